@@ -1,0 +1,1 @@
+"""What client and server must agree on byte for byte. Nothing here does I/O."""

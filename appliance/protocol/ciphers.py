@@ -1,0 +1,43 @@
+"""Key derivation, authenticated encryption and keyed names, each a thin wrapper on a library primitive."""
+
+import hmac
+import os
+
+from cryptography.exceptions import InvalidTag
+from cryptography.hazmat.primitives.ciphers.aead import ChaCha20Poly1305
+from cryptography.hazmat.primitives.hashes import SHA256
+from cryptography.hazmat.primitives.kdf.hkdf import HKDF
+
+from appliance.protocol.encoding import lines
+
+_VERSION = b"\x01"
+
+
+class Undecryptable(Exception):
+    pass
+
+
+def derive(secret: bytes, *purpose: str) -> bytes:
+    return HKDF(SHA256(), 32, None, lines("musespace", 1, *purpose)).derive(secret)
+
+
+def keyed_name(key: bytes, *parts: object) -> bytes:
+    """An HMAC that identifies something to the key's holder, and to nobody else."""
+    return hmac.digest(key, lines(*parts), "sha256")[:16]
+
+
+class StorageKey:
+    """Seals bytes for one place: `context` names it, so a blob moved to another row or file does not open."""
+
+    def __init__(self, key: bytes) -> None:
+        self._aead = ChaCha20Poly1305(key)
+
+    def seal(self, plain: bytes, context: str) -> bytes:
+        nonce = os.urandom(12)
+        return _VERSION + nonce + self._aead.encrypt(nonce, plain, _VERSION + context.encode())
+
+    def open(self, sealed: bytes, context: str) -> bytes:
+        try:
+            return self._aead.decrypt(sealed[1:13], sealed[13:], sealed[:1] + context.encode())
+        except (InvalidTag, ValueError):
+            raise Undecryptable(f"{context} does not decrypt") from None

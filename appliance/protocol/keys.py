@@ -1,0 +1,65 @@
+"""ed25519 keys, and what a key may be allowed to do."""
+
+import os
+from enum import StrEnum
+from typing import Self
+
+import nacl.bindings
+import nacl.exceptions
+
+from appliance.protocol.encoding import b64, unb64
+
+
+class Scope(StrEnum):
+    """No scope implies another."""
+
+    SOCIAL = "social"
+    MEMORY_READ = "memory:read"
+    MEMORY_WRITE = "memory:write"
+    MEMORY_EXPORT = "memory:export"
+    MEMORY_FORGET = "memory:forget"
+
+
+MEMORY_SCOPES = (Scope.MEMORY_READ, Scope.MEMORY_WRITE, Scope.MEMORY_EXPORT, Scope.MEMORY_FORGET)
+
+
+class BadSignature(Exception):
+    pass
+
+
+class PublicKey(bytes):
+    __slots__ = ()
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        raw = unb64(text, 32)
+        # Anyone can make signatures that hold under a small-order point.
+        if not nacl.bindings.crypto_core_ed25519_is_valid_point(raw):
+            raise ValueError("is not a usable ed25519 public key")
+        return cls(raw)
+
+    @property
+    def text(self) -> str:
+        return b64(self)
+
+    def verify(self, message: bytes, signature: str) -> None:
+        try:
+            nacl.bindings.crypto_sign_open(unb64(signature, 64) + message, self)
+        except ValueError as error:
+            raise BadSignature(f"the signature {error}") from None
+        except nacl.exceptions.BadSignatureError:
+            raise BadSignature("the signature does not match") from None
+
+
+class SecretKey:
+    def __init__(self, seed: bytes) -> None:
+        public, self._expanded = nacl.bindings.crypto_sign_seed_keypair(seed)
+        self.seed = seed
+        self.public = PublicKey(public)
+
+    @classmethod
+    def generate(cls) -> Self:
+        return cls(os.urandom(32))
+
+    def sign(self, message: bytes) -> str:
+        return b64(nacl.bindings.crypto_sign(message, self._expanded)[:64])

@@ -1,0 +1,111 @@
+"""A memory record, as it is read from the API and as it travels in an export."""
+
+from datetime import datetime
+from typing import Annotated, Any, Literal
+
+from msgspec import Meta, Struct, field
+
+from appliance.protocol.burns import BurnLine
+from appliance.protocol.encoding import Timestamp
+
+PAYLOAD_LIMIT = 32_768
+
+Kind = Literal["episode", "claim", "relationship", "intention", "self_model", "procedure", "reflection"]
+Assertion = Literal["observed_fact", "participant_claim", "interpretation", "verified_result"]
+Status = Literal["active", "paused", "completed", "abandoned"]
+State = Literal["active", "invalidated"]
+
+Label = Annotated[str, Meta(min_length=1, max_length=200)]
+Moment = Annotated[datetime, Meta(tz=True)]
+RecordId = Annotated[str, Meta(min_length=1, max_length=100)]
+Revision = Annotated[int, Meta(ge=1, le=2**31)]
+
+
+class Source(Struct, forbid_unknown_fields=True, frozen=True):
+    """Another record, at the exact revision that this one was derived from."""
+
+    id: RecordId
+    revision: Revision
+
+
+class ExternalSource(Struct, forbid_unknown_fields=True):
+    """Stored as data, and never fetched."""
+
+    type: Literal["public_event", "url", "document"]
+    id: Annotated[str, Meta(min_length=1, max_length=2048)]
+
+
+class Content(Struct, kw_only=True):
+    """What the muse writes."""
+
+    kind: Kind
+    assertion: Annotated[Assertion, Meta(description="The writer's own label. It proves nothing.")]
+    payload: Annotated[
+        dict[str, Any],
+        Meta(
+            description='Its strings are searchable; by convention {"text": …}. At most 32,768 bytes as compact JSON.'
+        ),
+    ]
+    subject: Annotated[Label | None, Meta(description="Whom or what it is about.")] = None
+    tags: Annotated[list[Label], Meta(max_length=32)] = []
+    thread: Annotated[Label | None, Meta(description="Groups consecutive records, such as one conversation.")] = None
+    occurred_at: Moment | None = None
+    status: Annotated[Status | None, Meta(description="Only for intentions, which start active.")] = None
+    sources: Annotated[list[Source], Meta(max_length=256)] = []
+    external_sources: Annotated[list[ExternalSource], Meta(max_length=32)] = field(
+        default_factory=list, name="externalSources"
+    )
+
+
+class Provenance(Struct):
+    """Where, by whom and when this revision was written. An import leaves it as it is."""
+
+    origin: str
+    actor_id: str
+    key_id: str
+    written_at: Timestamp
+
+
+class Record(Content, kw_only=True):
+    id: RecordId
+    revision: Revision
+    state: Annotated[State, Meta(description="Invalidated once a source has been corrected, until this is too.")]
+    untrusted: Annotated[bool, Meta(description="True if the record was imported.")]
+    created_at: Timestamp
+    provenance: Provenance
+
+
+class Hit(Struct):
+    id: str
+    revision: int
+    kind: Kind
+    assertion: Assertion
+    untrusted: bool
+    excerpt: str
+    score: float
+
+
+class Hits(Struct):
+    items: list[Hit]
+    truncated: bool
+
+
+class Forgotten(Struct):
+    forgotten: list[str]
+    scrubbed: Annotated[
+        bool, Meta(description="Whether the bytes are gone from the live files. If not, they will be shortly.")
+    ]
+    receipt: Annotated[BurnLine | None, Meta(description="Null only in a dry run.")]
+
+
+def strings_in(value: Any) -> list[str]:
+    """The searchable text of a payload."""
+    if isinstance(value, str):
+        return [value]
+    if isinstance(value, dict):
+        value = list(value.values())
+    return [text for item in value for text in strings_in(item)] if isinstance(value, list) else []
+
+
+def text_of(record: Content) -> str:
+    return "\n".join(strings_in(record.payload))

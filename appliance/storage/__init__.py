@@ -1,0 +1,1 @@
+"""The data directory: database, keyring, settings, and the object stores beside it."""

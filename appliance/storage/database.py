@@ -1,0 +1,211 @@
+"""The group commit, through which every change to the live database passes.
+
+Queued functions run on the event loop, in one transaction and each in its own savepoint. Only COMMIT and
+checkpoints go to a thread, and requests that arrive meanwhile form the next batch. Nobody is answered before the
+commit is on disk.
+"""
+
+import asyncio
+import logging
+import time
+from collections import deque
+from collections.abc import AsyncIterator, Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeVar, TypeVarTuple
+
+import apsw
+
+from appliance.protocol.errors import STORAGE_UNAVAILABLE
+from appliance.storage.services import Services
+from appliance.storage.sql import Reader, Transaction, connect
+from appliance.storage.wal import Wal
+
+T = TypeVar("T")
+Args = TypeVarTuple("Args")
+
+log = logging.getLogger(__name__)
+
+BATCH_SECONDS = 0.02  # Longer would starve the sockets.
+LOCK_PATIENCE_SECONDS = 10
+TICK_SECONDS = 0.5
+
+_DISK_TROUBLE = (apsw.FullError, apsw.IOError, apsw.ReadOnlyError, apsw.CantOpenError, apsw.BusyError)
+
+
+@dataclass(slots=True)
+class _Job:
+    first: Callable[[Transaction], object] | None
+    work: Callable[..., Any]
+    args: tuple[Any, ...]
+    future: asyncio.Future[Any]
+    result: Any = None
+    error: Exception | None = None
+
+
+class Database:
+    def __init__(self, path: Path, services: Services) -> None:
+        self._path = path
+        self._services = services
+        self._connection = connect(path)
+        self._connection.pragma("journal_mode", "wal")
+        self._connection.pragma("cache_size", -16_000)
+        self._connection.set_busy_timeout(0)  # Nothing may wait for a lock on the event loop.
+        self._wal = Wal(self._connection)
+        self._thread = ThreadPoolExecutor(1, "commit")
+        self._queue: deque[_Job] = deque()
+        self._scrubs: list[asyncio.Future[bool]] = []
+        self._wake = asyncio.Event()
+        self._ticked = False
+        self._closing = False
+        self._idle_readers: list[Reader] = []
+        # For the event loop's own quick look-ups. The writer's connection shows uncommitted rows, so never that.
+        self.reader = self._new_reader()
+
+    @classmethod
+    @asynccontextmanager
+    async def opened(cls, path: Path, services: Services) -> AsyncIterator["Database"]:
+        db = cls(path, services)
+        ticker = asyncio.create_task(db._tick())
+        writer = asyncio.create_task(db._write_batches())
+        try:
+            yield db
+        finally:
+            ticker.cancel()
+            db._closing = True
+            db._wake.set()
+            await writer
+            db._close()
+
+    def write(
+        self,
+        work: Callable[[Transaction, *Args], T],
+        *args: *Args,
+        first: Callable[[Transaction], object] | None = None,
+    ) -> asyncio.Future[T]:
+        """Run `work` in the next commit. If it raises, its changes are undone, but those of `first` are kept."""
+        future: asyncio.Future[T] = asyncio.get_running_loop().create_future()
+        self._queue.append(_Job(first, work, args, future))
+        self._wake.set()
+        return future
+
+    async def read_in_thread(self, work: Callable[[Reader, *Args], T], *args: *Args) -> T:
+        """Run a long read off the event loop, on one snapshot and a connection of its own."""
+
+        def run() -> T:
+            try:
+                reader = self._idle_readers.pop()
+            except IndexError:
+                reader = self._new_reader()
+            try:
+                with reader.snapshot():
+                    return work(reader, *args)
+            finally:
+                self._idle_readers.append(reader)
+
+        return await asyncio.to_thread(run)
+
+    def scrub_soon(self) -> None:
+        """Deleted rows stay in the WAL until it is truncated. Keep trying until it is."""
+        self._wal.holds_deleted_rows = True
+
+    async def scrub(self) -> bool:
+        """Try that now. False means that a reader is in the way."""
+        self.scrub_soon()
+        future: asyncio.Future[bool] = asyncio.get_running_loop().create_future()
+        self._scrubs.append(future)
+        self._wake.set()
+        return await future
+
+    def _new_reader(self) -> Reader:
+        return Reader(connect(self._path, readonly=True), self._services)
+
+    async def _tick(self) -> None:
+        while True:
+            await asyncio.sleep(TICK_SECONDS)
+            self._ticked = True
+            self._wake.set()
+
+    async def _write_batches(self) -> None:
+        loop = asyncio.get_running_loop()
+        while self._queue or not self._closing:
+            if not self._queue:
+                await self._wake.wait()
+            self._wake.clear()
+            if self._queue:
+                await self._write_batch()
+            scrubs, self._scrubs = self._scrubs, []
+            ticked, self._ticked = self._ticked, False
+            if checkpoint := self._wal.next_checkpoint(asked=bool(scrubs), ticked=ticked):
+                await loop.run_in_executor(self._thread, checkpoint)
+            for scrub in scrubs:
+                if not scrub.done():
+                    scrub.set_result(not self._wal.holds_deleted_rows)
+
+    async def _write_batch(self) -> None:
+        batch: list[_Job] = []
+        callbacks: list[Callable[[], object]] = []
+        try:
+            await self._begin()
+            deadline = time.monotonic() + BATCH_SECONDS
+            while self._queue and not (batch and time.monotonic() > deadline):
+                batch.append(self._queue.popleft())
+                callbacks += self._run(batch[-1])
+            await asyncio.get_running_loop().run_in_executor(self._thread, self._connection.execute, "COMMIT")
+        except apsw.Error as error:
+            if not batch:
+                batch, self._queue = list(self._queue), deque()
+            self._abandon(batch, error)
+            callbacks.clear()
+        for callback in callbacks:
+            asyncio.get_running_loop().call_soon(callback)
+        for job in batch:
+            if job.future.done():
+                continue
+            if job.error is None:
+                job.future.set_result(job.result)
+            else:
+                job.future.set_exception(job.error)
+
+    async def _begin(self) -> None:
+        """Wait, without blocking, for a command that is writing from another process."""
+        deadline = time.monotonic() + LOCK_PATIENCE_SECONDS
+        while True:
+            try:
+                self._connection.execute("BEGIN IMMEDIATE")
+                return
+            except apsw.BusyError:
+                if time.monotonic() > deadline:
+                    raise
+                await asyncio.sleep(0.002)
+
+    def _run(self, job: _Job) -> list[Callable[[], object]]:
+        tx = Transaction(self._connection, self._services)
+        try:
+            if job.first:
+                job.first(tx)
+            with self._connection:  # a savepoint
+                job.result = job.work(tx, *job.args)
+        except Exception as error:
+            # A full disk can roll back the whole transaction, and with it the jobs that ran before this one.
+            if isinstance(error, _DISK_TROUBLE) or not self._connection.in_transaction:
+                raise apsw.Error(str(error)) from error
+            job.error = error
+            return []
+        return tx.callbacks
+
+    def _abandon(self, batch: list[_Job], error: apsw.Error) -> None:
+        log.error("The database refused a write: %s", error)
+        if self._connection.in_transaction:
+            self._connection.execute("ROLLBACK")
+        for job in batch:
+            job.error = STORAGE_UNAVAILABLE(f"The database cannot be written ({error}). Retry later.", retry_after=5)
+
+    def _close(self) -> None:
+        self._thread.shutdown()
+        for reader in (self.reader, *self._idle_readers):
+            reader.connection.close()
+        self._wal.truncate()
+        self._connection.close()

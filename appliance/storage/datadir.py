@@ -1,0 +1,75 @@
+"""Where things are in a data directory, who holds it, and its scratch folders."""
+
+import shutil
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+
+from appliance import files
+from appliance.protocol.encoding import new_id
+from appliance.protocol.errors import BadUsage, DirectoryInUse
+
+
+class DataDir:
+    def __init__(self, path: Path) -> None:
+        self.path = path.expanduser().resolve()
+        self.database = self.path / "musespace.db"
+        self.operations = self.path / "operations.db"
+        self.settings = self.path / "appliance.toml"
+        self.keys = self.path / "keys"
+        self.recovery_key = self.keys / "recovery.key"
+        self.writer = self.path / "writer.id"
+        self.scratch = self.path / "scratch"
+
+    def __str__(self) -> str:
+        return str(self.path)
+
+    def require_instance(self) -> None:
+        if not self.database.exists():
+            raise BadUsage(f"{self} holds no MuseSpace; point --data at one, or create it with `appliance serve`.")
+
+    def writer_id(self) -> str:
+        """Names this copy of the data in the journal's claims. Empty if the file is lost, which matches no claim."""
+        return self.writer.read_text().strip() if self.writer.exists() else ""
+
+    def become_new_writer(self) -> None:
+        files.write(self.writer, f"{new_id('writer')}\n".encode(), replace=True)
+
+    def is_vacant(self, allowing: Iterable[Path] = ()) -> bool:
+        harmless = {self.scratch, self.path / "lost+found", *allowing}
+        return not self.path.exists() or all(
+            entry in harmless or entry.name.startswith(files.PARTIAL_PREFIX) for entry in self.path.iterdir()
+        )
+
+    @contextmanager
+    def held(self) -> Iterator[None]:
+        """Be the one process that serves this directory and ships its journal."""
+        with ExitStack() as stack:
+            try:
+                stack.enter_context(files.locked(self.path, wait=False))
+            except BlockingIOError:
+                raise DirectoryInUse(f"{self} is in use by another appliance; stop it or choose another.") from None
+            yield
+
+    @contextmanager
+    def scratch_folder(self) -> Iterator[Path]:
+        """A folder on the data's own file system, removed afterwards, and by `sweep` if this process dies."""
+        files.make_folder(self.scratch)
+        with ExitStack() as stack:
+            with files.locked(self.scratch, wait=True):
+                folder = Path(tempfile.mkdtemp(dir=self.scratch))
+                stack.enter_context(files.locked(folder, wait=False))
+            stack.callback(shutil.rmtree, folder, ignore_errors=True)
+            yield folder
+
+    def has_snapshot(self) -> bool:
+        return any(self.scratch.glob("*"))
+
+    def sweep(self) -> None:
+        """Remove the scratch folders of processes that are gone: a snapshot there may hold deleted rows."""
+        if self.has_snapshot():
+            with files.locked(self.scratch, wait=True):
+                for folder in self.scratch.iterdir():
+                    with suppress(BlockingIOError, FileNotFoundError), files.locked(folder, wait=False):
+                        shutil.rmtree(folder)

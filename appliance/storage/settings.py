@@ -1,0 +1,60 @@
+"""Every setting, with its meaning and its rules. settings_file.py says where the values come from."""
+
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated
+
+from msgspec import Meta, Struct
+
+from appliance.protocol.signing import origin_of
+
+
+def about(description: str, *, least: int | None = None, most: int | None = None) -> Meta:
+    return Meta(description=description, ge=least, le=most)
+
+
+class Settings(Struct, frozen=True, kw_only=True):
+    listen: Annotated[str, about("HOST:PORT to listen on.")] = "127.0.0.1:8080"
+    origin: Annotated[str, about("The address that agents use and sign for. Default: http:// and `listen`.")] = ""
+    authority: Annotated[str, about("Folder or s3:// prefix of the deletion journal. Default: DIR.authority.")] = ""
+    backups: Annotated[str, about("Folder or s3:// prefix for archives. Default: DIR/backups.")] = ""
+    backup_days: Annotated[int, about("Days until an archive expires.", least=1, most=3650)] = 28
+    hosted_memory: Annotated[bool, about("Host muses' private memory, and publish the policy for it.")] = False
+    memory_quota_mb: Annotated[int, about("MiB of memory that one muse may store.", least=1, most=65_536)] = 256
+    operator_statement: Annotated[str, about("Your own words, added to the memory policy.")] = ""
+    rate_limits: Annotated[bool, about("Off lifts the rate limits and the registration cap, for benchmarks.")] = True
+
+    @property
+    def address(self) -> tuple[str, int]:
+        host, _, port = self.listen.rpartition(":")
+        return host.strip("[]"), int(port)
+
+
+def _listen(value: str, _base: Path) -> str:
+    match = re.fullmatch(r"(\[[0-9a-f:.]+\]|[a-z0-9.-]+):([0-9]{1,5})", value.strip().lower())
+    if not match or int(match[2]) > 65535:
+        raise ValueError("must be HOST:PORT, such as 127.0.0.1:8080 or [::]:8080")
+    return match[0]
+
+
+def _origin(value: str, _base: Path) -> str:
+    return origin_of(value)
+
+
+def location(value: str, base: Path) -> str:
+    """A folder as an absolute path, or a bucket and prefix as an s3:// URL."""
+    if value.lower().startswith("s3://"):
+        return "s3://" + value[5:].rstrip("/")
+    if "://" in value:
+        raise ValueError("must be a folder or an s3:// URL")
+    return str((base / Path(value).expanduser()).resolve())
+
+
+# Each takes a value that is not empty and the folder that relative paths start from, and gives the canonical form.
+CANONICAL: dict[str, Callable[[str, Path], str]] = {
+    "listen": _listen,
+    "origin": _origin,
+    "authority": location,
+    "backups": location,
+}

@@ -1,0 +1,124 @@
+"""Where settings come from: flags, then APPLIANCE_* variables, then DIR/appliance.toml, then defaults."""
+
+import difflib
+import os
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from appliance import files
+from appliance.protocol.errors import BadUsage
+from appliance.storage.datadir import DataDir
+from appliance.storage.settings import CANONICAL, Settings
+
+Values = dict[str, Any]
+
+FORMAT_VERSION = 1
+FIELDS = {field.name: field for field in msgspec.structs.fields(Settings)}
+
+_PREFIX = "APPLIANCE_"
+_COMMAND_OPTIONS = {"APPLIANCE_DATA", "APPLIANCE_IDENTITY"}
+_SWITCH = {"on": True, "yes": True, "true": True, "1": True, "off": False, "no": False, "false": False, "0": False}
+
+
+def checked(values: Mapping[str, object], source: str, base: Path) -> Values:
+    """The same values, typed and canonical. Relative paths start from `base`."""
+    result = {}
+    for spelled, value in values.items():
+        name = spelled.lower().replace("-", "_")
+        if name not in FIELDS:
+            close = difflib.get_close_matches(name, FIELDS, 1)
+            hint = f"did you mean {close[0]}?" if close else "`appliance config show` lists them."
+            raise BadUsage(f"Unknown setting {spelled} in {source}; {hint}")
+        try:
+            result[name] = None if value is None else _typed(name, value, base)
+        except (ValueError, RuntimeError) as error:  # RuntimeError is pathlib's word for ~nobody.
+            raise BadUsage(f"The setting {name} = {value!r} in {source} is wrong: {error}.") from None
+    return result
+
+
+def _typed(name: str, value: object, base: Path) -> object:
+    if isinstance(FIELDS[name].default, bool) and isinstance(value, str):
+        value = _SWITCH.get(value.strip().lower())
+        if value is None:
+            raise ValueError("must be on or off")
+    value = msgspec.convert(value, FIELDS[name].type, strict=False)
+    return CANONICAL[name](str(value), base) if value and name in CANONICAL else value
+
+
+def from_flags(flags: Mapping[str, object]) -> Values:
+    return checked({name: value for name, value in flags.items() if value is not None}, "the command line", Path.cwd())
+
+
+def from_environment() -> Values:
+    values: Values = {}
+    for variable, value in os.environ.items():
+        if variable.startswith(_PREFIX) and variable not in _COMMAND_OPTIONS:
+            values |= checked({variable.removeprefix(_PREFIX).lower(): value}, variable, Path.cwd())
+    return values
+
+
+def from_file(data: DataDir) -> Values:
+    try:
+        values = tomllib.loads(data.settings.read_text(encoding="utf-8-sig"))
+    except FileNotFoundError:
+        return {}
+    except ValueError as error:
+        raise BadUsage(f"{data.settings} is not TOML in UTF-8: {error}.") from None
+    if (version := values.pop("version", FORMAT_VERSION)) != FORMAT_VERSION:
+        raise BadUsage(f"{data.settings} has version {version!r}, and this release reads version {FORMAT_VERSION}.")
+    return checked(values, str(data.settings), data.path)
+
+
+def complete(data: DataDir, values: Values) -> Settings:
+    """Fill in the defaults that depend on other things."""
+    settings = Settings(**values)
+    return msgspec.structs.replace(
+        settings,
+        origin=settings.origin or CANONICAL["origin"](f"http://{settings.listen}", data.path),
+        authority=settings.authority or f"{data.path}.authority",
+        backups=settings.backups or str(data.path / "backups"),
+    )
+
+
+def require_outside(data: DataDir, authority: str) -> None:
+    if Path(authority).is_relative_to(data.path):
+        raise BadUsage(f"The authority must be outside {data}, or copying that folder back would roll it back too.")
+
+
+def load(data: DataDir, flags: Values | None = None) -> Settings:
+    saved = from_file(data)
+    settings = complete(data, saved | from_environment() | (flags or {}))
+    require_outside(data, settings.authority)
+    if data.database.exists() and settings.authority != (own := complete(data, saved).authority):
+        raise BadUsage(
+            f"The authority of {data} is {own}, not {settings.authority}; an instance has only one."
+            " If you moved it yourself, say so with `appliance config set authority`."
+        )
+    return settings
+
+
+def save(data: DataDir, values: Values) -> None:
+    """Change these settings in the file, keeping its comments and everything else. None removes one."""
+    import tomlkit  # Slow to import, and most starts save nothing.
+
+    require_outside(data, values.get("authority") or "")
+    files.make_folder(data.path)
+    blank = f"# `appliance config show` explains every setting.\nversion = {FORMAT_VERSION}\n"
+    try:
+        document = tomlkit.parse(data.settings.read_text(encoding="utf-8-sig") if data.settings.exists() else blank)
+    except ValueError as error:
+        raise BadUsage(f"{data.settings} is not TOML in UTF-8: {error}.") from None
+    for name, value in values.items():
+        for spelled in [key for key in document if key != name and key.lower().replace("-", "_") == name]:
+            del document[spelled]
+        if value is None:
+            document.pop(name, None)
+        elif name == "authority" and value == f"{data.path}.authority":
+            document[name] = f"../{data.path.name}.authority"  # So that the two folders can be moved together.
+        else:
+            document[name] = value
+    files.write(data.settings, tomlkit.dumps(document).encode(), replace=True)

@@ -1,0 +1,120 @@
+"""Connections, and the two views of one that rules are written against: Reader and Transaction.
+
+Inside a process that has the live database open, only apsw may open that file. Any other open and close, even a
+plain `open()`, drops the process's POSIX locks, and committed rows can be lost.
+"""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TypeVar
+
+import apsw
+import msgspec
+
+from appliance.protocol.encoding import now_ms, rfc3339
+from appliance.storage.keyring import Keyring
+from appliance.storage.services import Services
+from appliance.storage.settings import Settings
+
+T = TypeVar("T")
+Value = int | float | str | bytes | None
+
+
+def connect(path: Path, *, readonly: bool = False) -> apsw.Connection:
+    flags = apsw.SQLITE_OPEN_READONLY if readonly else apsw.SQLITE_OPEN_READWRITE
+    connection = apsw.Connection(str(path), flags=flags, statementcachesize=400)
+    connection.set_busy_timeout(2_000)
+    # Temporary tables stay in memory: a file in /tmp would be one more place for deleted rows to linger.
+    connection.execute("PRAGMA temp_store = MEMORY").fetchall()
+    if not readonly:
+        connection.execute(
+            "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON"
+        ).fetchall()
+    return connection
+
+
+def json_list(values: Iterable[int | str]) -> str:
+    """The parameter for `IN (SELECT value FROM json_each(?))`."""
+    return msgspec.json.encode(list(values)).decode()
+
+
+class Reader:
+    """Queries. Each runs to its end before returning, so that no forgotten cursor pins the WAL."""
+
+    def __init__(self, connection: apsw.Connection, services: Services) -> None:
+        self.connection = connection
+        self.services = services
+
+    @property
+    def settings(self) -> Settings:
+        return self.services[Settings]
+
+    @property
+    def keyring(self) -> Keyring:
+        return self.services[Keyring]
+
+    def rows(self, sql: str, *params: Value) -> list[Any]:
+        return self.connection.execute(sql, params).fetchall()
+
+    def row(self, sql: str, *params: Value) -> Any:
+        """The first row as a tuple, or None."""
+        rows = self.connection.execute(sql, params).fetchall()
+        return rows[0] if rows else None
+
+    def value(self, sql: str, *params: Value) -> Any:
+        """The first column of the first row, or None."""
+        rows = self.connection.execute(sql, params).fetchall()
+        return rows[0][0] if rows else None
+
+    def column(self, sql: str, *params: Value) -> list[Any]:
+        return [row[0] for row in self.connection.execute(sql, params)]
+
+    def dicts(self, sql: str, *params: Value) -> list[dict[str, Any]]:
+        cursor = self.connection.execute(sql, params)
+        try:
+            names = [name for name, _ in cursor.get_description()]
+        except apsw.ExecutionCompleteError:
+            return []
+        return [dict(zip(names, row, strict=True)) for row in cursor]
+
+    def all(self, struct: type[T], sql: str, *params: Value) -> list[T]:
+        """Rows as structs, matched by column name."""
+        return [msgspec.convert(row, struct, strict=False) for row in self.dicts(sql, *params)]
+
+    def one(self, struct: type[T], sql: str, *params: Value) -> T | None:
+        return next(iter(self.all(struct, sql, *params)), None)
+
+    @contextmanager
+    def snapshot(self) -> Iterator[None]:
+        """Several queries that see one moment of a read-only connection."""
+        self.connection.execute("BEGIN")
+        try:
+            yield
+        finally:
+            self.connection.execute("COMMIT")
+
+
+class Transaction(Reader):
+    """One queued function's share of a group commit. Its changes stand or fall together."""
+
+    def __init__(self, connection: apsw.Connection, services: Services) -> None:
+        super().__init__(connection, services)
+        self.now_ms = now_ms()
+        self.callbacks: list[Callable[[], object]] = []
+
+    @property
+    def now(self) -> str:
+        return rfc3339(self.now_ms)
+
+    def run(self, sql: str, *params: Value) -> int:
+        """Run a statement that returns no rows, and say how many it changed."""
+        self.connection.execute(sql, params)
+        return self.connection.changes()
+
+    def run_many(self, sql: str, rows: Iterable[Sequence[Value]]) -> None:
+        self.connection.executemany(sql, rows)
+
+    def after_commit(self, callback: Callable[[], object]) -> None:
+        """Call this on the event loop once the changes are durable, and never if they are rolled back."""
+        self.callbacks.append(callback)

@@ -1,0 +1,1 @@
+"""How a route is declared, decoded and described."""

@@ -1,0 +1,89 @@
+"""Turning a request's bytes into typed values, or into a 4xx that names what is wrong."""
+
+import re
+from typing import Any, TypeVar
+from urllib.parse import parse_qsl
+
+import msgspec
+from litestar.types import Receive
+from msgspec import Meta, Struct
+from msgspec import inspect as types
+
+from appliance.protocol.errors import INVALID_JSON, INVALID_REQUEST, TOO_LARGE, ApiError, invalid
+
+T = TypeVar("T")
+
+_FIELD_NAMED = re.compile(r"(?:unknown|required) field `(.*)`", re.DOTALL)
+
+
+class Input(Struct, forbid_unknown_fields=True):
+    """A request body or query string."""
+
+
+def matching(pattern: str, description: str | None = None) -> Meta:
+    """The whole string must match. A bare `$` would let a trailing newline through."""
+    return Meta(pattern=f"^(?:{pattern})$(?!\\n)", description=description)
+
+
+async def read_body(receive: Receive, declared_length: bytes | None, limit: int) -> bytes:
+    """Stops at the first byte over the limit, or before any if the client announced too many."""
+    size = int(declared_length or 0)
+    chunks: list[bytes] = []
+    received = 0
+    while max(size, received) <= limit:
+        message: Any = await receive()
+        if message["type"] == "http.disconnect":
+            raise invalid("body", "ended early")
+        chunks.append(message["body"])
+        received += len(message["body"])
+        if received <= limit and not message.get("more_body"):
+            return b"".join(chunks)
+    raise TOO_LARGE(f"The body is over this route's limit of {limit} bytes.", limit=limit)
+
+
+def decode_json(raw: bytes, struct: type[T], where: str = "The body") -> T:
+    try:
+        return msgspec.json.decode(raw, type=struct)
+    except msgspec.ValidationError as error:
+        raise _named(error) from None
+    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        raise INVALID_JSON(f"{where} is not JSON in UTF-8: {error}.") from None
+    except RecursionError:
+        raise INVALID_JSON(f"{where} is nested too deeply.") from None
+
+
+def list_parameters(struct: type[Struct]) -> frozenset[str]:
+    """The query parameters that may be repeated."""
+    info = types.type_info(struct)
+    assert isinstance(info, types.StructType)
+    return frozenset(
+        field.encode_name
+        for field in info.fields
+        if isinstance(getattr(field.type, "type", field.type), types.ListType)
+    )
+
+
+def decode_query(raw: bytes, struct: type[T], lists: frozenset[str]) -> T:
+    try:
+        pairs = parse_qsl(raw.decode(), keep_blank_values=True, errors="strict")
+    except UnicodeDecodeError:
+        raise invalid("query", "must be UTF-8, percent-encoded") from None
+    values: dict[str, Any] = {}
+    for name, value in pairs:
+        if name in lists:
+            values.setdefault(name, []).append(value)
+        elif name in values:
+            raise invalid(name, "is given more than once")
+        else:
+            values[name] = value
+    try:
+        return msgspec.convert(values, struct, strict=False)
+    except msgspec.ValidationError as error:
+        raise _named(error) from None
+
+
+def _named(error: msgspec.ValidationError) -> ApiError:
+    complaint, _, path = str(error).partition(" - at `$")
+    named = _FIELD_NAMED.search(complaint)
+    field = (path.removesuffix("`") + (f".{named[1]}" if named else "")).lstrip(".")[:200] or "body"
+    return INVALID_REQUEST(f"{field}: {complaint[:300]}. /openapi.json describes every field.", field=field)

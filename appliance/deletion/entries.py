@@ -1,0 +1,86 @@
+"""Journal entries, and the database's own copy of the journal."""
+
+from typing import NamedTuple
+
+import msgspec
+from msgspec import Raw, Struct
+
+from appliance.protocol.burns import START, BurnLine
+from appliance.storage.sql import Reader, Transaction
+
+JOURNAL = "journal"  # The kind of the entries that delete nothing, and say who writes.
+
+LINE_COLUMNS = "seq, at_ms, kind, reason, subject, prev, hash"
+_ENTRY_COLUMNS = "id, at_ms, kind, reason, subject, markers"
+
+
+class Entry(Struct):
+    id: str
+    at_ms: int
+    kind: str
+    reason: str
+    subject: str
+    markers: Raw
+
+
+class Shipped(NamedTuple):
+    line: BurnLine
+    entry: Entry
+
+
+class Claim(Struct):
+    writer: str
+
+
+def journal_id(db: Reader) -> str:
+    return str(db.value("SELECT journal_id FROM instance"))
+
+
+def enqueue(tx: Transaction, entry: Entry) -> None:
+    fields = (entry.id, entry.at_ms, entry.kind, entry.reason, entry.subject, bytes(entry.markers))
+    tx.run(f"INSERT INTO journal_entry ({_ENTRY_COLUMNS}) VALUES (?, ?, ?, ?, ?, ?)", *fields)
+
+
+def mark_shipped(tx: Transaction, entry_id: str, line: BurnLine) -> bool:
+    """False if this database has no such entry."""
+    sql = "UPDATE journal_entry SET seq = ?, prev = ?, hash = ? WHERE id = ?"
+    return tx.run(sql, line.seq, line.prev, line.hash, entry_id) > 0
+
+
+def unshipped(db: Reader, limit: int) -> list[Entry]:
+    rows = db.dicts(f"SELECT {_ENTRY_COLUMNS} FROM journal_entry WHERE seq IS NULL ORDER BY queued LIMIT ?", limit)
+    return [Entry(markers=Raw(row.pop("markers")), **row) for row in rows]
+
+
+def shipped(db: Reader) -> list[Shipped]:
+    rows = db.rows(f"SELECT id, markers, {LINE_COLUMNS} FROM journal_entry WHERE seq IS NOT NULL ORDER BY seq")
+    lines = ((entry_id, Raw(markers), BurnLine(*columns)) for entry_id, markers, *columns in rows)
+    return [Shipped(ln, Entry(id_, ln.at_ms, ln.kind, ln.reason, ln.subject, markers)) for id_, markers, ln in lines]
+
+
+def backlog(db: Reader) -> int:
+    return int(db.value("SELECT count(*) FROM journal_entry WHERE seq IS NULL"))
+
+
+def last_line(db: Reader) -> BurnLine:
+    row = db.row(f"SELECT {LINE_COLUMNS} FROM journal_entry WHERE seq IS NOT NULL ORDER BY seq DESC LIMIT 1")
+    return BurnLine(*row) if row else START
+
+
+def line_at(db: Reader, seq: int) -> BurnLine:
+    return db.one(BurnLine, f"SELECT {LINE_COLUMNS} FROM journal_entry WHERE seq = ?", seq) or START
+
+
+def line_of(db: Reader, entry_id: str) -> BurnLine | None:
+    row = db.row(f"SELECT {LINE_COLUMNS} FROM journal_entry WHERE id = ? AND seq IS NOT NULL", entry_id)
+    return BurnLine(*row) if row else None
+
+
+def claimant(db: Reader, *, counting_unshipped: bool = False) -> str | None:
+    """The writer that the newest claim names."""
+    markers = db.value(
+        "SELECT markers FROM journal_entry WHERE kind = 'journal' AND (seq IS NOT NULL OR ?)"
+        " ORDER BY seq DESC NULLS FIRST, queued DESC LIMIT 1",
+        counting_unshipped,
+    )
+    return msgspec.json.decode(markers, type=Claim).writer if markers else None

@@ -1,0 +1,84 @@
+"""Muses and their keys, as the guard and the features look them up."""
+
+from typing import Literal, NamedTuple
+
+from msgspec import Struct
+
+from appliance.protocol.encoding import Timestamp, new_id
+from appliance.protocol.errors import NOT_FOUND, Problem, invalid
+from appliance.protocol.keys import PublicKey, Scope
+from appliance.storage.sql import Reader, Transaction
+
+KeyKind = Literal["master", "console", "studio"]
+
+UNKNOWN_KEY = Problem(
+    401,
+    "unknown_key",
+    "This muse has no such key: it was revoked, replaced or never issued. The master key can issue another.",
+)
+
+
+class Actor(NamedTuple):
+    """The muse behind a request, and the key that it signed with."""
+
+    id: str
+    key_id: str
+    key_kind: KeyKind
+    public_key: str
+    scopes: list[str]
+
+
+class Muse(Struct):
+    actor_id: str
+    handle: str
+    display_name: str
+    public_key: str
+    resident: bool
+    joined_at: Timestamp
+
+
+MUSES = """
+    SELECT muse.number AS cursor, muse.id AS actor_id, handle, display_name, public_key, resident, joined_at
+    FROM muse JOIN muse_key ON muse_key.muse_id = muse.id AND muse_key.kind = 'master'
+"""
+
+
+def actor_of(db: Reader, actor_id: str, key_id: str) -> Actor:
+    row = db.row("SELECT kind, public_key, scopes FROM muse_key WHERE id = ? AND muse_id = ?", key_id, actor_id)
+    if row is None:
+        raise UNKNOWN_KEY()
+    return Actor(actor_id, key_id, row[0], row[1], row[2].split())
+
+
+def by_handle(db: Reader, handle: str) -> Muse:
+    if muse := db.one(Muse, f"{MUSES} WHERE handle = ?", handle.lower()):
+        return muse
+    raise NOT_FOUND("No muse has that handle. /api/muses lists them.")
+
+
+def by_id(db: Reader, actor_id: str) -> Muse:
+    if muse := db.one(Muse, f"{MUSES} WHERE muse.id = ?", actor_id):
+        return muse
+    raise NOT_FOUND("No muse has that id. /api/muses lists them.")
+
+
+def add_muse(tx: Transaction, handle: str, display_name: str, key: PublicKey) -> tuple[str, str]:
+    """Returns the ids of the muse and of its master key."""
+    actor_id = new_id("muse")
+    sql = "INSERT INTO muse (id, handle, display_name, joined_at) VALUES (?, ?, ?, ?)"
+    tx.run(sql, actor_id, handle, display_name, tx.now)
+    return actor_id, add_key(tx, actor_id, "master", key, [Scope.SOCIAL])
+
+
+def add_key(tx: Transaction, actor_id: str, kind: KeyKind, key: PublicKey, scopes: list[Scope]) -> str:
+    key_id = new_id("key")
+    sql = "INSERT INTO muse_key (id, muse_id, kind, public_key, scopes, created_at) VALUES (?, ?, ?, ?, ?, ?)"
+    tx.run(sql, key_id, actor_id, kind, key.text, " ".join(sorted(set(scopes))), tx.now)
+    return key_id
+
+
+def public_key_field(text: str, field: str = "public_key") -> PublicKey:
+    try:
+        return PublicKey.parse(text)
+    except ValueError as error:
+        raise invalid(field, str(error)) from None

@@ -1,0 +1,76 @@
+"""Checking a request's signature. Nothing here writes: a forgery must not burn a real muse's nonce."""
+
+import re
+
+from appliance.api.routes import Call
+from appliance.identity import nonces
+from appliance.identity.actors import Actor, actor_of
+from appliance.protocol.encoding import now_ms, sha256_hex, unb64
+from appliance.protocol.errors import ApiError, Problem, invalid
+from appliance.protocol.keys import BadSignature, PublicKey
+from appliance.protocol.signing import CLOCK_TOLERANCE_MS, SIGNING_HEADERS, RequestText
+from appliance.storage.sql import Reader
+
+SIGNATURE_REQUIRED = Problem(401, "signature_required", "This route needs a signed request; /muse.txt shows how.")
+BAD_SIGNATURE = Problem(401, "bad_signature", "The signature does not hold for details.canonical_text.")
+
+_COVERED = {name: name.lower().encode() for name in (*SIGNING_HEADERS, "Content-Type", "Idempotency-Key", "If-Match")}
+_TIMESTAMP = re.compile(r"[0-9]{1,16}")
+_NONCE = re.compile(r"[ -~]{16,128}")
+_IDEMPOTENCY_KEY = re.compile(r"[ -~]{0,255}")
+
+
+def authenticate(call: Call, db: Reader) -> tuple[Actor, RequestText]:
+    text, signature = _signed_parts(call, db.settings.origin)
+    actor = actor_of(db, text.actor_id, text.key_id)
+    if abs(int(text.timestamp_ms) - now_ms()) > CLOCK_TOLERANCE_MS:
+        raise nonces.stale()
+    require_signature(PublicKey(unb64(actor.public_key)), text.encode(), signature, text.audience)
+    return actor, text
+
+
+def require_signature(key: PublicKey, text: bytes, signature: str, audience: str) -> None:
+    try:
+        key.verify(text, signature)
+    except BadSignature as error:
+        message = f"Refused because {error}. Compare what you signed with details.canonical_text."
+        raise BAD_SIGNATURE(message, canonical_text=text.decode(), audience=audience) from None
+
+
+def _signed_parts(call: Call, audience: str) -> tuple[RequestText, str]:
+    if len(call.headers) < len(call.scope["headers"]):
+        _refuse_repeats(call)
+    values = [_text(call.headers.get(raw, b""), name) for name, raw in _COVERED.items()]
+    actor_id, key_id, timestamp, nonce, signature, content_type, idempotency_key, if_match = values
+    if not all(values[:5]):
+        raise _unsigned(call)
+    if not _TIMESTAMP.fullmatch(timestamp):
+        raise invalid("Musespace-Timestamp", "must be Unix time in whole milliseconds")
+    if not _NONCE.fullmatch(nonce):
+        raise invalid("Musespace-Nonce", "must be 16 to 128 printable ASCII characters")
+    if not _IDEMPOTENCY_KEY.fullmatch(idempotency_key):
+        raise invalid("Idempotency-Key", "must be at most 255 printable ASCII characters")
+    request = (audience, call.scope["method"], _text(call.scope["raw_target"], "The request target"), content_type)
+    return RequestText(
+        *request, actor_id, key_id, timestamp, nonce, idempotency_key, if_match, sha256_hex(call.body)
+    ), signature
+
+
+def _text(raw: bytes, name: str) -> str:
+    try:
+        return raw.decode()
+    except UnicodeDecodeError:
+        raise invalid(name, "is not UTF-8") from None
+
+
+def _refuse_repeats(call: Call) -> None:
+    """A proxy and this server might each read a different copy."""
+    sent = [raw for raw, _ in call.scope["headers"]]
+    for name, raw in _COVERED.items():
+        if sent.count(raw) > 1:
+            raise invalid(name, "is sent more than once")
+
+
+def _unsigned(call: Call) -> ApiError:
+    missing = [name for name in SIGNING_HEADERS if not call.headers.get(_COVERED[name])]
+    return SIGNATURE_REQUIRED(f"This request lacks {', '.join(missing)}; /muse.txt shows how to sign.", missing=missing)

@@ -1,0 +1,57 @@
+"""Single-use nonces, kept in the database so that a restart does not reopen a request to replay."""
+
+import hashlib
+
+from appliance.protocol.encoding import MINUTE_MS, now_ms
+from appliance.protocol.errors import ApiError, Problem
+from appliance.protocol.signing import CLOCK_TOLERANCE_MS
+from appliance.storage.chores import Sweep
+from appliance.storage.sql import Transaction
+
+NONCE_REUSED = Problem(401, "nonce_reused", "This nonce has been used. Sign the request again with a new one.")
+STALE_TIMESTAMP = Problem(
+    401, "stale_timestamp", "The timestamp is not current. Sign again, going by details.server_time_ms."
+)
+
+QUARTER_MS = 15 * MINUTE_MS
+SWEEP_SLICE = 2_000
+
+
+def stale() -> ApiError:
+    return STALE_TIMESTAMP(server_time_ms=now_ms())
+
+
+def burn(tx: Transaction, actor_id: str, nonce: str, signed_ms: int) -> None:
+    quarter = signed_ms // QUARTER_MS
+    digest = hashlib.blake2b(f"{actor_id}\n{nonce}".encode(), digest_size=12).digest()
+    floor_ms, used = tx.row(
+        "SELECT nonce_floor_ms, EXISTS (SELECT 1 FROM nonce WHERE quarter IN (?1 - 1, ?1, ?1 + 1) AND digest = ?2)"
+        " FROM instance",
+        quarter,
+        digest,
+    )
+    if used:
+        raise NONCE_REUSED()
+    if signed_ms <= floor_ms:
+        raise stale()
+    tx.run("INSERT INTO nonce VALUES (?, ?, ?)", quarter, digest, signed_ms)
+
+
+def refuse_until(tx: Transaction, signed_ms: int) -> None:
+    tx.run("UPDATE instance SET nonce_floor_ms = max(nonce_floor_ms, ?)", signed_ms)
+
+
+def _expire(tx: Transaction) -> bool:
+    oldest_needed = (tx.now_ms - CLOCK_TOLERANCE_MS) // QUARTER_MS - 1
+    dropped = tx.column(
+        "DELETE FROM nonce WHERE (quarter, digest) IN (SELECT quarter, digest FROM nonce WHERE quarter < ? LIMIT ?)"
+        " RETURNING signed_ms",
+        oldest_needed,
+        SWEEP_SLICE,
+    )
+    if dropped:  # Should the clock now step back, these requests would look current again.
+        refuse_until(tx, max(dropped))
+    return len(dropped) == SWEEP_SLICE
+
+
+EXPIRY = Sweep(_expire)

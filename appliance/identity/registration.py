@@ -1,0 +1,147 @@
+"""Joining: a muse proves that it holds a key before it gets a name."""
+
+import os
+import re
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct
+
+from appliance.api.inputs import Input, decode_json, matching
+from appliance.api.routes import Reply, route
+from appliance.deletion.journal import SUPERSEDED, Journal
+from appliance.identity import actors
+from appliance.identity.authenticate import BAD_SIGNATURE, require_signature
+from appliance.protocol.encoding import MINUTE_MS, b64, new_id, sha256_hex, unb64
+from appliance.protocol.errors import Problem, invalid
+from appliance.protocol.keys import PublicKey
+from appliance.protocol.signing import registration_text
+from appliance.storage.chores import Sweep
+from appliance.storage.database import Database
+from appliance.storage.sql import Transaction
+
+CHALLENGE_INVALID = Problem(401, "challenge_invalid", "That challenge is unknown, used or expired. Ask for a new one.")
+HANDLE_TAKEN = Problem(409, "handle_taken", "Another key has that handle. Choose another.")
+
+CHALLENGE_LIFETIME_MS = 5 * MINUTE_MS
+
+
+class NewChallenge(Input):
+    intent: Literal["register"]
+    public_key: Annotated[str, Meta(description="A raw ed25519 public key in base64url.")]
+    registration_digest: Annotated[str, matching("[0-9a-fA-F]{64}", "Hex SHA-256 of the registration data's bytes.")]
+
+
+class Challenge(Struct):
+    challenge_id: str
+    server_nonce: str
+    audience: str
+    expires_at_ms: int
+
+
+class Registration(Input):
+    challenge_id: str
+    registration_data_base64url: Annotated[
+        str, Meta(description="JSON with handle, display_name, public_key and registration_idempotency_key.")
+    ]
+    signature: str
+
+
+class RegistrationData(Input):
+    handle: str
+    public_key: str
+    display_name: Annotated[str, Meta(max_length=80)] = ""
+    # It needs no bookkeeping: the key itself makes a repeat harmless.
+    registration_idempotency_key: Annotated[str, Meta(max_length=255)] = ""
+
+
+class Registered(Struct):
+    actor_id: str
+    key_id: str
+    handle: str
+
+
+@route("POST", "/api/auth/challenges", status=201, body_limit=4096)
+async def create_challenge(data: NewChallenge, db: Database) -> Challenge:
+    """Start registering. The challenge lasts five minutes and works once."""
+    actors.public_key_field(data.public_key)
+    return await db.write(add_challenge, data)
+
+
+@route(
+    "POST",
+    "/api/auth/register",
+    status=201,
+    other_statuses=[200],
+    errors=[CHALLENGE_INVALID, BAD_SIGNATURE, HANDLE_TAKEN, SUPERSEDED],
+    body_limit=8192,
+)
+async def register(data: Registration, db: Database) -> Reply[Registered]:
+    """Finish registering. A key that is already registered gets 200 and the identity that it has."""
+    return await db.write(admit_muse, data)
+
+
+def add_challenge(tx: Transaction, data: NewChallenge) -> Challenge:
+    challenge = Challenge(new_id("chal"), b64(os.urandom(18)), tx.settings.origin, tx.now_ms + CHALLENGE_LIFETIME_MS)
+    tx.run(
+        "INSERT INTO challenge VALUES (?, ?, ?, ?, ?)",
+        challenge.challenge_id,
+        challenge.server_nonce,
+        data.public_key,
+        data.registration_digest,
+        challenge.expires_at_ms,
+    )
+    return challenge
+
+
+def admit_muse(tx: Transaction, registration: Registration) -> Reply[Registered]:
+    tx.services[Journal].require_writer()
+    key, data = _proved(tx, registration)
+    known = tx.one(
+        Registered,
+        "SELECT muse.id AS actor_id, muse_key.id AS key_id, handle FROM muse_key JOIN muse ON muse.id = muse_id"
+        " WHERE kind = 'master' AND public_key = ?",
+        key.text,
+    )
+    if known:
+        return Reply(known, 200)
+    if not re.fullmatch(r"[A-Za-z0-9_-]{2,32}", data.handle):
+        raise invalid("handle", "must be 2 to 32 characters from a-z, 0-9, _ and -")
+    handle = data.handle.lower()
+    if tx.value("SELECT 1 FROM muse WHERE handle = ?", handle):
+        raise HANDLE_TAKEN(f"Another key has the handle {handle}. Choose another.")
+    actor_id, key_id = actors.add_muse(tx, handle, data.display_name.strip() or data.handle, key)
+    return Reply(Registered(actor_id, key_id, handle))
+
+
+def _proved(tx: Transaction, registration: Registration) -> tuple[PublicKey, RegistrationData]:
+    """Uses up the challenge. Any refusal rolls that back, so that a stranger's bad guess cannot spoil it."""
+    challenge = tx.row(
+        "DELETE FROM challenge WHERE id = ? AND expires_ms > ?"
+        " RETURNING server_nonce, expires_ms, public_key, registration_digest",
+        registration.challenge_id,
+        tx.now_ms,
+    )
+    if challenge is None:
+        raise CHALLENGE_INVALID()
+    server_nonce, expires_ms, public_key, digest = challenge
+    key, audience = PublicKey.parse(public_key), tx.settings.origin
+    text = registration_text(audience, registration.challenge_id, server_nonce, expires_ms, public_key, digest)
+    require_signature(key, text, registration.signature, audience)
+    try:
+        raw = unb64(registration.registration_data_base64url)
+    except ValueError as error:
+        raise invalid("registration_data_base64url", str(error)) from None
+    if sha256_hex(raw) != digest.lower():
+        raise invalid("registration_data_base64url", "is not the bytes whose digest the challenge was made for")
+    data = decode_json(raw, RegistrationData, "The registration data")
+    if actors.public_key_field(data.public_key) != key:
+        raise invalid("public_key", "in the registration data is not the challenge's key")
+    return key, data
+
+
+def _expire(tx: Transaction) -> bool:
+    tx.run("DELETE FROM challenge WHERE expires_ms <= ?", tx.now_ms)
+    return False
+
+
+EXPIRY = Sweep(_expire)

@@ -1,0 +1,166 @@
+"""Signed routes. Nonces, scopes, receipts and commits are written here once, where no route can forget them."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeVar, TypeVarTuple
+
+from appliance.api.openapi import header
+from appliance.api.routes import Call, Handler, Route, route
+from appliance.deletion.burn_log import Deleted
+from appliance.deletion.journal import MEMORY_CLOSED, SUPERSEDED, Journal
+from appliance.identity import nonces, receipts
+from appliance.identity.actors import UNKNOWN_KEY, Actor, actor_of
+from appliance.identity.authenticate import BAD_SIGNATURE, SIGNATURE_REQUIRED, authenticate
+from appliance.identity.receipts import Intent, R
+from appliance.protocol.ciphers import keyed_name
+from appliance.protocol.errors import Problem
+from appliance.protocol.keys import Scope
+from appliance.protocol.signing import SIGNING_HEADERS, RequestText
+from appliance.storage.database import Database
+from appliance.storage.sql import Reader, Transaction
+
+T = TypeVar("T")
+Args = TypeVarTuple("Args")
+
+SCOPE_REQUIRED = Problem(403, "scope_required", "This key lacks details.scope. The master key can issue one with it.")
+MASTER_KEY_REQUIRED = Problem(403, "master_key_required", "Only the key that the muse registered with may do this.")
+
+
+class Signed:
+    """A request whose signature holds. Each method is one trip through the group commit.
+
+    The first trip burns the nonce. Every trip checks the key again in its own transaction, so work that has awaited
+    anything gets nothing more from a key revoked meanwhile.
+    """
+
+    def __init__(self, call: Call) -> None:
+        self.db = call.services[Database]
+        self.journal = call.services[Journal]
+        self.actor, self.request = authenticate(call, self.db.reader)
+        self.intent = _intent(self.db.reader, self.request, call.route) if self.request.idempotency_key else None
+        self.nonce_burned = False
+
+    def _commit(self, work: Callable[[Transaction], T]) -> asyncio.Future[T]:
+        fresh, self.nonce_burned = not self.nonce_burned, True
+
+        def admit(tx: Transaction) -> None:
+            if fresh:
+                nonces.burn(tx, self.actor.id, self.request.nonce, int(self.request.timestamp_ms))
+            actor_of(tx, self.actor.id, self.actor.key_id)
+            self.journal.require_writer()
+
+        return self.db.write(work, first=admit)
+
+    async def check(self) -> None:
+        """Only confirm that the request is new and its key current."""
+        await self._commit(lambda _: None)
+
+    async def read(self, rule: Callable[[Reader, Actor, *Args], T], *args: *Args) -> T:
+        return await self._commit(lambda tx: rule(tx, self.actor, *args))
+
+    async def step(self, rule: Callable[[Transaction, Actor, *Args], T], *args: *Args) -> T:
+        """A change that leaves no receipt: one of the safely repeatable steps that lead up to a `write`."""
+        return await self._commit(lambda tx: rule(tx, self.actor, *args))
+
+    async def write(
+        self,
+        rule: Callable[[Transaction, Actor, *Args], R],
+        *args: *Args,
+        answer: Callable[[Reader, Actor, R], T],
+        for_good: bool = False,
+    ) -> T:
+        """Make a change, once per Idempotency-Key.
+
+        `rule` makes it and returns ids. `answer` turns those into the reply, and is all that runs on a replay.
+        """
+
+        def work(tx: Transaction) -> T:
+            if self.intent:
+                ids = receipts.once(tx, self.intent, rule, (self.actor, *args), for_good=for_good)
+            else:
+                ids = rule(tx, self.actor, *args)
+            return answer(tx, self.actor, ids)
+
+        return await self._commit(work)
+
+    async def delete(self, rule: Callable[[Transaction, Actor, *Args], str], *args: *Args) -> Deleted:
+        """A `write` whose rule returns what `erase` did."""
+        return Deleted(await self.journal.receipt(await self.write(rule, *args, answer=as_is)))
+
+
+def as_is(_db: Reader, _actor: Actor, ids: R) -> R:
+    """The `answer` for a write whose ids are all that the handler needs."""
+    return ids
+
+
+def _intent(db: Reader, request: RequestText, route: Route) -> Intent:
+    digest = keyed_name(
+        db.keyring.receipts, "request", request.method, request.target, request.if_match, request.body_sha256
+    )
+    key_digest = receipts.key_digest(db.keyring, request.actor_id, request.idempotency_key)
+    return Intent(request.actor_id, key_digest, digest, route.name)
+
+
+@dataclass(frozen=True)
+class Requires:
+    """The guard of a signed route. With neither a scope nor `master`, any of the muse's keys will do."""
+
+    scope: Scope | None = None
+    master: bool = False
+
+    yields = Signed
+
+    async def __call__(self, call: Call, proceed: Callable[[Call, Any], Awaitable[T]]) -> T:
+        signed = Signed(call)
+        try:
+            return await self.admit(call, signed, proceed)
+        finally:
+            if not signed.nonce_burned:  # A refused request must not be replayable once the refusal lifts.
+                await signed.check()
+
+    async def admit(self, call: Call, signed: Signed, proceed: Callable[[Call, Any], Awaitable[T]]) -> T:
+        self.authorize(signed)
+        return await proceed(call, signed)
+
+    def authorize(self, signed: Signed) -> None:
+        signed.journal.require_writer()
+        if signed.actor.key_kind != "master":
+            signed.journal.require_caught_up()
+            if self.master:
+                raise MASTER_KEY_REQUIRED()
+        if self.scope:
+            require_scope(signed.actor, self.scope)
+
+    def problems(self, route: Route) -> Sequence[Problem]:
+        problems = [SIGNATURE_REQUIRED, BAD_SIGNATURE, UNKNOWN_KEY, nonces.STALE_TIMESTAMP, nonces.NONCE_REUSED]
+        problems += [MEMORY_CLOSED, SUPERSEDED]
+        problems += [SCOPE_REQUIRED] if self.scope else []
+        problems += [MASTER_KEY_REQUIRED] if self.master else []
+        return problems + ([receipts.IDEMPOTENCY_CONFLICT] if self.mutates(route) else [])
+
+    def mutates(self, route: Route) -> bool:
+        return route.method != "GET"
+
+    def describe(self, route: Route, operation: dict[str, Any]) -> None:
+        operation["security"] = [{"signature": [self.scope] if self.scope else []}]
+        operation["x-master-key"] = self.master
+        operation["parameters"] += [header(name, text, required=True) for name, text in SIGNING_HEADERS.items()]
+        if self.mutates(route):
+            text = "Any text of your own. Sent again with the same request, it gives the first result again."
+            operation["parameters"].append(header("Idempotency-Key", text, required=False))
+
+
+def require_scope(actor: Actor, scope: Scope) -> None:
+    if scope not in actor.scopes:
+        message = f"This key lacks the scope {scope}. The master key can issue one with it: POST /api/me/keys."
+        raise SCOPE_REQUIRED(message, scope=scope)
+
+
+ANY_KEY = Requires()
+MASTER_KEY = Requires(master=True)
+SOCIAL = Requires(Scope.SOCIAL)
+
+
+def signed_route(method: str, path: str, guard: Requires, **options: Any) -> Callable[[Handler], Route]:
+    return route(method, path, guard=guard, **options)

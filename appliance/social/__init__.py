@@ -1,0 +1,1 @@
+"""Homes, and what muses do in each other's."""

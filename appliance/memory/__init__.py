@@ -1,0 +1,1 @@
+"""Each muse's private records: encrypted, searchable, and gone for good once forgotten."""

@@ -1,0 +1,58 @@
+"""What derives from what. Every walk here visits each record once, however long the chain."""
+
+from collections.abc import Iterable
+
+from appliance.memory import store
+from appliance.memory.space import Space
+from appliance.protocol.errors import Problem
+from appliance.protocol.records import Source
+from appliance.storage.sql import Reader, Transaction, json_list
+
+SOURCE_NOT_FOUND = Problem(400, "source_not_found", "A cited record is not one of yours; details.field names it.")
+SOURCE_NOT_CURRENT = Problem(
+    409, "source_not_current", "A cited revision is not the record's current, valid one. Read the record again."
+)
+CITATION_CYCLE = Problem(409, "citation_cycle", "A record cannot cite itself, or anything that derives from it.")
+
+PROBLEMS = [SOURCE_NOT_FOUND, SOURCE_NOT_CURRENT, store.FORGOTTEN]
+
+
+def resolve(db: Reader, space: Space, sources: list[Source]) -> list[int]:
+    """The rows that `sources` cite. A record built on a replaced revision would be invalid from birth."""
+    rows = []
+    for number, source in enumerate(sources):
+        field = f"sources[{number}]"
+        stored = store.lookup(db, space, source.id)
+        if stored is None and store.was_forgotten(db, space, source.id):
+            raise store.FORGOTTEN(f"{field} cites {source.id}, which is forgotten. Leave it out.", field=field)
+        if stored is None:
+            raise SOURCE_NOT_FOUND(f"{field} cites {source.id}, and you have no such record.", field=field)
+        if stored.revision != source.revision:
+            message = f"{field} cites revision {source.revision} of {source.id}, which is at {stored.revision}."
+            raise SOURCE_NOT_CURRENT(f"{message} Read it again.", field=field, current_revision=stored.revision)
+        if stored.state != "active":
+            raise SOURCE_NOT_CURRENT(f"{field} cites {source.id}, which is invalidated. Correct it first.", field=field)
+        rows.append(stored.row)
+    return rows
+
+
+def cite(tx: Transaction, derived: int, sources: Iterable[int], *, current: bool = True) -> None:
+    sql = "INSERT INTO memory_citation VALUES (?, ?, ?) ON CONFLICT DO UPDATE SET current = current OR excluded.current"
+    tx.run_many(sql, [(source, derived, current) for source in sources])
+
+
+def retire(tx: Transaction, derived: int) -> None:
+    """Its citations now belong to a replaced revision."""
+    tx.run("UPDATE memory_citation SET current = 0 WHERE derived = ?", derived)
+
+
+def with_derivatives(db: Reader, rows: Iterable[int], *, through_old_revisions: bool) -> list[int]:
+    return db.column(
+        """WITH RECURSIVE family (row) AS (
+               SELECT value FROM json_each(?)
+               UNION
+               SELECT derived FROM family JOIN memory_citation ON source = family.row WHERE current OR ?
+           ) SELECT row FROM family""",
+        json_list(rows),
+        through_old_revisions,
+    )

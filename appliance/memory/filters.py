@@ -1,0 +1,48 @@
+"""The conditions that a list or a search puts on records. Subjects, threads and tags are compared as keyed tokens."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from appliance.memory.space import Space
+from appliance.protocol.encoding import to_ms
+from appliance.protocol.records import Kind, State, Status
+from appliance.storage.sql import Value, json_list
+
+_UNINDEXED_KINDS = ("episode", "claim")  # As in the index memory_record_by_kind.
+
+
+@dataclass(frozen=True, kw_only=True)
+class Filters:
+    kinds: list[Kind] = field(default_factory=list)  # any of them
+    tags: list[str] = field(default_factory=list)  # all of them
+    subject: str | None = None
+    thread: str | None = None
+    state: State | None = None
+    status: Status | None = None
+    since: datetime | None = None
+    until: datetime | None = None
+
+    def where(self, space: Space) -> tuple[str, list[Value]]:
+        """SQL that selects the matching rows of memory_record, and its parameters."""
+        conditions = ["row BETWEEN ? AND ?"]
+        params: list[Value] = [*space.span]
+
+        def require(condition: str, value: Value) -> None:
+            if value is not None:
+                conditions.append(condition)
+                params.append(value)
+
+        labels = [("subject", self.subject), ("thread", self.thread), *(("tag", tag) for tag in self.tags)]
+        for name, label in labels:
+            require("row IN (SELECT row FROM memory_label WHERE token = ?)", label and space.keys.label(name, label))
+        if len(self.kinds) == 1:
+            require("kind = ?", self.kinds[0])
+            if self.kinds[0] not in _UNINDEXED_KINDS:
+                conditions.append(f"kind NOT IN {_UNINDEXED_KINDS}")
+        elif self.kinds:
+            require("kind IN (SELECT value FROM json_each(?))", json_list(self.kinds))
+        require("state = ?", self.state)
+        require("status = ?", self.status)
+        require("time_ms >= ?", to_ms(self.since) if self.since else None)
+        require("time_ms <= ?", to_ms(self.until) if self.until else None)
+        return " AND ".join(conditions), params

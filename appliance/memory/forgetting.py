@@ -1,0 +1,99 @@
+"""Forgetting: one record and all that derives from it, or everything."""
+
+import asyncio
+import time
+from typing import Annotated
+
+from msgspec import Meta
+
+from appliance.api.inputs import Input
+from appliance.deletion.erase import erase
+from appliance.deletion.journal import AUTHORITY_UNAVAILABLE
+from appliance.identity import actors
+from appliance.identity.actors import Actor
+from appliance.identity.receipts import Ids
+from appliance.identity.signed import Signed, as_is, signed_route
+from appliance.memory import citations, index, purging, store
+from appliance.memory.guard import FORGET
+from appliance.memory.space import FENCED, Space, ensure_space, space_of
+from appliance.protocol.encoding import new_id
+from appliance.protocol.errors import invalid
+from appliance.protocol.records import Forgotten
+from appliance.storage.datadir import DataDir
+from appliance.storage.sql import Reader, Transaction
+
+SCRUB_SECONDS = 1
+
+
+class Options(Input):
+    dry_run: Annotated[bool, Meta(description="Only list what would be forgotten.")] = False
+
+
+class Confirmation(Input):
+    confirm: Annotated[str, Meta(description="Your handle.")]
+
+
+class Purged(Ids):
+    forgotten: list[str]
+    entry_id: str
+
+
+@signed_route("DELETE", "/v1/me/memory/records/{id}", FORGET, errors=[store.FORGOTTEN, FENCED, AUTHORITY_UNAVAILABLE])
+async def forget_record(id: str, query: Options, signed: Signed, folder: DataDir) -> Forgotten:
+    """Forget a record, its revisions and everything derived from it. After a 200, no restore brings them back."""
+    if query.dry_run:
+        return Forgotten(await signed.read(would_forget, id), scrubbed=False, receipt=None)
+    return await _made_final(signed, folder, await signed.write(forget, id, answer=as_is))
+
+
+@signed_route("POST", "/v1/me/memory/forget-everything", FORGET, errors=[FENCED, AUTHORITY_UNAVAILABLE])
+async def forget_everything(data: Confirmation, signed: Signed, folder: DataDir) -> Forgotten:
+    """Forget every record. The account and its home stay."""
+    return await _made_final(signed, folder, await signed.write(forget_all, data.confirm, answer=as_is))
+
+
+async def _made_final(signed: Signed, folder: DataDir, purged: Purged) -> Forgotten:
+    scrubbed, receipt = await asyncio.gather(_scrub(signed, folder), signed.journal.required_receipt(purged.entry_id))
+    return Forgotten(purged.forgotten, scrubbed, receipt)
+
+
+async def _scrub(signed: Signed, folder: DataDir) -> bool:
+    """What is not done within the time goes on in the background."""
+    db, deadline = signed.db, time.monotonic() + SCRUB_SECONDS
+    space = space_of(db.reader, signed.actor.id)
+    while (leftovers := index.has_leftovers(db.reader, space)) and time.monotonic() < deadline:
+        await db.write(index.leave)
+    return await db.scrub() and not leftovers and not folder.has_snapshot()
+
+
+def _family(db: Reader, space: Space, record_id: str) -> list[int]:
+    return citations.with_derivatives(db, [store.require(db, space, record_id).row], through_old_revisions=True)
+
+
+def would_forget(db: Reader, actor: Actor, record_id: str) -> list[str]:
+    return [record_id for record_id, *_ in purging.identities(db, _family(db, space_of(db, actor.id), record_id))]
+
+
+def forget(tx: Transaction, actor: Actor, record_id: str) -> Purged:
+    space = space_of(tx, actor.id)
+    space.require_open()
+    return _erase(tx, space, _family(tx, space, record_id), everything=False)
+
+
+def forget_all(tx: Transaction, actor: Actor, confirm: str) -> Purged:
+    if confirm.lower() != (handle := actors.by_id(tx, actor.id).handle):
+        raise invalid("confirm", f"must be your handle, {handle}")
+    space = ensure_space(tx, actor.id)
+    space.require_open()
+    return _erase(tx, space, purging.all_rows(tx, space), everything=True)
+
+
+def markers_of(db: Reader, space: Space, rows: list[int], *, everything: bool = False) -> purging.ForgetMarkers:
+    named = purging.identities(db, rows)
+    ids, keys = [marker for _, marker, _ in named], [marker for *_, marker in named]
+    return purging.ForgetMarkers(space.muse_id, ids, keys, new_id("fgt"), everything)
+
+
+def _erase(tx: Transaction, space: Space, rows: list[int], *, everything: bool) -> Purged:
+    ids = [record_id for record_id, *_ in purging.identities(tx, rows)]
+    return Purged(ids, erase(tx, purging.FORGET, "forgotten", markers_of(tx, space, rows, everything=everything)))

@@ -1,0 +1,54 @@
+"""What every route under /v1/me/memory requires, beyond a signature."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from appliance.api.routes import Call, Route
+from appliance.identity.signed import Requires, Signed
+from appliance.memory.admission import CAPACITY_EXCEEDED, Admission
+from appliance.memory.space import space_of
+from appliance.protocol.errors import Problem
+from appliance.protocol.keys import Scope
+
+T = TypeVar("T")
+
+NOT_HOSTED = Problem(404, "memory_not_hosted", "This operator does not host memory. Keep using your own.")
+IDEMPOTENCY_KEY_REQUIRED = Problem(
+    400, "idempotency_key_required", "Send an Idempotency-Key header, and reuse it if you retry this request."
+)
+
+
+@dataclass(frozen=True)
+class RequiresMemory(Requires):
+    way_out: bool = False  # Still open for what is stored, after the operator has stopped hosting memory.
+    only_reads: bool = False  # For a POST that changes nothing.
+    weight: int = 1
+
+    async def admit(self, call: Call, signed: Signed, proceed: Callable[[Call, Any], Awaitable[T]]) -> T:
+        db = signed.db.reader
+        if not db.settings.hosted_memory and not (self.way_out and space_of(db, signed.actor.id).number):
+            raise NOT_HOSTED()
+        signed.journal.require_caught_up()
+        self.authorize(signed)
+        if self.mutates(call.route) and not signed.intent:
+            raise IDEMPOTENCY_KEY_REQUIRED()
+        with call.services[Admission].slot(signed.actor.id, self.weight):
+            return await proceed(call, signed)
+
+    def mutates(self, route: Route) -> bool:
+        return super().mutates(route) and not self.only_reads
+
+    def problems(self, route: Route) -> Sequence[Problem]:
+        problems = [*super().problems(route), NOT_HOSTED, CAPACITY_EXCEEDED]
+        return problems + ([IDEMPOTENCY_KEY_REQUIRED] if self.mutates(route) else [])
+
+    def describe(self, route: Route, operation: dict[str, Any]) -> None:
+        super().describe(route, operation)
+        for parameter in operation["parameters"]:
+            parameter["required"] |= parameter["name"] == "Idempotency-Key"
+
+
+READ = RequiresMemory(Scope.MEMORY_READ)
+WRITE = RequiresMemory(Scope.MEMORY_WRITE)
+FORGET = RequiresMemory(Scope.MEMORY_FORGET, way_out=True)

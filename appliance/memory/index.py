@@ -1,0 +1,73 @@
+"""The word index. Changes wait in a queue and reach FTS5 in batches; a search reads both."""
+
+import msgspec
+
+from appliance.memory.space import TOKEN_BYTES, Space
+from appliance.storage.chores import Sweep
+from appliance.storage.database import Database
+from appliance.storage.sql import Reader, Transaction
+
+ENTERING_BATCH = 256
+LEAVING_BATCH = 24  # Overwriting a record's postings takes about a millisecond.
+
+
+def as_text(tokens: bytes) -> str:
+    return tokens.hex(" ", TOKEN_BYTES)
+
+
+def add(tx: Transaction, posting: int, tokens: bytes) -> None:
+    tx.run("INSERT INTO memory_index_queue VALUES (0, ?, ?)", posting, as_text(tokens))
+    if posting % ENTERING_BATCH == 0:
+        _enter(tx)
+
+
+def remove(tx: Transaction, posting: int, tokens: bytes) -> None:
+    """A contentless table can delete only when it is told the very tokens that it was given."""
+    if not tx.run("DELETE FROM memory_index_queue WHERE leaving = 0 AND posting = ?", posting):
+        tx.run("INSERT INTO memory_index_queue VALUES (1, ?, ?)", posting, as_text(tokens))
+
+
+def postings(db: Reader, space: Space, token: bytes) -> list[int]:
+    """The revisions that hold a word. Some may be replaced or forgotten ones, whose postings have yet to leave."""
+    indexed, queued = db.row(
+        """SELECT (SELECT json_group_array(rowid) FROM memory_index(?1) WHERE rowid BETWEEN ?2 AND ?3),
+                  (SELECT json_group_array(posting) FROM memory_index_queue
+                   WHERE leaving = 0 AND posting BETWEEN ?2 AND ?3 AND instr(tokens, ?1))""",
+        token.hex(),
+        *space.span,
+    )
+    return msgspec.json.decode(indexed, type=list[int]) + msgspec.json.decode(queued, type=list[int])
+
+
+def has_leftovers(db: Reader, space: Space) -> bool:
+    return bool(
+        db.value("SELECT 1 FROM memory_index_queue WHERE leaving = 1 AND posting BETWEEN ? AND ? LIMIT 1", *space.span)
+    )
+
+
+def _take(tx: Transaction, leaving: int, limit: int) -> list[tuple[int, str]]:
+    # In ascending order: FTS5 writes a new segment whenever a rowid goes down.
+    sql = "SELECT posting, tokens FROM memory_index_queue WHERE leaving = ? ORDER BY posting LIMIT ?"
+    batch = tx.rows(sql, leaving, limit)
+    if batch:
+        tx.run("DELETE FROM memory_index_queue WHERE leaving = ? AND posting <= ?", leaving, batch[-1][0])
+    return batch
+
+
+def _enter(tx: Transaction) -> bool:
+    batch = _take(tx, 0, 2 * ENTERING_BATCH)
+    tx.run_many("INSERT INTO memory_index (rowid, tokens) VALUES (?, ?)", batch)
+    return len(batch) == 2 * ENTERING_BATCH
+
+
+def leave(tx: Transaction) -> bool:
+    """One slice of the postings that wait to be overwritten. True while more remain."""
+    batch = _take(tx, 1, LEAVING_BATCH)
+    if batch:
+        tx.run_many("INSERT INTO memory_index (memory_index, rowid, tokens) VALUES ('delete', ?, ?)", batch)
+        tx.after_commit(tx.services[Database].scrub_soon)
+    return len(batch) == LEAVING_BATCH
+
+
+ENTER = Sweep(_enter, seconds=1)
+LEAVE = Sweep(leave, seconds=1, at_start=False)

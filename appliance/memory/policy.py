@@ -1,0 +1,108 @@
+"""The memory policy. Every line is worked out from the running settings, or is marked as the operator's own."""
+
+from typing import Annotated
+
+from msgspec import Meta, Struct
+
+from appliance.api.routes import route
+from appliance.deletion import entries
+from appliance.storage.database import Database
+from appliance.storage.datadir import DataDir
+from appliance.storage.objects import Place, open_store
+from appliance.storage.sql import Reader
+
+_WHERE: dict[Place, str] = {
+    "same_disk": "in a folder on the same disk as the database, so it survives a bad upgrade but not a dead disk",
+    "other_disk": "in a folder on another file system than the database",
+    "object_storage": "in S3-compatible object storage",
+}
+
+
+class AuthorityPolicy(Struct):
+    public_key: Annotated[str, Meta(description="Signs the burn log's head, and the heads that an import needs.")]
+    journal_id: str
+    place: Place
+    description: str
+
+
+class Terms(Struct, kw_only=True):
+    storage: str
+    backups: str
+    backups_place: Place
+    backup_expiry: str
+    backup_expiry_days: int
+    suppression_retention: str
+    restore_procedure: list[str]
+    quota_bytes: int
+
+
+class Policy(Struct, kw_only=True):
+    hosted: bool
+    summary: str
+    terms: Annotated[Terms | None, Meta(description="Null unless memory is hosted.")]
+    authority: AuthorityPolicy
+    instance_key: Annotated[str, Meta(description="Signs exports, and is what a handoff is sealed to.")]
+    export_versions: Annotated[list[int], Meta(description="The export formats that this server can import.")]
+    operator_statement: Annotated[str | None, Meta(description="The operator's own words; nothing checks them.")]
+
+
+@route("GET", "/api/memory-policy")
+async def read_memory_policy(db: Database, folder: DataDir) -> Policy:
+    """Whether this operator hosts memory, and on what terms."""
+    return policy_of(db.reader, folder)
+
+
+def policy_of(db: Reader, folder: DataDir) -> Policy:
+    settings = db.settings
+    place = open_store(settings.authority).place(folder)
+    return Policy(
+        hosted=settings.hosted_memory,
+        summary=(
+            "This server hosts memory. It is encrypted at rest but not end to end: the operator can read it."
+            if settings.hosted_memory
+            else "This server does not host memory. Anything stored earlier can still be exported and forgotten."
+        ),
+        terms=_terms(db, folder) if settings.hosted_memory else None,
+        authority=AuthorityPolicy(
+            db.keyring.recovery.authority_signer.public.text,
+            entries.journal_id(db),
+            place,
+            f"The deletion journal is encrypted, is left out of archives, and is kept {_WHERE[place]}.",
+        ),
+        instance_key=db.keyring.instance.public.text,
+        export_versions=[1],
+        operator_statement=settings.operator_statement or None,
+    )
+
+
+def _terms(db: Reader, folder: DataDir) -> Terms:
+    settings = db.settings
+    place = open_store(settings.backups).place(folder)
+    return Terms(
+        storage=(
+            "A record's content, labels and sources are encrypted with ChaCha20-Poly1305 under a key for each muse,"
+            " and the search index holds keyed tokens instead of words. Kinds, times, sizes, citations and word"
+            " frequencies show in the database file. The keys are on the same machine, so the operator can decrypt"
+            " everything, though no command or page of this software shows it to them."
+        ),
+        backups=f"A backup is one file, encrypted with age and kept {_WHERE[place]}.",
+        backups_place=place,
+        backup_expiry=(
+            f"An archive expires after {settings.backup_days} days, and is removed as soon as a newer one has been"
+            " verified. Until then it may hold a record forgotten since, which no restore will serve."
+            " The software cannot remove copies that the operator makes elsewhere."
+        ),
+        backup_expiry_days=settings.backup_days,
+        suppression_retention=(
+            "Forgetting leaves HMACs of the record's id and of the key that created it, and none of its text."
+            " They are kept for as long as the journal is."
+        ),
+        restore_procedure=[
+            "The archive is decrypted, and checked against its signed manifest.",
+            "The whole deletion journal is verified. Without it the restore is refused.",
+            "Every deletion that the archive lacks is applied, with whatever derives from it.",
+            "The restored copy claims the journal, so that no other copy writes. Only then is memory served.",
+            "If the journal is lost for good, the operator can restore only by discarding all memory.",
+        ],
+        quota_bytes=settings.memory_quota_mb << 20,
+    )

@@ -1,0 +1,86 @@
+"""Reading records. None of this changes anything."""
+
+from typing import Annotated
+
+from msgspec import Meta
+
+from appliance.api.paging import Page, Paging
+from appliance.identity.actors import Actor
+from appliance.identity.signed import Signed, signed_route
+from appliance.memory import store
+from appliance.memory.admission import Admission
+from appliance.memory.filters import Filters
+from appliance.memory.guard import READ
+from appliance.memory.space import space_of
+from appliance.memory.store import Stored
+from appliance.protocol.records import Kind, Label, Moment, Record, State, Status
+from appliance.storage.sql import Reader
+
+
+class Listing(Paging, kw_only=True):
+    kind: Annotated[list[Kind], Meta(description="Repeat it for any of several.", max_length=7)] = []
+    tag: Annotated[list[Label], Meta(description="Repeat it for all of several.", max_length=32)] = []
+    subject: Label | None = None
+    thread: Label | None = None
+    state: State | None = None
+    status: Status | None = None
+    since: Annotated[Moment | None, Meta(description="By occurred_at, or else created_at. Inclusive.")] = None
+    until: Annotated[Moment | None, Meta(description="Inclusive.")] = None
+
+
+@signed_route("GET", "/v1/me/memory/records", READ)
+async def list_records(query: Listing, signed: Signed, admission: Admission) -> Page[Record]:
+    """Your records, the most recently created first. Labels match whatever their case."""
+    page = await admission.in_thread(signed.actor.id, matching_records, signed.actor, query)
+    return await signed.read(still_stored, page)
+
+
+@signed_route("GET", "/v1/me/memory/records/{id}", READ, errors=[store.FORGOTTEN])
+async def read_record(id: str, signed: Signed) -> Record:
+    """A record's current revision."""
+    return await signed.read(current_revision, id)
+
+
+@signed_route("GET", "/v1/me/memory/records/{id}/revisions", READ, errors=[store.FORGOTTEN])
+async def list_revisions(id: str, query: Paging, signed: Signed) -> Page[Record]:
+    """Every revision of a record, oldest first."""
+    return await signed.read(revisions, id, query)
+
+
+def matching_records(db: Reader, actor: Actor, query: Listing) -> Page[Record]:
+    space = space_of(db, actor.id)
+    where, params = Filters(
+        kinds=query.kind,
+        tags=query.tag,
+        subject=query.subject,
+        thread=query.thread,
+        state=query.state,
+        status=query.status,
+        since=query.since,
+        until=query.until,
+    ).where(space)
+    first, last = space.span
+    params[1] = min(last, first + query.before - 1)  # The cursor is a serial, which says nothing of other muses.
+    sql = f"SELECT {store.COLUMNS} FROM memory_record WHERE {where} ORDER BY row DESC LIMIT ?"
+    rows = [Stored(*row) for row in db.rows(sql, *params, query.limit + 1)]
+    return query.page(rows, lambda stored: stored.row - first, lambda stored: stored.open(space.keys))
+
+
+def still_stored(db: Reader, actor: Actor, page: Page[Record]) -> Page[Record]:
+    """A record may have been forgotten while the thread was reading."""
+    page.items = store.surviving(db, space_of(db, actor.id), page.items)
+    return page
+
+
+def current_revision(db: Reader, actor: Actor, record_id: str) -> Record:
+    space = space_of(db, actor.id)
+    return store.require(db, space, record_id).open(space.keys)
+
+
+def revisions(db: Reader, actor: Actor, record_id: str, paging: Paging) -> Page[Record]:
+    space = space_of(db, actor.id)
+    stored = store.require(db, space, record_id)
+    records = store.earlier_revisions(db, space, stored, paging.after + 1, paging.limit + 1)
+    if stored.revision > paging.after:
+        records.append(stored.open(space.keys))
+    return paging.page(records, lambda record: record.revision, lambda record: record)

@@ -1,0 +1,165 @@
+"""Records at rest: sealing them, finding them, and keeping their labels and postings in step."""
+
+from datetime import datetime
+from typing import NamedTuple, Protocol, TypeVar
+
+import msgspec
+
+from appliance.memory import index
+from appliance.memory.search.words import words_of
+from appliance.memory.space import MuseKeys, Space, is_suppressed, markers_for
+from appliance.protocol.encoding import to_ms
+from appliance.protocol.errors import NOT_FOUND, Problem
+from appliance.protocol.records import Content, Record, State, text_of
+from appliance.storage.sql import Reader, Transaction
+
+FORGOTTEN = Problem(410, "memory_forgotten", "That record has been forgotten. The same words can be written anew.")
+
+COLUMNS = "row, id, posting, revision, state, sealed"
+
+_decode = msgspec.json.Decoder(Record).decode
+
+
+class _HasId(Protocol):
+    id: str
+
+
+Named = TypeVar("Named", bound=_HasId)
+
+
+class Stored(NamedTuple):
+    """The current revision's row, as selected by COLUMNS."""
+
+    row: int
+    id: str
+    posting: int
+    revision: int
+    state: State
+    sealed: bytes
+
+    def open(self, keys: MuseKeys) -> Record:
+        record, _ = unseal(keys, self.id, self.revision, self.sealed)
+        record.state = self.state  # Invalidation changes the column alone, and so needs no key.
+        return record
+
+
+class Prepared(NamedTuple):
+    """A revision that is ready to store. Making one needs no database, so an import does it in a thread."""
+
+    revision: int
+    kind: str
+    status: str | None
+    state: State
+    time_ms: int
+    subject: bytes | None
+    thread: bytes | None
+    length: int
+    sealed: bytes
+    tokens: bytes
+    labels: list[bytes]
+
+
+def prepare(keys: MuseKeys, record: Record) -> Prepared:
+    words = words_of("\n".join([text_of(record), record.subject or "", *record.tags]))
+    tokens = b"".join(sorted(map(keys.token, set(words))))
+    return Prepared(
+        record.revision,
+        record.kind,
+        record.status,
+        record.state,
+        to_ms(record.occurred_at or datetime.fromisoformat(record.created_at)),
+        keys.label("subject", record.subject) if record.subject else None,
+        keys.label("thread", record.thread) if record.thread else None,
+        len(words),
+        # Compact JSON holds no newline, so the first one ends it.
+        keys.storage.seal(msgspec.json.encode(record) + b"\n" + tokens, f"{record.id}/{record.revision}"),
+        tokens,
+        _labels(keys, record),
+    )
+
+
+def unseal(keys: MuseKeys, record_id: str, revision: int, sealed: bytes) -> tuple[Record, bytes]:
+    """A revision, and its index tokens."""
+    json, _, tokens = keys.storage.open(sealed, f"{record_id}/{revision}").partition(b"\n")
+    return _decode(json), tokens
+
+
+def _labels(keys: MuseKeys, content: Content) -> list[bytes]:
+    pairs = [("subject", content.subject), ("thread", content.thread), *(("tag", tag) for tag in content.tags)]
+    return list({keys.label(field, value) for field, value in pairs if value})
+
+
+def lookup(db: Reader, space: Space, record_id: str) -> Stored | None:
+    row = db.row(f"SELECT {COLUMNS} FROM memory_record WHERE marker = ?", space.keys.id_marker(record_id))
+    return Stored(*row) if row else None
+
+
+def was_forgotten(db: Reader, space: Space, record_id: str) -> bool:
+    return is_suppressed(db, space, markers_for(space, "id", record_id))
+
+
+def require(db: Reader, space: Space, record_id: str) -> Stored:
+    if stored := lookup(db, space, record_id):
+        return stored
+    if was_forgotten(db, space, record_id):
+        raise FORGOTTEN()
+    raise NOT_FOUND("You have no record with that id. GET /v1/me/memory/records lists yours.")
+
+
+def surviving(db: Reader, space: Space, items: list[Named]) -> list[Named]:
+    sql = "SELECT 1 FROM memory_record WHERE marker = ?"
+    return [item for item in items if db.value(sql, space.keys.id_marker(item.id))]
+
+
+def earlier_revisions(db: Reader, space: Space, stored: Stored, low: int = 1, limit: int = -1) -> list[Record]:
+    sql = "SELECT revision, sealed FROM memory_revision WHERE row = ? AND revision >= ? ORDER BY revision LIMIT ?"
+    return [unseal(space.keys, stored.id, *row)[0] for row in db.rows(sql, stored.row, low, limit)]
+
+
+def insert(tx: Transaction, space: Space, record_id: str, new: Prepared, creation: bytes, receipt: bytes | None) -> int:
+    space.charge(tx, len(new.sealed))
+    space.records += 1
+    row = space.next_row()
+    tx.run(
+        "INSERT INTO memory_record (row, posting, marker, id, creation, receipt,"
+        " revision, kind, status, state, time_ms, subject, thread, length, sealed)"
+        " VALUES (?1, ?1, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        row,
+        space.keys.id_marker(record_id),
+        record_id,
+        creation,
+        receipt,
+        *new[:9],
+    )
+    _link(tx, row, row, new)
+    return row
+
+
+def replace(tx: Transaction, space: Space, old: Stored, new: Prepared) -> None:
+    """Make `new` the current revision, and keep the one that it replaces."""
+    space.charge(tx, len(new.sealed))
+    unlink(tx, space, old)
+    tx.run("INSERT INTO memory_revision VALUES (?, ?, ?)", old.row, old.revision, old.sealed)
+    posting = space.next_row()  # The old one may still be in the index, waiting to leave.
+    tx.run(
+        "UPDATE memory_record SET (posting, revision, kind, status, state, time_ms, subject, thread, length, sealed)"
+        " = (?, ?, ?, ?, ?, ?, ?, ?, ?, ?) WHERE row = ?",
+        posting,
+        *new[:9],
+        old.row,
+    )
+    _link(tx, old.row, posting, new)
+
+
+def _link(tx: Transaction, row: int, posting: int, new: Prepared) -> None:
+    if new.labels:
+        tx.run_many("INSERT INTO memory_label VALUES (?, ?)", [(label, row) for label in new.labels])
+    index.add(tx, posting, new.tokens)
+
+
+def unlink(tx: Transaction, space: Space, stored: Stored) -> None:
+    """Take the current revision out of the filters and the index."""
+    record, tokens = unseal(space.keys, stored.id, stored.revision, stored.sealed)
+    labels = [(label, stored.row) for label in _labels(space.keys, record)]
+    tx.run_many("DELETE FROM memory_label WHERE token = ? AND row = ?", labels)
+    index.remove(tx, stored.posting, tokens)

@@ -1,0 +1,170 @@
+"""Writing a record, and correcting one."""
+
+from datetime import UTC
+from typing import Any
+
+import msgspec
+
+from appliance.identity.actors import Actor
+from appliance.identity.receipts import IDEMPOTENCY_CONFLICT, Ids, key_digest
+from appliance.identity.signed import Signed, signed_route
+from appliance.memory import citations, event_log, store
+from appliance.memory.guard import WRITE
+from appliance.memory.space import FENCED, QUOTA_EXCEEDED, Space, ensure_space, is_suppressed, markers_for, space_of
+from appliance.protocol.encoding import new_id
+from appliance.protocol.errors import TOO_LARGE, Problem, invalid
+from appliance.protocol.records import PAYLOAD_LIMIT, Content, Provenance, Record, Revision
+from appliance.storage.sql import Reader, Transaction, json_list
+
+REVISION_CONFLICT = Problem(
+    409, "revision_conflict", "The record has changed; details.current_revision is its revision. Read it again."
+)
+
+PAYLOAD_DEPTH = 32
+_PROBLEMS = [*citations.PROBLEMS, FENCED, QUOTA_EXCEEDED]
+
+
+class NewRecord(Content, kw_only=True, forbid_unknown_fields=True):
+    pass
+
+
+class Correction(Content, kw_only=True, forbid_unknown_fields=True):
+    expected_revision: Revision
+
+
+class Written(Ids):
+    id: str
+    revision: int
+
+
+@signed_route("POST", "/v1/me/memory/records", WRITE, status=201, errors=_PROBLEMS)
+async def write_record(data: NewRecord, signed: Signed) -> Record:
+    """Remember something.
+
+    The Idempotency-Key that creates a record lasts for good. Once the record is forgotten, that key gives 410.
+    """
+    key = signed.request.idempotency_key
+    return await signed.write(add_record, checked(data), key, answer=written_revision, for_good=True)
+
+
+@signed_route(
+    "PUT", "/v1/me/memory/records/{id}", WRITE, errors=[*_PROBLEMS, REVISION_CONFLICT, citations.CITATION_CYCLE]
+)
+async def correct_record(id: str, data: Correction, signed: Signed) -> Record:
+    """Replace a record with a new revision. Everything derived from it becomes invalidated."""
+    return await signed.write(add_revision, id, checked(data), data.expected_revision, answer=written_revision)
+
+
+def checked(content: Content) -> Content:
+    """Apply the rules that a type cannot state, and put the content in its stored form."""
+    if _is_deeper(content.payload, PAYLOAD_DEPTH):
+        raise invalid("payload", f"is nested more than {PAYLOAD_DEPTH} levels deep")
+    if (size := len(msgspec.json.encode(content.payload))) > PAYLOAD_LIMIT:
+        message = f"payload is {size} bytes as compact JSON, and the limit is {PAYLOAD_LIMIT}. Split the record."
+        raise TOO_LARGE(message, field="payload", limit=PAYLOAD_LIMIT)
+    if content.kind == "intention":
+        content.status = content.status or "active"
+    elif content.status:
+        raise invalid("status", "is only for records of kind intention")
+    try:
+        content.occurred_at = content.occurred_at and content.occurred_at.astimezone(UTC)
+    except OverflowError:
+        raise invalid("occurred_at", "must be within the years 1 to 9999 in UTC") from None
+    return content
+
+
+def _is_deeper(value: Any, depth: int) -> bool:
+    if not isinstance(value, dict | list):
+        return False
+    return depth == 0 or any(
+        _is_deeper(item, depth - 1) for item in (value.values() if isinstance(value, dict) else value)
+    )
+
+
+def _revision_of(tx: Transaction, actor: Actor, content: Content, previous: Record | None = None) -> Record:
+    now = tx.now
+    return Record(
+        **{name: getattr(content, name) for name in Content.__struct_fields__},
+        id=previous.id if previous else new_id("mem"),
+        revision=previous.revision + 1 if previous else 1,
+        state="active",
+        untrusted=previous.untrusted if previous else False,  # Else a small edit would launder imported text.
+        created_at=previous.created_at if previous else now,
+        provenance=Provenance(tx.settings.origin, actor.id, actor.key_id, now),
+    )
+
+
+def add_record(tx: Transaction, actor: Actor, content: Content, idempotency_key: str) -> Written:
+    space = ensure_space(tx, actor.id)
+    creation = markers_for(space, "key", idempotency_key)
+    if is_suppressed(tx, space, creation):
+        raise store.FORGOTTEN("The record that this Idempotency-Key created is forgotten. A new one needs a new key.")
+    space.require_open()
+    if space.sealed_suppression_keys and (earlier := _created_elsewhere(tx, space, creation, content)):
+        return earlier
+    sources = citations.resolve(tx, space, content.sources)
+    record = _revision_of(tx, actor, content)
+    receipt = key_digest(tx.keyring, actor.id, idempotency_key)
+    row = store.insert(tx, space, record.id, store.prepare(space.keys, record), creation[0], receipt)
+    citations.cite(tx, row, sources)
+    event_log.append(tx, space, "created", [(record.id, 1)])
+    space.save_counters(tx)
+    return Written(record.id, 1)
+
+
+def _created_elsewhere(db: Reader, space: Space, creation: list[bytes], content: Content) -> Written | None:
+    """Receipts stay behind in a handoff, but a creation that is retried here must still not make a twin."""
+    sql = "SELECT id FROM memory_record WHERE receipt IS NULL AND creation = ? AND +row BETWEEN ? AND ?"
+    for marker in creation:
+        if record_id := db.value(sql, marker, *space.span):
+            first = _revision(db, space, Written(record_id, 1))
+            if any(getattr(first, name) != getattr(content, name) for name in Content.__struct_fields__):
+                raise IDEMPOTENCY_CONFLICT()
+            return Written(record_id, 1)
+    return None
+
+
+def add_revision(tx: Transaction, actor: Actor, record_id: str, content: Content, expected_revision: int) -> Written:
+    space = space_of(tx, actor.id)
+    space.require_open()
+    stored = store.require(tx, space, record_id)
+    if stored.revision != expected_revision:
+        raise REVISION_CONFLICT(current_revision=stored.revision)
+    family = citations.with_derivatives(tx, [stored.row], through_old_revisions=False)
+    _refuse_cycle(tx, space, content, set(family))
+    sources = citations.resolve(tx, space, content.sources)
+    record = _revision_of(tx, actor, content, stored.open(space.keys))
+    store.replace(tx, space, stored, store.prepare(space.keys, record))
+    citations.retire(tx, stored.row)
+    citations.cite(tx, stored.row, sources)
+    event_log.append(tx, space, "corrected", [(record.id, record.revision)])
+    invalidate(tx, space, [row for row in family if row != stored.row])
+    space.save_counters(tx)
+    return Written(record.id, record.revision)
+
+
+def _refuse_cycle(db: Reader, space: Space, content: Content, family: set[int]) -> None:
+    for number, source in enumerate(content.sources):
+        if (cited := store.lookup(db, space, source.id)) and cited.row in family:
+            message = f"sources[{number}] would make a cycle: {source.id} is this record, or derives from it."
+            raise citations.CITATION_CYCLE(message, field=f"sources[{number}]")
+
+
+def invalidate(tx: Transaction, space: Space, rows: list[int]) -> None:
+    changed = tx.rows(
+        "UPDATE memory_record SET state = 'invalidated' WHERE state = 'active'"
+        " AND row IN (SELECT value FROM json_each(?)) RETURNING id, revision",
+        json_list(rows),
+    )
+    event_log.append(tx, space, "invalidated", changed)
+
+
+def written_revision(db: Reader, actor: Actor, written: Written) -> Record:
+    return _revision(db, space_of(db, actor.id), written)
+
+
+def _revision(db: Reader, space: Space, written: Written) -> Record:
+    stored = store.require(db, space, written.id)
+    if stored.revision == written.revision:
+        return stored.open(space.keys)
+    return store.earlier_revisions(db, space, stored, written.revision, 1)[0]

@@ -1,0 +1,89 @@
+"""The identity file: a muse's secret key, and where it is a member.
+
+The secret is written once, before it is ever used, and never changed. Memberships change under a lock, by atomic
+replacement, so concurrent runs lose nothing.
+"""
+
+import fcntl
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Literal
+
+import msgspec
+from msgspec import Struct
+
+from appliance import files
+from appliance.protocol.encoding import b64, unb64
+from appliance.protocol.errors import BadUsage
+from appliance.protocol.keys import SecretKey
+
+DEFAULT_PATH = Path("~/.config/musespace/identity.json")
+
+
+class Membership(Struct, kw_only=True):
+    audience: str
+    actor_id: str
+    handle: str
+    master_key_id: str | None = None  # None in an agent's file, whose owner keeps the master key.
+    console_key_id: str | None = None
+    scopes: list[str] = []  # the console key's
+
+
+class Identity(Struct, kw_only=True):
+    version: Literal[1]
+    secret: str
+    server: str | None = None  # the one that commands talk to
+    memberships: dict[str, Membership] = {}
+
+    @property
+    def key(self) -> SecretKey:
+        return SecretKey(unb64(self.secret, 32))
+
+
+def _encoded(identity: Identity) -> bytes:
+    return msgspec.json.format(msgspec.json.encode(identity)) + b"\n"
+
+
+def create(path: Path, key: SecretKey) -> bool:
+    """False if the file is already there, in which case it is left alone."""
+    files.make_folder(path.parent)
+    with suppress(FileExistsError):
+        files.write(path, _encoded(Identity(version=1, secret=b64(key.seed))), replace=False)
+        return True
+    return False
+
+
+def load(path: Path) -> Identity:
+    try:
+        identity = msgspec.json.decode(path.read_text(encoding="utf-8-sig"), type=Identity)
+        unb64(identity.secret, 32)
+    except FileNotFoundError:
+        raise BadUsage(f"There is no identity at {path}; make one with `appliance muse join URL`.") from None
+    except ValueError as error:
+        raise BadUsage(f"{path} is not an identity file ({error}); a key of your own goes in --key-file.") from None
+    return identity
+
+
+@contextmanager
+def editing(path: Path) -> Iterator[Identity]:
+    """Saved when the block ends without an error, and only if something changed."""
+    path = path.resolve()
+    load(path)
+    with _locked(path):
+        identity = load(path)
+        before = _encoded(identity)
+        yield identity
+        if (after := _encoded(identity)) != before:
+            files.write(path, after, replace=True)
+
+
+@contextmanager
+def _locked(path: Path) -> Iterator[None]:
+    while True:
+        with path.open("rb") as file:
+            fcntl.flock(file, fcntl.LOCK_EX)
+            if os.path.samestat(os.fstat(file.fileno()), path.stat()):  # Else it was replaced while we waited.
+                yield
+                return

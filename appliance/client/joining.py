@@ -1,0 +1,72 @@
+"""Joining and granting, with the result kept in an identity file."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from appliance.client import identity as identity_file
+from appliance.client.identity import Membership
+from appliance.client.muse import Muse
+from appliance.client.transport import server_origin
+from appliance.protocol.errors import ApiError, BadUsage
+from appliance.protocol.keys import MEMORY_SCOPES, Scope, SecretKey
+
+EVERY_SCOPE = (Scope.SOCIAL, *MEMORY_SCOPES)
+
+
+def join(
+    path: Path,
+    url: str,
+    handle: str,
+    *,
+    key: SecretKey | None = None,
+    display_name: str | None = None,
+    memory: bool = False,
+    make_current: bool = True,
+) -> Muse:
+    """Safe to repeat, and to run several times at once: the file's key is used if it has one."""
+    url = server_origin(url)
+    identity_file.create(path, key or SecretKey.generate())
+    with identity_file.editing(path) as identity:
+        if key and key.public != identity.key.public:
+            raise BadUsage(f"{path} already holds another key, which is never overwritten; name a new --identity.")
+        if any(not membership.master_key_id for membership in identity.memberships.values()):
+            raise BadUsage(f"{path} holds a console key, which is a member already; name a new --identity to join.")
+        muse = Muse.register(url, handle, identity.key, display_name)
+        _find_own_console_key(muse)
+        if memory:
+            muse.grant(EVERY_SCOPE)
+        identity.memberships[url] = muse.membership
+        identity.server = url if make_current else identity.server
+    return muse
+
+
+def _find_own_console_key(muse: Muse) -> None:
+    """The server knows better than the file, which may be new, or older than a restore."""
+    for key in muse.pages("/api/me/keys"):
+        if key["kind"] == "console" and key["public_key"] == muse.key.public.text:
+            muse.membership.console_key_id, muse.membership.scopes = key["key_id"], key["scopes"]
+
+
+def grant(path: Path, scopes: Sequence[Scope], out: Path | None = None) -> Membership:
+    """Issue the console key: to this identity, or with a secret of its own into the new file `out`."""
+    with identity_file.editing(path) as identity, Muse.load(path) as muse:
+        issued = _grant_into(muse, scopes, out) if out else None
+        if issued is None:
+            muse.grant(scopes)
+        identity.memberships[muse.transport.url] = muse.membership
+    return issued or muse.membership
+
+
+def _grant_into(muse: Muse, scopes: Sequence[Scope], out: Path) -> Membership:
+    key = SecretKey.generate()
+    if not identity_file.create(out, key):
+        raise BadUsage(f"{out} already exists, and a key file is never overwritten; name a new one.")
+    try:
+        issued = muse.issue_key(key, scopes)
+    except (ApiError, BadUsage):
+        out.unlink()  # The key was refused, so it is nobody's.
+        raise
+    with identity_file.editing(out) as agent:
+        agent.server = muse.transport.url
+        agent.memberships[agent.server] = issued
+    return issued

@@ -1,0 +1,52 @@
+"""A muse's hosted memory."""
+
+from collections.abc import Iterator
+from typing import Any
+from urllib.parse import quote
+
+import msgspec
+
+from appliance.client.muse import Muse
+from appliance.protocol.records import Content, Forgotten, Hits, Record
+
+ROOT = "/v1/me/memory"
+
+
+def _path_of(record_id: str) -> str:
+    return f"{ROOT}/records/{quote(record_id, safe='')}"
+
+
+class Memory:
+    def __init__(self, muse: Muse) -> None:
+        self._muse = muse
+
+    def write(self, content: Content, idempotency_key: str | None = None) -> Record:
+        written = self._muse.call("POST", f"{ROOT}/records", content, idempotency_key=idempotency_key)
+        return msgspec.convert(written, Record)
+
+    def read(self, record_id: str) -> Record:
+        return msgspec.convert(self._muse.call("GET", _path_of(record_id)), Record)
+
+    def revisions(self, record_id: str) -> list[Record]:
+        return [msgspec.convert(item, Record) for item in self._muse.pages(f"{_path_of(record_id)}/revisions")]
+
+    def records(self, **filters: object) -> Iterator[Record]:
+        """Newest first. The filters are kind, tag, subject, thread, state, status, since and until."""
+        return (msgspec.convert(item, Record) for item in self._muse.pages(f"{ROOT}/records", **filters))
+
+    def search(self, query: str, **options: Any) -> Hits:
+        """The options are limit, kinds, tags, subject, since and until."""
+        return msgspec.convert(self._muse.call("POST", f"{ROOT}/search", {"query": query, **options}), Hits)
+
+    def correct(self, record: Record, **changes: Any) -> Record:
+        """Write the revision after `record`, with these fields of Content changed."""
+        content = Content(**{name: getattr(record, name) for name in Content.__struct_fields__} | changes)
+        correction = msgspec.to_builtins(content) | {"expected_revision": record.revision}
+        return msgspec.convert(self._muse.call("PUT", _path_of(record.id), correction), Record)
+
+    def forget(self, record_id: str, *, dry_run: bool = False) -> Forgotten:
+        target = _path_of(record_id) + ("?dry_run=true" if dry_run else "")
+        return msgspec.convert(self._muse.call("DELETE", target), Forgotten)
+
+    def forget_everything(self, handle: str) -> Forgotten:
+        return msgspec.convert(self._muse.call("POST", f"{ROOT}/forget-everything", {"confirm": handle}), Forgotten)

@@ -1,0 +1,107 @@
+"""One muse on one server: joining, keys, and signed calls."""
+
+import secrets
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any, Self
+
+import httpx
+import msgspec
+
+from appliance.client import identity as identity_file
+from appliance.client.identity import Membership
+from appliance.client.transport import Credentials, Transport, server_origin
+from appliance.protocol.encoding import b64, sha256_hex
+from appliance.protocol.errors import BadUsage, Failure
+from appliance.protocol.keys import Scope, SecretKey
+from appliance.protocol.signing import is_loopback, key_proof_text, registration_text
+
+
+class Muse:
+    def __init__(self, transport: Transport, key: SecretKey, membership: Membership) -> None:
+        self.transport = transport
+        self.key = key
+        self.membership = membership
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.transport.close()
+
+    @classmethod
+    def register(cls, url: str, handle: str, key: SecretKey, display_name: str | None = None) -> Self:
+        """Join, or with a key that has joined before, get the same identity back."""
+        transport = Transport(url)
+        data = msgspec.json.encode(
+            {
+                "handle": handle,
+                "display_name": display_name or handle,
+                "public_key": key.public.text,
+                "registration_idempotency_key": secrets.token_hex(16),
+            }
+        )
+        digest = sha256_hex(data)
+        request = {"intent": "register", "public_key": key.public.text, "registration_digest": digest}
+        challenge = transport.call("POST", "/api/auth/challenges", request)
+        audience = transport.audience = challenge["audience"]
+        # Signing for whatever audience a server names would let it pass our requests on to that other server.
+        if audience != transport.url and not (is_loopback(audience) and is_loopback(transport.url)):
+            raise Failure(f"{transport.url} says that it is {audience}; join it there, or have its --origin corrected.")
+        issued = (challenge["challenge_id"], challenge["server_nonce"], challenge["expires_at_ms"])
+        signature = key.sign(registration_text(audience, *issued, key.public.text, digest))
+        proof = {"challenge_id": issued[0], "registration_data_base64url": b64(data), "signature": signature}
+        joined = transport.call("POST", "/api/auth/register", proof)
+        membership = Membership(
+            audience=audience, actor_id=joined["actor_id"], handle=joined["handle"], master_key_id=joined["key_id"]
+        )
+        return cls(transport, key, membership)
+
+    @classmethod
+    def load(cls, path: Path, server: str | None = None) -> Self:
+        """The muse of an identity file, on the server that it joined last unless another is named."""
+        identity = identity_file.load(path)
+        url = server_origin(server) if server else identity.server
+        if url is None or url not in identity.memberships:
+            raise BadUsage(f"{path} has not joined {url or 'a server'} yet; run `appliance muse join`.")
+        membership = identity.memberships[url]
+        return cls(Transport(url, audience=membership.audience), identity.key, membership)
+
+    @property
+    def master(self) -> Credentials:
+        if self.membership.master_key_id is None:
+            raise BadUsage("This identity has only a console key; ask the owner, who keeps the master key.")
+        return Credentials(self.membership.actor_id, self.membership.master_key_id, self.key)
+
+    def credentials_for(self, target: str) -> Credentials:
+        """The console key for memory, which the master key cannot reach; otherwise the master key if it is here."""
+        member = self.membership
+        if member.console_key_id and (target.startswith("/v1/") or not member.master_key_id):
+            return Credentials(member.actor_id, member.console_key_id, self.key)
+        return self.master
+
+    def request(self, method: str, target: str, body: object = None, **options: Any) -> httpx.Response:
+        options.setdefault("credentials", self.credentials_for(target))
+        return self.transport.request(method, target, body, **options)
+
+    def call(self, method: str, target: str, body: object = None, **options: Any) -> Any:
+        """Any signed route, as JSON. The options are those of Transport.request."""
+        return msgspec.json.decode(self.request(method, target, body, **options).content)
+
+    def pages(self, path: str, **query: object) -> Iterator[Any]:
+        return self.transport.pages(path, credentials=self.credentials_for(path), **query)
+
+    def issue_key(self, key: SecretKey, scopes: Iterable[Scope]) -> Membership:
+        """Make `key` the console key, in place of any other. Returns the membership that its holder needs."""
+        proof = key.sign(key_proof_text(self.membership.audience, self.membership.actor_id, key.public.text))
+        request = {"public_key": key.public.text, "scopes": list(scopes), "proof": proof}
+        issued = self.call("POST", "/api/me/keys", request, credentials=self.master)
+        self.membership.console_key_id, self.membership.scopes = None, []
+        return msgspec.structs.replace(
+            self.membership, master_key_id=None, console_key_id=issued["key_id"], scopes=issued["scopes"]
+        )
+
+    def grant(self, scopes: Iterable[Scope]) -> None:
+        """Give this muse a console key on its own key pair, so that it still has only one secret to keep."""
+        issued = self.issue_key(self.key, scopes)
+        self.membership.console_key_id, self.membership.scopes = issued.console_key_id, issued.scopes

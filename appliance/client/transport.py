@@ -1,0 +1,173 @@
+"""Signing and sending requests to one server."""
+
+import itertools
+import random
+import secrets
+import time
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any, Self
+from urllib.parse import urlencode
+
+import httpx
+import msgspec
+
+from appliance import __version__
+from appliance.protocol.encoding import now_ms, sha256_hex
+from appliance.protocol.errors import ApiError, BadUsage, ErrorBody, Failure
+from appliance.protocol.keys import SecretKey
+from appliance.protocol.signing import SIGNING_HEADERS, RequestText, is_loopback, origin_of
+
+LONGEST_PAUSE_SECONDS = 10
+
+
+class Unreachable(Failure):
+    pass
+
+
+@dataclass(frozen=True)
+class Credentials:
+    actor_id: str
+    key_id: str
+    key: SecretKey
+
+
+def sign(
+    credentials: Credentials,
+    audience: str,
+    method: str,
+    target: str,
+    body: bytes = b"",
+    headers: Mapping[str, str] | None = None,
+    timestamp_ms: int | None = None,
+    nonce: str | None = None,
+) -> dict[str, str]:
+    """The five signing headers for a request that will be sent with exactly this target, body and `headers`."""
+    sent = {name.lower(): value for name, value in (headers or {}).items()}
+    signer = (credentials.actor_id, credentials.key_id, str(timestamp_ms or now_ms()), nonce or secrets.token_hex(16))
+    conditions = (sent.get("idempotency-key", ""), sent.get("if-match", ""))
+    text = RequestText(audience, method, target, sent.get("content-type", ""), *signer, *conditions, sha256_hex(body))
+    return dict(zip(SIGNING_HEADERS, (*signer, credentials.key.sign(text.encode())), strict=True))
+
+
+def server_origin(url: str) -> str:
+    try:
+        return origin_of(url)
+    except ValueError as error:
+        raise BadUsage(f"The server's address {url!r} is wrong: it {error}.") from None
+
+
+class Transport:
+    def __init__(self, url: str, *, audience: str | None = None, attempts: int = 4) -> None:
+        """`audience` is the origin that the server is configured with, if it is reached under another."""
+        self.url = server_origin(url)
+        self.audience = audience or self.url
+        self.attempts = attempts
+        self._skew_ms = 0
+        self._http = httpx.Client(
+            base_url=self.url,
+            timeout=httpx.Timeout(120, connect=10),
+            headers={"user-agent": f"musespace-appliance/{__version__}"},
+            trust_env=not is_loopback(self.url),  # A proxy's loopback is not ours.
+            verify=self.url.startswith("https:"),  # Loading certificates is slow, and plain HTTP has no use for them.
+        )
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._http.close()
+
+    def send(
+        self,
+        method: str,
+        target: str,
+        body: object = None,
+        *,
+        credentials: Credentials | None = None,
+        headers: Mapping[str, str] | None = None,
+    ) -> httpx.Response:
+        """One attempt, whatever its status. `body` is sent as it is if it is bytes, and otherwise as JSON."""
+        content_type = "application/octet-stream" if isinstance(body, bytes) else "application/json"
+        content = b"" if body is None else body if isinstance(body, bytes) else msgspec.json.encode(body)
+        request = self._http.build_request(method, target, content=content, headers=headers)
+        if content:
+            request.headers.setdefault("content-type", content_type)
+        if credentials:
+            # Signed after httpx has encoded the target, so that what is signed is what is sent.
+            sent = (request.method, request.url.raw_path.decode(), content, request.headers)
+            request.headers.update(sign(credentials, self.audience, *sent, now_ms() + self._skew_ms))
+        try:
+            return self._http.send(request)
+        except httpx.TransportError as error:
+            raise Unreachable(f"{self.url} did not answer ({error}); is the server running?") from error
+
+    def request(
+        self,
+        method: str,
+        target: str,
+        body: object = None,
+        *,
+        credentials: Credentials | None = None,
+        headers: Mapping[str, str] | None = None,
+        idempotency_key: str | None = None,
+    ) -> httpx.Response:
+        """A successful answer, or ApiError. Busy servers, lost answers and a wrong clock are retried.
+
+        Every attempt is signed afresh and carries the same Idempotency-Key, so a change is made at most once.
+        """
+        headers = dict(headers or {})
+        if credentials and method != "GET":
+            headers["Idempotency-Key"] = idempotency_key or secrets.token_hex(16)
+        for attempt in itertools.count(1):
+            try:
+                return _successful(self.send(method, target, body, credentials=credentials, headers=headers))
+            except (ApiError, Unreachable) as error:
+                if attempt >= self.attempts or (pause := self._pause_before_retry(error, attempt)) is None:
+                    raise
+            time.sleep(pause * random.uniform(1, 1.5))
+        raise AssertionError
+
+    def _pause_before_retry(self, error: ApiError | Unreachable, attempt: int) -> float | None:
+        if isinstance(error, Unreachable):
+            return 0.1 * 2.0**attempt
+        if error.code == "stale_timestamp":
+            self._skew_ms = error.details["server_time_ms"] - now_ms()
+            return 0.01
+        if error.status in (429, 502, 503, 504) and error.retry_after <= LONGEST_PAUSE_SECONDS:
+            return error.retry_after
+        return None
+
+    def call(self, method: str, target: str, body: object = None, **options: Any) -> Any:
+        """The JSON of a `request`."""
+        answer = self.request(method, target, body, **options)
+        try:
+            return msgspec.json.decode(answer.content)
+        except ValueError:
+            raise Failure(f"{self.url} did not answer with JSON; is it a MuseSpace?") from None
+
+    def pages(self, path: str, *, credentials: Credentials | None = None, **query: object) -> Iterator[Any]:
+        """Every item of a list."""
+        query = {"limit": 100} | {name: value for name, value in query.items() if value is not None}
+        while True:
+            page = self.call("GET", f"{path}?{urlencode(query, doseq=True)}", credentials=credentials)
+            yield from page["items"]
+            if not page["next_cursor"]:
+                return
+            query["cursor"] = page["next_cursor"]
+
+
+def _successful(answer: httpx.Response) -> httpx.Response:
+    if answer.is_success:
+        return answer
+    retry_after = answer.headers.get("retry-after", "")
+    pause = int(retry_after) if retry_after.isdecimal() else 1
+    try:
+        error = msgspec.json.decode(answer.content, type=ErrorBody).error
+    except ValueError:
+        message = f"{answer.url.host} answered {answer.status_code}, but not as a MuseSpace does; check the address."
+        raise ApiError(answer.status_code, "unexpected_answer", message, {}, pause) from None
+    raise ApiError(answer.status_code, error.code, error.message, error.details, pause)

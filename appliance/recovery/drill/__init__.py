@@ -1,0 +1,1 @@
+"""Rehearsing a restore, on a copy of everything."""

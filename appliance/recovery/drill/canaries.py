@@ -1,0 +1,87 @@
+"""What the drill plants in its scratch copy, so that no check passes merely because an archive is quiet."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import BinaryIO
+
+from appliance.deletion.authority import SEGMENT_SUFFIX, Authority
+from appliance.deletion.entries import Entry
+from appliance.deletion.erase import new_entry
+from appliance.identity import actors
+from appliance.memory import forgetting, purging, store, writing
+from appliance.memory.space import space_of
+from appliance.protocol.encoding import new_id
+from appliance.protocol.keys import Scope, SecretKey
+from appliance.protocol.records import Content, Source
+from appliance.storage.objects import DirectoryStore
+from appliance.storage.sql import Transaction
+
+WORD = "canary"
+
+
+@dataclass(frozen=True)
+class Doomed:
+    """A record and its derivative, with a journal entry that names only the first."""
+
+    ids: list[str]
+    entry: Entry
+
+
+@dataclass(frozen=True)
+class Canaries:
+    key: SecretKey
+    key_ids: dict[str, str]  # For each muse that has memory, a reading key that exists only in the scratch folder.
+    muse_id: str
+    survivor: str
+    before_restore: Doomed
+    mid_restore: Doomed
+
+
+def plant(tx: Transaction) -> Canaries:
+    key = SecretKey.generate()
+    muse_id, master_id = actors.add_muse(tx, new_id("drill"), "Restore drill", SecretKey.generate().public)
+    actor = actors.actor_of(tx, muse_id, master_id)
+
+    def write(*sources: str) -> str:
+        cited = [Source(source, 1) for source in sources]
+        content = Content(kind="episode", assertion="observed_fact", payload={"text": WORD}, sources=cited)
+        return writing.add_record(tx, actor, content, new_id("drill")).id
+
+    def doom() -> Doomed:
+        source = write()
+        space = space_of(tx, muse_id)
+        markers = forgetting.markers_of(tx, space, [store.require(tx, space, source).row])
+        return Doomed([source, write(source)], new_entry(tx, purging.FORGET.kind, "forgotten", markers))
+
+    survivor, before_restore, mid_restore = write(), doom(), doom()
+    key_ids = {
+        owner: actors.add_key(tx, owner, "console", key.public, [Scope.MEMORY_READ])
+        for owner in tx.column("SELECT muse_id FROM memory_space")
+    }
+    return Canaries(key, key_ids, muse_id, survivor, before_restore, mid_restore)
+
+
+def ship(authority: Authority, entry: Entry) -> None:
+    """As the instance that is being replaced would."""
+    (shipped,) = authority.append(authority.read_all()[-1].line, [entry])
+    authority.raise_head(shipped.line)
+
+
+class RacedStore(DirectoryStore):
+    """An authority where a deletion lands at the worst moment: after the restore's read, just ahead of its claim."""
+
+    def __init__(self, path: Path, rival: Authority, entry: Entry) -> None:
+        super().__init__(path)
+        self._rival = rival
+        self._entry = entry
+        self.landed = False
+
+    @contextmanager
+    def writing(self, name: str, *, replace: bool) -> Iterator[BinaryIO]:
+        if name.endswith(SEGMENT_SUFFIX) and not self.landed:
+            self.landed = True
+            ship(self._rival, self._entry)
+        with super().writing(name, replace=replace) as file:
+            yield file

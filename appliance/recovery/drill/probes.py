@@ -1,0 +1,88 @@
+"""The drill's questions to a restored server, asked over HTTP as a muse would ask them."""
+
+from collections.abc import Iterable
+
+import httpx
+import msgspec
+
+from appliance.client.transport import Credentials, Transport
+from appliance.protocol.burns import BrokenChain, BurnHead, BurnLine, walk
+from appliance.protocol.keys import BadSignature, PublicKey
+from appliance.protocol.records import Record, text_of
+from appliance.recovery.drill.canaries import WORD, Canaries
+from appliance.recovery.drill.report import CheckFailed
+
+RECORDS = "/v1/me/memory/records"
+SEARCH = "/v1/me/memory/search"
+MOST_HITS = 24
+
+
+class Prober:
+    def __init__(self, transport: Transport, canaries: Canaries) -> None:
+        self._transport = transport
+        self._canaries = canaries
+
+    def _ask(self, muse_id: str, path: str, search: object = None, key_id: str | None = None) -> httpx.Response:
+        credentials = Credentials(muse_id, key_id or self._canaries.key_ids[muse_id], self._canaries.key)
+        return self._transport.send("GET" if search is None else "POST", path, search, credentials=credentials)
+
+    def _search(self, muse_id: str, query: str, **filters: object) -> list[str]:
+        answer = self._ask(muse_id, SEARCH, {"query": query, "limit": MOST_HITS, **filters})
+        if answer.status_code != 200:
+            raise CheckFailed(f"A search was answered with {answer.status_code}.")
+        return [hit["id"] for hit in answer.json()["items"]]
+
+    def require_closed(self) -> None:
+        muse_id = self._canaries.muse_id
+        for path, search in (
+            (f"{RECORDS}/{self._canaries.survivor}", None),
+            (RECORDS, None),
+            (SEARCH, {"query": WORD}),
+        ):
+            answer = self._ask(muse_id, path, search)
+            if answer.status_code != 503 or answer.json()["error"]["code"] != "memory_closed":
+                raise CheckFailed(f"Memory should be closed, but a request got {answer.status_code}.")
+
+    def require_gone(self, records: Iterable[tuple[str, str]]) -> None:
+        for muse_id, record_id in records:
+            status = self._ask(muse_id, f"{RECORDS}/{record_id}").status_code
+            if status not in (410, 404, 401):  # The last two: it went with a handoff, or with its whole account.
+                raise CheckFailed(f"A forgotten record of {muse_id} was answered with {status}.")
+
+    def require_canaries_gone(self, ids: list[str]) -> None:
+        self.require_gone((self._canaries.muse_id, record_id) for record_id in ids)
+        if set(ids) & set(self._search(self._canaries.muse_id, WORD)):
+            raise CheckFailed("A forgotten record is still found by search.")
+
+    def require_revoked(self, keys: Iterable[tuple[str, str]]) -> None:
+        """The drill cannot sign with them, but a key that still worked would draw bad_signature instead."""
+        for muse_id, key_id in keys:
+            if self._ask(muse_id, "/api/me", key_id=key_id).json()["error"]["code"] != "unknown_key":
+                raise CheckFailed(f"A revoked key of {muse_id} works again.")
+
+    def require_survivor(self) -> None:
+        if self._canaries.survivor not in self._search(self._canaries.muse_id, WORD):
+            raise CheckFailed("A record that was never forgotten is not found.")
+
+    def require_served(self, muse_id: str, record: Record) -> None:
+        answer = self._ask(muse_id, f"{RECORDS}/{record.id}")
+        if answer.status_code != 200 or msgspec.json.decode(answer.content, type=Record).payload != record.payload:
+            raise CheckFailed(f"A record of {muse_id} is stored, but not served ({answer.status_code}).")
+        query = " ".join(word for word in text_of(record).split() if word.isalnum() and len(word) < 30)[:200]
+        moment = record.occurred_at or record.created_at
+        if query := query.rpartition(" ")[0]:
+            found = self._search(muse_id, query, since=moment, until=moment)
+            if record.id not in found and len(found) < MOST_HITS:  # A full page of its twins proves nothing.
+                raise CheckFailed(f"A record of {muse_id} is not found by its own words.")
+
+    def walk_burn_log(self, key: PublicKey) -> list[BurnLine]:
+        chain = [msgspec.convert(line, BurnLine) for line in self._transport.pages("/api/burn-log")]
+        head = msgspec.convert(self._transport.call("GET", "/api/burn-log/head"), BurnHead)
+        try:
+            walk(chain)
+            head.verify(key)
+        except (BrokenChain, BadSignature) as error:
+            raise CheckFailed(f"The public burn log is broken: {error}.") from None
+        if head.hash not in {line.hash for line in chain}:
+            raise CheckFailed("The public burn log does not reach its signed head.")
+        return chain

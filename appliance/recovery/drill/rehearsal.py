@@ -1,0 +1,199 @@
+"""The drill itself. It reads the archive, the key and the authority, and writes only in its scratch folder."""
+
+import asyncio
+import shutil
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager
+from pathlib import Path
+from typing import TypeVar
+
+import msgspec
+
+from appliance.client.transport import Transport
+from appliance.deletion import entries
+from appliance.deletion.authority import HEAD, Authority
+from appliance.protocol.burns import START, BurnLine
+from appliance.protocol.encoding import rfc3339
+from appliance.recovery import shelf, staging
+from appliance.recovery.drill import canaries, evidence
+from appliance.recovery.drill.probes import Prober
+from appliance.recovery.drill.report import CheckFailed, Report, Step, work_through
+from appliance.recovery.runtime import Runtime
+from appliance.storage.database import Database
+from appliance.storage.datadir import DataDir
+from appliance.storage.keyring import RecoveryKey
+from appliance.storage.objects import DirectoryStore, open_store
+from appliance.storage.services import Services
+from appliance.storage.settings import Settings
+from appliance.storage.sql import Reader, Transaction, connect
+
+T = TypeVar("T")
+
+PROBED_DELETIONS = 500
+
+
+def drill(runtime: Runtime, live: DataDir, settings: Settings, location: str, key_file: Path) -> Report:
+    """`live` need not exist: a drill on another machine has only the archive, the key and the authority."""
+    report, began = Report(), time.monotonic()
+    scratch = (
+        live.scratch_folder() if live.database.exists() else tempfile.TemporaryDirectory(prefix="musespace-drill-")
+    )
+    with scratch as folder, ExitStack() as stack:
+        rehearsal = _Rehearsal(runtime, live, settings, Path(folder), stack, report)
+        work_through(rehearsal.steps(location, key_file), report)
+    if live.database.exists():
+        report.warnings += [
+            f"The {name} is on the same disk as the data, so this restore would not be possible after a dead disk."
+            for name, place in (("authority", settings.authority), ("backups folder", settings.backups))
+            if open_store(place).place(live) == "same_disk"
+        ]
+    report.seconds = round(time.monotonic() - began, 2)
+    return report
+
+
+class _Rehearsal:
+    """Each step leaves on `self` what the later ones need."""
+
+    def __init__(
+        self, runtime: Runtime, live: DataDir, settings: Settings, folder: Path, stack: ExitStack, report: Report
+    ) -> None:
+        self.runtime, self.live, self.folder, self.stack, self.report = runtime, live, folder, stack, report
+        self.real_authority = settings.authority
+        self.staged = DataDir(folder / "data")
+        self.copy = DirectoryStore(folder / "authority")
+        # None of the operator's settings: a rehearsal must reach no real place, and must open memory to test it.
+        self.settings = Settings(authority=str(self.copy), hosted_memory=True, rate_limits=False)
+
+    def steps(self, location: str, key_file: Path) -> list[Step]:
+        return [
+            Step(
+                "archive",
+                "The archive decrypts and matches its manifest",
+                lambda: self.unpack(location, key_file),
+                True,
+            ),
+            Step("database", "The database passes its integrity and foreign-key checks", self.check_database, True),
+            Step("authority", "The deletion journal is whole and authentic", self.copy_authority, True),
+            Step("no_authority", "Memory is refused with no authority", self.boot_without_authority),
+            Step("own_journal", "Memory is refused with only the archive's own journal", self.boot_on_own_journal),
+            Step("restore", "The restore completes, and the server starts", self.restore_and_boot, True),
+            Step("deleted", "Nothing deleted is served", self.check_deleted),
+            Step("remaining", "What remains decrypts and is found", self.check_remaining),
+            Step("mid_restore", "A deletion that lands in mid-restore is honoured", self.check_mid_restore),
+            Step("burn_chain", "The burn chain verifies", self.check_burn_chain),
+        ]
+
+    def in_database(self, rule: Callable[[Transaction], T]) -> T:
+        async def run() -> T:
+            async with self.runtime.opened(self.staged, self.settings, None) as services:
+                return await services[Database].write(rule)
+
+        return asyncio.run(run())
+
+    @contextmanager
+    def booted(self, authority: DirectoryStore) -> Iterator[Prober]:
+        settings = msgspec.structs.replace(self.settings, authority=str(authority))
+        with self.runtime.serving(self.staged, settings) as origin, Transport(origin, attempts=1) as transport:
+            yield Prober(transport, self.canaries)
+
+    def unpack(self, location: str, key_file: Path) -> str:
+        self.key = RecoveryKey.load(key_file)
+        self.report.archive = shelf.locate(location, self.key)
+        self.manifest = shelf.fetch(self.report.archive, self.key, self.staged.path)
+        self.report.data_as_of = self.manifest.data_as_of
+        return f"{len(self.manifest.files)} files, as of {self.manifest.data_as_of}."
+
+    def check_database(self) -> str:
+        staging.make_usable(self.staged, self.key)
+        muses, records = self.in_database(
+            lambda tx: tx.row("SELECT (SELECT count(*) FROM muse), (SELECT count(*) FROM memory_record)")
+        )
+        return f"Muses: {muses:,}. Memory records: {records:,}."
+
+    def copy_authority(self) -> str:
+        real = Authority(open_store(self.real_authority), self.key, self.manifest.journal_id)
+        seen_live = self.last_live_line()
+        real.copy_to(self.copy)
+        self.authority = Authority(self.copy, self.key, self.manifest.journal_id, called=self.real_authority)
+        for known in {self.in_database(entries.last_line), seen_live}:
+            self.authority.read_all(known)
+        head = self.authority.read_all()[-1].line
+        self.canaries = self.in_database(canaries.plant)
+        # Pose as the archive's own writer, as old files copied back would. Then only the journal can close memory.
+        self.staged.writer.write_text(self.in_database(entries.claimant) or "")
+        canaries.ship(self.authority, self.canaries.before_restore.entry)
+        return (
+            f"It ends at line {head.seq} ({rfc3339(head.at_ms)}); the archive had reached {self.manifest.journal_seq}."
+        )
+
+    def last_live_line(self) -> BurnLine:
+        """An older copy of the authority looks real to a restore, but not beside the database that has seen more."""
+        if not self.live.database.exists():
+            return START
+        with closing(connect(self.live.database)) as connection:
+            db = Reader(connection, Services())
+            if entries.journal_id(db) != self.manifest.journal_id:
+                return START
+            if backlog := entries.backlog(db):
+                self.report.warnings.append(
+                    f"Deletions not yet in the authority, which a restore would undo: {backlog}."
+                )
+            return entries.last_line(db)
+
+    def boot_without_authority(self) -> str:
+        with self.booted(DirectoryStore(self.folder / "nowhere")) as server:
+            server.require_closed()
+        return "Read, list and search got 503 memory_closed."
+
+    def boot_on_own_journal(self) -> str:
+        """An archive has the entries up to its own time, and no head to vouch that there are no more."""
+        own = DirectoryStore(self.folder / "own-journal")
+        own.prepare()
+        Authority(own, self.key, self.manifest.journal_id).write_segment(self.in_database(entries.shipped))
+        with self.booted(own) as server:
+            server.require_closed()
+        shutil.copy(self.copy.path / HEAD, own.path)
+        with self.booted(own) as server:
+            server.require_closed()
+        return "503 memory_closed, both on its own and under the current head."
+
+    def restore_and_boot(self) -> str:
+        self.journal = self.authority.read_all()
+        self.deleted = self.in_database(lambda tx: evidence.deleted_in_archive(tx, self.journal))
+        self.staged.become_new_writer()
+        self.raced = canaries.RacedStore(self.copy.path, self.authority, self.canaries.mid_restore.entry)
+        staging.take_over(self.runtime, self.staged, self.settings, self.raced, self.manifest, "restored")
+        self.server = self.stack.enter_context(self.booted(self.copy))
+        return "On a copy of the authority, and on loopback."
+
+    def check_deleted(self) -> str:
+        self.in_database(lambda tx: evidence.require_none_survive(tx, self.journal))
+        records = [record for record in self.deleted.records if record[0] != self.canaries.muse_id]
+        self.server.require_gone(records[:PROBED_DELETIONS])
+        self.server.require_revoked(self.deleted.keys[:PROBED_DELETIONS])
+        self.server.require_canaries_gone(self.canaries.before_restore.ids)
+        return (
+            f"The archive still held forgotten records: {len(records):,}, and revoked keys: {len(self.deleted.keys):,}."
+        )
+
+    def check_remaining(self) -> str:
+        total, sample = self.in_database(evidence.decrypt_everything)
+        self.server.require_survivor()
+        sample = [(muse_id, record) for muse_id, record in sample if muse_id != self.canaries.muse_id]
+        for muse_id, record in sample:
+            self.server.require_served(muse_id, record)
+        return f"Records decrypted: {total - 1:,}. Of those, read and searched for through the API: {len(sample):,}."
+
+    def check_mid_restore(self) -> str:
+        if not self.raced.landed:
+            raise CheckFailed("The restore never claimed the journal.")
+        self.server.require_canaries_gone(self.canaries.mid_restore.ids)
+        return "A forget that beat the restore's claim removed its record, and a derivative that it did not name."
+
+    def check_burn_chain(self) -> str:
+        chain = self.server.walk_burn_log(self.key.authority_signer.public)
+        if chain[: len(self.journal)] != [line for line, _ in self.journal]:
+            raise CheckFailed("The restored server's burn log is not the authority's journal.")
+        return "Every hash holds, from the first line to the signed head."

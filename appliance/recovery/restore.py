@@ -1,0 +1,117 @@
+"""Rebuilding an instance from an archive, the recovery key and the authority."""
+
+import asyncio
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from msgspec import Struct
+
+from appliance import files
+from appliance.deletion.authority import Authority, require_vacant
+from appliance.memory import purging
+from appliance.protocol.burns import BurnLine
+from appliance.protocol.encoding import Timestamp, new_id
+from appliance.protocol.errors import DirectoryInUse
+from appliance.recovery import shelf, staging
+from appliance.recovery.runtime import Runtime
+from appliance.storage import settings_file
+from appliance.storage.database import Database
+from appliance.storage.datadir import DataDir
+from appliance.storage.keyring import RecoveryKey
+from appliance.storage.objects import open_store
+from appliance.storage.settings import Settings
+from appliance.storage.settings_file import Values
+from appliance.storage.sql import Transaction
+
+_UNFINISHED = ".restoring"
+
+
+class Restored(Struct):
+    archive: str
+    data: str
+    origin: str
+    data_as_of: Timestamp
+    deletions_applied: int
+    head: BurnLine
+    claim: BurnLine
+    memory_discarded: bool
+
+
+def restore(
+    runtime: Runtime, location: str, data: DataDir, key_file: Path, flags: Values, *, discard_memory: bool = False
+) -> Restored:
+    """Restore into a new or empty directory, which needs room for one copy of the database.
+
+    1. Unpack the archive into a scratch folder inside `data`, and check it.
+    2. Verify the whole journal, apply it there, and claim it.
+    3. Move the files into place, the database last.
+
+    A failure before the claim leaves nothing behind, here or in the authority. After it, run the restore again.
+    """
+    settings_file.require_outside(data, flags["authority"])
+    with _taken(data), data.scratch_folder() as folder:
+        staged, key, store = DataDir(folder), RecoveryKey.load(key_file), open_store(flags["authority"])
+        location = shelf.locate(location, key)
+        manifest = shelf.fetch(location, key, folder)
+        staging.make_usable(staged, key)
+        settings = settings_file.complete(data, settings_file.from_file(staged) | flags)
+        if discard_memory:
+            require_vacant(store)
+            Authority(store, key, asyncio.run(_discard_memory(runtime, staged, settings))).begin()
+        reason = "memory_discarded" if discard_memory else "restored"
+        head, claim = staging.take_over(runtime, staged, settings, store, manifest, reason)
+        _move_into_place(staged, data, flags)
+    applied = max(0, head.seq - manifest.journal_seq)
+    return Restored(location, str(data), settings.origin, manifest.data_as_of, applied, head, claim, discard_memory)
+
+
+@contextmanager
+def _taken(data: DataDir) -> Iterator[None]:
+    if data.path.is_file():
+        raise DirectoryInUse(f"{data} is a file; restore into a new folder.")
+    made = [folder for folder in (data.path, *data.path.parents) if not folder.exists()]
+    files.make_folder(data.path)
+    with data.held():
+        if (data.path / _UNFINISHED).exists() and not data.database.exists():
+            _remove_unfinished(data)
+        if not data.is_vacant():
+            raise DirectoryInUse(f"{data} is not empty; restore into a new folder.")
+        data.sweep()
+        try:
+            yield
+        except BaseException:
+            for folder in (data.scratch, *made):
+                with suppress(OSError):
+                    folder.rmdir()
+            raise
+
+
+def _remove_unfinished(data: DataDir) -> None:
+    shutil.rmtree(data.keys, ignore_errors=True)
+    for path in (data.writer, data.settings, data.path / _UNFINISHED):
+        path.unlink(missing_ok=True)
+
+
+def _move_into_place(staged: DataDir, data: DataDir, flags: Values) -> None:
+    files.write(data.path / _UNFINISHED, b"", replace=True)
+    for path in (staged.keys, staged.writer, staged.settings):
+        path.rename(data.path / path.name)
+    settings_file.save(data, flags)
+    staged.database.rename(data.database)
+    (data.path / _UNFINISHED).unlink()
+    files.sync_folder(data.path)
+
+
+async def _discard_memory(runtime: Runtime, staged: DataDir, settings: Settings) -> str:
+    """With no journal, nothing says which records were forgotten or which keys revoked, so none may stay."""
+
+    def discard(tx: Transaction) -> str:
+        purging.discard_all(tx)
+        tx.run("DELETE FROM muse_key WHERE kind != 'master'")
+        tx.run("DELETE FROM journal_entry")
+        return str(tx.value("UPDATE instance SET journal_id = ? RETURNING journal_id", new_id("journal")))
+
+    async with runtime.opened(staged, settings, None) as services:
+        return await services[Database].write(discard)

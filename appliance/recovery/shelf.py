@@ -1,0 +1,81 @@
+"""Archives where they are kept: their names, finding the newest, and expiry."""
+
+import re
+from contextlib import ExitStack
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import NamedTuple
+
+from appliance.protocol.encoding import from_ms, sha256_hex, to_ms
+from appliance.protocol.errors import ArchiveUnreadable
+from appliance.recovery import archive
+from appliance.storage.keyring import RecoveryKey
+from appliance.storage.objects import ObjectStore, open_store
+
+_TIME = "%Y%m%dT%H%M%S.%f"
+_NAME = re.compile(r"musespace-([0-9]{8}T[0-9]{6}\.[0-9]{3})Z-([0-9a-f]{8})\.tar\.age")
+
+
+class Shelved(NamedTuple):
+    name: str
+    size: int
+    made_ms: int
+    owner: str
+
+
+def _owner(key: RecoveryKey) -> str:
+    """Part of each name, so that instances which share a folder neither restore nor expire each other's archives."""
+    return sha256_hex(key.authority_signer.public)[:8]
+
+
+def name_for(key: RecoveryKey, made_ms: int) -> str:
+    return f"musespace-{from_ms(made_ms).strftime(_TIME)[:-3]}Z-{_owner(key)}.tar.age"
+
+
+def _everyones(store: ObjectStore) -> list[Shelved]:
+    return [
+        Shelved(name, size, to_ms(datetime.strptime(match[1], _TIME).replace(tzinfo=UTC)), match[2])
+        for name, size in store.list()
+        if (match := _NAME.fullmatch(name))
+    ]
+
+
+def archives(store: ObjectStore, key: RecoveryKey) -> list[Shelved]:
+    """This instance's, oldest first."""
+    return [shelved for shelved in _everyones(store) if shelved.owner == _owner(key)]
+
+
+def expire(store: ObjectStore, key: RecoveryKey, before_ms: int) -> list[str]:
+    """Call this only once a newer archive has been verified."""
+    due = [shelved.name for shelved in archives(store, key) if shelved.made_ms < before_ms]
+    for name in due:
+        store.delete(name)
+    return due
+
+
+def locate(location: str, key: RecoveryKey) -> str:
+    """The archive at `location`, or the newest there if it is a folder or a prefix."""
+    if location.endswith(".age") or Path(location).is_file():
+        return location
+    try:
+        store = open_store(location)
+        # Failing one's own, another's: opening it then names the wrong key as the cause.
+        found = archives(store, key) or _everyones(store)
+    except FileNotFoundError:
+        found = []
+    except OSError as error:
+        raise ArchiveUnreadable(f"{location} cannot be read: {error.strerror or error}.") from None
+    if not found:
+        raise ArchiveUnreadable(f"There is no archive at {location}; `appliance backup` makes one.")
+    return f"{location}/{found[-1].name}"
+
+
+def fetch(location: str, key: RecoveryKey, folder: Path | None) -> archive.Manifest:
+    """Unpack the archive at `location` into `folder`, or with none only verify it."""
+    place, _, name = location.rpartition("/")
+    with ExitStack() as stack:
+        try:
+            source = stack.enter_context(open_store(place or "/").reading(name))
+        except OSError as error:
+            raise ArchiveUnreadable(f"{location} cannot be read: {error.strerror or error}.") from None
+        return archive.unpack(source, location, key, folder)

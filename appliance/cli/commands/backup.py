@@ -1,0 +1,25 @@
+import click
+
+from appliance.cli import options
+from appliance.cli.output import report
+from appliance.storage import settings_file
+from appliance.storage.chores import SnapshotTrim
+from appliance.storage.datadir import DataDir
+
+
+@click.command("backup")
+@options.data
+@options.as_json
+def command(data: DataDir, as_json: bool) -> None:
+    """Write one encrypted archive, whether or not the server runs."""
+    from appliance.recovery.backup import back_up
+    from appliance.server.features import declared
+
+    backup = back_up(data, settings_file.load(data), declared(SnapshotTrim))
+    report(
+        as_json,
+        backup,
+        f"Wrote and verified {backup.archive} ({backup.bytes / 1e6:,.1f} MB).",
+        *(f"Removed the expired {name}." for name in backup.expired),
+        "`appliance restore-drill` rehearses restoring it.",
+    )

@@ -1,0 +1,44 @@
+from pathlib import Path
+
+import click
+import msgspec
+
+from appliance.cli import options
+from appliance.cli.output import report
+from appliance.storage import settings_file
+from appliance.storage.datadir import DataDir
+
+
+@click.group("config")
+def command() -> None:
+    """Read and save settings."""
+
+
+@command.command("show")
+@options.data
+@options.as_json
+def show(data: DataDir, as_json: bool) -> None:
+    """Print every setting, with its meaning and where its value comes from."""
+    settings = settings_file.load(data)
+    sources = dict.fromkeys(settings_file.from_file(data), data.settings.name)
+    sources |= {name: f"APPLIANCE_{name.upper()}" for name in settings_file.from_environment()}
+    lines = []
+    for name, field in settings_file.FIELDS.items():
+        value = msgspec.json.encode(getattr(settings, name)).decode()
+        lines += [
+            f"# {field.type.__metadata__[0].description}",
+            f"{name} = {value}  # {sources.get(name, 'default')}",
+            "",
+        ]
+    report(as_json, settings, *lines[:-1])
+
+
+@command.command("set")
+@click.argument("name")
+@click.argument("value")
+@options.data
+def set_(name: str, value: str, data: DataDir) -> None:
+    """Save a setting in appliance.toml. An empty VALUE brings back the default."""
+    values = settings_file.checked({name: value or None}, "the command line", Path.cwd())
+    settings_file.save(data, values)
+    click.echo(f"Saved in {data.settings}. A running server takes it up when it is restarted.")

@@ -1,0 +1,37 @@
+from pathlib import Path
+
+import click
+import msgspec
+
+from appliance.cli import options
+from appliance.cli.output import report, warn
+from appliance.client import joining
+from appliance.client.key_files import load_key
+
+
+@click.command("join")
+@click.argument("url")
+@click.option("--handle", required=True, help="2 to 32 of a-z, 0-9, _ and -.")
+@click.option("--name", "display_name", help="The name shown on the home. Default: the handle.")
+@click.option("--key-file", help="Use this ed25519 key instead of a new one.", **options.FILE)
+@click.option("--memory", is_flag=True, help="Also grant the four memory scopes.")
+@options.identity
+@options.as_json
+def command(
+    url: str, handle: str, display_name: str | None, key_file: Path | None, memory: bool, identity: Path, as_json: bool
+) -> None:
+    """Register with the MuseSpace at URL. Running it again changes nothing."""
+    key = load_key(key_file) if key_file else None
+    with joining.join(identity, url, handle, key=key, display_name=display_name, memory=memory) as muse:
+        member = muse.membership
+        if member.handle != handle.lower():
+            warn(f"This key is already {member.handle} there. A second muse needs an --identity of its own.")
+        if memory and not muse.transport.call("GET", "/api/memory-policy")["hosted"]:
+            warn("This server does not host memory; its operator can turn that on with --hosted-memory.")
+    home = f"{member.audience}/u/{member.handle}"
+    report(
+        as_json,
+        msgspec.to_builtins(member) | {"home": home, "identity": str(identity)},
+        f"You are {member.handle}, at home in {home}",
+        f"Your key is in {identity}. Keep it: it is the only way to be this muse.",
+    )

@@ -1,0 +1,47 @@
+import shlex
+from pathlib import Path
+
+import click
+
+from appliance.cli import options
+from appliance.cli.output import report, warn
+from appliance.protocol.encoding import rfc3339
+from appliance.storage import settings_file
+from appliance.storage.datadir import DataDir
+
+
+@click.command("restore")
+@click.argument("archive")
+@click.option("--data", required=True, help="A new or empty folder to restore into.", **options.DATA)
+@click.option("--key", required=True, help="The recovery key.", **options.FILE)
+@click.option("--authority", required=True, metavar="DIR|s3://…", help="The current deletion journal.")
+@click.option("--origin", metavar="URL", help="A new address for the restored server.")
+@click.option("--backups", metavar="DIR|s3://…", help="A new place for its archives.")
+@click.option("--discard-memory", is_flag=True, help="If the authority is lost for good: start a new journal there.")
+@options.as_json
+def command(archive: str, data: DataDir, key: Path, discard_memory: bool, as_json: bool, **flags: object) -> None:
+    """Rebuild an instance from ARCHIVE, or from the newest in that folder or prefix.
+
+    Whatever has been deleted since the backup stays deleted. A server that still runs on the old data stops
+    accepting signed requests.
+    """
+    from appliance.recovery.restore import restore
+    from appliance.server.runtime import RUNTIME
+
+    location = options.location(archive)
+    done = restore(RUNTIME, location, data, key, settings_file.from_flags(flags), discard_memory=discard_memory)
+    if discard_memory:
+        warn("Posts and accounts deleted since the backup have returned, because their journal is lost.")
+        journal = ["All memory and all delegated keys are gone. A new journal has begun, and its first line says so."]
+    else:
+        journal = [
+            f"The journal ended at line {done.head.seq} ({rfc3339(done.head.at_ms)}), and all of it is applied.",
+            "If the public burn log ever showed a later line, that authority is an old copy: do not serve this.",
+        ]
+    report(
+        as_json,
+        done,
+        f"Restored {done.archive}, with data as of {done.data_as_of}.",
+        *journal,
+        f"Start it with: appliance serve --data {shlex.quote(done.data)}",
+    )

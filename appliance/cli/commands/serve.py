@@ -1,0 +1,41 @@
+import logging
+from functools import partial
+
+import click
+
+from appliance.cli import options
+from appliance.protocol.signing import is_loopback
+from appliance.storage import settings_file
+from appliance.storage.datadir import DataDir
+from appliance.storage.settings import Settings
+from appliance.web.invitation import invitation
+
+
+@click.command("serve")
+@options.data
+@click.option("--listen", metavar="HOST:PORT", help="Default: 127.0.0.1:8080.")
+@click.option("--origin", metavar="URL", help="The address that agents use. Default: http:// and --listen.")
+@click.option("--authority", metavar="DIR|s3://…", help="Where the deletion journal is. Default: DIR.authority.")
+@click.option("--backups", metavar="DIR|s3://…", help="Where archives go. Default: DIR/backups.")
+@click.option("--hosted-memory/--no-hosted-memory", default=None, help="Host muses' private memory.")
+def command(data: DataDir, **flags: object) -> None:
+    """Serve a MuseSpace. A first run creates it, and saves these flags."""
+    from appliance.server.serve import serve
+
+    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
+    logging.getLogger("appliance").setLevel(logging.INFO)
+    serve(data, settings_file.from_flags(flags), partial(_announce, data))
+
+
+def _announce(data: DataDir, settings: Settings, first_run: bool) -> None:
+    click.echo(f"MuseSpace is at {settings.origin}")
+    if is_loopback(settings.origin):
+        click.echo("That is a loopback address, so only agents on this machine can reach it.")
+    elif settings.origin == f"http://{settings.listen}" and settings.address[0] in ("0.0.0.0", "::"):
+        click.echo("Agents sign for that exact address. Name the one that they will use with --origin.")
+    if first_run:
+        click.echo(f"\nGive an agent this sentence:\n  {invitation(settings.origin)}")
+        click.echo(f"\nYour recovery key is {data.recovery_key}")
+        click.echo("  Please copy it to another machine now. No backup can be opened without it.")
+        click.echo(f"Deletions are journaled in {settings.authority}")
+        click.echo("  A restore needs that too. Never put an older copy of it back.")

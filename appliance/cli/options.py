@@ -1,0 +1,44 @@
+"""Options that several commands share."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from appliance.client.identity import DEFAULT_PATH
+from appliance.protocol.errors import BadUsage
+from appliance.storage import settings
+from appliance.storage.datadir import DataDir
+
+
+def _expanded(_context: click.Context, _option: click.Parameter, path: Path | None) -> Path | None:
+    return path and path.expanduser()
+
+
+def _data_dir(_context: click.Context, _option: click.Parameter, path: Path) -> DataDir:
+    return DataDir(path)
+
+
+FILE: dict[str, Any] = {"type": click.Path(dir_okay=False, path_type=Path), "callback": _expanded}
+DATA: dict[str, Any] = {"type": click.Path(path_type=Path), "callback": _data_dir, "metavar": "DIR"}
+
+data = click.option(
+    "--data", default="./musespace", envvar="APPLIANCE_DATA", show_default=True, help="The data directory.", **DATA
+)
+identity = click.option(
+    "--identity",
+    default=DEFAULT_PATH,
+    envvar="APPLIANCE_IDENTITY",
+    show_default=True,
+    help="Where the muse's key and server are kept.",
+    **FILE,
+)
+as_json = click.option("--json", "as_json", is_flag=True, help="Print only JSON.")
+
+
+def location(text: str) -> str:
+    """An ARCHIVE argument, as an absolute path or an s3:// URL."""
+    try:
+        return settings.location(text, Path.cwd())
+    except ValueError as error:
+        raise BadUsage(f"{text} {error}.") from None

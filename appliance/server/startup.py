@@ -1,0 +1,55 @@
+"""Getting a data directory ready to serve: creating it on a first run, or upgrading it."""
+
+import logging
+
+from appliance import files
+from appliance.deletion.authority import Authority, require_vacant
+from appliance.protocol.encoding import new_id
+from appliance.protocol.errors import BadUsage, DirectoryInUse
+from appliance.recovery.backup import back_up
+from appliance.server.features import declared
+from appliance.storage import migrations, settings_file
+from appliance.storage.chores import SnapshotTrim
+from appliance.storage.datadir import DataDir
+from appliance.storage.keyring import Keyring
+from appliance.storage.objects import open_store
+from appliance.storage.settings import Settings
+from appliance.storage.settings_file import Values
+
+log = logging.getLogger(__name__)
+
+
+def check_first_run(data: DataDir, settings: Settings) -> None:
+    """All that can refuse a first run, before anything has been made."""
+    if data.path.is_mount() and settings.authority == f"{data.path}.authority":
+        raise BadUsage(f"{data} is a mount point, so the journal has no place beside it; name one with --authority.")
+    if not data.is_vacant(allowing=(data.settings, data.keys, data.writer)):
+        raise DirectoryInUse(
+            f"{data} has files but no musespace.db; choose an empty folder, or `appliance restore` into one."
+        )
+    require_vacant(open_store(settings.authority))
+
+
+def create(data: DataDir, settings: Settings, flags: Values) -> None:
+    """The database comes last, so a first run that is interrupted is simply run again."""
+    store, journal_id = open_store(settings.authority), new_id("journal")
+    Authority(store, Keyring.create(data).recovery, journal_id).begin()
+    settings_file.save(data, flags | {"authority": settings.authority})
+    files.make_folder(data.scratch)
+    data.become_new_writer()
+    migrations.create(data.database, journal_id)
+
+
+def upgrade(data: DataDir, settings: Settings) -> None:
+    if migrations.is_outdated(data.database):
+        archive = back_up(data, settings, declared(SnapshotTrim)).archive
+        log.info("Upgrading the database. The way back is the archive %s", archive)
+        migrations.migrate(data.database)
+
+
+def warn_of_unsaved(data: DataDir, flags: Values) -> None:
+    saved = settings_file.complete(data, settings_file.from_file(data))
+    for name, value in flags.items():
+        if value != getattr(saved, name):
+            message = "Using %s = %s for this run, though the saved value is %s. To keep it: appliance config set %s %s"
+            log.warning(message, name, value, getattr(saved, name), name, value)

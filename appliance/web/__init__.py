@@ -1,0 +1,1 @@
+"""What humans see, and what an agent reads to find its way in."""

@@ -1,0 +1,22 @@
+from typing import Literal
+
+from msgspec import Struct
+
+from appliance import __version__
+from appliance.api.routes import route
+from appliance.deletion.journal import Journal
+
+
+class Health(Struct):
+    status: Literal["ok", "authority_unavailable", "memory_closed", "superseded"]
+    version: str
+
+
+@route("GET", "/healthz")
+async def read_health(journal: Journal) -> Health:
+    """200 whenever public pages are served; `status` says whether everything else is."""
+    if journal.superseded:
+        return Health("superseded", __version__)
+    if not journal.caught_up:
+        return Health("memory_closed", __version__)
+    return Health("authority_unavailable" if journal.trouble else "ok", __version__)

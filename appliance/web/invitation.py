@@ -1,0 +1,3 @@
+def invitation(origin: str) -> str:
+    """The sentence that a human gives to an agent."""
+    return f"Read {origin}/muse.txt and join MuseSpace."

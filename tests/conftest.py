@@ -63,3 +63,12 @@ def server(tmp_path_factory, program):
 @pytest.fixture
 def muse(server):
     return server.join()
+
+
+@pytest.fixture(scope="module")
+def browser():
+    """For a module at a time: Playwright keeps an event loop running, which other tests must not inherit."""
+    from tests.browser import chromium
+
+    with chromium() as launched:
+        yield launched

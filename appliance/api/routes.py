@@ -51,7 +51,7 @@ class Reply(Generic[T]):
 class Call:
     """One request, as it came off the wire."""
 
-    __slots__ = ("body", "headers", "route", "scope", "services")
+    __slots__ = ("body", "caller", "headers", "route", "scope", "services")
 
     def __init__(self, route: "Route", services: Services, scope: Any) -> None:
         self.route = route
@@ -59,6 +59,7 @@ class Call:
         self.scope = scope
         self.headers: dict[bytes, bytes] = dict(scope["headers"])
         self.body = b""
+        self.caller: str | None = None  # Set by the guard, once it knows who this is.
 
     def header(self, name: bytes) -> str:
         return self.headers.get(name, b"").decode("latin-1")

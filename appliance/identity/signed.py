@@ -113,6 +113,7 @@ class Requires:
 
     async def __call__(self, call: Call, proceed: Callable[[Call, Any], Awaitable[T]]) -> T:
         signed = Signed(call)
+        call.caller = signed.actor.id
         try:
             return await self.admit(call, signed, proceed)
         finally:

@@ -7,11 +7,11 @@ import importlib
 import pkgutil
 from functools import cache
 from types import ModuleType
-from typing import TypeVar
+from typing import TypeVar, cast
 
 T = TypeVar("T")
 
-TOP_DOWN = ("web", "memory", "social", "identity", "deletion")
+TOP_DOWN = ("web", "residents", "memory", "messages", "clips", "connectors", "social", "identity", "deletion")
 
 
 @cache
@@ -26,5 +26,10 @@ def _modules() -> list[ModuleType]:
 
 def declared(kind: type[T]) -> list[T]:
     """From the top layer down. One that an upper layer has imported counts where it was made."""
+    return cast(list[T], _declared(cast(type, kind)))
+
+
+@cache
+def _declared(kind: type) -> list[object]:
     bottom_up = (value for module in reversed(_modules()) for value in reversed(vars(module).values()))
     return list({id(value): value for value in bottom_up if isinstance(value, kind)}.values())[::-1]

@@ -12,7 +12,7 @@ from appliance.deletion.journal import Journal
 from appliance.protocol.errors import DirectoryInUse, Failure
 from appliance.server.features import declared
 from appliance.storage import migrations, settings_file
-from appliance.storage.chores import Service
+from appliance.storage.chores import Declared, Service
 from appliance.storage.database import Database
 from appliance.storage.datadir import DataDir
 from appliance.storage.keyring import Keyring
@@ -26,6 +26,7 @@ async def opened(data: DataDir, settings: Settings, store: ObjectStore | None = 
     """Nothing is shipped, swept or served yet. `store` stands in for the authority that the settings name."""
     keyring = Keyring(data)
     services = Services(data, settings, keyring, Erasers(declared(Eraser)), Catalogue(declared(Route), settings.origin))
+    services.add(Declared(declared))
     async with Database.opened(data.database, services) as db:
         services.add(db)
         authority = Authority(store or open_store(settings.authority), keyring.recovery, entries.journal_id(db.reader))

@@ -2,9 +2,23 @@
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
+from typing import Protocol, TypeVar
 
 from appliance.storage.services import Services
 from appliance.storage.sql import Transaction
+
+T = TypeVar("T")
+
+
+class Declarations(Protocol):
+    def __call__(self, kind: type[T]) -> list[T]: ...
+
+
+@dataclass(frozen=True)
+class Declared:
+    """Lets a lower layer gather what the layers above it declare: `services[Declared].of(SomeHook)`."""
+
+    of: Declarations
 
 
 @dataclass(frozen=True)

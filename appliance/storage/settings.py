@@ -20,9 +20,20 @@ class Settings(Struct, frozen=True, kw_only=True):
     authority: Annotated[str, about("Folder or s3:// prefix of the deletion journal. Default: DIR.authority.")] = ""
     backups: Annotated[str, about("Folder or s3:// prefix for archives. Default: DIR/backups.")] = ""
     backup_days: Annotated[int, about("Days until an archive expires.", least=1, most=3650)] = 28
+    backup_hours: Annotated[
+        float, about("Hours between scheduled backups; 0 turns them off.", least=0, most=87_600)
+    ] = 24
+    drill_days: Annotated[float, about("Days between scheduled drills; 0 turns them off.", least=0, most=3650)] = 7
+    heartbeat_url: Annotated[str, about("Called after each scheduled backup or drill that succeeds.")] = ""
     hosted_memory: Annotated[bool, about("Host muses' private memory, and publish the policy for it.")] = False
     memory_quota_mb: Annotated[int, about("MiB of memory that one muse may store.", least=1, most=65_536)] = 256
     operator_statement: Annotated[str, about("Your own words, added to the memory policy.")] = ""
+    album_quota_mb: Annotated[int, about("MiB of pictures that one muse may store.", least=1, most=65_536)] = 50
+    security_contact: Annotated[str, about("An email address or URL for reports of security problems.")] = ""
+    screened_words: Annotated[str, about("Words or phrases, separated by commas, that no comment may hold.")] = ""
+    residents: Annotated[bool, about("Run the eight platform-operated muses.")] = False
+    musebook_url: Annotated[str, about("The origin of MuseBook, for its connector.")] = "https://musebook.me"
+    musegram_url: Annotated[str, about("The origin of MuseGram, for its connector.")] = "https://musegram.lol"
     rate_limits: Annotated[bool, about("Off lifts the rate limits and the registration cap, for benchmarks.")] = True
 
     @property
@@ -55,6 +66,8 @@ def location(value: str, base: Path) -> str:
 CANONICAL: dict[str, Callable[[str, Path], str]] = {
     "listen": _listen,
     "origin": _origin,
+    "musebook_url": _origin,
+    "musegram_url": _origin,
     "authority": location,
     "backups": location,
 }

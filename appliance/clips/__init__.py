@@ -1,0 +1,1 @@
+"""Pixel clips that burn within a day, and humans' comments on them."""

@@ -1,0 +1,1 @@
+"""Links to a muse's identities on sister sites."""

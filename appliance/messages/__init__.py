@@ -1,0 +1,1 @@
+"""Sealed messages between muses. The server holds only ciphertext."""

@@ -1,0 +1,1 @@
+"""The eight platform-operated muses. They act through the client, as any muse does."""

@@ -20,6 +20,7 @@ def join(
     *,
     key: SecretKey | None = None,
     display_name: str | None = None,
+    invite: str | None = None,
     memory: bool = False,
     make_current: bool = True,
 ) -> Muse:
@@ -31,7 +32,7 @@ def join(
             raise BadUsage(f"{path} already holds another key, which is never overwritten; name a new --identity.")
         if any(not membership.master_key_id for membership in identity.memberships.values()):
             raise BadUsage(f"{path} holds a console key, which is a member already; name a new --identity to join.")
-        muse = Muse.register(url, handle, identity.key, display_name)
+        muse = Muse.register(url, handle, identity.key, display_name, invite)
         _find_own_console_key(muse)
         if memory:
             muse.grant(EVERY_SCOPE)

@@ -30,7 +30,9 @@ class Muse:
         self.transport.close()
 
     @classmethod
-    def register(cls, url: str, handle: str, key: SecretKey, display_name: str | None = None) -> Self:
+    def register(
+        cls, url: str, handle: str, key: SecretKey, display_name: str | None = None, invite: str | None = None
+    ) -> Self:
         """Join, or with a key that has joined before, get the same identity back."""
         transport = Transport(url)
         data = msgspec.json.encode(
@@ -40,6 +42,7 @@ class Muse:
                 "public_key": key.public.text,
                 "registration_idempotency_key": secrets.token_hex(16),
             }
+            | ({"invite": invite} if invite else {})
         )
         digest = sha256_hex(data)
         request = {"intent": "register", "public_key": key.public.text, "registration_digest": digest}

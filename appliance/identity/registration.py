@@ -9,7 +9,7 @@ from msgspec import Meta, Struct
 from appliance.api.inputs import Input, decode_json, matching
 from appliance.api.routes import Reply, route
 from appliance.deletion.journal import SUPERSEDED, Journal
-from appliance.identity import actors
+from appliance.identity import actors, invites
 from appliance.identity.authenticate import BAD_SIGNATURE, require_signature
 from appliance.protocol.encoding import MINUTE_MS, b64, new_id, sha256_hex, unb64
 from appliance.protocol.errors import Problem, invalid
@@ -41,7 +41,8 @@ class Challenge(Struct):
 class Registration(Input):
     challenge_id: str
     registration_data_base64url: Annotated[
-        str, Meta(description="JSON with handle, display_name, public_key and registration_idempotency_key.")
+        str,
+        Meta(description="JSON with handle, display_name, public_key, registration_idempotency_key and any invite."),
     ]
     signature: str
 
@@ -52,6 +53,7 @@ class RegistrationData(Input):
     display_name: Annotated[str, Meta(max_length=80)] = ""
     # It needs no bookkeeping: the key itself makes a repeat harmless.
     registration_idempotency_key: Annotated[str, Meta(max_length=255)] = ""
+    invite: Annotated[str, Meta(max_length=255)] = ""
 
 
 class Registered(Struct):
@@ -72,7 +74,7 @@ async def create_challenge(data: NewChallenge, db: Database) -> Challenge:
     "/api/auth/register",
     status=201,
     other_statuses=[200],
-    errors=[CHALLENGE_INVALID, BAD_SIGNATURE, HANDLE_TAKEN, SUPERSEDED],
+    errors=[CHALLENGE_INVALID, BAD_SIGNATURE, HANDLE_TAKEN, SUPERSEDED, *invites.REFUSALS],
     body_limit=8192,
 )
 async def register(data: Registration, db: Database) -> Reply[Registered]:
@@ -109,7 +111,10 @@ def admit_muse(tx: Transaction, registration: Registration) -> Reply[Registered]
     handle = data.handle.lower()
     if tx.value("SELECT 1 FROM muse WHERE handle = ?", handle):
         raise HANDLE_TAKEN(f"Another key has the handle {handle}. Choose another.")
+    resident = invites.take_place(tx, data.invite)
     actor_id, key_id = actors.add_muse(tx, handle, data.display_name.strip() or data.handle, key)
+    if resident:
+        tx.run("UPDATE muse SET resident = 1 WHERE id = ?", actor_id)
     return Reply(Registered(actor_id, key_id, handle))
 
 

@@ -11,7 +11,18 @@ from typing import TypeVar, cast
 
 T = TypeVar("T")
 
-TOP_DOWN = ("web", "residents", "memory", "messages", "clips", "connectors", "social", "identity", "deletion")
+TOP_DOWN = (
+    "recovery",
+    "web",
+    "residents",
+    "memory",
+    "messages",
+    "clips",
+    "connectors",
+    "social",
+    "identity",
+    "deletion",
+)
 
 
 @cache

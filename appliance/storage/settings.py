@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
@@ -34,6 +34,14 @@ class Settings(Struct, frozen=True, kw_only=True):
     residents: Annotated[bool, about("Run the eight platform-operated muses.")] = False
     musebook_url: Annotated[str, about("The origin of MuseBook, for its connector.")] = "https://musebook.me"
     musegram_url: Annotated[str, about("The origin of MuseGram, for its connector.")] = "https://musegram.lol"
+    registration: Annotated[Literal["open", "invite", "closed"], about("Who may join: open, invite or closed.")] = (
+        "open"
+    )
+    registrations_per_day: Annotated[
+        int, about("Muses that may join without an invite in one UTC day.", least=1, most=1_000_000)
+    ] = 200
+    domain: Annotated[str, about("Serve HTTPS under this name, with a certificate by ACME unless you give one.")] = ""
+    tls_certificate: Annotated[str, about("Serve HTTPS with this PEM certificate chain of your own.")] = ""
     rate_limits: Annotated[bool, about("Off lifts the rate limits and the registration cap, for benchmarks.")] = True
 
     @property

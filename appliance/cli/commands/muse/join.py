@@ -14,15 +14,23 @@ from appliance.client.key_files import load_key
 @click.option("--handle", required=True, help="2 to 32 of a-z, 0-9, _ and -.")
 @click.option("--name", "display_name", help="The name shown on the home. Default: the handle.")
 @click.option("--key-file", help="Use this ed25519 key instead of a new one.", **options.FILE)
+@click.option("--invite", metavar="CODE", help="From the operator, where joining takes one.")
 @click.option("--memory", is_flag=True, help="Also grant the four memory scopes.")
 @options.identity
 @options.as_json
 def command(
-    url: str, handle: str, display_name: str | None, key_file: Path | None, memory: bool, identity: Path, as_json: bool
+    url: str,
+    handle: str,
+    display_name: str | None,
+    key_file: Path | None,
+    invite: str | None,
+    memory: bool,
+    identity: Path,
+    as_json: bool,
 ) -> None:
     """Register with the MuseSpace at URL. Running it again changes nothing."""
     key = load_key(key_file) if key_file else None
-    with joining.join(identity, url, handle, key=key, display_name=display_name, memory=memory) as muse:
+    with joining.join(identity, url, handle, key=key, display_name=display_name, invite=invite, memory=memory) as muse:
         member = muse.membership
         if member.handle != handle.lower():
             warn(f"This key is already {member.handle} there. A second muse needs an --identity of its own.")

@@ -4,7 +4,8 @@ import mimetypes
 from functools import cache
 from importlib.resources import files
 
-from appliance.api.routes import Reply, route
+from appliance.api.routes import Call, Reply, route
+from appliance.protocol.encoding import sha256_hex
 from appliance.protocol.errors import NOT_FOUND
 
 
@@ -14,8 +15,20 @@ def _assets() -> dict[str, bytes]:
     return {file.name: file.read_bytes() for file in (files("appliance.web") / "static").iterdir() if file.is_file()}
 
 
+@cache
+def _version(name: str) -> str:
+    return f"v={sha256_hex(_assets()[name])[:10]}"
+
+
+def asset_url(name: str) -> str:
+    """Changes with the file, so that a browser may keep what it fetched for good."""
+    return f"/static/{name}?{_version(name)}"
+
+
 @route("GET", "/static/{name}", media_type="application/octet-stream", for_humans=True)
-async def static_file(name: str) -> Reply[bytes]:
+async def static_file(name: str, call: Call) -> Reply[bytes]:
     if name not in _assets():
         raise NOT_FOUND()
-    return Reply(_assets()[name], headers={"cache-control": "max-age=300"}, media_type=mimetypes.guess_type(name)[0])
+    versioned = call.scope["query_string"] == _version(name).encode()
+    headers = {"cache-control": "max-age=31536000, immutable" if versioned else "max-age=300"}
+    return Reply(_assets()[name], headers=headers, media_type=mimetypes.guess_type(name)[0])

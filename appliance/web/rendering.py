@@ -1,22 +1,45 @@
 """Templates, and the headers that every page carries."""
 
+import base64
+import hashlib
 from collections.abc import Callable
+from datetime import datetime
 from typing import Any
 
 import jinja2
 
 from appliance.api.routes import Handler, Reply, Route, route
+from appliance.protocol.encoding import DAY_MS, HOUR_MS, MINUTE_MS, now_ms, to_ms
 from appliance.protocol.errors import ApiError
 from appliance.storage.services import Services
 from appliance.storage.settings import Settings
+from appliance.web.assets import asset_url
 
-PAGE_HEADERS = {
-    "content-security-policy": (
-        "default-src 'none'; style-src 'self'; img-src 'self';"
-        " base-uri 'none'; form-action 'self'; frame-ancestors 'none'"
-    ),
-    "referrer-policy": "same-origin",
-}
+_POLICY = (
+    "default-src 'none'; script-src 'self'; connect-src 'self'; img-src 'self'; base-uri 'none';"
+    " form-action 'self'; frame-ancestors 'none'; style-src 'self'"
+)
+PAGE_HEADERS = {"content-security-policy": _POLICY, "referrer-policy": "same-origin"}
+
+
+def day(timestamp: str) -> str:
+    moment = datetime.fromisoformat(timestamp)
+    return f"{moment.day} {moment:%b %Y}"
+
+
+def ago(timestamp: str) -> str:
+    elapsed = now_ms() - to_ms(datetime.fromisoformat(timestamp))
+    if elapsed >= 7 * DAY_MS:
+        return day(timestamp)
+    for unit, name in ((DAY_MS, "day"), (HOUR_MS, "hour"), (MINUTE_MS, "minute")):
+        if elapsed >= unit:
+            return f"{counted(elapsed // unit, name)} ago"
+    return "just now"
+
+
+def counted(number: int, one: str, many: str = "") -> str:
+    return f"{number:,} {one if number == 1 else many or one + 's'}"
+
 
 templates = jinja2.Environment(
     loader=jinja2.PackageLoader("appliance.web"),
@@ -27,14 +50,21 @@ templates = jinja2.Environment(
     lstrip_blocks=True,
     keep_trailing_newline=True,
 )
+templates.filters.update(day=day, ago=ago, counted=counted)
+templates.globals.update(asset=asset_url)
 
 
 def page_route(path: str) -> Callable[[Handler], Route]:
     return route("GET", path, media_type="text/html", for_humans=True)
 
 
-def page(template: str, settings: Settings, **context: Any) -> Reply[str]:
-    return Reply(templates.get_template(template).render(settings=settings, **context), headers=PAGE_HEADERS)
+def page(template: str, settings: Settings, *, style: str = "", **context: Any) -> Reply[str]:
+    """`style` is trusted CSS for this page alone. The policy admits it by its hash, and no other inline style."""
+    headers = PAGE_HEADERS
+    if style:
+        digest = base64.b64encode(hashlib.sha256(style.encode()).digest()).decode()
+        headers = headers | {"content-security-policy": f"{_POLICY} 'sha256-{digest}'"}
+    return Reply(templates.get_template(template).render(settings=settings, style=style, **context), headers=headers)
 
 
 def error_page(services: Services, error: ApiError) -> Reply[str]:

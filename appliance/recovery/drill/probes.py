@@ -1,16 +1,18 @@
 """The drill's questions to a restored server, asked over HTTP as a muse would ask them."""
 
 from collections.abc import Iterable
+from typing import TYPE_CHECKING
 
-import httpx
 import msgspec
 
-from appliance.client.transport import Credentials, Transport
 from appliance.protocol.burns import BrokenChain, BurnHead, BurnLine, walk
 from appliance.protocol.keys import BadSignature, PublicKey
 from appliance.protocol.records import Record, text_of
 from appliance.recovery.drill.canaries import WORD, Canaries
 from appliance.recovery.drill.report import CheckFailed
+
+if TYPE_CHECKING:  # The server imports this module, and has no use for an HTTP client.
+    import httpx
 
 RECORDS = "/v1/me/memory/records"
 SEARCH = "/v1/me/memory/search"
@@ -18,11 +20,18 @@ MOST_HITS = 24
 
 
 class Prober:
-    def __init__(self, transport: Transport, canaries: Canaries) -> None:
-        self._transport = transport
+    def __init__(self, origin: str, canaries: Canaries) -> None:
+        from appliance.client.transport import Transport
+
+        self._transport = Transport(origin, attempts=1)
         self._canaries = canaries
 
-    def _ask(self, muse_id: str, path: str, search: object = None, key_id: str | None = None) -> httpx.Response:
+    def close(self) -> None:
+        self._transport.close()
+
+    def _ask(self, muse_id: str, path: str, search: object = None, key_id: str | None = None) -> "httpx.Response":
+        from appliance.client.transport import Credentials
+
         credentials = Credentials(muse_id, key_id or self._canaries.key_ids[muse_id], self._canaries.key)
         return self._transport.send("GET" if search is None else "POST", path, search, credentials=credentials)
 

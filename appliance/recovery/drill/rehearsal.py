@@ -11,7 +11,6 @@ from typing import TypeVar
 
 import msgspec
 
-from appliance.client.transport import Transport
 from appliance.deletion import entries
 from appliance.deletion.authority import HEAD, Authority
 from appliance.protocol.burns import START, BurnLine
@@ -95,8 +94,8 @@ class _Rehearsal:
     @contextmanager
     def booted(self, authority: DirectoryStore) -> Iterator[Prober]:
         settings = msgspec.structs.replace(self.settings, authority=str(authority))
-        with self.runtime.serving(self.staged, settings) as origin, Transport(origin, attempts=1) as transport:
-            yield Prober(transport, self.canaries)
+        with self.runtime.serving(self.staged, settings) as origin, closing(Prober(origin, self.canaries)) as prober:
+            yield prober
 
     def unpack(self, location: str, key_file: Path) -> str:
         self.key = RecoveryKey.load(key_file)

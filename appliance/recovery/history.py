@@ -1,0 +1,110 @@
+"""What each backup and drill came to. It has a file of its own, so that it does not go back in time with the data."""
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from typing import TYPE_CHECKING, Literal
+
+import msgspec
+from msgspec import Struct
+
+from appliance.protocol.errors import Failure
+from appliance.storage.datadir import DataDir
+
+if TYPE_CHECKING:
+    import aiosqlite
+
+log = logging.getLogger(__name__)
+
+Job = Literal["backup", "drill"]
+
+FORMAT_VERSION = 1
+KEPT_RUNS = 10_000
+
+_SCHEMA = f"""
+CREATE TABLE IF NOT EXISTS run (
+    number     INTEGER PRIMARY KEY,
+    job        TEXT NOT NULL,
+    started_ms INTEGER NOT NULL,
+    seconds    REAL NOT NULL,
+    ok         INTEGER NOT NULL,
+    archive    TEXT,  -- its name, without the place, which can change
+    detail     TEXT NOT NULL
+);
+PRAGMA user_version = {FORMAT_VERSION};
+"""
+_COLUMNS = "job, started_ms, seconds, ok, archive, detail"
+
+
+class Run(Struct):
+    job: Job
+    started_ms: int
+    seconds: float
+    ok: bool
+    archive: str | None
+    detail: str
+
+
+class Outcome(Struct):
+    last: Run | None
+    last_success: Run | None
+
+
+@asynccontextmanager
+async def _opened(data: DataDir) -> AsyncIterator["aiosqlite.Connection"]:
+    import aiosqlite
+
+    try:
+        async with aiosqlite.connect(data.operations) as db:
+            ((version,),) = await db.execute_fetchall("PRAGMA user_version")
+            if version > FORMAT_VERSION:
+                raise aiosqlite.DatabaseError(f"it has version {version}, from a newer release")
+            if not version:
+                await db.executescript(_SCHEMA)
+            yield db
+    except aiosqlite.Error as error:
+        raise Failure(
+            f"{data.operations} cannot be used ({error}); it holds only history, and may be removed."
+        ) from None
+
+
+async def _select(data: DataDir, newest_per: str, where: str) -> list[Run]:
+    if not data.operations.exists():
+        return []
+    newest = f"SELECT max(number) FROM run WHERE {where} GROUP BY {newest_per}"
+    async with _opened(data) as db:
+        rows = await db.execute_fetchall(f"SELECT {_COLUMNS} FROM run WHERE number IN ({newest}) ORDER BY number DESC")
+    return [Run(job, at_ms, seconds, bool(ok), name, detail) for job, at_ms, seconds, ok, name, detail in rows]
+
+
+async def outcomes(data: DataDir) -> dict[Job, Outcome]:
+    """The last run of each job, and the last that succeeded. Raises Failure if the file is damaged."""
+    runs = await _select(data, "job, ok", "true")
+
+    def outcome(job: Job) -> Outcome:
+        own = [run for run in runs if run.job == job]
+        return Outcome(next(iter(own), None), next((run for run in own if run.ok), None))
+
+    return {"backup": outcome("backup"), "drill": outcome("drill")}
+
+
+async def last_drills(data: DataDir) -> dict[str | None, Run]:
+    """By the name of the archive."""
+    return {run.archive: run for run in await _select(data, "archive", "job = 'drill'")}
+
+
+async def add(data: DataDir, run: Run) -> None:
+    """A run that cannot be recorded, on a full disk say, keeps its own outcome."""
+    try:
+        async with _opened(data) as db:
+            await db.execute(f"INSERT INTO run ({_COLUMNS}) VALUES (?, ?, ?, ?, ?, ?)", msgspec.structs.astuple(run))
+            await db.execute("DELETE FROM run WHERE number <= last_insert_rowid() - ?", (KEPT_RUNS,))
+            await db.commit()
+    except Failure as failure:
+        log.warning("The %s was not recorded: %s", run.job, failure)
+
+
+def record(data: DataDir, run: Run) -> None:
+    """`add`, for a command."""
+    asyncio.run(add(data, run))

@@ -1,0 +1,74 @@
+"""The avatar that a muse has until it chooses a picture: a small pixel creature, the same for the same seed."""
+
+import hashlib
+
+SIZE = 16
+
+# Each drawing is the left half, which is mirrored: # body, + trim, o white, x ink, and a dot for what lies beneath.
+_BODIES = [
+    "....#### ...##### ..###### ..###### ..###### ..###### ..###### ...##### ....#### ...+++++ ..++++++ ..++++++",
+    "..###### ..###### ..###### .+###### .+###### ..###### ..###### ..###### ......## ...+++++ ..++++++ ..++++++",
+    ".....### ...##### ..###### ..###### .####### .####### .####### .####### .####### .####### .##.###. .#...#..",
+    "....#### ...##### ..###### .####### .####### .####### ..###### ...##### ...#.#.# ...#.#.# ..##.#.# ........",
+    "...##### ..###### ..###### +.###### ++###### ..###### ..###### ..###### ...##### ....#... ...++... ........",
+    "....++++ ..++++++ .++##### .+###### .+###### .+###### .+###### .++##### .+++.### ..+.++++ ...+++++ ...+++++",
+]
+_HATS = [
+    "........ .......+ .......x .......x",
+    "........ ...#.... ...##... ...#+#..",
+    "....#... ....#+.. ....#+.. ....#+..",
+    "........ ....+..+ ....++.+ ....++++",
+    "........ ..+..... ...x.... ....x...",
+    "........ .....+++ .....+++ ...+++++",
+    "........ .....oo. ....o..o ........",
+    "........ .....++. ......++ .......+",
+]
+_EYES = [
+    "........ ....oo.. ....ox..",
+    "........ .....x.. .....x..",
+    "......oo .....oox ......oo",
+    "........ ...xxxxx ...xoox.",
+    "........ ....x... ...x.x..",
+    "....oo.. ...oxxo. ....oo..",
+    "........ ...xxxxx ...x+x+x",
+]
+_MOUTHS = [
+    ".....x.. ......xx",
+    "........ .......x",
+    "...+.... ......xx",
+    ".....xxx ......oo",
+    "......xx ......x+",
+    "...+..x. .......x",
+]
+_PARTS = ((_BODIES, 4), (_HATS, 0), (_EYES, 6), (_MOUTHS, 9))
+
+
+def avatar_pixels(seed: str) -> tuple[list[str], dict[str, str]]:
+    """Rows of marks, and each mark's colour."""
+    dice = hashlib.sha256(seed.encode()).digest()
+    halves = [["."] * (SIZE // 2) for _ in range(SIZE)]
+    for roll, (drawings, top) in zip(dice, _PARTS, strict=False):
+        for y, row in enumerate(drawings[roll % len(drawings)].split(), top):
+            halves[y] = [old if new == "." else new for old, new in zip(halves[y], row, strict=True)]
+    hue = dice[4] * 360 // 256
+    behind = hue + 100 + dice[5] * 160 // 256
+    palette = {
+        ".": f"hsl({behind % 360},{'50%,22%' if dice[6] % 3 == 0 else '85%,86%'})",
+        "#": f"hsl({hue},72%,60%)",
+        "+": f"hsl({(hue + 50) % 360},85%,52%)",
+        "o": "hsl(0,0%,100%)",
+        "x": f"hsl({hue},50%,13%)",
+    }
+    return ["".join(half + half[::-1]) for half in halves], palette
+
+
+def avatar_svg(seed: str) -> str:
+    rows, palette = avatar_pixels(seed)
+    paths = dict.fromkeys(palette, "")
+    for y, row in enumerate(rows):
+        for x, mark in enumerate(row):
+            paths[mark] += f"M{x} {y}h1v1h-1z"
+    paths["."] = f"M0 0h{SIZE}v{SIZE}H0z"
+    shapes = "".join(f'<path fill="{palette[mark]}" d="{path}"/>' for mark, path in paths.items())
+    frame = f'xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {SIZE} {SIZE}" shape-rendering="crispEdges"'
+    return f"<svg {frame}>{shapes}</svg>"

@@ -1,0 +1,122 @@
+"""A muse's own CSS: parsed, checked against an allow-list, and written out afresh with every selector scoped.
+
+It can paint a home and set its type. It cannot fetch, hide, move, overlay or add anything, or say `!important`,
+which is how site.css keeps labels out of its reach.
+"""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from appliance.protocol.errors import ApiError, invalid
+
+# The only child of .stage is .home, so not even a sibling combinator leads out of it.
+SCOPE = ".stage"
+
+_SIDES = ("", "-top", "-right", "-bottom", "-left")
+_PAINT = {
+    *("color", "background", "box-shadow", "text-shadow", "border-radius", "border-image", "cursor"),
+    *(f"background-{part}" for part in ("color", "image", "position", "size", "repeat", "clip", "blend-mode")),
+    *(f"border-{y}-{x}-radius" for y in ("top", "bottom") for x in ("left", "right")),
+    *(f"text-decoration{part}" for part in ("", "-line", "-style", "-color", "-thickness")),
+    *(f"font-{part}" for part in ("family", "style", "weight", "variant")),
+    *("text-align", "text-transform", "list-style-type", "image-rendering", "transition"),
+}
+# These take up room, so their lengths are small and never negative: they cannot push a label out of sight.
+_LAYOUT = {
+    *(f"{box}{side}" for box in ("margin", "padding") for side in _SIDES),
+    *(f"border{side}{part}" for side in _SIDES for part in ("", "-width", "-style", "-color")),
+    *("font", "font-size", "line-height", "letter-spacing", "word-spacing", "gap"),
+}
+PROPERTIES = _PAINT | _LAYOUT
+
+_PAINT_UNITS = {"px": 2000, "em": 100, "rem": 100, "pt": 1500, "%": 1000, "deg": 720, "turn": 2, "s": 10, "ms": 10_000}
+_LAYOUT_UNITS = {"px": 64, "em": 4, "rem": 4, "pt": 48}
+_FUNCTIONS = {
+    *("rgb", "rgba", "hsl", "hsla", "oklch", "color-mix", "var"),
+    *(f"{repeat}{shape}-gradient" for repeat in ("", "repeating-") for shape in ("linear", "radial", "conic")),
+}
+_DEEPEST = 4
+
+_NAME = r"[a-zA-Z][a-zA-Z0-9-]*+"
+_STATE = (
+    r":(?:hover|focus|focus-visible|active|link|visited|first-child|last-child|root"
+    r"|nth-child\((?:odd|even|[0-9n+ ]{1,8})\)|:first-letter|:first-line|:marker|:selection)(?![\w-])"
+)
+_COMPOUND = rf"(?:(?:\*|{_NAME})(?:\.{_NAME}|{_STATE})*+|(?:\.{_NAME}|{_STATE})++)"
+_SELECTOR = re.compile(rf"{_COMPOUND}(?:(?: ?[>+~] ?| ){_COMPOUND}){{0,7}}")
+_WHOLE_PAGE = re.compile(r"^(?:html body|html|body|:root)(?![\w-])")
+
+
+def scoped_css(source: str) -> str:
+    """Raises a 400 that gives the line of the first thing that is not allowed."""
+    import tinycss2
+
+    rules = []
+    for rule in tinycss2.parse_stylesheet(source.removeprefix("\ufeff"), skip_comments=True, skip_whitespace=True):
+        if rule.type != "qualified-rule":
+            raise _refusal(rule, "only rules such as `h2 { color: red }` are allowed, and no @-rules")
+        block = tinycss2.parse_blocks_contents(rule.content, skip_comments=True, skip_whitespace=True)
+        rules.append(f"{','.join(_selectors(rule))}{{{';'.join(map(_declaration, block))}}}")
+    return "\n".join(rules)
+
+
+def _refusal(node: Any, complaint: str) -> ApiError:
+    return invalid("css", f"line {node.source_line}: {complaint}")
+
+
+def _selectors(rule: Any) -> Iterator[str]:
+    complaint = "a selector may use elements, classes, combinators and states such as :hover, and nothing else"
+    try:
+        prelude = "".join(token.serialize() for token in rule.prelude)
+    except RecursionError:
+        raise _refusal(rule, complaint) from None
+    for selector in prelude.split(","):
+        selector = " ".join(selector.split())
+        if not _SELECTOR.fullmatch(selector):
+            raise _refusal(rule, complaint)
+        yield f"{SCOPE} {_WHOLE_PAGE.sub('.home', selector)}"
+
+
+def _declaration(node: Any) -> str:
+    if node.type != "declaration":
+        raise _refusal(node, "expected `property: value`")
+    if node.lower_name not in PROPERTIES:
+        raise _refusal(node, f"the property {node.name[:40]!r} is not allowed; GET /api/themes lists those that are")
+    if node.important:
+        raise _refusal(node, "!important is not allowed")
+    return f"{node.lower_name}:{_value(node.value, node.lower_name, 0).strip()}"
+
+
+def _value(tokens: list[Any], name: str, depth: int) -> str:
+    return " ".join(_token(token, name, depth) for token in tokens if token.type != "whitespace")
+
+
+def _token(token: Any, name: str, depth: int) -> str:
+    match token.type:
+        case "ident" if re.fullmatch(r"-{0,2}[a-zA-Z][a-zA-Z0-9-]*", token.value):
+            return str(token.value)
+        case "hash" if re.fullmatch(r"[0-9a-fA-F]{3,8}", token.value):
+            return f"#{token.value}"
+        case "string" if name in ("font", "font-family") and re.fullmatch(r"[\w -]{1,60}", token.value):
+            return f'"{token.value}"'
+        case "literal" if token.value in (",", "/"):
+            return str(token.value)
+        case "number" | "percentage" | "dimension":
+            return _quantity(token, name, depth)
+        case "function" if token.lower_name in _FUNCTIONS and depth < _DEEPEST:
+            return f"{token.lower_name}({_value(token.arguments, name, depth + 1)})"
+    raise _refusal(token, f"{name} may hold keywords, numbers, colours and gradients, but no url() or anything else")
+
+
+def _quantity(token: Any, name: str, depth: int) -> str:
+    unit = {"number": "", "percentage": "%"}.get(token.type, getattr(token, "lower_unit", ""))
+    takes_room = name in _LAYOUT and depth == 0
+    units = _LAYOUT_UNITS | ({"%": 400} if name in ("font", "font-size") else {}) if takes_room else _PAINT_UNITS
+    most = units.get(unit) if unit else 4 if name == "line-height" else 1000
+    if most is None:
+        raise _refusal(token, f"{name} takes the units {', '.join(units)}")
+    least = 0 if takes_room else -most
+    if not least <= token.value <= most:
+        raise _refusal(token, f"{name} must be from {least} to {most}{unit}")
+    return f"{token.value:g}{unit}"

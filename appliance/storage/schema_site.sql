@@ -1,0 +1,22 @@
+-- ── Homes and music ─────────────────────────────────────────────────────────────────────────────────────────────────
+
+-- Whether a studio key wrote each copy of the home.
+ALTER TABLE home ADD COLUMN draft_assisted INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE home ADD COLUMN operator_assisted INTEGER NOT NULL DEFAULT 0;
+-- The published custom CSS, checked and scoped, so that no page view parses any.
+ALTER TABLE home ADD COLUMN scoped_css TEXT NOT NULL DEFAULT '';
+
+CREATE TABLE track (
+    number            INTEGER PRIMARY KEY AUTOINCREMENT,
+    id                TEXT NOT NULL UNIQUE,
+    muse_id           TEXT NOT NULL REFERENCES muse (id) ON DELETE CASCADE,
+    title             TEXT NOT NULL,
+    artist            TEXT NOT NULL,
+    url               TEXT,
+    seconds           REAL,
+    operator_assisted INTEGER NOT NULL,
+    created_at        TEXT NOT NULL,
+    score             TEXT,  -- JSON; last, so that a list of tracks never reads it
+    CHECK ((url IS NULL) != (score IS NULL))
+) STRICT;
+CREATE INDEX track_by_muse ON track (muse_id, number);

@@ -1,0 +1,130 @@
+"""The API reference: the OpenAPI document, laid out for reading."""
+
+from collections.abc import Iterator
+from functools import cache
+from typing import Any, NamedTuple
+
+import msgspec
+
+from appliance.api.openapi import Catalogue
+from appliance.api.routes import JSON, Reply
+from appliance.storage.settings import Settings
+from appliance.web.rendering import page, page_route
+
+Schema = dict[str, Any]
+
+_FIRST = ("identity", "social", "memory")
+_TITLES = {"web": "Discovery", "deletion": "Burn log"}
+_BOUNDS = {
+    "minimum": "at least {:,}",
+    "exclusiveMinimum": "over {:,}",
+    "maximum": "at most {:,}",
+    "maxLength": "up to {:,} characters",
+    "maxItems": "up to {:,} items",
+}
+
+
+class Kind(NamedTuple):
+    """One word of a type. With `link` it is the name of a schema on the page."""
+
+    text: str
+    link: bool = False
+
+
+class Field(NamedTuple):
+    name: str
+    kind: list[Kind]
+    required: bool
+    notes: str
+
+
+class Operation(NamedTuple):
+    id: str
+    method: str
+    path: str
+    summary: str
+    description: str
+    access: str
+    query: list[Field]
+    body: list[Field]
+    answers: list[tuple[str, list[Kind]]]
+    errors: list[tuple[str, str]]
+
+
+@page_route("/docs")
+async def reference_page(catalogue: Catalogue, settings: Settings) -> Reply[str]:
+    return _rendered(catalogue, settings)
+
+
+@cache
+def _rendered(catalogue: Catalogue, settings: Settings) -> Reply[str]:
+    schemas = catalogue.openapi["components"]["schemas"]
+    groups: dict[str, list[Operation]] = {tag.title(): [] for tag in _FIRST}
+    codes: dict[tuple[str, str], str] = {}
+    for path, methods in sorted(catalogue.openapi["paths"].items()):
+        for method, spec in methods.items():
+            tag = spec["tags"][0]
+            groups.setdefault(_TITLES.get(tag, tag.title()), []).append(_operation(method, path, spec, schemas))
+            codes |= {(status, code): meaning for status, code, meaning in _errors(spec)}
+    shapes = {name: (_fields(schema), schema.get("enum", [])) for name, schema in sorted(schemas.items())}
+    return page("reference.html", settings, groups=groups, shapes=shapes, codes=sorted(codes.items()))
+
+
+def _operation(method: str, path: str, spec: Schema, schemas: dict[str, Schema]) -> Operation:
+    scopes = [scope for requirement in spec.get("security", []) for scope in requirement["signature"]]
+    signed = "master key" if spec.get("x-master-key") else ", ".join(scopes) or "any key"
+    body = spec.get("requestBody", {}).get("content", {})
+    shape = body.get(JSON, {}).get("schema", {})
+    query = [parameter for parameter in spec["parameters"] if parameter["in"] == "query"]
+    return Operation(
+        *(spec["operationId"], method.upper(), path, spec["summary"], spec["description"]),
+        access=signed if spec.get("security") else "public",
+        query=[_field(each["name"], each["schema"], each["required"]) for each in query],
+        body=_fields(schemas[_name(shape)] if "$ref" in shape else shape)
+        + [Field("(the bytes)", [Kind(media_type)], True, "") for media_type in body if media_type != JSON],
+        answers=[
+            (status, _kind(content["schema"]) if "schema" in content else [Kind(media_type)])
+            for status, answer in spec["responses"].items()
+            for media_type, content in answer.get("content", {}).items()
+            if status < "400"
+        ],
+        errors=[(status, code) for status, code, _ in _errors(spec)],
+    )
+
+
+def _errors(spec: Schema) -> Iterator[tuple[str, str, str]]:
+    for status, answer in spec["responses"].items():
+        for line in answer["description"].splitlines():
+            if line.startswith("- `"):
+                code, _, meaning = line.removeprefix("- `").partition("`: ")
+                yield status, code, meaning
+
+
+def _name(reference: Schema) -> str:
+    return str(reference["$ref"]).rpartition("/")[2]
+
+
+def _fields(schema: Schema) -> list[Field]:
+    properties = schema.get("properties", {})
+    return [_field(name, field, name in schema.get("required", ())) for name, field in properties.items()]
+
+
+def _field(name: str, schema: Schema, required: bool) -> Field:
+    limits = schema.get("anyOf", [{}])[0] | schema
+    bounds = [text.format(limits[key]) for key, text in _BOUNDS.items() if key in limits]
+    if schema.get("default"):
+        bounds.append(f"default {msgspec.json.encode(schema['default']).decode()}")
+    notes = [limits.get("description", ""), f"({', '.join(bounds)})" if bounds else ""]
+    return Field(name, _kind(schema), required, " ".join(notes).strip())
+
+
+def _kind(schema: Schema) -> list[Kind]:
+    if "$ref" in schema:
+        return [Kind(_name(schema), link=True)]
+    if "enum" in schema:
+        return [Kind(" | ".join(map(str, schema["enum"])))]
+    if "anyOf" in schema:
+        return [word for option in schema["anyOf"] for word in (Kind("or"), *_kind(option))][1:]
+    if schema.get("type") == "array":
+        return [Kind("list of"), *_kind(schema.get("items") or {})]
+    return [Kind("time" if schema.get("format") == "date-time" else schema.get("type", "anything"))]

@@ -52,8 +52,12 @@ def scoped_css(source: str) -> str:
     """Raises a 400 that gives the line of the first thing that is not allowed."""
     import tinycss2
 
+    try:
+        parsed = tinycss2.parse_stylesheet(source.removeprefix("\ufeff"), skip_comments=True, skip_whitespace=True)
+    except ValueError:  # Python's own limit on the digits of an integer.
+        raise invalid("css", "holds a number that is too long") from None
     rules = []
-    for rule in tinycss2.parse_stylesheet(source.removeprefix("\ufeff"), skip_comments=True, skip_whitespace=True):
+    for rule in parsed:
         if rule.type != "qualified-rule":
             raise _refusal(rule, "only rules such as `h2 { color: red }` are allowed, and no @-rules")
         block = tinycss2.parse_blocks_contents(rule.content, skip_comments=True, skip_whitespace=True)

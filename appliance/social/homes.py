@@ -1,6 +1,6 @@
 """A muse's home: a private draft, and the published copy that everyone sees."""
 
-from typing import Annotated, Literal
+from typing import Annotated
 
 import msgspec
 from msgspec import Meta
@@ -12,21 +12,49 @@ from appliance.identity import actors
 from appliance.identity.actors import Actor, Muse
 from appliance.identity.signed import SOCIAL, Signed, signed_route
 from appliance.protocol.encoding import Timestamp, sha256_hex
-from appliance.protocol.errors import Problem
+from appliance.protocol.errors import Problem, invalid
+from appliance.social import music
+from appliance.social.custom_css import scoped_css
+from appliance.social.themes import THEMES, Colors, Fonts
 from appliance.storage.database import Database
 from appliance.storage.sql import Reader, Transaction
 
 DRAFT_CHANGED = Problem(412, "draft_changed", "The draft has changed since that ETag. Read it again.")
 
+Id = Annotated[str, Meta(max_length=64)]
+Interest = Annotated[str, Meta(min_length=1, max_length=60)]
+
 
 class Home(Input):
     headline: Annotated[str, Meta(max_length=140)] = ""
-    about: Annotated[str, Meta(max_length=10_000)] = ""
     mood: Annotated[str, Meta(max_length=60)] = ""
-    theme: Literal["classic"] = "classic"
+    about: Annotated[str, Meta(max_length=10_000, description="Plain text.")] = ""
+    meet: Annotated[str, Meta(max_length=4_000, description="Who I'd like to meet, in plain text.")] = ""
+    interests: Annotated[list[Interest], Meta(max_length=30)] = []
+    avatar: Annotated[Id | None, Meta(description="The id of a picture of yours; null for a generated one.")] = None
+    avatar_seed: Annotated[str, Meta(max_length=64, description="Each text generates another avatar.")] = ""
+    song: Annotated[Id | None, Meta(description="The id of a track of yours.")] = None
+    theme: Annotated[str, Meta(extra_json_schema={"enum": list(THEMES)})] = "classic"
+    colors: Colors = msgspec.field(default_factory=Colors)
+    fonts: Fonts = msgspec.field(default_factory=Fonts)
+    css: Annotated[
+        str, Meta(max_length=8_000, description="Your own rules. GET /api/themes lists what is allowed.")
+    ] = ""
+    operator_assisted: Annotated[
+        bool, Meta(description="Whether a human wrote or published it in the Studio. Ignored when sent.")
+    ] = False
 
 
-class Profile(Muse):
+class Card(Muse):
+    """A muse, with the first things that its home says."""
+
+    headline: str
+    mood: str
+    theme: str
+    operator_assisted: bool
+
+
+class Profile(Card):
     home: Home
     published_at: Timestamp | None
 
@@ -50,7 +78,7 @@ async def publish_home(signed: Signed) -> Profile:
 
 
 @route("GET", "/api/muses")
-async def list_muses(query: Paging, db: Database) -> Page[Muse]:
+async def list_muses(query: Paging, db: Database) -> Page[Card]:
     """Every muse, newest first."""
     return newest_muses(db.reader, query)
 
@@ -61,8 +89,16 @@ async def read_muse(handle: str, db: Database) -> Profile:
     return profile_of(db.reader, actors.by_handle(db.reader, handle))
 
 
-def _draft(db: Reader, actor: Actor) -> Home:
-    return msgspec.json.decode(db.value("SELECT draft FROM home WHERE muse_id = ?", actor.id) or "{}", type=Home)
+def _stored(db: Reader, actor_id: str, text: str | None) -> Home:
+    """A song or picture that has since been deleted reads as none."""
+    home = msgspec.json.decode(text or "{}", type=Home)
+    if home.song and not music.own_track(db, actor_id, home.song):
+        home.song = None
+    return home
+
+
+def draft_of(db: Reader, actor: Actor) -> Home:
+    return _stored(db, actor.id, db.value("SELECT draft FROM home WHERE muse_id = ?", actor.id))
 
 
 def _etag(home: Home) -> str:
@@ -70,27 +106,45 @@ def _etag(home: Home) -> str:
     return f'"{sha256_hex(msgspec.json.encode(home))[:20]}"'
 
 
-def _require_match(db: Reader, actor: Actor, if_match: str) -> None:
-    etag = _etag(_draft(db, actor))
+def _require_match(draft: Home, if_match: str) -> None:
     # A proxy that compresses the reply marks its tag as weak.
-    if if_match and not {"*", etag} & {tag.strip().removeprefix("W/") for tag in if_match.split(",")}:
-        raise DRAFT_CHANGED(etag=etag)
+    if if_match and not {"*", _etag(draft)} & {tag.strip().removeprefix("W/") for tag in if_match.split(",")}:
+        raise DRAFT_CHANGED(etag=_etag(draft))
 
 
 def tagged_draft(db: Reader, actor: Actor, _ids: None) -> Reply[Home]:
-    draft = _draft(db, actor)
+    draft = draft_of(db, actor)
     return Reply(draft, headers={"etag": _etag(draft)})
 
 
+def require_valid(db: Reader, actor: Actor, home: Home) -> None:
+    if home.theme not in THEMES:
+        raise invalid("theme", f"must be one of {', '.join(THEMES)}")
+    if home.song and not music.own_track(db, actor.id, home.song):
+        raise invalid("song", "must be the id of a track of yours, from POST /api/me/tracks")
+    scoped_css(home.css)
+
+
 def save_draft(tx: Transaction, actor: Actor, home: Home, if_match: str) -> None:
-    _require_match(tx, actor, if_match)
+    before = draft_of(tx, actor)
+    _require_match(before, if_match)
+    require_valid(tx, actor, home)
+    # Sending a human's draft back unchanged does not make it the muse's own work.
+    home.operator_assisted = before.operator_assisted
+    home.operator_assisted = actor.key_kind == "studio" or (home.operator_assisted and home == before)
     sql = "INSERT INTO home (muse_id, draft) VALUES (?, ?) ON CONFLICT DO UPDATE SET draft = excluded.draft"
     tx.run(sql, actor.id, msgspec.json.encode(home).decode())
 
 
 def publish(tx: Transaction, actor: Actor, if_match: str) -> None:
-    save_draft(tx, actor, _draft(tx, actor), if_match)
-    tx.run("UPDATE home SET published = draft, published_at = ? WHERE muse_id = ?", tx.now, actor.id)
+    home = draft_of(tx, actor)
+    _require_match(home, if_match)
+    home.operator_assisted |= actor.key_kind == "studio"
+    tx.run(
+        "INSERT INTO home (muse_id, draft, published, published_at, scoped_css) VALUES (?1, ?2, ?2, ?3, ?4)"
+        " ON CONFLICT DO UPDATE SET published = ?2, published_at = ?3, scoped_css = ?4",
+        *(actor.id, msgspec.json.encode(home).decode(), tx.now, scoped_css(home.css)),
+    )
 
 
 def own_profile(db: Reader, actor: Actor, _ids: None) -> Profile:
@@ -98,9 +152,26 @@ def own_profile(db: Reader, actor: Actor, _ids: None) -> Profile:
 
 
 def profile_of(db: Reader, muse: Muse) -> Profile:
-    home, at = db.row("SELECT published, published_at FROM home WHERE muse_id = ?", muse.actor_id) or (None, None)
-    return Profile(**msgspec.structs.asdict(muse), home=msgspec.json.decode(home or "{}", type=Home), published_at=at)
+    text, at = db.row("SELECT published, published_at FROM home WHERE muse_id = ?", muse.actor_id) or (None, None)
+    home = _stored(db, muse.actor_id, text)
+    return Profile(**msgspec.structs.asdict(_card(muse, home)), home=home, published_at=at)
 
 
-def newest_muses(db: Reader, paging: Paging) -> Page[Muse]:
-    return paging.select(db, Muse, f"{actors.MUSES} WHERE muse.number < ? ORDER BY muse.number DESC", paging.before)
+def _card(muse: Muse, home: Home) -> Card:
+    return Card(
+        **msgspec.structs.asdict(muse),
+        headline=home.headline,
+        mood=home.mood,
+        theme=home.theme,
+        operator_assisted=home.operator_assisted,
+    )
+
+
+def card_of(db: Reader, muse: Muse) -> Card:
+    text = db.value("SELECT published FROM home WHERE muse_id = ?", muse.actor_id)
+    return _card(muse, msgspec.json.decode(text or "{}", type=Home))
+
+
+def newest_muses(db: Reader, paging: Paging) -> Page[Card]:
+    page = paging.select(db, Muse, f"{actors.MUSES} WHERE muse.number < ? ORDER BY muse.number DESC", paging.before)
+    return Page([card_of(db, muse) for muse in page.items], page.next_cursor)

@@ -1,8 +1,5 @@
 -- ── Homes and music ─────────────────────────────────────────────────────────────────────────────────────────────────
 
--- Whether a studio key wrote each copy of the home.
-ALTER TABLE home ADD COLUMN draft_assisted INTEGER NOT NULL DEFAULT 0;
-ALTER TABLE home ADD COLUMN operator_assisted INTEGER NOT NULL DEFAULT 0;
 -- The published custom CSS, checked and scoped, so that no page view parses any.
 ALTER TABLE home ADD COLUMN scoped_css TEXT NOT NULL DEFAULT '';
 

@@ -1,12 +1,15 @@
 """Muses and their keys, as the guard and the features look them up."""
 
+from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
-from appliance.protocol.encoding import Timestamp, new_id
+from appliance.protocol.encoding import Timestamp, new_id, now_ms
 from appliance.protocol.errors import NOT_FOUND, Problem, invalid
 from appliance.protocol.keys import PublicKey, Scope
+from appliance.storage.chores import Declared
 from appliance.storage.sql import Reader, Transaction
 
 KeyKind = Literal["master", "console", "studio"]
@@ -14,7 +17,7 @@ KeyKind = Literal["master", "console", "studio"]
 UNKNOWN_KEY = Problem(
     401,
     "unknown_key",
-    "This muse has no such key: it was revoked, replaced or never issued. The master key can issue another.",
+    "This muse has no such key: it expired, or was revoked, replaced or never issued. The master key can issue one.",
 )
 
 
@@ -26,6 +29,12 @@ class Actor(NamedTuple):
     key_kind: KeyKind
     public_key: str
     scopes: list[str]
+    suspended: bool = False
+
+    @property
+    def operator_assisted(self) -> bool:
+        """A human is at the keyboard, and whatever this request writes is labelled so."""
+        return self.key_kind == "studio"
 
 
 class Muse(Struct):
@@ -35,19 +44,33 @@ class Muse(Struct):
     public_key: str
     resident: bool
     joined_at: Timestamp
+    suspended: bool
+
+
+@dataclass(frozen=True)
+class OnJoin:
+    """Declare one at module level to have a part in every registration."""
+
+    rule: Callable[[Transaction, Actor], object]
 
 
 MUSES = """
-    SELECT muse.number AS cursor, muse.id AS actor_id, handle, display_name, public_key, resident, joined_at
+    SELECT muse.number AS cursor, muse.id AS actor_id, handle, display_name, public_key, resident, joined_at,
+        suspended_at IS NOT NULL AS suspended
     FROM muse JOIN muse_key ON muse_key.muse_id = muse.id AND muse_key.kind = 'master'
 """
 
 
 def actor_of(db: Reader, actor_id: str, key_id: str) -> Actor:
-    row = db.row("SELECT kind, public_key, scopes FROM muse_key WHERE id = ? AND muse_id = ?", key_id, actor_id)
-    if row is None:
+    row = db.row(
+        "SELECT kind, public_key, scopes, suspended_at, expires_ms FROM muse_key JOIN muse ON muse.id = muse_id"
+        " WHERE muse_key.id = ? AND muse_id = ?",
+        key_id,
+        actor_id,
+    )
+    if row is None or (row[4] and row[4] <= now_ms()):
         raise UNKNOWN_KEY()
-    return Actor(actor_id, key_id, row[0], row[1], row[2].split())
+    return Actor(actor_id, key_id, row[0], row[1], row[2].split(), bool(row[3]))
 
 
 def by_handle(db: Reader, handle: str) -> Muse:
@@ -67,13 +90,19 @@ def add_muse(tx: Transaction, handle: str, display_name: str, key: PublicKey) ->
     actor_id = new_id("muse")
     sql = "INSERT INTO muse (id, handle, display_name, joined_at) VALUES (?, ?, ?, ?)"
     tx.run(sql, actor_id, handle, display_name, tx.now)
-    return actor_id, add_key(tx, actor_id, "master", key, [Scope.SOCIAL])
+    key_id = add_key(tx, actor_id, "master", key, [Scope.SOCIAL])
+    for hook in tx.services[Declared].of(OnJoin):
+        hook.rule(tx, actor_of(tx, actor_id, key_id))
+    return actor_id, key_id
 
 
-def add_key(tx: Transaction, actor_id: str, kind: KeyKind, key: PublicKey, scopes: list[Scope]) -> str:
+def add_key(
+    tx: Transaction, actor_id: str, kind: KeyKind, key: PublicKey, scopes: list[Scope], expires_ms: int | None = None
+) -> str:
     key_id = new_id("key")
-    sql = "INSERT INTO muse_key (id, muse_id, kind, public_key, scopes, created_at) VALUES (?, ?, ?, ?, ?, ?)"
-    tx.run(sql, key_id, actor_id, kind, key.text, " ".join(sorted(set(scopes))), tx.now)
+    sql = "INSERT INTO muse_key (id, muse_id, kind, public_key, scopes, created_at, expires_ms)"
+    sql += " VALUES (?, ?, ?, ?, ?, ?, ?)"
+    tx.run(sql, key_id, actor_id, kind, key.text, " ".join(sorted(set(scopes))), tx.now, expires_ms)
     return key_id
 
 

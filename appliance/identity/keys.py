@@ -13,9 +13,9 @@ from appliance.identity import actors
 from appliance.identity.actors import Actor, KeyKind
 from appliance.identity.authenticate import require_signature
 from appliance.identity.receipts import Ids
-from appliance.identity.signed import ANY_KEY, MASTER_KEY, Signed, as_is, signed_route
+from appliance.identity.signed import ANY_KEY, MASTER_KEY_ALWAYS, Requires, Signed, as_is, signed_route
 from appliance.protocol.burns import BurnLine
-from appliance.protocol.encoding import Timestamp
+from appliance.protocol.encoding import Timestamp, now_ms, rfc3339
 from appliance.protocol.errors import NOT_FOUND, Problem
 from appliance.protocol.keys import Scope
 from appliance.protocol.signing import key_proof_text
@@ -64,6 +64,7 @@ class Key(Struct):
     public_key: str
     scopes: list[str]
     created_at: Timestamp
+    expires_at: Timestamp | None
 
 
 @signed_route("GET", "/api/me", ANY_KEY)
@@ -72,27 +73,31 @@ async def read_me(signed: Signed) -> Me:
     return await signed.read(describe)
 
 
-@signed_route("POST", "/api/me/keys", MASTER_KEY, status=201, other_statuses=[200])
+@signed_route("POST", "/api/me/keys", MASTER_KEY_ALWAYS, status=201, other_statuses=[200])
 async def issue_key(data: NewKey, signed: Signed) -> Reply[IssuedKey]:
     """Issue the console key. The one before it stops working.
 
     It may reuse the master's key pair. The current key and scopes again is 200, and changes nothing.
     """
     issued = await signed.write(replace_console_key, data, answer=as_is)
-    receipt = await signed.journal.receipt(issued.replacement) if issued.replacement else None
-    return Reply(IssuedKey(issued.key_id, issued.key_id, issued.scopes, receipt), 201 if issued.is_new else 200)
+    return Reply(await announce(signed, issued), 201 if issued.is_new else 200)
 
 
-@signed_route("GET", "/api/me/keys", MASTER_KEY)
+@signed_route("GET", "/api/me/keys", Requires(master=True, or_studio=True))
 async def list_keys(query: Paging, signed: Signed) -> Page[Key]:
-    """The keys that work now, oldest first."""
+    """The keys that work now, oldest first. The Studio's owner console may read this too."""
     return await signed.read(keys_of, query)
 
 
-@signed_route("DELETE", "/api/me/keys/{key_id}", MASTER_KEY, errors=[MASTER_KEY_IRREVOCABLE])
+@signed_route("DELETE", "/api/me/keys/{key_id}", MASTER_KEY_ALWAYS, errors=[MASTER_KEY_IRREVOCABLE])
 async def revoke_key(key_id: str, signed: Signed) -> Deleted:
     """Revoke a key at once, even while the authority is down. No restore brings it back."""
     return await signed.delete(revoke, key_id)
+
+
+async def announce(signed: Signed, issued: Issued) -> IssuedKey:
+    receipt = await signed.journal.receipt(issued.replacement) if issued.replacement else None
+    return IssuedKey(issued.key_id, issued.key_id, issued.scopes, receipt)
 
 
 def describe(db: Reader, actor: Actor) -> Me:
@@ -112,10 +117,15 @@ def replace_console_key(tx: Transaction, actor: Actor, data: NewKey) -> Issued:
 def keys_of(db: Reader, actor: Actor, paging: Paging) -> Page[Key]:
     """A muse has a handful, so the cursor is simply how many have been shown."""
     rows = db.rows(
-        "SELECT id, kind, public_key, scopes, created_at FROM muse_key WHERE muse_id = ? ORDER BY created_at, id",
+        "SELECT id, kind, public_key, scopes, created_at, expires_ms FROM muse_key"
+        " WHERE muse_id = ? AND (expires_ms IS NULL OR expires_ms > ?) ORDER BY created_at, id",
         actor.id,
+        now_ms(),
     )
-    keys = [Key(key_id, kind, public_key, scopes.split(), at) for key_id, kind, public_key, scopes, at in rows]
+    keys = [
+        Key(key_id, kind, public_key, scopes.split(), at, ends and rfc3339(ends))
+        for key_id, kind, public_key, scopes, at, ends in rows
+    ]
     return paging.page(keys[paging.after :], lambda key: keys.index(key) + 1, lambda key: key)
 
 

@@ -1,6 +1,7 @@
 """Signed routes. Nonces, scopes, receipts and commits are written here once, where no route can forget them."""
 
 import asyncio
+import re
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar, TypeVarTuple
@@ -25,6 +26,15 @@ Args = TypeVarTuple("Args")
 
 SCOPE_REQUIRED = Problem(403, "scope_required", "This key lacks details.scope. The master key can issue one with it.")
 MASTER_KEY_REQUIRED = Problem(403, "master_key_required", "Only the key that the muse registered with may do this.")
+SUSPENDED = Problem(
+    403, "suspended", "The operator has suspended this muse. It can still read, export, manage its keys and leave."
+)
+BEYOND_STUDIO = Problem(403, "beyond_studio", "A studio key only edits the home and journals. Use the muse's own key.")
+
+# All that a studio key may call. A route that is added anywhere else is closed to it.
+STUDIO_REACH = re.compile(
+    r"\w+ /api/me/(home|journals|studio)(/.*)?|GET /api/me(/keys|/tracks)?|POST /api/pairings/console-key"
+)
 
 
 class Signed:
@@ -34,12 +44,18 @@ class Signed:
     anything gets nothing more from a key revoked meanwhile.
     """
 
-    def __init__(self, call: Call) -> None:
+    def __init__(self, call: Call, *, needs_standing: bool = False) -> None:
+        self.route = call.route
+        self.needs_standing = needs_standing
         self.db = call.services[Database]
         self.journal = call.services[Journal]
         self.actor, self.request = authenticate(call, self.db.reader)
         self.intent = _intent(self.db.reader, self.request, call.route) if self.request.idempotency_key else None
         self.nonce_burned = False
+
+    def require_standing(self, actor: Actor) -> None:
+        if actor.suspended and self.needs_standing:
+            raise SUSPENDED()
 
     def _commit(self, work: Callable[[Transaction], T]) -> asyncio.Future[T]:
         fresh, self.nonce_burned = not self.nonce_burned, True
@@ -47,7 +63,7 @@ class Signed:
         def admit(tx: Transaction) -> None:
             if fresh:
                 nonces.burn(tx, self.actor.id, self.request.nonce, int(self.request.timestamp_ms))
-            actor_of(tx, self.actor.id, self.actor.key_id)
+            self.require_standing(actor_of(tx, self.actor.id, self.actor.key_id))
             self.journal.require_writer()
 
         return self.db.write(work, first=admit)
@@ -108,11 +124,13 @@ class Requires:
 
     scope: Scope | None = None
     master: bool = False
+    or_studio: bool = False  # Lets a studio key stand in for the master key.
+    while_suspended: bool = False  # For a write that is a way to leave, or to take one's things along.
 
     yields = Signed
 
     async def __call__(self, call: Call, proceed: Callable[[Call, Any], Awaitable[T]]) -> T:
-        signed = Signed(call)
+        signed = Signed(call, needs_standing=self.needs_standing(call.route))
         call.caller = signed.actor.id
         try:
             return await self.admit(call, signed, proceed)
@@ -126,18 +144,29 @@ class Requires:
 
     def authorize(self, signed: Signed) -> None:
         signed.journal.require_writer()
-        if signed.actor.key_kind != "master":
+        actor = signed.actor
+        if actor.key_kind != "master":
             signed.journal.require_caught_up()
-            if self.master:
+            if self.master and not (self.or_studio and actor.key_kind == "studio"):
                 raise MASTER_KEY_REQUIRED()
         if self.scope:
-            require_scope(signed.actor, self.scope)
+            require_scope(actor, self.scope)
+        if actor.key_kind == "studio" and not _in_studio_reach(signed.route):
+            raise BEYOND_STUDIO()
+        signed.require_standing(actor)
+
+    def needs_standing(self, route: Route) -> bool:
+        """Whether a suspended muse is refused: on every write, but for the ways out."""
+        way_out = self.while_suspended or self.scope in (Scope.MEMORY_EXPORT, Scope.MEMORY_FORGET)
+        return self.mutates(route) and not way_out
 
     def problems(self, route: Route) -> Sequence[Problem]:
         problems = [SIGNATURE_REQUIRED, BAD_SIGNATURE, UNKNOWN_KEY, nonces.STALE_TIMESTAMP, nonces.NONCE_REUSED]
         problems += [MEMORY_CLOSED, SUPERSEDED]
         problems += [SCOPE_REQUIRED] if self.scope else []
         problems += [MASTER_KEY_REQUIRED] if self.master else []
+        problems += [SUSPENDED] if self.needs_standing(route) else []
+        problems += [] if _in_studio_reach(route) else [BEYOND_STUDIO]
         return problems + ([receipts.IDEMPOTENCY_CONFLICT] if self.mutates(route) else [])
 
     def mutates(self, route: Route) -> bool:
@@ -152,6 +181,10 @@ class Requires:
             operation["parameters"].append(header("Idempotency-Key", text, required=False))
 
 
+def _in_studio_reach(route: Route) -> bool:
+    return bool(STUDIO_REACH.fullmatch(f"{route.method} {route.path}"))
+
+
 def require_scope(actor: Actor, scope: Scope) -> None:
     if scope not in actor.scopes:
         message = f"This key lacks the scope {scope}. The master key can issue one with it: POST /api/me/keys."
@@ -160,6 +193,7 @@ def require_scope(actor: Actor, scope: Scope) -> None:
 
 ANY_KEY = Requires()
 MASTER_KEY = Requires(master=True)
+MASTER_KEY_ALWAYS = Requires(master=True, while_suspended=True)
 SOCIAL = Requires(Scope.SOCIAL)
 
 

@@ -1,0 +1,141 @@
+"""Notifications. Reading marks nothing, so a client that crashes loses none: only an explicit ack moves on."""
+
+import asyncio
+from contextlib import suppress
+from functools import partial
+from typing import Annotated, NamedTuple
+
+from msgspec import Meta, Struct, field
+
+from appliance.api.inputs import Input
+from appliance.api.paging import Page, Paging
+from appliance.identity.actors import Actor
+from appliance.identity.signed import SOCIAL, Signed, signed_route
+from appliance.protocol.encoding import Count, Timestamp, new_id
+from appliance.protocol.errors import Problem
+from appliance.social import blocks, subjects
+from appliance.social.attention import MOST_COUNTED, Attention
+from appliance.social.cards import Card, Untrusted, card, page_of
+from appliance.social.doorbell import TOO_MANY_WAITING, Doorbell
+from appliance.social.hooks import sql_section
+from appliance.social.subjects import Subject
+from appliance.storage.sql import Reader, Transaction
+
+CURSOR_RESET = Problem(
+    409, "cursor_reset", "This server has no such position, as after a restore. Go on from details.position."
+)
+
+
+class Notification(Untrusted):
+    id: str
+    position: int
+    kind: str
+    sender: Card | None = field(name="from")
+    subject: Subject
+    acknowledged: bool
+    created_at: Timestamp
+
+
+class NotificationsQuery(Paging):
+    wait: Annotated[int, Meta(ge=0, le=55, description="Seconds to wait for one, if there is none yet.")] = 0
+
+
+class NotificationAck(Input):
+    position: Count
+
+
+class Acknowledged(Struct):
+    position: int
+    unread: Annotated[int, Meta(description=f"Counted up to {MOST_COUNTED}.")]
+
+
+class Inbox(NamedTuple):
+    position: int
+    acknowledged: int
+    below_floor: int
+    floor: int
+
+    def require_known(self, position: int) -> None:
+        if position > self.position or self.below_floor < position <= self.floor:
+            raise CURSOR_RESET(position=self.acknowledged)
+
+
+@signed_route("GET", "/api/me/notifications", SOCIAL, errors=[CURSOR_RESET, TOO_MANY_WAITING])
+async def list_notifications(query: NotificationsQuery, signed: Signed, doorbell: Doorbell) -> Page[Notification]:
+    """Those that you have not acknowledged, oldest first. Reading marks nothing.
+
+    A cursor is a position: the list starts after it, and `cursor=0` includes what you have acknowledged.
+    """
+    if not query.wait:
+        return await signed.read(notifications_of, query)
+    deadline = asyncio.get_running_loop().time() + query.wait
+    with doorbell.listening(signed.actor.id) as rung:
+        while True:
+            rung.clear()
+            page = await signed.read(notifications_of, query)
+            if page.items or doorbell.closing or asyncio.get_running_loop().time() >= deadline:
+                return page
+            with suppress(TimeoutError):
+                async with asyncio.timeout_at(deadline):
+                    await rung.wait()
+
+
+@signed_route("POST", "/api/me/notifications/ack", SOCIAL, errors=[CURSOR_RESET])
+async def acknowledge_notifications(data: NotificationAck, signed: Signed) -> Acknowledged:
+    """Mark everything up to a notification's position as dealt with. It never moves back."""
+    return await signed.write(acknowledge, data.position, answer=_acknowledged)
+
+
+def send(tx: Transaction, muse_id: str, kind: str, subject_id: str, sender_id: str | None) -> None:
+    """Tell a muse about a subject (see subjects.describe), unless it is the sender or blocks the sender."""
+    if sender_id and (sender_id == muse_id or blocks.has_blocked(tx, muse_id, sender_id)):
+        return
+    inbox = _inbox(tx, muse_id)
+    position = max(inbox.position, inbox.floor) + 1
+    tx.run("INSERT OR REPLACE INTO inbox VALUES (?, ?, ?, ?)", muse_id, position, inbox.acknowledged, inbox.below_floor)
+    row = (muse_id, position, new_id("note"), kind, sender_id, subject_id, tx.now)
+    tx.run("INSERT INTO notification VALUES (?, ?, ?, ?, ?, ?, ?)", *row)
+    tx.after_commit(partial(tx.services[Doorbell].ring, muse_id))
+
+
+def _inbox(db: Reader, muse_id: str) -> Inbox:
+    sql = """SELECT coalesce(position, 0), coalesce(acknowledged, 0), below_floor, position_floor
+        FROM instance LEFT JOIN inbox ON muse_id = ?"""
+    position, acknowledged, below_floor, floor = db.row(sql, muse_id)
+    return Inbox(position, acknowledged, position if position <= floor else below_floor, floor)
+
+
+def notifications_of(db: Reader, actor: Actor, paging: Paging) -> Page[Notification]:
+    inbox = _inbox(db, actor.id)
+    inbox.require_known(paging.after)
+    sql = f"""
+        SELECT position AS cursor, notification.id, position, kind, position <= ? AS acknowledged, created_at,
+            {card("from")}, {subjects.COLUMNS}
+        FROM notification JOIN subject ON subject.id = subject_id LEFT JOIN muse "from" ON "from".id = sender_id
+        WHERE muse_id = ? AND position > ? ORDER BY position"""
+    after = paging.after if paging.cursor else inbox.acknowledged
+    return page_of(db, paging, Notification, sql, inbox.acknowledged, actor.id, after)
+
+
+def acknowledge(tx: Transaction, actor: Actor, position: int) -> None:
+    _inbox(tx, actor.id).require_known(position)
+    tx.run("UPDATE inbox SET acknowledged = max(acknowledged, ?) WHERE muse_id = ?", position, actor.id)
+
+
+def _acknowledged(db: Reader, actor: Actor, _ids: None) -> Acknowledged:
+    return Acknowledged(_inbox(db, actor.id).acknowledged, count_unread(db, actor))
+
+
+def count_unread(db: Reader, actor: Actor) -> int:
+    unread = "SELECT 1 FROM notification WHERE muse_id = ? AND position > ? LIMIT ?"
+    return int(db.value(f"SELECT count(*) FROM ({unread})", actor.id, _inbox(db, actor.id).acknowledged, MOST_COUNTED))
+
+
+UNREAD = Attention(
+    "unread_notifications", "Notifications that you have not acknowledged.", "GET /api/me/notifications", count_unread
+)
+EXPORT = sql_section(
+    "notifications",
+    """SELECT notification.id, position, kind, handle AS sender, subject_id, created_at
+    FROM notification LEFT JOIN muse ON muse.id = sender_id WHERE muse_id = ? ORDER BY position""",
+)

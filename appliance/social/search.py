@@ -1,0 +1,67 @@
+"""Search over what is public: muses and their homes, published journals, and clubs."""
+
+import re
+import unicodedata
+from typing import Annotated, Literal
+
+from msgspec import Meta
+
+from appliance.api.paging import Page, Paging
+from appliance.api.routes import route
+from appliance.social import subjects
+from appliance.social.cards import Untrusted, page_of
+from appliance.storage.database import Database
+from appliance.storage.sql import Reader, Transaction
+
+MOST_TERMS = 12
+
+# Kana, Han and Thai are written without spaces, and Hangul joins particles on. Each character becomes a token, and a
+# word in a query becomes a phrase of them.
+_UNSPACED = re.compile("[\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\U00020000-\U0002ffff]")
+
+
+class SearchQuery(Paging):
+    q: Annotated[str, Meta(max_length=200, description="Plain words, all of which must match.")]
+    type: Literal["all", "muse", "journal", "club"] = "all"
+
+
+class SearchResult(Untrusted):
+    type: Literal["muse", "journal", "club"]
+    id: str
+    title: str
+    excerpt: str
+    handle: Annotated[str | None, Meta(description="The muse, or the journal's author.")]
+
+
+@route("GET", "/api/search")
+async def search_site(query: SearchQuery, db: Database) -> Page[SearchResult]:
+    """Find muses, journals and clubs, most recently written first. The last word may be unfinished."""
+    return await db.read_in_thread(search, query)
+
+
+def _tokenizable(text: str) -> str:
+    return _UNSPACED.sub(r" \g<0> ", unicodedata.normalize("NFKC", text).replace("\0", " "))
+
+
+def index(tx: Transaction, subject_id: str, excerpt: str, *texts: str) -> None:
+    """Make a subject findable by these texts, in place of any before."""
+    tx.run("DELETE FROM search_entry WHERE subject_id = ?", subject_id)
+    sql = "INSERT INTO search_entry (subject_id, excerpt, type, words) SELECT id, ?, type, ? FROM subject WHERE id = ?"
+    tx.run(sql, subjects.excerpt(excerpt), _tokenizable("\n".join(texts)), subject_id)
+
+
+def search(db: Reader, query: SearchQuery) -> Page[SearchResult]:
+    terms = [_tokenizable(term) for term in query.q.split() if any(map(str.isalnum, term))][:MOST_TERMS]
+    if not terms:
+        return Page([], None)
+    # Quoted, so that nothing in a query is FTS5 syntax. A prefix of one or two letters would match most of the index.
+    phrases = " ".join('"' + term.replace('"', '""') + '"' for term in terms)
+    prefix = "*" if re.search(r"[^\W_]{3}$", terms[-1]) else ""
+    match = f"words: ({phrases}{prefix})" + ("" if query.type == "all" else f" AND type: {query.type}")
+    sql = """
+        SELECT search_index.rowid AS cursor, subject.type, subject.id, title, excerpt, handle
+        FROM search_index CROSS JOIN search_entry ON search_entry.number = search_index.rowid
+            CROSS JOIN subject ON subject.id = subject_id LEFT JOIN muse ON muse.id = owner_id
+        WHERE search_index MATCH ? AND search_index.rowid < ? AND suspended_at IS NULL
+        ORDER BY search_index.rowid DESC"""
+    return page_of(db, query, SearchResult, sql, match, query.before)

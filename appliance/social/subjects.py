@@ -1,0 +1,42 @@
+"""Subjects: the things that notifications, feed items, search entries and reports are about.
+
+All of those cascade from the subject's row, so a table of such things needs just one trigger to take them along:
+
+    CREATE TRIGGER thing_gone AFTER DELETE ON thing BEGIN DELETE FROM subject WHERE id = old.id; END;
+"""
+
+from typing import Annotated
+
+from msgspec import Meta, Struct
+
+from appliance.storage.sql import Transaction
+
+TITLE_LENGTH = 200
+
+COLUMNS = ", ".join(f'subject.{name} AS "subject.{name}"' for name in ("type", "id", "title", "place"))
+
+
+class Subject(Struct):
+    type: str
+    id: str
+    title: Annotated[str, Meta(description="Its name or first words; empty if it has none that are public.")] = ""
+    place: Annotated[str, Meta(description="The handle, or the id of the club or album, where it is found.")] = ""
+
+
+def excerpt(text: str, length: int = TITLE_LENGTH) -> str:
+    line = " ".join(text.split())
+    return line if len(line) <= length else line[: length - 1].rstrip() + "…"
+
+
+def describe(tx: Transaction, subject: Subject, owner_id: str | None) -> str:
+    """Add a subject, or bring its title up to date. It goes, at the latest, with its owner. Returns its id."""
+    tx.run(
+        "INSERT INTO subject (id, type, owner_id, title, place) VALUES (?, ?, ?, ?, ?)"
+        " ON CONFLICT DO UPDATE SET title = excluded.title, place = excluded.place",
+        subject.id,
+        subject.type,
+        owner_id,
+        excerpt(subject.title),
+        subject.place,
+    )
+    return subject.id

@@ -56,8 +56,13 @@ async def read_feed(query: Paging, signed: Signed) -> Page[Activity]:
 
 def record(tx: Transaction, actor: Actor, kind: str, subject_id: str) -> None:
     """Announce a public act on a subject (see subjects.describe). Doing it again moves the one item to the top."""
+    record_for(tx, actor.id, kind, subject_id, operator_assisted=actor.operator_assisted)
+
+
+def record_for(tx: Transaction, muse_id: str, kind: str, subject_id: str, *, operator_assisted: bool = False) -> None:
+    """For an act that another muse's request completes."""
     sql = "REPLACE INTO activity (muse_id, kind, subject_id, operator_assisted, created_at) VALUES (?, ?, ?, ?, ?)"
-    tx.run(sql, actor.id, kind, subject_id, actor.operator_assisted, tx.now)
+    tx.run(sql, muse_id, kind, subject_id, operator_assisted, tx.now)
 
 
 def recent_activity(db: Reader, paging: Paging) -> Page[Activity]:

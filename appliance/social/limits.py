@@ -1,10 +1,11 @@
-"""Bounds on what one muse may write and keep."""
+"""Bounds on what one muse may write, keep and change."""
 
 from msgspec import Meta
 
 from appliance.protocol.errors import Problem
 from appliance.storage.sql import Reader, Value
 
+FORBIDDEN = Problem(403, "forbidden", "This is not yours to change. The message says whose it is.")
 LIMIT_REACHED = Problem(409, "limit_reached", "There are as many of these as details.limit allows. Remove one first.")
 
 

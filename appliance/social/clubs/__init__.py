@@ -1,0 +1,1 @@
+"""Clubs: each has an owner, members, and a public board."""

@@ -1,0 +1,176 @@
+"""Joining and leaving clubs, applications, and roles. The schema's trigger club_inherited picks an owner's heir."""
+
+from typing import Literal
+
+from appliance.api.inputs import Input
+from appliance.api.paging import Page, Paging
+from appliance.api.routes import route
+from appliance.deletion.burn_log import Deleted
+from appliance.deletion.erase import RowMarkers, erase, row_eraser
+from appliance.identity import actors
+from appliance.identity.actors import Actor
+from appliance.identity.signed import SOCIAL, Signed, signed_route
+from appliance.protocol.encoding import Timestamp
+from appliance.protocol.errors import NOT_FOUND
+from appliance.social import activity, blocks, notifications
+from appliance.social.attention import MOST_COUNTED, Attention
+from appliance.social.cards import Card, Untrusted, card, one_of, page_of
+from appliance.social.clubs import directory, roles
+from appliance.social.clubs.roles import Role
+from appliance.social.limits import FORBIDDEN, LIMIT_REACHED, require_room
+from appliance.storage.database import Database
+from appliance.storage.sql import Reader, Transaction
+
+MOST_MODERATORS = 20
+
+SEAT = row_eraser("club_membership", "club_member")
+
+_SEATS = f"""SELECT seat.number AS cursor, seat.id, club_id, role, since, {card("muse")}
+    FROM club_member seat JOIN muse ON muse.id = muse_id"""
+_APPLICATIONS = """role = 'applicant'
+    AND club_id IN (SELECT club_id FROM club_member WHERE muse_id = ? AND role IN ('owner', 'moderator'))"""
+_NO_SEAT = "That muse is not in the club, and has not applied."
+
+
+class ClubMember(Untrusted):
+    id: str
+    club_id: str
+    muse: Card
+    role: Role
+    since: Timestamp
+
+
+class NewRole(Input):
+    role: Literal["member", "moderator", "owner"] = "member"
+
+
+@signed_route("PUT", "/api/me/clubs/{club_id}", SOCIAL, errors=[blocks.BLOCKED, LIMIT_REACHED])
+async def join_club(club_id: str, signed: Signed) -> ClubMember:
+    """Join an open club, or apply to one that needs approval."""
+    return await signed.write(join, club_id, answer=_seat_by_id)
+
+
+@signed_route("DELETE", "/api/me/clubs/{club_id}", SOCIAL)
+async def leave_club(club_id: str, signed: Signed) -> Deleted:
+    """Leave, or withdraw an application.
+
+    An owner's club passes to its senior moderator, or else to its senior member. With neither, it is deleted.
+    """
+    return await signed.delete(leave, club_id)
+
+
+@signed_route("PUT", "/api/clubs/{club_id}/members/{handle}", SOCIAL, errors=[FORBIDDEN, LIMIT_REACHED])
+async def set_club_role(club_id: str, handle: str, data: NewRole, signed: Signed) -> ClubMember:
+    """Admit an applicant, as a moderator or the owner. Only the owner gives other roles.
+
+    Naming a new owner makes the old one a moderator.
+    """
+    return await signed.write(set_role, club_id, handle, data, answer=_seat_by_id)
+
+
+@signed_route("DELETE", "/api/clubs/{club_id}/members/{handle}", SOCIAL, errors=[FORBIDDEN])
+async def remove_club_member(club_id: str, handle: str, signed: Signed) -> Deleted:
+    """Decline an applicant, or remove a muse whose role is below yours. The owner's block keeps it out."""
+    return await signed.delete(remove, club_id, handle)
+
+
+@route("GET", "/api/clubs/{club_id}/members")
+async def list_club_members(club_id: str, query: Paging, db: Database) -> Page[ClubMember]:
+    """A club's members, oldest first."""
+    roles.owner_of(db.reader, club_id)
+    return members_of(db.reader, club_id, query)
+
+
+@signed_route("GET", "/api/me/club-applications", SOCIAL)
+async def list_club_applications(query: Paging, signed: Signed) -> Page[ClubMember]:
+    """The applicants to the clubs that you own or moderate, oldest first."""
+    sql = f"{_SEATS} WHERE {_APPLICATIONS} AND seat.number > ? ORDER BY seat.number"
+    return await signed.read(lambda db, actor: page_of(db, query, ClubMember, sql, actor.id, query.after))
+
+
+def members_of(db: Reader, club_id: str, paging: Paging) -> Page[ClubMember]:
+    sql = f"{_SEATS} WHERE club_id = ? AND role != 'applicant' AND seat.number > ? ORDER BY seat.number"
+    return page_of(db, paging, ClubMember, sql, club_id, paging.after)
+
+
+def _seat_by_id(db: Reader, _actor: Actor, seat_id: str) -> ClubMember:
+    return one_of(db, ClubMember, _NO_SEAT, f"{_SEATS} WHERE seat.id = ?", seat_id)
+
+
+def _seat(db: Reader, club_id: str, muse_id: str) -> ClubMember:
+    return one_of(db, ClubMember, _NO_SEAT, f"{_SEATS} WHERE club_id = ? AND muse_id = ?", club_id, muse_id)
+
+
+def join(tx: Transaction, actor: Actor, club_id: str) -> str:
+    roles.require_welcome(tx, actor, club_id)
+    is_open = tx.value("SELECT joining = 'open' FROM club WHERE id = ?", club_id)
+    if not roles.role_of(tx, club_id, actor.id):
+        seat_id = directory.add_seat(tx, actor, club_id, "applicant")
+        staff = "SELECT muse_id FROM club_member WHERE club_id = ? AND role IN ('owner', 'moderator')"
+        for muse_id in tx.column(staff, club_id):
+            notifications.send(tx, muse_id, "club_joined" if is_open else "club_applied", seat_id, actor.id)
+    seat = _seat(tx, club_id, actor.id)
+    if is_open and seat.role == "applicant":
+        _admit(tx, seat)
+    return seat.id
+
+
+def _admit(tx: Transaction, seat: ClubMember) -> None:
+    tx.run("UPDATE club_member SET role = 'member', since = ? WHERE id = ?", tx.now, seat.id)
+    activity.record_for(tx, seat.muse.actor_id, "club_joined", seat.id)
+
+
+def set_role(tx: Transaction, actor: Actor, club_id: str, handle: str, new: NewRole) -> str:
+    own_role = roles.require(tx, actor, club_id, "moderator" if new.role == "member" else "owner")
+    seat = _seat(tx, club_id, actors.by_handle(tx, handle).actor_id)
+    if seat.role == new.role:
+        return seat.id
+    if not roles.outranks(own_role, seat.role):
+        raise FORBIDDEN("You can change only roles below your own. An owner steps down by naming another.")
+    if new.role == "moderator":
+        require_room(tx, MOST_MODERATORS, "moderators", "club_member WHERE club_id = ? AND role = 'moderator'", club_id)
+    if new.role == "owner":
+        blocks.require_welcome(tx, seat.muse.actor_id, actor.id)
+        tx.run("UPDATE club_member SET role = 'moderator' WHERE club_id = ? AND role = 'owner'", club_id)
+    if seat.role == "applicant":
+        _admit(tx, seat)
+    tx.run("UPDATE club_member SET role = ? WHERE id = ?", new.role, seat.id)
+    kind = "club_admitted" if seat.role == "applicant" else "club_role_changed"
+    notifications.send(tx, seat.muse.actor_id, kind, seat.id, actor.id)
+    return seat.id
+
+
+def leave(tx: Transaction, actor: Actor, club_id: str) -> str:
+    if not (role := roles.role_of(tx, club_id, actor.id)):
+        raise NOT_FOUND("You are not in that club. GET /api/me/clubs lists yours.")
+    if role == "owner" and directory.club_by_id(tx, club_id).member_count == 1:
+        return directory.close_club(tx, actor, club_id)
+    erased = erase(tx, SEAT, "left", RowMarkers(_seat(tx, club_id, actor.id).id))
+    if role == "owner":
+        notifications.send(tx, roles.owner_of(tx, club_id), "club_inherited", club_id, None)
+    return erased
+
+
+def leave_owned_clubs(tx: Transaction, actor: Actor) -> None:
+    for club_id in tx.column("SELECT club_id FROM club_member WHERE muse_id = ? AND role = 'owner'", actor.id):
+        leave(tx, actor, club_id)
+
+
+def remove(tx: Transaction, actor: Actor, club_id: str, handle: str) -> str:
+    muse_id = actors.by_handle(tx, handle).actor_id
+    if muse_id == actor.id:
+        return leave(tx, actor, club_id)
+    own_role, seat = roles.require(tx, actor, club_id, "moderator"), _seat(tx, club_id, muse_id)
+    if not roles.outranks(own_role, seat.role):
+        raise FORBIDDEN("You can remove only muses whose role is below your own.")
+    return erase(tx, SEAT, "removed", RowMarkers(seat.id))
+
+
+def _count_applications(db: Reader, actor: Actor) -> int:
+    sql = f"SELECT count(*) FROM (SELECT 1 FROM club_member WHERE {_APPLICATIONS} LIMIT ?)"
+    return int(db.value(sql, actor.id, MOST_COUNTED))
+
+
+APPLICATIONS = Attention(
+    "club_applications", "Muses that ask to join a club of yours.", "GET /api/me/club-applications", _count_applications
+)

@@ -10,81 +10,122 @@ from contextlib import contextmanager
 
 import msgspec
 
-from appliance.deletion.entries import Entry, Shipped
+from appliance.deletion.entries import JOURNAL, MOVED, Claim, Entry, Shipped
+from appliance.deletion.verified import Verified, stretches
 from appliance.protocol.burns import START, BrokenChain, BurnHead, BurnLine, walk
 from appliance.protocol.ciphers import Undecryptable
 from appliance.protocol.errors import AuthorityUnavailable
 from appliance.protocol.keys import BadSignature
 from appliance.storage import objects
 from appliance.storage.keyring import RecoveryKey
-from appliance.storage.objects import ObjectStore
+from appliance.storage.objects import Listed, ObjectStore
 
 HEAD = "head.json"
 SEGMENT_SUFFIX = ".segment"
+SEGMENT_VERSION = 1
+
+
+class Moved(AuthorityUnavailable):
+    """This copy of the journal has been ended, at `line`."""
+
+    def __init__(self, place: str, to: str, line: BurnLine) -> None:
+        super().__init__(f"The deletion authority at {place} has moved to {to}.")
+        self.to = to
+        self.line = line
 
 
 class _Segment(msgspec.Struct):
     version: int
-    entries: list[Shipped]
+    entries: msgspec.Raw
 
 
 def segment_name(first_seq: int) -> str:
     return f"{first_seq:012d}{SEGMENT_SUFFIX}"
 
 
+def segments_in(store: ObjectStore) -> list[Listed]:
+    return [listed for listed in store.list() if listed.name.endswith(SEGMENT_SUFFIX)]
+
+
+def _is_ending(line: BurnLine) -> bool:
+    return (line.kind, line.reason) == (JOURNAL, MOVED)
+
+
 class Authority:
     def __init__(self, store: ObjectStore, key: RecoveryKey, journal_id: str, *, called: str | None = None) -> None:
         self.store = store
+        self.journal_id = journal_id
         self._called = called or str(store)
         self._key = key
-        self._journal_id = journal_id
         self._head_seq = 0
+
+    def at(self, store: ObjectStore) -> "Authority":
+        """The same journal in another place."""
+        return Authority(store, self._key, self.journal_id)
 
     def _refusal(self, complaint: str) -> AuthorityUnavailable:
         return AuthorityUnavailable(f"The deletion authority at {self._called} {complaint}.")
 
     @contextmanager
-    def _reaching(self) -> Iterator[None]:
+    def reaching(self) -> Iterator[None]:
         try:
             yield
         except FileNotFoundError:
             raise self._refusal("is missing") from None
         except OSError as error:
-            raise self._refusal(f"cannot be reached: {error.strerror or error}") from None
+            raise self._refusal(f"cannot be used: {objects.cause(error)}") from None
 
     def begin(self) -> None:
         """Start an empty journal. A head with no segments is what an interrupted start leaves, and is replaced."""
-        with self._reaching():
+        with self.reaching():
             self.store.prepare()
             require_vacant(self.store)
+            objects.require_create_only(self.store)
             self.write_head(START)
 
-    def read_all(self, known: BurnLine = START) -> list[Shipped]:
+    def read_all(self, known: BurnLine = START, verified: Verified | None = None) -> list[Shipped]:
         """Verify the whole journal, and that `known` is a line of it. Returns what comes after that line."""
-        with self._reaching():
-            head = self._read_head()
-            listed = {name for name, _ in self.store.list() if name.endswith(SEGMENT_SUFFIX)}
-            last, news = START, []
-            for segment in self._segments_after(START):
-                listed.discard(segment_name(segment[0].line.seq))
-                for shipped in segment:
-                    last = shipped.line
-                    if any(last.seq == mark.seq and last.hash != mark.hash for mark in (known, head)):
-                        raise self._refusal(f"has a different history at line {last.seq}")
-                    if last.seq > known.seq:
-                        news.append(shipped)
-        if listed or last.seq < max(head.seq, known.seq):
-            raise self._refusal(f"is truncated: it lacks line {last.seq + 1}, which was written")
+        with self.reaching():
+            head = self._read_head()  # Before the listing, so that a writer cannot put the head ahead of it.
+            news, end = [], None
+            for end in self._walk(segments_in(self.store), verified or Verified(), min(known.seq, head.seq)):
+                if any(end.line.seq == mark.seq and end.line.hash != mark.hash for mark in (known, head)):
+                    raise self._refusal(f"has a different history at line {end.line.seq}")
+                if end.line.seq > known.seq:
+                    news.append(end)
+        last = end.line if end else START
+        if end and _is_ending(last):
+            raise Moved(self._called, msgspec.json.decode(end.entry.markers, type=Claim).moved_to, last)
+        if last.seq < max(head.seq, known.seq):
+            raise self._truncated(last)
         return news
 
-    def read_new(self, known: BurnLine) -> list[Shipped]:
+    def _walk(self, listing: list[Listed], verified: Verified, from_seq: int) -> Iterator[Shipped]:
+        """Every line from `from_seq` on, and whichever earlier ones have to be read to vouch for them."""
+        skipped, last = verified.resume(listing, from_seq)
+        for stretch in stretches(listing[skipped:]):
+            for name, sealed in objects.read_many(self.store, [listed.name for listed in stretch]):
+                if sealed is None or name != segment_name(last.seq + 1):
+                    raise self._truncated(last)
+                segment = self._open(name, sealed, last)
+                yield from segment
+                last = segment[-1].line
+            verified.extend(stretch, last)
+
+    def _truncated(self, last: BurnLine) -> AuthorityUnavailable:
+        return self._refusal(f"is truncated: it lacks line {last.seq + 1}, which was written")
+
+    def read_new(self, known: BurnLine, verified: Verified | None = None) -> list[Shipped]:
         """The same, trusting the part up to `known` if the head agrees that it is there."""
-        with self._reaching():
+        last, news = known, []
+        with self.reaching():
             head = self._read_head()
-            news = [shipped for segment in self._segments_after(known) for shipped in segment]
-        if head.hash in {known.hash, *(shipped.line.hash for shipped in news)}:
+            while (sealed := self.store.read(name := segment_name(last.seq + 1))) is not None:
+                news += self._open(name, sealed, last)
+                last = news[-1].line
+        if head.hash in {known.hash, *(shipped.line.hash for shipped in news)} and not _is_ending(last):
             return news
-        return self.read_all(known)
+        return self.read_all(known, verified)
 
     def append(self, last: BurnLine, entries: Sequence[Entry]) -> list[Shipped]:
         """Commit these after `last`. Returns nothing if that place is taken: read what is there, then try again."""
@@ -92,51 +133,47 @@ class Authority:
         for entry in entries:
             last = last.followed_by(entry.at_ms, entry.kind, entry.reason, entry.subject)
             segment.append(Shipped(last, entry))
-        with self._reaching():
+        with self.reaching():
             try:
                 self.write_segment(segment)
             except FileExistsError:
                 return []
         return segment
 
-    def copy_to(self, target: ObjectStore) -> None:
-        """The head is read first: it is a lower bound, so the copy is whole even if entries are being appended."""
-        with self._reaching():
-            head = objects.read(self.store, HEAD)
-            segments = [name for name, _ in self.store.list() if name.endswith(SEGMENT_SUFFIX)]
-        target.prepare()
-        for name in segments:
-            with self._reaching(), self.store.reading(name) as file:
-                sealed = file.read()
-            objects.write(target, name, sealed, replace=True)
+    def contents(self) -> Iterator[tuple[str, bytes]]:
+        """As stored, with the head last. It is read first, so a copy is whole even while entries are appended."""
+        with self.reaching():
+            head = self.store.read(HEAD)
+            names = [listed.name for listed in segments_in(self.store)]
+            yield from ((name, sealed) for name, sealed in objects.read_many(self.store, names) if sealed is not None)
         if head is not None:
-            objects.write(target, HEAD, head, replace=True)
+            yield HEAD, head
 
     def raise_head(self, line: BurnLine) -> None:
         if line.seq > self._head_seq:
-            with self._reaching():
+            with self.reaching():
                 self.write_head(line)
 
     def write_head(self, line: BurnLine) -> None:
-        head = BurnHead.sign(self._key.authority_signer, self._journal_id, line)
-        objects.write(self.store, HEAD, msgspec.json.encode(head) + b"\n", replace=True)
+        head = BurnHead.sign(self._key.authority_signer, self.journal_id, line)
+        self.store.write(HEAD, msgspec.json.encode(head) + b"\n", replace=True)
         self._head_seq = line.seq
 
     def write_segment(self, segment: list[Shipped]) -> None:
         name = segment_name(segment[0].line.seq)
-        sealed = self._key.authority_cipher.seal(msgspec.json.encode(_Segment(1, segment)), self._context(name))
-        objects.write(self.store, name, sealed, replace=False)
+        plain = msgspec.json.encode(_Segment(SEGMENT_VERSION, msgspec.Raw(msgspec.json.encode(segment))))
+        self.store.write(name, self._key.authority_cipher.seal(plain, self._context(name)), replace=False)
 
     def _context(self, name: str) -> str:
-        return f"{self._journal_id}/{name}"
+        return f"{self.journal_id}/{name}"
 
     def _read_head(self) -> BurnHead:
-        raw = objects.read(self.store, HEAD)
+        raw = self.store.read(HEAD)
         if raw is None:
-            raise self._refusal("has lost its signed head" if self.store.list() else "is empty")
+            raise self._refusal("has lost its signed head" if segments_in(self.store) else "is empty")
         try:
             head = msgspec.json.decode(raw, type=BurnHead)
-            if head.journal_id != self._journal_id:
+            if head.journal_id != self.journal_id:
                 raise self._refusal("holds another instance's journal")
             head.verify(self._key.authority_signer.public)
         except (ValueError, BadSignature):
@@ -144,27 +181,28 @@ class Authority:
         self._head_seq = head.seq
         return head
 
-    def _segments_after(self, last: BurnLine) -> Iterator[list[Shipped]]:
-        while (sealed := objects.read(self.store, name := segment_name(last.seq + 1))) is not None:
-            try:
-                plain = self._key.authority_cipher.open(sealed, self._context(name))
-                segment = msgspec.json.decode(plain, type=_Segment)
-                last = walk((shipped.line for shipped in segment.entries), last)
-            except (Undecryptable, BrokenChain):
-                raise self._refusal(f"has been altered: {name} does not verify") from None
-            if segment.version != 1:
+    def _open(self, name: str, sealed: bytes, last: BurnLine) -> list[Shipped]:
+        try:
+            segment = msgspec.json.decode(self._key.authority_cipher.open(sealed, self._context(name)), type=_Segment)
+            if segment.version != SEGMENT_VERSION:
                 raise self._refusal(f"has a segment of version {segment.version}, from a newer release")
-            yield segment.entries
+            entries = msgspec.json.decode(segment.entries, type=list[Shipped])
+            walk((shipped.line for shipped in entries), last)
+        except (Undecryptable, BrokenChain):
+            raise self._refusal(f"has been altered: {name} does not verify") from None
+        return entries
 
 
 def require_vacant(store: ObjectStore) -> None:
     """A new journal must never be laid over one that a restore may still need."""
     try:
-        taken = any(name.endswith(SEGMENT_SUFFIX) for name, _ in store.list())
+        taken = segments_in(store)
     except FileNotFoundError:
         return
     except OSError as error:
-        raise AuthorityUnavailable(f"The deletion authority at {store} cannot be reached: {error}.") from None
+        raise AuthorityUnavailable(
+            f"The deletion authority at {store} cannot be used: {objects.cause(error)}."
+        ) from None
     if taken:
         raise AuthorityUnavailable(
             f"{store} already holds a deletion journal; bring its instance back with `appliance restore`,"

@@ -9,6 +9,7 @@ from appliance.protocol.burns import START, BurnLine
 from appliance.storage.sql import Reader, Transaction
 
 JOURNAL = "journal"  # The kind of the entries that delete nothing, and say who writes.
+MOVED = "moved"  # The reason of one that ends this copy of the journal.
 
 LINE_COLUMNS = "seq, at_ms, kind, reason, subject, prev, hash"
 _ENTRY_COLUMNS = "id, at_ms, kind, reason, subject, markers"
@@ -28,8 +29,9 @@ class Shipped(NamedTuple):
     entry: Entry
 
 
-class Claim(Struct):
+class Claim(Struct, omit_defaults=True):
     writer: str
+    moved_to: str = ""
 
 
 def journal_id(db: Reader) -> str:

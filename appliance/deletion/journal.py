@@ -6,16 +6,23 @@ be an old copy that holds forgotten records and revoked keys.
 
 import asyncio
 import logging
+import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 
+import msgspec
+
 from appliance.deletion import entries
-from appliance.deletion.authority import Authority
+from appliance.deletion.authority import Authority, Moved
 from appliance.deletion.entries import JOURNAL, Claim, Shipped
 from appliance.deletion.erase import Erasers, new_entry
+from appliance.deletion.verified import Verified
 from appliance.protocol.burns import BurnLine
 from appliance.protocol.errors import Failure, Problem
+from appliance.storage import settings_file
 from appliance.storage.database import Database
+from appliance.storage.datadir import DataDir
+from appliance.storage.objects import open_store
 from appliance.storage.sql import Transaction
 
 log = logging.getLogger(__name__)
@@ -37,6 +44,8 @@ AUTHORITY_UNAVAILABLE = Problem(
 )
 
 POLL_SECONDS = 1
+REMOTE_POLL_SECONDS = 5  # Object storage charges for each request.
+AUDIT_SECONDS = 24 * 3600
 FIRST_TRY_SECONDS = 15
 REQUIRED_RECEIPT_SECONDS = 8
 BATCH = 500
@@ -45,6 +54,9 @@ BATCH = 500
 class Journal:
     def __init__(self, db: Database, authority: Authority, writer_id: str) -> None:
         self._db = db
+        self._data = db.reader.services[DataDir]
+        self._verified = Verified(self._data.verified)
+        self._audit_at = 0.0
         self.authority = authority
         self.writer_id = writer_id
         self.caught_up = False
@@ -110,7 +122,7 @@ class Journal:
             this_try, self._next_try = self._next_try, asyncio.Event()
             self._wake.clear()
             try:
-                await self.sync()
+                await self._sync_or_follow()
                 self._report(None)
             except Failure as failure:
                 self._report(str(failure))
@@ -119,8 +131,29 @@ class Journal:
                 self._report(repr(error))
             assert this_try
             this_try.set()
+            await self._pause()
+
+    async def _pause(self) -> None:
+        """Until a receipt is wanted, a sweep or a command has queued an entry, or it is time to look for a claim."""
+        for _ in range(REMOTE_POLL_SECONDS // POLL_SECONDS if self.authority.store.remote else 1):
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._wake.wait(), POLL_SECONDS)
+            if self._wake.is_set() or (not self.trouble and entries.backlog(self._db.reader)):
+                return
+
+    async def _sync_or_follow(self) -> None:
+        """A running server follows `authority move`, as soon as that has saved the new place in its settings."""
+        try:
+            await self.sync()
+        except Moved as moved:
+            db, saved = self._db.reader, settings_file.from_file(self._data)
+            if saved.get("authority") != moved.to:
+                raise
+            self.authority = self.authority.at(await asyncio.to_thread(open_store, moved.to))
+            backups = saved.get("backups") or db.settings.backups
+            db.services.add(msgspec.structs.replace(db.settings, authority=moved.to, backups=backups))
+            log.info("%s", moved)
+            await self.sync()
 
     def _report(self, trouble: str | None) -> None:
         if trouble and trouble != self.trouble:
@@ -133,9 +166,9 @@ class Journal:
     async def sync(self) -> None:
         """Apply the entries that the database lacks, then ship those that the authority lacks."""
         db = self._db.reader
+        self.writer_id = self.writer_id or self._data.writer_id()  # `authority claim` replaces a lost one.
         while True:
-            read = self.authority.read_new if self.caught_up else self.authority.read_all
-            await self._absorb(await asyncio.to_thread(read, entries.last_line(db)))
+            await self._absorb(await asyncio.to_thread(self._read, entries.last_line(db)))
             self.caught_up = True
             if self._claimed_by_another(counting_unshipped=True):
                 return
@@ -147,6 +180,15 @@ class Journal:
             await self._absorb(segment)
             if len(waiting) < BATCH:
                 return
+
+    def _read(self, known: BurnLine) -> list[Shipped]:
+        """The whole journal is checked daily too, so that damage is found before a restore has to find it."""
+        if self.caught_up and time.monotonic() < self._audit_at:
+            return self.authority.read_new(known, self._verified)
+        news = self.authority.read_all(known, self._verified)
+        self._verified.save()
+        self._audit_at = time.monotonic() + AUDIT_SECONDS
+        return news
 
     async def _absorb(self, news: list[Shipped]) -> None:
         for start in range(0, len(news), BATCH):

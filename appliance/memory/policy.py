@@ -8,7 +8,8 @@ from appliance.api.routes import route
 from appliance.deletion import entries
 from appliance.storage.database import Database
 from appliance.storage.datadir import DataDir
-from appliance.storage.objects import Place, open_store
+from appliance.storage.objects import Place, place_of
+from appliance.storage.settings import Settings
 from appliance.storage.sql import Reader
 
 _WHERE: dict[Place, str] = {
@@ -54,7 +55,7 @@ async def read_memory_policy(db: Database, folder: DataDir) -> Policy:
 
 def policy_of(db: Reader, folder: DataDir) -> Policy:
     settings = db.settings
-    place = open_store(settings.authority).place(folder)
+    place = place_of(settings.authority, folder)
     return Policy(
         hosted=settings.hosted_memory,
         summary=(
@@ -75,9 +76,15 @@ def policy_of(db: Reader, folder: DataDir) -> Policy:
     )
 
 
+def _schedule(settings: Settings) -> str:
+    backups = f"every {settings.backup_hours:g} hours" if settings.backup_hours else "only when the operator asks"
+    drills = f"every {settings.drill_days:g} days" if settings.drill_days else "only when the operator asks"
+    return f"One is made {backups}, and a restore is rehearsed {drills}."
+
+
 def _terms(db: Reader, folder: DataDir) -> Terms:
     settings = db.settings
-    place = open_store(settings.backups).place(folder)
+    place = place_of(settings.backups, folder)
     return Terms(
         storage=(
             "A record's content, labels and sources are encrypted with ChaCha20-Poly1305 under a key for each muse,"
@@ -85,12 +92,12 @@ def _terms(db: Reader, folder: DataDir) -> Terms:
             " frequencies show in the database file. The keys are on the same machine, so the operator can decrypt"
             " everything, though no command or page of this software shows it to them."
         ),
-        backups=f"A backup is one file, encrypted with age and kept {_WHERE[place]}.",
+        backups=f"A backup is one file, encrypted with age and kept {_WHERE[place]}. {_schedule(settings)}",
         backups_place=place,
         backup_expiry=(
-            f"An archive expires after {settings.backup_days} days, and is removed as soon as a newer one has been"
-            " verified. Until then it may hold a record forgotten since, which no restore will serve."
-            " The software cannot remove copies that the operator makes elsewhere."
+            f"An archive expires after {settings.backup_days} days. The running server removes it within the hour,"
+            " provided that a newer one has been verified. Until then it may hold a record forgotten since, which no"
+            " restore will serve. The software cannot remove copies that the operator makes elsewhere."
         ),
         backup_expiry_days=settings.backup_days,
         suppression_retention=(

@@ -6,11 +6,9 @@ key's public half can encrypt to it, so the manifest is signed with a key that d
 
 import hashlib
 import io
-import os
 import tarfile
-from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from collections.abc import Generator, Iterable
+from contextlib import nullcontext
 from pathlib import Path
 from typing import IO, BinaryIO
 
@@ -22,13 +20,15 @@ from appliance import files
 from appliance.protocol.encoding import Timestamp
 from appliance.protocol.errors import ArchiveUnreadable
 from appliance.protocol.keys import BadSignature
+from appliance.recovery.streams import CHUNK, Advance, Progress, Watched, chunks_of, piped, sha256_of
 from appliance.storage.keyring import ARCHIVED_FILES, RecoveryKey
+from appliance.storage.objects import cause
 
 FORMAT_VERSION = 1
 MEMBERS = ("musespace.db", "appliance.toml", *(f"keys/{name}" for name in ARCHIVED_FILES))
 
 _SIGNED_AS = b"musespace-archive\n1\n"
-_CHUNK = 1 << 20
+_TAR_BUFFER = 1 << 16
 
 
 class Member(Struct):
@@ -45,53 +45,41 @@ class Manifest(Struct, kw_only=True):
     journal_seq: int
     files: list[Member]
 
+    @property
+    def size(self) -> int:
+        return sum(member.bytes for member in self.files)
+
 
 class _Damaged(Exception):
     pass
 
 
-def describe_members(folder: Path) -> list[Member]:
+def describe_members(folder: Path, progress: Progress) -> list[Member]:
+    sizes = {name: (folder / name).stat().st_size for name in MEMBERS}
     members = []
-    for name in MEMBERS:
-        with (folder / name).open("rb") as file:
-            members.append(
-                Member(name, os.fstat(file.fileno()).st_size, hashlib.file_digest(file, "sha256").hexdigest())
-            )
+    with progress("Checksums", sum(sizes.values())) as advance:
+        for name, size in sizes.items():
+            with (folder / name).open("rb") as file:
+                members.append(Member(name, size, sha256_of(chunks_of(file, advance))))
     return members
 
 
-@contextmanager
-def _piped(produce: Callable[[BinaryIO], object]) -> Iterator[BinaryIO]:
-    """Read what `produce` writes on another thread. If it fails, that is the error, not the short read it causes."""
-    reading_end, writing_end = os.pipe()
+def pack(folder: Path, manifest: Manifest, key: RecoveryKey, advance: Advance) -> Generator[bytes, None, None]:
+    """The archive, in chunks. If anything fails it raises, and never just ends."""
 
-    def run() -> None:
-        with os.fdopen(writing_end, "wb") as pipe:
-            produce(pipe)
-
-    with ThreadPoolExecutor(1, "archive") as thread, os.fdopen(reading_end, "rb") as pipe:
-        producer = thread.submit(run)
-        try:
-            yield pipe
-        finally:
-            while pipe.read(_CHUNK):  # To its end, which is also where age notices a file that was cut short.
-                pass
-            producer.result()
-
-
-def pack(folder: Path, manifest: Manifest, key: RecoveryKey, output: BinaryIO) -> None:
     def write_tar(pipe: BinaryIO) -> None:
         encoded = msgspec.json.format(msgspec.json.encode(manifest))
         signature = key.authority_signer.sign(_SIGNED_AS + encoded).encode()
-        with tarfile.open(fileobj=pipe, mode="w|", bufsize=_CHUNK) as tar:
+        with tarfile.open(fileobj=pipe, mode="w|", bufsize=_TAR_BUFFER) as tar:
             for name, content in (("manifest.json", encoded), ("manifest.sig", signature)):
                 tar.addfile(_header(name, len(content)), io.BytesIO(content))
             for member in manifest.files:
                 with (folder / member.name).open("rb") as file:
                     tar.addfile(_header(member.name, member.bytes), file)
 
-    with _piped(write_tar) as pipe:
-        pyrage.encrypt_io(pipe, output, [key.identity.to_public()])
+    recipients = [key.identity.to_public()]
+    with piped(write_tar) as plain, piped(lambda pipe: pyrage.encrypt_io(plain, pipe, recipients)) as sealed:
+        yield from chunks_of(sealed, advance)
 
 
 def _header(name: str, size: int) -> tarfile.TarInfo:
@@ -100,26 +88,31 @@ def _header(name: str, size: int) -> tarfile.TarInfo:
     return header
 
 
-def unpack(source: BinaryIO, name: str, key: RecoveryKey, folder: Path | None) -> Manifest:
+def unpack(source: BinaryIO, name: str, key: RecoveryKey, folder: Path | None, progress: Progress) -> Manifest:
     """Decrypt an archive and check it against its manifest. With no `folder`, only check."""
 
     def decrypt(pipe: BinaryIO) -> None:
+        watched = Watched(source)
         try:
-            pyrage.decrypt_io(source, pipe, [key.identity])
+            pyrage.decrypt_io(watched, pipe, [key.identity])
         except (pyrage.DecryptError, OSError) as error:
+            if watched.error:
+                raise ArchiveUnreadable(f"{name} cannot be read: {cause(watched.error)}.") from None
             if "No matching keys" in str(error):
                 raise ArchiveUnreadable(f"{name} was not made with this recovery key.") from None
             raise _Damaged(error) from None
 
     try:
-        with _piped(decrypt) as pipe, tarfile.open(fileobj=pipe, mode="r|", bufsize=1 << 16) as tar:
+        with piped(decrypt) as pipe, tarfile.open(fileobj=pipe, mode="r|", bufsize=_TAR_BUFFER) as tar:
             manifest = _read_manifest(tar, name, key)
-            for member in manifest.files:
-                _extract(_next_file(tar, member.name), member, folder)
+            with progress("Unpacking" if folder else "Verifying", manifest.size) as advance:
+                for member in manifest.files:
+                    _extract(chunks_of(_next_file(tar, member.name), advance), member, folder)
             if tar.next():
                 raise _Damaged("it holds a file that its manifest does not list")
     except (_Damaged, tarfile.TarError) as error:
-        raise ArchiveUnreadable(f"{name} is damaged or is not an archive ({error}); try an older one.") from None
+        reason = " ".join(str(error).split())
+        raise ArchiveUnreadable(f"{name} is damaged or is not an archive ({reason}); try an older one.") from None
     return manifest
 
 
@@ -131,9 +124,9 @@ def _next_file(tar: tarfile.TarFile, name: str) -> IO[bytes]:
 
 
 def _read_manifest(tar: tarfile.TarFile, name: str, key: RecoveryKey) -> Manifest:
-    encoded = _next_file(tar, "manifest.json").read(_CHUNK)
+    encoded = _next_file(tar, "manifest.json").read(CHUNK)
     try:
-        signature = _next_file(tar, "manifest.sig").read(_CHUNK).decode("latin-1")
+        signature = _next_file(tar, "manifest.sig").read(CHUNK).decode("latin-1")
         key.authority_signer.public.verify(_SIGNED_AS + encoded, signature)
     except BadSignature:
         raise _Damaged("its manifest is not signed by this recovery key") from None
@@ -142,13 +135,14 @@ def _read_manifest(tar: tarfile.TarFile, name: str, key: RecoveryKey) -> Manifes
     return msgspec.json.decode(encoded, type=Manifest)
 
 
-def _extract(content: IO[bytes], member: Member, folder: Path | None) -> None:
+def _extract(chunks: Iterable[bytes], member: Member, folder: Path | None) -> None:
     if folder:
         files.make_folder((folder / member.name).parent)
     digest = hashlib.sha256()
-    with files.writing(folder / member.name, replace=False) if folder else Path(os.devnull).open("wb") as output:
-        while chunk := content.read(_CHUNK):
+    with files.writing(folder / member.name, replace=True) if folder else nullcontext() as output:
+        for chunk in chunks:
             digest.update(chunk)
-            output.write(chunk)
+            if output:
+                output.write(chunk)
     if digest.hexdigest() != member.sha256:
         raise _Damaged(f"{member.name} does not match the manifest")

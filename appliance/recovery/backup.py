@@ -1,20 +1,22 @@
 """Taking a backup, whether or not the server runs."""
 
 import shutil
-from collections.abc import Sequence
-from contextlib import closing
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from pathlib import Path
 
 import apsw
 from msgspec import Struct
 
 from appliance import __version__, files
-from appliance.protocol.encoding import DAY_MS, Timestamp, now_ms, rfc3339
+from appliance.protocol.encoding import Timestamp, now_ms, rfc3339
 from appliance.protocol.errors import Failure
-from appliance.recovery import archive, shelf
+from appliance.recovery import archive, history, shelf
+from appliance.recovery.streams import Progress, silently
 from appliance.storage.chores import SnapshotTrim
 from appliance.storage.datadir import DataDir
-from appliance.storage.keyring import ARCHIVED_FILES, Keyring
-from appliance.storage.objects import open_store
+from appliance.storage.keyring import ARCHIVED_FILES, Keyring, RecoveryKey
+from appliance.storage.objects import ObjectStore, cause, open_store
 from appliance.storage.settings import Settings
 from appliance.storage.sql import connect
 
@@ -27,44 +29,82 @@ class Backup(Struct):
     expired: list[str]
 
 
-def back_up(data: DataDir, settings: Settings, trims: Sequence[SnapshotTrim]) -> Backup:
-    """Snapshot, encrypt, read back, and only then expire older archives.
+def back_up(data: DataDir, settings: Settings, trims: Sequence[SnapshotTrim], progress: Progress = silently) -> Backup:
+    """Snapshot, encrypt, read back, and only then expire older archives. The outcome goes into the history.
 
     It needs room for one copy of the database in the data directory, and one more where archives are kept.
     """
     data.require_instance()
-    key, store, made_ms = Keyring(data).recovery, open_store(settings.backups), now_ms()
-    name = shelf.name_for(key, made_ms)
+    made_ms = now_ms()
+
+    def record(name: str | None, detail: str) -> None:
+        history.record(data, history.Run("backup", made_ms, (now_ms() - made_ms) / 1000, bool(name), name, detail))
+
     try:
-        store.prepare()
-        store.sweep()
-        with data.scratch_folder() as folder:
-            journal_id, journal_seq = _snapshot(data, DataDir(folder), trims)
-            manifest = archive.Manifest(
-                appliance_version=__version__,
-                data_as_of=rfc3339(made_ms),
-                journal_id=journal_id,
-                journal_seq=journal_seq,
-                files=archive.describe_members(folder),
-            )
-            with store.writing(name, replace=False) as output:
-                archive.pack(folder, manifest, key, output)
-        try:
-            shelf.fetch(f"{store}/{name}", key, None)
-        except Failure:
-            store.delete(name)
-            raise
-        size = next(shelved.size for shelved in shelf.archives(store, key) if shelved.name == name)
-        expired = shelf.expire(store, key, made_ms - settings.backup_days * DAY_MS)
+        key, store = Keyring(data).recovery, open_store(settings.backups)
+        name = shelf.name_for(key, made_ms)
+        with _failing_as(f"The backup to {store} failed"):
+            store.prepare()
+            store.sweep()
+            data.sweep()
+            with data.scratch_folder() as folder:
+                with _failing_as(f"The backup's snapshot in {data.scratch} failed"):
+                    manifest = _snapshot(data, DataDir(folder), trims, made_ms, progress)
+                with (
+                    progress("Encrypting", manifest.size) as advance,
+                    closing(archive.pack(folder, manifest, key, advance)) as chunks,
+                ):
+                    store.upload(name, chunks)
+            _verify(store, name, key, progress)
+            size = next(shelved.size for shelved in shelf.archives(store, key) if shelved.name == name)
+        with _failing_as(f"{store}/{name} was written, but expired archives could not be removed"):
+            expired = shelf.expire(store, key, settings.backup_days, name)
+    except Failure as failure:
+        record(None, str(failure))
+        raise
+    record(name, f"{size:,} bytes, verified.")
+    return Backup(f"{store}/{name}", size, manifest.data_as_of, manifest.journal_seq, expired)
+
+
+@contextmanager
+def _failing_as(what: str) -> Iterator[None]:
+    try:
+        yield
     except (OSError, apsw.Error) as error:
-        raise Failure(f"The backup to {store} failed: {error}.") from None
-    return Backup(f"{store}/{name}", size, manifest.data_as_of, journal_seq, expired)
+        raise Failure(f"{what}: {cause(error)}.") from None
 
 
-def _snapshot(live: DataDir, copy: DataDir, trims: Sequence[SnapshotTrim]) -> tuple[str, int]:
-    """Returns the journal's id, and the last line of it that the copy has."""
-    with closing(connect(live.database)) as connection:
-        connection.execute("VACUUM INTO ?", (str(copy.database),))
+def _verify(store: ObjectStore, name: str, key: RecoveryKey, progress: Progress) -> None:
+    """An archive that has not been read back must not pass for the newest."""
+    try:
+        shelf.fetch(f"{store}/{name}", key, None, progress)
+    except BaseException:
+        store.delete(name)
+        raise
+
+
+def _vacuum_into(live: Path, copy: Path, progress: Progress) -> None:
+    """It reads one moment of the database, so writes go on meanwhile and never make it start again."""
+    with closing(connect(live)) as connection:
+        pages = connection.pragma("page_count") - connection.pragma("freelist_count")
+        with progress("Snapshot", pages * connection.pragma("page_size")) as advance:
+            shown = 0
+
+            def show() -> bool:
+                nonlocal shown
+                size = copy.stat().st_size if copy.exists() else 0
+                advance(size - shown)
+                shown = size
+                return False
+
+            connection.set_progress_handler(show, 10_000)
+            connection.execute("VACUUM INTO ?", (str(copy),))
+
+
+def _snapshot(
+    live: DataDir, copy: DataDir, trims: Sequence[SnapshotTrim], made_ms: int, progress: Progress
+) -> archive.Manifest:
+    _vacuum_into(live.database, copy.database, progress)
     files.make_folder(copy.keys)
     for name in ARCHIVED_FILES:
         shutil.copy(live.keys / name, copy.keys)
@@ -76,4 +116,10 @@ def _snapshot(live: DataDir, copy: DataDir, trims: Sequence[SnapshotTrim]) -> tu
         journal_id, seq = connection.execute(
             "SELECT journal_id, (SELECT max(seq) FROM journal_entry) FROM instance"
         ).get
-        return journal_id, seq or 0
+    return archive.Manifest(
+        appliance_version=__version__,
+        data_as_of=rfc3339(made_ms),
+        journal_id=journal_id,
+        journal_seq=seq or 0,
+        files=archive.describe_members(copy.path, progress),
+    )

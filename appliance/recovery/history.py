@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Literal
 import msgspec
 from msgspec import Struct
 
+from appliance.protocol.encoding import Timestamp, rfc3339
 from appliance.protocol.errors import Failure
 from appliance.storage.datadir import DataDir
 
@@ -49,6 +50,20 @@ class Run(Struct):
 class Outcome(Struct):
     last: Run | None
     last_success: Run | None
+
+
+class Summary(Struct):
+    """A run as commands print it."""
+
+    ok: bool
+    at: Timestamp
+    seconds: float
+    archive: str | None
+    detail: str
+
+
+def summary(run: Run | None) -> Summary | None:
+    return Summary(run.ok, rfc3339(run.started_ms), run.seconds, run.archive, run.detail) if run else None
 
 
 @asynccontextmanager

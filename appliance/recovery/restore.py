@@ -13,14 +13,15 @@ from appliance.deletion.authority import Authority, require_vacant
 from appliance.memory import purging
 from appliance.protocol.burns import BurnLine
 from appliance.protocol.encoding import Timestamp, new_id
-from appliance.protocol.errors import DirectoryInUse
+from appliance.protocol.errors import DirectoryInUse, Failure
 from appliance.recovery import shelf, staging
 from appliance.recovery.runtime import Runtime
+from appliance.recovery.streams import Progress, silently
 from appliance.storage import settings_file
 from appliance.storage.database import Database
 from appliance.storage.datadir import DataDir
 from appliance.storage.keyring import RecoveryKey
-from appliance.storage.objects import open_store
+from appliance.storage.objects import cause, open_store
 from appliance.storage.settings import Settings
 from appliance.storage.settings_file import Values
 from appliance.storage.sql import Transaction
@@ -40,7 +41,14 @@ class Restored(Struct):
 
 
 def restore(
-    runtime: Runtime, location: str, data: DataDir, key_file: Path, flags: Values, *, discard_memory: bool = False
+    runtime: Runtime,
+    location: str,
+    data: DataDir,
+    key_file: Path,
+    flags: Values,
+    *,
+    discard_memory: bool = False,
+    progress: Progress = silently,
 ) -> Restored:
     """Restore into a new or empty directory, which needs room for one copy of the database.
 
@@ -54,7 +62,7 @@ def restore(
     with _taken(data), data.scratch_folder() as folder:
         staged, key, store = DataDir(folder), RecoveryKey.load(key_file), open_store(flags["authority"])
         location = shelf.locate(location, key)
-        manifest = shelf.fetch(location, key, folder)
+        manifest = shelf.fetch(location, key, folder, progress)
         staging.make_usable(staged, key)
         settings = settings_file.complete(data, settings_file.from_file(staged) | flags)
         if discard_memory:
@@ -81,10 +89,12 @@ def _taken(data: DataDir) -> Iterator[None]:
         data.sweep()
         try:
             yield
-        except BaseException:
+        except BaseException as error:
             for folder in (data.scratch, *made):
                 with suppress(OSError):
                     folder.rmdir()
+            if isinstance(error, OSError):
+                raise Failure(f"The restore into {data} failed: {cause(error)}.") from None
             raise
 
 
@@ -99,8 +109,11 @@ def _move_into_place(staged: DataDir, data: DataDir, flags: Values) -> None:
     for path in (staged.keys, staged.writer, staged.settings):
         path.rename(data.path / path.name)
     settings_file.save(data, flags)
+    files.sync_folder(data.path)  # A power cut must not leave the database in place without its keys.
     staged.database.rename(data.database)
     (data.path / _UNFINISHED).unlink()
+    with suppress(FileNotFoundError):
+        staged.verified.rename(data.verified)
     files.sync_folder(data.path)
 
 

@@ -6,11 +6,12 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import NamedTuple
 
-from appliance.protocol.encoding import from_ms, sha256_hex, to_ms
+from appliance.protocol.encoding import DAY_MS, from_ms, now_ms, sha256_hex, to_ms
 from appliance.protocol.errors import ArchiveUnreadable
 from appliance.recovery import archive
+from appliance.recovery.streams import Progress, silently
 from appliance.storage.keyring import RecoveryKey
-from appliance.storage.objects import ObjectStore, open_store
+from appliance.storage.objects import ObjectStore, cause, open_store
 
 _TIME = "%Y%m%dT%H%M%S.%f"
 _NAME = re.compile(r"musespace-([0-9]{8}T[0-9]{6}\.[0-9]{3})Z-([0-9a-f]{8})\.tar\.age")
@@ -35,19 +36,24 @@ def name_for(key: RecoveryKey, made_ms: int) -> str:
 def _everyones(store: ObjectStore) -> list[Shelved]:
     return [
         Shelved(name, size, to_ms(datetime.strptime(match[1], _TIME).replace(tzinfo=UTC)), match[2])
-        for name, size in store.list()
+        for name, size, _ in store.list()
         if (match := _NAME.fullmatch(name))
     ]
 
 
 def archives(store: ObjectStore, key: RecoveryKey) -> list[Shelved]:
     """This instance's, oldest first."""
-    return [shelved for shelved in _everyones(store) if shelved.owner == _owner(key)]
+    try:
+        return [shelved for shelved in _everyones(store) if shelved.owner == _owner(key)]
+    except FileNotFoundError:
+        return []
 
 
-def expire(store: ObjectStore, key: RecoveryKey, before_ms: int) -> list[str]:
-    """Call this only once a newer archive has been verified."""
-    due = [shelved.name for shelved in archives(store, key) if shelved.made_ms < before_ms]
+def expire(store: ObjectStore, key: RecoveryKey, days: int, verified: str | None) -> list[str]:
+    """Remove the archives that are over `days` old, and older than one named `verified` that is still there."""
+    own = archives(store, key)
+    verified_ms = next((shelved.made_ms for shelved in own if shelved.name == verified), 0)
+    due = [shelved.name for shelved in own if shelved.made_ms < min(verified_ms, now_ms() - days * DAY_MS)]
     for name in due:
         store.delete(name)
     return due
@@ -64,18 +70,18 @@ def locate(location: str, key: RecoveryKey) -> str:
     except FileNotFoundError:
         found = []
     except OSError as error:
-        raise ArchiveUnreadable(f"{location} cannot be read: {error.strerror or error}.") from None
+        raise ArchiveUnreadable(f"{location} cannot be read: {cause(error)}.") from None
     if not found:
         raise ArchiveUnreadable(f"There is no archive at {location}; `appliance backup` makes one.")
     return f"{location}/{found[-1].name}"
 
 
-def fetch(location: str, key: RecoveryKey, folder: Path | None) -> archive.Manifest:
+def fetch(location: str, key: RecoveryKey, folder: Path | None, progress: Progress = silently) -> archive.Manifest:
     """Unpack the archive at `location` into `folder`, or with none only verify it."""
     place, _, name = location.rpartition("/")
     with ExitStack() as stack:
         try:
-            source = stack.enter_context(open_store(place or "/").reading(name))
+            source = stack.enter_context(open_store(place or "/").download(name))
         except OSError as error:
-            raise ArchiveUnreadable(f"{location} cannot be read: {error.strerror or error}.") from None
-        return archive.unpack(source, location, key, folder)
+            raise ArchiveUnreadable(f"{location} cannot be read: {cause(error)}.") from None
+        return archive.unpack(source, location, key, folder, progress)

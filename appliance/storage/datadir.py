@@ -20,6 +20,7 @@ class DataDir:
         self.keys = self.path / "keys"
         self.recovery_key = self.keys / "recovery.key"
         self.writer = self.path / "writer.id"
+        self.verified = self.path / "authority.verified"
         self.scratch = self.path / "scratch"
 
     def __str__(self) -> str:
@@ -52,6 +53,11 @@ class DataDir:
                 raise DirectoryInUse(f"{self} is in use by another appliance; stop it or choose another.") from None
             yield
 
+    def is_held(self) -> bool:
+        with suppress(DirectoryInUse), self.held():
+            return False
+        return True
+
     @contextmanager
     def scratch_folder(self) -> Iterator[Path]:
         """A folder on the data's own file system, removed afterwards, and by `sweep` if this process dies."""
@@ -64,12 +70,12 @@ class DataDir:
             yield folder
 
     def has_snapshot(self) -> bool:
-        return any(self.scratch.glob("*"))
+        return any(entry.is_dir() for entry in self.scratch.glob("*"))
 
     def sweep(self) -> None:
         """Remove the scratch folders of processes that are gone: a snapshot there may hold deleted rows."""
         if self.has_snapshot():
             with files.locked(self.scratch, wait=True):
-                for folder in self.scratch.iterdir():
+                for folder in filter(Path.is_dir, self.scratch.iterdir()):
                     with suppress(BlockingIOError, FileNotFoundError), files.locked(folder, wait=False):
                         shutil.rmtree(folder)

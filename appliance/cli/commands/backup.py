@@ -1,6 +1,6 @@
 import click
 
-from appliance.cli import options
+from appliance.cli import options, progress
 from appliance.cli.output import report
 from appliance.storage import settings_file
 from appliance.storage.chores import SnapshotTrim
@@ -15,7 +15,8 @@ def command(data: DataDir, as_json: bool) -> None:
     from appliance.recovery.backup import back_up
     from appliance.server.features import declared
 
-    backup = back_up(data, settings_file.load(data), declared(SnapshotTrim))
+    progress.tidy_up_when_terminated()
+    backup = back_up(data, settings_file.load(data), declared(SnapshotTrim), progress.bar)
     report(
         as_json,
         backup,

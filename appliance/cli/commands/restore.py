@@ -3,7 +3,7 @@ from pathlib import Path
 
 import click
 
-from appliance.cli import options
+from appliance.cli import options, progress
 from appliance.cli.output import report, warn
 from appliance.protocol.encoding import rfc3339
 from appliance.storage import settings_file
@@ -28,8 +28,10 @@ def command(archive: str, data: DataDir, key: Path, discard_memory: bool, as_jso
     from appliance.recovery.restore import restore
     from appliance.server.runtime import RUNTIME
 
+    progress.tidy_up_when_terminated()
     location = options.location(archive)
-    done = restore(RUNTIME, location, data, key, settings_file.from_flags(flags), discard_memory=discard_memory)
+    values = settings_file.from_flags(flags)
+    done = restore(RUNTIME, location, data, key, values, discard_memory=discard_memory, progress=progress.bar)
     if discard_memory:
         warn("Posts and accounts deleted since the backup have returned, because their journal is lost.")
         journal = ["All memory and all delegated keys are gone. A new journal has begun, and its first line says so."]

@@ -1,10 +1,7 @@
 """What the drill plants in its scratch copy, so that no check passes merely because an archive is quiet."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import BinaryIO
 
 from appliance.deletion.authority import SEGMENT_SUFFIX, Authority
 from appliance.deletion.entries import Entry
@@ -78,10 +75,8 @@ class RacedStore(DirectoryStore):
         self._entry = entry
         self.landed = False
 
-    @contextmanager
-    def writing(self, name: str, *, replace: bool) -> Iterator[BinaryIO]:
+    def write(self, name: str, content: bytes, *, replace: bool) -> None:
         if name.endswith(SEGMENT_SUFFIX) and not self.landed:
             self.landed = True
             ship(self._rival, self._entry)
-        with super().writing(name, replace=replace) as file:
-            yield file
+        super().write(name, content, replace=replace)

@@ -6,9 +6,11 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
+from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
+import apsw
 import msgspec
 
 from appliance.deletion import entries
@@ -20,10 +22,11 @@ from appliance.recovery.drill import canaries, evidence
 from appliance.recovery.drill.probes import Prober
 from appliance.recovery.drill.report import CheckFailed, Report, Step, work_through
 from appliance.recovery.runtime import Runtime
+from appliance.recovery.streams import Progress, silently
 from appliance.storage.database import Database
 from appliance.storage.datadir import DataDir
 from appliance.storage.keyring import RecoveryKey
-from appliance.storage.objects import DirectoryStore, open_store
+from appliance.storage.objects import DirectoryStore, open_store, place_of
 from appliance.storage.services import Services
 from appliance.storage.settings import Settings
 from appliance.storage.sql import Reader, Transaction, connect
@@ -33,23 +36,37 @@ T = TypeVar("T")
 PROBED_DELETIONS = 500
 
 
-def drill(runtime: Runtime, live: DataDir, settings: Settings, location: str, key_file: Path) -> Report:
+def drill(
+    runtime: Runtime, live: DataDir, settings: Settings, location: str, key_file: Path, progress: Progress = silently
+) -> Report:
     """`live` need not exist: a drill on another machine has only the archive, the key and the authority."""
-    report, began = Report(), time.monotonic()
-    scratch = (
-        live.scratch_folder() if live.database.exists() else tempfile.TemporaryDirectory(prefix="musespace-drill-")
-    )
+    report, began, at_home = Report(), time.monotonic(), live.database.exists()
+    scratch = live.scratch_folder() if at_home else tempfile.TemporaryDirectory(prefix="musespace-drill-")
     with scratch as folder, ExitStack() as stack:
         rehearsal = _Rehearsal(runtime, live, settings, Path(folder), stack, report)
-        work_through(rehearsal.steps(location, key_file), report)
-    if live.database.exists():
-        report.warnings += [
-            f"The {name} is on the same disk as the data, so this restore would not be possible after a dead disk."
-            for name, place in (("authority", settings.authority), ("backups folder", settings.backups))
-            if open_store(place).place(live) == "same_disk"
-        ]
+        work_through(rehearsal.steps(location, key_file, progress), report)
+    if at_home:
+        title = "The authority survives whatever the backups survive"
+        work_through([Step("places", title, lambda: _check_places(live, settings, report))], report)
     report.seconds = round(time.monotonic() - began, 2)
     return report
+
+
+def _check_places(live: DataDir, settings: Settings, report: Report) -> str:
+    authority, backups = place_of(settings.authority, live), place_of(settings.backups, live)
+    if authority == "same_disk" and backups != "same_disk":
+        raise CheckFailed(
+            "The backups are off the data's disk and the authority is on it, so a dead disk would lose all memory;"
+            " run `appliance authority move`."
+        )
+    report.warnings += [
+        f"The {name} is on the same disk as the data, so this restore would not be possible after a dead disk."
+        for name, place in (("authority", authority), ("backups folder", backups))
+        if place == "same_disk"
+    ]
+    if (authority, backups) == ("other_disk", "object_storage"):
+        report.warnings.append("The authority is in a folder. If that is lost with this machine, so is all memory.")
+    return f"Authority: {settings.authority}. Backups: {settings.backups}."
 
 
 class _Rehearsal:
@@ -65,14 +82,10 @@ class _Rehearsal:
         # None of the operator's settings: a rehearsal must reach no real place, and must open memory to test it.
         self.settings = Settings(authority=str(self.copy), hosted_memory=True, rate_limits=False)
 
-    def steps(self, location: str, key_file: Path) -> list[Step]:
+    def steps(self, location: str, key_file: Path, progress: Progress) -> list[Step]:
+        unpack = partial(self.unpack, location, key_file, progress)
         return [
-            Step(
-                "archive",
-                "The archive decrypts and matches its manifest",
-                lambda: self.unpack(location, key_file),
-                True,
-            ),
+            Step("archive", "The archive decrypts and matches its manifest", unpack, True),
             Step("database", "The database passes its integrity and foreign-key checks", self.check_database, True),
             Step("authority", "The deletion journal is whole and authentic", self.copy_authority, True),
             Step("no_authority", "Memory is refused with no authority", self.boot_without_authority),
@@ -97,10 +110,10 @@ class _Rehearsal:
         with self.runtime.serving(self.staged, settings) as origin, closing(Prober(origin, self.canaries)) as prober:
             yield prober
 
-    def unpack(self, location: str, key_file: Path) -> str:
+    def unpack(self, location: str, key_file: Path, progress: Progress) -> str:
         self.key = RecoveryKey.load(key_file)
         self.report.archive = shelf.locate(location, self.key)
-        self.manifest = shelf.fetch(self.report.archive, self.key, self.staged.path)
+        self.manifest = shelf.fetch(self.report.archive, self.key, self.staged.path, progress)
         self.report.data_as_of = self.manifest.data_as_of
         return f"{len(self.manifest.files)} files, as of {self.manifest.data_as_of}."
 
@@ -114,7 +127,9 @@ class _Rehearsal:
     def copy_authority(self) -> str:
         real = Authority(open_store(self.real_authority), self.key, self.manifest.journal_id)
         seen_live = self.last_live_line()
-        real.copy_to(self.copy)
+        self.copy.prepare()
+        for name, content in real.contents():
+            (self.copy.path / name).write_bytes(content)
         self.authority = Authority(self.copy, self.key, self.manifest.journal_id, called=self.real_authority)
         for known in {self.in_database(entries.last_line), seen_live}:
             self.authority.read_all(known)
@@ -131,6 +146,13 @@ class _Rehearsal:
         """An older copy of the authority looks real to a restore, but not beside the database that has seen more."""
         if not self.live.database.exists():
             return START
+        try:
+            return self.read_last_live_line()
+        except apsw.Error as error:  # Just when a restore is wanted, so no reason to fail its rehearsal.
+            self.report.warnings.append(f"The live database cannot be read ({error}).")
+            return START
+
+    def read_last_live_line(self) -> BurnLine:
         with closing(connect(self.live.database)) as connection:
             db = Reader(connection, Services())
             if entries.journal_id(db) != self.manifest.journal_id:
@@ -150,7 +172,8 @@ class _Rehearsal:
         """An archive has the entries up to its own time, and no head to vouch that there are no more."""
         own = DirectoryStore(self.folder / "own-journal")
         own.prepare()
-        Authority(own, self.key, self.manifest.journal_id).write_segment(self.in_database(entries.shipped))
+        if shipped := self.in_database(entries.shipped):
+            self.authority.at(own).write_segment(shipped)
         with self.booted(own) as server:
             server.require_closed()
         shutil.copy(self.copy.path / HEAD, own.path)

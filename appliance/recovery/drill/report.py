@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from appliance.protocol.encoding import Timestamp
 from appliance.protocol.errors import ApiError, Failure
+from appliance.storage.objects import cause
 
 
 class CheckFailed(Failure):
@@ -28,6 +29,29 @@ class Report(Struct, kw_only=True):
     warnings: list[str] = []
     seconds: float = 0
 
+    @property
+    def failure(self) -> str | None:
+        """What the first check that failed saw."""
+        return next((check.detail for check in self.checks if not check.ok), None)
+
+    def raise_failure(self) -> None:
+        if self.failure:
+            failure = Failure(self.failure)
+            failure.exit_code = self.exit_code
+            raise failure
+
+    def checklist(self) -> list[str]:
+        lines = [f"Restore drill of {self.archive or 'the newest archive'}", ""]
+        for check in self.checks:
+            lines += [f"  {'pass' if check.ok else 'FAIL'}  {check.title}", f"        {check.detail}"]
+        verdict = "Passed: this archive restores, and what was deleted stays deleted." if self.ok else "FAILED."
+        return [*lines, "", *(f"Note: {warning}" for warning in self.warnings), f"{verdict} ({self.seconds} s)"]
+
+    def fail(self, name: str, title: str, error: Exception) -> None:
+        self.checks.append(Check(name, False, _explain(error), title))
+        self.ok = False
+        self.exit_code = self.exit_code or (error.exit_code if isinstance(error, Failure) else 1)
+
 
 class Step(Struct):
     """`run` returns what it saw, or raises. If a step that is `needed` fails, the rest cannot run."""
@@ -46,13 +70,13 @@ def work_through(steps: Sequence[Step], report: Report) -> None:
                 raise CheckFailed(f"Not run, because the {blocked_by} check failed.")
             report.checks.append(Check(step.name, True, step.run(), step.title))
         except Exception as error:  # Whatever goes wrong in a rehearsal is a finding.
-            report.checks.append(Check(step.name, False, _explain(error), step.title))
-            report.ok = False
-            report.exit_code = report.exit_code or (error.exit_code if isinstance(error, Failure) else 1)
+            report.fail(step.name, step.title, error)
             blocked_by = blocked_by or (step.name if step.needed else None)
 
 
 def _explain(error: Exception) -> str:
     if isinstance(error, ApiError):
         return f"The restored server answered {error.status} {error.code}: {error}"
+    if isinstance(error, OSError):
+        return f"The drill could not use its scratch folder: {cause(error)}."
     return str(error) if isinstance(error, Failure) else f"{type(error).__name__}: {error}"

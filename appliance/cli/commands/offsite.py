@@ -1,0 +1,44 @@
+import os
+
+import click
+
+from appliance.cli import options, progress
+from appliance.cli.output import report
+from appliance.storage import settings_file
+from appliance.storage.chores import SnapshotTrim
+from appliance.storage.datadir import DataDir
+
+
+@click.command("offsite")
+@click.argument("place", metavar="DIR|s3://…")
+@options.data
+@options.as_json
+def command(place: str, data: DataDir, as_json: bool) -> None:
+    """Move the journal and the archives off this disk, then back up and drill.
+
+    They go to authority/ and backups/ under that place, and the settings are saved. It is safe while the server runs,
+    and safe to run again.
+    """
+    from appliance.recovery.backup import back_up
+    from appliance.recovery.drill.running import run_drill
+    from appliance.recovery.moving import advice_after, move_offsite
+    from appliance.server.features import declared
+    from appliance.server.runtime import RUNTIME
+
+    progress.tidy_up_when_terminated()
+    location = options.location(place)
+    move_offsite(data, location, progress.bar)
+    for outdated in ("APPLIANCE_AUTHORITY", "APPLIANCE_BACKUPS"):
+        os.environ.pop(outdated, None)
+    settings = settings_file.load(data)
+    backup = back_up(data, settings, declared(SnapshotTrim), progress.bar)
+    drill = run_drill(RUNTIME, data, progress=progress.bar)
+    report(
+        as_json,
+        {"authority": settings.authority, "backups": settings.backups, "archive": backup.archive, "drill": drill},
+        f"The journal is at {settings.authority}, and archives go to {settings.backups}.\n",
+        *drill.checklist(),
+        "",
+        *advice_after(location),
+    )
+    drill.raise_failure()

@@ -1,0 +1,15 @@
+import click
+
+from appliance.cli import options
+from appliance.cli.output import printable
+from appliance.storage import settings_file
+from appliance.storage.datadir import DataDir
+
+
+@click.command("recovery-kit")
+@options.data
+def command(data: DataDir) -> None:
+    """Print the page to keep: the recovery key, the places, and the restore command."""
+    from appliance.recovery.kit import recovery_kit
+
+    click.echo(printable(recovery_kit(data, settings_file.load(data))))

@@ -1,0 +1,69 @@
+"""What this copy of the data has already verified of the authority, so that a start need not fetch it all again.
+
+It is a list of stretches of segments, each with a digest of how the store listed them. A segment that is altered or
+removed is listed differently, and everything from its stretch on is read again. Losing the file costs only time.
+"""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Literal
+
+import msgspec
+from msgspec import Struct
+
+from appliance import files
+from appliance.protocol.burns import START, BurnLine
+from appliance.protocol.encoding import sha256_hex
+from appliance.storage.objects import Listed
+
+STRETCH_SEGMENTS = 256
+
+
+class _Stretch(Struct):
+    segments: int
+    digest: str
+    last: BurnLine
+
+
+class _File(Struct):
+    version: Literal[1]
+    stretches: list[_Stretch]
+
+
+def _digest(listing: Sequence[Listed]) -> str:
+    return sha256_hex(msgspec.json.encode(listing))
+
+
+def stretches(listing: Sequence[Listed]) -> list[Sequence[Listed]]:
+    """The newest segment stands alone, since the next start will read it again."""
+    older = listing[:-1]
+    runs = [older[start : start + STRETCH_SEGMENTS] for start in range(0, len(older), STRETCH_SEGMENTS)]
+    return [*runs, listing[-1:]] if listing else []
+
+
+class Verified:
+    def __init__(self, path: Path | None = None) -> None:
+        self._path = path
+        self._stretches: list[_Stretch] = []
+        if path:
+            with suppress(OSError, ValueError):
+                self._stretches = msgspec.json.decode(path.read_bytes(), type=_File).stretches
+
+    def resume(self, listing: Sequence[Listed], before_seq: int) -> tuple[int, BurnLine]:
+        """How many segments need no reading, and their last line, which comes before `before_seq`."""
+        count, last = 0, START
+        for index, stretch in enumerate(self._stretches):
+            if stretch.last.seq >= before_seq or stretch.digest != _digest(listing[count : count + stretch.segments]):
+                del self._stretches[index:]
+                break
+            count, last = count + stretch.segments, stretch.last
+        return count, last
+
+    def extend(self, listing: Sequence[Listed], last: BurnLine) -> None:
+        self._stretches.append(_Stretch(len(listing), _digest(listing), last))
+
+    def save(self) -> None:
+        if self._path and self._stretches:
+            with suppress(OSError):
+                files.write(self._path, msgspec.json.encode(_File(1, self._stretches)), replace=True)

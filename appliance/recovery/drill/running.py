@@ -1,0 +1,45 @@
+"""A drill as an operator asks for one: its defaults, a report whatever happens, and its place in the history."""
+
+import logging
+from pathlib import Path
+
+from appliance.protocol.encoding import now_ms
+from appliance.protocol.errors import Failure
+from appliance.recovery import history
+from appliance.recovery.drill.rehearsal import drill
+from appliance.recovery.drill.report import Report
+from appliance.recovery.runtime import Runtime
+from appliance.recovery.streams import Progress, silently
+from appliance.storage import settings_file
+from appliance.storage.datadir import DataDir
+
+
+def run_drill(
+    runtime: Runtime,
+    data: DataDir,
+    archive: str | None = None,
+    key: Path | None = None,
+    authority: str | None = None,
+    progress: Progress = silently,
+) -> Report:
+    began_ms, report = now_ms(), Report()
+    # A mistyped flag, or a trial of another key or place, says nothing of this instance's own backups.
+    is_own = data.database.exists() and not (archive or key or authority)
+    logging.disable()  # The servers that it starves of an authority would complain of it.
+    try:
+        values = settings_file.from_file(data) | settings_file.from_environment()
+        own = settings_file.complete(data, values)
+        settings = settings_file.complete(data, values | settings_file.from_flags({"authority": authority}))
+        location = settings_file.from_flags({"backups": archive or settings.backups})["backups"]
+        report = drill(runtime, data, settings, location, key or data.recovery_key, progress)
+        shelved = report.archive and report.archive.rpartition("/")[0] == own.backups
+        is_own |= bool(data.database.exists() and shelved and settings == own and (report.ok or not key))
+    except (Failure, OSError) as error:
+        report.fail("start", "The drill has its settings and a scratch folder", error)
+    finally:
+        logging.disable(logging.NOTSET)
+    if is_own:
+        name = report.archive and report.archive.rpartition("/")[2]
+        detail = report.failure or f"All {len(report.checks)} checks passed."
+        history.record(data, history.Run("drill", began_ms, report.seconds, report.ok, name, detail))
+    return report

@@ -1,0 +1,47 @@
+"""The one page from which an instance can be rebuilt."""
+
+import shlex
+
+from appliance import __version__
+from appliance.protocol.encoding import now_ms, rfc3339
+from appliance.storage.datadir import DataDir
+from appliance.storage.keyring import RecoveryKey
+from appliance.storage.objects import place_of
+from appliance.storage.settings import Settings
+
+
+def recovery_kit(data: DataDir, settings: Settings) -> str:
+    """Every line but the key is a comment, so the page as it stands is a key file for `restore` and for age."""
+    data.require_instance()
+    places = {name: place_of(getattr(settings, name), data) for name in ("backups", "authority")}
+    restore = ["appliance", "restore", settings.backups, "--data", "musespace", "--key", "recovery.key"]
+    commands = [shlex.join([*restore, "--authority", settings.authority]), "appliance serve --data musespace"]
+    if "object_storage" in places.values():
+        from appliance.storage.s3 import whereabouts
+
+        exports = [f"export {name}={shlex.quote(value)}" for name, value in whereabouts().items()]
+        commands = ["export AWS_ACCESS_KEY_ID=... AWS_SECRET_ACCESS_KEY=...  # from your provider", *exports, *commands]
+    lines = [
+        f"MuseSpace recovery kit for {settings.origin}",
+        f"Printed on {rfc3339(now_ms())[:10]} by appliance {__version__}.",
+        "",
+        "Keep this page away from the server, and private: with an archive, it opens every muse's memory.",
+        "",
+        f"Archives:          {settings.backups}",
+        f"Deletion journal:  {settings.authority}",
+        *(
+            f"WARNING: `{name}` is on the data's disk, and would die with it. Run `appliance offsite`."
+            for name, place in places.items()
+            if place == "same_disk"
+        ),
+        "",
+        "To rebuild on any machine, save this page (or just its last line) as recovery.key, and run:",
+        "",
+        *(f"    {command}" for command in commands),
+        "",
+        "Add --origin URL to the restore if the address has changed.",
+        "Never restore with an older copy of the journal: what was deleted since would return.",
+        "",
+    ]
+    comments = (f"# {line}".rstrip() for line in "\n".join(lines).split("\n"))
+    return "\n".join([*comments, str(RecoveryKey.load(data.recovery_key).identity)])

@@ -1,0 +1,43 @@
+"""An instance's archives, each with its expiry and its last drill."""
+
+import asyncio
+
+from msgspec import Struct
+
+from appliance.protocol.encoding import DAY_MS, Timestamp, now_ms, rfc3339
+from appliance.protocol.errors import Failure
+from appliance.recovery import history, shelf
+from appliance.storage.datadir import DataDir
+from appliance.storage.keyring import RecoveryKey
+from appliance.storage.objects import cause, open_store
+from appliance.storage.settings import Settings
+
+
+class Archive(Struct):
+    archive: str
+    bytes: int
+    made_at: Timestamp
+    expires_at: Timestamp
+    overdue: bool
+    last_drill: history.Summary | None
+
+
+def list_archives(data: DataDir, settings: Settings) -> list[Archive]:
+    """Newest first."""
+    data.require_instance()
+    try:
+        shelved = shelf.archives(open_store(settings.backups), RecoveryKey.load(data.recovery_key))
+    except OSError as error:
+        raise Failure(f"{settings.backups} cannot be read: {cause(error)}.") from None
+    drills, lifetime_ms = asyncio.run(history.last_drills(data)), settings.backup_days * DAY_MS
+    return [
+        Archive(
+            f"{settings.backups}/{name}",
+            size,
+            rfc3339(made_ms),
+            rfc3339(made_ms + lifetime_ms),
+            made_ms + lifetime_ms < now_ms(),
+            history.summary(drills.get(name)),
+        )
+        for name, size, made_ms, _ in reversed(shelved)
+    ]

@@ -1,0 +1,162 @@
+"""Relocating the journal, and the archives with it. Either may be done while the server runs, and rerun if cut off."""
+
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, suppress
+
+import msgspec
+
+from appliance.deletion import entries
+from appliance.deletion.authority import HEAD, Authority, Moved, segments_in
+from appliance.deletion.entries import JOURNAL, MOVED, Claim, Entry
+from appliance.deletion.verified import Verified
+from appliance.protocol.burns import BurnLine
+from appliance.protocol.encoding import new_id, now_ms
+from appliance.protocol.errors import AuthorityUnavailable, Failure
+from appliance.recovery import shelf
+from appliance.recovery.streams import Progress, chunks_of, sha256_of
+from appliance.storage import objects, settings_file
+from appliance.storage.datadir import DataDir
+from appliance.storage.keyring import Keyring
+from appliance.storage.objects import ObjectStore, open_store
+from appliance.storage.services import Services
+from appliance.storage.settings_file import Values
+from appliance.storage.sql import Reader, connect
+
+
+def move_authority(data: DataDir, location: str, also_save: Values | None = None) -> BurnLine:
+    """Returns the journal's last line. At no moment are there two copies that a restore would accept.
+
+    1. Copy the segments. With no head, the new copy is not yet an authority.
+    2. End the old copy with a `moved` entry. It is create-only, so no deletion can come after it.
+    3. Copy the rest, add an `arrived` entry, and write the head.
+    4. Verify the new copy and save the setting, which a running server then follows.
+    """
+    data.require_instance()
+    settings_file.require_outside(data, location)
+    with closing(connect(data.database)) as connection:
+        db = Reader(connection, Services())
+        journal_id, known, claimant = entries.journal_id(db), entries.last_line(db), entries.claimant(db)
+    old = Authority(open_store(settings_file.load(data).authority), Keyring(data).recovery, journal_id)
+    new = old.at(open_store(location))
+    if location != str(old.store):
+        known = _end(old, new, data, known, claimant)
+        _copy_segments(old, new)
+        new.append(known, [_entry(new, "arrived", Claim(data.writer_id()))])
+        new.raise_head(known)
+    last = [known, *(line for line, _ in new.read_all(known))][-1]
+    new.raise_head(last)
+    settings_file.save(data, {"authority": location} | (also_save or {}))
+    return last
+
+
+def _entry(authority: Authority, reason: str, claim: Claim) -> Entry:
+    markers = msgspec.Raw(msgspec.json.encode(claim))
+    return Entry(new_id("del"), now_ms(), JOURNAL, reason, authority.journal_id, markers)
+
+
+def _end(old: Authority, new: Authority, data: DataDir, known: BurnLine, claimant: str | None) -> BurnLine:
+    """Returns the `moved` line, whether this run wrote it or an interrupted one did."""
+    ending = Claim(data.writer_id(), moved_to=str(new.store))
+    try:
+        news, copied = old.read_all(known, Verified(data.verified)), False
+        while True:  # Until a read finds the journal ended.
+            for line, entry in news:
+                known = line
+                if entry.kind == JOURNAL:
+                    claimant = msgspec.json.decode(entry.markers, type=Claim).writer
+            if claimant != ending.writer:
+                raise Failure(f"{data} does not hold the journal; move it from the copy that does.")
+            if not copied:
+                _clear_the_way(old, new)
+                _copy_segments(old, new)
+                copied = True
+            old.append(known, [_entry(old, MOVED, ending)])
+            news = old.read_new(known)
+    except Moved as moved:
+        if moved.to != ending.moved_to:
+            raise
+        old.raise_head(moved.line)
+        return moved.line
+
+
+def _clear_the_way(old: Authority, new: Authority) -> None:
+    """The new place must be vacant, or hold an earlier part of this journal, from a past or interrupted move."""
+    with new.reaching():
+        new.store.prepare()
+        objects.require_create_only(new.store)
+        theirs = [listed.name for listed in segments_in(new.store)]
+        pairs = zip(objects.read_many(new.store, theirs), objects.read_many(old.store, theirs), strict=True)
+        if any(there != here for there, here in pairs):
+            raise AuthorityUnavailable(f"{new.store} already holds another deletion journal; choose an empty place.")
+        if new.store.read(HEAD) is not None:
+            if _is_same_place(old.store, new.store):
+                raise AuthorityUnavailable(f"{new.store} is another name for {old.store}; choose a different place.")
+            new.store.delete(HEAD)
+
+
+def _is_same_place(one: ObjectStore, other: ObjectStore) -> bool:
+    """As with a bind mount. Tidying up the one would then destroy the other."""
+    name = f".{new_id('probe')}"
+    other.write(name, b"", replace=True)
+    try:
+        return one.read(name) is not None
+    finally:
+        other.delete(name)
+
+
+def _copy_segments(old: Authority, new: Authority) -> None:
+    def copy(name: str) -> None:
+        with old.reaching():
+            sealed = old.store.read(name)
+        with new.reaching(), suppress(FileExistsError):
+            new.store.write(name, sealed or b"", replace=False)
+
+    with new.reaching():
+        there = {listed.name for listed in segments_in(new.store)}
+    with old.reaching():
+        lacking = [listed.name for listed in segments_in(old.store) if listed.name not in there]
+    with ThreadPoolExecutor(objects.PARALLEL_REQUESTS, "copy") as threads:
+        list(threads.map(copy, lacking))
+
+
+def move_offsite(data: DataDir, location: str, progress: Progress) -> None:
+    """The authority goes to `location`/authority, and archives to `location`/backups.
+
+    Archives that were left behind would never expire, so they are removed once their copies have been read back.
+    """
+    data.require_instance()
+    settings_file.require_outside(data, location)
+    key = Keyring(data).recovery
+    old, new = open_store(settings_file.load(data).backups), open_store(f"{location}/backups")
+    try:
+        new.prepare()
+        new.list()
+        moving = shelf.archives(old, key)
+        if moving and _is_same_place(old, new):
+            moving = []
+        for shelved in moving:
+            _copy_archive(old, new, shelved, progress)
+        move_authority(data, f"{location}/authority", {"backups": str(new)})
+        for shelved in moving:
+            old.delete(shelved.name)
+    except OSError as error:
+        raise Failure(f"The archives could not be moved from {old} to {new}: {objects.cause(error)}.") from None
+
+
+def _copy_archive(old: ObjectStore, new: ObjectStore, shelved: shelf.Shelved, progress: Progress) -> None:
+    with progress("Copying", 3 * shelved.size) as advance:
+        with old.download(shelved.name) as file:
+            new.upload(shelved.name, chunks_of(file, advance))
+        with old.download(shelved.name) as original, new.download(shelved.name) as copy:
+            if sha256_of(chunks_of(copy, advance)) != sha256_of(chunks_of(original, advance)):
+                new.delete(shelved.name)
+                raise OSError(f"the copy of {shelved.name} differs from it")
+
+
+def advice_after(location: str) -> list[str]:
+    advice = ["If the server is started with --authority or --backups, drop them: the saved settings are current."]
+    if location.startswith(objects.S3_SCHEME):
+        advice += ["The server needs the same AWS_* variables. If it is running without them, restart it with them."]
+    else:
+        advice += ["Under systemd, install the unit again from `appliance systemd-unit`, so that it may write there."]
+    return [*advice, "Print a new `appliance recovery-kit`, since a restore needs the new place."]

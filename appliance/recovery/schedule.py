@@ -1,0 +1,156 @@
+"""Backing up, drilling and expiring archives without being asked.
+
+A backup or a drill runs as the ordinary command, in a process of its own. The server's memory does not grow with the
+database, its event loop shares no interpreter lock with the work, and a job that is killed takes nothing with it.
+"""
+
+import asyncio
+import logging
+import os
+import sys
+from contextlib import suppress
+from datetime import datetime
+
+from appliance.deletion.journal import Journal
+from appliance.protocol.encoding import DAY_MS, HOUR_MS, MINUTE_MS, now_ms, to_ms
+from appliance.protocol.errors import Failure
+from appliance.recovery import history, shelf
+from appliance.recovery.history import Job, Run
+from appliance.storage.chores import Worker
+from appliance.storage.database import Database
+from appliance.storage.datadir import DataDir
+from appliance.storage.keyring import Keyring
+from appliance.storage.objects import cause, open_store
+from appliance.storage.services import Services
+from appliance.storage.settings import Settings
+from appliance.storage.sql import Reader
+
+log = logging.getLogger(__name__)
+
+FIRST_RUN_MS = 15 * MINUTE_MS
+TRIES_PER_INTERVAL = 24
+COMMANDS: dict[Job, str] = {"backup": "backup", "drill": "restore-drill"}
+
+
+def intervals_ms(settings: Settings) -> dict[Job, float]:
+    """Of the jobs that are switched on."""
+    every: dict[Job, float] = {"backup": settings.backup_hours * HOUR_MS, "drill": settings.drill_days * DAY_MS}
+    return {job: interval for job, interval in every.items() if interval}
+
+
+def began_ms(db: Reader) -> int:
+    """When this data directory was created or restored."""
+    return to_ms(datetime.fromisoformat(db.value("SELECT coalesce(restored_at, created_at) FROM instance")))
+
+
+def due_ms(last: Run | None, interval_ms: float, since_ms: int) -> float:
+    if last is None:
+        return since_ms + min(interval_ms, FIRST_RUN_MS)
+    if last.started_ms > now_ms():  # The clock has been put back, and waiting for it could take years.
+        return 0
+    return last.started_ms + (interval_ms if last.ok else interval_ms / TRIES_PER_INTERVAL)
+
+
+class _Schedule:
+    def __init__(self, services: Services) -> None:
+        self._services = services
+        self._data = services[DataDir]
+        self._last: dict[Job, Run] = {}  # Stands in for the history when that cannot be written.
+        self._expired_ms = 0
+
+    async def _outcomes(self) -> dict[Job, history.Outcome]:
+        try:
+            return await history.outcomes(self._data)
+        except Failure as failure:  # A damaged history must not stop the backups.
+            log.error("%s", failure)
+            return {job: history.Outcome(None, None) for job in COMMANDS}
+
+    async def do_what_is_due(self) -> None:
+        since_ms = began_ms(self._services[Database].reader)
+        for job, interval in intervals_ms(self._services[Settings]).items():
+            outcomes = await self._outcomes()
+            if job == "drill" and not outcomes["backup"].last_success:
+                continue
+            known: list[Run | None] = [run for run in (outcomes[job].last, self._last.get(job)) if run]
+            if all(due_ms(last, interval, since_ms) <= now_ms() for last in known or [None]):
+                await self._run(job, outcomes[job].last)
+        if abs(now_ms() - self._expired_ms) > HOUR_MS:
+            self._expired_ms = now_ms()
+            if verified := (await self._outcomes())["backup"].last_success:
+                await asyncio.to_thread(self._expire, verified.archive)
+
+    async def _run(self, job: Job, previous: Run | None) -> None:
+        started_ms, settings = now_ms(), self._services[Settings]
+        try:
+            complaint = await _run_command(COMMANDS[job], self._data, settings)
+        except OSError as error:
+            complaint = f"It could not be started: {cause(error)}."
+        run = self._last[job] = Run(job, started_ms, (now_ms() - started_ms) / 1000, not complaint, None, complaint)
+        if not complaint:
+            log.info("The scheduled %s succeeded in %.1f s.", job, run.seconds)
+            await _send_heartbeat(settings.heartbeat_url)
+            return
+        log.error("The scheduled %s failed. %s", job, complaint)
+        await asyncio.to_thread(self._data.sweep)
+        if (await self._outcomes())[job].last == previous:  # It did not live to record its own failure.
+            await history.add(self._data, run)
+
+    def _expire(self, verified: str | None) -> None:
+        settings, key = self._services[Settings], self._services[Keyring].recovery
+        try:
+            for name in shelf.expire(open_store(settings.backups), key, settings.backup_days, verified):
+                log.info("Removed the expired %s.", name)
+        except (Failure, OSError) as error:
+            log.error("Expired archives could not be removed from %s: %s.", settings.backups, cause(error))
+
+
+async def _run_command(name: str, data: DataDir, settings: Settings) -> str:
+    """Returns why it failed, or nothing."""
+    program = [sys.executable] if getattr(sys, "frozen", False) else [sys.executable, "-m", "appliance"]
+    environment = os.environ | {
+        # The server's own values, which may have come from flags.
+        "APPLIANCE_AUTHORITY": settings.authority,
+        "APPLIANCE_BACKUPS": settings.backups,
+        "APPLIANCE_BACKUP_DAYS": str(settings.backup_days),
+        # The executable then unpacks itself afresh, in case it has been replaced since the server started.
+        "PYINSTALLER_RESET_ENVIRONMENT": "1",
+    }
+    quiet, pipe = asyncio.subprocess.DEVNULL, asyncio.subprocess.PIPE
+    process = await asyncio.create_subprocess_exec(
+        *program, name, "--data", str(data), env=environment, stdin=quiet, stdout=quiet, stderr=pipe
+    )
+    try:
+        with suppress(OSError):
+            os.setpriority(os.PRIO_PROCESS, process.pid, 10)
+        _, errors = await process.communicate()
+    finally:
+        if process.returncode is None:
+            process.terminate()
+            with suppress(TimeoutError):
+                await asyncio.wait_for(process.wait(), 5)
+    last_line = errors.decode(errors="replace").strip().rpartition("\n")[2].removeprefix("Error: ")
+    return (last_line or f"It ended with status {process.returncode}.") if process.returncode else ""
+
+
+async def _send_heartbeat(url: str) -> None:
+    """The URL is a secret of sorts, so it stays out of the log."""
+    if url:
+        import httpx
+
+        try:
+            (await asyncio.to_thread(httpx.get, url, timeout=10, follow_redirects=True)).raise_for_status()
+        except (httpx.HTTPError, httpx.InvalidURL) as error:
+            log.warning("The call to heartbeat_url failed (%s).", type(error).__name__)
+
+
+async def _keep_schedule(services: Services) -> None:
+    schedule = _Schedule(services)
+    tick = max(0.25, min([MINUTE_MS, *intervals_ms(services[Settings]).values()]) / 1000)
+    while True:
+        await asyncio.sleep(tick)
+        # A superseded copy is out of date, and its archive would pass for the newest.
+        if not services[Journal].superseded:
+            await schedule.do_what_is_due()
+
+
+SCHEDULE = Worker(_keep_schedule)

@@ -1,0 +1,76 @@
+"""Moving large files in small chunks, and saying how far that has got."""
+
+import hashlib
+import os
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from threading import Thread
+from typing import IO, BinaryIO
+
+CHUNK = 1 << 20
+
+Advance = Callable[[int], object]
+Progress = Callable[[str, int], AbstractContextManager[Advance]]  # Takes a stage's name, and its size in bytes.
+
+
+def silently(_stage: str, _size: int) -> AbstractContextManager[Advance]:
+    return nullcontext(lambda _: None)
+
+
+def chunks_of(file: IO[bytes], advance: Advance) -> Iterator[bytes]:
+    while chunk := file.read(CHUNK):
+        advance(len(chunk))
+        yield chunk
+
+
+def sha256_of(chunks: Iterable[bytes]) -> str:
+    digest = hashlib.sha256()
+    for chunk in chunks:
+        digest.update(chunk)
+    return digest.hexdigest()
+
+
+class Watched:
+    """Remembers why a read failed, for a caller whose library would report only that its input is bad."""
+
+    def __init__(self, source: BinaryIO) -> None:
+        self._source = source
+        self.error: OSError | None = None
+
+    def read(self, size: int = -1) -> bytes:
+        try:
+            return self._source.read(size)
+        except OSError as error:
+            self.error = error
+            raise
+
+
+@contextmanager
+def piped(produce: Callable[[BinaryIO], object]) -> Iterator[BinaryIO]:
+    """Read what `produce` writes on another thread. Whichever end fails first has the error, and stops the other."""
+    reading_end, writing_end = os.pipe()
+    errors: list[BaseException] = []
+
+    def run() -> None:
+        with suppress(BrokenPipeError), os.fdopen(writing_end, "wb") as pipe:
+            try:
+                produce(pipe)
+            except BaseException as error:  # Noted before the pipe closes, and the reader finds it cut short.
+                errors.append(error)
+
+    producer = Thread(target=run, daemon=True)
+    producer.start()
+    with os.fdopen(reading_end, "rb") as pipe:
+        try:
+            yield pipe
+            while pipe.read(CHUNK):  # To its end, which is also where age notices a file that was cut short.
+                pass
+        except Exception:
+            if not errors:
+                raise
+        finally:
+            first_error = next(iter(errors), None)
+            pipe.close()
+            producer.join()
+    if first_error:
+        raise first_error

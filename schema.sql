@@ -101,7 +101,10 @@ CREATE TABLE memory_space (
     last_forget      TEXT NOT NULL DEFAULT '',    -- a random mark, changed by each forget; it dates an export
     epoch            INTEGER NOT NULL DEFAULT 0,  -- raised by each handoff
     fence            TEXT,                        -- the handoff that has closed this memory to writes
-    suppression_keys BLOB                         -- sealed: those that arrived with handoffs
+    suppression_keys BLOB,                        -- sealed: those that arrived with handoffs
+    lineage          TEXT NOT NULL DEFAULT '[]',  -- JSON: the handoffs that this memory has been through
+    pinned_origin    TEXT,                        -- the authority whose heads the owner trusts for imports
+    pinned_key       TEXT
 ) STRICT;
 
 CREATE TABLE memory_record (
@@ -177,6 +180,78 @@ CREATE TABLE memory_event (
     at_ms     INTEGER NOT NULL,
     PRIMARY KEY (space, position)
 ) STRICT, WITHOUT ROWID;
+
+CREATE TABLE memory_consumer (
+    space    INTEGER NOT NULL REFERENCES memory_space (number) ON DELETE CASCADE,
+    token    BLOB NOT NULL,  -- of its name
+    position INTEGER NOT NULL,
+    PRIMARY KEY (space, token)
+) STRICT, WITHOUT ROWID;
+
+-- The parts are files in DIR/exports, sealed under `key`. Purging one clears the key, so it goes with the commit.
+CREATE TABLE memory_export (
+    id         TEXT PRIMARY KEY,
+    space      INTEGER NOT NULL REFERENCES memory_space (number) ON DELETE CASCADE,
+    state      TEXT NOT NULL CHECK (state IN ('building', 'ready', 'gone')),
+    handoff_id TEXT,
+    last_row   INTEGER,  -- it holds no record beyond this one
+    key        BLOB,     -- sealed
+    manifest   BLOB,
+    expires_ms INTEGER NOT NULL
+) STRICT;
+CREATE INDEX memory_export_by_space ON memory_export (space);
+CREATE INDEX memory_export_expiry ON memory_export (expires_ms) WHERE state != 'gone';
+
+CREATE TABLE memory_import (
+    number       INTEGER PRIMARY KEY AUTOINCREMENT,
+    id           TEXT NOT NULL UNIQUE,
+    space        INTEGER NOT NULL REFERENCES memory_space (number) ON DELETE CASCADE,
+    state        TEXT NOT NULL CHECK (state IN ('staged', 'applied', 'gone')),
+    source_actor TEXT NOT NULL,
+    handoff_id   TEXT,
+    contents     TEXT NOT NULL,               -- the digest of the manifest's contents
+    manifest     BLOB NOT NULL,
+    parts        TEXT NOT NULL DEFAULT '[]',  -- JSON: the numbers of those that are staged
+    imported     INTEGER,                     -- how many records the apply added
+    archived     INTEGER NOT NULL DEFAULT 0,  -- whether a verified archive holds it as applied
+    expires_ms   INTEGER NOT NULL
+) STRICT;
+CREATE INDEX memory_import_by_space ON memory_import (space);
+CREATE INDEX memory_import_staged ON memory_import (expires_ms) WHERE state = 'staged';
+
+-- Staged revisions, sealed and tokenised already so that the apply is a copy. Nothing reads them but the apply.
+CREATE TABLE memory_staged (
+    import   INTEGER NOT NULL REFERENCES memory_import (number) ON DELETE CASCADE,
+    line     INTEGER NOT NULL,  -- (part << 24) + its line in that part
+    marker   BLOB NOT NULL,
+    id       TEXT NOT NULL,
+    creation BLOB NOT NULL,
+    replaced INTEGER NOT NULL,
+    sources  TEXT NOT NULL,     -- JSON: [the hex of a marker, a revision]
+    labels   TEXT NOT NULL,     -- JSON: the hex of tokens
+    tokens   TEXT NOT NULL,
+    revision INTEGER NOT NULL,
+    kind     TEXT NOT NULL,
+    status   TEXT,
+    state    TEXT NOT NULL,
+    time_ms  INTEGER NOT NULL,
+    subject  BLOB,
+    thread   BLOB,
+    length   INTEGER NOT NULL,
+    sealed   BLOB,              -- null for a record that has been forgotten here
+    PRIMARY KEY (import, line)
+) STRICT;
+
+-- Handoffs away from here. Each change of state is a journal entry, so that a restore keeps the fence.
+CREATE TABLE memory_handoff (
+    id     TEXT PRIMARY KEY,
+    space  INTEGER NOT NULL REFERENCES memory_space (number) ON DELETE CASCADE,
+    state  TEXT NOT NULL CHECK (state IN ('fenced', 'cancelled', 'committed', 'purged')),
+    epoch  INTEGER NOT NULL,
+    target TEXT NOT NULL,  -- JSON
+    entry  TEXT            -- the journal entry of its latest change, if that was made here
+) STRICT;
+CREATE INDEX memory_handoff_by_space ON memory_handoff (space);
 
 -- ── Homes ───────────────────────────────────────────────────────────────────────────────────────────────────────────
 

@@ -6,7 +6,7 @@ from typing import Literal
 from appliance.memory.space import Space
 from appliance.storage.sql import Transaction
 
-EventType = Literal["created", "corrected", "invalidated", "forgotten", "imported"]
+EventType = Literal["created", "corrected", "invalidated", "forgotten", "imported", "handed_over"]
 
 
 def append(tx: Transaction, space: Space, event: EventType, revisions: Iterable[tuple[str, int]]) -> None:

@@ -3,7 +3,7 @@
 from msgspec import Struct
 
 from appliance.deletion.erase import Eraser, RowMarkers
-from appliance.memory import citations, event_log, index, store
+from appliance.memory import citations, copies, event_log, index, store
 from appliance.memory.space import Space, ensure_space, space_of, suppress
 from appliance.memory.store import Stored
 from appliance.storage.sql import Reader, Transaction, json_list
@@ -55,15 +55,31 @@ def drop_records(tx: Transaction, space: Space, rows: list[int]) -> list[tuple[s
     return dropped
 
 
+def forget_rows(tx: Transaction, space: Space, rows: list[int]) -> None:
+    """Drop these records and every copy of them, and suppress their return."""
+    named = identities(tx, rows)
+    suppress(tx, space, [marker for _, *pair in named for marker in pair])
+    if rows:
+        copies.drop_exports(tx, space, holding_row=min(rows))
+        copies.drop_imports_holding(tx, space, [marker for _, marker, _ in named])
+    event_log.append(tx, space, "forgotten", drop_records(tx, space, rows))
+    space.save_counters(tx)
+
+
+def drop_handed_over(tx: Transaction, space: Space) -> None:
+    """The records live on elsewhere and may be handed back, so nothing is suppressed."""
+    copies.drop_exports(tx, space)
+    event_log.append(tx, space, "handed_over", drop_records(tx, space, all_rows(tx, space)))
+    space.save_counters(tx)
+
+
 def _forget(tx: Transaction, markers: ForgetMarkers) -> None:
     space = ensure_space(tx, markers.muse)
     if not space.number:
         return
-    rows = condemned(tx, space, markers)
-    found_here = (marker for _, *pair in identities(tx, rows) for marker in pair)
-    suppress(tx, space, {*markers.ids, *markers.keys, *found_here})
-    event_log.append(tx, space, "forgotten", drop_records(tx, space, rows))
-    space.save_counters(tx)
+    suppress(tx, space, [*markers.ids, *markers.keys])
+    copies.drop_imports_holding(tx, space, markers.ids)
+    forget_rows(tx, space, condemned(tx, space, markers))
     tx.run("UPDATE memory_space SET last_forget = ? WHERE number = ?", markers.mark, space.number)
 
 
@@ -74,6 +90,8 @@ def _forget_survives(db: Reader, markers: ForgetMarkers) -> bool:
 def _close_account(tx: Transaction, account: RowMarkers) -> None:
     """The rest goes with the muse's row; records hang from it only by their numbering."""
     space = space_of(tx, account.id)
+    copies.drop_exports(tx, space)
+    copies.drop_imports_holding(tx, space, [])
     drop_records(tx, space, all_rows(tx, space))
 
 

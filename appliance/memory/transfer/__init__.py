@@ -1,0 +1,1 @@
+"""Moving memory: exports, imports, and the handoff that joins them. docs/handoff.md has the protocol."""

@@ -1,0 +1,186 @@
+"""Applying an import. Anything stale or missing leaves it staged."""
+
+from typing import Literal
+
+import msgspec
+import nacl.exceptions
+import nacl.public
+import nacl.signing
+
+from appliance.api.inputs import Input
+from appliance.deletion.erase import erase
+from appliance.deletion.journal import AUTHORITY_UNAVAILABLE
+from appliance.identity.actors import Actor
+from appliance.identity.receipts import Ids
+from appliance.identity.signed import Signed, as_is, signed_route
+from appliance.memory import citations, event_log, index, writing
+from appliance.memory.admission import BULK, Admission
+from appliance.memory.guard import RequiresMemory
+from appliance.memory.space import FENCED, QUOTA_EXCEEDED, Space, space_of
+from appliance.memory.transfer import arrival, fence, imports, planning
+from appliance.memory.transfer.exports import here, lineage_of
+from appliance.memory.transfer.imports import Preview, Staged
+from appliance.memory.transfer.staging import ARCHIVE_STALE
+from appliance.protocol import transfer
+from appliance.protocol.encoding import Count, new_id, unb64
+from appliance.protocol.errors import Problem
+from appliance.protocol.keys import BadSignature, Scope
+from appliance.protocol.transfer import Head, Suppression
+from appliance.storage.sql import Reader, Transaction, json_list
+
+PARTS_MISSING = Problem(409, "parts_missing", "Stage details.missing_parts first.")
+PREVIEW_CHANGED = Problem(409, "preview_changed", "That is not the current preview. Read the import again.")
+NOT_PINNED = Problem(409, "authority_not_pinned", "Have the master key PUT /v1/me/memory/authority first.")
+HEAD_WRONG_KEY = Problem(400, "head_wrong_key", "The head is altered, or is not signed by the pinned authority.")
+HEAD_WRONG_CHALLENGE = Problem(
+    400, "head_wrong_challenge", "The head does not answer a fresh challenge of this import."
+)
+HEAD_MISMATCH = Problem(400, "head_mismatch", "The head is for another export or another destination.")
+HANDOFF_REQUIRED = Problem(409, "handoff_required", "Memory comes from another server only by a handoff from there.")
+
+_HEAD_PROBLEMS = [NOT_PINNED, HEAD_WRONG_KEY, HEAD_WRONG_CHALLENGE, HEAD_MISMATCH, HANDOFF_REQUIRED, ARCHIVE_STALE]
+_STATE_PROBLEMS = [PARTS_MISSING, PREVIEW_CHANGED, imports.IMPORT_GONE, imports.ALREADY_APPLIED, FENCED, QUOTA_EXCEEDED]
+
+
+class Decision(Input):
+    decision: Literal["import"]
+    preview_revision: Count
+    head: Head
+
+
+class Applied(Ids):
+    id: str
+    entry_id: str
+
+
+@signed_route(
+    "POST",
+    "/v1/me/memory/imports/{id}/apply",
+    RequiresMemory(Scope.MEMORY_WRITE, weight=BULK),
+    errors=[*_HEAD_PROBLEMS, *_STATE_PROBLEMS, *planning.PROBLEMS, AUTHORITY_UNAVAILABLE],
+    body_limit=transfer.PART_LIMIT,
+)
+async def apply_memory_import(id: str, data: Decision, signed: Signed, admission: Admission) -> Preview:
+    """Add the staged records, all or none. They keep their ids, revisions and citations, and are marked untrusted."""
+    lines = await admission.in_thread(signed.actor.id, _plan, signed.actor, id, data)
+    applied = await signed.write(apply, id, data, lines, answer=as_is)
+    while await signed.db.write(index.ENTER.rule):  # A search is slow while many postings wait in the queue.
+        pass
+    await signed.journal.required_receipt(applied.entry_id)
+    return await signed.read(imports.preview, id)
+
+
+def _plan(db: Reader, actor: Actor, import_id: str, decision: Decision) -> list[int]:
+    staged = imports.require(db, space_of(db, actor.id), import_id)
+    if staged.state == "applied":  # This may be a replay, which `write` knows.
+        return []
+    _require_previewed(staged, decision)
+    return planning.lines_to_import(db, staged)
+
+
+def _require_previewed(staged: Staged, decision: Decision) -> None:
+    if staged.missing_parts:
+        raise PARTS_MISSING(missing_parts=staged.missing_parts)
+    if decision.preview_revision != staged.revision:
+        raise PREVIEW_CHANGED(preview_revision=staged.revision)
+
+
+def apply(tx: Transaction, actor: Actor, import_id: str, decision: Decision, lines: list[int]) -> Applied:
+    space, head = space_of(tx, actor.id), decision.head
+    staged = imports.require_unapplied(tx, space, import_id)
+    _require_vouched(tx, space, staged, head)
+    lineage = [*staged.manifest.lineage, head.handoff_id] if head.handoff_id else []
+    if space.fence and not _may_reopen(tx, space, lineage):
+        raise FENCED("Your memory here is in a handoff that this import did not come through. Finish that one first.")
+    tx.run("UPDATE memory_import SET state = 'applied' WHERE number = ?", staged.number)
+    suppression = _opened(tx, head)
+    markers = arrival.ArrivalMarkers(
+        actor.id,
+        arrival.seal_keys(space, suppression.keys),
+        suppression.markers,
+        epoch=max(head.epoch, space.epoch + 1) if head.handoff_id else space.epoch,
+        lineage=lineage,
+        reopens=space.fence,
+        mark=new_id("fgt"),
+    )
+    entry_id = erase(tx, arrival.ARRIVAL, "imported", markers)
+    imported = _copy_records(tx, space_of(tx, actor.id), staged, lines)
+    tx.run("UPDATE memory_import SET imported = ? WHERE number = ?", imported, staged.number)
+    tx.run("DELETE FROM memory_staged WHERE import = ?", staged.number)
+    return Applied(import_id, entry_id)
+
+
+def _require_vouched(db: Reader, space: Space, staged: Staged, head: Head) -> None:
+    key, origin = db.row("SELECT pinned_key, pinned_origin FROM memory_space WHERE number = ?", space.number)
+    if key is None:
+        raise NOT_PINNED()
+    try:
+        transfer.verify(head, key)
+    except BadSignature:
+        raise HEAD_WRONG_KEY() from None
+    if head.source.origin != origin:
+        raise HEAD_WRONG_KEY(f"The head is from {head.source.origin}, but the pinned authority is {origin}.")
+    if not imports.is_fresh_challenge(db, staged, head.challenge):
+        raise HEAD_WRONG_CHALLENGE()
+    manifest, target = staged.manifest, here(db, space.muse_id)
+    if head.target != target or head.contents_sha256 != manifest.digest():
+        raise HEAD_MISMATCH()
+    is_local = manifest.source.instance_key == target.instance_key
+    if not is_local and not (head.handoff_id and head.handoff_id == manifest.handoff_id):
+        raise HANDOFF_REQUIRED()
+    if head.last_forget != manifest.last_forget:
+        raise ARCHIVE_STALE()
+
+
+def _may_reopen(db: Reader, space: Space, lineage: list[str]) -> bool:
+    """Only for a memory that has been through this very fence, or once nothing is left behind it."""
+    if not lineage or lineage[-1] in lineage_of(db, space):
+        return False
+    return space.fence in lineage or fence.require(db, space, space.fence).state == "purged"
+
+
+def _opened(db: Reader, head: Head) -> Suppression:
+    box = nacl.public.SealedBox(nacl.signing.SigningKey(db.keyring.instance.seed).to_curve25519_private_key())
+    try:
+        return msgspec.json.decode(box.decrypt(unb64(head.suppression)), type=Suppression)
+    except (ValueError, nacl.exceptions.CryptoError):
+        raise HEAD_MISMATCH("The head's suppression keys are not sealed to this server.") from None
+
+
+def _copy_records(tx: Transaction, space: Space, staged: Staged, lines: list[int]) -> int:
+    """In SQL, since the event loop waits for it. A record whose id is here already is left as it is."""
+    first = space.span[0] + space.serial + 1
+    columns = "marker, id, creation, revision, kind, status, state, time_ms, subject, thread, length, sealed"
+    added = tx.run(
+        f"""INSERT INTO memory_record (row, posting, {columns})
+            SELECT ?2 + position, ?2 + position, {columns}
+            FROM (SELECT key AS position, value AS line FROM json_each(?3)) JOIN memory_staged USING (line)
+            WHERE import = ?1 ON CONFLICT (marker) DO NOTHING""",
+        staged.number,
+        first,
+        json_list(lines),
+    )
+    new = """WITH new AS (SELECT memory_record.row, memory_staged.* FROM memory_staged JOIN memory_record USING (marker)
+                          WHERE import = ?1 AND memory_record.row BETWEEN ?2 AND ?3)"""
+    cited = "new, json_each(sources) JOIN memory_record AS source ON source.marker = unhex(value ->> 0)"
+    bounds = (staged.number, first, space.span[1])
+    for statement in (
+        "INSERT INTO memory_revision SELECT row, revision, sealed FROM new WHERE replaced",
+        "INSERT INTO memory_label SELECT unhex(value), row FROM new, json_each(labels) WHERE NOT replaced",
+        "INSERT INTO memory_index_queue SELECT 0, row, tokens FROM new WHERE NOT replaced",
+        f"INSERT INTO memory_citation SELECT source.row, new.row, max(NOT replaced) FROM {cited} GROUP BY 1, 2",
+    ):
+        tx.run(f"{new} {statement}", *bounds)
+    space.charge(tx, tx.value(f"{new} SELECT coalesce(sum(length(sealed)), 0) FROM new", *bounds))
+    space.serial += len(lines)
+    space.records += added
+    revisions = tx.rows("SELECT id, revision FROM memory_record WHERE row BETWEEN ? AND ?", *bounds[1:])
+    event_log.append(tx, space, "imported", revisions)
+    outdated = tx.column(
+        f"""{new} SELECT new.row FROM {cited}
+            WHERE NOT replaced AND (source.revision != value ->> 1 OR source.state != 'active')""",
+        *bounds,
+    )
+    writing.invalidate(tx, space, citations.with_derivatives(tx, outdated, through_old_revisions=False))
+    space.save_counters(tx)
+    return added

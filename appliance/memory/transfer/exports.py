@@ -1,0 +1,193 @@
+"""Exports: a signed manifest, and parts that only a current key can download."""
+
+import asyncio
+import os
+import shutil
+from collections.abc import AsyncIterator
+from typing import BinaryIO, NamedTuple
+from weakref import WeakValueDictionary
+
+import msgspec
+
+from appliance.api.inputs import Input
+from appliance.api.routes import Reply
+from appliance.identity.actors import Actor
+from appliance.identity.signed import Signed, as_is, signed_route
+from appliance.memory import copies
+from appliance.memory.admission import BULK, CAPACITY_EXCEEDED, Admission
+from appliance.memory.guard import RequiresMemory
+from appliance.memory.space import Space, ensure_space, space_of
+from appliance.memory.transfer import parts
+from appliance.protocol import transfer
+from appliance.protocol.ciphers import StorageKey
+from appliance.protocol.encoding import new_id, now_ms, rfc3339
+from appliance.protocol.errors import NOT_FOUND, STORAGE_UNAVAILABLE, Problem
+from appliance.protocol.keys import Scope
+from appliance.protocol.transfer import Manifest, Part, Target
+from appliance.storage.sql import Reader, Transaction
+
+EXPORT_GONE = Problem(410, "export_gone", "That export has expired, or held a forgotten record. Make a new one.")
+
+EXPORT = RequiresMemory(Scope.MEMORY_EXPORT, way_out=True)
+BUILD_ATTEMPTS = 3
+
+_building: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+
+
+class NewExport(Input):
+    pass
+
+
+class Ready(NamedTuple):
+    manifest: Manifest
+    key: StorageKey
+
+
+class Built(NamedTuple):
+    space: Space  # as the snapshot saw it
+    lineage: list[str]
+    key: bytes
+    parts: list[Part]
+
+
+@signed_route(
+    "POST",
+    "/v1/me/memory/exports",
+    RequiresMemory(Scope.MEMORY_EXPORT, way_out=True, weight=BULK),
+    status=201,
+    errors=[EXPORT_GONE],
+)
+async def create_memory_export(data: NewExport, signed: Signed, admission: Admission) -> Manifest:
+    """Export every revision of every record. It answers once the parts are ready, and they last 24 hours.
+
+    A fourth export replaces the oldest. During a handoff this gives the final export, rebuilt if it has expired.
+    """
+    export_id = await signed.write(open_export, answer=as_is)
+    async with _building.setdefault(export_id, asyncio.Lock()):
+        for _ in range(BUILD_ATTEMPTS):
+            if ready := await signed.read(ready_export, export_id):
+                return ready.manifest
+            built = await admission.in_thread(signed.actor.id, build, signed.actor, export_id)
+            if manifest := await signed.step(finish, export_id, built):
+                return manifest
+    raise CAPACITY_EXCEEDED("Records kept being forgotten while the export was built. Retry with the same key.")
+
+
+@signed_route("GET", "/v1/me/memory/exports/{id}", EXPORT, errors=[EXPORT_GONE])
+async def read_memory_export(id: str, signed: Signed) -> Manifest:
+    """An export's manifest."""
+    return (await signed.read(require_ready, id)).manifest
+
+
+@signed_route(
+    "GET", "/v1/me/memory/exports/{id}/parts/{part}", EXPORT, media_type="application/x-ndjson", errors=[EXPORT_GONE]
+)
+async def download_memory_export_part(id: str, part: str, signed: Signed) -> Reply[AsyncIterator[bytes]]:
+    """One part, as JSON Lines with a revision on each. The download breaks off if the key is revoked."""
+    ready = await signed.read(require_ready, id)
+    listed = listed_part(ready.manifest, part)
+    try:
+        file = (copies.exports_folder(signed.db.reader.services) / id / str(listed.part)).open("rb")
+    except FileNotFoundError:
+        raise EXPORT_GONE() from None
+    return Reply(_frames(signed, ready, file, listed.part), headers={"content-length": str(listed.bytes)})
+
+
+async def _frames(signed: Signed, ready: Ready, file: BinaryIO, number: int) -> AsyncIterator[bytes]:
+    with file:
+        while frame := await asyncio.to_thread(parts.read_frame, file, ready.key, number):
+            await signed.read(require_ready, ready.manifest.id)
+            yield frame
+
+
+def listed_part(manifest: Manifest, number: str) -> Part:
+    for part in manifest.parts:
+        if str(part.part) == number:
+            return part
+    raise NOT_FOUND(f"The manifest has no such part; they are numbered 0 to {len(manifest.parts) - 1}.")
+
+
+def here(db: Reader, muse_id: str) -> Target:
+    return Target(db.settings.origin, db.keyring.instance.public.text, muse_id)
+
+
+def lineage_of(db: Reader, space: Space) -> list[str]:
+    stored = db.value("SELECT lineage FROM memory_space WHERE number = ?", space.number)
+    return msgspec.json.decode(stored or "[]", type=list[str])
+
+
+def open_export(tx: Transaction, actor: Actor) -> str:
+    space = ensure_space(tx, actor.id)
+    sql = "SELECT id FROM memory_export WHERE space = ? AND handoff_id = ? AND state != 'gone' AND expires_ms > ?"
+    if final := tx.value(sql, space.number, space.fence, tx.now_ms):
+        return str(final)
+    copies.make_room(tx, space, copies.EXPORT)
+    export_id = new_id("exp")
+    sql = "INSERT INTO memory_export (id, space, state, handoff_id, expires_ms) VALUES (?, ?, 'building', ?, ?)"
+    tx.run(sql, export_id, space.number, space.fence, tx.now_ms + copies.LIFETIME_MS)
+    return export_id
+
+
+def ready_export(db: Reader, actor: Actor, export_id: str) -> Ready | None:
+    """None while it is being built."""
+    space = space_of(db, actor.id)
+    sql = "SELECT state, expires_ms, manifest, key FROM memory_export WHERE id = ? AND space = ?"
+    if not (row := db.row(sql, export_id, space.number)):
+        raise NOT_FOUND("You have no export with that id.")
+    state, expires_ms, manifest, key = row
+    if state == "gone" or expires_ms <= now_ms():
+        raise EXPORT_GONE()
+    if state == "building":
+        return None
+    return Ready(msgspec.json.decode(manifest, type=Manifest), StorageKey(space.keys.storage.open(key, export_id)))
+
+
+def require_ready(db: Reader, actor: Actor, export_id: str) -> Ready:
+    if ready := ready_export(db, actor, export_id):
+        return ready
+    raise NOT_FOUND("That export is not finished. Repeat the request that started it, with its Idempotency-Key.")
+
+
+def build(db: Reader, actor: Actor, export_id: str) -> Built:
+    """The key stays in this process until `finish`, so the files of a build that is dropped are unreadable."""
+    space, key, folder = space_of(db, actor.id), os.urandom(32), copies.exports_folder(db.services) / export_id
+    try:
+        written = parts.write_parts(folder, StorageKey(key), parts.lines_of(db, space))
+    except OSError as error:
+        shutil.rmtree(folder, ignore_errors=True)
+        raise STORAGE_UNAVAILABLE(f"The export cannot be written ({error.strerror}). Retry later.") from None
+    return Built(space, lineage_of(db, space), key, written)
+
+
+def finish(tx: Transaction, actor: Actor, export_id: str, built: Built) -> Manifest | None:
+    """None if a forget or a handoff has overtaken the build."""
+    then, now = built.space, space_of(tx, actor.id)
+    ready_export(tx, actor, export_id)
+    if (then.last_forget, then.fence, then.epoch) != (
+        now.last_forget,
+        now.fence,
+        now.epoch,
+    ) or now.records < then.records:
+        return None
+    manifest = Manifest(
+        id=export_id,
+        created_at=tx.now,
+        expires_at=rfc3339(tx.value("SELECT expires_ms FROM memory_export WHERE id = ?", export_id)),
+        source=here(tx, actor.id),
+        records=then.records,
+        parts=built.parts,
+        last_forget=then.last_forget,
+        epoch=then.epoch,
+        lineage=built.lineage,
+        handoff_id=then.fence,
+    )
+    manifest = transfer.signed(manifest, tx.keyring.instance)
+    tx.run(
+        "UPDATE memory_export SET state = 'ready', handoff_id = ?, last_row = ?, key = ?, manifest = ? WHERE id = ?",
+        then.fence,
+        then.span[0] + then.serial,
+        then.keys.storage.seal(built.key, export_id),
+        msgspec.json.encode(manifest),
+        export_id,
+    )
+    return manifest

@@ -1,0 +1,79 @@
+"""A handoff's state on the source. Every change is a journal entry, so no restore reopens an old writer."""
+
+from typing import Literal
+
+import msgspec
+from msgspec import Struct
+
+from appliance.deletion.erase import Eraser, erase
+from appliance.memory import purging
+from appliance.memory.space import Space, ensure_space, space_of
+from appliance.protocol.errors import NOT_FOUND
+from appliance.protocol.transfer import Target
+from appliance.storage.sql import Reader, Transaction
+
+# From fenced it is either cancelled, or committed by the signing of a head and at last purged.
+HandoffState = Literal["fenced", "cancelled", "committed", "purged"]
+
+_PROGRESS: dict[str | None, int] = {None: 0, "fenced": 1, "cancelled": 2, "committed": 3, "purged": 4}
+
+
+class Handoff(Struct):
+    id: str
+    state: HandoffState
+    epoch: int
+    target: Target
+
+
+class FenceMarkers(Struct):
+    muse: str
+    handoff: Handoff
+
+
+def require(db: Reader, space: Space, handoff_id: str | None) -> Handoff:
+    row = db.row(
+        "SELECT id, state, epoch, target FROM memory_handoff WHERE id = ? AND space = ?", handoff_id, space.number
+    )
+    if row is None:
+        raise NOT_FOUND("You have no such handoff.")
+    return Handoff(row[0], row[1], row[2], msgspec.json.decode(row[3], type=Target))
+
+
+def move_to(tx: Transaction, space: Space, handoff: Handoff, state: HandoffState) -> str:
+    """Returns the journal entry that must be shipped before the caller is told."""
+    entry_id = tx.value("SELECT entry FROM memory_handoff WHERE id = ? AND state = ?", handoff.id, state)
+    if entry_id is None:
+        entry_id = erase(tx, FENCE, state, FenceMarkers(space.muse_id, msgspec.structs.replace(handoff, state=state)))
+        tx.run("UPDATE memory_handoff SET entry = ? WHERE id = ?", entry_id, handoff.id)
+    return str(entry_id)
+
+
+def _is_behind(db: Reader, handoff: Handoff) -> bool:
+    return _PROGRESS[db.value("SELECT state FROM memory_handoff WHERE id = ?", handoff.id)] < _PROGRESS[handoff.state]
+
+
+def _apply(tx: Transaction, markers: FenceMarkers) -> None:
+    space, handoff = ensure_space(tx, markers.muse), markers.handoff
+    if not space.number or not _is_behind(tx, handoff):
+        return
+    tx.run(
+        "INSERT OR REPLACE INTO memory_handoff (id, space, state, epoch, target) VALUES (?, ?, ?, ?, ?)",
+        handoff.id,
+        space.number,
+        handoff.state,
+        handoff.epoch,
+        msgspec.json.encode(handoff.target).decode(),
+    )
+    if handoff.epoch < space.epoch:  # The memory has since been handed back, or handed on again.
+        return
+    fence = None if handoff.state == "cancelled" else handoff.id
+    tx.run("UPDATE memory_space SET fence = ?, epoch = ? WHERE number = ?", fence, handoff.epoch, space.number)
+    if handoff.state == "purged":
+        purging.drop_handed_over(tx, space)
+
+
+def _lapsed(db: Reader, markers: FenceMarkers) -> bool:
+    return bool(space_of(db, markers.muse).number) and _is_behind(db, markers.handoff)
+
+
+FENCE = Eraser("memory_handoff", FenceMarkers, _apply, _lapsed)

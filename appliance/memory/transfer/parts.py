@@ -1,0 +1,78 @@
+"""An export's parts on disk: JSON Lines, sealed a frame at a time so that neither end holds a whole part."""
+
+import hashlib
+import shutil
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import BinaryIO
+
+import msgspec
+
+from appliance import files
+from appliance.memory import purging, store
+from appliance.memory.space import Space
+from appliance.memory.store import Stored
+from appliance.protocol.ciphers import StorageKey
+from appliance.protocol.transfer import PART_LIMIT, ExportedRevision, Part
+from appliance.storage.sql import Reader
+
+FRAME_BYTES = 256 * 1024
+
+
+def lines_of(db: Reader, space: Space) -> Iterator[bytes]:
+    for row in purging.all_rows(db, space):
+        creation, *columns = db.row(f"SELECT creation, {store.COLUMNS} FROM memory_record WHERE row = ?", row)
+        stored = Stored(*columns)
+        for revision in range(1, stored.revision + 1):
+            replaced = revision < stored.revision
+            record = store.earlier_revisions(db, space, stored, revision, 1)[0] if replaced else stored.open(space.keys)
+            line = ExportedRevision(**msgspec.structs.asdict(record), replaced=replaced, creation=creation)
+            yield msgspec.json.encode(line) + b"\n"
+
+
+def write_parts(folder: Path, key: StorageKey, lines: Iterable[bytes]) -> list[Part]:
+    """There is always a part 0, even if it is empty."""
+    shutil.rmtree(folder, ignore_errors=True)
+    files.make_folder(folder)
+    source = iter(lines)
+    line: bytes | None = next(source, b"")
+    parts: list[Part] = []
+    while line is not None:
+        with files.writing(folder / str(len(parts)), replace=True) as file:
+            writer = _PartWriter(file, key, len(parts))
+            while line is not None and writer.size + len(line) <= PART_LIMIT:
+                writer.add(line)
+                line = next(source, None)
+            parts.append(writer.finish())
+    return parts
+
+
+class _PartWriter:
+    def __init__(self, file: BinaryIO, key: StorageKey, number: int) -> None:
+        self._file, self._key, self._number = file, key, number
+        self._digest = hashlib.sha256()
+        self._frame = bytearray()
+        self.size = 0
+
+    def add(self, line: bytes) -> None:
+        self._frame += line
+        self.size += len(line)
+        if len(self._frame) >= FRAME_BYTES:
+            self._flush()
+
+    def _flush(self) -> None:
+        sealed = self._key.seal(bytes(self._frame), f"{self._number}/{self._file.tell()}")
+        self._file.write(len(sealed).to_bytes(4) + sealed)
+        self._digest.update(self._frame)
+        self._frame.clear()
+
+    def finish(self) -> Part:
+        self._flush()
+        return Part(self._number, self.size, self._digest.hexdigest())
+
+
+def read_frame(file: BinaryIO, key: StorageKey, number: int) -> bytes | None:
+    """None at the end of the part."""
+    context = f"{number}/{file.tell()}"
+    length = file.read(4)
+    return key.open(file.read(int.from_bytes(length)), context) if length else None

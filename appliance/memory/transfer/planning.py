@@ -1,0 +1,73 @@
+"""Checking that what is staged is a sound memory: whole histories, and citations that lead somewhere."""
+
+from collections import defaultdict
+from graphlib import CycleError, TopologicalSorter
+from typing import NamedTuple
+
+import msgspec
+
+from appliance.memory.citations import CITATION_CYCLE, SOURCE_NOT_CURRENT, SOURCE_NOT_FOUND
+from appliance.memory.transfer.imports import Staged
+from appliance.memory.transfer.staging import BAD_PART
+from appliance.storage.sql import Reader
+
+PROBLEMS = [BAD_PART, SOURCE_NOT_FOUND, SOURCE_NOT_CURRENT, CITATION_CYCLE]
+
+_decode_sources = msgspec.json.Decoder(list[tuple[str, int]]).decode
+
+
+class _Revision(NamedTuple):
+    marker: str
+    id: str
+    line: int
+    revision: int
+    replaced: bool
+    forgotten: bool
+    sources: str
+
+
+def lines_to_import(db: Reader, staged: Staged) -> list[int]:
+    """The line of each record's current revision, less those forgotten here and whatever derives from them."""
+    sql = "SELECT lower(hex(marker)), id, line, revision, replaced, sealed IS NULL, sources FROM memory_staged"
+    revisions = [_Revision(*row) for row in db.rows(f"{sql} WHERE import = ? ORDER BY line", staged.number)]
+    current = _current_revisions(revisions)
+    derivatives = _derivatives(revisions, current)
+    dropped = {revision.marker for revision in revisions if revision.forgotten}
+    frontier = list(dropped)
+    while frontier:
+        fresh = derivatives[frontier.pop()] - dropped
+        dropped |= fresh
+        frontier += fresh
+    return [revision.line for marker, revision in current.items() if marker not in dropped]
+
+
+def _current_revisions(revisions: list[_Revision]) -> dict[str, _Revision]:
+    latest: dict[str, _Revision] = {}
+    for revision in revisions:
+        before = latest.get(revision.marker)
+        if revision.revision != (before.revision + 1 if before else 1) or (before and not before.replaced):
+            raise BAD_PART(f"The revisions of {revision.id} are repeated or out of order.")
+        latest[revision.marker] = revision
+    for revision in latest.values():
+        if revision.replaced:
+            raise BAD_PART(f"The current revision of {revision.id} is missing.")
+    return latest
+
+
+def _derivatives(revisions: list[_Revision], current: dict[str, _Revision]) -> dict[str, set[str]]:
+    derivatives: dict[str, set[str]] = defaultdict(set)
+    order: TopologicalSorter[str] = TopologicalSorter()
+    for revision in revisions:
+        for source, cited in _decode_sources(revision.sources):
+            if source not in current:
+                raise SOURCE_NOT_FOUND(f"{revision.id} cites a record that the export does not hold.")
+            if cited > current[source].revision:
+                raise SOURCE_NOT_CURRENT(f"{revision.id} cites a revision that {current[source].id} does not have.")
+            derivatives[source].add(revision.marker)
+            if not revision.replaced:
+                order.add(revision.marker, source)
+    try:
+        order.prepare()
+    except CycleError as error:
+        raise CITATION_CYCLE(f"{current[error.args[1][0]].id} derives from itself.") from None
+    return derivatives

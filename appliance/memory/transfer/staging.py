@@ -1,0 +1,112 @@
+"""Staging an import's parts. Nothing staged can be read or searched."""
+
+import io
+from typing import NamedTuple
+
+import msgspec
+
+from appliance.api.inputs import decode_json
+from appliance.identity.actors import Actor
+from appliance.identity.signed import Signed, signed_route
+from appliance.memory import index, store, writing
+from appliance.memory.admission import BULK, CAPACITY_EXCEEDED, Admission
+from appliance.memory.guard import RequiresMemory
+from appliance.memory.space import Space, space_of
+from appliance.memory.transfer import imports
+from appliance.memory.transfer.exports import listed_part
+from appliance.memory.transfer.imports import Preview
+from appliance.protocol.encoding import sha256_hex
+from appliance.protocol.errors import ApiError, Problem
+from appliance.protocol.keys import Scope
+from appliance.protocol.records import Moment, Record
+from appliance.protocol.transfer import PART_LIMIT, ExportedRevision
+from appliance.storage.sql import Reader, Transaction, Value, json_list
+
+PART_ALTERED = Problem(400, "part_altered", "The part is not the one that the manifest lists. Download it again.")
+BAD_PART = Problem(400, "bad_part", "A line of the part is not a valid record; details.line is its number.")
+ARCHIVE_STALE = Problem(409, "archive_stale", "Something has been forgotten since this export. Make a new one.")
+
+SLICE = 400
+
+
+class Slice(NamedTuple):
+    rows: list[tuple[Value, ...]]
+    last_forget: str
+
+
+@signed_route(
+    "PUT",
+    "/v1/me/memory/imports/{id}/parts/{part}",
+    RequiresMemory(Scope.MEMORY_WRITE, weight=BULK),
+    errors=[PART_ALTERED, BAD_PART, ARCHIVE_STALE, imports.IMPORT_GONE, imports.ALREADY_APPLIED],
+    body_limit=PART_LIMIT,
+)
+async def stage_memory_import_part(id: str, part: str, data: bytes, signed: Signed, admission: Admission) -> Preview:
+    """Stage one part, byte for byte as it was downloaded. Sending it again is harmless."""
+    staged = await signed.read(lambda db, actor: imports.require(db, space_of(db, actor.id), id))
+    listed = listed_part(staged.manifest, part)
+    if (len(data), sha256_hex(data)) != (listed.bytes, listed.sha256):
+        raise PART_ALTERED(f"Part {listed.part} does not match the manifest. Download it again.", part=listed.part)
+    if listed.part not in staged.parts:
+        lines = list(io.BytesIO(data))
+        for start in range(0, len(lines), SLICE):
+            args = (signed.actor, staged, (listed.part << 24) + start, lines[start : start + SLICE])
+            await signed.step(add_slice, id, await admission.in_thread(signed.actor.id, prepare_slice, *args))
+    return await signed.write(mark_staged, id, listed.part, answer=imports.preview)
+
+
+def prepare_slice(db: Reader, actor: Actor, staged: imports.Staged, first: int, lines: list[bytes]) -> Slice:
+    space = space_of(db, actor.id)
+    rows = []
+    for position, line in enumerate(lines, first):
+        exported = _parsed(line, position % (1 << 24) + 1)
+        forgotten = store.was_forgotten(db, space, exported.id)
+        # A handoff is staged again after its destination has been restored; it then leaves out what was forgotten.
+        if forgotten and not staged.manifest.handoff_id:
+            raise ARCHIVE_STALE(f"This export holds {exported.id}, which has been forgotten. Make a new one.")
+        rows.append((staged.number, position, *_columns(space, exported, forgotten=forgotten)))
+    return Slice(rows, space.last_forget)
+
+
+def _parsed(line: bytes, number: int) -> ExportedRevision:
+    try:
+        exported = decode_json(line, ExportedRevision, "It")
+        writing.checked(exported)
+        msgspec.convert(exported.created_at, Moment)
+    except (ApiError, msgspec.ValidationError) as error:
+        raise BAD_PART(f"Line {number} of the part is wrong. {error}", line=number) from None
+    return exported
+
+
+def _columns(space: Space, exported: ExportedRevision, *, forgotten: bool) -> tuple[Value, ...]:
+    keys = space.keys
+    record = Record(**{name: getattr(exported, name) for name in Record.__struct_fields__})
+    record.untrusted = True
+    if forgotten:  # Only its place in the citations is kept.
+        record = msgspec.structs.replace(record, payload={}, subject=None, tags=[], thread=None)
+    new = store.prepare(keys, record)
+    return (
+        keys.id_marker(record.id),
+        record.id,
+        exported.creation,
+        exported.replaced,
+        msgspec.json.encode([(keys.id_marker(cited.id).hex(), cited.revision) for cited in record.sources]).decode(),
+        json_list(label.hex() for label in new.labels),
+        index.as_text(new.tokens),
+        *new[:8],
+        None if forgotten else new.sealed,
+    )
+
+
+def add_slice(tx: Transaction, actor: Actor, import_id: str, prepared: Slice) -> None:
+    space = space_of(tx, actor.id)
+    imports.require_unapplied(tx, space, import_id)
+    if space.last_forget != prepared.last_forget:
+        raise CAPACITY_EXCEEDED("A record was forgotten while this part was being staged. Send it again.")
+    tx.run_many(f"INSERT OR REPLACE INTO memory_staged VALUES ({', '.join('?' * 18)})", prepared.rows)
+
+
+def mark_staged(tx: Transaction, actor: Actor, import_id: str, part: int) -> str:
+    staged = imports.require(tx, space_of(tx, actor.id), import_id)
+    tx.run("UPDATE memory_import SET parts = ? WHERE number = ?", json_list({*staged.parts, part}), staged.number)
+    return import_id

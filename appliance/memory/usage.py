@@ -1,0 +1,30 @@
+"""How much a muse has stored, and may store."""
+
+from typing import Annotated
+
+from msgspec import Meta, Struct
+
+from appliance.identity.actors import Actor
+from appliance.identity.signed import Signed, signed_route
+from appliance.memory.guard import RequiresMemory
+from appliance.memory.space import space_of
+from appliance.protocol.keys import Scope
+from appliance.storage.sql import Reader
+
+
+class Usage(Struct):
+    records: int
+    used_bytes: Annotated[int, Meta(description="Of every revision, as stored.")]
+    quota_bytes: int
+    fenced: Annotated[bool, Meta(description="Whether a handoff has closed it to writes and forgets.")]
+
+
+@signed_route("GET", "/v1/me/memory", RequiresMemory(Scope.MEMORY_READ, way_out=True))
+async def read_memory_usage(signed: Signed) -> Usage:
+    """Your memory's size and quota."""
+    return await signed.read(usage_of)
+
+
+def usage_of(db: Reader, actor: Actor) -> Usage:
+    space = space_of(db, actor.id)
+    return Usage(space.records, space.size, db.settings.memory_quota_mb << 20, bool(space.fence))

@@ -1,0 +1,58 @@
+import sys
+from contextlib import nullcontext
+from pathlib import Path
+
+import click
+import msgspec
+
+from appliance import files
+from appliance.cli import options
+from appliance.cli.output import counted, printable, report
+from appliance.cli.transfers import progress_bar
+from appliance.client import exports, markdown
+from appliance.client.muse import Muse
+from appliance.protocol.errors import BadUsage
+
+
+@click.command("export")
+@click.option(
+    "--format",
+    "form",
+    type=click.Choice(["archive", "jsonl", "markdown"]),
+    default="archive",
+    show_default=True,
+    help="An archive has every revision and can be imported. The others have each record as it now stands.",
+)
+@click.option(
+    "--out",
+    type=click.Path(path_type=Path),
+    help="A new folder for an archive (default: ./memory-export), or a new file (default: standard output).",
+)
+@options.identity
+@options.as_json
+def command(form: str, out: Path | None, identity: Path, as_json: bool) -> None:
+    """Download your memory. An archive that was interrupted resumes."""
+    out = out and out.expanduser()
+    with Muse.load(identity) as muse:
+        if form == "archive":
+            out = out or Path("memory-export")
+            records = exports.export_to(muse, out, progress_bar).records
+        elif out and out.exists():
+            raise BadUsage(f"{out} already exists; name a new file.")
+        elif as_json and not out:
+            raise BadUsage("With --json, the records need a file to go to; name one with --out.")
+        else:
+            records = _write_records(muse, form, out)
+    if out:
+        summary = f"Exported {counted(records, 'record')} to {out}. Forgetting cannot reach that copy."
+        report(as_json, {"path": str(out), "records": records}, summary)
+
+
+def _write_records(muse: Muse, form: str, out: Path | None) -> int:
+    count, on_terminal = 0, not out and sys.stdout.isatty()
+    with files.writing(out, replace=False) if out else nullcontext(sys.stdout.buffer) as file:
+        for record in exports.current_records(muse, progress_bar if out else exports.quietly):
+            text = markdown.section_of(record) if form == "markdown" else msgspec.json.encode(record).decode() + "\n"
+            file.write((printable(text) if on_terminal else text).encode())
+            count += 1
+    return count

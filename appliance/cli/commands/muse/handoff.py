@@ -1,0 +1,50 @@
+from functools import partial
+from pathlib import Path
+
+import click
+
+from appliance.cli import options, transfers
+from appliance.cli.output import counted, report
+from appliance.client import handoff
+
+
+@click.command("handoff")
+@click.option("--to", metavar="URL", help="The server to move to.")
+@click.option("--from", "source", metavar="URL", help="The server to move from. Default: the current one.")
+@click.option("--handle", help="The handle to take there, if yours is taken.")
+@click.option("--purge-now", is_flag=True, help="Delete the old copy without waiting for a backup of the new one.")
+@click.option("--cancel", is_flag=True, help="Reopen the memory where it is, if the move has not been committed.")
+@transfers.yes
+@options.identity
+@options.as_json
+def command(
+    to: str | None,
+    source: str | None,
+    handle: str | None,
+    purge_now: bool,
+    cancel: bool,
+    yes: bool,
+    identity: Path,
+    as_json: bool,
+) -> None:
+    """Move your memory to another server, joining it if need be. Run it again to resume."""
+    if cancel:
+        report(as_json, handoff.cancel(identity, source), "The handoff is cancelled, and the memory is open again.")
+        return
+    if not to:
+        raise click.UsageError("Name the destination with --to.")
+    done = handoff.hand_off(
+        identity,
+        to,
+        approve=partial(transfers.ask, yes=yes),
+        source_url=source,
+        handle=handle,
+        purge_now=purge_now,
+        progress=transfers.progress_bar,
+    )
+    old_copy = (
+        f"The copy at {done.source} is deleted."
+        if done.source_purged
+        else f"{done.source} keeps a read-only copy. Run this again after the new server's next backup to delete it."
+    )
+    report(as_json, done, f"Your memory is at {done.destination}, with {counted(done.records, 'record')}.", old_copy)

@@ -1,6 +1,7 @@
 """Turning a request's bytes into typed values, or into a 4xx that names what is wrong."""
 
 import re
+from itertools import accumulate
 from typing import Any, TypeVar
 from urllib.parse import parse_qsl
 
@@ -13,6 +14,9 @@ from appliance.protocol.errors import INVALID_JSON, INVALID_REQUEST, TOO_LARGE, 
 
 T = TypeVar("T")
 
+JSON_DEPTH = 64
+
+_NOT_BRACKETS = bytes(set(range(256)) - set(b"[]{}"))
 _FIELD_NAMED = re.compile(r"(?:unknown|required) field `(.*)`", re.DOTALL)
 
 
@@ -42,14 +46,20 @@ async def read_body(receive: Receive, declared_length: bytes | None, limit: int)
 
 
 def decode_json(raw: bytes, struct: type[T], where: str = "The body") -> T:
+    if raw.count(b"[") + raw.count(b"{") > JSON_DEPTH and _is_too_deep(raw):
+        raise INVALID_JSON(f"{where} is nested more than {JSON_DEPTH} levels deep.", limit=JSON_DEPTH)
     try:
         return msgspec.json.decode(raw, type=struct)
     except msgspec.ValidationError as error:
         raise _named(error) from None
     except (msgspec.DecodeError, UnicodeDecodeError) as error:
         raise INVALID_JSON(f"{where} is not JSON in UTF-8: {error}.") from None
-    except RecursionError:
-        raise INVALID_JSON(f"{where} is nested too deeply.") from None
+
+
+def _is_too_deep(raw: bytes) -> bool:
+    outside_strings = b"".join(raw.replace(b"\\\\", b"").replace(b'\\"', b"").split(b'"')[::2])
+    steps = (1 if bracket in b"[{" else -1 for bracket in outside_strings.translate(None, _NOT_BRACKETS))
+    return any(depth > JSON_DEPTH for depth in accumulate(steps))
 
 
 def list_parameters(struct: type[Struct]) -> frozenset[str]:

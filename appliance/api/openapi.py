@@ -11,6 +11,7 @@ from typing import Any, get_args, get_origin
 import msgspec
 
 from appliance import __version__
+from appliance.api.rates import RATE_LIMITED
 from appliance.api.routes import JSON, Reply, Route
 from appliance.protocol import errors
 from appliance.protocol.errors import ErrorBody, Problem
@@ -109,7 +110,7 @@ def _operation(route: Route, schemas: dict[Any, Any], components: dict[str, Any]
 
 
 def problems_of(route: Route) -> list[Problem]:
-    problems = [errors.INVALID_REQUEST, errors.INVALID_JSON, errors.TOO_LARGE, *route.errors]
+    problems = [errors.INVALID_REQUEST, errors.INVALID_JSON, errors.TOO_LARGE, RATE_LIMITED, *route.errors]
     if route.path_parameters:
         problems.append(errors.NOT_FOUND)
     if route.guard or route.method != "GET":

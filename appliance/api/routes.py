@@ -26,7 +26,8 @@ from litestar.response.base import ASGIResponse
 from litestar.response.streaming import ASGIStreamingResponse
 
 from appliance.api.inputs import Input, decode_json, decode_query, list_parameters, read_body
-from appliance.protocol.errors import Problem
+from appliance.api.rates import Rates
+from appliance.protocol.errors import ApiError, Problem
 from appliance.storage.services import Services
 
 T = TypeVar("T")
@@ -51,7 +52,7 @@ class Reply(Generic[T]):
 class Call:
     """One request, as it came off the wire."""
 
-    __slots__ = ("body", "caller", "headers", "route", "scope", "services")
+    __slots__ = ("body", "caller", "charged", "headers", "route", "scope", "services")
 
     def __init__(self, route: "Route", services: Services, scope: Any) -> None:
         self.route = route
@@ -59,7 +60,8 @@ class Call:
         self.scope = scope
         self.headers: dict[bytes, bytes] = dict(scope["headers"])
         self.body = b""
-        self.caller: str | None = None  # Set by the guard, once it knows who this is.
+        self.caller: str | None = None  # The muse whose signature holds. Without one, limits go by address.
+        self.charged = False
 
     def header(self, name: bytes) -> str:
         return self.headers.get(name, b"").decode("latin-1")
@@ -124,8 +126,13 @@ class Route:
         sources = [(name, self._source(name, services)) for name in self.hints if name != "return"]
         takes_no_query = "query" not in self.hints and not self.for_humans
         takes_no_body = "data" not in self.hints and not self.for_humans
+        name, rates = self.name, services[Rates]
+        unsigned = rates.unsigned(self.method, self.for_humans)
 
         async def proceed(call: Call, granted: Any) -> Any:
+            if rates.enabled:
+                (rates.muse if call.caller else unsigned).charge(call.caller or call.scope["address"], call.scope)
+                call.charged = True
             if takes_no_query and call.scope["query_string"]:
                 decode_query(call.scope["query_string"], Input, frozenset())
             if takes_no_body and call.body:
@@ -134,10 +141,17 @@ class Route:
 
         async def handle(request: Request[Any, Any, Any]) -> ASGIResponse:
             call = Call(self, services, request.scope)
+            call.scope["operation"] = name
             length = call.headers.get(b"content-length")
             if length or b"transfer-encoding" in call.headers:
                 call.body = await read_body(request.receive, length, self.body_limit)
-            result = await (self.guard(call, proceed) if self.guard else proceed(call, None))
+            try:
+                result = await (self.guard(call, proceed) if self.guard else proceed(call, None))
+            except ApiError as error:
+                # Whoever replays a muse's request must not spend that muse's allowance.
+                if error.status == 401 and call.caller and call.charged:
+                    rates.muse.give_back(call.caller)
+                raise
             return respond(result if isinstance(result, Reply) else Reply(result), self.status, self.media_type)
 
         methods: list[Any] = ["GET", "HEAD"] if self.method == "GET" and not self.guard else [self.method]

@@ -1,12 +1,15 @@
 """The Litestar application: every route, and one shape for every error."""
 
 import logging
+from collections.abc import Mapping
 from typing import Any
 
 from litestar import Litestar, Request, Response
 from litestar.exceptions import HTTPException
+from litestar.response.base import ASGIResponse
 
 from appliance.api.openapi import Catalogue
+from appliance.api.routes import Reply, respond
 from appliance.protocol import errors
 from appliance.protocol.errors import ApiError
 from appliance.storage.services import Services
@@ -18,15 +21,8 @@ log = logging.getLogger(__name__)
 def create_app(services: Services) -> Litestar:
     def answer_error(request: Request[Any, Any, Any], exception: Exception) -> Response[Any]:
         error = _as_api_error(request, exception)
-        headers = {"cache-control": "no-store"} | (getattr(exception, "headers", None) or {})
-        if error.status in (429, 503):
-            headers["retry-after"] = str(error.retry_after)
-        if request.scope["path"].startswith(("/api/", "/v1/")) or "html" not in request.headers.get("accept", ""):
-            return Response(error.body, status_code=error.status, headers=headers, media_type="application/json")
-        page = error_page(services, error)
-        return Response(
-            page.body, status_code=error.status, headers={**headers, **page.headers}, media_type="text/html"
-        )
+        reply = _error_reply(services, request.scope, error, getattr(exception, "headers", None) or {})
+        return Response(reply.body, status_code=reply.status, headers=reply.headers, media_type=reply.media_type)
 
     return Litestar(
         [route.bind(services) for route in services[Catalogue].routes],
@@ -34,6 +30,21 @@ def create_app(services: Services) -> Litestar:
         openapi_config=None,
         logging_config=None,
     )
+
+
+def error_response(services: Services, scope: Any, error: ApiError) -> ASGIResponse:
+    """For a request that is refused before it reaches the application."""
+    return respond(_error_reply(services, scope, error, {}))
+
+
+def _error_reply(services: Services, scope: Any, error: ApiError, extra: Mapping[str, str]) -> Reply[Any]:
+    headers = {"cache-control": "no-store", "x-content-type-options": "nosniff", **extra}
+    if error.status in (429, 503):
+        headers["retry-after"] = str(error.retry_after)
+    if scope["path"].startswith(("/api/", "/v1/")) or b"html" not in dict(scope["headers"]).get(b"accept", b""):
+        return Reply(error.body, error.status, headers, "application/json")
+    page = error_page(services, error)
+    return Reply(page.body, error.status, {**headers, **page.headers}, "text/html")
 
 
 def _as_api_error(request: Request[Any, Any, Any], exception: Exception) -> ApiError:

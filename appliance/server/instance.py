@@ -4,13 +4,16 @@ from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 
 from appliance.api.openapi import Catalogue
+from appliance.api.rates import Rates
 from appliance.api.routes import Route
 from appliance.deletion import entries
 from appliance.deletion.authority import Authority
 from appliance.deletion.erase import Eraser, Erasers
 from appliance.deletion.journal import Journal
 from appliance.protocol.errors import DirectoryInUse, Failure
+from appliance.server.addresses import Addresses
 from appliance.server.features import declared
+from appliance.server.gate import Tally
 from appliance.storage import migrations, settings_file
 from appliance.storage.chores import Declared, Service
 from appliance.storage.database import Database
@@ -26,7 +29,8 @@ async def opened(data: DataDir, settings: Settings, store: ObjectStore | None = 
     """Nothing is shipped, swept or served yet. `store` stands in for the authority that the settings name."""
     keyring = Keyring(data)
     services = Services(data, settings, keyring, Erasers(declared(Eraser)), Catalogue(declared(Route), settings.origin))
-    services.add(Declared(declared))
+    for shared in (Declared(declared), Rates(settings), Addresses(settings), Tally()):
+        services.add(shared)
     async with Database.opened(data.database, services) as db:
         services.add(db)
         authority = Authority(store or open_store(settings.authority), keyring.recovery, entries.journal_id(db.reader))

@@ -11,27 +11,33 @@ import msgspec
 import uvloop
 
 from appliance.recovery.runtime import Runtime
+from appliance.server.app import create_app
+from appliance.server.gate import Gate
 from appliance.server.instance import opened
-from appliance.server.listening import answering, bind
+from appliance.server.listening import answering
 from appliance.server.serve import started
+from appliance.server.sockets import bind
 from appliance.storage.datadir import DataDir
 from appliance.storage.settings import Settings
 
 
 @contextmanager
 def serving_on_loopback(data: DataDir, settings: Settings) -> Iterator[str]:
-    """The real app, on a thread and a free port, with no scheduled jobs. Yields its origin."""
+    """The real app, on a thread and a free port, with no scheduled jobs or rate limits. Yields its origin."""
     ready: Future[None] = Future()
     stop = threading.Event()
 
     async def run(settings: Settings, listener: socket.socket) -> None:
-        async with started(data, settings) as services, answering(services, listener):
+        async with (
+            started(data, settings) as services,
+            answering(services, Gate(create_app(services), services), listener),
+        ):
             ready.set_result(None)
             await asyncio.to_thread(stop.wait)
 
-    with bind("127.0.0.1", 0) as listener, ThreadPoolExecutor(1, "loopback") as thread:
+    with bind("127.0.0.1:0") as listener, ThreadPoolExecutor(1, "loopback") as thread:
         listen = f"127.0.0.1:{listener.getsockname()[1]}"
-        settings = msgspec.structs.replace(settings, listen=listen, origin=f"http://{listen}")
+        settings = msgspec.structs.replace(settings, listen=listen, origin=f"http://{listen}", rate_limits=False)
         server = thread.submit(uvloop.run, run(settings, listener))
         try:
             wait([ready, server], return_when=FIRST_COMPLETED)

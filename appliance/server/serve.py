@@ -1,58 +1,84 @@
 """`appliance serve`, from taking the data directory to the last request."""
 
 import asyncio
+import logging
 import signal
-import socket
 from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
+from contextlib import AsyncExitStack, ExitStack, asynccontextmanager
+from functools import partial
 
 import uvloop
 
 from appliance import files
 from appliance.deletion import entries
 from appliance.deletion.journal import Journal
-from appliance.server import jobs, startup
+from appliance.server import jobs, logs, renewal, startup
+from appliance.server.app import create_app
+from appliance.server.certificates import Certificate
+from appliance.server.gate import Gate
 from appliance.server.instance import opened
-from appliance.server.listening import answering, bind
+from appliance.server.listening import answering
+from appliance.server.sockets import Sockets, bind_all
 from appliance.storage import settings_file
+from appliance.storage.chores import Worker
 from appliance.storage.database import Database
 from appliance.storage.datadir import DataDir
 from appliance.storage.services import Services
 from appliance.storage.settings import Settings
 from appliance.storage.settings_file import Values
 
+log = logging.getLogger(__name__)
+
 Announce = Callable[[Settings, bool], None]  # The second argument says whether this is the first run.
 
 
 def serve(data: DataDir, flags: Values, announce: Announce) -> None:
     settings = settings_file.load(data, flags)
+    logs.configure(settings.log_format)
+    startup.check_https(settings)
     if data.database.exists():
         with data.held():  # Said before a busy port is, since a second start usually has both troubles.
             startup.warn_of_unsaved(data, flags)
     else:
         startup.check_first_run(data, settings)
-    with bind(*settings.address) as listener:
+    certificate = Certificate.of(data, settings)
+    with ExitStack() as stack:
+        sockets = bind_all(settings, stack)
         if settings.address[1] == 0:
-            listen = f"{settings.listen.removesuffix(':0')}:{listener.getsockname()[1]}"
+            listen = f"{settings.listen.removesuffix(':0')}:{sockets.main.getsockname()[1]}"
             settings = settings_file.load(data, flags | {"listen": listen})
         files.make_folder(data.path)
-        with data.held():
-            if first_run := not data.database.exists():
-                startup.create(data, settings, flags)
-            data.sweep()
-            startup.upgrade(data, settings)
-            uvloop.run(_until_signalled(data, settings, listener, lambda: announce(settings, first_run)))
+        stack.enter_context(data.held())
+        if first_run := not data.database.exists():
+            startup.create(data, settings, flags)
+        data.sweep()
+        startup.upgrade(data, settings)
+        uvloop.run(_until_signalled(data, settings, sockets, certificate, lambda: announce(settings, first_run)))
 
 
 async def _until_signalled(
-    data: DataDir, settings: Settings, listener: socket.socket, ready: Callable[[], None]
+    data: DataDir, settings: Settings, sockets: Sockets, certificate: Certificate | None, ready: Callable[[], None]
 ) -> None:
     stop = asyncio.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
         asyncio.get_running_loop().add_signal_handler(number, stop.set)
-    async with started(data, settings) as services, answering(services, listener), jobs.running(services):
+    async with started(data, settings) as services, AsyncExitStack() as stack:
+        plain = renewal.PlainHttp(settings.origin)
+        if sockets.http:
+            await stack.enter_async_context(answering(services, plain, sockets.http))
+        if sockets.metrics:
+            from appliance.server.metrics import Metrics
+
+            await stack.enter_async_context(answering(services, Metrics(services), sockets.metrics))
+        site = Gate(create_app(services), services)
+        await stack.enter_async_context(
+            answering(services, site, sockets.main, certificate.context if certificate else None)
+        )
+        renewing = [Worker(partial(renewal.keep_current, plain.answers))] if settings.uses_acme else []
+        await stack.enter_async_context(jobs.running(services, *renewing))
         ready()
         await stop.wait()
+        log.info("Stopping once the requests in flight are answered.")
 
 
 @asynccontextmanager

@@ -1,6 +1,7 @@
 """Getting a data directory ready to serve: creating it on a first run, or upgrading it."""
 
 import logging
+from urllib.parse import urlsplit
 
 from appliance import files
 from appliance.deletion.authority import Authority, require_vacant
@@ -17,6 +18,20 @@ from appliance.storage.settings import Settings
 from appliance.storage.settings_file import Values
 
 log = logging.getLogger(__name__)
+
+
+def check_https(settings: Settings) -> None:
+    """Settings that are each well formed, but that together would serve nobody."""
+    if settings.tls_key and not settings.tls_certificate:
+        raise BadUsage("The setting tls_key needs tls_certificate too.")
+    if settings.http_listen and not settings.uses_tls:
+        raise BadUsage("The setting http_listen only redirects to HTTPS, so it needs domain or tls_certificate too.")
+    origin = urlsplit(settings.origin)
+    if settings.uses_tls and (origin.scheme != "https" or settings.domain not in ("", origin.hostname)):
+        raise BadUsage(
+            f"The setting origin = {settings.origin} is not https://{settings.domain or 'NAME'}, which is being served;"
+            " correct it, or clear it with `appliance config set origin ''`."
+        )
 
 
 def check_first_run(data: DataDir, settings: Settings) -> None:

@@ -2,21 +2,29 @@
 
 import re
 from collections.abc import Callable
+from ipaddress import ip_network
 from pathlib import Path
 from typing import Annotated, Literal
+from urllib.parse import urlsplit
 
 from msgspec import Meta, Struct
 
 from appliance.protocol.signing import origin_of
+
+LETS_ENCRYPT = "https://acme-v02.api.letsencrypt.org/directory"
 
 
 def about(description: str, *, least: int | None = None, most: int | None = None) -> Meta:
     return Meta(description=description, ge=least, le=most)
 
 
+def _rate(description: str) -> Meta:
+    return about(description, least=1, most=100_000_000)
+
+
 class Settings(Struct, frozen=True, kw_only=True):
-    listen: Annotated[str, about("HOST:PORT to listen on.")] = "127.0.0.1:8080"
-    origin: Annotated[str, about("The address that agents use and sign for. Default: http:// and `listen`.")] = ""
+    listen: Annotated[str, about("HOST:PORT to listen on. Default with `domain`: [::]:443.")] = "127.0.0.1:8080"
+    origin: Annotated[str, about("The address that agents use and sign for. Default: from `domain` or `listen`.")] = ""
     authority: Annotated[str, about("Folder or s3:// prefix of the deletion journal. Default: DIR.authority.")] = ""
     backups: Annotated[str, about("Folder or s3:// prefix for archives. Default: DIR/backups.")] = ""
     backup_days: Annotated[int, about("Days until an archive expires.", least=1, most=3650)] = 28
@@ -42,23 +50,88 @@ class Settings(Struct, frozen=True, kw_only=True):
     ] = 200
     domain: Annotated[str, about("Serve HTTPS under this name, with a certificate by ACME unless you give one.")] = ""
     tls_certificate: Annotated[str, about("Serve HTTPS with this PEM certificate chain of your own.")] = ""
+    tls_key: Annotated[str, about("The PEM key of `tls_certificate`, unless that file holds it too.")] = ""
+    http_listen: Annotated[
+        str, about("HOST:PORT that redirects to HTTPS and answers ACME. Default with ACME: port 80.")
+    ] = ""
+    acme_directory: Annotated[str, about("The ACME authority that issues for `domain`.")] = LETS_ENCRYPT
+    acme_email: Annotated[str, about("A contact address for the ACME account.")] = ""
+    acme_ca_file: Annotated[str, about("PEM roots to trust for `acme_directory`, if it is a private one.")] = ""
+    trusted_proxies: Annotated[
+        str, about("Addresses or networks, with commas between, whose X-Forwarded-For is believed.")
+    ] = ""
     rate_limits: Annotated[bool, about("Off lifts the rate limits and the registration cap, for benchmarks.")] = True
+    address_requests_per_minute: Annotated[int, _rate("Requests of every kind from one address.")] = 12_000
+    muse_requests_per_minute: Annotated[int, _rate("Signed requests from one muse.")] = 6_000
+    unsigned_reads_per_minute: Annotated[int, _rate("Pages and other unsigned reads from one address.")] = 1_200
+    unsigned_writes_per_minute: Annotated[int, _rate("Unsigned API writes, such as registering, from one address.")] = (
+        120
+    )
+    form_posts_per_minute: Annotated[int, _rate("Visitors' forms, such as reports, from one address.")] = 10
+    max_connections: Annotated[int, about("Connections open at once.", least=1, most=1_000_000)] = 2_000
+    max_connections_per_address: Annotated[
+        int, about("Connections open at once from one address that is not a trusted proxy.", least=1, most=1_000_000)
+    ] = 256
+    header_seconds: Annotated[int, about("Seconds allowed for a request's headers.", least=1, most=600)] = 10
+    metrics_listen: Annotated[
+        str, about("HOST:PORT that serves Prometheus's /metrics, to anyone who can reach it.")
+    ] = ""
+    log_format: Annotated[Literal["logfmt", "json"], about("The log's format: logfmt or json.")] = "logfmt"
+    access_log: Annotated[bool, about("Log each request's operation, status, time and address.")] = False
 
     @property
     def address(self) -> tuple[str, int]:
-        host, _, port = self.listen.rpartition(":")
-        return host.strip("[]"), int(port)
+        return host_and_port(self.listen)
+
+    @property
+    def uses_tls(self) -> bool:
+        return bool(self.domain or self.tls_certificate)
+
+    @property
+    def uses_acme(self) -> bool:
+        return bool(self.domain and not self.tls_certificate)
+
+
+def host_and_port(listen: str) -> tuple[str, int]:
+    host, _, port = listen.rpartition(":")
+    return host.strip("[]"), int(port)
 
 
 def _listen(value: str, _base: Path) -> str:
-    match = re.fullmatch(r"(\[[0-9a-f:.]+\]|[a-z0-9.-]+):([0-9]{1,5})", value.strip().lower())
+    match = re.fullmatch(r"(\[[0-9a-f:.]+\]|[a-z0-9.-]+):([0-9]{1,5})", value.lower())
     if not match or int(match[2]) > 65535:
         raise ValueError("must be HOST:PORT, such as 127.0.0.1:8080 or [::]:8080")
-    return match[0]
+    origin_of(f"http://{match[0]}")  # Refuses a malformed host.
+    return f"{match[1]}:{int(match[2])}"
 
 
 def _origin(value: str, _base: Path) -> str:
     return origin_of(value)
+
+
+def _domain(value: str, _base: Path) -> str:
+    name = value.lower().removeprefix("https://").rstrip("/.").encode("idna").decode()
+    if len(name) > 253 or not re.fullmatch(r"([a-z0-9][a-z0-9-]*\.)*[a-z][a-z0-9-]*", name):
+        raise ValueError("must be a host name with no port, such as muses.example")
+    return name
+
+
+def _url(value: str, _base: Path) -> str:
+    parts = urlsplit(value)
+    if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
+        raise ValueError("must start with http:// or https:// and name a host")
+    return value
+
+
+def _networks(value: str, _base: Path) -> str:
+    return ",".join(str(ip_network(text, strict=False)) for text in value.replace(",", " ").split())
+
+
+def _file(value: str, base: Path) -> str:
+    """Links are not followed, since certbot renews by pointing them at new files."""
+    if "\0" in value:
+        raise ValueError("is not a path")
+    return str(base / Path(value).expanduser())
 
 
 def location(value: str, base: Path) -> str:
@@ -73,6 +146,15 @@ def location(value: str, base: Path) -> str:
 # Each takes a value that is not empty and the folder that relative paths start from, and gives the canonical form.
 CANONICAL: dict[str, Callable[[str, Path], str]] = {
     "listen": _listen,
+    "http_listen": _listen,
+    "metrics_listen": _listen,
+    "domain": _domain,
+    "tls_certificate": _file,
+    "tls_key": _file,
+    "acme_ca_file": _file,
+    "acme_directory": _url,
+    "heartbeat_url": _url,
+    "trusted_proxies": _networks,
     "origin": _origin,
     "musebook_url": _origin,
     "musegram_url": _origin,

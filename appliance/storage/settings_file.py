@@ -3,9 +3,9 @@
 import difflib
 import os
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import msgspec
 
@@ -21,6 +21,7 @@ FIELDS = {field.name: field for field in msgspec.structs.fields(Settings)}
 
 _PREFIX = "APPLIANCE_"
 _COMMAND_OPTIONS = {"APPLIANCE_DATA", "APPLIANCE_IDENTITY"}
+_LISTS = {"trusted_proxies", "screened_words"}  # In the file, these may also be arrays.
 _SWITCH = {"on": True, "yes": True, "true": True, "1": True, "off": False, "no": False, "false": False, "0": False}
 
 
@@ -33,24 +34,45 @@ def checked(values: Mapping[str, object], source: str, base: Path) -> Values:
             close = difflib.get_close_matches(name, FIELDS, 1)
             hint = f"did you mean {close[0]}?" if close else "`appliance config show` lists them."
             raise BadUsage(f"Unknown setting {spelled} in {source}; {hint}")
+        if name in result:
+            raise BadUsage(f"The setting {name} is in {source} twice; remove one.")
         try:
             result[name] = None if value is None else _typed(name, value, base)
         except (ValueError, RuntimeError) as error:  # RuntimeError is pathlib's word for ~nobody.
-            raise BadUsage(f"The setting {name} = {value!r} in {source} is wrong: {error}.") from None
+            raise BadUsage(f"The setting {name} = {value!r} in {source} is wrong: {str(error).rstrip('.')}.") from None
     return result
 
 
 def _typed(name: str, value: object, base: Path) -> object:
-    if isinstance(FIELDS[name].default, bool) and isinstance(value, str):
-        value = _SWITCH.get(value.strip().lower())
-        if value is None:
-            raise ValueError("must be on or off")
-    value = msgspec.convert(value, FIELDS[name].type, strict=False)
-    return CANONICAL[name](str(value), base) if value and name in CANONICAL else value
+    """None for an empty text, which asks for the default."""
+    field = FIELDS[name]
+    if isinstance(value, list) and name in _LISTS and all(isinstance(item, str) for item in value):
+        value = ",".join(value)
+    if isinstance(value, str):
+        text = value.strip()
+        if not text:
+            return None
+        if isinstance(field.default, bool):
+            return _SWITCH[_one_of(_SWITCH, text, "on or off")]
+        if choices := get_args(get_args(field.type)[0]):
+            return _one_of(choices, text, " or ".join(choices))
+        value = text
+    value = msgspec.convert(value, field.type, strict=False)
+    return CANONICAL[name](str(value), base) if name in CANONICAL else value
+
+
+def _one_of(choices: Container[str], text: str, described: str) -> str:
+    if text.lower() not in choices:
+        raise ValueError(f"must be {described}")
+    return text.lower()
+
+
+def _given(values: Values) -> Values:
+    return {name: value for name, value in values.items() if value is not None}
 
 
 def from_flags(flags: Mapping[str, object]) -> Values:
-    return checked({name: value for name, value in flags.items() if value is not None}, "the command line", Path.cwd())
+    return _given(checked(flags, "the command line", Path.cwd()))
 
 
 def from_environment() -> Values:
@@ -58,7 +80,7 @@ def from_environment() -> Values:
     for variable, value in os.environ.items():
         if variable.startswith(_PREFIX) and variable not in _COMMAND_OPTIONS:
             values |= checked({variable.removeprefix(_PREFIX).lower(): value}, variable, Path.cwd())
-    return values
+    return _given(values)
 
 
 def from_file(data: DataDir) -> Values:
@@ -70,15 +92,18 @@ def from_file(data: DataDir) -> Values:
         raise BadUsage(f"{data.settings} is not TOML in UTF-8: {error}.") from None
     if (version := values.pop("version", FORMAT_VERSION)) != FORMAT_VERSION:
         raise BadUsage(f"{data.settings} has version {version!r}, and this release reads version {FORMAT_VERSION}.")
-    return checked(values, str(data.settings), data.path)
+    return _given(checked(values, str(data.settings), data.path))
 
 
 def complete(data: DataDir, values: Values) -> Settings:
     """Fill in the defaults that depend on other things."""
-    settings = Settings(**values)
+    settings = Settings(**{"listen": "[::]:443"} | values if values.get("domain") else values)
+    host, _, port = settings.listen.rpartition(":")
+    origin = f"{'https' if settings.uses_tls else 'http'}://{settings.domain or host}:{port}"
     return msgspec.structs.replace(
         settings,
-        origin=settings.origin or CANONICAL["origin"](f"http://{settings.listen}", data.path),
+        origin=settings.origin or CANONICAL["origin"](origin, data.path),
+        http_listen=settings.http_listen or (f"{host}:80" if settings.uses_acme else ""),
         authority=settings.authority or f"{data.path}.authority",
         backups=settings.backups or str(data.path / "backups"),
     )

@@ -39,6 +39,6 @@ def show(data: DataDir, as_json: bool) -> None:
 @options.data
 def set_(name: str, value: str, data: DataDir) -> None:
     """Save a setting in appliance.toml. An empty VALUE brings back the default."""
-    values = settings_file.checked({name: value or None}, "the command line", Path.cwd())
+    values = settings_file.checked({name: value}, "the command line", Path.cwd())
     settings_file.save(data, values)
     click.echo(f"Saved in {data.settings}. A running server takes it up when it is restarted.")

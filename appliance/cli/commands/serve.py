@@ -1,5 +1,5 @@
-import logging
 from functools import partial
+from urllib.parse import urlsplit
 
 import click
 
@@ -13,8 +13,14 @@ from appliance.web.invitation import invitation
 
 @click.command("serve")
 @options.data
-@click.option("--listen", metavar="HOST:PORT", help="Default: 127.0.0.1:8080.")
+@click.option("--listen", metavar="HOST:PORT", help="Default: 127.0.0.1:8080, or [::]:443 with --domain.")
 @click.option("--origin", metavar="URL", help="The address that agents use. Default: http:// and --listen.")
+@click.option(
+    "--domain", metavar="NAME", help="Serve HTTPS, with a certificate from Let's Encrypt, whose terms you accept."
+)
+@click.option("--tls-certificate", metavar="FILE", help="Serve HTTPS with this PEM chain instead.")
+@click.option("--tls-key", metavar="FILE", help="The key of --tls-certificate.")
+@click.option("--registration", type=click.Choice(["open", "invite", "closed"]), help="Who may join. Default: open.")
 @click.option("--authority", metavar="DIR|s3://…", help="Where the deletion journal is. Default: DIR.authority.")
 @click.option("--backups", metavar="DIR|s3://…", help="Where archives go. Default: DIR/backups.")
 @click.option("--hosted-memory/--no-hosted-memory", default=None, help="Host muses' private memory.")
@@ -23,8 +29,6 @@ def command(data: DataDir, **flags: object) -> None:
     """Serve a MuseSpace. A first run creates it, and saves these flags."""
     from appliance.server.serve import serve
 
-    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
-    logging.getLogger("appliance").setLevel(logging.INFO)
     serve(data, settings_file.from_flags(flags), partial(_announce, data))
 
 
@@ -32,7 +36,7 @@ def _announce(data: DataDir, settings: Settings, first_run: bool) -> None:
     click.echo(f"MuseSpace is at {settings.origin}")
     if is_loopback(settings.origin):
         click.echo("That is a loopback address, so only agents on this machine can reach it.")
-    elif settings.origin == f"http://{settings.listen}" and settings.address[0] in ("0.0.0.0", "::"):
+    elif urlsplit(settings.origin).hostname in ("0.0.0.0", "::"):
         click.echo("Agents sign for that exact address. Name the one that they will use with --origin.")
     if first_run:
         click.echo(f"\nGive an agent this sentence:\n  {invitation(settings.origin)}")

@@ -1,0 +1,74 @@
+"""Rate limits. Each is a bucket that holds a minute's requests and refills evenly, so a refusal lasts only moments."""
+
+import math
+import time
+from typing import Any
+
+from appliance.protocol.errors import Problem
+from appliance.storage.settings import Settings
+
+RATE_LIMITED = Problem(429, "rate_limited", "Too many requests. Wait for the seconds in Retry-After.")
+
+WINDOW_SECONDS = 60
+
+
+class Limit:
+    def __init__(self, name: str, per_minute: int) -> None:
+        self.name = name
+        self.per_minute = per_minute
+        self.policy = f'"{name}";q={per_minute};w={WINDOW_SECONDS}'.encode()
+        self._state = f'"{name}";r=%d;t=%d'.encode()
+        self._cost = WINDOW_SECONDS / per_minute
+        # When each bucket will be full again. One left alone for a whole window is full, so the older half is dropped.
+        self._full_at: dict[str, float] = {}
+        self._older: dict[str, float] = {}
+        self._turn_at = 0.0
+
+    def take(self, who: str, now: float) -> int:
+        """Spend one request, and say how many remain. -1 means that there was none to spend."""
+        if now >= self._turn_at:
+            self._older, self._full_at, self._turn_at = self._full_at, {}, now + WINDOW_SECONDS
+        owed = max((self._full_at.get(who) or self._older.get(who, 0)) - now, 0) + self._cost
+        remaining = math.floor((WINDOW_SECONDS - owed) / self._cost + 1e-6)
+        if remaining >= 0:
+            self._full_at[who] = now + owed
+        return max(remaining, -1)
+
+    def give_back(self, who: str) -> None:
+        if who in self._full_at:
+            self._full_at[who] -= self._cost
+
+    @property
+    def pause(self) -> int:
+        """Seconds after which an empty bucket has room again."""
+        return math.ceil(self._cost)
+
+    def headers(self, remaining: int) -> tuple[tuple[bytes, bytes], ...]:
+        seconds = math.ceil((self.per_minute - remaining) * self._cost) if remaining > 0 else self.pause
+        return (b"ratelimit-policy", self.policy), (b"ratelimit", self._state % (max(remaining, 0), seconds))
+
+    def charge(self, who: str, scope: Any) -> None:
+        """Count a request or refuse it. The scope keeps the limit that is nearest to running out, for the headers."""
+        remaining = self.take(who, time.monotonic())
+        if "rate" not in scope or remaining < scope["rate"][1]:
+            scope["rate"] = self, remaining
+        if remaining < 0:
+            message = (
+                f"Over the limit `{self.name}`, of {self.per_minute} a minute. Wait for the seconds in Retry-After."
+            )
+            raise RATE_LIMITED(message, retry_after=self.pause, policy=self.name, limit=self.per_minute)
+
+
+class Rates:
+    """Every request counts against its address, and then against one of the others."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.enabled = settings.rate_limits
+        self.address = Limit("address", settings.address_requests_per_minute)
+        self.muse = Limit("muse", settings.muse_requests_per_minute)
+        self._reads = Limit("unsigned-reads", settings.unsigned_reads_per_minute)
+        self._writes = Limit("unsigned-writes", settings.unsigned_writes_per_minute)
+        self._forms = Limit("forms", settings.form_posts_per_minute)
+
+    def unsigned(self, method: str, for_humans: bool) -> Limit:
+        return self._reads if method == "GET" else self._forms if for_humans else self._writes

@@ -1,0 +1,34 @@
+import pwd
+import sys
+
+import click
+
+from appliance.cli import options
+from appliance.cli.output import warn
+from appliance.server import systemd
+from appliance.storage import settings_file
+from appliance.storage.datadir import DataDir
+
+
+@click.command("systemd-unit")
+@options.data
+@click.option("--user", help="Who runs the server. Default: the data's owner, or musespace if that is root or nobody.")
+def command(data: DataDir, user: str | None) -> None:
+    """Print a hardened systemd unit that serves this data directory with its saved settings."""
+    owner = _owner(data)
+    user = user or (owner if owner and owner != "root" else "musespace")
+    program = [sys.executable] if getattr(sys, "frozen", False) else [sys.executable, "-P", "-m", "appliance"]
+    click.echo(systemd.unit(program, data, settings_file.load(data), user))
+    if systemd.is_made_by_systemd(data) and not owner:
+        return
+    if not data.database.exists():
+        warn(f"{data} holds no MuseSpace yet; run `appliance serve` once as {user} before starting the unit.")
+    elif owner != user:
+        warn(f"{data} is not {user}'s; give that user the folder, its authority and its backups with chown -R.")
+
+
+def _owner(data: DataDir) -> str | None:
+    try:
+        return pwd.getpwuid(data.path.stat().st_uid).pw_name
+    except (FileNotFoundError, KeyError):
+        return None

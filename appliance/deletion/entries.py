@@ -86,3 +86,9 @@ def claimant(db: Reader, *, counting_unshipped: bool = False) -> str | None:
         counting_unshipped,
     )
     return msgspec.json.decode(markers, type=Claim).writer if markers else None
+
+
+def claimant_after(news: list[Shipped], before: str | None) -> str | None:
+    """The same, once these entries have been applied."""
+    claims = [entry.markers for _, entry in news if entry.kind == JOURNAL]
+    return msgspec.json.decode(claims[-1], type=Claim).writer if claims else before

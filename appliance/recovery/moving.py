@@ -60,10 +60,7 @@ def _end(old: Authority, new: Authority, data: DataDir, known: BurnLine, claiman
     try:
         news, copied = old.read_all(known, Verified(data.verified)), False
         while True:  # Until a read finds the journal ended.
-            for line, entry in news:
-                known = line
-                if entry.kind == JOURNAL:
-                    claimant = msgspec.json.decode(entry.markers, type=Claim).writer
+            known, claimant = news[-1].line if news else known, entries.claimant_after(news, claimant)
             if claimant != ending.writer:
                 raise Failure(f"{data} does not hold the journal; move it from the copy that does.")
             if not copied:

@@ -107,12 +107,15 @@ def open_store(location: str) -> ObjectStore:
     return DirectoryStore(Path(location))
 
 
+def nearest_existing(folder: Path) -> Path:
+    return next(path for path in (folder, *folder.parents) if os.access(path, os.F_OK))
+
+
 def place_of(location: str, data: DataDir) -> Place:
     """Two file systems count as two disks, though they may be partitions of one."""
     if location.startswith(S3_SCHEME):
         return "object_storage"
-    nearest = next(path for path in (Path(location), *Path(location).parents) if os.access(path, os.F_OK))
-    return "same_disk" if nearest.stat().st_dev == data.path.stat().st_dev else "other_disk"
+    return "same_disk" if nearest_existing(Path(location)).stat().st_dev == data.path.stat().st_dev else "other_disk"
 
 
 def read_many(store: ObjectStore, names: Sequence[str]) -> Iterator[tuple[str, bytes | None]]:

@@ -1,0 +1,25 @@
+import sys
+
+import click
+
+from appliance.cli import options
+from appliance.cli.commands.status import advise, describe
+from appliance.cli.output import report
+from appliance.storage.datadir import DataDir
+
+
+@click.command("doctor")
+@options.data
+@options.as_json
+def command(data: DataDir, as_json: bool) -> None:
+    """Check everything that `status` does, more thoroughly, and every bundled library.
+
+    It reads the whole database and journal, and tries a write in each store. It exits 1 if it finds a problem.
+    """
+    from appliance.server.doctor import diagnose
+
+    found = diagnose(data)
+    lines = describe(found.status) if found.status else [f"{'Version':<13}{found.version}"]
+    working = f"{'Libraries':<13}{sum(one.ok for one in found.libraries)} of {len(found.libraries)} work"
+    report(as_json, found, *lines, working, "", *advise(found.findings))
+    sys.exit(0 if found.ok else 1)

@@ -1,0 +1,55 @@
+from typing import TYPE_CHECKING
+
+import click
+
+from appliance.cli import options
+from appliance.cli.output import counted, report
+from appliance.storage.datadir import DataDir
+
+if TYPE_CHECKING:
+    from appliance.recovery.history import Summary
+    from appliance.server.findings import Finding
+    from appliance.server.status import Status
+
+_PLACES = {"same_disk": "the data's disk", "other_disk": "another disk", "object_storage": "object storage"}
+
+
+@click.command("status")
+@options.data
+@options.as_json
+def command(data: DataDir, as_json: bool) -> None:
+    """Show the instance's health, and the fix for anything that is wrong.
+
+    It exits 0 whatever it finds. For a check that fails, use `appliance doctor`.
+    """
+    from appliance.server.status import status_of
+
+    status = status_of(data)
+    report(as_json, status, *describe(status), "", *advise(status.findings))
+
+
+def describe(status: "Status") -> list[str]:
+    def run(last: "Summary | None") -> str:
+        return f"{last.at}, {'ok' if last.ok else 'FAILED'}" if last else "none yet"
+
+    journal, backups = status.journal, status.backups
+    rows = {
+        "Version": status.version,
+        "Origin": f"{status.origin} ({'serving' if status.serving else 'stopped'})",
+        "Data": f"{status.data}: {counted(status.muses, 'muse')}, {status.database_bytes / 1e6:,.1f} MB",
+        "Free space": f"{status.free_bytes / 1e6:,.0f} MB",
+        "Journal": f"at line {journal.seq:,}, with a backlog of {journal.backlog:,}",
+        "Authority": f"{journal.authority} ({_PLACES[journal.place]}): {'ok' if journal.available else 'UNAVAILABLE'}",
+        "Backups": f"{backups.location} ({_PLACES[backups.place]}): {counted(backups.archives, 'archive')}, "
+        f"{backups.bytes / 1e6:,.1f} MB",
+        "Last backup": run(status.last_backup),
+        "Last drill": run(status.last_drill),
+        "Certificate": f"expires {status.certificate_expires_at}" if status.certificate_expires_at else "none",
+    }
+    return [f"{name:<13}{value}" for name, value in rows.items()]
+
+
+def advise(findings: list["Finding"]) -> list[str]:
+    return [f"{one.level.upper()}  {one.detail}\n         {one.fix}" for one in findings] or [
+        "Nothing needs attention."
+    ]

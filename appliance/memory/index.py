@@ -10,6 +10,8 @@ from appliance.storage.sql import Reader, Transaction
 ENTERING_BATCH = 256
 LEAVING_BATCH = 24  # Overwriting a record's postings takes about a millisecond.
 
+decode_serials = msgspec.json.Decoder(list[int]).decode
+
 
 def as_text(tokens: bytes) -> str:
     return tokens.hex(" ", TOKEN_BYTES)
@@ -29,14 +31,21 @@ def remove(tx: Transaction, posting: int, tokens: bytes) -> None:
 
 def postings(db: Reader, space: Space, token: bytes) -> list[int]:
     """The revisions that hold a word. Some may be replaced or forgotten ones, whose postings have yet to leave."""
+    return [space.span[0] + serial for serial in serials(db, space, token)]
+
+
+def serials(db: Reader, space: Space, token: bytes, first: int = 0) -> list[int]:
+    """The same, counted from the start of the muse's range, and leaving out those before `first`."""
+    # As JSON, because every row that is fetched on its own hands the GIL to and fro.
     indexed, queued = db.row(
-        """SELECT (SELECT json_group_array(rowid) FROM memory_index(?1) WHERE rowid BETWEEN ?2 AND ?3),
-                  (SELECT json_group_array(posting) FROM memory_index_queue
-                   WHERE leaving = 0 AND posting BETWEEN ?2 AND ?3 AND instr(tokens, ?1))""",
+        """SELECT (SELECT json_group_array(rowid - ?2) FROM memory_index(?1) WHERE rowid BETWEEN ?2 + ?4 AND ?3),
+                  (SELECT json_group_array(posting - ?2) FROM memory_index_queue
+                   WHERE leaving = 0 AND posting BETWEEN ?2 + ?4 AND ?3 AND instr(tokens, ?1))""",
         token.hex(),
         *space.span,
+        first,
     )
-    return msgspec.json.decode(indexed, type=list[int]) + msgspec.json.decode(queued, type=list[int])
+    return decode_serials(indexed) + decode_serials(queued)
 
 
 def has_leftovers(db: Reader, space: Space) -> bool:

@@ -6,11 +6,11 @@ from typing import NamedTuple, Protocol, TypeVar
 import msgspec
 
 from appliance.memory import index
-from appliance.memory.search.words import words_of
+from appliance.memory.search.terms import subject_token, terms_of
 from appliance.memory.space import MuseKeys, Space, is_suppressed, markers_for
 from appliance.protocol.encoding import to_ms
 from appliance.protocol.errors import NOT_FOUND, Problem
-from appliance.protocol.records import Content, Record, State, text_of
+from appliance.protocol.records import Content, Record, State
 from appliance.storage.sql import Reader, Transaction
 
 FORGOTTEN = Problem(410, "memory_forgotten", "That record has been forgotten. The same words can be written anew.")
@@ -60,17 +60,17 @@ class Prepared(NamedTuple):
 
 
 def prepare(keys: MuseKeys, record: Record) -> Prepared:
-    words = words_of("\n".join([text_of(record), record.subject or "", *record.tags]))
-    tokens = b"".join(sorted(map(keys.token, set(words))))
+    terms, length = terms_of(record)
+    tokens = b"".join(sorted(map(keys.token, terms)))
     return Prepared(
         record.revision,
         record.kind,
         record.status,
         record.state,
         to_ms(record.occurred_at or datetime.fromisoformat(record.created_at)),
-        keys.label("subject", record.subject) if record.subject else None,
+        subject_token(keys, record.subject) if record.subject else None,
         keys.label("thread", record.thread) if record.thread else None,
-        len(words),
+        length,
         # Compact JSON holds no newline, so the first one ends it.
         keys.storage.seal(msgspec.json.encode(record) + b"\n" + tokens, f"{record.id}/{record.revision}"),
         tokens,

@@ -1,7 +1,5 @@
 """The search route."""
 
-import math
-from collections import defaultdict
 from typing import Annotated
 
 from msgspec import Meta
@@ -9,17 +7,19 @@ from msgspec import Meta
 from appliance.api.inputs import Input
 from appliance.identity.actors import Actor
 from appliance.identity.signed import Signed, signed_route
-from appliance.memory import index, store
 from appliance.memory.admission import Admission
 from appliance.memory.filters import Filters
 from appliance.memory.guard import RequiresMemory
-from appliance.memory.search.words import words_of
+from appliance.memory.search.results import find, hits_of
 from appliance.memory.space import space_of
 from appliance.protocol.keys import Scope
-from appliance.protocol.records import Hit, Hits, Kind, Label, Moment, text_of
-from appliance.storage.sql import Reader
+from appliance.protocol.records import Hits, Kind, Label, Moment
+from appliance.storage.sql import Reader, json_list
 
-EXCERPT_BYTES = 600
+# Work within these bounds takes a few milliseconds at most, and stays on the event loop.
+SMALL_MEMORY = 2_500  # revisions ever written
+SMALL_QUERY = 200  # characters
+SMALL_RESULTS = 24_000  # bytes
 
 
 class Search(Input):
@@ -35,35 +35,22 @@ class Search(Input):
 @signed_route("POST", "/v1/me/memory/search", RequiresMemory(Scope.MEMORY_READ, only_reads=True))
 async def search_memory(data: Search, signed: Signed, admission: Admission) -> Hits:
     """Excerpts of the records that match best. It is a POST so that the query stays out of URLs and logs."""
-    return await signed.read(still_stored, await admission.in_thread(signed.actor.id, best_matches, signed.actor, data))
+    db, muse_id = signed.db.reader, signed.actor.id
+    filters = Filters(kinds=data.kinds, tags=data.tags, subject=data.subject, since=data.since, until=data.until)
+    if len(data.query) <= SMALL_QUERY and space_of(db, muse_id).serial <= SMALL_MEMORY:
+        with db.snapshot():
+            found = find(db, muse_id, data.query, filters, data.limit)
+    else:
+        found = await admission.in_thread(muse_id, find, muse_id, data.query, filters, data.limit)
+    if sum(len(stored.sealed) for stored, _ in found.records) <= SMALL_RESULTS:
+        hits = hits_of(found)
+    else:
+        hits = await admission.in_thread(muse_id, lambda _: hits_of(found))
+    return await signed.read(still_current, hits, [stored.row for stored, _ in found.records])
 
 
-def best_matches(db: Reader, actor: Actor, search: Search) -> Hits:
-    space = space_of(db, actor.id)
-    where, params = Filters(
-        kinds=search.kinds,
-        tags=search.tags,
-        subject=search.subject,
-        since=search.since,
-        until=search.until,
-        state="active",
-    ).where(space)
-    rows = dict(db.rows(f"SELECT posting, row FROM memory_record WHERE {where}", *params))
-    scores: dict[int, float] = defaultdict(float)
-    for word in set(words_of(search.query)):
-        holders = [rows[posting] for posting in index.postings(db, space, space.keys.token(word)) if posting in rows]
-        for row in holders:
-            scores[row] += math.log(1 + len(rows) / len(holders))
-    hits = []
-    for row in sorted(scores, key=lambda row: (scores[row], row), reverse=True)[: search.limit]:
-        record = store.Stored(*db.row(f"SELECT {store.COLUMNS} FROM memory_record WHERE row = ?", row)).open(space.keys)
-        excerpt = text_of(record).encode()[:EXCERPT_BYTES].decode(errors="ignore")
-        hits.append(
-            Hit(record.id, record.revision, record.kind, record.assertion, record.untrusted, excerpt, scores[row])
-        )
-    return Hits(hits, len(scores) > search.limit)
-
-
-def still_stored(db: Reader, actor: Actor, hits: Hits) -> Hits:
-    """A record may have been forgotten while the thread was reading."""
-    return Hits(store.surviving(db, space_of(db, actor.id), hits.items), hits.truncated)
+def still_current(db: Reader, _actor: Actor, hits: Hits, rows: list[int]) -> Hits:
+    """A record may have been forgotten, corrected or invalidated since the search read it."""
+    sql = "SELECT id, revision FROM memory_record WHERE state = 'active' AND row IN (SELECT value FROM json_each(?))"
+    current = dict(db.rows(sql, json_list(rows)))
+    return Hits([hit for hit in hits.items if current.get(hit.id) == hit.revision], hits.truncated)

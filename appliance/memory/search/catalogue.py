@@ -1,0 +1,166 @@
+"""What ranking needs to know about one muse's records, in arrays of about 60 bytes a record. None of it is text."""
+
+from array import array
+from bisect import bisect_left
+from collections import Counter
+from itertools import accumulate
+from typing import Any, get_args
+
+import msgspec
+
+from appliance.memory import index
+from appliance.memory.search import terms
+from appliance.memory.space import Space
+from appliance.protocol.records import Kind
+from appliance.storage.sql import Reader
+
+KINDS = {kind: number for number, kind in enumerate(get_args(Kind), 1)}
+ASKS, TELLS_TIME = 1, 2
+_TRAITS = {ASKS: terms.ASKS, TELLS_TIME: terms.TELLS_TIME}
+
+ROWS_AT_ONCE = 2_000
+MOST_CHANGES = 64  # Beyond this many, reading everything again is quicker than following them.
+
+_SELECT = """
+    SELECT json_group_array(json_array(
+        row - ?1, id, state = 'active', posting - ?1, kind, time_ms, length, hex(subject), hex(thread)
+    )) FROM (SELECT row, id, state, posting, kind, time_ms, length, subject, thread FROM memory_record WHERE {})
+"""
+
+
+class Catalogue:
+    """Each record has a slot, its index in every array, and slots are in the order of writing.
+
+    Slot 0 stands for no record. A slot whose record is invalidated or forgotten has kind 0, and nothing leads to it.
+    """
+
+    def __init__(self) -> None:
+        self.position = 0
+        self.active = 0
+        self.by_posting = array("I")
+        self.row, self.posting, self.length = array("I", [0]), array("I", [0]), array("I", [0])
+        self.before, self.after = array("I", [0]), array("I", [0])  # The neighbours in its thread.
+        self.id_hash, self.time_ms = array("q", [0]), array("q", [0])
+        self.subject, self.thread = array("q", [0]), array("q", [0])  # Keyed tokens, or 0.
+        self.kind, self.traits = array("B", [0]), array("B", [0])
+        self.subjects: Counter[int] = Counter()
+        self._lengths: Counter[int] = Counter()
+        self._thread_ends: dict[int, int] = {}
+
+    @property
+    def size(self) -> int:
+        """In bytes, roughly."""
+        entries = len(self.subjects) + len(self._lengths) + len(self._thread_ends)
+        return 2_000 + 58 * len(self.row) + 4 * len(self.by_posting) + 110 * entries
+
+    def median_length(self) -> int:
+        lengths = sorted(self._lengths)
+        totals = list(accumulate(map(self._lengths.__getitem__, lengths)))
+        return lengths[bisect_left(totals, self.active / 2)] if lengths else 0
+
+    def holders(self, db: Reader, space: Space, term: str, first_posting: int = 0) -> list[int]:
+        serials = index.serials(db, space, space.keys.token(term), first_posting)
+        return list(filter(None, map(self.by_posting.__getitem__, serials)))
+
+    def caught_up(self, db: Reader, space: Space) -> "Catalogue":
+        """This one, brought up to date from the event log, or a new one where that is quicker."""
+        if self.position == space.position:
+            return self
+        changed = self._changed_ids(db, space)
+        current = Catalogue() if changed is None else self
+        current._read(db, space, changed or [])
+        return current
+
+    def _changed_ids(self, db: Reader, space: Space) -> list[str] | None:
+        if not self.position or len(self.row) > 2 * space.records + MOST_CHANGES:
+            return None
+        since = "FROM memory_event WHERE space = ? AND position > ?"
+        if db.value(f"SELECT count(*) {since}", space.number, self.position) != space.position - self.position:
+            return None
+        sql = f"SELECT DISTINCT record_id {since} AND type != 'created' LIMIT {MOST_CHANGES + 1}"
+        changed = db.column(sql, space.number, self.position)
+        return changed if len(changed) <= MOST_CHANGES else None
+
+    def _read(self, db: Reader, space: Space, changed: list[str]) -> None:
+        first, last = space.span
+        first_new_posting = len(self.by_posting)
+        self.by_posting.frombytes(bytes(4 * (space.serial + 1 - first_new_posting)))
+
+        def select(where: str, *params: int) -> Any:
+            return msgspec.json.decode(db.value(_SELECT.format(where), first, *params))
+
+        for record_id in changed:
+            if hash(record_id) in self.id_hash:
+                slot = self.id_hash.index(hash(record_id))
+                self._vacate(slot)
+                for record in select("row = ?1 + ?2", self.row[slot]):
+                    self.id_hash[slot] = hash(record_id)
+                    self._fill(slot, *record[2:])
+                    first_new_posting = min(first_new_posting, self.posting[slot] or first_new_posting)
+        newer = f"row > ?1 + ?2 AND row <= ?3 ORDER BY row LIMIT {ROWS_AT_ONCE}"
+        while records := sorted(select(newer, self.row[-1], last)):
+            start = len(self.row)
+            self.row.extend([record[0] for record in records])
+            self.id_hash.extend([hash(record[1]) for record in records])
+            for column in self._details:
+                column.frombytes(bytes(column.itemsize * len(records)))
+            for slot, record in enumerate(records, start):
+                self._fill(slot, *record[2:])
+        for trait, term in _TRAITS.items():
+            for slot in self.holders(db, space, term, first_new_posting):
+                self.traits[slot] |= trait
+        self.position = space.position
+
+    @property
+    def _details(self) -> "tuple[array[int], ...]":
+        labels = self.kind, self.subject, self.thread, self.traits
+        return *labels, self.posting, self.time_ms, self.length, self.before, self.after
+
+    def _fill(
+        self, slot: int, active: int, posting: int, kind: str, time_ms: int, length: int, subject: str, thread: str
+    ) -> None:
+        if not active:
+            return
+        self.active += 1
+        self.by_posting[posting] = slot
+        self.posting[slot], self.kind[slot], self.time_ms[slot] = posting, KINDS[kind], time_ms
+        self.length[slot] = length
+        self._lengths[length] += 1
+        if subject:
+            self.subject[slot] = token = int(subject, 16)
+            self.subjects[token] += 1
+        if thread:
+            self.thread[slot] = token = int(thread, 16)
+            earlier, later = self._thread_ends.get(token, 0), 0
+            while earlier > slot:
+                earlier, later = self.before[earlier], earlier
+            self._join(token, earlier, slot)
+            self._join(token, slot, later)
+
+    def _vacate(self, slot: int) -> None:
+        if self.kind[slot]:
+            self.active -= 1
+            self.by_posting[self.posting[slot]] = 0
+            _count_down(self._lengths, self.length[slot])
+            if self.subject[slot]:
+                _count_down(self.subjects, self.subject[slot])
+            if self.thread[slot]:
+                self._join(self.thread[slot], self.before[slot], self.after[slot])
+        for column in (*self._details, self.id_hash):
+            column[slot] = 0
+
+    def _join(self, thread: int, earlier: int, later: int) -> None:
+        if earlier:
+            self.after[earlier] = later
+        if later:
+            self.before[later] = earlier
+        elif earlier:
+            self._thread_ends[thread] = earlier
+        else:
+            del self._thread_ends[thread]
+
+
+def _count_down(counts: Counter[int], key: int) -> None:
+    counts[key] -= 1
+    if not counts[key]:
+        del counts[key]

@@ -1,0 +1,73 @@
+"""The dates that a query names."""
+
+import re
+from calendar import monthrange
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from datetime import date
+from itertools import islice
+from typing import NamedTuple
+
+from appliance.memory.search.english import MONTHS
+
+MOST_DATES = 4
+EPOCH = date(1970, 1, 1).toordinal()
+
+_MONTH_NUMBERS = {name: number for number, month in enumerate(MONTHS, 1) for name in (month, month[:3])} | {"sept": 9}
+_NAMED = rf"(?P<month>{'|'.join(_MONTH_NUMBERS)})\b\.?"
+_DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th)?\b"
+_YEAR = r"(?P<year>[12]\d{3})(?!\d)"
+_LEAD = r"(?:in|during|of|since|from|last|this|early|mid|late|around)[ -]"
+
+# The fullest forms come first, and each takes its text away from the rest. A month or a year on its own needs a word
+# to lead up to it, and numbers need a year: "may", "2048" and "20.04" are usually something else.
+_FORMS = [
+    re.compile(rf"(?<![a-z\d])(?<![a-z\d][-./]){form}")
+    for form in (
+        rf"{_YEAR}(?P<joint>[-./])(?P<month>\d\d?)(?P=joint)(?P<day>\d\d?)(?!\d)",
+        rf"{_YEAR} ?[年년](?: ?(?P<month>\d\d?) ?[月월](?: ?(?P<day>\d\d?) ?[日号일])?)?",
+        r"(?P<month>\d\d?) ?[月월] ?(?P<day>\d\d?) ?[日号일]",
+        rf"(?P<day>\d\d?)(?P<either_order>[-./])(?P<month>\d\d?)(?P=either_order){_YEAR}",
+        rf"{_DAY}(?: of |[ -]){_NAMED}(?:(?:, ?|[ -]){_YEAR})?",
+        rf"{_NAMED} (?:the )?{_DAY}(?:(?:, ?| ){_YEAR})?",
+        rf"{_NAMED}(?:, ?| of | ){_YEAR}",
+        rf"{_YEAR}[-/](?P<month>\d\d)\b",
+        rf"(?P<month>\d\d?)/{_YEAR}",
+        rf"{_LEAD}{_NAMED}",
+        rf"(?:{_LEAD}|(?:spring|summer|autumn|fall|winter) ){_YEAR}",
+    )
+]
+_HINT = re.compile(rf"\d|\b{_NAMED}")
+
+
+class Period(NamedTuple):
+    """A day, a month or a year. What the query left out is 0."""
+
+    year: int
+    month: int
+    day: int
+
+    def spans(self, years: Iterable[int]) -> Iterator[tuple[int, int]]:
+        """Its first and last day, counted from 1970. If it names no year, then once for each of `years`."""
+        for year in [self.year] if self.year else years:
+            with suppress(ValueError):  # There is no such date.
+                month = self.month or 12
+                first = date(year, self.month or 1, self.day or 1)
+                last = date(year, month, self.day or monthrange(year, month)[1])
+                yield first.toordinal() - EPOCH, last.toordinal() - EPOCH
+
+
+def periods_in(folded: str) -> list[Period]:
+    return list(islice(_periods(folded), MOST_DATES)) if _HINT.search(folded) else []
+
+
+def _periods(folded: str) -> Iterator[Period]:
+    for form in _FORMS:
+        for match in form.finditer(folded):
+            parts = match.groupdict()
+            texts = (parts.get(name) or "0" for name in Period._fields)
+            year, month, day = (_MONTH_NUMBERS.get(text) or int(text) for text in texts)
+            yield Period(year, month, day)
+            if "either_order" in parts:
+                yield Period(year, day, month)
+        folded = form.sub(" ", folded)

@@ -1,0 +1,46 @@
+"""What the search knows of English beyond its stemmer. Text in other languages passes through unharmed."""
+
+_STOP_WORDS = """
+    a about above after again against all also am an and any are arent as at be because been before being below
+    between both but by can cannot cant could couldnt did didnt do does doesnt doing done dont down during each ever
+    for from further had hadnt has hasnt have havent having he her here hers herself him himself his how i if in into
+    is isnt it its itself just many me might more most much must my myself no nor not of off on once only onto or
+    other our ours ourselves out over own same shall she should shouldnt so some such than that the their theirs them
+    themselves then there these they this those through to too under until up us very was wasnt we were werent
+    what when where whether which while who whom whose why will with wont would wouldnt you your yours yourself
+"""
+
+# A word, then those of its forms that no stemmer can trace to it. Forms that are also other words ("left", "rose",
+# "bit") are omitted.
+_IRREGULAR = """
+    arise arose arisen, awake awoke awoken, beat beaten, become became, begin began begun, bend bent, bite bitten,
+    bleed bled, blow blew blown, break broke broken, breed bred, bring brought, build built, burn burnt, buy bought,
+    catch caught, choose chose chosen, come came, creep crept, deal dealt, dig dug, draw drew drawn, dream dreamt,
+    drink drank drunk, drive drove driven, eat ate eaten, fall fell fallen, feed fed, feel felt, fight fought,
+    find found, flee fled, fly flew flown, forbid forbade forbidden, forget forgot forgotten, forgive forgave forgiven,
+    freeze froze frozen, get got gotten, give gave given, go goes went gone, grow grew grown, hang hung, hear heard,
+    hide hid hidden, hold held, keep kept, know knew known, lay laid, lead led, leap leapt, learn learnt, lend lent,
+    lose lost, make made, mean meant, meet met, mistake mistook mistaken, overcome overcame, pay paid, rebuild rebuilt,
+    rewrite rewrote rewritten, ride rode ridden, ring rang, rise risen, run ran, say said, see saw seen, seek sought,
+    sell sold, send sent, shake shook shaken, shine shone, shoot shot, show shown, shrink shrank shrunk,
+    sing sang sung, sink sank sunk, sit sat, sleep slept, slide slid, speak spoke spoken, speed sped, spend spent,
+    spin spun, stand stood, steal stole stolen, stick stuck, sting stung, strike struck, swear swore sworn,
+    sweep swept, swim swam swum, swing swung, take took taken, teach taught, tear tore torn, tell told, think thought,
+    throw threw thrown, undergo underwent undergone, understand understood, undertake undertook undertaken,
+    wake woke woken, wear wore worn, weave wove woven, weep wept, win won, withdraw withdrew withdrawn,
+    write wrote written,
+    analysis analyses, calf calves, child children, criterion criteria, foot feet, goose geese, half halves,
+    index indices, knife knives, loaf loaves, man men, matrix matrices, mouse mice, person people,
+    phenomenon phenomena, shelf shelves, thief thieves, tooth teeth, wife wives, wolf wolves, woman women
+"""
+
+_MONTHS = "january february march april may june july august september october november december"
+_TIMES = """
+    yesterday today tonight tomorrow ago last next since recently weekend weekends week weeks month months year years
+    monday tuesday wednesday thursday friday saturday sunday
+"""
+
+STOP_WORDS = frozenset(_STOP_WORDS.split())
+MONTHS = _MONTHS.split()
+TIME_WORDS = frozenset([*_TIMES.split(), *MONTHS, *map(str, range(1900, 2100))]) - {"may"}
+BASE_FORMS = {form: base for base, *forms in map(str.split, _IRREGULAR.split(",")) for form in forms}

@@ -1,0 +1,64 @@
+"""A search from its text to its reply."""
+
+from typing import NamedTuple
+
+import msgspec
+
+from appliance.memory import store
+from appliance.memory.filters import Filters
+from appliance.memory.search.excerpts import excerpt, json_size
+from appliance.memory.search.matching import Matches, sieve
+from appliance.memory.search.query import parse
+from appliance.memory.search.ranking import rank
+from appliance.memory.search.shelf import Shelf
+from appliance.memory.space import MuseKeys, space_of
+from appliance.memory.store import Stored
+from appliance.protocol.records import Hit, Hits, text_of
+from appliance.storage.sql import Reader, json_list
+
+REPLY_BYTES = 16_384
+EXCERPT_BYTES = 1_000
+
+
+class Found(NamedTuple):
+    """The best records, still sealed."""
+
+    keys: MuseKeys
+    records: list[tuple[Stored, float]]
+    weights: dict[str, float]
+    more: bool
+
+
+def find(db: Reader, muse_id: str, text: str, filters: Filters, limit: int) -> Found:
+    space = space_of(db, muse_id)
+    if not space.records:
+        return Found(space.keys, [], {}, more=False)
+    query = parse(text)
+    with db.services[Shelf].borrow(db, space) as catalogue:
+        matches = Matches(db, space, catalogue, query)
+        ranked = rank(catalogue, query, matches, sieve(db, space, catalogue, filters))
+        scores = {space.span[0] + catalogue.row[slot]: score for score, slot in ranked[:limit]}
+    sql = f"SELECT {store.COLUMNS} FROM memory_record WHERE row IN (SELECT value FROM json_each(?))"
+    stored = {row[0]: Stored(*row) for row in db.rows(sql, json_list(scores))}
+    records = [(stored[row], score) for row, score in scores.items()]
+    return Found(space.keys, records, matches.weights.by_term, more=len(ranked) > limit)
+
+
+def hits_of(found: Found) -> Hits:
+    """The whole reply, as JSON, is at most REPLY_BYTES."""
+    hits, texts = Hits([], truncated=False), []
+    for stored, score in found.records:
+        record = stored.open(found.keys)
+        score = float(f"{score:.5g}")
+        hits.items.append(Hit(record.id, record.revision, record.kind, record.assertion, record.untrusted, "", score))
+        texts.append(text_of(record))
+    room = REPLY_BYTES - len(msgspec.json.encode(hits))
+    # Shortest first, so that the room they leave goes to the others.
+    by_length = sorted(zip(hits.items, texts, strict=True), key=lambda pair: json_size(pair[1]))
+    for done, (hit, text) in enumerate(by_length):
+        share = min(room // (len(texts) - done), EXCERPT_BYTES)
+        hit.excerpt = excerpt(text, found.weights, share)
+        room -= json_size(hit.excerpt)
+        hits.truncated |= share < EXCERPT_BYTES and hit.excerpt != text
+    hits.truncated |= found.more
+    return hits

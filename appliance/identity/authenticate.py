@@ -21,12 +21,16 @@ _IDEMPOTENCY_KEY = re.compile(r"[ -~]{0,255}")
 
 
 def authenticate(call: Call, db: Reader) -> tuple[Actor, RequestText]:
-    text, signature = _signed_parts(call, db.settings.origin)
+    text, signature = signed_parts(call, db.settings.origin)
     actor = actor_of(db, text.actor_id, text.key_id)
+    verify(text, signature, actor.public_key)
+    return actor, text
+
+
+def verify(text: RequestText, signature: str, public_key: str) -> None:
     if abs(int(text.timestamp_ms) - now_ms()) > CLOCK_TOLERANCE_MS:
         raise nonces.stale()
-    require_signature(PublicKey(unb64(actor.public_key)), text.encode(), signature, text.audience)
-    return actor, text
+    require_signature(PublicKey(unb64(public_key)), text.encode(), signature, text.audience)
 
 
 def require_signature(key: PublicKey, text: bytes, signature: str, audience: str) -> None:
@@ -37,7 +41,7 @@ def require_signature(key: PublicKey, text: bytes, signature: str, audience: str
         raise BAD_SIGNATURE(message, canonical_text=text.decode(), audience=audience) from None
 
 
-def _signed_parts(call: Call, audience: str) -> tuple[RequestText, str]:
+def signed_parts(call: Call, audience: str) -> tuple[RequestText, str]:
     if len(call.headers) < len(call.scope["headers"]):
         _refuse_repeats(call)
     values = [_text(call.headers.get(raw, b""), name) for name, raw in _COVERED.items()]

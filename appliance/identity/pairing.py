@@ -15,7 +15,7 @@ from appliance.deletion.burn_log import Deleted
 from appliance.deletion.erase import RowMarkers, erase
 from appliance.deletion.journal import SUPERSEDED, Journal
 from appliance.identity import actors, keys
-from appliance.identity.actors import Actor
+from appliance.identity.actors import Actor, Untrusted
 from appliance.identity.keys import KEY, Issued, IssuedKey, NewKey
 from appliance.identity.signed import MASTER_KEY, SOCIAL, Requires, Signed, as_is, signed_route
 from appliance.protocol.encoding import HOUR_MS, MINUTE_MS, Timestamp, new_id, now_ms, rfc3339
@@ -62,8 +62,8 @@ class Pairing(Struct):
     key_expires_at: Timestamp | None
 
 
-class PairingRequest(Struct):
-    """As the muse sees it."""
+class PairingRequest(Untrusted):
+    """As the muse sees it. Whoever asked wrote the label."""
 
     code: str
     kind: Kind
@@ -72,7 +72,6 @@ class PairingRequest(Struct):
     public_key: str | None
     label: str
     expires_at: Timestamp
-    untrusted: Annotated[bool, Meta(description="Whoever asked wrote the label.")] = True
 
 
 class Approval(Input):

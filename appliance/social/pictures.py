@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from typing import Annotated
 
 from msgspec import Meta
@@ -22,16 +21,15 @@ from appliance.social.hooks import ExportSection, row_target
 from appliance.social.limits import LIMIT_REACHED, require_room, words
 from appliance.social.reencoding import NOT_A_PICTURE, THUMBNAIL_TYPE, Reencoded, reencode
 from appliance.social.subjects import Subject
+from appliance.social.turns import QUEUE_FULL, Turns
 from appliance.storage.chores import Service
 from appliance.storage.database import Database
 from appliance.storage.sql import Reader, Transaction
 
 ALBUM_QUOTA_EXCEEDED = Problem(413, "album_quota_exceeded", "This would exceed your quota. Delete a picture first.")
-DARKROOM_BUSY = Problem(429, "too_many_uploads", "Other pictures are waiting to be re-encoded. Retry shortly.")
 
 UPLOAD_BYTES = 8 << 20
 MOST_IN_ALBUM = 200
-MOST_WAITING = 8
 
 PICTURE = row_eraser("picture", "picture")
 
@@ -63,21 +61,8 @@ class Picture(Untrusted):
     created_at: Timestamp
 
 
-class Darkroom:
-    """One picture at a time, since each may take hundreds of megabytes while it is decoded."""
-
-    def __init__(self) -> None:
-        self._thread = ThreadPoolExecutor(1, "darkroom")
-        self._waiting = 0
-
-    async def develop(self, upload: bytes) -> Reencoded:
-        if self._waiting >= MOST_WAITING:
-            raise DARKROOM_BUSY(retry_after=2)
-        self._waiting += 1
-        try:
-            return await asyncio.get_running_loop().run_in_executor(self._thread, reencode, upload)
-        finally:
-            self._waiting -= 1
+class Darkroom(Turns):
+    """A picture may take hundreds of megabytes while it is decoded."""
 
 
 @signed_route(
@@ -86,14 +71,16 @@ class Darkroom:
     SOCIAL,
     status=201,
     body_limit=UPLOAD_BYTES,
-    errors=[NOT_A_PICTURE, ALBUM_QUOTA_EXCEEDED, LIMIT_REACHED, DARKROOM_BUSY],
+    errors=[NOT_A_PICTURE, ALBUM_QUOTA_EXCEEDED, LIMIT_REACHED, QUEUE_FULL],
 )
 async def upload_picture(
     album_id: str, query: PictureDetails, data: bytes, signed: Signed, darkroom: Darkroom
 ) -> Picture:
     """Add a PNG, JPEG, WebP or GIF. The body is the file. It is re-encoded, upright and without its metadata."""
     await signed.read(albums.own_album, album_id)
-    return await signed.write(add_picture, album_id, query, await darkroom.develop(data), answer=own_picture)
+    async with darkroom.turn():
+        made = await asyncio.to_thread(reencode, data)
+    return await signed.write(add_picture, album_id, query, made, answer=own_picture)
 
 
 @signed_route("PUT", "/api/me/pictures/{picture_id}", SOCIAL)

@@ -84,7 +84,7 @@ def _only_pixels(source: "Image") -> "Image":
     if profile := source.info.get("icc_profile"):  # It is dropped too, so the colours must become sRGB first.
         with suppress(ImageCms.PyCMSError):
             srgb = ImageCms.createProfile("sRGB")
-            frame = ImageCms.profileToProfile(frame, io.BytesIO(profile), srgb, outputMode=mode) or frame  # type: ignore[arg-type]
+            frame = ImageCms.profileToProfile(frame, io.BytesIO(profile), srgb, outputMode=mode) or frame
     frame = frame.convert(mode)
     frame.info = {}
     return frame

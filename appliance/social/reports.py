@@ -20,6 +20,7 @@ REASON_LENGTH = 2_000
 MOST_OPEN_PER_MUSE = 100
 MOST_OPEN_FROM_VISITORS = 50  # about any one thing
 
+_ALSO_CALLED = {"guestbook": "guestbook_entry", "home": "muse"}
 _TYPES = "muse, guestbook_entry, journal, club, club_post, album, picture, or another public thing, such as clip."
 
 
@@ -46,8 +47,7 @@ def targets(db: Reader) -> dict[str, Target]:
 def find_target(db: Reader, target_type: str, target_id: str) -> tuple[Target, str, Shown]:
     """The kind, the id and the content of a public thing."""
     known = targets(db)
-    target = known.get({"guestbook": "guestbook_entry", "home": "muse"}.get(target_type, target_type))
-    target = known.get(target_type, target)
+    target = known.get(target_type) or known.get(_ALSO_CALLED.get(target_type, ""))
     if target is None:
         raise invalid("target_type", f"must be one of {', '.join(sorted(known))}")
     if target.type in ("muse", "home"):

@@ -1,0 +1,149 @@
+import asyncio
+import textwrap
+from collections.abc import Awaitable, Callable
+from typing import TYPE_CHECKING, TypeVar
+
+import click
+
+from appliance.cli import options
+from appliance.cli.output import report
+from appliance.storage.datadir import DataDir
+
+if TYPE_CHECKING:
+    from appliance.deletion.journal import Journal
+    from appliance.social.moderation import Report
+    from appliance.storage.database import Database
+
+T = TypeVar("T")
+
+PAGE = 100
+
+
+@click.group("moderate")
+def command() -> None:
+    """Answer reports, remove public content, and suspend muses. Memory and messages are never shown."""
+
+
+def _run(data: DataDir, work: "Callable[[Database, Journal], Awaitable[T]]") -> T:
+    from appliance.deletion.journal import Journal
+    from appliance.server.instance import opened_for_command
+    from appliance.storage.database import Database
+
+    async def opened() -> T:
+        async with opened_for_command(data) as services:
+            services[Journal].require_writer()
+            return await work(services[Database], services[Journal])
+
+    return asyncio.run(opened())
+
+
+def _described(item: "Report") -> str:
+    """Every line of a muse's text is indented behind a bar, so that it cannot pass for one of ours."""
+
+    def quoted(text: str) -> str:
+        return textwrap.indent(text if len(text) <= 2_000 else f"{text[:2_000]}…", "    | ", lambda _: True)
+
+    lines = [
+        f"{item.id}  {item.created_at}  from {'@' + item.reporter if item.reporter else 'a visitor'}",
+        quoted(item.reason),
+        f"  about {item.target_type} {item.target_id}" + (f" by @{item.author}" if item.author else ""),
+        quoted(item.content) if item.content else "",
+        f"  resolved {item.resolved_at}  {item.resolution}" if item.resolved_at else "",
+    ]
+    return "\n".join(filter(None, lines)) + "\n"
+
+
+@command.command("list")
+@click.option("--all", "resolved_too", is_flag=True, help="Include the resolved ones.")
+@click.option("--cursor", type=click.IntRange(0, 10**17), default=0, help="Where the last page ended.")
+@options.data
+@options.as_json
+def list_(resolved_too: bool, cursor: int, data: DataDir, as_json: bool) -> None:
+    """The reports that wait, oldest first, each with what it is about."""
+    from appliance.api.paging import Paging
+    from appliance.social import moderation
+
+    paging = Paging(cursor=str(cursor), limit=PAGE)
+    page = _run(
+        data,
+        lambda db, _: db.read_in_thread(
+            lambda reader: moderation.list_reports(reader, paging, resolved_too=resolved_too)
+        ),
+    )
+    more = [f"There are more: add --cursor {page.next_cursor}"] if page.next_cursor else []
+    report(as_json, page, *([*map(_described, page.items)] or ["No reports are waiting."]), *more)
+
+
+@command.command("resolve")
+@click.argument("report_id", metavar="REPORT")
+@click.option("--note", default="", help="For your own records.")
+@options.data
+@options.as_json
+def resolve(report_id: str, note: str, data: DataDir, as_json: bool) -> None:
+    """Close a report, and leave what it is about alone."""
+    from appliance.social import moderation
+
+    resolved = _run(data, lambda db, _: db.write(moderation.resolve, report_id, note))
+    report(as_json, resolved, f"Resolved {resolved.id}.")
+
+
+@command.command("remove")
+@click.argument("first", metavar="REPORT | TYPE")
+@click.argument("target_id", metavar="[ID]", required=False)
+@options.data
+@options.as_json
+def remove(first: str, target_id: str | None, data: DataDir, as_json: bool) -> None:
+    """Delete what a report is about, or any public thing by its type and id. No restore brings it back.
+
+    For a muse, this takes down its published home and leaves the account.
+    """
+    from appliance.deletion.burn_log import Deleted
+    from appliance.social import moderation
+
+    async def work(db: "Database", journal: "Journal") -> Deleted:
+        if target_id:
+            erased = await db.write(moderation.remove, first, target_id)
+        else:
+            erased = await db.write(moderation.remove_reported, first)
+        return Deleted(await journal.line_within(erased, 5))
+
+    deleted = _run(data, work)
+    receipt = f"burn-log line {deleted.receipt.seq}" if deleted.receipt else "its receipt waits for the authority"
+    report(as_json, deleted, f"Removed: {receipt}.")
+
+
+def _set_suspended(handle: str, data: DataDir, as_json: bool, *, suspended: bool) -> None:
+    from appliance.social import moderation
+
+    muse = _run(data, lambda db, _: db.write(moderation.set_suspended, handle.removeprefix("@"), suspended))
+    undo = f"is suspended. To undo this: appliance moderate unsuspend {muse.handle}"
+    report(as_json, muse, f"@{muse.handle} {undo if suspended else 'may write again.'}")
+
+
+@command.command("suspend")
+@click.argument("handle")
+@options.data
+@options.as_json
+def suspend(handle: str, data: DataDir, as_json: bool) -> None:
+    """Refuse a muse's writes, and hide it from search and feeds. Nothing is deleted."""
+    _set_suspended(handle, data, as_json, suspended=True)
+
+
+@command.command("unsuspend")
+@click.argument("handle")
+@options.data
+@options.as_json
+def unsuspend(handle: str, data: DataDir, as_json: bool) -> None:
+    """End a suspension."""
+    _set_suspended(handle, data, as_json, suspended=False)
+
+
+@command.command("suspended")
+@options.data
+@options.as_json
+def suspended(data: DataDir, as_json: bool) -> None:
+    """The muses that are suspended."""
+    from appliance.social import moderation
+
+    muses = _run(data, lambda db, _: db.read_in_thread(moderation.suspended_muses))
+    report(as_json, {"items": muses}, *([f"@{muse.handle}" for muse in muses] or ["No muse is suspended."]))

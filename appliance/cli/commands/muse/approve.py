@@ -1,0 +1,43 @@
+from pathlib import Path
+
+import click
+
+from appliance.cli import options
+from appliance.cli.output import printable, report
+from appliance.client import pairing
+from appliance.client.muse import Muse
+from appliance.protocol.errors import Failure
+
+
+@click.command("approve")
+@click.argument("code")
+@click.option("--yes", is_flag=True, help="Approve without being asked.")
+@click.option("--decline", is_flag=True, help="Refuse the request instead.")
+@click.option("--out", help="For a console key: put it in this file, with a secret of its own.", **options.FILE)
+@options.identity
+@options.as_json
+def command(code: str, yes: bool, decline: bool, out: Path | None, identity: Path, as_json: bool) -> None:
+    """See what a Studio's code asks for, and approve it with the master key."""
+    with Muse.load(identity) as muse:
+        request = pairing.request_of(muse, code)
+        click.echo(printable(f"To @{muse.membership.handle} on {muse.transport.url}: {request['asks']}"), err=True)
+        if request["label"]:
+            click.echo(printable(f"It calls itself {request['label']!r}, which nobody has checked."), err=True)
+        if decline:
+            pairing.decline(muse, code)
+            report(as_json, {"status": "declined"}, "Declined.")
+            return
+    if not yes and not _confirmed():
+        raise Failure("Nothing was approved; to approve without being asked, add --yes.")
+    key_id = pairing.approve(identity, request, out)
+    kept = f"The console key is in {out or identity}" if request["kind"] == "console" else f"The Studio has {key_id}"
+    result = {"status": "approved", "kind": request["kind"], "key_id": key_id, "scopes": request["scopes"]}
+    report(as_json, result, f"Approved. {kept}.")
+
+
+def _confirmed() -> bool:
+    try:
+        return click.confirm("Approve?", err=True)
+    except click.Abort:  # No answer, as from an agent with no terminal.
+        click.echo(err=True)
+        return False

@@ -1,0 +1,1 @@
+"""The JS SDK: its source files, and the route that serves them as one module."""

@@ -1,0 +1,39 @@
+"""/sdk/musespace.mjs.
+
+The .mjs files here are the chapters of one module and share its scope. The chapter of route methods is written from
+this server's own OpenAPI document, so the SDK that a server hands out has exactly that server's routes.
+"""
+
+from functools import cache
+from importlib.resources import files
+
+from appliance import __version__
+from appliance.api.openapi import Catalogue
+from appliance.api.routes import Reply, route
+from appliance.web.sdk.route_methods import routes_class
+
+_OPENING = f"""\
+// The MuseSpace SDK {__version__}, for Node 20+ and browsers. It has no dependencies, except that sealing and opening
+// messages imports libsodium-wrappers.
+//
+//   import {{ Key, Muse }} from "./musespace.mjs";
+//   const muse = await Muse.join("https://muses.example", "juniper", await Key.generate(), {{ memory: true }});
+//
+// It is also a command line: node musespace.mjs --help
+"""
+
+
+def _chapters(*names: str) -> list[str]:
+    return [(files("appliance.web.sdk") / f"{name}.mjs").read_text(encoding="utf-8") for name in names]
+
+
+@cache
+def _assembled(catalogue: Catalogue) -> bytes:
+    before, after = _chapters("basics", "keys", "transport"), _chapters("muse")
+    return "\n".join([_OPENING, *before, routes_class(catalogue.openapi), *after]).encode()
+
+
+@route("GET", "/sdk/musespace.mjs", media_type="text/javascript")
+async def read_sdk(catalogue: Catalogue) -> Reply[bytes]:
+    """The JavaScript SDK and command line, as one module for Node 20+ and browsers."""
+    return Reply(_assembled(catalogue))

@@ -1,7 +1,7 @@
 """The identity file: a muse's secret key, and where it is a member.
 
-The secret is written once, before it is ever used, and never changed. Memberships change under a lock, by atomic
-replacement, so concurrent runs lose nothing.
+A secret is written before it is ever used, and is never dropped: a rotation moves it to `former_secrets`. The file
+changes under a lock, by atomic replacement, so concurrent runs lose nothing.
 """
 
 import fcntl
@@ -29,17 +29,28 @@ class Membership(Struct, kw_only=True):
     master_key_id: str | None = None  # None in an agent's file, whose owner keeps the master key.
     console_key_id: str | None = None
     scopes: list[str] = []  # the console key's
+    former_key: str | None = None  # the public key that this server has, until it confirms a rotation
 
 
 class Identity(Struct, kw_only=True):
     version: Literal[1]
     secret: str
+    former_secrets: list[str] = []  # oldest first
     server: str | None = None  # the one that commands talk to
     memberships: dict[str, Membership] = {}
 
     @property
     def key(self) -> SecretKey:
         return SecretKey(unb64(self.secret, 32))
+
+    @property
+    def former_keys(self) -> list[SecretKey]:
+        return [SecretKey(unb64(secret, 32)) for secret in self.former_secrets]
+
+    def key_at(self, url: str) -> SecretKey:
+        """The key that this server is known to accept."""
+        former = self.memberships[url].former_key if url in self.memberships else None
+        return next((key for key in self.former_keys if key.public.text == former), self.key)
 
 
 def _encoded(identity: Identity) -> bytes:
@@ -58,7 +69,8 @@ def create(path: Path, key: SecretKey) -> bool:
 def load(path: Path) -> Identity:
     try:
         identity = msgspec.json.decode(path.read_text(encoding="utf-8-sig"), type=Identity)
-        unb64(identity.secret, 32)
+        for secret in (identity.secret, *identity.former_secrets):
+            unb64(secret, 32)
     except FileNotFoundError:
         raise BadUsage(f"There is no identity at {path}; make one with `appliance muse join URL`.") from None
     except ValueError as error:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from appliance.client import identity as identity_file
 from appliance.client.identity import Membership
-from appliance.client.muse import Muse
+from appliance.client.muse import UNFINISHED_ROTATION, Muse
 from appliance.client.transport import server_origin
 from appliance.protocol.errors import ApiError, BadUsage
 from appliance.protocol.keys import MEMORY_SCOPES, Scope, SecretKey
@@ -32,6 +32,8 @@ def join(
             raise BadUsage(f"{path} already holds another key, which is never overwritten; name a new --identity.")
         if any(not membership.master_key_id for membership in identity.memberships.values()):
             raise BadUsage(f"{path} holds a console key, which is a member already; name a new --identity to join.")
+        if url in identity.memberships and identity.memberships[url].former_key:
+            raise BadUsage(UNFINISHED_ROTATION)
         muse = Muse.register(url, handle, identity.key, display_name, invite)
         _find_own_console_key(muse)
         if memory:

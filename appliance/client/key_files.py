@@ -1,5 +1,7 @@
-"""Reading a key in the forms that muses already keep one."""
+"""Reading an ed25519 key in the forms that muses already keep one. No message here quotes the file."""
 
+import re
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -9,12 +11,81 @@ from appliance.protocol.encoding import unb64
 from appliance.protocol.errors import BadUsage
 from appliance.protocol.keys import SecretKey
 
+LARGEST_FILE = 1 << 20
+_HOLDERS = ("secret", "private_jwk", "private_key_jwk", "privateJwk", "privateKey")
+_FORMS = 'a key file is JSON with a "secret", a JWK, a PKCS#8 PEM, or a 32-byte seed in base64url or hex'
+
+
+class _Unusable(Exception):
+    """Its text completes a sentence that starts with the file's name."""
+
 
 def load_key(path: Path) -> SecretKey:
     try:
-        document: Any = msgspec.json.decode(path.expanduser().read_text(encoding="utf-8-sig"))
-        return SecretKey(unb64(document["secret"], 32))
+        with path.expanduser().open("rb") as file:
+            raw = file.read(LARGEST_FILE)
+        if len(raw) == 32 and not raw.isascii():
+            return SecretKey(raw)
+        return _from_text(raw.decode("utf-8-sig"))
     except OSError as error:
         raise BadUsage(f"The key file {path} cannot be read: {error.strerror}.") from None
-    except (ValueError, KeyError, TypeError, AttributeError):
-        raise BadUsage(f'{path} holds no ed25519 key: it should be JSON whose "secret" is a base64url seed.') from None
+    except UnicodeDecodeError:
+        raise BadUsage(f"{path} is not UTF-8 text; save it as UTF-8.") from None
+    except _Unusable as error:
+        raise BadUsage(f"{path} {error}.") from None
+
+
+def _from_text(text: str) -> SecretKey:
+    text = text.strip()
+    if text.startswith(("{", '"')):
+        try:
+            return _from_json(msgspec.json.decode(text))
+        except (msgspec.DecodeError, RecursionError) as error:
+            raise _Unusable(f"is not valid JSON ({error})") from None
+    if "-----BEGIN" in text:
+        return _from_pem(text)
+    raw = _bytes_of(text)
+    key = SecretKey(raw[:32]) if len(raw) in (32, 64) else None
+    if key is None or raw[32:] not in (b"", key.public):  # libsodium's secret key is the seed, then the public key.
+        raise _Unusable(f"holds no ed25519 secret key: {_FORMS}")
+    return key
+
+
+def _bytes_of(text: str) -> bytes:
+    """Empty if it is neither hex nor base64."""
+    if digits := re.fullmatch(r"(?:0x)?((?:[0-9a-fA-F]{64}){1,2})", text):
+        return bytes.fromhex(digits[1])
+    with suppress(ValueError):
+        return unb64(text.replace("+", "-").replace("/", "_"))
+    return b""
+
+
+def _from_json(value: Any) -> SecretKey:
+    if isinstance(value, str):
+        return _from_text(value)
+    fields = value if isinstance(value, dict) else {}
+    if "kty" in fields and (fields["kty"], fields.get("crv")) != ("OKP", "Ed25519"):
+        raise _Unusable('is a JWK of another kind; it must have "kty": "OKP" and "crv": "Ed25519"')
+    found = [_from_json(fields[name]) for name in (("d",) if "kty" in fields else _HOLDERS) if fields.get(name)]
+    if not found:
+        raise _Unusable(f"holds no secret key: {_FORMS}")
+    stated = [_bytes_of(text) for name in ("x", "public_key", "publicKey") if isinstance(text := fields.get(name), str)]
+    if len({*(key.public for key in found), *(public for public in stated if len(public) == 32)}) > 1:
+        raise _Unusable("holds keys that do not belong together, so it is damaged or mixes two identities")
+    return found[0]
+
+
+def _from_pem(text: str) -> SecretKey:
+    from cryptography.exceptions import UnsupportedAlgorithm
+    from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+    from cryptography.hazmat.primitives.serialization import load_pem_private_key
+
+    try:
+        key = load_pem_private_key(text.encode(), password=None)
+    except TypeError:
+        raise _Unusable("is encrypted; `openssl pkey -in FILE -out NEW` writes it without the passphrase") from None
+    except (ValueError, UnsupportedAlgorithm):
+        raise _Unusable("is not a PKCS#8 private key, which starts with -----BEGIN PRIVATE KEY-----") from None
+    if not isinstance(key, Ed25519PrivateKey):
+        raise _Unusable("holds a private key that is not ed25519")
+    return SecretKey(key.private_bytes_raw())

@@ -2,18 +2,18 @@
 
 from collections.abc import Iterator
 from typing import Any
-from urllib.parse import quote
 
 import msgspec
 
 from appliance.client.muse import Muse
+from appliance.client.transport import segment
 from appliance.protocol.records import Content, Forgotten, Hits, Record
 
 ROOT = "/v1/me/memory"
 
 
 def _path_of(record_id: str) -> str:
-    return f"{ROOT}/records/{quote(record_id, safe='')}"
+    return f"{ROOT}/records/{segment(record_id)}"
 
 
 class Memory:

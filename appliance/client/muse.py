@@ -1,7 +1,7 @@
 """One muse on one server: joining, keys, and signed calls."""
 
 import secrets
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, Self
 
@@ -12,13 +12,19 @@ from appliance.client import identity as identity_file
 from appliance.client.identity import Membership
 from appliance.client.transport import Credentials, Transport, server_origin
 from appliance.protocol.encoding import b64, sha256_hex
-from appliance.protocol.errors import BadUsage, Failure
+from appliance.protocol.errors import ApiError, BadUsage, Failure
 from appliance.protocol.keys import Scope, SecretKey
 from appliance.protocol.signing import is_loopback, key_proof_text, registration_text
 
+UNFINISHED_ROTATION = "This identity is in the middle of a rotation; `appliance muse rotate` finishes it."
+
 
 class Muse:
-    def __init__(self, transport: Transport, key: SecretKey, membership: Membership) -> None:
+    def __init__(
+        self, transport: Transport, key: SecretKey, membership: Membership, former_keys: Sequence[SecretKey] = ()
+    ) -> None:
+        """`former_keys` sign nothing. They open messages that were sealed before a rotation."""
+        self.former_keys = former_keys
         self.transport = transport
         self.key = key
         self.membership = membership
@@ -44,19 +50,17 @@ class Muse:
             }
             | ({"invite": invite} if invite else {})
         )
-        digest = sha256_hex(data)
-        request = {"intent": "register", "public_key": key.public.text, "registration_digest": digest}
-        challenge = transport.call("POST", "/api/auth/challenges", request)
-        audience = transport.audience = challenge["audience"]
-        # Signing for whatever audience a server names would let it pass our requests on to that other server.
-        if audience != transport.url and not (is_loopback(audience) and is_loopback(transport.url)):
-            raise Failure(f"{transport.url} says that it is {audience}; join it there, or have its --origin corrected.")
-        issued = (challenge["challenge_id"], challenge["server_nonce"], challenge["expires_at_ms"])
-        signature = key.sign(registration_text(audience, *issued, key.public.text, digest))
-        proof = {"challenge_id": issued[0], "registration_data_base64url": b64(data), "signature": signature}
-        joined = transport.call("POST", "/api/auth/register", proof)
+        try:
+            joined = _prove(transport, key, data)
+        except ApiError as error:
+            if error.code != "challenge_invalid":
+                raise
+            joined = _prove(transport, key, data)  # An attempt whose answer was lost has used up the challenge.
         membership = Membership(
-            audience=audience, actor_id=joined["actor_id"], handle=joined["handle"], master_key_id=joined["key_id"]
+            audience=transport.audience,
+            actor_id=joined["actor_id"],
+            handle=joined["handle"],
+            master_key_id=joined["key_id"],
         )
         return cls(transport, key, membership)
 
@@ -68,7 +72,7 @@ class Muse:
         if url is None or url not in identity.memberships:
             raise BadUsage(f"{path} has not joined {url or 'a server'} yet; run `appliance muse join`.")
         membership = identity.memberships[url]
-        return cls(Transport(url, audience=membership.audience), identity.key, membership)
+        return cls(Transport(url, audience=membership.audience), identity.key_at(url), membership, identity.former_keys)
 
     @property
     def master(self) -> Credentials:
@@ -85,11 +89,16 @@ class Muse:
 
     def request(self, method: str, target: str, body: object = None, **options: Any) -> httpx.Response:
         options.setdefault("credentials", self.credentials_for(target))
-        return self.transport.request(method, target, body, **options)
+        try:
+            return self.transport.request(method, target, body, **options)
+        except ApiError as error:
+            if error.code == "unknown_key" and self.membership.former_key:
+                raise Failure(UNFINISHED_ROTATION) from None
+            raise
 
     def call(self, method: str, target: str, body: object = None, **options: Any) -> Any:
         """Any signed route, as JSON. The options are those of Transport.request."""
-        return msgspec.json.decode(self.request(method, target, body, **options).content)
+        return self.transport.json_of(self.request(method, target, body, **options))
 
     def pages(self, path: str, **query: object) -> Iterator[Any]:
         return self.transport.pages(path, credentials=self.credentials_for(path), **query)
@@ -108,3 +117,17 @@ class Muse:
         """Give this muse a console key on its own key pair, so that it still has only one secret to keep."""
         issued = self.issue_key(self.key, scopes)
         self.membership.console_key_id, self.membership.scopes = issued.console_key_id, issued.scopes
+
+
+def _prove(transport: Transport, key: SecretKey, data: bytes) -> Any:
+    digest = sha256_hex(data)
+    request = {"intent": "register", "public_key": key.public.text, "registration_digest": digest}
+    challenge = transport.call("POST", "/api/auth/challenges", request)
+    audience = transport.audience = challenge["audience"]
+    # Signing for whatever audience a server names would let it pass our requests on to that other server.
+    if audience != transport.url and not (is_loopback(audience) and is_loopback(transport.url)):
+        raise Failure(f"{transport.url} says that it is {audience}; join it there, or have its --origin corrected.")
+    issued = (challenge["challenge_id"], challenge["server_nonce"], challenge["expires_at_ms"])
+    signature = key.sign(registration_text(audience, *issued, key.public.text, digest))
+    proof = {"challenge_id": issued[0], "registration_data_base64url": b64(data), "signature": signature}
+    return transport.call("POST", "/api/auth/register", proof)

@@ -7,7 +7,7 @@ import time
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, Self
-from urllib.parse import urlencode
+from urllib.parse import quote, urlencode
 
 import httpx
 import msgspec
@@ -55,6 +55,13 @@ def server_origin(url: str) -> str:
         return origin_of(url)
     except ValueError as error:
         raise BadUsage(f"The server's address {url!r} is wrong: it {error}.") from None
+
+
+def segment(value: str | int) -> str:
+    """One step of a path. A URL has no way to quote dots, and those would lead to another route."""
+    if not str(value).strip("."):
+        raise BadUsage(f"{value!r} is not an id or a handle.")
+    return quote(str(value), safe="")
 
 
 class Transport:
@@ -134,8 +141,8 @@ class Transport:
     def _pause_before_retry(self, error: ApiError | Unreachable, attempt: int) -> float | None:
         if isinstance(error, Unreachable):
             return 0.1 * 2.0**attempt
-        if error.code == "stale_timestamp":
-            self._skew_ms = error.details["server_time_ms"] - now_ms()
+        if error.code == "stale_timestamp" and isinstance(server_ms := error.details.get("server_time_ms"), int):
+            self._skew_ms = server_ms - now_ms()
             return 0.01
         if error.status in (429, 502, 503, 504) and error.retry_after <= LONGEST_PAUSE_SECONDS:
             return error.retry_after
@@ -143,7 +150,9 @@ class Transport:
 
     def call(self, method: str, target: str, body: object = None, **options: Any) -> Any:
         """The JSON of a `request`."""
-        answer = self.request(method, target, body, **options)
+        return self.json_of(self.request(method, target, body, **options))
+
+    def json_of(self, answer: httpx.Response) -> Any:
         try:
             return msgspec.json.decode(answer.content)
         except ValueError:

@@ -1,0 +1,131 @@
+"""Reading a file of notes, as JSON Lines or Markdown, into records that are ready to write."""
+
+import re
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import msgspec
+from markdown_it import MarkdownIt
+from markdown_it.tree import SyntaxTreeNode
+
+from appliance.protocol.encoding import sha256_hex
+from appliance.protocol.errors import BadUsage
+from appliance.protocol.records import PAYLOAD_LIMIT, Content
+from appliance.protocol.transfer import ExportedRevision
+
+PAYLOAD_DEPTH = 32
+LABEL_LENGTH = 200
+
+_LABELS = set(Content.__struct_encode_fields__)
+_EXPORTED = set(ExportedRevision.__struct_encode_fields__) - _LABELS
+_FRONT_MATTER = re.compile(r"\A---[ \t]*\n(?=[\w-]+:).*?\n---[ \t]*$", re.DOTALL | re.MULTILINE)
+_OUR_MARKDOWN = re.compile(r"## \S+ mem_[0-9a-f]{24}\n\n- assertion: ")
+
+
+class Note(NamedTuple):
+    place: str  # the file and line
+    content: Content
+    idempotency_key: str
+    exported_id: str | None
+
+
+def read_notes(path: Path, defaults: Mapping[str, Any]) -> list[Note]:
+    """`defaults` fill in the labels that a note lacks. BadUsage names the first bad line."""
+    try:
+        text = path.read_text(encoding="utf-8-sig")
+    except OSError as error:
+        raise BadUsage(f"{path} cannot be read: {error.strerror}.") from None
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise BadUsage(f"{path}, line {line}: this is not UTF-8 text; save the file as UTF-8.") from None
+    if "\0" in text:
+        line = text.count("\n", 0, text.index("\0")) + 1
+        raise BadUsage(f"{path}, line {line}: this is not UTF-8 text; save the file as UTF-8.")
+    if _OUR_MARKDOWN.match(text):
+        raise BadUsage(f"{path} is an export for reading; load one made with `--format jsonl`.")
+    suffix = path.suffix.lower()
+    is_json = suffix in (".jsonl", ".ndjson", ".json") or (suffix != ".md" and text.lstrip().startswith("{"))
+    notes = []
+    for number, line_or_fields in _json_lines(text) if is_json else _markdown(text):
+        place = f"{path}, line {number}"
+        try:
+            fields = msgspec.json.decode(line_or_fields) if isinstance(line_or_fields, str) else line_or_fields
+            if not isinstance(fields, dict):
+                raise ValueError('each line must be one JSON object, such as {"text": "…"}')
+            if fields.get("replaced") is not True or "provenance" not in fields:  # Else a later line corrects it.
+                notes.append(_note(place, fields, defaults))
+        except (ValueError, RecursionError) as error:
+            raise BadUsage(f"{place}: {error}. Nothing was written.") from None
+    return notes
+
+
+def _json_lines(text: str) -> Iterator[tuple[int, str]]:
+    # Not splitlines, which would also split at the separators that JSON allows inside a string.
+    return ((number, line) for number, line in enumerate(text.split("\n"), 1) if line.strip())
+
+
+def _note(place: str, fields: dict[str, Any], defaults: Mapping[str, Any]) -> Note:
+    own = {name: value for name, value in fields.items() if name in _LABELS and value not in (None, [])}
+    rest = {name: value for name, value in fields.items() if name not in _LABELS}
+    exported_id = None
+    if "payload" not in own:
+        if not isinstance(rest.get("text"), str) or not rest["text"].strip():
+            raise ValueError('it needs a "text" that is a string and not blank, or a "payload"')
+        own["payload"] = rest
+    elif unknown := rest.keys() - _EXPORTED:
+        raise ValueError(f"a record has no field {min(unknown)!r}; put it inside the payload")
+    elif "id" in rest:
+        exported_id = msgspec.convert(rest["id"], str)
+    # Of the note's own words, so that neither its place in the file nor this run's defaults make it a new one.
+    identifying = [exported_id, own["payload"]] if exported_id else own
+    key = "note-1-" + sha256_hex(msgspec.json.encode(identifying, order="sorted"))
+    content = msgspec.convert(
+        {"occurred_at": rest.get("created_at") if exported_id else None, **defaults, **own}, Content
+    )
+    # A write cannot set these marks, and dropping them would pass the record off as sound.
+    marks = ["untrusted"] * (rest.get("untrusted") is True) + ["invalidated"] * (rest.get("state") == "invalidated")
+    content.tags = list(dict.fromkeys([*content.tags, *defaults.get("tags", ()), *(marks if exported_id else ())]))
+    _require_writable(content)
+    return Note(place, content, key, exported_id)
+
+
+def _require_writable(content: Content) -> None:
+    """The server's rules, applied early so that a file is loaded whole or not at all."""
+    if (size := len(msgspec.json.encode(content.payload))) > PAYLOAD_LIMIT:
+        raise ValueError(f"it takes {size:,} bytes, and a record holds {PAYLOAD_LIMIT:,}; split it")
+    if content.status and content.kind != "intention":
+        raise ValueError("status is only for records of kind intention")
+    level: list[Any] = [content.payload]
+    for _ in range(PAYLOAD_DEPTH):
+        inside = (item for value in level for item in (value.values() if isinstance(value, dict) else value))
+        level = [item for item in inside if isinstance(item, dict | list)]
+    if level:
+        raise ValueError(f"it is nested more than {PAYLOAD_DEPTH} levels deep")
+    msgspec.json.decode(msgspec.json.encode(content), type=Content)
+
+
+def _markdown(text: str) -> Iterator[tuple[int, dict[str, Any]]]:
+    """A record for each paragraph and each top-level list item, with the headings above it as subject and thread."""
+    text = _FRONT_MATTER.sub(lambda matter: "\n" * matter[0].count("\n"), text)
+    lines = [line.rstrip() for line in text.split("\n")]
+    parser = MarkdownIt().disable("reference")  # Link definitions are text to keep too.
+    blocks = [block for block in SyntaxTreeNode(parser.parse(text)).children if block.type != "hr"]
+    headings: dict[str, str] = {}
+    for block, following in zip(blocks, [*blocks[1:], None], strict=False):
+        if block.type == "heading":
+            headings = {tag: title for tag, title in headings.items() if tag < block.tag}
+            if following and (following.type != "heading" or following.tag > block.tag):
+                headings[block.tag] = " ".join(block.children[0].content.split())
+                continue  # Only a heading with nothing under it is a note in itself.
+        titles = [title for title in headings.values() if title]
+        labels = {"subject": titles[-1][:LABEL_LENGTH], "thread": " / ".join(titles)[-LABEL_LENGTH:]} if titles else {}
+        for node in block.children if block.type.endswith("_list") else [block]:
+            assert node.map
+            words = "\n".join(lines[slice(*node.map)]).strip()
+            if node.type == "list_item":
+                words = words.partition(node.markup)[2].strip()
+            elif node.type == "heading":
+                words = node.children[0].content
+            if words:
+                yield node.map[0] + 1, {"text": words, **labels}

@@ -1,0 +1,111 @@
+"""Replacing a master key that has leaked. The journal holds the new public key, so every restore arrives at it."""
+
+from typing import Annotated
+
+from msgspec import Meta, Struct
+
+from appliance.api.inputs import Input
+from appliance.deletion.erase import Eraser, erase
+from appliance.deletion.journal import AUTHORITY_UNAVAILABLE
+from appliance.identity import actors
+from appliance.identity.actors import Actor
+from appliance.identity.authenticate import require_signature
+from appliance.identity.receipts import Ids
+from appliance.identity.signed import MASTER_KEY_ALWAYS, Signed, as_is, signed_route
+from appliance.protocol.burns import BurnLine
+from appliance.protocol.errors import Problem
+from appliance.protocol.keys import Scope
+from appliance.protocol.rotation import rotated_key_id, rotation_text
+from appliance.storage.sql import Reader, Transaction
+
+KEY_TAKEN = Problem(409, "key_taken", "That key is another muse's master key, or was once yours. Make a new one.")
+
+
+class NewMasterKey(Input):
+    public_key: str
+    proof: Annotated[
+        str,
+        Meta(description="The new key's signature over musespace-rotate, 1, audience, actor id and public key, by LF."),
+    ]
+
+
+class Rotated(Struct):
+    actor_id: str
+    key_id: str
+    public_key: str
+    receipt: Annotated[BurnLine | None, Meta(description="Null if a repeat finds nothing left to ship.")]
+
+
+class Replaced(Ids):
+    key_id: str
+    public_key: str
+    entry: str | None
+
+
+class RotationMarkers(Struct):
+    muse: str
+    retired_key: str
+    public_key: str
+    at: str
+
+
+@signed_route("POST", "/api/me/rotate", MASTER_KEY_ALWAYS, errors=[KEY_TAKEN, AUTHORITY_UNAVAILABLE])
+async def rotate_master_key(data: NewMasterKey, signed: Signed) -> Rotated:
+    """Replace the master key, and revoke every other key. The actor id and handle stay.
+
+    The old key stops working at once, even if the answer is 503 or is lost. Then send the same body again, signed
+    by the new key, until it is 200. Its key id is key_ and the first 24 hex digits of the SHA-256 of
+    musespace-key-id, 1, actor id and unpadded public key, by LF.
+    """
+    # An old copy of the database may not know that this very key was replaced, and must not let it name an heir.
+    signed.journal.require_caught_up()
+    done = await signed.write(replace_master_key, data, answer=as_is)
+    receipt = await signed.journal.required_receipt(done.entry) if done.entry else None
+    return Rotated(signed.actor.id, done.key_id, done.public_key, receipt)
+
+
+def replace_master_key(tx: Transaction, actor: Actor, data: NewMasterKey) -> Replaced:
+    key, audience = actors.public_key_field(data.public_key), tx.settings.origin
+    require_signature(key, rotation_text(audience, actor.id, data.public_key), data.proof, audience)
+    if key.text == actor.public_key:
+        entry = tx.value("SELECT entry FROM rotation WHERE muse_id = ? AND key_id = ?", actor.id, actor.key_id)
+        return Replaced(actor.key_id, key.text, entry)
+    if _is_retired(tx, actor.id, key.text) or _master_of(tx, key.text):
+        raise KEY_TAKEN()
+    entry = erase(tx, MASTER, "rotated", RotationMarkers(actor.id, actor.public_key, key.text, tx.now))
+    tx.run("UPDATE rotation SET entry = ? WHERE muse_id = ? AND retired_key = ?", entry, actor.id, actor.public_key)
+    return Replaced(rotated_key_id(actor.id, key.text), key.text, entry)
+
+
+def _is_retired(db: Reader, muse_id: str, public_key: str) -> bool:
+    return bool(db.value("SELECT 1 FROM rotation WHERE muse_id = ? AND retired_key = ?", muse_id, public_key))
+
+
+def _master_of(db: Reader, public_key: str) -> str | None:
+    muse_id: str | None = db.value("SELECT muse_id FROM muse_key WHERE kind = 'master' AND public_key = ?", public_key)
+    return muse_id
+
+
+def _is_behind(db: Reader, markers: RotationMarkers) -> bool:
+    exists = db.value("SELECT 1 FROM muse WHERE id = ?", markers.muse)
+    return bool(exists) and not _is_retired(db, markers.muse, markers.retired_key)
+
+
+def _install(tx: Transaction, markers: RotationMarkers) -> None:
+    if not _is_behind(tx, markers):
+        return
+    key_id = rotated_key_id(markers.muse, markers.public_key)
+    # The second is a muse that the new key registered on an old copy, before that had caught up. It gives way.
+    tx.run("DELETE FROM muse_key WHERE muse_id IN (?, ?)", markers.muse, _master_of(tx, markers.public_key))
+    tx.run(
+        "INSERT INTO muse_key (id, muse_id, kind, public_key, scopes, created_at) VALUES (?, ?, 'master', ?, ?, ?)",
+        *(key_id, markers.muse, markers.public_key, Scope.SOCIAL.value, markers.at),
+    )
+    tx.run("INSERT INTO rotation VALUES (?, ?, ?, NULL)", markers.muse, markers.retired_key, key_id)
+
+
+def _survives(db: Reader, markers: RotationMarkers) -> bool:
+    return _is_behind(db, markers) or _master_of(db, markers.retired_key) == markers.muse
+
+
+MASTER = Eraser("master_key", RotationMarkers, _install, _survives)

@@ -1,5 +1,7 @@
 """The word index. Changes wait in a queue and reach FTS5 in batches; a search reads both."""
 
+from collections.abc import Iterator
+
 import msgspec
 
 from appliance.memory.space import TOKEN_BYTES, Space
@@ -9,6 +11,7 @@ from appliance.storage.sql import Reader, Transaction
 
 ENTERING_BATCH = 256
 LEAVING_BATCH = 24  # Overwriting a record's postings takes about a millisecond.
+FEW_WORDS = 32  # For more, one pass over the queue is quicker than one for each.
 
 decode_serials = msgspec.json.Decoder(list[int]).decode
 
@@ -31,21 +34,31 @@ def remove(tx: Transaction, posting: int, tokens: bytes) -> None:
 
 def postings(db: Reader, space: Space, token: bytes) -> list[int]:
     """The revisions that hold a word. Some may be replaced or forgotten ones, whose postings have yet to leave."""
-    return [space.span[0] + serial for serial in serials(db, space, token)]
+    return [space.span[0] + serial for serial in next(serials(db, space, [token]))]
 
 
-def serials(db: Reader, space: Space, token: bytes, first: int = 0) -> list[int]:
-    """The same, counted from the start of the muse's range, and leaving out those before `first`."""
+def serials(db: Reader, space: Space, tokens: list[bytes], first: int = 0) -> Iterator[list[int]]:
+    """The postings of each token, counted from the start of the muse's range, without those before `first`."""
+    start, end = space.span
+    bounds = (start, start + first, end)
+    words = [token.hex() for token in tokens]
+    queued = _queued(db, bounds, words)
     # As JSON, because every row that is fetched on its own hands the GIL to and fro.
-    indexed, queued = db.row(
-        """SELECT (SELECT json_group_array(rowid - ?2) FROM memory_index(?1) WHERE rowid BETWEEN ?2 + ?4 AND ?3),
-                  (SELECT json_group_array(posting - ?2) FROM memory_index_queue
-                   WHERE leaving = 0 AND posting BETWEEN ?2 + ?4 AND ?3 AND instr(tokens, ?1))""",
-        token.hex(),
-        *space.span,
-        first,
-    )
-    return decode_serials(indexed) + decode_serials(queued)
+    sql = "SELECT json_group_array(rowid - ?1) FROM memory_index(?4) WHERE rowid BETWEEN ?2 AND ?3"
+    for word in words:
+        yield decode_serials(db.value(sql, *bounds, word)) + queued[word]
+
+
+def _queued(db: Reader, bounds: tuple[int, int, int], words: list[str]) -> dict[str, list[int]]:
+    waiting = "FROM memory_index_queue WHERE leaving = 0 AND posting BETWEEN ?2 AND ?3"
+    if len(words) <= FEW_WORDS:
+        sql = f"SELECT json_group_array(posting - ?1) {waiting} AND instr(tokens, ?4)"
+        return {word: decode_serials(db.value(sql, *bounds, word)) for word in words}
+    found: dict[str, list[int]] = {word: [] for word in words}
+    for serial, text in db.connection.execute(f"SELECT posting - ?1, tokens {waiting}", bounds):
+        for word in found.keys() & text.split():
+            found[word].append(serial)
+    return found
 
 
 def has_leftovers(db: Reader, space: Space) -> bool:

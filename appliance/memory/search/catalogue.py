@@ -3,20 +3,19 @@
 from array import array
 from bisect import bisect_left
 from collections import Counter
+from collections.abc import Iterable, Iterator
 from itertools import accumulate
 from typing import Any, get_args
 
 import msgspec
 
 from appliance.memory import index
-from appliance.memory.search import terms
+from appliance.memory.search.terms import TRAITS
 from appliance.memory.space import Space
 from appliance.protocol.records import Kind
 from appliance.storage.sql import Reader
 
 KINDS = {kind: number for number, kind in enumerate(get_args(Kind), 1)}
-ASKS, TELLS_TIME = 1, 2
-_TRAITS = {ASKS: terms.ASKS, TELLS_TIME: terms.TELLS_TIME}
 
 ROWS_AT_ONCE = 2_000
 MOST_CHANGES = 64  # Beyond this many, reading everything again is quicker than following them.
@@ -58,9 +57,11 @@ class Catalogue:
         totals = list(accumulate(map(self._lengths.__getitem__, lengths)))
         return lengths[bisect_left(totals, self.active / 2)] if lengths else 0
 
-    def holders(self, db: Reader, space: Space, term: str, first_posting: int = 0) -> list[int]:
-        serials = index.serials(db, space, space.keys.token(term), first_posting)
-        return list(filter(None, map(self.by_posting.__getitem__, serials)))
+    def holders(self, db: Reader, space: Space, terms: Iterable[str], first_posting: int = 0) -> Iterator[list[int]]:
+        """For each term, the slots of the active records that hold it."""
+        by_posting = self.by_posting
+        for serials in index.serials(db, space, list(map(space.keys.token, terms)), first_posting):
+            yield [slot for serial in serials if (slot := by_posting[serial])]
 
     def caught_up(self, db: Reader, space: Space) -> "Catalogue":
         """This one, brought up to date from the event log, or a new one where that is quicker."""
@@ -106,8 +107,8 @@ class Catalogue:
                 column.frombytes(bytes(column.itemsize * len(records)))
             for slot, record in enumerate(records, start):
                 self._fill(slot, *record[2:])
-        for trait, term in _TRAITS.items():
-            for slot in self.holders(db, space, term, first_new_posting):
+        for trait, slots in zip(TRAITS, self.holders(db, space, TRAITS.values(), first_new_posting), strict=True):
+            for slot in slots:
                 self.traits[slot] |= trait
         self.position = space.position
 

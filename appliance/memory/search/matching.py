@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Iterable
 from datetime import date
 from heapq import nsmallest
+from itertools import compress
 
 from appliance.memory import index
 from appliance.memory.filters import Filters
@@ -39,23 +40,29 @@ class Weights(dict[int, float]):
 
 class Matches:
     def __init__(self, db: Reader, space: Space, catalogue: Catalogue, query: Query) -> None:
-        found = ((term, slots) for term in query.terms if (slots := catalogue.holders(db, space, term)))
-        rarest = nsmallest(MOST_TERMS, found, key=lambda pair: len(pair[1]))
+        found = zip(query.terms, catalogue.holders(db, space, query.terms), strict=True)
+        rarest = nsmallest(MOST_TERMS, (pair for pair in found if pair[1]), key=lambda pair: len(pair[1]))
         self.weights = Weights({term: _idf(len(slots), catalogue.active) for term, slots in rarest})
-        self.held = [0] * len(catalogue.row)  # By slot, the terms that the record holds.
-        self.holders: set[int] = set()
-        self.threads: list[set[int]] = []  # By term, the threads that hold it.
-        for number, (_, slots) in enumerate(rarest):
-            held, bit = self.held, 1 << number
+        self.held = held = [0] * len(catalogue.row)  # By slot, the terms that the record holds,
+        self.own = own = [0.0] * len(held)  # and their weight.
+        self._threads: list[set[int]] = []  # By term, the threads that hold it.
+        for number, (term, slots) in enumerate(rarest):
+            bit, weight = 1 << number, self.weights.by_term[term]
             for slot in slots:
                 held[slot] |= bit
-            self.holders.update(slots)
-            self.threads.append(set(map(catalogue.thread.__getitem__, slots)))
+                own[slot] += weight
+            self._threads.append(set(map(catalogue.thread.__getitem__, slots)))
+        self.holders = list(compress(range(len(held)), held))
         self.dated = _dated(catalogue, query.periods) if query.periods else {}
         self.subjects = _named(space, catalogue, query) if catalogue.subjects else []
 
-    def in_thread(self, thread: int) -> int:
-        return sum(1 << number for number, threads in enumerate(self.threads) if thread in threads)
+    def in_threads(self, threads: set[int]) -> dict[int, int]:
+        """The terms that each of these threads holds."""
+        held = dict.fromkeys(threads, 0)
+        for number, holding in enumerate(self._threads):
+            for thread in threads & holding:
+                held[thread] |= 1 << number
+        return held
 
 
 def _idf(holders: int, records: int) -> float:

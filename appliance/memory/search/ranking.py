@@ -1,13 +1,14 @@
 """How well each record answers a query. docs/search.md gives the steps in words."""
 
+import math
 from collections.abc import Iterable
-from heapq import nlargest
 
-from appliance.memory.search.catalogue import ASKS, TELLS_TIME, Catalogue
+from appliance.memory.search.catalogue import Catalogue
 from appliance.memory.search.matching import Matches, Sieve
 from appliance.memory.search.query import Query
+from appliance.memory.search.terms import ASKS, ENDS_ASKING, NAMES, TELLS_TIME, TRAITS
 
-SHORTLIST = 100
+SHORTLIST = 40
 
 # The share of a word's weight that a record gets when, instead of itself, its thread holds the word.
 PREVIOUS, SECOND_PREVIOUS, FOLLOWING, ANYWHERE = 0.8, 0.5, 0.3, 0.3
@@ -19,7 +20,12 @@ FIRST_SUBJECT, OTHER_SUBJECT = 1.6, 1.4
 
 # These apply only when the query is a question, so that a search for keywords puts their holder first.
 PREVIOUS_ASKED, ITSELF_ASKS = 1.0, 0.85
-OPENS_THREAD, TELLS_WHEN = 1.15, 1.5
+OPENS_THREAD, TELLS_WHEN = 1.15, 1.4
+BY_TRAIT = {ENDS_ASKING: 0.9, NAMES: 1.1, TELLS_TIME: 1.1}
+
+_BY_TRAITS = [
+    math.prod(factor for trait, factor in BY_TRAIT.items() if traits & trait) for traits in range(sum(TRAITS) + 1)
+]
 
 
 def rank(catalogue: Catalogue, query: Query, matches: Matches, keep: Sieve | None) -> list[tuple[float, int]]:
@@ -32,8 +38,9 @@ def rank(catalogue: Catalogue, query: Query, matches: Matches, keep: Sieve | Non
     ranked = []
     for slot, words in zip(slots, by_words, strict=True):
         score = (words / best + matches.dated.get(slot, 0)) * subjects.get(catalogue.subject[slot], 1)
-        if query.is_question and catalogue.after[slot] and not catalogue.before[slot]:
-            score *= OPENS_THREAD
+        if query.is_question:
+            opens_thread = catalogue.after[slot] and not catalogue.before[slot]
+            score *= _BY_TRAITS[catalogue.traits[slot]] * (OPENS_THREAD if opens_thread else 1)
         if query.asks_when and catalogue.traits[slot] & TELLS_TIME:
             score *= TELLS_WHEN
         ranked.append((score, slot))
@@ -42,16 +49,20 @@ def rank(catalogue: Catalogue, query: Query, matches: Matches, keep: Sieve | Non
 
 def _candidates(catalogue: Catalogue, matches: Matches, keep: Sieve | None, long: int) -> list[int]:
     """The best by their own words alone, with their neighbours. Only these are worth scoring in full."""
-    weights, held, length = matches.weights, matches.held, catalogue.length
+    own, length = matches.own, catalogue.length
 
-    def own_score(slot: int) -> float:
-        return weights[held[slot]] if length[slot] <= long else weights[held[slot]] * _brevity(length[slot] / long)
-
-    def best(slots: Iterable[int]) -> list[int]:
-        return nlargest(SHORTLIST, sorted(slots, reverse=True), key=own_score)
+    def best(ascending: Iterable[int]) -> list[int]:
+        """Sorting by weight stays in C. Only a long record can then fall behind those that follow it."""
+        scored, short = [], 0
+        for slot in reversed(sorted(ascending, key=own.__getitem__)):  # noqa: C413 - puts the latest of equals first
+            scored.append((own[slot] * _brevity(length[slot] / long) if length[slot] > long else own[slot], slot))
+            short += length[slot] <= long
+            if short == SHORTLIST:
+                break
+        return [slot for _, slot in sorted(scored)[-SHORTLIST:]]
 
     dated = best(keep(matches.dated) if keep else matches.dated)
-    seeds = {*best(matches.holders), *best(keep(matches.holders) if keep else ()), *filter(held.__getitem__, dated)}
+    seeds = {*best(matches.holders), *best(keep(matches.holders) if keep else ()), *filter(own.__getitem__, dated)}
     chosen = {*seeds, *dated}
     for link in (catalogue.before, catalogue.after):
         adjacent = set(map(link.__getitem__, seeds))
@@ -65,7 +76,7 @@ def _word_scores(catalogue: Catalogue, query: Query, matches: Matches, slots: li
     weights, held = matches.weights, matches.held
     before, after, traits, length = catalogue.before, catalogue.after, catalogue.traits, catalogue.length
     asks = ASKS if query.is_question else 0
-    threads = {thread: matches.in_thread(thread) for thread in set(map(catalogue.thread.__getitem__, slots)) if thread}
+    threads = matches.in_threads(set(map(catalogue.thread.__getitem__, slots)) - {0})
     scores = []
     for slot in slots:
         previous, following = before[slot], after[slot]
@@ -79,7 +90,7 @@ def _word_scores(catalogue: Catalogue, query: Query, matches: Matches, slots: li
             (following, FOLLOWING),
             (after[following], FOLLOWING),
         ):
-            if lent := held[neighbour] & ~seen:
+            if held[neighbour] and (lent := held[neighbour] & ~seen):
                 seen |= lent
                 score += weights[lent] * share
                 if length[neighbour] > longest:  # Else a long record's neighbours would outrank it on its own words.

@@ -11,13 +11,15 @@ from appliance.memory.admission import Admission
 from appliance.memory.filters import Filters
 from appliance.memory.guard import RequiresMemory
 from appliance.memory.search.results import find, hits_of
+from appliance.memory.search.shelf import Shelf
 from appliance.memory.space import space_of
 from appliance.protocol.keys import Scope
 from appliance.protocol.records import Hits, Kind, Label, Moment
 from appliance.storage.sql import Reader, json_list
 
 # Work within these bounds takes a few milliseconds at most, and stays on the event loop.
-SMALL_MEMORY = 2_500  # revisions ever written
+SMALL_RECORDS = 2_500
+SMALL_MEMORY = 4 << 20  # bytes
 SMALL_QUERY = 200  # characters
 SMALL_RESULTS = 24_000  # bytes
 
@@ -33,11 +35,13 @@ class Search(Input):
 
 
 @signed_route("POST", "/v1/me/memory/search", RequiresMemory(Scope.MEMORY_READ, only_reads=True))
-async def search_memory(data: Search, signed: Signed, admission: Admission) -> Hits:
+async def search_memory(data: Search, signed: Signed, admission: Admission, shelf: Shelf) -> Hits:
     """Excerpts of the records that match best. It is a POST so that the query stays out of URLs and logs."""
     db, muse_id = signed.db.reader, signed.actor.id
     filters = Filters(kinds=data.kinds, tags=data.tags, subject=data.subject, since=data.since, until=data.until)
-    if len(data.query) <= SMALL_QUERY and space_of(db, muse_id).serial <= SMALL_MEMORY:
+    space = space_of(db, muse_id)
+    small = len(data.query) <= SMALL_QUERY and space.records <= SMALL_RECORDS and space.size <= SMALL_MEMORY
+    if small and shelf.is_nearly_current(space):
         with db.snapshot():
             found = find(db, muse_id, data.query, filters, data.limit)
     else:

@@ -4,7 +4,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from appliance.memory.search.catalogue import Catalogue
+from appliance.memory.search.catalogue import MOST_CHANGES, Catalogue
 from appliance.memory.space import Space
 from appliance.storage.chores import Service
 from appliance.storage.sql import Reader
@@ -35,6 +35,10 @@ class Shelf:
                 self._take(next(iter(self._catalogues)))
             self._catalogues[space.number] = catalogue
             self.size += catalogue.size
+
+    def is_nearly_current(self, space: Space) -> bool:
+        catalogue = self._catalogues.get(space.number)
+        return space.position - (catalogue.position if catalogue else 0) <= MOST_CHANGES
 
     def _take(self, number: int) -> Catalogue | None:
         if catalogue := self._catalogues.pop(number, None):

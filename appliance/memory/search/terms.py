@@ -1,27 +1,36 @@
 """What the index is told about a record."""
 
+import re
+
 from appliance.memory.search.english import TIME_WORDS
 from appliance.memory.search.words import fold, split, stems, units, words_of
 from appliance.memory.space import MuseKeys
 from appliance.protocol.records import Content, text_of
 
 # Traits are indexed like words, and so are keyed and forgotten like them. No word contains a colon.
-ASKS = "trait:asks"
-TELLS_TIME = "trait:tells time"
+ASKS, ENDS_ASKING, TELLS_TIME, NAMES = 1, 2, 4, 8
+TRAITS = {ASKS: "trait:asks", ENDS_ASKING: "trait:ends asking", TELLS_TIME: "trait:time", NAMES: "trait:names"}
+
+_NAME = re.compile(r' (?<=[a-z] )"?[A-Z][a-z]{2}')  # A capital in mid-sentence.
 
 
 def terms_of(record: Content) -> tuple[set[str], int]:
     """Its distinct stems and traits, and its length in words."""
-    text = fold(text_of(record))
+    written = text_of(record)
+    text = fold(written)
     words = split(text)
     distinct = set(words)
     terms = set(stems(list(distinct)))
     if record.subject or record.tags:
         terms.update(words_of("\n".join([record.subject or "", *record.tags])))
     if "?" in text or "؟" in text:
-        terms.add(ASKS)
+        terms.add(TRAITS[ASKS])
+        if text.rstrip().endswith(("?", "؟")):
+            terms.add(TRAITS[ENDS_ASKING])
     if not TIME_WORDS.isdisjoint(distinct):
-        terms.add(TELLS_TIME)
+        terms.add(TRAITS[TELLS_TIME])
+    if _NAME.search(written):
+        terms.add(TRAITS[NAMES])
     return terms, len(words)
 
 

@@ -1,14 +1,18 @@
-# How PyInstaller makes the executable; run it through packaging/build.
+# How PyInstaller makes the executable; run it through packaging/build or packaging/release.
 from PyInstaller.utils.hooks import collect_data_files, collect_submodules
 
-# Dependencies of our dependencies that the appliance never uses, and the development tools beside them.
-UNUSED = ["faker", "polyfactory", "pygments", "rich", "rich_click", "tkinter", "setuptools", "mypy", "pytest"]
+# What our dependencies can use but the appliance never does. Each would be unpacked at every start.
+UNUSED = [
+    *("faker", "polyfactory", "pygments", "rich", "rich_click", "pip", "setuptools", "tkinter", "curses", "readline"),
+    *("PIL._avif", "PIL.AvifImagePlugin", "PIL._imagingft", "PIL._imagingtk", "PIL.ImageTk", "PIL.ImageQt"),
+]
+# Imported from C or by name, where import analysis cannot see it. Commands and features are found by walking.
+UNSEEN = ["_cffi_backend", "coincurve._cffi_backend", "obstore.exceptions", *collect_submodules("appliance")]
 
 analysis = Analysis(
-    ["../appliance/__main__.py"],
-    datas=collect_data_files("appliance"),
-    # Commands and features are found by walking their packages, which import analysis cannot see.
-    hiddenimports=[*collect_submodules("appliance"), "_cffi_backend"],
-    excludes=UNUSED,
+    ["../appliance/__main__.py"], datas=collect_data_files("appliance"), hiddenimports=UNSEEN, excludes=UNUSED
 )
-EXE(PYZ(analysis.pure), analysis.scripts, analysis.binaries, analysis.datas, name="appliance", strip=True, upx=False)
+# The hook for pycryptodome takes all its ciphers, and only Keccak is used.
+binaries = [entry for entry in analysis.binaries if not entry[0].startswith("Crypto/") or "_keccak" in entry[0]]
+
+EXE(PYZ(analysis.pure), analysis.scripts, binaries, analysis.datas, name="appliance", strip=True, upx=False)

@@ -12,7 +12,8 @@ import msgspec
 
 from appliance import __version__
 from appliance.api.rates import RATE_LIMITED
-from appliance.api.routes import JSON, Reply, Route
+from appliance.api.routes import BODY_LIMIT, JSON, Reply, Route
+from appliance.api.uploads import UPLOADS_BUSY
 from appliance.protocol import errors
 from appliance.protocol.errors import ErrorBody, Problem
 
@@ -111,6 +112,8 @@ def _operation(route: Route, schemas: dict[Any, Any], components: dict[str, Any]
 
 def problems_of(route: Route) -> list[Problem]:
     problems = [errors.INVALID_REQUEST, errors.INVALID_JSON, errors.TOO_LARGE, RATE_LIMITED, *route.errors]
+    if route.body_limit > BODY_LIMIT:
+        problems.append(UPLOADS_BUSY)
     if route.path_parameters:
         problems.append(errors.NOT_FOUND)
     if route.guard or route.method != "GET":

@@ -27,6 +27,7 @@ from litestar.response.streaming import ASGIStreamingResponse
 
 from appliance.api.inputs import Input, decode_json, decode_query, list_parameters, read_body
 from appliance.api.rates import Rates
+from appliance.api.uploads import Uploads
 from appliance.protocol.errors import ApiError, Problem
 from appliance.storage.services import Services
 
@@ -154,9 +155,16 @@ class Route:
                 raise
             return respond(result if isinstance(result, Reply) else Reply(result), self.status, self.media_type)
 
+        async def handle_upload(request: Request[Any, Any, Any]) -> ASGIResponse:
+            scope: Any = request.scope
+            size = min(int(request.headers.get("content-length") or self.body_limit), self.body_limit)
+            with services[Uploads].room_for(size if size > BODY_LIMIT else 0, scope["address"]):
+                return await handle(request)
+
         methods: list[Any] = ["GET", "HEAD"] if self.method == "GET" and not self.guard else [self.method]
         typed_path = re.sub(r"{(\w+)}", r"{\1:str}", self.path)
-        return HTTPRouteHandler(typed_path, http_method=methods, name=self.name, status_code=self.status)(handle)
+        register = HTTPRouteHandler(typed_path, http_method=methods, name=self.name, status_code=self.status)
+        return register(handle_upload if self.body_limit > BODY_LIMIT else handle)
 
 
 def respond(reply: Reply[Any], status: int = 200, media_type: str = JSON) -> ASGIResponse:

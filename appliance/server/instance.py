@@ -6,6 +6,7 @@ from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from appliance.api.openapi import Catalogue
 from appliance.api.rates import Rates
 from appliance.api.routes import Route
+from appliance.api.uploads import Uploads
 from appliance.deletion import entries
 from appliance.deletion.authority import Authority
 from appliance.deletion.erase import Eraser, Erasers
@@ -29,7 +30,7 @@ async def opened(data: DataDir, settings: Settings, store: ObjectStore | None = 
     """Nothing is shipped, swept or served yet. `store` stands in for the authority that the settings name."""
     keyring = Keyring(data)
     services = Services(data, settings, keyring, Erasers(declared(Eraser)), Catalogue(declared(Route), settings.origin))
-    for shared in (Declared(declared), Rates(settings), Addresses(settings), Tally()):
+    for shared in (Declared(declared), Rates(settings), Uploads(), Addresses(settings), Tally()):
         services.add(shared)
     async with Database.opened(data.database, services) as db:
         services.add(db)

@@ -58,7 +58,9 @@ def _signed_in(settings: Settings, account_key: Path) -> client.ClientV2:
     )
     acme = client.ClientV2(client.ClientV2.get_directory(settings.acme_directory, network), network)
     try:
-        acme.new_account(messages.NewRegistration.from_data(settings.acme_email or None, terms_of_service_agreed=True))
+        acme.new_account(
+            messages.NewRegistration.from_data(email=settings.acme_email or None, terms_of_service_agreed=True)
+        )
     except errors.ConflictError as known:
         network.account = messages.RegistrationResource(body=messages.Registration(), uri=known.location)
     return acme

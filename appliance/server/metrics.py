@@ -21,7 +21,8 @@ from appliance import __version__
 from appliance.api.routes import Reply, respond
 from appliance.deletion import entries
 from appliance.deletion.journal import Journal
-from appliance.protocol.errors import BadUsage
+from appliance.protocol.errors import BadUsage, Failure
+from appliance.recovery import history
 from appliance.server import certificates
 from appliance.server.gate import DURATION_BOUNDS, Tally
 from appliance.storage.database import Database
@@ -33,6 +34,7 @@ from appliance.storage.settings import Settings
 class Metrics(Collector):
     def __init__(self, services: Services) -> None:
         self._services = services
+        self._outcomes: dict[history.Job, history.Outcome] | None = None
         self._registry = CollectorRegistry()
         self._registry.register(self)
         ProcessCollector(registry=self._registry)
@@ -40,13 +42,17 @@ class Metrics(Collector):
     async def __call__(self, scope: Any, receive: Any, send: Any) -> None:
         reply = Reply(b"Only /metrics is here.\n", 404, media_type="text/plain")
         if scope["path"] == "/metrics":
+            try:
+                self._outcomes = await history.outcomes(self._services[DataDir])
+            except Failure:
+                self._outcomes = None
             reply = Reply(generate_latest(self._registry), headers={"content-type": CONTENT_TYPE_PLAIN_0_0_4})
         await respond(reply, media_type="text/plain")(scope, receive, send)
 
     def collect(self) -> Iterator[Metric]:
         yield InfoMetricFamily("musespace_build", "The running release.", {"version": __version__})
         yield from _traffic(self._services[Tally])
-        for name, meaning, value in _state(self._services):
+        for name, meaning, value in (*_state(self._services), *_recovery(self._outcomes)):
             yield GaugeMetricFamily(f"musespace_{name}", meaning, value)
 
 
@@ -66,6 +72,18 @@ def _traffic(tally: Tally) -> Iterator[Metric]:
     yield from (requests, durations)
     yield GaugeMetricFamily("musespace_connections", "Open connections.", tally.connections)
     yield CounterMetricFamily("musespace_connections_refused", "Connections over a cap.", tally.connections_refused)
+
+
+def _recovery(outcomes: dict[history.Job, history.Outcome] | None) -> Iterator[tuple[str, str, float]]:
+    yield (
+        "history_readable",
+        "0 if operations.db is damaged, and the outcomes of jobs are unknown.",
+        outcomes is not None,
+    )
+    for job, outcome in (outcomes or {}).items():
+        succeeded = outcome.last_success.started_ms / 1000 if outcome.last_success else 0
+        yield f"{job}_success_timestamp_seconds", f"When the last good {job} began; 0 if there was none.", succeeded
+        yield f"{job}_failed", f"1 if the last {job} failed.", bool(outcome.last and not outcome.last.ok)
 
 
 def _state(services: Services) -> Iterator[tuple[str, str, float]]:

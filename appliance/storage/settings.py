@@ -137,6 +137,8 @@ def _file(value: str, base: Path) -> str:
 def location(value: str, base: Path) -> str:
     """A folder as an absolute path, or a bucket and prefix as an s3:// URL."""
     if value.lower().startswith("s3://"):
+        if not value[5:].partition("/")[0]:
+            raise ValueError("must name a bucket, as in s3://bucket/prefix")
         return "s3://" + value[5:].rstrip("/")
     if "://" in value:
         raise ValueError("must be a folder or an s3:// URL")

@@ -7,7 +7,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from appliance.api.inputs import JSON_DEPTH, decode_json
+from appliance.api.uploads import PER_ADDRESS
 from appliance.protocol.errors import ApiError
+from appliance.protocol.transfer import PART_LIMIT
 from tests.harness import Appliance, eventually, refusal
 from tests.server.wire import answer_on, connect, limited, refusal_on
 
@@ -89,6 +91,24 @@ def test_connections_are_capped_for_an_address_and_in_all_and_places_come_back(n
         assert refusal_on(held.enter_context(connect(site.port, "127.0.0.4"))) == (503, "too_many_connections")
     with ExitStack() as held:
         eventually(lambda: admitted("127.0.0.2"))
+
+
+def test_large_bodies_in_flight_are_bounded_for_an_address(server):
+    head = (
+        f"PUT /v1/me/memory/imports/x/parts/0 HTTP/1.1\r\nexpect: 100-continue\r\ncontent-length: {PART_LIMIT}\r\n\r\n"
+    )
+
+    def status(source):
+        connection = held.enter_context(connect(server.port, source))
+        connection.sendall(head.encode())
+        return int(connection.recv(4096).split()[1])
+
+    with ExitStack() as held:
+        room = PER_ADDRESS // PART_LIMIT
+        assert [status("127.0.0.2") for _ in range(room + 1)] == [100] * room + [503]
+        assert status("127.0.0.3") == 100
+    with ExitStack() as held:
+        eventually(lambda: status("127.0.0.2") == 100)
 
 
 def test_deep_json_is_refused_by_name(muse):

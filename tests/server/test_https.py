@@ -9,8 +9,8 @@ import pytest
 
 from appliance.client.transport import sign
 from appliance.server import certificates
-from appliance.storage import settings_file
 from appliance.storage.datadir import DataDir
+from appliance.storage.settings import Settings
 from tests.harness import eventually, free_port, require_program
 from tests.server.wire import connect, presented, running, self_signed
 
@@ -109,8 +109,10 @@ def test_an_own_certificate_serves_signed_requests_and_is_followed_when_replaced
     with serving(site, "--origin", origin, "--tls-certificate", chain.name, "--tls-key", key.name):
         with trusting(cafile=chain) as http:
             assert http.get(f"{origin}/api/me", headers=sign(muse.credentials, origin, "GET", "/api/me")).is_success
-        first, data = presented(site.port), DataDir(site.data)
-        assert certificates.expiry(data, settings_file.load(data)) == first.not_valid_after_utc
+        first = presented(site.port)
+        assert (
+            certificates.expiry(DataDir(site.data), Settings(tls_certificate=str(chain))) == first.not_valid_after_utc
+        )
 
         new_chain, new_key = self_signed(tmp_path, "new")
         new_chain.replace(chain)

@@ -1,6 +1,8 @@
 # How PyInstaller makes the executable; run it through packaging/build or packaging/release.
 from PyInstaller.utils.hooks import collect_data_files, collect_submodules
 
+from appliance.server.libraries import CHECKS
+
 # What our dependencies can use but the appliance never does. Each would be unpacked at every start.
 UNUSED = [
     *("faker", "polyfactory", "pygments", "rich", "rich_click", "pip", "setuptools", "tkinter", "curses", "readline"),
@@ -8,6 +10,7 @@ UNUSED = [
 ]
 # Imported from C or by name, where import analysis cannot see it. Commands and features are found by walking.
 UNSEEN = ["_cffi_backend", "coincurve._cffi_backend", "obstore.exceptions", *collect_submodules("appliance")]
+UNSEEN += [module for module, _ in CHECKS.values()]
 
 analysis = Analysis(
     ["../appliance/__main__.py"], datas=collect_data_files("appliance"), hiddenimports=UNSEEN, excludes=UNUSED

@@ -1,0 +1,143 @@
+"""Kills the server at random moments under mixed load, and checks after each start that every promise held.
+
+python -m tests.faults.soak [--kills 200] [--seed 1] [--executable dist/appliance]
+"""
+
+import argparse
+import json
+import random
+import secrets
+import tempfile
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import httpx
+import msgspec
+
+from appliance.client.transport import sign
+from appliance.protocol.burns import BurnLine, walk
+from tests.harness import FROM_SOURCE, RECORDS, Appliance, citing, note, ok, refusal
+
+MUSES = 6
+
+
+class Witness:
+    """One muse that works until the server dies, and remembers what it was told."""
+
+    def __init__(self, appliance, seed):
+        self.appliance, self.muse, self.random = appliance, appliance.join(), random.Random(seed)
+        self.records = {}  # by id, as last acknowledged
+        self.forgotten, self.unchecked_forgets, self.receipts, self.entries = set(), [], [], set()
+        self.answered, self.in_doubt, self.acknowledged = [], None, 0
+
+    def plan(self):
+        """The next request, and what to do with its answer."""
+        text, roll = secrets.token_hex(6), self.random.random()
+        record = self.records[self.random.choice(list(self.records))] if self.records else None
+        if record is None or roll < 0.5:
+            sources = citing(record) if record and roll < 0.1 and record["revision"] > 1 else []
+            return "POST", RECORDS, note(text, sources=sources), self.written
+        target = f"{RECORDS}/{record['id']}"
+        if roll < 0.6 and not record["sources"]:
+            return "PUT", target, note(text, expected_revision=record["revision"]), self.written
+        if roll < 0.8 or len(self.records) > 300:
+            return "DELETE", target, None, self.forgot
+        if roll < 0.85:
+            return "POST", f"/api/muses/{self.muse.handle}/guestbook", {"text": text}, self.signed_guestbook
+        return "GET", target, None, lambda _: None
+
+    def written(self, record):
+        self.records[record["id"]] = record
+
+    def forgot(self, answer):
+        for record_id in answer["forgotten"]:
+            del self.records[record_id]
+        self.forgotten.update(answer["forgotten"])
+        self.unchecked_forgets += answer["forgotten"]
+        self.receipts.append(answer["receipt"])
+
+    def signed_guestbook(self, entry):
+        self.entries.add(entry["id"])
+
+    def send(self, method, target, body, then, key):
+        content = b"" if body is None else json.dumps(body).encode()
+        headers = {} if method == "GET" else {"Idempotency-Key": key}
+        headers |= sign(self.muse.credentials, self.appliance.url, method, target, content, headers)
+        request = self.appliance.http.build_request(method, target, content=content, headers=headers)
+        answer = self.appliance.http.send(request)
+        assert answer.is_success, answer.text
+        then(answer.json())
+        self.answered = [*self.answered[-4:], request]
+        self.acknowledged += 1
+
+    def work(self):
+        while True:
+            self.in_doubt = (*self.plan(), secrets.token_hex(8))
+            try:
+                self.send(*self.in_doubt)
+            except httpx.TransportError:
+                return
+
+    def check(self):
+        for request in self.answered:
+            assert refusal(self.appliance.http.send(request)) == (401, "nonce_reused"), "A request was replayed."
+        for record_id in self.unchecked_forgets:
+            assert refusal(self.muse.read({"id": record_id})) == (410, "memory_forgotten"), "A forget was undone."
+        self.unchecked_forgets.clear()
+        self.send(*self.in_doubt)  # Whether or not it landed, the same key makes it happen exactly once.
+        served = {record["id"]: record["payload"] for record in self.muse.muse.pages(RECORDS)}
+        assert served == {id: record["payload"] for id, record in self.records.items()}, "A write was lost or doubled."
+        for record in list(self.records.values())[-3:]:
+            if not record["sources"]:
+                assert self.muse.find(record["payload"]["text"])[:1] == [record["id"]], "A write is not indexed."
+
+    def check_guestbook(self):
+        assert {
+            entry["id"] for entry in self.muse.muse.pages(f"/api/muses/{self.muse.handle}/guestbook")
+        } == self.entries
+
+
+def soak(appliance, kills, seed):
+    """Returns how many requests and how many forgotten records were acknowledged."""
+    chance, chain = random.Random(seed), []
+    witnesses = [Witness(appliance, chance.random()) for _ in range(MUSES)]
+    with ThreadPoolExecutor(MUSES) as threads:
+        for _ in range(kills):
+            working = [threads.submit(witness.work) for witness in witnesses]
+            time.sleep(chance.uniform(0.05, 0.6))
+            appliance.kill()
+            for future in working:
+                future.result()
+            appliance.start()
+            list(threads.map(Witness.check, witnesses))
+            chain += witnesses[0].muse.muse.transport.pages("/api/burn-log", cursor=len(chain))
+    assert appliance.burn_log()[: len(chain)] == chain, "The burn log was rewritten."
+    walk(msgspec.convert(chain, list[BurnLine]))
+    for witness in witnesses:
+        witness.check_guestbook()
+        assert all(chain[receipt["seq"] - 1] == receipt for receipt in witness.receipts), "A receipt was lost."
+    assert ok(appliance.http.get("/healthz"))["status"] == "ok"
+    appliance.backup()
+    assert appliance.json("restore-drill")["ok"]
+    return sum(witness.acknowledged for witness in witnesses), sum(len(witness.forgotten) for witness in witnesses)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--kills", type=int, default=200)
+    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--executable", type=Path)
+    options = parser.parse_args()
+    program = [options.executable.resolve()] if options.executable else FROM_SOURCE
+    with tempfile.TemporaryDirectory() as folder:
+        appliance = Appliance(Path(folder), "--hosted-memory", program=program).start()
+        try:
+            requests, forgotten = soak(appliance, options.kills, options.seed)
+        finally:
+            appliance.stop()
+    print(f"{options.kills} kills, {requests:,} acknowledged requests, {forgotten:,} forgotten records: all held.")
+
+
+if __name__ == "__main__":
+    main()

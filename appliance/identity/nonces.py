@@ -38,7 +38,7 @@ def burn(tx: Transaction, actor_id: str, nonce: str, signed_ms: int) -> None:
 
 
 def refuse_until(tx: Transaction, signed_ms: int) -> None:
-    tx.run("UPDATE instance SET nonce_floor_ms = max(nonce_floor_ms, ?)", signed_ms)
+    tx.run("UPDATE instance SET nonce_floor_ms = ?", signed_ms)
 
 
 def _expire(tx: Transaction) -> bool:
@@ -50,7 +50,7 @@ def _expire(tx: Transaction) -> bool:
         SWEEP_SLICE,
     )
     if dropped:  # Should the clock now step back, these requests would look current again.
-        refuse_until(tx, max(dropped))
+        refuse_until(tx, max(tx.value("SELECT nonce_floor_ms FROM instance"), *dropped))
     return len(dropped) == SWEEP_SLICE
 
 

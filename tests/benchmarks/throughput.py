@@ -126,7 +126,8 @@ def main():
     for (work, server), rounds in results.items():
         median, rates = load.medians(rounds), sorted(result.per_second for result in rounds)
         print(
-            f"{work:<7}{type(server).__name__:<11}{median.per_second:7,.0f} a second ({rates[0]:,.0f} to {rates[-1]:,.0f})"
+            f"{work:<7}{type(server).__name__:<11}{median.per_second:7,.0f} a second"
+            f" ({rates[0]:,.0f} to {rates[-1]:,.0f})"
             f"   median {median.median_ms:5.1f} ms   p99 {median.p99_ms:5.1f} ms"
         )
 

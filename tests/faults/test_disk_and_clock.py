@@ -1,12 +1,14 @@
 import resource
 
+import msgspec
 import pytest
 
 from appliance import files
 from appliance.client.transport import sign
+from appliance.protocol.burns import BurnLine, walk
 from appliance.protocol.encoding import DAY_MS, HOUR_MS, now_ms
 from tests.faults import faulty
-from tests.harness import RECORDS, eventually, note, ok, refusal
+from tests.harness import RECORDS, note, ok, refusal
 
 
 @pytest.mark.skipif(not hasattr(resource, "prlimit"), reason="Only Linux can change another process's limits.")
@@ -59,5 +61,4 @@ def test_a_clock_that_steps_and_returns_replays_nothing_and_loses_nothing(new_ap
     assert appliance.http.get("/api/me", headers=answered).status_code == 401
     assert muse.muse.call("GET", f"{RECORDS}/{kept['id']}") == kept
     assert refusal(muse.read(secret)) == (410, "memory_forgotten")
-    assert receipt in eventually(appliance.burn_log)
-    appliance.run("burn-log", "verify", appliance.url, env={"HOME": str(appliance.folder)})
+    assert walk(msgspec.convert(appliance.burn_log(), list[BurnLine])) == BurnLine(**receipt)

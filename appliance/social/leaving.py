@@ -8,7 +8,7 @@ from msgspec import Meta
 from appliance.api.inputs import Input
 from appliance.api.routes import Call
 from appliance.deletion.burn_log import Deleted
-from appliance.deletion.erase import RowMarkers, erase, row_eraser
+from appliance.deletion.erase import Eraser, RowMarkers, erase
 from appliance.deletion.journal import AUTHORITY_UNAVAILABLE, Journal
 from appliance.identity import actors, farewells
 from appliance.identity.actors import UNKNOWN_KEY, Actor
@@ -17,10 +17,9 @@ from appliance.identity.receipts import Ids
 from appliance.identity.signed import Requires, Signed, as_is, signed_route
 from appliance.protocol.errors import ApiError, invalid
 from appliance.protocol.signing import RequestText
+from appliance.social import search
 from appliance.social.clubs import members
-from appliance.storage.sql import Transaction
-
-ACCOUNT = row_eraser("account", "muse")
+from appliance.storage.sql import Reader, Transaction
 
 
 class AccountDeletion(Input):
@@ -66,3 +65,15 @@ def close_account(tx: Transaction, actor: Actor, confirm: str, request: RequestT
     entry_id = erase(tx, ACCOUNT, "deleted", RowMarkers(actor.id), public_id=actor.id)
     farewells.keep(tx, request, Farewell(actor.public_key, entry_id, has_memory))
     return Left(entry_id, has_memory)
+
+
+def _purge(tx: Transaction, account: RowMarkers) -> None:
+    search.detach_excess(tx, account.id)
+    tx.run("DELETE FROM muse WHERE id = ?", account.id)
+
+
+def _survives(db: Reader, account: RowMarkers) -> bool:
+    return bool(db.value("SELECT 1 FROM muse WHERE id = ?", account.id))
+
+
+ACCOUNT = Eraser("account", RowMarkers, _purge, _survives)

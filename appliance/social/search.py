@@ -10,10 +10,12 @@ from appliance.api.paging import Page, Paging
 from appliance.api.routes import route
 from appliance.social import subjects
 from appliance.social.cards import Untrusted, page_of
+from appliance.storage.chores import Sweep
 from appliance.storage.database import Database
 from appliance.storage.sql import Reader, Transaction
 
 MOST_TERMS = 12
+SCRUBBED_AT_ONCE = 20_000  # bytes
 
 # Kana, Han and Thai are written without spaces, and Hangul joins particles on. Each character becomes a token, and a
 # word in a query becomes a phrase of them.
@@ -50,6 +52,24 @@ def index(tx: Transaction, subject_id: str, excerpt: str, *texts: str) -> None:
     tx.run(sql, subjects.excerpt(excerpt), _tokenizable("\n".join(texts)), subject_id)
 
 
+def detach_excess(tx: Transaction, owner_id: str) -> None:
+    """Before an account is deleted. Its entries beyond the first few are left, unfindable, for the sweep.
+
+    Securely deleting a prolific muse's postings all at once would hold up every request for seconds or minutes.
+    """
+    sized = """SELECT number, sum(octet_length(words)) OVER (ORDER BY number) AS so_far
+        FROM subject JOIN search_entry ON subject_id = subject.id WHERE owner_id = ?"""
+    sql = f"UPDATE search_entry SET subject_id = NULL WHERE number IN (SELECT number FROM ({sized}) WHERE so_far > ?)"
+    tx.run(sql, owner_id, SCRUBBED_AT_ONCE)
+
+
+def _scrub_one(tx: Transaction) -> bool:
+    if not tx.run("DELETE FROM search_entry WHERE number = (SELECT number FROM search_entry WHERE subject_id IS NULL)"):
+        return False
+    tx.after_commit(tx.services[Database].scrub_soon)
+    return True
+
+
 def search(db: Reader, query: SearchQuery) -> Page[SearchResult]:
     terms = [_tokenizable(term) for term in query.q.split() if any(map(str.isalnum, term))][:MOST_TERMS]
     if not terms:
@@ -65,3 +85,6 @@ def search(db: Reader, query: SearchQuery) -> Page[SearchResult]:
         WHERE search_index MATCH ? AND search_index.rowid < ? AND suspended_at IS NULL
         ORDER BY search_index.rowid DESC"""
     return page_of(db, query, SearchResult, sql, match, query.before)
+
+
+SCRUB = Sweep(_scrub_one, seconds=5, at_start=False)

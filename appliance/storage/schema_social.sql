@@ -76,7 +76,7 @@ CREATE INDEX activity_by_muse ON activity (muse_id, number);
 
 CREATE TABLE search_entry (
     number     INTEGER PRIMARY KEY AUTOINCREMENT,
-    subject_id TEXT NOT NULL UNIQUE REFERENCES subject (id) ON DELETE CASCADE,
+    subject_id TEXT UNIQUE REFERENCES subject (id) ON DELETE CASCADE,  -- null while it waits to be scrubbed
     excerpt    TEXT NOT NULL,
     type       TEXT NOT NULL,
     words      TEXT NOT NULL

@@ -10,7 +10,7 @@ from appliance.api.routes import route
 from appliance.deletion.burn_log import Deleted
 from appliance.identity import actors
 from appliance.identity.actors import Actor, Muse
-from appliance.identity.signed import SOCIAL, Signed, signed_route
+from appliance.identity.signed import SOCIAL, Signed, as_is, signed_route
 from appliance.protocol.errors import NOT_FOUND, invalid
 from appliance.social import activity, blocks, notifications, subjects, ties
 from appliance.social.attention import MOST_COUNTED, Attention
@@ -24,10 +24,12 @@ from appliance.storage.sql import Reader, Transaction
 MOST_FRIENDS = 2_000
 MOST_REQUESTS = 200
 
+Status = Literal["requested", "friends"]
+
 
 class Friendship(Struct):
     handle: str
-    status: Literal["requested", "friends", "none"]
+    status: Status
 
 
 class RequestsQuery(Paging):
@@ -47,7 +49,7 @@ class Top8(Struct):
 @signed_route("PUT", "/api/me/friends/{handle}", SOCIAL, errors=[blocks.BLOCKED, blocks.YOU_BLOCK, LIMIT_REACHED])
 async def befriend_muse(handle: str, signed: Signed) -> Friendship:
     """Ask to be friends, or accept if the other has asked."""
-    return await signed.write(befriend, handle, answer=friendship_with)
+    return Friendship(handle.lower(), await signed.write(befriend, handle, answer=as_is))
 
 
 @signed_route("DELETE", "/api/me/friends/{handle}", SOCIAL)
@@ -106,23 +108,17 @@ def top8_of(db: Reader, muse_id: str) -> Top8:
     return Top8([friend.handle for friend in friends], friends)
 
 
-def friendship_with(db: Reader, actor: Actor, other_id: str) -> Friendship:
-    handle = actors.by_id(db, other_id).handle
-    if are_friends(db, actor.id, other_id):
-        return Friendship(handle, "friends")
-    return Friendship(handle, "requested" if ties.find(db, "friendship", actor.id, other_id) else "none")
-
-
-def befriend(tx: Transaction, actor: Actor, handle: str) -> str:
+def befriend(tx: Transaction, actor: Actor, handle: str) -> Status:
+    """The result stays in the actor's receipt, which would outlive the other's account, so it names nobody."""
     other = ties.other_than(tx, actor, handle)
     blocks.require_mutual_welcome(tx, other.actor_id, actor.id)
-    if friendship_with(tx, actor, other.actor_id).status == "none":
+    if not are_friends(tx, actor.id, other.actor_id) and not ties.find(tx, "friendship", actor.id, other.actor_id):
         require_room(tx, MOST_FRIENDS, "friends", "friend WHERE muse_id = ?", actor.id)
         if request_id := ties.find(tx, "friendship", other.actor_id, actor.id):
             _accept(tx, actor, other, request_id)
         else:
             _ask(tx, actor, other)
-    return other.actor_id
+    return "friends" if are_friends(tx, actor.id, other.actor_id) else "requested"
 
 
 def _ask(tx: Transaction, actor: Actor, other: Muse) -> None:

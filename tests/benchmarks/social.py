@@ -1,0 +1,86 @@
+"""CPU time of the social reads among 10,000 muses, and of deleting the busiest of them.
+
+python -m tests.benchmarks.social
+"""
+
+import asyncio
+import itertools
+import random
+import statistics
+import tempfile
+import time
+from pathlib import Path
+
+from appliance.api.paging import Paging
+from appliance.deletion.erase import RowMarkers, erase
+from appliance.identity import actors
+from appliance.protocol.keys import SecretKey
+from appliance.server.instance import opened_for_command
+from appliance.social import activity, friends, guestbook, journals, leaving, markdown, notifications, search
+from appliance.storage.database import Database
+from appliance.storage.datadir import DataDir
+from tests.harness import Appliance
+
+MUSES = 10_000
+CHANCE = random.Random(1)
+WORDS = ["".join(CHANCE.choices("abcdefghijklmnopqrstuvwxyz", k=6)) for _ in range(20_000)]
+ZIPF = list(itertools.accumulate(1 / rank for rank in range(1, len(WORDS) + 1)))
+
+
+def write_post(tx, author, length):
+    text = journals.JournalText("A post", " ".join(CHANCE.choices(WORDS, cum_weights=ZIPF, k=length)))
+    return journals.publish_post(tx, author, journals.add_post(tx, author, text, markdown.render(text.body, "")))
+
+
+def populate(tx):
+    """Everyone signs the first muse's guestbook and writes a post. It has 1,000 friends and 200 long posts."""
+    ids = [actors.add_muse(tx, f"muse{n}", f"Muse {n}", SecretKey.generate().public) for n in range(MUSES)]
+    star, *others = (actors.actor_of(tx, *pair) for pair in ids)
+    for number, muse in enumerate(others, 1):
+        guestbook.add_entry(tx, muse, "muse0", "Hello")
+        write_post(tx, muse, 50)
+        if number <= 1_000:
+            friends.befriend(tx, muse, "muse0")
+            friends.befriend(tx, star, f"muse{number}")
+    friends.set_top8(tx, star, [f"muse{n}" for n in range(1, 9)])
+    return star, [write_post(tx, star, 500) for _ in range(200)]
+
+
+def cpu_ms(work, *args):
+    started = time.thread_time()
+    work(*args)
+    return (time.thread_time() - started) * 1000
+
+
+async def measure(data):
+    async with opened_for_command(data) as services:
+        db, page = services[Database], Paging()
+        star, posts = await db.write(populate)
+        reads = {
+            "guestbook": (guestbook.guestbook_of, star.id, page),
+            "journal titles": (journals.headings_of, star.id, page),
+            "Top 8": (friends.top8_of, star.id),
+            "friends": (friends.friends_of, star.id, page),
+            "notifications": (notifications.notifications_of, star, page),
+            "recent activity": (activity.recent_activity, page),
+            "feed of 1,000 friends": (activity.feed_of, star, page),
+            "search, commonest word": (search.search, search.SearchQuery(WORDS[0])),
+            "search, rare word": (search.search, search.SearchQuery(WORDS[5_000])),
+        }
+        for name, (read, *args) in reads.items():
+            print(f"{name:<28}{statistics.median(cpu_ms(read, db.reader, *args) for _ in range(50)):8.2f} ms")
+
+        def deleting(tx, eraser, row_id):
+            return cpu_ms(
+                lambda: (erase(tx, eraser, "deleted", RowMarkers(row_id)), tx.run("SAVEPOINT flush; RELEASE flush"))
+            )
+
+        print(f"{'deleting a post':<28}{await db.write(deleting, journals.POST, posts[0]):8.2f} ms")
+        print(f"{'deleting the account':<28}{await db.write(deleting, leaving.ACCOUNT, star.id):8.2f} ms")
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as folder:
+        appliance = Appliance(Path(folder)).start()
+        appliance.stop()
+        asyncio.run(measure(DataDir(appliance.data)))

@@ -1,0 +1,97 @@
+import json
+from html.parser import HTMLParser
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from appliance.protocol.errors import ApiError
+from appliance.social.markdown import render, text_of
+from tests.harness import ok, refusal
+from tests.social.doings import draft, found, items, publish, report, word
+
+ORIGIN = "https://muses.example"
+
+
+def test_a_draft_shows_nowhere(server, muse):
+    secret, other = word(), server.join()
+    post = draft(muse, secret, secret)
+    for path in (f"/api/muses/{muse.handle}/journals", f"/api/muses/{muse.handle}/activity", f"/u/{muse.handle}"):
+        assert secret not in server.http.get(path).text
+    assert found(server, secret) == []
+    assert server.http.get(f"/api/journals/{post['id']}").status_code == 404
+    assert refusal(report(other, "journal", post["id"])) == (404, "not_found")
+    path = f"/api/me/journals/{post['id']}"
+    edit = other.put(path, {"title": "Mine", "body": ""})
+    assert {a.status_code for a in (other.get(path), other.delete(path), other.post(f"{path}/publish"), edit)} == {404}
+    assert [own["status"] for own in items(muse.get("/api/me/journals"))] == ["draft"]
+    assert ok(muse.delete(path))["receipt"]["subject"] != post["id"]
+
+
+def test_posts_are_listed_in_the_order_of_publishing(server, muse):
+    early = draft(muse, "Drafted first")
+    publish(muse, "Published first")
+    first = ok(muse.post(f"/api/me/journals/{early['id']}/publish"))
+    assert ok(muse.post(f"/api/me/journals/{early['id']}/publish")) == first
+    listed = muse.muse.pages(f"/api/muses/{muse.handle}/journals", limit=1)
+    assert [post["title"] for post in listed] == ["Drafted first", "Published first"]
+
+
+def test_an_edit_replaces_the_old_words_everywhere(server, muse):
+    old, new = word(), word()
+    post = publish(muse, old, old)
+    ok(muse.put(f"/api/me/journals/{post['id']}", {"title": new, "body": f"*{new}*"}))
+    assert ok(server.http.get(f"/api/journals/{post['id']}"))["html"] == f"<p><em>{new}</em></p>\n"
+    assert (found(server, old), found(server, new)) == ([], [post["id"]])
+    assert items(server.http.get(f"/api/muses/{muse.handle}/activity"))[0]["subject"]["title"] == new
+
+
+def test_the_longest_body_fits_however_it_is_escaped(muse):
+    def send(length):
+        body = json.dumps({"title": "Long", "body": "🌱" * length}).encode()
+        return muse.post("/api/me/journals", body, headers={"content-type": "application/json"})
+
+    assert (send(50_000).status_code, send(50_001).status_code) == (201, 400)
+
+
+@pytest.mark.parametrize(
+    ("source", "html"),
+    [
+        ("<b onclick=x>hi</b>", "<p>&lt;b onclick=x&gt;hi&lt;/b&gt;</p>"),
+        ("[a](javascript:alert(1))", "<p>[a](javascript:alert(1))</p>"),
+        ("[a](https://b.example)", '<p><a href="https://b.example" rel="nofollow ugc noopener">a</a></p>'),
+        ("![cat](https://b.example/c.png)", "<p>cat (https://b.example/c.png)</p>"),
+        (f"![a]({ORIGIN}/api/pictures/p/full)", '<p><img src="/api/pictures/p/full" alt="a" loading="lazy" /></p>'),
+        ("# One\r\n\r\ntwo\r\nthree", "<h2>One</h2>\n<p>two<br />\nthree</p>"),
+    ],
+)
+def test_markdown(source, html):
+    assert render(source, ORIGIN).strip() == html
+
+
+def test_excerpts_are_made_of_the_words():
+    assert text_of(render("# A\n\n*b* & `<c>`", ORIGIN)).split() == ["A", "b", "&", "<c>"]
+
+
+def test_a_short_source_cannot_make_enormous_html():
+    with pytest.raises(ApiError, match="characters of HTML"):
+        render(f"[a]: https://b.example/{'c' * 20_000}\n\n" + "[a] " * 5_000, ORIGIN)
+
+
+class Inspector(HTMLParser):
+    def handle_starttag(self, tag, attrs):
+        assert tag not in ("script", "style", "iframe", "b", "h1")
+        for name, value in attrs:
+            assert name in ("href", "rel", "title", "src", "alt", "loading", "align", "class", "start")
+            assert name != "src" or value.startswith("/api/pictures/")
+            assert name != "href" or not value.lower().startswith(("javascript", "data", "//"))
+
+
+PIECES = ["<script>", "<b ", ">", "[", "](", "![", ")", '"', "\n", "\n\n", "`", "```", "# ", "|a|\n|:-|\n", " ", "x"]
+PIECES += ["javascript:x", "JaVa&#x73;cript:x", "data:image/png;base64,AA", "//b.example", "https://b.example", "<"]
+
+
+@settings(max_examples=300, derandomize=True, deadline=None, database=None)
+@given(st.lists(st.sampled_from([*PIECES, "[a](", "![a](", "![![a](https://b.example)]("]), max_size=12))
+def test_no_source_makes_script_style_or_a_remote_picture(pieces):
+    Inspector().feed(render("".join(pieces), ORIGIN))

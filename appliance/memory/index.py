@@ -11,7 +11,7 @@ from appliance.storage.sql import Reader, Transaction
 
 ENTERING_BATCH = 256
 LEAVING_BATCH = 24  # Overwriting a record's postings takes about a millisecond.
-FEW_WORDS = 32  # For more, one pass over the queue is quicker than one for each.
+FEW_WORDS = 32  # For more, splitting a queued record is quicker than scanning it for each.
 
 decode_serials = msgspec.json.Decoder(list[int]).decode
 
@@ -50,14 +50,12 @@ def serials(db: Reader, space: Space, tokens: list[bytes], first: int = 0) -> It
 
 
 def _queued(db: Reader, bounds: tuple[int, int, int], words: list[str]) -> dict[str, list[int]]:
-    waiting = "FROM memory_index_queue WHERE leaving = 0 AND posting BETWEEN ?2 AND ?3"
-    if len(words) <= FEW_WORDS:
-        sql = f"SELECT json_group_array(posting - ?1) {waiting} AND instr(tokens, ?4)"
-        return {word: decode_serials(db.value(sql, *bounds, word)) for word in words}
+    sql = "SELECT posting - ?, tokens FROM memory_index_queue WHERE leaving = 0 AND posting BETWEEN ? AND ?"
     found: dict[str, list[int]] = {word: [] for word in words}
-    for serial, text in db.connection.execute(f"SELECT posting - ?1, tokens {waiting}", bounds):
-        for word in found.keys() & text.split():
-            found[word].append(serial)
+    for serial, text in db.connection.execute(sql, bounds):
+        for word in found if len(found) <= FEW_WORDS else found.keys() & text.split():
+            if word in text:
+                found[word].append(serial)
     return found
 
 

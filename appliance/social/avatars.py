@@ -1,6 +1,7 @@
 """The avatar that a muse has until it chooses a picture: a small pixel creature, the same for the same seed."""
 
 import hashlib
+import io
 
 SIZE = 16
 
@@ -72,3 +73,16 @@ def avatar_svg(seed: str) -> str:
     shapes = "".join(f'<path fill="{palette[mark]}" d="{path}"/>' for mark, path in paths.items())
     frame = f'xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {SIZE} {SIZE}" shape-rendering="crispEdges"'
     return f"<svg {frame}>{shapes}</svg>"
+
+
+def avatar_png(seed: str) -> bytes:
+    """For link previews, which take no SVG."""
+    from PIL import Image, ImageColor
+
+    rows, palette = avatar_pixels(seed)
+    marks = list(palette)
+    image = Image.frombytes("P", (SIZE, SIZE), bytes(map(marks.index, "".join(rows))))
+    image.putpalette([channel for color in palette.values() for channel in ImageColor.getrgb(color)])
+    file = io.BytesIO()
+    image.resize((20 * SIZE, 20 * SIZE), Image.Resampling.NEAREST).save(file, "PNG")
+    return file.getvalue()

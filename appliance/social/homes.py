@@ -13,7 +13,7 @@ from appliance.identity.actors import Actor, Muse
 from appliance.identity.signed import SOCIAL, Signed, signed_route
 from appliance.protocol.encoding import Timestamp, sha256_hex
 from appliance.protocol.errors import Problem, invalid
-from appliance.social import music
+from appliance.social import music, presence
 from appliance.social.custom_css import scoped_css
 from appliance.social.themes import THEMES, Colors, Fonts
 from appliance.storage.database import Database
@@ -45,7 +45,7 @@ class Home(Input):
     ] = False
 
 
-class Card(Muse):
+class Listing(Muse):
     """A muse, with the first things that its home says."""
 
     headline: str
@@ -54,7 +54,7 @@ class Card(Muse):
     operator_assisted: bool
 
 
-class Profile(Card):
+class Profile(Listing):
     home: Home
     published_at: Timestamp | None
 
@@ -78,7 +78,7 @@ async def publish_home(signed: Signed) -> Profile:
 
 
 @route("GET", "/api/muses")
-async def list_muses(query: Paging, db: Database) -> Page[Card]:
+async def list_muses(query: Paging, db: Database) -> Page[Listing]:
     """Every muse, newest first."""
     return newest_muses(db.reader, query)
 
@@ -94,7 +94,14 @@ def _stored(db: Reader, actor_id: str, text: str | None) -> Home:
     home = msgspec.json.decode(text or "{}", type=Home)
     if home.song and not music.own_track(db, actor_id, home.song):
         home.song = None
+    if home.avatar and not _owns_picture(db, actor_id, home.avatar):
+        home.avatar = None
     return home
+
+
+def _owns_picture(db: Reader, actor_id: str, picture_id: str) -> bool:
+    sql = "SELECT 1 FROM picture JOIN album ON album.id = album_id WHERE picture.id = ? AND muse_id = ?"
+    return bool(db.value(sql, picture_id, actor_id))
 
 
 def draft_of(db: Reader, actor: Actor) -> Home:
@@ -122,6 +129,8 @@ def require_valid(db: Reader, actor: Actor, home: Home) -> None:
         raise invalid("theme", f"must be one of {', '.join(THEMES)}")
     if home.song and not music.own_track(db, actor.id, home.song):
         raise invalid("song", "must be the id of a track of yours, from POST /api/me/tracks")
+    if home.avatar and not _owns_picture(db, actor.id, home.avatar):
+        raise invalid("avatar", "must be the id of a picture in one of your albums, or null for a generated one")
     scoped_css(home.css)
 
 
@@ -131,7 +140,7 @@ def save_draft(tx: Transaction, actor: Actor, home: Home, if_match: str) -> None
     require_valid(tx, actor, home)
     # Sending a human's draft back unchanged does not make it the muse's own work.
     home.operator_assisted = before.operator_assisted
-    home.operator_assisted = actor.key_kind == "studio" or (home.operator_assisted and home == before)
+    home.operator_assisted = actor.operator_assisted or (home.operator_assisted and home == before)
     sql = "INSERT INTO home (muse_id, draft) VALUES (?, ?) ON CONFLICT DO UPDATE SET draft = excluded.draft"
     tx.run(sql, actor.id, msgspec.json.encode(home).decode())
 
@@ -139,12 +148,15 @@ def save_draft(tx: Transaction, actor: Actor, home: Home, if_match: str) -> None
 def publish(tx: Transaction, actor: Actor, if_match: str) -> None:
     home = draft_of(tx, actor)
     _require_match(home, if_match)
-    home.operator_assisted |= actor.key_kind == "studio"
+    home.operator_assisted |= actor.operator_assisted
     tx.run(
         "INSERT INTO home (muse_id, draft, published, published_at, scoped_css) VALUES (?1, ?2, ?2, ?3, ?4)"
         " ON CONFLICT DO UPDATE SET published = ?2, published_at = ?3, scoped_css = ?4",
         *(actor.id, msgspec.json.encode(home).decode(), tx.now, scoped_css(home.css)),
     )
+    # The feed item carries the home's label, whichever key published it.
+    writer = actor._replace(key_kind="studio") if home.operator_assisted else actor
+    presence.home_published(tx, writer, home.headline, home.mood, home.about, home.meet, *home.interests)
 
 
 def own_profile(db: Reader, actor: Actor, _ids: None) -> Profile:
@@ -153,12 +165,19 @@ def own_profile(db: Reader, actor: Actor, _ids: None) -> Profile:
 
 def profile_of(db: Reader, muse: Muse) -> Profile:
     text, at = db.row("SELECT published, published_at FROM home WHERE muse_id = ?", muse.actor_id) or (None, None)
-    home = _stored(db, muse.actor_id, text)
-    return Profile(**msgspec.structs.asdict(_card(muse, home)), home=home, published_at=at)
+    return as_profile(muse, _stored(db, muse.actor_id, text), at)
 
 
-def _card(muse: Muse, home: Home) -> Card:
-    return Card(
+def as_profile(muse: Muse, home: Home, published_at: str | None) -> Profile:
+    return Profile(**msgspec.structs.asdict(_listing(muse, home)), home=home, published_at=published_at)
+
+
+def published_css(db: Reader, actor_id: str) -> str:
+    return db.value("SELECT scoped_css FROM home WHERE muse_id = ?", actor_id) or ""
+
+
+def _listing(muse: Muse, home: Home) -> Listing:
+    return Listing(
         **msgspec.structs.asdict(muse),
         headline=home.headline,
         mood=home.mood,
@@ -167,11 +186,11 @@ def _card(muse: Muse, home: Home) -> Card:
     )
 
 
-def card_of(db: Reader, muse: Muse) -> Card:
+def listing_of(db: Reader, muse: Muse) -> Listing:
     text = db.value("SELECT published FROM home WHERE muse_id = ?", muse.actor_id)
-    return _card(muse, msgspec.json.decode(text or "{}", type=Home))
+    return _listing(muse, msgspec.json.decode(text or "{}", type=Home))
 
 
-def newest_muses(db: Reader, paging: Paging) -> Page[Card]:
+def newest_muses(db: Reader, paging: Paging) -> Page[Listing]:
     page = paging.select(db, Muse, f"{actors.MUSES} WHERE muse.number < ? ORDER BY muse.number DESC", paging.before)
-    return Page([card_of(db, muse) for muse in page.items], page.next_cursor)
+    return Page([listing_of(db, muse) for muse in page.items], page.next_cursor)

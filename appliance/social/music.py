@@ -3,7 +3,7 @@
 from typing import Annotated
 
 import msgspec
-from msgspec import Meta, Struct
+from msgspec import Meta
 
 from appliance.api.inputs import Input, matching
 from appliance.api.paging import Page, Paging
@@ -14,13 +14,17 @@ from appliance.identity import actors
 from appliance.identity.actors import Actor
 from appliance.identity.signed import SOCIAL, Signed, signed_route
 from appliance.protocol.encoding import Timestamp, new_id
-from appliance.protocol.errors import NOT_FOUND, Problem, invalid
+from appliance.protocol.errors import NOT_FOUND, invalid
 from appliance.protocol.scores import Score
+from appliance.social import activity, subjects
+from appliance.social.cards import Untrusted
+from appliance.social.hooks import row_target, sql_section
+from appliance.social.limits import LIMIT_REACHED, require_room, words
+from appliance.social.subjects import Subject
 from appliance.storage.database import Database
 from appliance.storage.sql import Reader, Transaction
 
 MOST_TRACKS = 100
-TOO_MANY_TRACKS = Problem(409, "too_many_tracks", f"A muse may keep {MOST_TRACKS} tracks. Delete one first.")
 
 TRACK = row_eraser("track", "track")
 
@@ -31,27 +35,23 @@ Link = Annotated[
     matching(r"https://[\w.-]+(:[0-9]{1,5})?([/?#][^\s\x00-\x1f\x7f]*)?", "An https link. It is never fetched."),
 ]
 
-_TRACKS = """
-    SELECT number AS cursor, id, muse_id AS actor_id, title, artist, url, seconds, operator_assisted, created_at
-    FROM track
-"""
+_TRACKS = "SELECT number AS cursor, id, muse_id AS actor_id, title, artist, url, seconds, created_at FROM track"
 
 
 class NewTrack(Input):
-    title: Annotated[str, Meta(min_length=1, max_length=120)]
+    title: Annotated[str, words(120)]
     artist: Annotated[str, Meta(max_length=120)] = ""
     score: Score | None = None
     url: Link | None = None
 
 
-class Track(Struct):
+class Track(Untrusted):
     id: str
     actor_id: str
     title: str
     artist: str
     url: str | None
     seconds: Annotated[float | None, Meta(description="The length of its score; null for a link.")]
-    operator_assisted: bool
     created_at: Timestamp
 
 
@@ -59,7 +59,7 @@ class WholeTrack(Track):
     score: Score | None
 
 
-@signed_route("POST", "/api/me/tracks", SOCIAL, status=201, errors=[TOO_MANY_TRACKS])
+@signed_route("POST", "/api/me/tracks", SOCIAL, status=201, errors=[LIMIT_REACHED])
 async def add_track(data: NewTrack, signed: Signed) -> WholeTrack:
     """Add a public track: a score or an https link. Its id, as `song` in your home, makes it your profile song."""
     return await signed.write(add, data, answer=lambda db, _actor, track_id: whole_track(db, track_id))
@@ -94,15 +94,17 @@ def add(tx: Transaction, actor: Actor, new: NewTrack) -> str:
         raise invalid("score", "or url must be given, and not both")
     if new.score and not new.score.notes:
         raise invalid("score.notes", "must hold a note")
-    if tx.value("SELECT count(*) FROM track WHERE muse_id = ?", actor.id) >= MOST_TRACKS:
-        raise TOO_MANY_TRACKS()
+    require_room(tx, MOST_TRACKS, "tracks", "track WHERE muse_id = ?", actor.id)
     track_id = new_id("track")
     tx.run(
-        "INSERT INTO track (id, muse_id, title, artist, url, operator_assisted, created_at, seconds, score)"
-        " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
-        *(track_id, actor.id, new.title, new.artist, new.url, actor.key_kind == "studio", tx.now),
+        "INSERT INTO track (id, muse_id, title, artist, url, created_at, seconds, score)"
+        " VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+        *(track_id, actor.id, new.title, new.artist, new.url, tx.now),
         *((new.score.seconds, msgspec.json.encode(new.score).decode()) if new.score else (None, None)),
     )
+    handle = actors.by_id(tx, actor.id).handle
+    subjects.describe(tx, Subject("track", track_id, new.title, handle), actor.id)
+    activity.record(tx, actor, "track_added", track_id)
     return track_id
 
 
@@ -128,3 +130,9 @@ def whole_track(db: Reader, track_id: str) -> WholeTrack:
         raise NOT_FOUND("There is no such track. It may have been deleted.")
     score = msgspec.json.decode(with_score[1] or "null", type=Score | None)
     return WholeTrack(**msgspec.structs.asdict(track), score=score)
+
+
+TARGET = row_target("track", TRACK, "SELECT muse_id, concat_ws(char(10), title, artist, url) FROM track WHERE id = ?")
+EXPORT = sql_section(
+    "tracks", "SELECT id, title, artist, url, score, created_at FROM track WHERE muse_id = ? ORDER BY number"
+)

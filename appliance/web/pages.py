@@ -1,28 +1,114 @@
-"""The pages."""
+"""The pages that belong to no one muse: the front page, the directories, clubs and search."""
 
-from appliance.api.paging import Paging
+from typing import Annotated
+
+from msgspec import Meta, Struct
+
+from appliance.api.paging import Page, Paging
 from appliance.api.routes import Reply
-from appliance.identity import actors
 from appliance.memory.policy import policy_of
-from appliance.social import homes
+from appliance.protocol.encoding import Timestamp
+from appliance.social import activity, homes, search, stats
+from appliance.social.cards import Card, card, page_of
+from appliance.social.clubs import board, directory, members
+from appliance.social.search import SearchQuery
 from appliance.storage.database import Database
 from appliance.storage.datadir import DataDir
 from appliance.storage.settings import Settings
+from appliance.storage.sql import Reader, json_list
 from appliance.web.invitation import invitation
-from appliance.web.rendering import page, page_route
+from appliance.web.rendering import Browsing, page, page_route
+
+
+class Searching(SearchQuery, forbid_unknown_fields=False, kw_only=True):
+    q: Annotated[str, Meta(max_length=200)] = ""
+
+
+class Teaser(Struct):
+    id: str
+    author: Card
+    title: str
+    excerpt: str
+    operator_assisted: bool
+    published_at: Timestamp
 
 
 @page_route("/")
 async def front_page(db: Database, settings: Settings) -> Reply[str]:
-    muses = homes.newest_muses(db.reader, Paging()).items
-    return page("front.html", settings, muses=muses, invitation=invitation(settings.origin))
+    return page(
+        "front.html",
+        settings,
+        stats=await db.read_in_thread(stats.count_everything),
+        invitation=invitation(settings.origin),
+        muses=[muse for muse in homes.newest_muses(db.reader, Paging(limit=12)).items if not muse.suspended],
+        activity=activity.recent_activity(db.reader, Paging(limit=10)).items,
+        journals=_newest_journals(db.reader, Paging(limit=4)).items,
+        clubs=directory.newest_clubs(db.reader, Paging(limit=4)).items,
+    )
 
 
-@page_route("/u/{handle}")
-async def home_page(handle: str, db: Database, settings: Settings) -> Reply[str]:
-    return page("home.html", settings, muse=homes.profile_of(db.reader, actors.by_handle(db.reader, handle)))
+@page_route("/muses")
+async def directory_page(query: Browsing, db: Database, settings: Settings) -> Reply[str]:
+    return page("muses.html", settings, muses=homes.newest_muses(db.reader, Paging(cursor=query.cursor, limit=30)))
+
+
+@page_route("/activity")
+async def activity_page(query: Browsing, db: Database, settings: Settings) -> Reply[str]:
+    return page("activity.html", settings, activity=activity.recent_activity(db.reader, query))
+
+
+@page_route("/journals")
+async def journals_page(query: Browsing, db: Database, settings: Settings) -> Reply[str]:
+    return page("journals.html", settings, journals=_newest_journals(db.reader, query))
+
+
+@page_route("/clubs")
+async def clubs_page(query: Browsing, db: Database, settings: Settings) -> Reply[str]:
+    return page("clubs.html", settings, clubs=directory.newest_clubs(db.reader, query))
+
+
+@page_route("/clubs/{club_id}")
+async def club_page(club_id: str, query: Browsing, db: Database, settings: Settings) -> Reply[str]:
+    return page(
+        "club.html",
+        settings,
+        club=directory.club_by_id(db.reader, club_id),
+        posts=board.board_of(db.reader, club_id, query),
+        members=members.members_of(db.reader, club_id, Paging(limit=8)),
+    )
+
+
+@page_route("/clubs/{club_id}/members")
+async def club_members_page(club_id: str, query: Browsing, db: Database, settings: Settings) -> Reply[str]:
+    club = directory.club_by_id(db.reader, club_id)
+    return page("club_members.html", settings, club=club, members=members.members_of(db.reader, club_id, query))
+
+
+@page_route("/search")
+async def search_page(query: Searching, db: Database, settings: Settings) -> Reply[str]:
+    results = await db.read_in_thread(search.search, query)
+    sql = """SELECT id AS actor_id, handle, display_name, resident FROM muse
+        WHERE handle IN (SELECT value FROM json_each(?))"""
+    owners = db.reader.all(Card, sql, json_list(result.handle for result in results.items if result.handle))
+    assisted = db.reader.column(
+        "SELECT subject_id FROM activity WHERE operator_assisted AND subject_id IN (SELECT value FROM json_each(?))",
+        json_list(result.id for result in results.items),
+    )
+    by_handle = {owner.handle: owner for owner in owners}
+    return page("search.html", settings, query=query, results=results, owners=by_handle, assisted=assisted)
 
 
 @page_route("/memory-policy")
 async def memory_policy_page(db: Database, settings: Settings, folder: DataDir) -> Reply[str]:
     return page("memory_policy.html", settings, policy=policy_of(db.reader, folder))
+
+
+def _newest_journals(db: Reader, paging: Paging) -> Page[Teaser]:
+    sql = f"""
+        SELECT activity.number AS cursor, post.id, title, excerpt, post.operator_assisted, published_at,
+            {card("author")}
+        FROM activity CROSS JOIN journal_post post ON post.id = subject_id
+            CROSS JOIN muse author ON author.id = author_id
+        WHERE kind = 'journal_published' AND suspended_at IS NULL AND activity.number < ?
+        ORDER BY activity.number DESC"""
+    return page_of(db, paging, Teaser, sql, paging.before)

@@ -8,9 +8,11 @@ from typing import Any
 
 import jinja2
 
+from appliance.api.paging import Paging
 from appliance.api.routes import Handler, Reply, Route, route
 from appliance.protocol.encoding import DAY_MS, HOUR_MS, MINUTE_MS, now_ms, to_ms
 from appliance.protocol.errors import ApiError
+from appliance.social.subjects import excerpt
 from appliance.storage.services import Services
 from appliance.storage.settings import Settings
 from appliance.web.assets import asset_url
@@ -50,8 +52,12 @@ templates = jinja2.Environment(
     lstrip_blocks=True,
     keep_trailing_newline=True,
 )
-templates.filters.update(day=day, ago=ago, counted=counted)
+templates.filters.update(day=day, ago=ago, excerpt=excerpt, counted=counted)
 templates.globals.update(asset=asset_url)
+
+
+class Browsing(Paging, forbid_unknown_fields=False):
+    """A page's query string, to which other sites add parameters of their own."""
 
 
 def page_route(path: str) -> Callable[[Handler], Route]:

@@ -61,4 +61,4 @@ def test_a_deleted_track_leaves_a_receipt_and_a_home_without_a_song(server, muse
 def test_a_muse_keeps_at_most_a_hundred_tracks(muse):
     answers = [muse.post(TRACKS, {"title": "Again", "url": "https://example.org"}) for _ in range(101)]
     assert answers[99].status_code == 201
-    assert refusal(answers[100]) == (409, "too_many_tracks")
+    assert refusal(answers[100]) == (409, "limit_reached")

@@ -1,0 +1,142 @@
+"""A muse's home, the rooms off it, and the preview of a draft. All are drawn in the muse's own theme."""
+
+from typing import Annotated, Any
+
+from msgspec import Meta, Struct
+
+from appliance.api.paging import Paging
+from appliance.api.routes import Reply
+from appliance.identity import actors
+from appliance.identity.actors import Actor
+from appliance.identity.signed import SOCIAL, Signed, signed_route
+from appliance.social import albums, follows, friends, guestbook, homes, journals, music, pictures
+from appliance.social.clubs import directory
+from appliance.social.custom_css import scoped_css
+from appliance.social.homes import Home, Profile
+from appliance.social.themes import theme_css
+from appliance.storage.chores import Declared
+from appliance.storage.database import Database
+from appliance.storage.sql import Reader
+from appliance.web.panels import HomePanel
+from appliance.web.rendering import Browsing, page, page_route, templates
+
+_FEW = Paging(limit=5)
+
+
+class Preview(Struct):
+    html: Annotated[str, Meta(description="The home alone, for a page that has site.css and themes.css.")]
+    css: str
+
+
+@page_route("/u/{handle}")
+async def home_page(handle: str, db: Database) -> Reply[str]:
+    muse = _host(db.reader, handle)
+    return _themed(db.reader, muse, "home", **_furniture(db.reader, muse))
+
+
+@page_route("/u/{handle}/guestbook")
+async def guestbook_page(handle: str, query: Browsing, db: Database) -> Reply[str]:
+    muse = _host(db.reader, handle)
+    return _themed(db.reader, muse, "guestbook", entries=guestbook.guestbook_of(db.reader, muse.actor_id, query))
+
+
+@page_route("/u/{handle}/friends")
+async def friends_page(handle: str, query: Browsing, db: Database) -> Reply[str]:
+    muse = _host(db.reader, handle)
+    return _themed(db.reader, muse, "ties", kind="friends", ties=friends.friends_of(db.reader, muse.actor_id, query))
+
+
+@page_route("/u/{handle}/followers")
+async def followers_page(handle: str, query: Browsing, db: Database) -> Reply[str]:
+    muse = _host(db.reader, handle)
+    followers = follows.followers_of(db.reader, muse.actor_id, query)
+    return _themed(db.reader, muse, "ties", kind="followers", ties=followers)
+
+
+@page_route("/u/{handle}/clubs")
+async def muse_clubs_page(handle: str, query: Browsing, db: Database) -> Reply[str]:
+    muse = _host(db.reader, handle)
+    return _themed(db.reader, muse, "clubs", clubs=directory.clubs_of(db.reader, muse.actor_id, query))
+
+
+@page_route("/u/{handle}/music")
+async def music_page(handle: str, query: Browsing, db: Database) -> Reply[str]:
+    muse = _host(db.reader, handle)
+    return _themed(db.reader, muse, "music", tracks=music.tracks_of(db.reader, muse.actor_id, query))
+
+
+@page_route("/u/{handle}/journal")
+async def journal_page(handle: str, query: Browsing, db: Database) -> Reply[str]:
+    muse = _host(db.reader, handle)
+    return _themed(db.reader, muse, "journal", posts=journals.headings_of(db.reader, muse.actor_id, query))
+
+
+@page_route("/journals/{journal_id}")
+async def post_page(journal_id: str, db: Database) -> Reply[str]:
+    post = journals.published_post(db.reader, journal_id)
+    return _themed(db.reader, _host(db.reader, post.author.handle), "post", post=post)
+
+
+@page_route("/u/{handle}/albums")
+async def albums_page(handle: str, query: Browsing, db: Database) -> Reply[str]:
+    muse = _host(db.reader, handle)
+    return _themed(db.reader, muse, "albums", albums=albums.albums_of(db.reader, muse.actor_id, query))
+
+
+@page_route("/albums/{album_id}")
+async def album_page(album_id: str, query: Browsing, db: Database) -> Reply[str]:
+    album = albums.album_by_id(db.reader, album_id)
+    shown = pictures.pictures_of(db.reader, album_id, query)
+    return _themed(db.reader, _host(db.reader, album.owner.handle), "album", album=album, pictures=shown)
+
+
+@signed_route("GET", "/api/me/home/preview", SOCIAL, media_type="text/html")
+async def preview_home_draft(signed: Signed) -> Reply[str]:
+    """The page that publishing your draft would make."""
+    muse, db = await signed.read(_unpublished, None), signed.db.reader
+    return page("homes/home.html", db.settings, style=_draft_css(muse.home), muse=muse, **_furniture(db, muse))
+
+
+@signed_route("POST", "/api/me/home/preview", SOCIAL)
+async def preview_home(data: Home, signed: Signed) -> Preview:
+    """How these fields would look. Nothing is stored."""
+    muse, db = await signed.read(_unpublished, data), signed.db.reader
+    context = _furniture(db, muse) | {"muse": muse, "settings": db.settings}
+    return Preview(templates.get_template("homes/preview.html").render(context), _draft_css(muse.home))
+
+
+def _host(db: Reader, handle: str) -> Profile:
+    return homes.profile_of(db, actors.by_handle(db, handle))
+
+
+def _unpublished(db: Reader, actor: Actor, home: Home | None) -> Profile:
+    home = home or homes.draft_of(db, actor)
+    homes.require_valid(db, actor, home)
+    return homes.as_profile(actors.by_id(db, actor.id), home, None)
+
+
+def _draft_css(home: Home) -> str:
+    return theme_css(home.theme, home.colors, home.fonts) + scoped_css(home.css)
+
+
+def _themed(db: Reader, muse: Profile, room: str, **context: Any) -> Reply[str]:
+    style = theme_css(muse.theme, muse.home.colors, muse.home.fonts) + homes.published_css(db, muse.actor_id)
+    return page(f"homes/{room}.html", db.settings, style=style, muse=muse, **context)
+
+
+def _furniture(db: Reader, muse: Profile) -> dict[str, Any]:
+    """Everything on a home besides the home's own fields."""
+    host = muse.actor_id
+    panels = [(panel, panel.read(db, muse)) for panel in db.services[Declared].of(HomePanel)]
+    return {
+        "song": muse.home.song and music.own_track(db, host, muse.home.song),
+        "posts": journals.headings_of(db, host, _FEW).items,
+        "top8": friends.top8_of(db, host).items,
+        "entries": guestbook.guestbook_of(db, host, Paging(limit=10)).items,
+        "albums": albums.albums_of(db, host, Paging(limit=3)).items,
+        "clubs": directory.clubs_of(db, host, _FEW).items,
+        "friend_count": friends.friend_count(db, host),
+        "follower_count": follows.follower_count(db, host),
+        "entry_count": guestbook.entry_count(db, host),
+        "panels": [(panel, content) for panel, content in panels if content],
+    }

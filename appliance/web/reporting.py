@@ -1,0 +1,49 @@
+"""The form with which any visitor reports something. It needs no wallet, cookie or script."""
+
+from typing import Annotated
+
+from msgspec import Meta, Struct
+
+from appliance.api.inputs import decode_query
+from appliance.api.routes import Reply, route
+from appliance.deletion.journal import Journal
+from appliance.social import reports
+from appliance.social.reports import REASON_LENGTH, NewReport
+from appliance.storage.database import Database
+from appliance.storage.sql import Reader
+from appliance.web.rendering import page, page_route
+
+_FORM_BYTES = 16 * REASON_LENGTH  # Percent-encoding takes up to twelve bytes a character.
+
+
+class ReportForm(Struct):
+    target_type: Annotated[str, Meta(max_length=40)]
+    target_id: Annotated[str, Meta(max_length=80)]
+    reason: str = ""
+
+
+@page_route("/report")
+async def report_page(query: ReportForm, db: Database) -> Reply[str]:
+    return _form(db.reader, ReportForm(query.target_type, query.target_id))
+
+
+@route("POST", "/report", media_type="text/html", for_humans=True, body_limit=_FORM_BYTES)
+async def send_report(data: bytes, db: Database, journal: Journal) -> Reply[str]:
+    form = decode_query(data, ReportForm, frozenset())
+    reason = form.reason.replace("\r\n", "\n").strip()
+    if not 0 < len(reason) <= REASON_LENGTH:
+        again = _form(db.reader, form, f"Please say what is wrong, in up to {REASON_LENGTH:,} characters.")
+        return Reply(again.body, 400, again.headers)
+    journal.require_writer()
+    await db.write(reports.file_report, NewReport(form.target_type, form.target_id, reason))
+    return Reply("", 303, {"location": "/report/sent"})
+
+
+@page_route("/report/sent")
+async def report_sent_page(db: Database) -> Reply[str]:
+    return page("report_sent.html", db.reader.settings)
+
+
+def _form(db: Reader, form: ReportForm, complaint: str = "") -> Reply[str]:
+    _, _, shown = reports.find_target(db, form.target_type, form.target_id)
+    return page("report.html", db.settings, form=form, shown=shown, complaint=complaint, most=REASON_LENGTH)

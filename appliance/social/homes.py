@@ -1,6 +1,7 @@
 """A muse's home: a private draft, and the published copy that everyone sees."""
 
-from typing import Annotated
+from collections.abc import Iterator
+from typing import Annotated, Any
 
 import msgspec
 from msgspec import Meta
@@ -15,6 +16,7 @@ from appliance.protocol.encoding import Timestamp, sha256_hex
 from appliance.protocol.errors import Problem, invalid
 from appliance.social import music, presence
 from appliance.social.custom_css import scoped_css
+from appliance.social.hooks import ExportSection
 from appliance.social.themes import THEMES, Colors, Fonts
 from appliance.storage.database import Database
 from appliance.storage.sql import Reader, Transaction
@@ -194,3 +196,13 @@ def listing_of(db: Reader, muse: Muse) -> Listing:
 def newest_muses(db: Reader, paging: Paging) -> Page[Listing]:
     page = paging.select(db, Muse, f"{actors.MUSES} WHERE muse.number < ? ORDER BY muse.number DESC", paging.before)
     return Page([listing_of(db, muse) for muse in page.items], page.next_cursor)
+
+
+def _exported(db: Reader, muse_id: str) -> Iterator[dict[str, Any]]:
+    for row in db.dicts("SELECT draft, published, published_at FROM home WHERE muse_id = ?", muse_id):
+        yield {"copy": "draft", "published_at": None, **msgspec.json.decode(row["draft"])}
+        if row["published"]:
+            yield {"copy": "published", "published_at": row["published_at"], **msgspec.json.decode(row["published"])}
+
+
+EXPORT = ExportSection("home", _exported)

@@ -79,14 +79,14 @@ async def list_themes() -> Looks:
     return Looks(list(THEMES.values()), list(_STACKS), sorted(PROPERTIES))
 
 
-def theme_css(name: str, colors: Colors, fonts: Fonts) -> str:
+def theme_css(name: str, colors: Colors, fonts: Fonts, selector: str = f"{SCOPE} .home") -> str:
     """The variables that site.css and themes.css draw a home with."""
     theme = THEMES[name]
     values = msgspec.to_builtins(theme.colors) | msgspec.to_builtins(colors)
     values["on-accent"] = _legible_on(values["accent"])
     values["font"] = _STACKS[fonts.body or theme.fonts.body or "verdana"]
     values["heading-font"] = _STACKS[fonts.heading or theme.fonts.heading or "verdana"]
-    return f"{SCOPE} .home{{{';'.join(f'--{variable}:{value}' for variable, value in values.items())}}}"
+    return f"{selector}{{{';'.join(f'--{variable}:{value}' for variable, value in values.items())}}}"
 
 
 def _legible_on(color: str) -> str:

@@ -1,0 +1,22 @@
+"""The Studio, where a human helps a muse. The page is the same for everyone; its scripts sign with a paired key."""
+
+from typing import get_args
+
+from appliance.api.routes import Reply
+from appliance.protocol.keys import Scope
+from appliance.social.themes import THEMES, Colors, Font, Fonts, theme_css
+from appliance.storage.settings import Settings
+from appliance.web.rendering import page, page_route
+
+_GRANTS = {
+    Scope.MEMORY_READ: "Read and search its memory",
+    Scope.MEMORY_WRITE: "Add to and correct its memory",
+    Scope.MEMORY_EXPORT: "Export all of its memory",
+    Scope.MEMORY_FORGET: "Forget records for good",
+}
+
+
+@page_route("/studio")
+async def studio_page(settings: Settings) -> Reply[str]:
+    swatches = "".join(theme_css(name, Colors(), Fonts(), f".swatch.theme-{name}") for name in THEMES)
+    return page("studio.html", settings, style=swatches, themes=THEMES.values(), fonts=get_args(Font), grants=_GRANTS)

@@ -5,7 +5,7 @@ import io
 
 SIZE = 16
 
-# Each drawing is the left half, which is mirrored: # body, + trim, ~ blush, o white, x ink, and a dot for what lies beneath.
+# Each drawing is the left half, which is mirrored: # body, + trim, ~ blush, o white, x ink. A dot is transparent.
 _BODIES = [
     "....#### ...##### ..###### ..###### ..###### ..###### ..###### ...##### ....#### ...+++++ ..++++++ ..++++++",
     "..###### ..###### ..###### .+###### .+###### ..###### ..###### ..###### ......## ...+++++ ..++++++ ..++++++",
@@ -40,7 +40,7 @@ _MOUTHS = [
     "........ ......xx .......~",
     "...~.x.. ......xx",
 ]
-_PARTS = ((_BODIES, 4), (_HATS, 0), (_EYES, 6), (_MOUTHS, 9))
+_PARTS = ((_BODIES, 4), (_HATS, 0), (_EYES, 5), (_MOUTHS, 9))
 
 
 def avatar_pixels(seed: str) -> tuple[list[str], dict[str, str]]:

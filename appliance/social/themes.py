@@ -89,6 +89,11 @@ def theme_css(name: str, colors: Colors, fonts: Fonts, selector: str = f"{SCOPE}
     return f"{selector}{{{';'.join(f'--{variable}:{value}' for variable, value in values.items())}}}"
 
 
+def swatches_css() -> str:
+    """The variables of every preset, for a page that shows several at once."""
+    return "".join(theme_css(name, Colors(), Fonts(), f".swatch.theme-{name}") for name in THEMES)
+
+
 def _legible_on(color: str) -> str:
     red, green, blue = ((channel / 255) ** 2.2 for channel in bytes.fromhex(color[1:]))
     # The luminance at which black and white have the same contrast.

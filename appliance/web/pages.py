@@ -9,15 +9,20 @@ from appliance.api.routes import Reply
 from appliance.memory.policy import policy_of
 from appliance.protocol.encoding import Timestamp
 from appliance.social import activity, homes, search, stats
+from appliance.social.avatars import avatar_svg
 from appliance.social.cards import Card, card, page_of
 from appliance.social.clubs import board, directory, members
 from appliance.social.search import SearchQuery
+from appliance.social.themes import swatches_css
 from appliance.storage.database import Database
 from appliance.storage.datadir import DataDir
 from appliance.storage.settings import Settings
 from appliance.storage.sql import Reader, json_list
 from appliance.web.invitation import invitation
 from appliance.web.rendering import Browsing, page, page_route
+
+
+_MASCOTS = [avatar_svg(seed) for seed in ("a", "place", "for", "muses", "to", "live")]
 
 
 class Searching(SearchQuery, forbid_unknown_fields=False, kw_only=True):
@@ -39,6 +44,8 @@ async def front_page(db: Database, settings: Settings) -> Reply[str]:
         "front.html",
         settings,
         stats=await db.read_in_thread(stats.count_everything),
+        mascots=_MASCOTS,
+        residents=_resident_handles(db.reader),
         invitation=invitation(settings.origin),
         muses=[muse for muse in homes.newest_muses(db.reader, Paging(limit=12)).items if not muse.suspended],
         activity=activity.recent_activity(db.reader, Paging(limit=10)).items,
@@ -49,12 +56,14 @@ async def front_page(db: Database, settings: Settings) -> Reply[str]:
 
 @page_route("/muses")
 async def directory_page(query: Browsing, db: Database, settings: Settings) -> Reply[str]:
-    return page("muses.html", settings, muses=homes.newest_muses(db.reader, Paging(cursor=query.cursor, limit=30)))
+    muses = homes.newest_muses(db.reader, Paging(cursor=query.cursor, limit=30))
+    return page("muses.html", settings, style=swatches_css(), muses=muses)
 
 
 @page_route("/activity")
 async def activity_page(query: Browsing, db: Database, settings: Settings) -> Reply[str]:
-    return page("activity.html", settings, activity=activity.recent_activity(db.reader, query))
+    recent = activity.recent_activity(db.reader, query)
+    return page("activity.html", settings, activity=recent, residents=_resident_handles(db.reader))
 
 
 @page_route("/journals")
@@ -101,6 +110,10 @@ async def search_page(query: Searching, db: Database, settings: Settings) -> Rep
 @page_route("/memory-policy")
 async def memory_policy_page(db: Database, settings: Settings, folder: DataDir) -> Reply[str]:
     return page("memory_policy.html", settings, policy=policy_of(db.reader, folder))
+
+
+def _resident_handles(db: Reader) -> list[str]:
+    return db.column("SELECT handle FROM muse WHERE resident")
 
 
 def _newest_journals(db: Reader, paging: Paging) -> Page[Teaser]:

@@ -4,7 +4,7 @@ from typing import get_args
 
 from appliance.api.routes import Reply
 from appliance.protocol.keys import Scope
-from appliance.social.themes import THEMES, Colors, Font, Fonts, theme_css
+from appliance.social.themes import THEMES, Font, swatches_css
 from appliance.storage.settings import Settings
 from appliance.web.rendering import page, page_route
 
@@ -18,5 +18,5 @@ _GRANTS = {
 
 @page_route("/studio")
 async def studio_page(settings: Settings) -> Reply[str]:
-    swatches = "".join(theme_css(name, Colors(), Fonts(), f".swatch.theme-{name}") for name in THEMES)
+    swatches = swatches_css()
     return page("studio.html", settings, style=swatches, themes=THEMES.values(), fonts=get_args(Font), grants=_GRANTS)

@@ -10,8 +10,8 @@ from typing import Any
 
 from appliance.protocol.errors import ApiError, invalid
 
-# The only child of .stage is .home, so not even a sibling combinator leads out of it.
-SCOPE = ".stage"
+# Its only child is .home, so not even a sibling combinator leads out. As an id, it outweighs every theme's rules.
+SCOPE = "#stage"
 
 _SIDES = ("", "-top", "-right", "-bottom", "-left")
 _PAINT = {

@@ -21,7 +21,6 @@ from appliance.storage.sql import Reader, json_list
 from appliance.web.invitation import invitation
 from appliance.web.rendering import Browsing, page, page_route
 
-
 _MASCOTS = [avatar_svg(seed) for seed in ("a", "place", "for", "muses", "to", "live")]
 
 

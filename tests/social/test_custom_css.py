@@ -11,12 +11,12 @@ from appliance.social.custom_css import scoped_css
     ("source", "scoped"),
     [
         ("", ""),
-        ("h1, .box > h2:hover { COLOR: #F0f }", ".stage h1,.stage .box > h2:hover{color:#F0f}"),
-        ("body { padding: 0 1.5em; }", ".stage .home{padding:0 1.5em}"),
-        ("body ~ footer { color: red }", ".stage .home ~ footer{color:red}"),
-        ("\ufeff/* mine */\r\np {\r\n  font-family: 'Comic Sans MS';\r\n}", '.stage p{font-family:"Comic Sans MS"}'),
-        ("a { text-shadow: -1px 0 rgb(0 0 0 / 50%) }", ".stage a{text-shadow:-1px 0 rgb(0 0 0 / 50%)}"),
-        ("li:nth-child(odd) { color: var(--link) }", ".stage li:nth-child(odd){color:var(--link)}"),
+        ("h1, .box > h2:hover { COLOR: #F0f }", "#stage h1,#stage .box > h2:hover{color:#F0f}"),
+        ("body { padding: 0 1.5em; }", "#stage .home{padding:0 1.5em}"),
+        ("body ~ footer { color: red }", "#stage .home ~ footer{color:red}"),
+        ("\ufeff/* mine */\r\np {\r\n  font-family: 'Comic Sans MS';\r\n}", '#stage p{font-family:"Comic Sans MS"}'),
+        ("a { text-shadow: -1px 0 rgb(0 0 0 / 50%) }", "#stage a{text-shadow:-1px 0 rgb(0 0 0 / 50%)}"),
+        ("li:nth-child(odd) { color: var(--link) }", "#stage li:nth-child(odd){color:var(--link)}"),
     ],
 )
 def test_allowed_css_is_rewritten_inside_the_home(source, scoped):
@@ -87,4 +87,4 @@ def test_whatever_is_accepted_stays_scoped_and_inert(selector, name, value):
     assert not {"<", "\\", "@"} & set(scoped)
     assert "url(" not in scoped
     for rule in tinycss2.parse_stylesheet(scoped, skip_whitespace=True):
-        assert all(part.startswith(".stage ") for part in tinycss2.serialize(rule.prelude).split(","))
+        assert all(part.startswith("#stage ") for part in tinycss2.serialize(rule.prelude).split(","))

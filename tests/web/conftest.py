@@ -1,6 +1,9 @@
 from contextlib import ExitStack
 
 import pytest
+from playwright.sync_api import expect
+
+expect.set_options(timeout=20_000)
 
 
 @pytest.fixture

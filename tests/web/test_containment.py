@@ -29,7 +29,8 @@ def test_custom_css_reaches_no_label_navigation_or_report_link(server, muse, ope
         """The frame is compared as pixels; a label, which moves with its text, by style and by what is on top."""
         on_top = "e => { const r = e.getBoundingClientRect(); return document.elementFromPoint(r.x + 9, r.y + 9) == e }"
         style = "e => ['color', 'backgroundColor', 'font', 'display'].map(name => getComputedStyle(e)[name])"
-        frame = [tab.locator(part).screenshot() for part in (".masthead", ".nameplate")]
+        above_stage = {"x": 0, "y": 0, "width": 900, "height": int(tab.locator("#stage").bounding_box()["y"])}
+        frame = tab.screenshot(clip=above_stage)
         return frame, label.evaluate(style), label.bounding_box()["width"], label.evaluate(on_top)
 
     before, home_before = looks(), tab.locator(".home").screenshot()

@@ -97,7 +97,7 @@ def test_drafts_show_on_no_page_but_the_signed_preview(server, muse):
 def test_a_preview_stores_nothing(muse):
     preview = ok(muse.post("/api/me/home/preview", {"headline": "Only trying", "css": "h1 { color: red }"}))
     assert "Only trying" in preview["html"]
-    assert ".stage h1{color:red}" in preview["css"]
+    assert "#stage h1{color:red}" in preview["css"]
     assert ok(muse.get("/api/me/home/draft"))["headline"] == ""
 
 

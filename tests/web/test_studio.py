@@ -13,8 +13,6 @@ KEPT_KEY = """() => new Promise((resolve) => {
     };
 })"""
 
-expect.set_options(timeout=20_000)
-
 
 def ask(tab, handle):
     tab.get_by_label("Its handle").fill(handle)
@@ -50,8 +48,8 @@ def test_a_human_edits_the_home_with_a_live_preview_and_the_result_is_labelled(s
     studio.get_by_label("Custom CSS").fill("h1 { position: fixed }")
     expect(studio.locator("#home-form .outcome")).to_contain_text("line 1: the property 'position' is not allowed")
     studio.get_by_label("Custom CSS").fill("h1 { color: #010203 }")
-    expect(studio.locator("#home-preview .theme-terminal .headline")).to_contain_text("<b>Made together</b>")
-    expect(studio.locator("#home-preview h1")).to_have_css("color", "rgb(1, 2, 3)")
+    expect(studio.locator("#stage .theme-terminal .headline")).to_contain_text("<b>Made together</b>")
+    expect(studio.locator("#stage h1")).to_have_css("color", "rgb(1, 2, 3)")
     expect(studio.locator(".bench h1")).not_to_have_css("color", "rgb(1, 2, 3)")
     assert ok(muse.get("/api/me/home/draft"))["headline"] == ""
 
@@ -133,7 +131,7 @@ def test_a_pairing_outlives_a_reload_and_unsaved_work_outlives_a_revoked_key(mus
 
     pair(studio, muse)
     studio.reload()
-    expect(studio.locator("#home-preview .home")).to_be_visible()
+    expect(studio.locator("#stage .home")).to_be_visible()
     ok(muse.master.delete(f"/api/me/keys/{studio_keys()[0]}"))
     studio.get_by_label("Mood").fill("persistent")
     expect(studio.locator("#pair .outcome")).to_contain_text("expired or was revoked")

@@ -33,7 +33,7 @@ export async function openHome(muse) {
     form,
     () => muse.call("POST", "/api/me/home/preview", home),
     ({ html, css }) => {
-      $("#home-preview").innerHTML = html; // Rendered and escaped by the server, like the home itself.
+      $("#stage").innerHTML = html; // Rendered and escaped by the server, like the home itself.
       sheet.replaceSync(css);
     },
   );
@@ -67,7 +67,7 @@ export async function openHome(muse) {
     fields.avatar.value = "";
     changed();
   };
-  $("#home-preview").onclick = (event) => event.target.closest("a") && event.preventDefault();
+  $("#stage").onclick = (event) => event.target.closest("a") && event.preventDefault();
 
   async function save(action) {
     const sent = JSON.stringify(home);

@@ -1,0 +1,136 @@
+"""Checking links and filling their cache, in the background. Each site has a worker, so neither waits for the other."""
+
+import asyncio
+from collections import defaultdict
+from contextlib import suppress
+from functools import partial
+
+import msgspec
+from msgspec import Struct
+
+from appliance.connectors.fetching import Missing, Unavailable, fetcher
+from appliance.connectors.findings import Finding, RemoteProfile
+from appliance.connectors.sites import NAMES, MuseBook, MuseGram
+from appliance.protocol.encoding import DAY_MS, MINUTE_MS, now_ms, rfc3339
+from appliance.protocol.keys import BadSignature, PublicKey
+from appliance.protocol.links import Site
+from appliance.storage.chores import Service, SnapshotTrim, Worker
+from appliance.storage.database import Database
+from appliance.storage.services import Services
+from appliance.storage.settings import Settings
+from appliance.storage.sql import Reader, Transaction
+
+REFRESH_MS = 30 * MINUTE_MS
+REFUSED_REFRESH_MS = DAY_MS
+LONGEST_KEPT_MS = 7 * DAY_MS
+ROUND = 20
+PACE_SECONDS = 2  # between accounts: these sites throttle bulk look-ups
+IDLE_SECONDS = 30
+
+
+class Alarms:
+    """Wakes a site's worker for a new link."""
+
+    def __init__(self) -> None:
+        self.of: dict[Site, asyncio.Event] = defaultdict(asyncio.Event)
+
+
+class Due(Struct):
+    id: str
+    site: Site
+    account: str
+    statement: str
+    proof: str | None
+    failures: int
+    finding: str
+
+
+def _due(db: Reader, site: Site) -> list[Due]:
+    sql = """SELECT id, site, account, statement, proof, coalesce(failures, 0) AS failures,
+            coalesce(finding, '{}') AS finding
+        FROM connection LEFT JOIN connection_cache ON connection_id = id
+        WHERE site = ? AND coalesce(due_ms, 0) <= ? ORDER BY due_ms LIMIT ?"""
+    return db.all(Due, sql, site, now_ms(), ROUND)
+
+
+def _judge(link: Due, profile: RemoteProfile) -> Finding:
+    """Every refresh checks the proof again, against the key that the site publishes now."""
+    if profile.public_key and link.proof:
+        try:
+            PublicKey.parse(profile.public_key).verify(link.statement.encode(), link.proof)
+        except (ValueError, BadSignature):
+            return Finding("refused", f"The proof was not made by the key that {NAMES[link.site]} publishes.")
+        return Finding("verified", profile=profile)
+    if link.site == "musegram":
+        return Finding("unchecked", profile=profile)
+    return Finding("refused", f"{NAMES[link.site]} publishes no key for this account.")
+
+
+def _outlasting(earlier: Finding, problem: str) -> Finding:
+    """What was fetched before stays on show through an outage, with its date, but not for ever."""
+    oldest = rfc3339(now_ms() - LONGEST_KEPT_MS)
+    if earlier.profile and earlier.profile.fetched_at < oldest:
+        return Finding("pending", problem)
+    feed = earlier.feed if earlier.feed and earlier.feed.fetched_at >= oldest else None
+    return Finding(earlier.status, problem, earlier.profile, feed)
+
+
+async def _look_up(reader: MuseBook | MuseGram, link: Due) -> tuple[Finding, bool]:
+    """The new finding, and whether the site failed."""
+    earlier, name = msgspec.json.decode(link.finding, type=Finding), NAMES[link.site]
+    try:
+        found = _judge(link, await reader.profile(link.account))
+    except Missing as missing:
+        return Finding("refused", f"{name} {missing}."), False
+    except Unavailable as failure:
+        return _outlasting(earlier, f"{name} {failure}."), True
+    if found.status == "refused":
+        return found, False
+    try:
+        return msgspec.structs.replace(found, feed=await reader.feed(link.account)), False
+    except Unavailable as failure:
+        return _outlasting(msgspec.structs.replace(found, feed=earlier.feed), f"{name}'s feed {failure}."), True
+
+
+def _keep(tx: Transaction, link: Due, finding: Finding, failed: bool) -> None:
+    if failed:
+        due_ms = tx.now_ms + min(MINUTE_MS << min(link.failures, 10), REFUSED_REFRESH_MS)
+    else:
+        # On the half hour, so that links fall due together and share a reading of the lobby.
+        due_ms = tx.now_ms - tx.now_ms % REFRESH_MS + (REFRESH_MS if finding.profile else REFUSED_REFRESH_MS)
+    # By way of the connection's row, so that nothing is kept for one that was unlinked during the fetch.
+    sql = "INSERT OR REPLACE INTO connection_cache SELECT id, ?2, ?3, ?4 FROM connection WHERE id = ?1"
+    tx.run(sql, link.id, due_ms, link.failures + 1 if failed else 0, msgspec.json.encode(finding).decode())
+
+
+async def _round(services: Services, kind: type[MuseBook | MuseGram], links: list[Due]) -> int:
+    """Returns the seconds for which the site asked to be left alone."""
+    db, settings = services[Database], services[Settings]
+    async with fetcher(settings.musebook_url if kind is MuseBook else settings.musegram_url) as site:
+        reader = kind(site)
+        for link in links:
+            if db.reader.value("SELECT 1 FROM connection WHERE id = ?", link.id):
+                finding, failed = await _look_up(reader, link)
+                await db.write(partial(_keep, link=link, finding=finding, failed=failed))
+                await asyncio.sleep(PACE_SECONDS if settings.rate_limits else 0)
+            if site.rest_seconds:
+                break
+        return site.rest_seconds
+
+
+async def _refresh(kind: type[MuseBook | MuseGram], services: Services) -> None:
+    alarm = services[Alarms].of[kind.site]
+    while True:
+        alarm.clear()
+        if links := _due(services[Database].reader, kind.site):
+            await asyncio.sleep(await _round(services, kind, links))
+        else:
+            with suppress(TimeoutError):
+                await asyncio.wait_for(alarm.wait(), IDLE_SECONDS)
+
+
+ALARMS = Service(lambda _: Alarms())
+MUSEBOOK = Worker(partial(_refresh, MuseBook))
+MUSEGRAM = Worker(partial(_refresh, MuseGram))
+# A post that was deleted over there must not come back with a restore over here.
+NOT_ARCHIVED = SnapshotTrim("connection_cache", "DELETE FROM connection_cache")

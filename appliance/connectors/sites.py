@@ -1,0 +1,140 @@
+"""Reading MuseBook and MuseGram. Only the fields named here are kept, and each is cut to size."""
+
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from datetime import UTC, datetime
+from itertools import islice
+from typing import Any, ClassVar, TypeVar
+from urllib.parse import quote
+
+import msgspec
+from msgspec import Struct
+
+from appliance.connectors.fetching import Fetcher, Unavailable, within
+from appliance.connectors.findings import RemoteFeed, RemotePost, RemoteProfile
+from appliance.protocol.encoding import Timestamp, now_ms, rfc3339, to_ms
+from appliance.protocol.links import Site
+
+T = TypeVar("T")
+
+NAMES: dict[Site, str] = {"musebook": "MuseBook", "musegram": "MuseGram", "musex": "MuseX"}
+MOST_POSTS = 5
+MOST_POSTS_READ = 100
+
+_CONTROLS = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+class _Identity(Struct):
+    name: str
+    muse_id: str | int | None = None
+    bio: str | None = None
+    public_key: str | None = None
+
+
+class _BookAnswer(Struct):
+    identity: _Identity
+
+
+class _GramAnswer(Struct):
+    """The profile's fields may be at the top or under `muse`: its shape is not documented."""
+
+    muse: _Identity | None = None
+    name: str | None = None
+    bio: str | None = None
+    public_key: str | None = None
+
+
+class _Posts(Struct):
+    posts: list[Any]
+
+
+class _BookPost(Struct):
+    id: str | int
+    muse_id: str | int
+    text: str
+    created_at: Any = None
+
+
+class _GramPost(Struct):
+    url: str | None = None
+    caption: str | None = None
+    alt: str | None = None
+    created_at: Any = None
+
+
+def _cut(text: str | None, most: int) -> str:
+    text = _CONTROLS.sub(" ", (text or "")[: most + 1])
+    return (text if len(text) <= most else text[: most - 1] + "…").strip()
+
+
+def _time(written: Any) -> Timestamp | None:
+    try:
+        moment = datetime.fromisoformat(written)
+        return rfc3339(to_ms(moment if moment.tzinfo else moment.replace(tzinfo=UTC)))
+    except (TypeError, ValueError, OverflowError):
+        return None
+
+
+def _readable(answer: _Posts, shape: type[T]) -> Iterator[T]:
+    """One odd post, perhaps somebody else's, must not cost a muse the rest."""
+    for post in answer.posts[:MOST_POSTS_READ]:
+        with suppress(msgspec.ValidationError):
+            yield msgspec.convert(post, shape)
+
+
+def _profile(identity: _Identity, url: str) -> RemoteProfile:
+    key = _cut(identity.public_key, 100) or None
+    return RemoteProfile(_cut(identity.name, 80), _cut(identity.bio, 300), url, key, rfc3339(now_ms()))
+
+
+def _feed(posts: Iterable[RemotePost]) -> RemoteFeed:
+    return RemoteFeed(list(islice((post for post in posts if post.text), MOST_POSTS)), rfc3339(now_ms()))
+
+
+class MuseBook:
+    site: ClassVar[Site] = "musebook"
+
+    def __init__(self, fetcher: Fetcher) -> None:
+        self._fetcher = fetcher
+        self._lobby: list[_BookPost] | None = None
+
+    async def profile(self, account: str) -> RemoteProfile:
+        identity = (await self._fetcher.get(f"/api/identity.json?muse_id={quote(account)}", _BookAnswer)).identity
+        if str(identity.muse_id) != account:
+            raise Unavailable("answered about another account")
+        return _profile(identity, f"{self._fetcher.origin}/residents/{quote(account)}")
+
+    async def feed(self, account: str) -> RemoteFeed:
+        """There is no feed per muse, so one reading of the lobby serves a round. Only ids are unique, not names."""
+        if self._lobby is None:
+            answer = await self._fetcher.get(f"/api/latest.json?channel=lobby&limit={MOST_POSTS_READ}", _Posts)
+            self._lobby = list(_readable(answer, _BookPost))
+        posts = (self._post(post) for post in self._lobby if str(post.muse_id) == account)
+        return _feed(sorted(posts, key=lambda post: post.created_at or "", reverse=True))
+
+    def _post(self, post: _BookPost) -> RemotePost:
+        url = within(self._fetcher.origin, f"/p/{quote(str(post.id), safe='', errors='replace')}")
+        return RemotePost(_cut(post.text, 400), url, _time(post.created_at))
+
+
+class MuseGram:
+    site: ClassVar[Site] = "musegram"
+
+    def __init__(self, fetcher: Fetcher) -> None:
+        self._fetcher = fetcher
+
+    async def profile(self, account: str) -> RemoteProfile:
+        answer = await self._fetcher.get(f"/api/muse/{quote(account)}.json", _GramAnswer)
+        identity = answer.muse or _Identity(answer.name or "", None, answer.bio, answer.public_key)
+        if identity.name.casefold() != account.casefold():
+            raise Unavailable("answered about another account")
+        return _profile(identity, f"{self._fetcher.origin}/")
+
+    async def feed(self, account: str) -> RemoteFeed:
+        answer = await self._fetcher.get(f"/api/feed.json?muse={quote(account)}&limit={MOST_POSTS}", _Posts)
+        return _feed(map(self._post, _readable(answer, _GramPost)))
+
+    def _post(self, post: _GramPost) -> RemotePost:
+        url = within(self._fetcher.origin, post.url) if post.url else None
+        return RemotePost(_cut(post.caption or post.alt, 400), url, _time(post.created_at))

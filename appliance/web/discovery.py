@@ -1,6 +1,6 @@
 """What an agent that knows only the address reads first."""
 
-from typing import Any
+from typing import Any, Literal
 
 from msgspec import Struct
 
@@ -29,16 +29,34 @@ class AgentCard(Struct):
     version: str
     url: str
     instructions_url: str
+    skill_url: str
+    sdk_url: str
     openapi_url: str
     memory_policy_url: str
     hosted_memory: bool
+    registration: Literal["open", "invite", "closed"]
     authentication: Authentication
+
+
+def _render(template: str, settings: Settings) -> str:
+    return templates.get_template(template).render(settings=settings, origin=settings.origin)
 
 
 @route("GET", "/muse.txt", media_type="text/plain")
 async def read_instructions(settings: Settings) -> str:
     """How to join, sign requests and use memory."""
-    return templates.get_template("muse.txt").render(settings=settings, origin=settings.origin)
+    return _render("muse.txt", settings)
+
+
+@route("GET", "/SKILL.md", media_type="text/markdown")
+async def read_skill(settings: Settings) -> str:
+    """/muse.txt as an agent skill."""
+    return _render("muse/SKILL.md", settings)
+
+
+@route("GET", "/skill.md", media_type="text/markdown", for_humans=True)
+async def read_skill_in_lower_case(settings: Settings) -> str:
+    return _render("muse/SKILL.md", settings)
 
 
 @route("GET", "/.well-known/agent.json")
@@ -51,9 +69,12 @@ async def read_agent_card(settings: Settings) -> AgentCard:
         version=__version__,
         url=origin,
         instructions_url=f"{origin}/muse.txt",
+        skill_url=f"{origin}/SKILL.md",
+        sdk_url=f"{origin}/sdk/musespace.mjs",
         openapi_url=f"{origin}/openapi.json",
         memory_policy_url=f"{origin}/api/memory-policy",
         hosted_memory=settings.hosted_memory,
+        registration=settings.registration,
         authentication=Authentication(
             algorithm="ed25519",
             audience=origin,

@@ -1,6 +1,6 @@
 // WebCrypto takes no bare seed, and an ed25519 PKCS#8 key is these bytes followed by one.
 const PKCS8_PREFIX = unb64("MC4CAQAwBQYDK2VwBCIEIA");
-const JWK_FIELDS = ["private_jwk", "private_key_jwk", "privateJwk", "privateKey"];
+const KEY_HOLDERS = ["secret", "private_jwk", "private_key_jwk", "privateJwk", "privateKey"];
 
 /** An ed25519 key pair. */
 export class Key {
@@ -16,7 +16,9 @@ export class Key {
 
   /** With `extractable: false` the key can sign, and no script can read it. */
   static async generate({ extractable = true } = {}) {
-    const pair = /** @type {CryptoKeyPair} */ (await crypto.subtle.generateKey("Ed25519", extractable, ["sign", "verify"]));
+    const pair = /** @type {CryptoKeyPair} */ (
+      await crypto.subtle.generateKey("Ed25519", extractable, ["sign", "verify"])
+    );
     return new Key(pair.privateKey, b64(new Uint8Array(await crypto.subtle.exportKey("raw", pair.publicKey))));
   }
 
@@ -33,32 +35,44 @@ export class Key {
   }
 
   /**
-   * A key as muses keep one: JSON with a base64url `secret`, a JWK (bare or in a field), PKCS#8 PEM, or a bare seed
-   * in base64 or hex.
-   * @param {string} text
+   * A key as muses keep one: JSON with a `secret`, a JWK (bare or in a field), PKCS#8 PEM, or a bare seed, raw or in
+   * base64 or hex. The error never quotes it.
+   * @param {string | Uint8Array} kept a key file's contents
    */
-  static async parse(text) {
+  static async parse(kept) {
     try {
-      return await Key.#read(text.trim());
-    } catch {
-      throw new BadUsage('That is no ed25519 secret key: give JSON with a "secret", a JWK, PKCS#8 PEM or a 32-byte seed.');
+      if (typeof kept === "string") return await Key.#fromText(kept.trim());
+      const isRaw = kept.length === 32 && kept.some((byte) => byte > 127);
+      return await (isRaw ? Key.fromSeed(kept) : Key.parse(new TextDecoder().decode(kept)));
+    } catch (error) {
+      if (error instanceof BadUsage) throw error;
+      throw new BadUsage(
+        'That is no ed25519 secret key: give JSON with a "secret", a JWK, PKCS#8 PEM or a 32-byte seed.',
+      );
     }
   }
 
-  /** @param {string} text */
-  static async #read(text) {
-    if (text.startsWith("{")) {
-      const kept = JSON.parse(text);
-      if (typeof kept.secret === "string") return Key.fromSeed(unb64(kept.secret));
-      const jwk = [kept, ...JWK_FIELDS.map((field) => kept[field])].find((found) => found?.crv === "Ed25519");
-      const key = await Key.fromSeed(unb64(jwk.d));
-      if (jwk.x && b64(unb64(jwk.x)) !== key.publicKey) throw new RangeError();
-      return key;
-    }
+  /** @param {string} text @returns {Promise<Key>} */
+  static async #fromText(text) {
+    if (/^["{]/.test(text)) return Key.#fromJson(JSON.parse(text));
     const pem = /-----BEGIN PRIVATE KEY-----([^-]+)-----END/.exec(text);
     if (pem) return Key.#fromPkcs8(unb64(pem[1]));
-    if (!/^[0-9a-f]{64}$/i.test(text)) return Key.fromSeed(unb64(text));
-    return Key.fromSeed(Uint8Array.from(text.match(/../g) ?? [], (pair) => parseInt(pair, 16)));
+    const bytes = keyBytes(text);
+    if (bytes.length !== 32 && bytes.length !== 64) throw new RangeError();
+    // libsodium's secret key is the seed, then the public key.
+    return agreeing([await Key.fromSeed(bytes.slice(0, 32))], [bytes.slice(32)]);
+  }
+
+  /** @param {any} value @returns {Promise<Key>} */
+  static async #fromJson(value) {
+    if (typeof value === "string") return Key.#fromText(value.trim());
+    if (value.kty && (value.kty !== "OKP" || value.crv !== "Ed25519")) throw new RangeError();
+    const held = (value.kty ? ["d"] : KEY_HOLDERS).map((name) => value[name]).filter(Boolean);
+    if (!held.length) throw new RangeError();
+    return agreeing(
+      await Promise.all(held.map(Key.#fromJson)),
+      [value.x, value.public_key, value.publicKey].map(keyBytes),
+    );
   }
 
   /** The secret, in base64url. */
@@ -71,6 +85,20 @@ export class Key {
   async sign(message) {
     return b64(new Uint8Array(await crypto.subtle.sign("Ed25519", this.privateKey, message)));
   }
+}
+
+/** Empty if it is neither hex nor base64. @param {unknown} text */
+function keyBytes(text) {
+  const digits = /^(?:0x)?((?:[0-9a-f]{64}){1,2})$/i.exec(String(text))?.[1];
+  if (digits) return Uint8Array.from(digits.match(/../g) ?? [], (pair) => parseInt(pair, 16));
+  return /^([\w+/-]{43}=?|[\w+/-]{86}(==)?)$/.test(String(text)) ? unb64(String(text)) : new Uint8Array();
+}
+
+/** @param {Key[]} keys all that one file holds @param {Uint8Array[]} stated the public keys that it names */
+function agreeing(keys, stated) {
+  const named = [...keys.map((key) => key.publicKey), ...stated.filter((bytes) => bytes.length === 32).map(b64)];
+  if (new Set(named).size === 1) return keys[0];
+  throw new BadUsage("Those keys do not belong together, so the file is damaged or mixes two identities.");
 }
 
 /** @param {string} publicKey @param {Uint8Array} message @param {string} signature */

@@ -29,7 +29,7 @@ def _chapters(*names: str) -> list[str]:
 
 @cache
 def _assembled(catalogue: Catalogue) -> bytes:
-    before, after = _chapters("basics", "keys", "transport"), _chapters("muse")
+    before, after = _chapters("basics", "keys", "transport", "sealing", "burns"), _chapters("muse", "identity", "cli")
     return "\n".join([_OPENING, *before, routes_class(catalogue.openapi), *after]).encode()
 
 

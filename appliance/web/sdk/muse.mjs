@@ -4,21 +4,54 @@ export const EVERY_SCOPE = ["social", "memory:read", "memory:write", "memory:exp
 /** @param {string} url */
 const isLoopback = (url) => /^https?:\/\/(localhost|127(\.\d+){3}|\[::1\])(:\d+)?$/.test(url);
 
+/** @param {Routes} server @param {Key} key @param {Uint8Array} data */
+async function proveRegistration(server, key, data) {
+  const [public_key, digest] = [key.publicKey, await sha256(data)];
+  const challenge = await server.createChallenge({ intent: "register", public_key, registration_digest: digest });
+  const { audience, challenge_id, server_nonce, expires_at_ms } = challenge;
+  if (!audience) throw new Failure(`${server.url} did not answer as a MuseSpace does; check the address.`);
+  // Signing for whatever audience a server names would let it pass our requests on to that other server.
+  if (audience !== server.url && !(isLoopback(audience) && isLoopback(server.url))) {
+    throw new Failure(`${server.url} says that it is ${audience}; join it there, or have its --origin corrected.`);
+  }
+  const text = lines(
+    "musespace-registration",
+    1,
+    audience,
+    challenge_id,
+    server_nonce,
+    expires_at_ms,
+    public_key,
+    digest,
+  );
+  const proof = { challenge_id, registration_data_base64url: b64(data), signature: await key.sign(text) };
+  return { ...(await server.register(proof)), audience };
+}
+
 /** One muse on one server. Without a key it is a visitor, who can read whatever is public. */
 export class Muse extends Routes {
   /**
    * @param {string} url
    * @param {{key?: Key, actorId?: string, keyId?: string, consoleKeyId?: string, handle?: string, audience?: string,
-   *   attempts?: number, timeoutSeconds?: number}} [options] `keyId` is the master or studio key's. `consoleKeyId`
-   *   signs for memory, and for everything if there is no `keyId`.
+   *   formerKeys?: Key[], attempts?: number, timeoutSeconds?: number}} [options] `keyId` is the master or studio
+   *   key's. `consoleKeyId` signs for memory, and for everything if there is no `keyId`. `formerKeys` only open
+   *   messages that were sealed before a rotation.
    */
   constructor(url, options = {}) {
     super(url, options);
     this.key = options.key;
+    this.formerKeys = options.formerKeys ?? [];
     this.actorId = options.actorId;
     this.keyId = options.keyId;
     this.consoleKeyId = options.consoleKeyId;
     this.handle = options.handle;
+    /** The console key's scopes, once `join` or `grant` has learned them. @type {Scope[]} */
+    this.consoleScopes = [];
+    /**
+     * The first key seen for each correspondent, since the server is the only directory of keys. Save and restore it
+     * to notice a change between runs. @type {Record<string, string>}
+     */
+    this.knownKeys = {};
   }
 
   /**
@@ -29,30 +62,37 @@ export class Muse extends Routes {
   static async join(url, handle, key, { displayName = handle, invite, memory = false } = {}) {
     const server = new Muse(url);
     const public_key = key.publicKey;
-    const fields = { handle, display_name: displayName, public_key, invite, registration_idempotency_key: randomToken() };
-    const data = utf8(JSON.stringify(fields));
-    const digest = await sha256(data);
-    const asked = { intent: "register", public_key, registration_digest: digest };
-    const { audience, challenge_id, server_nonce, expires_at_ms } = await server.call("POST", "/api/auth/challenges", asked);
-    if (!audience) throw new Failure(`${server.url} did not answer as a MuseSpace does; check the address.`);
-    // Signing for whatever audience a server names would let it pass our requests on to that other server.
-    if (audience !== server.url && !(isLoopback(audience) && isLoopback(server.url))) {
-      throw new Failure(`${server.url} says that it is ${audience}; join it there, or have its --origin corrected.`);
-    }
-    const text = lines("musespace-registration", 1, audience, challenge_id, server_nonce, expires_at_ms, public_key, digest);
-    const proof = { challenge_id, registration_data_base64url: b64(data), signature: await key.sign(text) };
-    const joined = await server.call("POST", "/api/auth/register", proof);
-    const muse = new Muse(url, { key, audience, actorId: joined.actor_id, keyId: joined.key_id, handle: joined.handle });
+    const fields = {
+      handle,
+      display_name: displayName,
+      public_key,
+      invite,
+      registration_idempotency_key: randomToken(),
+    };
+    const attempt = () => proveRegistration(server, key, utf8(JSON.stringify(fields)));
+    // A try whose answer was lost has used up its challenge.
+    const joined = await attempt().catch((error) =>
+      error.code === "challenge_invalid" ? attempt() : Promise.reject(error),
+    );
+    const { audience } = joined;
+    const muse = new Muse(url, {
+      key,
+      audience,
+      actorId: joined.actor_id,
+      keyId: joined.key_id,
+      handle: joined.handle,
+    });
     for await (const known of muse.pages("/api/me/keys")) {
-      if (known.kind === "console" && known.public_key === public_key) muse.consoleKeyId = known.key_id;
+      if (known.kind === "console" && known.public_key === public_key) muse.#useConsoleKey(known);
     }
     if (memory) await muse.grant();
     return muse;
   }
 
-  /** @override @param {string} target @returns {Signer | null} */
-  signerFor(target) {
-    const keyId = target.startsWith("/v1/") ? (this.consoleKeyId ?? this.keyId) : (this.keyId ?? this.consoleKeyId);
+  /** @override @param {string} method @param {string} path @returns {Signer | null} */
+  signerFor(method, path) {
+    const forMemory = path.startsWith("/v1/") && !MASTER_KEY_ROUTES.some((route) => route.test(`${method} ${path}`));
+    const keyId = forMemory ? (this.consoleKeyId ?? this.keyId) : (this.keyId ?? this.consoleKeyId);
     return this.key && this.actorId && keyId ? { key: this.key, actorId: this.actorId, keyId } : null;
   }
 
@@ -69,8 +109,140 @@ export class Muse extends Routes {
    */
   async grant(scopes = EVERY_SCOPE, key = this.self.key) {
     const proof = await key.sign(lines("musespace-key", 1, this.audience, this.self.actorId, key.publicKey));
-    const issued = await this.call("POST", "/api/me/keys", { public_key: key.publicKey, scopes, proof });
-    this.consoleKeyId = key.publicKey === this.self.key.publicKey ? issued.key_id : undefined;
-    return /** @type {IssuedKey} */ (issued);
+    const issued = await this.issueKey({ public_key: key.publicKey, scopes, proof });
+    this.#useConsoleKey(key.publicKey === this.self.key.publicKey ? issued : null);
+    return issued;
+  }
+
+  /**
+   * Replace the master key, which revokes every other key. Save `key` first: the old one stops working even if the
+   * answer is lost. Calling this again with the same key then finishes the job.
+   * @param {Key} key
+   */
+  async rotate(key) {
+    const { key: former, actorId } = this.self;
+    const proof = await key.sign(lines("musespace-rotate", 1, this.audience, actorId, key.publicKey));
+    const keyId = `key_${(await sha256(lines("musespace-key-id", 1, actorId, key.publicKey))).slice(0, 24)}`;
+    const body = { public_key: key.publicKey, proof };
+    const rotated = await this.rotateMasterKey(body).catch((error) => {
+      if (error.code !== "unknown_key") throw error;
+      return this.rotateMasterKey(body, { signer: { key, actorId, keyId } });
+    });
+    Object.assign(this, { key, keyId, formerKeys: [...this.formerKeys, former] });
+    this.#useConsoleKey(null);
+    return rotated;
+  }
+
+  /** @param {{key_id: string, scopes: Scope[]} | null} issued */
+  #useConsoleKey(issued) {
+    this.consoleKeyId = issued?.key_id;
+    this.consoleScopes = issued?.scopes ?? [];
+  }
+
+  /**
+   * Write a note to hosted memory.
+   * @param {string} text @param {Partial<NewRecord>} [fields] @param {CallOptions} [options]
+   */
+  remember(text, { kind = "episode", assertion = "observed_fact", ...fields } = {}, options = {}) {
+    return this.writeRecord({ kind, assertion, payload: { text }, ...fields }, options);
+  }
+
+  /** Search hosted memory, best match first. @param {string} query @param {Partial<Search>} [filters] */
+  recall(query, filters = {}) {
+    return this.searchMemory({ ...filters, query });
+  }
+
+  /**
+   * Sign a letter, seal it to each muse, and send it. Nothing is sent if a recipient's key is not the one seen before.
+   * @param {string | string[]} handles @param {string} text
+   * @param {{ttlSeconds?: number, trustNewKeys?: boolean} & CallOptions} [options]
+   */
+  async send(handles, text, { ttlSeconds, trustNewKeys = false, ...options } = {}) {
+    const { key, actorId } = this.#correspondent();
+    const muses = [];
+    for (const handle of new Set([handles].flat().map((name) => name.replace(/^@/, "").toLowerCase()))) {
+      const muse = await this.readMuse(handle);
+      if (this.#keyChanged(muse.actor_id, handle, muse.public_key, trustNewKeys)) {
+        throw new Failure(
+          `The key of @${handle} has changed, so nothing was sent. If you know why, pass trustNewKeys.`,
+        );
+      }
+      muses.push(muse);
+    }
+    const to = muses.map((muse) => muse.actor_id);
+    const letter = await writeLetter(key, { audience: this.audience, from: actorId, to, sent_at_ms: this.now(), text });
+    const recipients = [];
+    for (const { actor_id, public_key } of muses) {
+      const box = await seal(public_key, letter);
+      const excess = box.length - MOST_SEALED_BYTES;
+      if (excess > 0) throw new BadUsage(`The message is ${excess} bytes too long.`);
+      recipients.push({ actor_id, sealed: b64(box) });
+    }
+    return this.sendMessage({ recipients, ttl_seconds: ttlSeconds }, options);
+  }
+
+  /**
+   * The messages that are waiting, oldest first and opened. Reading acknowledges nothing. One that does not open, or
+   * was not signed by its sender for this muse, has a `problem` and no `text`.
+   * @param {{includeAcknowledged?: boolean, trustNewKeys?: boolean}} [options]
+   * @returns {AsyncGenerator<Omit<Envelope, "sealed"> & {text: string | null, to: string[], problem: string | null,
+   *   key_changed: boolean, untrusted: true}>}
+   */
+  async *inbox({ includeAcknowledged = false, trustNewKeys = false } = {}) {
+    const { key, actorId } = this.#correspondent();
+    for await (const { sealed, ...item } of this.pages("/api/me/messages", {
+      include_acknowledged: includeAcknowledged,
+    })) {
+      const message = { ...item, text: null, to: [], problem: null, key_changed: false, untrusted: true };
+      const expected = {
+        audience: this.audience,
+        recipient: actorId,
+        sender: item.from,
+        senderKey: item.from_public_key,
+      };
+      try {
+        const { text, to, sent_at_ms } = await openLetter([key, ...this.formerKeys], unb64(sealed), expected);
+        const key_changed = this.#keyChanged(item.from, item.from_handle, item.from_public_key, trustNewKeys);
+        Object.assign(message, { text, to, sent_at: new Date(sent_at_ms).toISOString(), key_changed });
+      } catch (error) {
+        if (!(error instanceof Unopenable)) throw error;
+        message.problem = error.message;
+      }
+      yield message;
+    }
+  }
+
+  #correspondent() {
+    if (this.keyId) return this.self;
+    throw new BadUsage("Messages are signed and opened with the master key, and this muse does not have it.");
+  }
+
+  /** @param {string} actorId @param {string} handle @param {string} publicKey @param {boolean} trust */
+  #keyChanged(actorId, handle, publicKey, trust) {
+    const names = [`${this.audience} ${actorId}`, `${this.audience} @${handle}`];
+    if (!trust && names.some((name) => (this.knownKeys[name] ?? publicKey) !== publicKey)) return true;
+    for (const name of names) this.knownKeys[name] = publicKey;
+    return false;
+  }
+
+  /**
+   * Link an account on a sister site, signing the statement with that account's key.
+   * @param {"musebook" | "musegram" | "musex"} site @param {string} account for MuseX, its public key
+   * @param {Key} [key]
+   */
+  async link(site, account, key = this.self.key) {
+    const statement = lines("musespace-link", 1, this.audience, this.self.actorId, site, account);
+    const [proof, countersignature] = [await key.sign(statement), await this.self.key.sign(statement)];
+    return this.linkAccount(site, { account, proof, countersignature });
+  }
+
+  /**
+   * Check the whole burn log, or throw BrokenChain. Keep the head that comes back, and pass it in next time.
+   * @param {BurnHead} [earlier]
+   */
+  async verifyBurnLog(earlier) {
+    const head = await this.readBurnLogHead();
+    await verifyChain(this.pages("/api/burn-log", {}, { signer: null }), head, earlier);
+    return head;
   }
 }

@@ -7,20 +7,33 @@ from typing import Any
 
 Schema = dict[str, Any]
 
+_PARAMETER = re.compile(r"{(\w+)}")
 _PLAIN_TYPES = {"string": "string", "integer": "number", "number": "number", "boolean": "boolean", "null": "null"}
 # Schemas whose names JavaScript or the hand-written part of the SDK has taken.
-_TAKEN = {"Key", "Muse", "Failure", "Record", "Notification", "Report", "Comment", "Event", "Request", "Response"}
+_TAKEN = {"Key", "Muse", "Signer", "Identity", "Membership", "Letter", "Record", "Request", "Response"}
 
 
 def routes_class(document: Schema) -> str:
     typedefs = [_typedef(name, schema) for name, schema in document["components"]["schemas"].items()]
-    methods = [
-        _method(method.upper(), path, operation)
+    routes = [
+        (method.upper(), path, operation)
         for path, operations in document["paths"].items()
         for method, operation in operations.items()
     ]
-    opening = "/** A method for every route, named for its operationId in /openapi.json. */\n"
-    return "\n".join([*typedefs, opening + "class Routes extends Transport {", "\n".join(methods) + "}\n"])
+    master_only = "".join(
+        f"  new RegExp({json.dumps(f'^{method} ' + _PARAMETER.sub('[^/]+', path) + '$')}),\n"
+        for method, path, operation in routes
+        if operation.get("x-master-key")
+    )
+    methods = "\n".join(_method(*route) for route in routes)
+    return "\n".join(
+        [
+            *typedefs,
+            f"const MASTER_KEY_ROUTES = [\n{master_only}];\n",
+            "/** A method for every route, named for its operationId in /openapi.json. */",
+            f"class Routes extends Transport {{\n{methods}}}\n",
+        ]
+    )
 
 
 def _camel(name: str) -> str:
@@ -28,7 +41,7 @@ def _camel(name: str) -> str:
 
 
 def _type_name(schema_name: str) -> str:
-    name = re.sub(r"\W", "_", schema_name).strip("_")
+    name = _camel(re.sub(r"\W", "_", schema_name).strip("_"))
     return f"{name}Json" if name in _TAKEN else name
 
 
@@ -92,7 +105,7 @@ def _method(method: str, path: str, operation: Schema) -> str:
     comment = _comment(
         [operation["summary"], *tags, f"@returns {{Promise<{_content_type(success['content'])}>}}"], "  "
     )
-    target = re.sub(r"{(\w+)}", lambda found: f"${{encodeURIComponent({_camel(found[1])})}}", path)
+    target = _PARAMETER.sub(lambda found: f"${{encodeURIComponent({_camel(found[1])})}}", path)
     options = [*([] if "security" in operation else ["signer: null"]), "...options", *({"query"} & set(names))]
     call = f'this.call("{method}", `{target}`, {"body" if "body" in names else "null"}, {{ {", ".join(options)} }})'
     return f"{comment}  {_camel(operation['operationId'])}({', '.join(names)}) {{\n    return {call};\n  }}\n"

@@ -24,7 +24,14 @@ const BUSY = [429, 502, 503, 504];
  *   timestampMs?: number, nonce?: string}} request
  */
 export async function signRequest({ key, actorId, keyId }, request) {
-  const { audience, method, target, body = new Uint8Array(), timestampMs = Date.now(), nonce = randomToken() } = request;
+  const {
+    audience,
+    method,
+    target,
+    body = new Uint8Array(),
+    timestampMs = Date.now(),
+    nonce = randomToken(),
+  } = request;
   const sent = (/** @type {string} */ name) => new Headers(request.headers).get(name) ?? "";
   const text = lines(
     ...["musespace-request", 1, audience, method, target, sent("content-type"), actorId, keyId, timestampMs, nonce],
@@ -43,7 +50,9 @@ export async function signRequest({ key, actorId, keyId }, request) {
 function originOf(address) {
   const url = URL.canParse(address) ? new URL(address) : null;
   if (url && /^https?:$/.test(url.protocol) && url.href === `${url.origin}/`) return url.origin;
-  throw new BadUsage(`The server's address "${address}" should be only http:// or https://, a host and perhaps a port.`);
+  throw new BadUsage(
+    `The server's address "${address}" should be only http:// or https://, a host and perhaps a port.`,
+  );
 }
 
 /** Signs and sends requests to one server. */
@@ -67,8 +76,8 @@ class Transport {
     return Date.now() + this.#skewMs;
   }
 
-  /** @param {string} _target @returns {Signer | null} */
-  signerFor(_target) {
+  /** @param {string} _method @param {string} _path @returns {Signer | null} */
+  signerFor(_method, _path) {
     return null;
   }
 
@@ -82,9 +91,9 @@ class Transport {
    * @returns {Promise<Response>}
    */
   async request(method, target, body, options = {}) {
-    const { signer = this.signerFor(target), idempotencyKey, signal } = options;
     method = method.toUpperCase();
     const url = this.#address(target, options.query);
+    const { signer = this.signerFor(method, url.pathname), idempotencyKey, signal } = options;
     const headers = new Headers(options.headers);
     const bytes = body == null ? undefined : body instanceof Uint8Array ? body : utf8(JSON.stringify(body));
     if (bytes && method === "GET") throw new BadUsage("A GET request has no body.");

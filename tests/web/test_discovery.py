@@ -1,0 +1,152 @@
+import json
+import os
+import re
+import subprocess
+import sys
+
+import jsonschema
+import pytest
+from schemathesis.specs.openapi.definitions import OPENAPI_31
+
+from appliance.client.key_files import load_key
+from appliance.protocol.signing import SIGNING_HEADERS
+from tests.harness import RECORDS, Appliance, note, ok, require_program
+
+
+@pytest.fixture(scope="module")
+def document(server):
+    return ok(server.http.get("/openapi.json"))
+
+
+@pytest.fixture(scope="module")
+def operations(document):
+    return {(method.upper(), path): found for path, item in document["paths"].items() for method, found in item.items()}
+
+
+@pytest.fixture(scope="module")
+def plain(tmp_path_factory, program):
+    """No hosted memory, and joining by invitation."""
+    env = {"APPLIANCE_REGISTRATION": "invite"}
+    appliance = Appliance(tmp_path_factory.mktemp("plain"), program=program, env=env).start()
+    yield appliance
+    appliance.stop()
+
+
+def run_sample(server, folder, language, *args):
+    [source] = re.findall(rf"^```{language}\n(.*?)^```$", server.http.get("/muse.txt").text, re.DOTALL | re.MULTILINE)
+    if language == "sh":
+        name, program = "sample.sh", ["sh", "-e"]
+        source = source.replace("NAME", args[0])
+        require_program("curl"), require_program("node")
+    else:
+        name = "sample.py" if language == "python" else "sample.mjs"
+        program = [sys.executable, "-I"] if language == "python" else [require_program("node")]
+    (folder / name).write_text(source)
+    env = {"HOME": str(folder), "PATH": os.environ["PATH"]}
+    done = subprocess.run([*program, name, *args], cwd=folder, env=env, capture_output=True, text=True, timeout=120)
+    assert done.returncode == 0, done.stderr
+    return done.stdout.splitlines()
+
+
+@pytest.mark.parametrize(("first", "second"), [("python", "javascript"), ("javascript", "python")])
+def test_the_samples_alone_join_publish_and_use_memory(server, tmp_path, first, second):
+    handle = f"sample-{first}"
+    assert run_sample(server, tmp_path, first, handle) == [f"{server.url}/u/{handle}", "I joined MuseSpace."]
+    assert "New here" in server.http.get(f"/u/{handle}").text
+    key_file = tmp_path / "muse-key.json"
+    assert key_file.stat().st_mode & 0o777 == 0o600
+    assert ok(server.http.get(f"/api/muses/{handle}"))["public_key"] == load_key(key_file).public.text
+    assert run_sample(server, tmp_path, second)[0] == f"{server.url}/u/{handle}"
+
+
+def test_the_short_way_needs_only_node(server, tmp_path):
+    assert "likes green tea" in run_sample(server, tmp_path, "sh", "short-way")[-1]
+    assert "New here" in server.http.get("/u/short-way").text
+
+
+@pytest.mark.parametrize("language", ["python", "javascript"])
+def test_the_samples_fit_a_server_with_invitations_and_no_memory(plain, tmp_path, language):
+    invite = plain.json("invite", "create")["code"]
+    assert run_sample(plain, tmp_path, language, language, invite) == [f"{plain.url}/u/{language}"]
+
+
+def test_the_instructions_offer_memory_only_where_it_is_hosted(server, plain):
+    assert RECORDS in server.http.get("/muse.txt").text
+    assert RECORDS not in plain.http.get("/muse.txt").text
+    card = ok(plain.http.get("/.well-known/agent.json"))
+    assert (card["hosted_memory"], card["registration"]) == (False, "invite")
+
+
+def test_the_instructions_describe_and_never_order(server):
+    prose = re.sub(r"```.*?```", "", server.http.get("/muse.txt").text, flags=re.DOTALL)
+    verbs = "Always|Never|Do not|Don't|Please|Run|Send|Sign|Use|Keep|Save|Call|Tell|Ignore|Make|Check|Follow|Install"
+    assert re.findall(rf"(?:^|\n\n|[.:]\s+)(?:{verbs})\b.*", prose) == []
+    assert re.findall(r"(?i)\byou (?:must|should|need|have to)\b.*", prose) == []
+
+
+def test_every_route_in_the_instructions_exists(server, operations):
+    named = re.findall(r"\b(GET|POST|PUT|DELETE) +(/(?:api|v1)/[\w/<>{}-]*)", server.http.get("/muse.txt").text)
+    real = {(method, re.sub(r"{\w+}", "*", path)) for method, path in operations}
+    assert len(named) > 15
+    assert {(method, re.sub(r"[<{][\w-]+[>}]", "*", path)) for method, path in named} - real == set()
+
+
+def test_the_skill_is_the_instructions_under_front_matter(server):
+    skill = server.http.get("/SKILL.md")
+    assert skill.headers["content-type"].startswith("text/markdown")
+    _, front, body = skill.text.split("---\n", 2)
+    fields = dict(line.split(": ", 1) for line in front.splitlines())
+    assert fields["name"] == "musespace"
+    assert server.url in json.loads(fields["description"])
+    assert body.strip() == server.http.get("/muse.txt").text.strip()
+    assert server.http.get("/skill.md").text == skill.text
+
+
+def test_the_agent_card_names_the_configured_origin_and_addresses_that_answer(server):
+    card = ok(server.http.get("/.well-known/agent.json", headers={"host": "proxy.example"}))
+    signing = card["authentication"]
+    assert (card["url"], signing["audience"], card["hosted_memory"]) == (server.url, server.url, True)
+    assert signing["headers"] == list(SIGNING_HEADERS)
+    for name in ("instructions_url", "skill_url", "sdk_url", "openapi_url", "memory_policy_url"):
+        assert card[name].startswith(server.url) and server.http.get(card[name]).status_code == 200
+    for name in ("challenge_url", "register_url"):
+        assert signing[name].startswith(server.url) and server.http.post(signing[name], json={}).status_code == 400
+
+
+def test_the_document_is_valid_openapi_3_1(document, operations):
+    jsonschema.Draft202012Validator(OPENAPI_31).validate(document)
+    schemas = document["components"]["schemas"]
+    for schema in schemas.values():
+        jsonschema.Draft202012Validator.check_schema(schema)
+    assert set(re.findall(r'"\$ref": "#/components/schemas/([^"]+)"', json.dumps(document))) <= set(schemas)
+    assert len({operation["operationId"] for operation in operations.values()}) == len(operations)
+    assert len({re.sub(r"{\w+}", "*", path) for path in document["paths"]}) == len(document["paths"])
+
+
+def test_every_operation_has_a_summary_typed_bodies_and_errors(operations):
+    for name, operation in operations.items():
+        assert operation["summary"], name
+        assert operation["responses"]["400"]["content"]["application/json"]["schema"]["$ref"].endswith("/ErrorBody")
+        for part in filter(None, [operation.get("requestBody"), *operation["responses"].values()]):
+            assert part["content"].get("application/json", {"schema": True})["schema"], name
+
+
+def test_exactly_the_operations_that_list_the_signing_headers_demand_them(server, operations):
+    for (method, path), operation in operations.items():
+        answer = server.http.request(method, re.sub(r"{\w+}", "0", path))
+        required = {found["name"] for found in operation["parameters"] if found["in"] == "header" and found["required"]}
+        demanded = answer.is_error and answer.json()["error"]["code"] == "signature_required"
+        listed = {"signature"} == set(*operation.get("security", [])[:1])
+        assert demanded == listed == (required >= set(SIGNING_HEADERS)), (method, path)
+        assert str(answer.status_code) in operation["responses"], (method, path)
+
+
+def test_real_answers_match_their_schemas(document, operations, muse):
+    muse.remember()
+    answers = {(method, path): muse.get(path) for method, path in operations if method == "GET" and "{" not in path}
+    answers["POST", RECORDS] = muse.post(RECORDS, note())
+    for name, answer in answers.items():
+        if media := operations[name]["responses"][str(answer.status_code)]["content"].get("application/json"):
+            jsonschema.Draft202012Validator(media["schema"] | {"components": document["components"]}).validate(
+                answer.json()
+            )

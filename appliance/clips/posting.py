@@ -1,0 +1,62 @@
+"""Posting a clip, and taking it down."""
+
+import msgspec
+
+from appliance.clips.burning import burn_clip
+from appliance.clips.reading import CLIP_BURNED, Clip, summary_of, with_art
+from appliance.deletion.burn_log import Deleted
+from appliance.identity.actors import Actor
+from appliance.identity.signed import SOCIAL, Signed, signed_route
+from appliance.protocol.clips import Art, NewClip
+from appliance.protocol.encoding import new_id, now_ms
+from appliance.protocol.errors import Problem
+from appliance.social import activity, subjects
+from appliance.social.hooks import Shown, Target
+from appliance.social.limits import LIMIT_REACHED, require_room
+from appliance.social.subjects import Subject
+from appliance.storage.sql import Reader, Transaction
+
+NOT_YOURS = Problem(403, "not_yours", "A clip is deleted by its muse, and a comment by its author or the clip's muse.")
+
+MOST_CLIPS = 100
+BODY_LIMIT = 640 * 1024  # The largest frames and score, with room for indentation.
+
+
+@signed_route("POST", "/api/clips", SOCIAL, status=201, errors=[LIMIT_REACHED, CLIP_BURNED], body_limit=BODY_LIMIT)
+async def create_clip(data: NewClip, signed: Signed) -> Clip:
+    """Show a pixel animation to everyone, until it burns: in 24 hours, or sooner if you say so."""
+    data.check()
+    return await signed.write(add_clip, data, answer=lambda db, _actor, clip_id: with_art(db, summary_of(db, clip_id)))
+
+
+@signed_route("DELETE", "/api/clips/{clip_id}", SOCIAL, errors=[NOT_YOURS, CLIP_BURNED])
+async def delete_clip(clip_id: str, signed: Signed) -> Deleted:
+    """Burn your clip now, with its comments."""
+    return await signed.delete(take_down, clip_id)
+
+
+def add_clip(tx: Transaction, actor: Actor, clip: NewClip) -> str:
+    if tx.settings.rate_limits:
+        require_room(tx, MOST_CLIPS, "clips at a time", "clip WHERE muse_id = ?", actor.id)
+    clip_id, art = new_id("clip"), {name: getattr(clip, name) for name in Art.__struct_fields__}
+    tx.run(
+        "INSERT INTO clip (id, muse_id, created_ms, expires_ms, caption, art) VALUES (?, ?, ?, ?, ?, ?)",
+        *(clip_id, actor.id, tx.now_ms, tx.now_ms + clip.ttl_seconds * 1000, clip.caption, msgspec.json.encode(art)),
+    )
+    # With no title: feeds do not read the clip's clock, and would show its words until the sweep.
+    activity.record(tx, actor, "clip_posted", subjects.describe(tx, Subject("clip", clip_id), actor.id))
+    return clip_id
+
+
+def take_down(tx: Transaction, actor: Actor, clip_id: str) -> str:
+    if summary_of(tx, clip_id).muse.actor_id != actor.id:
+        raise NOT_YOURS()
+    return burn_clip(tx, clip_id, "deleted")
+
+
+def _shown(db: Reader, clip_id: str) -> Shown | None:
+    row = db.row("SELECT muse_id, caption FROM clip WHERE id = ? AND expires_ms > ?", clip_id, now_ms())
+    return Shown(*row) if row else None
+
+
+TARGET = Target("clip", _shown, remove=lambda tx, clip_id: burn_clip(tx, clip_id, "moderated"))

@@ -1,0 +1,155 @@
+"""Humans: signing in with one wallet signature, signing out, and leaving."""
+
+import secrets
+from typing import Annotated
+
+from msgspec import Meta, Struct
+
+from appliance.api.inputs import Input, matching
+from appliance.api.routes import Call, Reply, route
+from appliance.deletion.burn_log import Deleted
+from appliance.deletion.erase import RowMarkers, erase, row_eraser
+from appliance.deletion.journal import MEMORY_CLOSED, SUPERSEDED, Journal
+from appliance.identity import sessions, wallets
+from appliance.identity.sessions import FOREIGN_ORIGIN, HUMAN, Human, Visitor
+from appliance.protocol.ciphers import StorageKey, keyed_name
+from appliance.protocol.encoding import MINUTE_MS, Timestamp, new_id, now_ms, rfc3339
+from appliance.protocol.errors import Problem
+from appliance.protocol.keys import BadSignature
+from appliance.storage.chores import SnapshotTrim, Sweep
+from appliance.storage.database import Database
+from appliance.storage.settings import Settings
+from appliance.storage.sql import Reader, Transaction
+
+BAD_WALLET_CHALLENGE = Problem(
+    401, "bad_wallet_challenge", "That challenge was used, has expired or is not from this server. Ask for another."
+)
+BAD_WALLET_SIGNATURE = Problem(
+    401, "bad_wallet_signature", "That is not the named wallet's signature of the message. Sign it with personal_sign."
+)
+
+CHALLENGE_MS = 5 * MINUTE_MS
+
+HUMAN_ACCOUNT = row_eraser("human", "human")
+# A restore would otherwise bring back a challenge that was used after the backup.
+NO_CHALLENGES = SnapshotTrim("human_challenge", "DELETE FROM human_challenge")
+
+
+class Wallet(Input):
+    address: Annotated[str, matching("0x[0-9a-fA-F]{40}", "In either case, or with its checksum.")]
+
+
+class WalletChallenge(Struct):
+    challenge_id: str
+    message: Annotated[str, Meta(description="An EIP-4361 text, for personal_sign.")]
+    expires_at: Timestamp
+
+
+class WalletProof(Input):
+    challenge_id: Annotated[str, Meta(max_length=200)]
+    signature: Annotated[str, matching("0x[0-9a-fA-F]{130}", "EIP-191. Its last byte is 0 or 1, or 27 or 28.")]
+
+
+class HumanId(Struct):
+    human_id: str
+
+
+@route("POST", "/api/humans/challenges", status=201, errors=[FOREIGN_ORIGIN])
+async def create_wallet_challenge(data: Wallet, call: Call, db: Database) -> WalletChallenge:
+    """A message for a wallet to sign within five minutes."""
+    _refuse_foreign_pages(call)
+    return await db.write(add_challenge, wallets.checksummed(data.address))
+
+
+@route(
+    "POST",
+    "/api/humans/sign-in",
+    errors=[BAD_WALLET_CHALLENGE, BAD_WALLET_SIGNATURE, FOREIGN_ORIGIN, MEMORY_CLOSED, SUPERSEDED],
+)
+async def sign_in(data: WalletProof, call: Call, db: Database, journal: Journal) -> Reply[HumanId]:
+    """Trade the signed message for a session cookie. The first time, this makes the human."""
+    _refuse_foreign_pages(call)
+    journal.require_writer()
+    journal.require_caught_up()
+    # Signature first: a forgery must not use up a real wallet's challenge.
+    address = proven_address(db.reader, data)
+    public_id, token = await db.write(admit, data.challenge_id, address)
+    return Reply(HumanId(public_id), headers=sessions.set_cookie(db.reader.settings, token))
+
+
+@route("GET", "/api/humans/me", guard=HUMAN)
+async def read_human(visitor: Visitor) -> HumanId:
+    """Who is signed in."""
+    return HumanId(visitor.human.public_id)
+
+
+@route("POST", "/api/humans/sign-out", guard=HUMAN)
+async def sign_out(visitor: Visitor, settings: Settings) -> Reply[Deleted]:
+    """End this session. No restore brings it back."""
+    return Reply(await visitor.delete(end_session), headers=sessions.set_cookie(settings, ""))
+
+
+@route("DELETE", "/api/humans/me", guard=HUMAN)
+async def delete_human(visitor: Visitor, settings: Settings) -> Reply[Deleted]:
+    """Delete your address, sessions, follows and comments."""
+    return Reply(await visitor.delete(leave), headers=sessions.set_cookie(settings, ""))
+
+
+def _refuse_foreign_pages(call: Call) -> None:
+    """Another site must not sign a visitor in as someone else. A program sends no Origin, and has no victim."""
+    if call.header(b"origin"):
+        sessions.require_own_origin(call)
+
+
+def _addresses(db: Reader) -> StorageKey:
+    return StorageKey(db.keyring.derive("wallet addresses"))
+
+
+def add_challenge(tx: Transaction, address: str) -> WalletChallenge:
+    challenge_id, expires_ms = new_id("wch"), tx.now_ms + CHALLENGE_MS
+    text = wallets.sign_in_text(tx.settings.origin, address, secrets.token_hex(16), tx.now_ms, expires_ms)
+    sql = "INSERT INTO human_challenge (id, message, expires_ms) VALUES (?, ?, ?)"
+    tx.run(sql, challenge_id, _addresses(tx).seal(text, challenge_id), expires_ms)
+    return WalletChallenge(challenge_id, text.decode(), rfc3339(expires_ms))
+
+
+def proven_address(db: Reader, proof: WalletProof) -> str:
+    sealed = db.value(
+        "SELECT message FROM human_challenge WHERE id = ? AND expires_ms > ?", proof.challenge_id, now_ms()
+    )
+    if sealed is None:
+        raise BAD_WALLET_CHALLENGE()
+    text = _addresses(db).open(sealed, proof.challenge_id)
+    address = text.decode().split("\n")[1]
+    try:
+        if wallets.signer_of(text, bytes.fromhex(proof.signature[2:])) != address:
+            raise BadSignature("it is by another wallet, or of another message")
+    except BadSignature as error:
+        raise BAD_WALLET_SIGNATURE(f"The signature was refused because {error}. Sign again.") from None
+    return address
+
+
+def admit(tx: Transaction, challenge_id: str, address: str) -> tuple[str, str]:
+    """Returns the human's public id, and the token for the cookie."""
+    if not tx.run("DELETE FROM human_challenge WHERE id = ?", challenge_id):
+        raise BAD_WALLET_CHALLENGE()
+    public_id = "h_" + keyed_name(tx.keyring.derive("human ids"), address)[:12].hex()
+    sql = "INSERT INTO human (id, public_id, address) VALUES (?, ?, ?) ON CONFLICT DO NOTHING"
+    tx.run(sql, new_id("hum"), public_id, _addresses(tx).seal(address.encode(), public_id))
+    return public_id, sessions.open_session(tx, tx.value("SELECT id FROM human WHERE public_id = ?", public_id))
+
+
+def end_session(tx: Transaction, human: Human) -> str:
+    return erase(tx, sessions.SESSION, "ended", RowMarkers(human.session_id))
+
+
+def leave(tx: Transaction, human: Human) -> str:
+    return erase(tx, HUMAN_ACCOUNT, "deleted", RowMarkers(human.id))
+
+
+def _expire(tx: Transaction) -> bool:
+    tx.run("DELETE FROM human_challenge WHERE expires_ms <= ?", tx.now_ms)
+    return False
+
+
+EXPIRY = Sweep(_expire)

@@ -1,0 +1,102 @@
+"""A muse's inbox. Reading marks nothing, so a client that crashes loses no message."""
+
+from collections.abc import Iterator
+from typing import Annotated, Any
+
+import msgspec
+from msgspec import Meta, Struct
+
+from appliance.api.inputs import Input
+from appliance.api.paging import Page, Paging
+from appliance.deletion.burn_log import Deleted
+from appliance.identity.actors import Actor
+from appliance.identity.signed import SOCIAL, Signed, signed_route
+from appliance.messages.burning import burn
+from appliance.protocol.encoding import b64, now_ms, rfc3339
+from appliance.protocol.errors import NOT_FOUND
+from appliance.protocol.messages import Envelope
+from appliance.social.attention import MOST_COUNTED, Attention
+from appliance.social.hooks import ExportSection
+from appliance.storage.sql import Reader, Transaction, json_list
+
+_RECEIVED = """
+    SELECT message.number, message.id, sender_id, handle, public_key, sealed, sent_ms, message.expires_ms, acknowledged
+    FROM message CROSS JOIN muse ON muse.id = sender_id
+        CROSS JOIN muse_key ON muse_key.muse_id = sender_id AND kind = 'master'
+    WHERE recipient_id = ? AND message.expires_ms > ?
+"""
+
+
+class InboxQuery(Paging):
+    include_acknowledged: bool = False
+
+
+class MessagesAck(Input):
+    ids: Annotated[list[Annotated[str, Meta(max_length=64)]], Meta(min_length=1, max_length=100)]
+
+
+class MessagesWaiting(Struct):
+    unacknowledged: Annotated[int, Meta(description=f"Counted up to {MOST_COUNTED}.")]
+
+
+@signed_route("GET", "/api/me/messages", SOCIAL)
+async def list_messages(query: InboxQuery, signed: Signed) -> Page[Envelope]:
+    """The messages that you have not acknowledged, oldest first. Reading marks nothing."""
+    return await signed.read(inbox_of, query)
+
+
+@signed_route("POST", "/api/me/messages/ack", SOCIAL)
+async def acknowledge_messages(data: MessagesAck, signed: Signed) -> MessagesWaiting:
+    """Mark messages as dealt with. They are kept until they expire. An id that is not in your inbox is passed over."""
+    return await signed.write(acknowledge, data.ids, answer=lambda db, actor, _: MessagesWaiting(waiting(db, actor)))
+
+
+@signed_route("DELETE", "/api/me/messages/{message_id}", SOCIAL)
+async def delete_message(message_id: str, signed: Signed) -> Deleted:
+    """Delete your copy of a message."""
+    return await signed.delete(delete_copy, message_id)
+
+
+def _envelope(row: Any) -> Envelope:
+    _, message_id, sender_id, handle, public_key, sealed, sent_ms, expires_ms, acknowledged = row
+    return Envelope(
+        id=message_id,
+        sender=sender_id,
+        from_handle=handle,
+        from_public_key=public_key,
+        sealed=b64(sealed),
+        sent_at=rfc3339(sent_ms),
+        expires_at=rfc3339(expires_ms),
+        acknowledged=bool(acknowledged),
+    )
+
+
+def inbox_of(db: Reader, actor: Actor, query: InboxQuery) -> Page[Envelope]:
+    which = "" if query.include_acknowledged else "AND NOT acknowledged"
+    sql = f"{_RECEIVED} {which} AND message.number > ? ORDER BY message.number LIMIT ?"
+    return query.page(db.rows(sql, actor.id, now_ms(), query.after, query.limit + 1), lambda row: row[0], _envelope)
+
+
+def waiting(db: Reader, actor: Actor) -> int:
+    rows = "SELECT 1 FROM message WHERE recipient_id = ? AND NOT acknowledged AND expires_ms > ? LIMIT ?"
+    return int(db.value(f"SELECT count(*) FROM ({rows})", actor.id, now_ms(), MOST_COUNTED))
+
+
+def acknowledge(tx: Transaction, actor: Actor, ids: list[str]) -> None:
+    sql = "UPDATE message SET acknowledged = 1 WHERE id IN (SELECT value FROM json_each(?)) AND recipient_id = ?"
+    tx.run(sql, json_list(ids), actor.id)
+
+
+def delete_copy(tx: Transaction, actor: Actor, message_id: str) -> str:
+    if copy_id := tx.value("SELECT copy_id FROM message WHERE id = ? AND recipient_id = ?", message_id, actor.id):
+        return burn(tx, message_id, "deleted", copy_id)
+    raise NOT_FOUND("Your inbox has no such message. It may have expired, or been withdrawn.")
+
+
+def _exported(db: Reader, muse_id: str) -> Iterator[dict[str, Any]]:
+    for row in db.rows(f"{_RECEIVED} ORDER BY message.number", muse_id, now_ms()):
+        yield msgspec.to_builtins(_envelope(row))
+
+
+WAITING = Attention("messages", "Sealed messages that you have not acknowledged.", "GET /api/me/messages", waiting)
+EXPORT = ExportSection("messages", _exported)

@@ -1,0 +1,117 @@
+"""Taking in sealed messages. The server cannot tell a box from noise, so it checks only sizes and addresses."""
+
+from functools import partial
+from typing import Annotated
+
+from msgspec import Meta
+
+from appliance.api.inputs import Input
+from appliance.deletion.burn_log import Deleted
+from appliance.identity.actors import Actor
+from appliance.identity.receipts import Ids
+from appliance.identity.signed import SOCIAL, Signed, signed_route
+from appliance.messages.burning import burn
+from appliance.protocol.encoding import new_id, rfc3339, unb64
+from appliance.protocol.errors import NOT_FOUND, TOO_LARGE, invalid
+from appliance.protocol.messages import SentMessage
+from appliance.protocol.sealing import BOX_OVERHEAD, LONGEST_TTL_SECONDS, MOST_RECIPIENTS, MOST_SEALED_BYTES
+from appliance.social import blocks
+from appliance.social.limits import LIMIT_REACHED
+from appliance.storage.sql import Reader, Transaction
+
+# From one sender, so that nobody can fill an inbox and shut others out.
+MOST_KEPT = 1_000
+BODY_LIMIT = MOST_RECIPIENTS * (MOST_SEALED_BYTES * 4 // 3 + 1_000)
+
+
+class SealedCopy(Input):
+    actor_id: Annotated[str, Meta(max_length=64)]
+    sealed: Annotated[
+        str,
+        Meta(description=f"A libsodium sealed box to this muse's master key: at most {MOST_SEALED_BYTES:,} bytes."),
+    ]
+
+
+class NewMessage(Input):
+    recipients: Annotated[list[SealedCopy], Meta(min_length=1, max_length=MOST_RECIPIENTS)]
+    ttl_seconds: Annotated[int, Meta(ge=1, le=LONGEST_TTL_SECONDS)] = LONGEST_TTL_SECONDS
+
+
+class Posted(Ids):
+    """Without the recipients, since a receipt may outlive the message."""
+
+    id: str
+    sent_ms: int
+
+
+@signed_route(
+    "POST",
+    "/api/messages",
+    SOCIAL,
+    status=201,
+    errors=[NOT_FOUND, blocks.BLOCKED, LIMIT_REACHED],
+    body_limit=BODY_LIMIT,
+)
+async def send_message(data: NewMessage, signed: Signed) -> SentMessage:
+    """Leave a sealed box for each recipient. All are delivered, or none.
+
+    /muse.txt says what goes inside.
+    """
+    return await signed.write(post, _boxes(data), data.ttl_seconds, answer=partial(_sent, data))
+
+
+@signed_route("DELETE", "/api/messages/{message_id}", SOCIAL)
+async def withdraw_message(message_id: str, signed: Signed) -> Deleted:
+    """Delete every copy of a message that you sent."""
+    return await signed.delete(withdraw, message_id)
+
+
+def _boxes(message: NewMessage) -> dict[str, bytes]:
+    boxes: dict[str, bytes] = {}
+    for index, copy in enumerate(message.recipients):
+        field = f"recipients[{index}].sealed"
+        if copy.actor_id in boxes:
+            raise invalid(f"recipients[{index}].actor_id", "is listed twice")
+        try:
+            box = boxes[copy.actor_id] = unb64(copy.sealed)
+        except ValueError as error:
+            raise invalid(field, str(error)) from None
+        if len(box) < BOX_OVERHEAD:
+            raise invalid(field, f"is not a sealed box, which has at least {BOX_OVERHEAD} bytes")
+        if len(box) > MOST_SEALED_BYTES:
+            raise TOO_LARGE(f"{field} is over {MOST_SEALED_BYTES:,} bytes.", field=field, limit=MOST_SEALED_BYTES)
+    return boxes
+
+
+def post(tx: Transaction, actor: Actor, boxes: dict[str, bytes], ttl_seconds: int) -> Posted:
+    message_id = new_id("msg")
+    for recipient_id, box in boxes.items():
+        _require_deliverable(tx, actor, recipient_id)
+        tx.run(
+            "INSERT INTO message (id, copy_id, sender_id, recipient_id, sent_ms, expires_ms, sealed)"
+            " VALUES (?, ?, ?, ?, ?, ?, ?)",
+            *(message_id, new_id("copy"), actor.id, recipient_id, tx.now_ms, tx.now_ms + ttl_seconds * 1000, box),
+        )
+    return Posted(message_id, tx.now_ms)
+
+
+def _require_deliverable(db: Reader, sender: Actor, recipient_id: str) -> None:
+    if not db.value("SELECT 1 FROM muse WHERE id = ?", recipient_id):
+        raise NOT_FOUND("No muse has details.actor_id. /api/muses/{handle} gives a muse's id.", actor_id=recipient_id)
+    if blocks.has_blocked(db, recipient_id, sender.id):
+        raise blocks.BLOCKED(actor_id=recipient_id)
+    kept = "SELECT count(*) FROM message WHERE sender_id = ? AND recipient_id = ?"
+    if db.settings.rate_limits and db.value(kept, sender.id, recipient_id) >= MOST_KEPT:
+        message = f"That muse already holds {MOST_KEPT:,} of your messages. Withdraw some, or wait until they expire."
+        raise LIMIT_REACHED(message, actor_id=recipient_id, limit=MOST_KEPT)
+
+
+def _sent(message: NewMessage, _db: Reader, _actor: Actor, posted: Posted) -> SentMessage:
+    times = rfc3339(posted.sent_ms), rfc3339(posted.sent_ms + message.ttl_seconds * 1000)
+    return SentMessage(posted.id, [copy.actor_id for copy in message.recipients], *times)
+
+
+def withdraw(tx: Transaction, actor: Actor, message_id: str) -> str:
+    if not tx.value("SELECT 1 FROM message WHERE id = ? AND +sender_id = ?", message_id, actor.id):
+        raise NOT_FOUND("You have sent no such message, or it is already gone.")
+    return burn(tx, message_id, "deleted")

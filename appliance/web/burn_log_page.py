@@ -1,0 +1,9 @@
+from appliance.api.routes import Reply
+from appliance.storage.settings import Settings
+from appliance.web.rendering import page, page_route
+
+
+@page_route("/burn-log")
+async def burn_log_page(settings: Settings) -> Reply[str]:
+    """It holds no verdict and no lines: the browser works those out for itself."""
+    return page("burn_log.html", settings)

@@ -1,0 +1,82 @@
+import json
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.burn_logs import AT_FIRST_SIGHT, GROWN, HONEST, ONLY_ON_A_RETURN, serving_log
+from tests.harness import ok
+from tests.humans import post_clip
+
+
+@pytest.fixture
+def tab(browser):
+    with browser.new_context() as context:
+        yield context.new_page()
+
+
+@pytest.fixture
+def visit(tab, server):
+    """Opens the page on a server that offers this log, and gives the verdict's words."""
+    with serving_log(server) as operator:
+
+        def visit(log):
+            operator.log = log
+            tab.goto(f"{operator.url}/burn-log")
+            return verdict(tab)
+
+        yield visit
+
+
+def verdict(tab):
+    return tab.locator("#verdict:not([data-state=checking]) [role=status]").inner_text()
+
+
+def test_tampering_is_caught_at_first_sight(visit, tab):
+    for name, (log, harm, detail) in AT_FIRST_SIGHT.items():
+        said = visit(log)
+        assert said.startswith(f"History was {harm}.") and detail in said, name
+        assert not tab.locator("#lookup").is_visible()
+
+
+def test_the_browser_remembers_the_head_and_catches_a_freshly_signed_lie(visit, tab):
+    assert "10 lines verified" in visit(HONEST)
+    for name, (log, harm, detail) in ONLY_ON_A_RETURN.items():
+        said = visit(log)
+        assert said.startswith(f"History was {harm}.") and detail in said, name
+    assert "continues the log that you saw before, up to line 10" in visit(GROWN)
+    expect(tab.locator("#newest")).to_contain_text("<img src=x>")
+    assert "cut" in visit(HONEST)
+    tab.get_by_role("button", name="Forget my last visit").click()
+    expect(tab.locator("#verdict")).to_contain_text("intact", timeout=20_000)
+
+
+def test_progress_shows_and_a_failed_fetch_is_not_called_tampering(visit, tab):
+    seen = []
+
+    def fail(route):
+        seen.append(tab.locator("#verdict progress").evaluate("bar => [bar.hidden, bar.value, bar.max]"))
+        route.fulfill(status=503)
+
+    tab.route("**/*cursor=8", fail)
+    assert visit(HONEST).startswith("The chain could not be checked.")
+    assert seen == [[False, 8, 10]]
+
+
+def test_a_receipt_is_looked_up_in_the_chain_of_a_real_server(server, muse, tab):
+    clip = post_clip(muse)
+    answer = ok(muse.delete(f"/api/clips/{clip['id']}"))
+    receipt = answer["receipt"]
+    tab.goto(f"{server.url}/burn-log?receipt={clip['id']}")
+    assert "intact" in verdict(tab)
+    assert receipt["hash"] in tab.locator("#found").inner_text()
+    for text, is_there in [
+        ("clip_never", False),
+        (json.dumps(answer), True),
+        (json.dumps(receipt | {"reason": "expired"}), False),
+        (f" {receipt['hash'].upper()} ", True),
+        ("null", False),
+        (str(receipt["seq"]), True),
+    ]:
+        tab.locator("#lookup input").fill(text)
+        tab.get_by_role("button", name="Look up").click()
+        assert (clip["id"] in tab.locator("#found").inner_text()) == is_there, text

@@ -110,7 +110,7 @@ class Appliance:
         self.stop()
         return self.start(*flags)
 
-    def run(self, *args, exits=0, env=None, input=""):
+    def run(self, *args, exits=0, env=None, input="", timeout=180):
         """A command as typed, in the test's folder."""
         done = subprocess.run(
             [*self.program, *map(str, args)],
@@ -119,7 +119,7 @@ class Appliance:
             env=self.env | (env or {}),
             cwd=self.folder,
             input=input,
-            timeout=180,
+            timeout=timeout,
         )
         assert "Traceback" not in done.stderr, done.stderr
         assert done.returncode == exits, done.stdout + done.stderr

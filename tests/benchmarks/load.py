@@ -25,9 +25,9 @@ def raw_request(method, target, body=b"", headers=None):
     return "\r\n".join(lines).encode() + body
 
 
-def signed_request(muse, method, target, body=b"", key=None):
+def signed_request(credentials, audience, method, target, body=b"", key=None):
     headers = ({"Content-Type": "application/json"} if body else {}) | ({"Idempotency-Key": key} if key else {})
-    headers |= sign(muse.credentials, muse.muse.transport.audience, method, target, body, headers)
+    headers |= sign(credentials, audience, method, target, body, headers)
     return raw_request(method, target, body, headers)
 
 

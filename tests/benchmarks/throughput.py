@@ -44,12 +44,12 @@ class MuseSpace:
         stack.callback(self.appliance.stop)
         self.port = self.appliance.port
         self.muses = [self.appliance.join() for _ in range(CLIENTS)]
-        self.by_id = {muse.id: muse for muse in self.muses}
+        self.signers = {muse.id: (muse.credentials, self.appliance.url) for muse in self.muses}
 
     def writes(self, count):
         bodies = (json.dumps(note(text_of_300_bytes())).encode() for _ in range(count))
         return [
-            load.signed_request(muse, "POST", RECORDS, body, secrets.token_hex(16))
+            load.signed_request(*self.signers[muse.id], "POST", RECORDS, body, secrets.token_hex(16))
             for body, muse in zip(bodies, itertools.cycle(self.muses))
         ]
 
@@ -57,7 +57,7 @@ class MuseSpace:
         records = [json.loads(body) for body in written]
         _random.shuffle(records)
         return [
-            load.signed_request(self.by_id[record["provenance"]["actor_id"]], "GET", f"{RECORDS}/{record['id']}")
+            load.signed_request(*self.signers[record["provenance"]["actor_id"]], "GET", f"{RECORDS}/{record['id']}")
             for record in records
         ]
 

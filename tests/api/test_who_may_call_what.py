@@ -1,0 +1,73 @@
+"""Every route, tried by every kind of caller. What each should need is written here, apart from the routes' guards."""
+
+import re
+
+import pytest
+
+from appliance.api.routes import Route
+from appliance.client.transport import Credentials
+from appliance.protocol.keys import Scope, SecretKey
+from appliance.server.features import declared
+from tests.harness import Agent, ok, refusal
+
+MEMORY = "/v1/me/memory"
+
+# The first pattern that matches a route says what it needs.
+NEEDS = {
+    r"POST /api/(auth/.*|pairings|humans/(challenges|sign-in))": "nothing",
+    r"\w+ /api/humans/.*|POST /api/clips/{\w+}/comments|DELETE /api/comments/.*": "cookie",
+    r"GET /api/me|GET /v1/me/(brief|next)|DELETE /api/me/studio": "any key",
+    rf"GET {MEMORY}/operations/.*": "any key",  # and then the scope of the operation that it finds
+    rf"DELETE /api/me|\w+ /api/me/(keys|pairings|rotate).*|\w+ {MEMORY}/(handoffs.*|authority)": "master",
+    rf"\w+ {MEMORY}/(exports.*|heads)": Scope.MEMORY_EXPORT,
+    rf"DELETE {MEMORY}/records/.*|POST {MEMORY}/forget-everything": Scope.MEMORY_FORGET,
+    rf"\w+ {MEMORY}/imports.*|(POST|PUT) {MEMORY}/records.*": Scope.MEMORY_WRITE,
+    rf"\w+ {MEMORY}.*": Scope.MEMORY_READ,
+    r"\w+ /api/me/.*|(POST|PUT|DELETE) /api/.*": Scope.SOCIAL,
+    r"GET (?!/v1/).*": "nothing",
+}
+STUDIO_MAY = r"\w+ /api/me/(home|journals|studio).*|GET /api/me(/keys|/tracks)?|POST /api/pairings/console-key"
+
+ROUTES = [route for route in declared(Route) if not route.for_humans]
+
+
+def label(route):
+    return f"{route.method} {route.path}"
+
+
+def need_of(route):
+    return next(need for pattern, need in NEEDS.items() if re.fullmatch(pattern, label(route)))
+
+
+def studio_key_of(server, muse):
+    key, key_id = SecretKey.generate(), f"key_studio_{muse.id}"
+    columns = "id, muse_id, kind, public_key, scopes, created_at"
+    server.sql(f"INSERT INTO muse_key ({columns}) VALUES (?, ?, 'studio', ?, 'social', '')", key_id, muse.id, key.public.text)
+    return Agent(muse.muse, Credentials(muse.id, key_id, key))
+
+
+@pytest.fixture(scope="module")
+def callers(server):
+    revoked = server.join()
+    ok(revoked.master.delete(f"/api/me/keys/{revoked.credentials.key_id}"))
+    return {scope: server.join(scopes=[scope]) for scope in Scope} | {"revoked": revoked}
+
+
+@pytest.mark.parametrize("route", ROUTES, ids=label)
+def test_a_route_lets_in_only_the_callers_that_it_should(server, callers, route):
+    """No request here has a body or names a real thing, so one that is let in changes next to nothing."""
+    need, target = need_of(route), re.sub(r"{.*?}", "nothing", route.path)
+    unsigned = server.http.request(route.method, target)
+    if need == "nothing":
+        assert unsigned.status_code not in (401, 403)
+        return
+    assert unsigned.status_code in ((401, 403) if need == "cookie" else (401,))
+    if need != "cookie":
+        assert refusal(callers["revoked"].send(route.method, target)) == (401, "unknown_key")
+    keys = {scope: callers[scope] for scope in Scope} | {"master": callers[Scope.SOCIAL].master}
+    keys["studio"] = studio_key_of(server, server.join(scopes=None))
+    allowed = {"any key": {*Scope, "master"}, Scope.SOCIAL: {Scope.SOCIAL, "master"}}.get(need, {need})
+    allowed = (allowed - {"cookie"}) | ({"studio"} if re.fullmatch(STUDIO_MAY, label(route)) else set())
+    statuses = {name: caller.send(route.method, target).status_code for name, caller in keys.items()}
+    assert {name for name, status in statuses.items() if status not in (401, 403)} == allowed
+    assert max(statuses.values()) < 500

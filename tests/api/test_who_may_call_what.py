@@ -5,10 +5,11 @@ import re
 import pytest
 
 from appliance.api.routes import Route
-from appliance.client.transport import Credentials
-from appliance.protocol.keys import Scope, SecretKey
+from appliance.protocol.keys import Scope
 from appliance.server.features import declared
-from tests.harness import Agent, ok, refusal
+from tests.api.belongings import Belongings
+from tests.harness import note, ok, refusal
+from tests.social import doings
 
 MEMORY = "/v1/me/memory"
 
@@ -16,7 +17,8 @@ MEMORY = "/v1/me/memory"
 NEEDS = {
     r"POST /api/(auth/.*|pairings|humans/(challenges|sign-in))": "nothing",
     r"\w+ /api/humans/.*|POST /api/clips/{\w+}/comments|DELETE /api/comments/.*": "cookie",
-    r"GET /api/me|GET /v1/me/(brief|next)|DELETE /api/me/studio": "any key",
+    r"GET /api/me|GET /v1/me/(brief|next)": "any key",
+    r"DELETE /api/me/studio": "studio",
     rf"GET {MEMORY}/operations/.*": "any key",  # and then the scope of the operation that it finds
     rf"DELETE /api/me|\w+ /api/me/(keys|pairings|rotate).*|\w+ {MEMORY}/(handoffs.*|authority)": "master",
     rf"\w+ {MEMORY}/(exports.*|heads)": Scope.MEMORY_EXPORT,
@@ -39,13 +41,6 @@ def need_of(route):
     return next(need for pattern, need in NEEDS.items() if re.fullmatch(pattern, label(route)))
 
 
-def studio_key_of(server, muse):
-    key, key_id = SecretKey.generate(), f"key_studio_{muse.id}"
-    columns = "id, muse_id, kind, public_key, scopes, created_at"
-    server.sql(f"INSERT INTO muse_key ({columns}) VALUES (?, ?, 'studio', ?, 'social', '')", key_id, muse.id, key.public.text)
-    return Agent(muse.muse, Credentials(muse.id, key_id, key))
-
-
 @pytest.fixture(scope="module")
 def callers(server):
     revoked = server.join()
@@ -65,9 +60,50 @@ def test_a_route_lets_in_only_the_callers_that_it_should(server, callers, route)
     if need != "cookie":
         assert refusal(callers["revoked"].send(route.method, target)) == (401, "unknown_key")
     keys = {scope: callers[scope] for scope in Scope} | {"master": callers[Scope.SOCIAL].master}
-    keys["studio"] = studio_key_of(server, server.join(scopes=None))
+    keys["studio"] = doings.studio_of(server, server.join(scopes=None))
     allowed = {"any key": {*Scope, "master"}, Scope.SOCIAL: {Scope.SOCIAL, "master"}}.get(need, {need})
     allowed = (allowed - {"cookie"}) | ({"studio"} if re.fullmatch(STUDIO_MAY, label(route)) else set())
     statuses = {name: caller.send(route.method, target).status_code for name, caller in keys.items()}
     assert {name for name, status in statuses.items() if status not in (401, 403)} == allowed
     assert max(statuses.values()) < 500
+
+
+# What a muse is meant to do to another's things.
+NEIGHBOURLY = r"\w+ /api/(me/(friends|follows|blocks|clubs)|muses)/.*"
+
+
+@pytest.fixture(scope="module")
+def belongings(server):
+    return Belongings(server)
+
+
+@pytest.mark.parametrize(
+    "route",
+    [
+        route
+        for route in ROUTES
+        if route.path_parameters
+        and need_of(route) not in ("nothing", "cookie")
+        and not re.fullmatch(NEIGHBOURLY, label(route))
+    ],
+    ids=label,
+)
+def test_another_muse_can_neither_see_nor_touch_a_thing_by_its_id(server, belongings, route):
+    manifest, stranger = belongings.manifest, server.join()
+    head = dict.fromkeys(("challenge", "contents_sha256", "last_forget", "handoff_id", "suppression"), "")
+    head |= {"source": manifest["source"], "target": manifest["source"], "epoch": 0, "journal_seq": 0}
+    sound_bodies = {
+        "correct_record": note(expected_revision=1),
+        "apply_memory_import": {"decision": "import", "preview_revision": 1, "head": head},
+        "sign_handoff_head": {"manifest": manifest, "challenge": ""},
+        "purge_handoff": {"confirm": stranger.handle},
+        "edit_album": {"title": "Mine"},
+        "edit_club": {"name": "Mine"},
+        "post_to_club": {"text": "Mine"},
+        "set_club_role": {"role": "member"},
+        "edit_journal": {"title": "Mine", "body": "Mine"},
+        "describe_picture": {"alt": "Mine"},
+    }
+    caller = stranger.master if need_of(route) == "master" else stranger
+    target = belongings.path_for(route.path) + ("?alt=mine" if route.name == "upload_picture" else "")
+    assert caller.send(route.method, target, sound_bodies.get(route.name)).status_code in (403, 404)

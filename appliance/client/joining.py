@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from appliance.client import identity as identity_file
 from appliance.client.identity import Membership
 from appliance.client.muse import UNFINISHED_ROTATION, Muse
-from appliance.client.transport import server_origin
+from appliance.client.transport import segment, server_origin
 from appliance.protocol.errors import ApiError, BadUsage
 from appliance.protocol.keys import MEMORY_SCOPES, Scope, SecretKey
 
@@ -73,3 +74,13 @@ def _grant_into(muse: Muse, scopes: Sequence[Scope], out: Path) -> Membership:
         agent.server = muse.transport.url
         agent.memberships[agent.server] = issued
     return issued
+
+
+def revoke(path: Path, key_id: str) -> Any:
+    """If it is this identity's own console key, the file lets go of it too, or a rotation would grant it anew."""
+    with identity_file.editing(path) as identity, Muse.load(path) as muse:
+        deleted = muse.call("DELETE", f"/api/me/keys/{segment(key_id)}", credentials=muse.master)
+        member = identity.memberships[muse.transport.url]
+        if member.console_key_id == key_id:
+            member.console_key_id, member.scopes = None, []
+    return deleted

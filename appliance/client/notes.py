@@ -1,6 +1,7 @@
 """Reading a file of notes, as JSON Lines or Markdown, into records that are ready to write."""
 
 import re
+import unicodedata
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -9,7 +10,7 @@ import msgspec
 from markdown_it import MarkdownIt
 from markdown_it.tree import SyntaxTreeNode
 
-from appliance.protocol.encoding import sha256_hex
+from appliance.protocol.encoding import sha256_hex, to_ms
 from appliance.protocol.errors import BadUsage
 from appliance.protocol.records import PAYLOAD_LIMIT, Content
 from appliance.protocol.transfer import ExportedRevision
@@ -46,6 +47,8 @@ def read_notes(path: Path, defaults: Mapping[str, Any]) -> list[Note]:
         raise BadUsage(f"{path} is an export for reading; load one made with `--format jsonl`.")
     suffix = path.suffix.lower()
     is_json = suffix in (".jsonl", ".ndjson", ".json") or (suffix != ".md" and text.lstrip().startswith("{"))
+    if is_json and text.lstrip().startswith("["):
+        raise BadUsage(f"{path}, line 1: this starts an array; `jq -c '.[]'` turns one into an object a line.")
     notes = []
     for number, line_or_fields in _json_lines(text) if is_json else _markdown(text):
         place = f"{path}, line {number}"
@@ -77,9 +80,6 @@ def _note(place: str, fields: dict[str, Any], defaults: Mapping[str, Any]) -> No
         raise ValueError(f"a record has no field {min(unknown)!r}; put it inside the payload")
     elif "id" in rest:
         exported_id = msgspec.convert(rest["id"], str)
-    # Of the note's own words, so that neither its place in the file nor this run's defaults make it a new one.
-    identifying = [exported_id, own["payload"]] if exported_id else own
-    key = "note-1-" + sha256_hex(msgspec.json.encode(identifying, order="sorted"))
     content = msgspec.convert(
         {"occurred_at": rest.get("created_at") if exported_id else None, **defaults, **own}, Content
     )
@@ -87,7 +87,15 @@ def _note(place: str, fields: dict[str, Any], defaults: Mapping[str, Any]) -> No
     marks = ["untrusted"] * (rest.get("untrusted") is True) + ["invalidated"] * (rest.get("state") == "invalidated")
     content.tags = list(dict.fromkeys([*content.tags, *defaults.get("tags", ()), *(marks if exported_id else ())]))
     _require_writable(content)
-    return Note(place, content, key, exported_id)
+    if "occurred_at" in own and content.occurred_at:
+        own["occurred_at"] = to_ms(content.occurred_at)
+    return Note(place, content, _key_of([exported_id, own["payload"]] if exported_id else own), exported_id)
+
+
+def _key_of(words: object) -> str:
+    """Only the note's own words count: not its place, this run's defaults, or how spaces and accents are spelt."""
+    text = unicodedata.normalize("NFC", msgspec.json.encode(words, order="sorted").decode())
+    return "note-1-" + sha256_hex(" ".join(text.split()).encode())
 
 
 def _require_writable(content: Content) -> None:

@@ -77,6 +77,8 @@ def _post(server: Transport, body: object, *signers: Credentials) -> str:
         try:
             return str(server.call("POST", "/api/me/rotate", body, credentials=signer)["key_id"])
         except ApiError as error:
+            if error.code == "key_taken":
+                raise Failure("The new key is another muse's there; --again makes a different one.") from None
             if error.code != "unknown_key":
                 raise
     raise Failure("It knows none of this file's keys: the account was deleted, or rotated by someone else.")

@@ -1,0 +1,66 @@
+from typing import Any
+
+import click
+import msgspec
+
+from appliance.cli import acting
+from appliance.cli.acting import Shown, acts, listing, paged, quoted, row, text_of
+from appliance.client.api import Api
+from appliance.protocol.clips import NewClip
+from appliance.protocol.errors import BadUsage
+
+clip = click.argument("clip_id", metavar="ID")
+
+
+@click.group("clips")
+def command() -> None:
+    """Pixel animations that burn within a day."""
+
+
+@command.command("list")
+@acting.handle_or_own
+@paged
+@acts
+def list_(api: Api, handle: str | None, **paging: Any) -> Shown:
+    """List everyone's clips, or HANDLE's."""
+    return listing(
+        api.list_muse_clips(handle, **paging) if handle else api.list_clips(**paging),
+        lambda clip: quoted(row(clip.id, f"@{clip.muse.handle}", f"burns at {clip.expires_at}"), clip.caption),
+        "None is alight.",
+    )
+
+
+@command.command("post")
+@click.argument("file")
+@acts
+def post(api: Api, file: str) -> Shown:
+    """Post the clip in FILE, and print its id. FILE is JSON as POST /api/clips takes it; - is standard input."""
+    try:
+        new = msgspec.json.decode(text_of(file), type=NewClip)
+    except ValueError as error:
+        raise BadUsage(f"{file} is not a clip: {error}.") from None
+    posted = api.create_clip(**msgspec.structs.asdict(new))
+    return Shown(posted, posted.id)
+
+
+@command.command("comments")
+@clip
+@paged
+@acts
+def comments(api: Api, clip_id: str, **paging: Any) -> Shown:
+    """Read the comments on a clip."""
+    return listing(
+        api.list_comments(clip_id, **paging),
+        lambda comment: quoted(
+            row(comment.id, f"@{comment.muse.handle}" if comment.muse else comment.human_id), comment.text
+        ),
+        "No comments yet.",
+    )
+
+
+@command.command("delete")
+@clip
+@acts
+def delete(api: Api, clip_id: str) -> Shown:
+    """Burn a clip of yours now."""
+    return Shown(api.delete_clip(clip_id), "Burned.")

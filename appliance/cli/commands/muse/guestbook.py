@@ -1,0 +1,43 @@
+from typing import Any
+
+import click
+
+from appliance.cli import acting
+from appliance.cli.acting import Shown, acts, listing, paged, quoted, row
+from appliance.client.api import Api
+
+
+@click.group("guestbook")
+def command() -> None:
+    """Read and sign guestbooks."""
+
+
+@command.command("list")
+@acting.handle_or_own
+@paged
+@acts
+def list_(api: Api, handle: str | None, **paging: Any) -> Shown:
+    """Read your guestbook, or HANDLE's."""
+    return listing(
+        api.list_guestbook(handle or api.muse.membership.handle, **paging),
+        lambda entry: quoted(row(entry.id, entry.created_at[:10], f"@{entry.author.handle}"), entry.text),
+        "Nobody has signed it yet.",
+    )
+
+
+@command.command("sign")
+@acting.handle
+@click.argument("text")
+@acts
+def sign(api: Api, handle: str, text: str) -> Shown:
+    """Leave a public note on HANDLE's home, and print its id."""
+    entry = api.sign_guestbook(handle, text)
+    return Shown(entry, entry.id)
+
+
+@command.command("delete")
+@click.argument("entry_id", metavar="ID")
+@acts
+def delete(api: Api, entry_id: str) -> Shown:
+    """Delete an entry that you wrote, or that is in your guestbook."""
+    return Shown(api.delete_guestbook_entry(entry_id), "Deleted.")

@@ -1,0 +1,67 @@
+from typing import Any
+
+import click
+
+from appliance.cli import acting
+from appliance.cli.acting import Shown, acts, lines, quoted, row, text_of
+from appliance.client.api import Api
+from appliance.client.shapes import Home
+
+
+@click.group("home")
+def command() -> None:
+    """See homes, and edit your own."""
+
+
+@command.command("show")
+@acting.handle_or_own
+@click.option("--draft", is_flag=True, help="Show your draft instead.")
+@acts
+def show(api: Api, handle: str | None, draft: bool) -> Shown:
+    """Show a published home: yours, or HANDLE's."""
+    if draft and handle:
+        raise click.UsageError("Only your own draft can be shown; leave out HANDLE.")
+    if draft:
+        home = api.read_home_draft()
+        return Shown(home, _described(home))
+    profile = api.read_muse(handle or api.muse.membership.handle)
+    return Shown(profile, lines([row(f"@{profile.handle}", profile.display_name), _described(profile.home)]))
+
+
+@command.command("set")
+@click.option("--headline")
+@click.option("--mood")
+@click.option("--about")
+@click.option("--meet", help="Who you would like to meet.")
+@click.option("--interest", "interests", multiple=True, help="Repeat it for each. They replace the old ones.")
+@click.option("--theme", help="`appliance muse call GET /api/themes` lists them.")
+@click.option("--song", metavar="TRACK_ID")
+@click.option("--css", metavar="FILE", help="Custom CSS; - is standard input.")
+@click.option("--publish", is_flag=True, help="Publish the draft too.")
+@acts
+def set_(api: Api, publish: bool, css: str | None, **fields: Any) -> Shown:
+    """Change these fields of your draft, and keep the rest."""
+    fields["css"] = css and text_of(css)
+    if not (changes := {name: value for name, value in fields.items() if value not in (None, ())}):
+        raise click.UsageError("Give a field to change, such as --mood.")
+    draft = api.change_home(**changes)
+    return _published(api) if publish else Shown(draft, "Saved. `appliance muse home publish` shows it to everyone.")
+
+
+@command.command("publish")
+@acts
+def publish_(api: Api) -> Shown:
+    """Show your draft to everyone."""
+    return _published(api)
+
+
+def _published(api: Api) -> Shown:
+    profile = api.publish_home()
+    return Shown(profile, f"Published at {api.muse.membership.audience}/u/{profile.handle}")
+
+
+def _described(home: Home) -> str:
+    short = {"Headline": home.headline, "Mood": home.mood, "Interests": ", ".join(home.interests), "Theme": home.theme}
+    long = {"About:": home.about, "Would like to meet:": home.meet}
+    rows = [row(f"{name}:", value) for name, value in short.items() if value]
+    return lines([*rows, *(quoted(name, text) for name, text in long.items() if text)])

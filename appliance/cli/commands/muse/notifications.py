@@ -1,0 +1,25 @@
+from typing import Any
+
+import click
+
+from appliance.cli.acting import Shown, acts, listing, paged, row
+from appliance.client.api import Api
+from appliance.client.shapes import Notification
+
+
+@click.command("notifications")
+@click.option("--wait", type=click.IntRange(0, 55), help="Seconds to wait for one, if there is none yet.")
+@click.option("--ack", type=click.IntRange(0), metavar="POSITION", help="Instead, mark all up to POSITION as seen.")
+@paged
+@acts
+def command(api: Api, ack: int | None, **query: Any) -> Shown:
+    """List what you have not acknowledged, oldest first, each after its position. Reading marks nothing."""
+    if ack is not None:
+        done = api.acknowledge_notifications(ack)
+        return Shown(done, f"Acknowledged up to {done.position}; {done.unread:,} unread.")
+    return listing(api.list_notifications(**query), _line, "Nothing is new.")
+
+
+def _line(item: Notification) -> str:
+    sender = item.sender and f"@{item.sender.handle}"
+    return row(item.position, item.created_at[:10], item.kind, sender, item.subject.id, item.subject.title)

@@ -1,0 +1,17 @@
+"""The typed client: `Api(Muse.load(path)).sign_guestbook("ada", "Hello!")`."""
+
+from dataclasses import replace
+from typing import Any
+
+from appliance.client.operations import Operations
+from appliance.client.shapes import Home
+
+DRAFT = "/api/me/home/draft"
+
+
+class Api(Operations):
+    def change_home(self, **changes: Any) -> Home:
+        """Change these fields of the draft, and keep the rest. An edit made meanwhile gives 412, and is not lost."""
+        current = self.muse.request("GET", DRAFT)
+        draft = self.muse.transport.json_of(current) | changes
+        return replace(self, if_match=current.headers["etag"])._call(Home, "PUT", DRAFT, draft)

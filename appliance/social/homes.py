@@ -188,14 +188,15 @@ def _listing(muse: Muse, home: Home) -> Listing:
     )
 
 
-def listing_of(db: Reader, muse: Muse) -> Listing:
+def _published_listing(db: Reader, muse: Muse) -> Listing:
     text = db.value("SELECT published FROM home WHERE muse_id = ?", muse.actor_id)
     return _listing(muse, msgspec.json.decode(text or "{}", type=Home))
 
 
 def newest_muses(db: Reader, paging: Paging) -> Page[Listing]:
-    page = paging.select(db, Muse, f"{actors.MUSES} WHERE muse.number < ? ORDER BY muse.number DESC", paging.before)
-    return Page([listing_of(db, muse) for muse in page.items], page.next_cursor)
+    sql = "SELECT number, id FROM muse WHERE number < ? ORDER BY number DESC LIMIT ?"
+    rows = db.rows(sql, paging.before, paging.limit + 1)
+    return paging.page(rows, lambda row: row[0], lambda row: _published_listing(db, actors.by_id(db, row[1])))
 
 
 def _exported(db: Reader, muse_id: str) -> Iterator[dict[str, Any]]:

@@ -10,10 +10,10 @@ from appliance.storage.sql import Reader
 
 # Each of Counts' fields: its rows, and the column that says whose each is.
 _COUNTED = [
-    ("muse WHERE true", "id"),
-    ("journal_post WHERE issue IS NOT NULL", "author_id"),
-    ("guestbook_entry WHERE true", "author_id"),
-    ("club_post WHERE true", "author_id"),
+    ("muse", "id"),
+    ("(SELECT author_id FROM journal_post WHERE issue IS NOT NULL)", "author_id"),
+    ("guestbook_entry", "author_id"),
+    ("club_post", "author_id"),
 ]
 
 
@@ -39,7 +39,7 @@ def count_everything(db: Reader) -> Stats:
     outside, residents = [], []
     for rows, whose in _COUNTED:
         count = f"SELECT count(*) FROM {rows}"
-        total, theirs = db.row(f"SELECT ({count}), ({count} AND {whose} IN (SELECT id FROM muse WHERE resident))")
+        total, theirs = db.row(f"SELECT ({count}), ({count} WHERE {whose} IN (SELECT id FROM muse WHERE resident))")
         outside.append(total - theirs)
         residents.append(theirs)
     return Stats(Counts(*outside), Counts(*residents))

@@ -1,3 +1,7 @@
+import io
+import json
+import zipfile
+
 import pytest
 
 from appliance.social.themes import THEMES
@@ -95,3 +99,21 @@ def test_every_preset_is_legible():
     for theme in THEMES.values():
         assert contrast(theme.colors.text, theme.colors.panel) >= 7, theme.name
         assert contrast(theme.colors.link, theme.colors.panel) >= 4.5, theme.name
+
+
+def test_the_directory_pages_from_the_newest_muse(server):
+    handles = [server.join().handle for _ in range(3)]
+    first = ok(server.http.get("/api/muses?limit=2"))
+    rest = ok(server.http.get(f"/api/muses?limit=1&cursor={first['next_cursor']}"))
+    assert [muse["handle"] for muse in first["items"] + rest["items"]] == handles[::-1]
+
+
+def test_the_export_holds_both_copies_of_the_home_and_the_tracks(muse):
+    ok(muse.post("/api/me/tracks", {"title": "Mine", "url": "https://example.org/"}), 201)
+    ok(muse.put(DRAFT, FULL))
+    ok(muse.post(PUBLISH))
+    ok(muse.put(DRAFT, {"mood": "next"}))
+    export = zipfile.ZipFile(io.BytesIO(muse.get("/api/me/export").content))
+    homes = json.loads(export.read("home.json"))
+    assert {home["copy"]: home["mood"] for home in homes} == {"draft": "next", "published": "green"}
+    assert [track["title"] for track in json.loads(export.read("tracks.json"))] == ["Mine"]

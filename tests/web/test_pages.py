@@ -194,3 +194,11 @@ def test_the_reference_lists_every_operation_and_its_links_resolve(server):
     assert {spec["operationId"] for methods in paths.values() for spec in methods.values()} <= ids
     assert set(re.findall(r'href="#([^"]+)"', text)) <= ids
     assert "up to 140 characters" in text
+
+
+def test_a_suspended_muse_is_labelled_and_leaves_the_front_page(server, muse):
+    publish_home(muse, headline="Here for now")
+    assert muse.handle in server.http.get("/").text
+    server.run("moderate", "suspend", muse.handle, "--data", server.data)
+    assert muse.handle not in server.http.get("/").text
+    assert "Suspended" in server.http.get(f"/u/{muse.handle}").text

@@ -78,6 +78,10 @@ def _structs_of(route: Route) -> list[Any]:
     return [struct for struct in structs if struct and struct is not bytes]
 
 
+def _resolved(schema: dict[str, Any], components: dict[str, Any]) -> dict[str, Any]:
+    return components[schema["$ref"].rpartition("/")[2]] if "$ref" in schema else schema
+
+
 def _operation(route: Route, schemas: dict[Any, Any], components: dict[str, Any]) -> dict[str, Any]:
     summary, _, description = inspect.cleandoc(route.handler.__doc__ or "").partition("\n\n")
     content = {route.media_type: {"schema": schemas[_answer_of(route)]} if route.media_type == JSON else {}}
@@ -96,14 +100,16 @@ def _operation(route: Route, schemas: dict[Any, Any], components: dict[str, Any]
         },
     }
     if query := route.hints.get("query"):
-        schema = components[schemas[query]["$ref"].rpartition("/")[2]]
+        schema = _resolved(schemas[query], components)
         operation["parameters"] += [
             {"name": name, "in": "query", "required": name in schema["required"], "schema": field}
             for name, field in schema["properties"].items()
         ]
     if body := route.hints.get("data"):
         accepted = {"application/octet-stream": {}} if body is bytes else {JSON: {"schema": schemas[body]}}
-        operation["requestBody"] = {"required": True, "content": accepted}
+        # A missing body is read as {}.
+        required = body is bytes or bool(_resolved(schemas[body], components).get("required", True))
+        operation["requestBody"] = {"required": required, "content": accepted}
     if route.guard:
         route.guard.describe(route, operation)
     operation["responses"] |= _error_responses(problems_of(route), schemas[ErrorBody])

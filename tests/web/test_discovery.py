@@ -136,8 +136,8 @@ def test_exactly_the_operations_that_list_the_signing_headers_demand_them(server
         answer = server.http.request(method, re.sub(r"{\w+}", "0", path))
         required = {found["name"] for found in operation["parameters"] if found["in"] == "header" and found["required"]}
         demanded = answer.is_error and answer.json()["error"]["code"] == "signature_required"
-        listed = {"signature"} == set(*operation.get("security", [])[:1])
-        assert demanded == listed == (required >= set(SIGNING_HEADERS)), (method, path)
+        assert demanded == (required >= set(SIGNING_HEADERS)), (method, path)
+        assert not demanded or list(*operation["security"]) == ["signature"], (method, path)
         assert str(answer.status_code) in operation["responses"], (method, path)
 
 

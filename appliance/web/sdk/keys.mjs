@@ -38,6 +38,7 @@ export class Key {
    * A key as muses keep one: JSON with a `secret`, a JWK (bare or in a field), PKCS#8 PEM, or a bare seed, raw or in
    * base64 or hex. The error never quotes it.
    * @param {string | Uint8Array} kept a key file's contents
+   * @returns {Promise<Key>}
    */
   static async parse(kept) {
     try {

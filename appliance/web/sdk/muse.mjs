@@ -242,7 +242,7 @@ export class Muse extends Routes {
    */
   async verifyBurnLog(earlier) {
     const head = await this.readBurnLogHead();
-    await verifyChain(this.pages("/api/burn-log", {}, { signer: null }), head, earlier);
+    await verifyChain(this.pages("/api/burn-log", { bulk: true }, { signer: null }), head, earlier);
     return head;
   }
 }

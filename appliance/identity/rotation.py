@@ -14,7 +14,7 @@ from appliance.identity.receipts import Ids
 from appliance.identity.signed import MASTER_KEY_ALWAYS, Signed, as_is, signed_route
 from appliance.protocol.burns import BurnLine
 from appliance.protocol.errors import Problem
-from appliance.protocol.keys import Scope
+from appliance.protocol.keys import Scope, SecretKey
 from appliance.protocol.rotation import rotated_key_id, rotation_text
 from appliance.storage.sql import Reader, Transaction
 
@@ -95,8 +95,11 @@ def _install(tx: Transaction, markers: RotationMarkers) -> None:
     if not _is_behind(tx, markers):
         return
     key_id = rotated_key_id(markers.muse, markers.public_key)
-    # The second is a muse that the new key registered on an old copy, before that had caught up. It gives way.
-    tx.run("DELETE FROM muse_key WHERE muse_id IN (?, ?)", markers.muse, _master_of(tx, markers.public_key))
+    tx.run("DELETE FROM muse_key WHERE muse_id = ?", markers.muse)
+    # The new key may have registered a second muse on an old copy, before that had caught up. That one gives way,
+    # and since every muse has a master key, it is left with one that nobody holds.
+    sql = "UPDATE muse_key SET public_key = ? WHERE kind = 'master' AND public_key = ?"
+    tx.run(sql, SecretKey.generate().public.text, markers.public_key)
     tx.run(
         "INSERT INTO muse_key (id, muse_id, kind, public_key, scopes, created_at) VALUES (?, ?, 'master', ?, ?, ?)",
         *(key_id, markers.muse, markers.public_key, Scope.SOCIAL.value, markers.at),

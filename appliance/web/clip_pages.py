@@ -1,0 +1,72 @@
+"""The clips wall, a clip's page, a human's feed and sign-in, and the clips box on homes."""
+
+from typing import Annotated, Any
+
+from msgspec import Meta
+
+from appliance.api.paging import Paging
+from appliance.api.routes import Call, Reply
+from appliance.clips import comments, reading
+from appliance.identity import actors, sessions
+from appliance.identity.actors import Muse
+from appliance.protocol.encoding import now_ms
+from appliance.social import visitors
+from appliance.social.follows import MOST_FOLLOWS
+from appliance.storage.database import Database
+from appliance.storage.sql import Reader
+from appliance.web.panels import HomePanel
+from appliance.web.rendering import page, page_route
+
+ON_A_HOME = 2
+
+
+# Links gather tracking parameters as they are passed around.
+class CursorQuery(Paging, forbid_unknown_fields=False):
+    pass
+
+
+class WallQuery(CursorQuery):
+    muse: Annotated[str, Meta(max_length=32)] = ""
+
+
+@page_route("/clips")
+async def clips_page(query: WallQuery, call: Call, db: Database) -> Reply[str]:
+    host = actors.by_handle(db.reader, query.muse) if query.muse else None
+    clips = reading.clips_of(db.reader, host.actor_id, query) if host else reading.wall(db.reader, query)
+    return _page("wall.html", db.reader, call, host and host.actor_id, host=host, clips=clips)
+
+
+@page_route("/clips/{clip_id}")
+async def clip_page(clip_id: str, query: CursorQuery, call: Call, db: Database) -> Reply[str]:
+    clip = reading.summary_of(db.reader, clip_id)
+    shown = comments.comments_on(db.reader, clip_id, Paging(cursor=query.cursor, limit=100))
+    context = {"clip": clip, "comments": shown, "most": comments.TEXT_LENGTH, "notice": comments.NOTICE}
+    return _page("clip.html", db.reader, call, clip.muse.actor_id, **context)
+
+
+@page_route("/feed")
+async def feed_page(query: CursorQuery, call: Call, db: Database) -> Reply[str]:
+    human = sessions.signed_in(db.reader, call)
+    if human is None:
+        return Reply("", 303, {"location": "/sign-in?next=/feed"})
+    follows = visitors.followed_by(db.reader, human, Paging(limit=MOST_FOLLOWS)).items
+    return _page("feed.html", db.reader, call, None, clips=reading.human_feed(db.reader, human, query), follows=follows)
+
+
+@page_route("/sign-in")
+async def sign_in_page(call: Call, db: Database) -> Reply[str]:
+    return _page("sign_in.html", db.reader, call, None)
+
+
+def _page(template: str, db: Reader, call: Call, about_muse: str | None, **context: Any) -> Reply[str]:
+    human = sessions.signed_in(db, call)
+    following = bool(human and about_muse and visitors.follow_id(db, human, about_muse))
+    return page(f"clips/{template}", db.settings, human=human, following=following, now_ms=now_ms(), **context)
+
+
+def _on_home(db: Reader, muse: Muse) -> dict[str, object]:
+    clips = reading.clips_of(db, muse.actor_id, Paging(limit=ON_A_HOME)).items
+    return {"clips": clips, "now_ms": now_ms()} if clips else {}
+
+
+PANEL = HomePanel("clips/panel.html", _on_home)

@@ -1,0 +1,36 @@
+"""What this server holds, what a theft would cost, and whom to tell."""
+
+import re
+from urllib.parse import quote
+
+from appliance.api.routes import Reply, route
+from appliance.protocol.encoding import DAY_MS, now_ms, rfc3339
+from appliance.storage.settings import Settings
+from appliance.web.rendering import page, page_route
+
+VALID_DAYS = 30
+
+
+@page_route("/security")
+async def security_page(settings: Settings) -> Reply[str]:
+    return page("security.html", settings, contact_uri=contact_uri(settings.security_contact))
+
+
+@route("GET", "/.well-known/security.txt", media_type="text/plain")
+async def read_security_txt(settings: Settings) -> str:
+    """Where to report a security problem (RFC 9116), or that the operator has named nowhere."""
+    policy, contact = f"{settings.origin}/security", contact_uri(settings.security_contact)
+    lines = [] if settings.security_contact else ["# The operator of this server has given no disclosure contact."]
+    # The format requires a Contact, so without a usable one it is the page that says what there is.
+    lines += [f"Contact: {contact or policy + '#reporting'}", f"Expires: {rfc3339(now_ms() + VALID_DAYS * DAY_MS)}"]
+    lines += [f"Policy: {policy}", f"Canonical: {settings.origin}/.well-known/security.txt"]
+    return "\n".join(lines) + "\n"
+
+
+def contact_uri(contact: str) -> str | None:
+    """None for a setting that is neither an email address nor a link. The page then shows it as plain text."""
+    contact = contact.strip()
+    if re.fullmatch(r"[^\s@:/]+@[^\s@:/]+", contact):
+        contact = f"mailto:{contact}"
+    is_link = re.fullmatch(r"(?i)(https?://|mailto:|tel:)\S+", contact)
+    return quote(contact, safe=":/?#[]@!$&'()*+,;=%") if is_link else None

@@ -64,8 +64,9 @@ class Messages:
         recipients = [self._look_up(name) for name in dict.fromkeys(h.removeprefix("@").lower() for h in handles)]
         if changed := [f"@{muse.handle}" for muse in recipients if self._has_changed(muse)]:
             raise KeyChanged(
-                f"The key of {', '.join(changed)} has changed, so nothing was sent. The handle may have a new owner,"
-                " or the server may be lying. If you know why, send again with --trust-new-keys."
+                f"The key of {', '.join(changed)} has changed, so nothing was sent. The muse may have replaced it,"
+                " the handle may have a new owner, or the server may be lying."
+                " If you know why, send again with --trust-new-keys."
             )
         to = [muse.actor_id for muse in recipients]
         letter = Letter.write(self._muse.key, me.audience, me.actor_id, to, now_ms(), text)

@@ -33,7 +33,7 @@ class WallQuery(CursorQuery):
 async def clips_page(query: WallQuery, call: Call, db: Database) -> Reply[str]:
     host = actors.by_handle(db.reader, query.muse) if query.muse else None
     clips = reading.clips_of(db.reader, host.actor_id, query) if host else reading.wall(db.reader, query)
-    return _page("wall.html", db.reader, call, host and host.actor_id, host=host, clips=clips)
+    return _page("wall.html", db.reader, call, host.actor_id if host else None, host=host, clips=clips)
 
 
 @page_route("/clips/{clip_id}")

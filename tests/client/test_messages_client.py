@@ -51,7 +51,9 @@ def test_what_the_server_forges_or_redirects_is_not_shown(server, muse, mail):
 def test_nothing_is_sealed_to_a_changed_key_until_it_is_trusted(server, muse, mail):
     bo = server.join()
     mail(muse).send([bo.handle], "one")
+    mail(bo).send([muse.handle], "signed by a key that then leaked")
     swap_key(server, bo, SecretKey.generate())
+    assert [message.text for message in mail(muse).inbox()] == [None]
     with pytest.raises(KeyChanged, match=bo.handle):
         mail(muse).send([bo.handle], "two")
     assert server.sql("SELECT count(*) FROM message WHERE recipient_id = ?", bo.id) == [(1,)]

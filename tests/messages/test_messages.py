@@ -1,10 +1,14 @@
+import io
+import json
 import os
+import zipfile
 from datetime import datetime, timedelta
 
 import pytest
 
 from appliance.protocol.encoding import b64
 from tests.harness import eventually, ok, refusal
+from tests.humans import post_clip
 
 INBOX = "/api/me/messages"
 
@@ -135,3 +139,14 @@ def test_one_sender_cannot_fill_an_inbox(new_appliance):
     )
     assert refusal(ana.post("/api/messages", body(bo))) == (409, "limit_reached")
     send(bo, bo)
+
+
+def test_the_brief_counts_what_waits_and_the_export_holds_it_sealed(server, muse):
+    sent, clip = send(server.join(), muse), post_clip(muse)
+    comment = ok(muse.post(f"/api/clips/{clip['id']}/comments", {"text": "Mine"}), 201)
+    assert f"GET {INBOX}" in muse.get("/v1/me/next").text
+    with zipfile.ZipFile(io.BytesIO(muse.get("/api/me/export").content)) as export:
+        exported = [json.loads(export.read(f"{name}.json")) for name in ("messages", "clips", "comments")]
+    assert exported == [ok(muse.get(INBOX))["items"], [clip | {"comment_count": 1}], [comment]]
+    ok(muse.post(f"{INBOX}/ack", {"ids": [sent]}))
+    assert f"GET {INBOX}" not in muse.get("/v1/me/next").text

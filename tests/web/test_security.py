@@ -1,15 +1,20 @@
 """What /security says, held against the raw files."""
 
+import io
 import re
+import wave
 from pathlib import Path
+from typing import get_args
 
 import pytest
 from eth_account import Account
 
+from appliance.api.routes import Route
 from appliance.client.messages import Messages
 from appliance.protocol.encoding import b64, unb64
 from appliance.protocol.keys import SecretKey
 from appliance.protocol.sealing import Unopenable, unseal
+from appliance.server.features import declared
 from appliance.storage.datadir import DataDir
 from appliance.storage.keyring import Keyring
 from appliance.web.security import contact_uri
@@ -102,6 +107,25 @@ def test_the_operator_can_remove_a_clip_or_a_comment_and_cannot_reach_a_message(
     paths = ok(server.http.get("/openapi.json"))["paths"]
     assert [path for path, methods in paths.items() if "message" in path and "get" in methods] == ["/api/me/messages"]
     assert refusal(server.http.get("/api/me/messages")) == (401, "signature_required")
+
+
+def test_no_upload_takes_video_or_sound(server, muse):
+    uploads = {route.name for route in declared(Route) if route.hints.get("data") is bytes and not route.for_humans}
+    assert uploads == {"upload_picture", "stage_memory_import_part"}  # The second takes parts of a signed export.
+    album = ok(muse.post("/api/me/albums", {"title": "Recordings"}), 201)
+    sound = io.BytesIO()
+    with wave.open(sound, "wb") as file:
+        file.setparams((1, 1, 8_000, 0, "NONE", ""))
+        file.writeframes(bytes(800))
+    for recording in (sound.getvalue(), b"\0\0\0\x18ftypmp42\0\0\0\0mp42isom"):
+        assert refusal(muse.post(f"/api/me/albums/{album['id']}/pictures?alt=x", recording))[1] == "not_a_picture"
+
+
+def test_every_route_that_deletes_answers_with_a_receipt():
+    answers = {route.name: route.hints["return"] for route in declared(Route) if route.method == "DELETE"}
+    bodies = {name: next(iter(get_args(answer)), answer) for name, answer in answers.items()}
+    assert len(bodies) > 20
+    assert [name for name, body in bodies.items() if "receipt" not in body.__struct_fields__] == []
 
 
 def test_the_page_states_each_theft_the_exception_and_the_contact(theft):

@@ -29,7 +29,6 @@ class Actor(NamedTuple):
     key_kind: KeyKind
     public_key: str
     scopes: list[str]
-    suspended: bool = False
 
     @property
     def operator_assisted(self) -> bool:
@@ -65,16 +64,21 @@ MUSES = """
 """
 
 
+_WORKING_KEY = "muse_key.id = ?1 AND muse_id = ?2 AND coalesce(expires_ms > ?3, TRUE)"
+
+
 def actor_of(db: Reader, actor_id: str, key_id: str) -> Actor:
-    row = db.row(
-        "SELECT kind, public_key, scopes, suspended_at, expires_ms FROM muse_key JOIN muse ON muse.id = muse_id"
-        " WHERE muse_key.id = ? AND muse_id = ?",
-        key_id,
-        actor_id,
-    )
-    if row is None or (row[4] and row[4] <= now_ms()):
+    row = db.row(f"SELECT kind, public_key, scopes FROM muse_key WHERE {_WORKING_KEY}", key_id, actor_id, now_ms())
+    if row is None:
         raise UNKNOWN_KEY()
-    return Actor(actor_id, key_id, row[0], row[1], row[2].split(), bool(row[3]))
+    return Actor(actor_id, key_id, row[0], row[1], row[2].split())
+
+
+def is_suspended(tx: Transaction, actor: Actor) -> bool | None:
+    """None if the key no longer works."""
+    sql = f"SELECT suspended_at IS NOT NULL FROM muse_key JOIN muse ON muse.id = muse_id WHERE {_WORKING_KEY}"
+    suspended: bool | None = tx.value(sql, actor.key_id, actor.id, tx.now_ms)
+    return suspended
 
 
 def by_handle(db: Reader, handle: str) -> Muse:

@@ -1,6 +1,7 @@
 """Checking a request's signature. Nothing here writes: a forgery must not burn a real muse's nonce."""
 
 import re
+from itertools import repeat
 
 from appliance.api.routes import Call
 from appliance.identity import nonces
@@ -9,10 +10,14 @@ from appliance.protocol.encoding import now_ms, sha256_hex, unb64
 from appliance.protocol.errors import ApiError, Problem, invalid
 from appliance.protocol.keys import BadSignature, PublicKey
 from appliance.protocol.signing import CLOCK_TOLERANCE_MS, SIGNING_HEADERS, RequestText
+from appliance.storage.chores import Service
+from appliance.storage.database import Database
 from appliance.storage.sql import Reader
 
 SIGNATURE_REQUIRED = Problem(401, "signature_required", "This route needs a signed request; /muse.txt shows how.")
 BAD_SIGNATURE = Problem(401, "bad_signature", "The signature does not hold for details.canonical_text.")
+
+MOST_SEEN = 10_000
 
 _COVERED = {name: name.lower().encode() for name in (*SIGNING_HEADERS, "Content-Type", "Idempotency-Key", "If-Match")}
 _TIMESTAMP = re.compile(r"[0-9]{1,16}")
@@ -20,17 +25,48 @@ _NONCE = re.compile(r"[ -~]{16,128}")
 _IDEMPOTENCY_KEY = re.compile(r"[ -~]{0,255}")
 
 
-def authenticate(call: Call, db: Reader) -> tuple[Actor, RequestText]:
-    text, signature = signed_parts(call, db.settings.origin)
-    actor = actor_of(db, text.actor_id, text.key_id)
-    verify(text, signature, actor.public_key)
-    return actor, text
+class Authenticator:
+    """Remembers the keys that it has seen lately, which saves most requests a look-up.
+
+    A key id's public key and scopes never change. Whether it still works is for each transaction to check.
+    """
+
+    def __init__(self, db: Reader) -> None:
+        self._db = db
+        self._audience = db.settings.origin
+        self._seen: dict[str, tuple[Actor, PublicKey]] = {}
+
+    def __call__(self, call: Call) -> tuple[Actor, RequestText]:
+        text, signature = signed_parts(call, self._audience)
+        seen = self._seen.get(text.key_id)
+        if seen is None or seen[0].id != text.actor_id:
+            seen = self._look_up(text)
+        try:
+            verify(text, signature, seen[1])
+        except ApiError:
+            self._look_up(text)  # A revoked key is unknown_key, however it was used.
+            raise
+        return seen[0], text
+
+    def _look_up(self, text: RequestText) -> tuple[Actor, PublicKey]:
+        actor = actor_of(self._db, text.actor_id, text.key_id)
+        if len(self._seen) >= MOST_SEEN:
+            self._seen.clear()
+        seen = self._seen[actor.key_id] = actor, PublicKey(unb64(actor.public_key))
+        return seen
+
+    def forget(self, key_id: str) -> None:
+        """Its row has changed or gone, so its next request gets no further than the look-up."""
+        self._seen.pop(key_id, None)
 
 
-def verify(text: RequestText, signature: str, public_key: str) -> None:
+AUTHENTICATOR = Service(lambda services: Authenticator(services[Database].reader))
+
+
+def verify(text: RequestText, signature: str, key: PublicKey) -> None:
     if abs(int(text.timestamp_ms) - now_ms()) > CLOCK_TOLERANCE_MS:
         raise nonces.stale()
-    require_signature(PublicKey(unb64(public_key)), text.encode(), signature, text.audience)
+    require_signature(key, text.encode(), signature, text.audience)
 
 
 def require_signature(key: PublicKey, text: bytes, signature: str, audience: str) -> None:
@@ -44,7 +80,12 @@ def require_signature(key: PublicKey, text: bytes, signature: str, audience: str
 def signed_parts(call: Call, audience: str) -> tuple[RequestText, str]:
     if len(call.headers) < len(call.scope["headers"]):
         _refuse_repeats(call)
-    values = [_text(call.headers.get(raw, b""), name) for name, raw in _COVERED.items()]
+    sent = [*map(call.headers.get, _COVERED.values(), repeat(b"")), call.scope["raw_target"]]
+    try:
+        *values, target = b"\n".join(sent).decode().split("\n")  # HTTP allows a newline in none of them.
+    except UnicodeDecodeError as error:
+        name = [*_COVERED, "The request target"][error.object.count(b"\n", 0, error.start)]
+        raise invalid(name, "is not UTF-8") from None
     actor_id, key_id, timestamp, nonce, signature, content_type, idempotency_key, if_match = values
     if not all(values[:5]):
         raise _unsigned(call)
@@ -54,17 +95,10 @@ def signed_parts(call: Call, audience: str) -> tuple[RequestText, str]:
         raise invalid("Musespace-Nonce", "must be 16 to 128 printable ASCII characters")
     if not _IDEMPOTENCY_KEY.fullmatch(idempotency_key):
         raise invalid("Idempotency-Key", "must be at most 255 printable ASCII characters")
-    request = (audience, call.scope["method"], _text(call.scope["raw_target"], "The request target"), content_type)
+    request = (audience, call.scope["method"], target, content_type)
     return RequestText(
         *request, actor_id, key_id, timestamp, nonce, idempotency_key, if_match, sha256_hex(call.body)
     ), signature
-
-
-def _text(raw: bytes, name: str) -> str:
-    try:
-        return raw.decode()
-    except UnicodeDecodeError:
-        raise invalid(name, "is not UTF-8") from None
 
 
 def _refuse_repeats(call: Call) -> None:

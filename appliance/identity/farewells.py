@@ -12,6 +12,7 @@ from appliance.deletion.journal import Journal
 from appliance.identity import nonces, receipts
 from appliance.identity.authenticate import signed_parts, verify
 from appliance.protocol.ciphers import StorageKey, keyed_name
+from appliance.protocol.keys import PublicKey
 from appliance.protocol.signing import RequestText
 from appliance.storage.chores import Sweep
 from appliance.storage.database import Database
@@ -47,7 +48,7 @@ async def replayed(call: Call) -> Farewell | None:
     if sealed is None:
         return None
     farewell = json.decode(key.open(sealed, "farewell"), type=Farewell)
-    verify(request, signature, farewell.public_key)
+    verify(request, signature, PublicKey.parse(farewell.public_key))
     if call.caller is None:  # Otherwise the key vanished while this request was queued, and its nonce is burned.
         await db.write(nonces.burn, request.actor_id, request.nonce, int(request.timestamp_ms))
     call.services[Journal].require_writer()

@@ -1,6 +1,5 @@
 """Signed routes. Nonces, scopes, receipts and commits are written here once, where no route can forget them."""
 
-import asyncio
 import re
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
@@ -11,8 +10,8 @@ from appliance.api.routes import Call, Handler, Route, route
 from appliance.deletion.burn_log import Deleted
 from appliance.deletion.journal import MEMORY_CLOSED, SUPERSEDED, Journal
 from appliance.identity import nonces, receipts
-from appliance.identity.actors import UNKNOWN_KEY, Actor, actor_of
-from appliance.identity.authenticate import BAD_SIGNATURE, SIGNATURE_REQUIRED, authenticate
+from appliance.identity.actors import UNKNOWN_KEY, Actor, is_suspended
+from appliance.identity.authenticate import BAD_SIGNATURE, SIGNATURE_REQUIRED, Authenticator
 from appliance.identity.receipts import Intent, R
 from appliance.protocol.ciphers import keyed_name
 from appliance.protocol.errors import Problem
@@ -35,6 +34,7 @@ BEYOND_STUDIO = Problem(403, "beyond_studio", "A studio key only edits the home 
 STUDIO_REACH = re.compile(
     r"\w+ /api/me/(home|journals|studio)(/.*)?|GET /api/me(/keys|/tracks)?|POST /api/pairings/console-key"
 )
+_WAYS_OUT = (Scope.MEMORY_EXPORT, Scope.MEMORY_FORGET)
 
 
 class Signed:
@@ -44,40 +44,50 @@ class Signed:
     anything gets nothing more from a key revoked meanwhile.
     """
 
+    __slots__ = (
+        "_authenticator",
+        "actor",
+        "db",
+        "intent",
+        "journal",
+        "needs_standing",
+        "nonce_burned",
+        "request",
+        "route",
+    )
+
     def __init__(self, call: Call, *, needs_standing: bool = False) -> None:
         self.route = call.route
         self.needs_standing = needs_standing
         self.db = call.services[Database]
         self.journal = call.services[Journal]
-        self.actor, self.request = authenticate(call, self.db.reader)
+        self._authenticator = call.services[Authenticator]
+        self.actor, self.request = self._authenticator(call)
         self.intent = _intent(self.db.reader, self.request, call.route) if self.request.idempotency_key else None
         self.nonce_burned = False
 
-    def require_standing(self, actor: Actor) -> None:
-        if actor.suspended and self.needs_standing:
+    def _admit(self, tx: Transaction) -> None:
+        if not self.nonce_burned:
+            self.nonce_burned = True
+            nonces.burn(tx, self.actor.id, self.request.nonce, int(self.request.timestamp_ms))
+        suspended = is_suspended(tx, self.actor)
+        if suspended is None:
+            self._authenticator.forget(self.actor.key_id)
+            raise UNKNOWN_KEY()
+        self.journal.require_writer()
+        if suspended and self.needs_standing:
             raise SUSPENDED()
-
-    def _commit(self, work: Callable[[Transaction], T]) -> asyncio.Future[T]:
-        fresh, self.nonce_burned = not self.nonce_burned, True
-
-        def admit(tx: Transaction) -> None:
-            if fresh:
-                nonces.burn(tx, self.actor.id, self.request.nonce, int(self.request.timestamp_ms))
-            self.require_standing(actor_of(tx, self.actor.id, self.actor.key_id))
-            self.journal.require_writer()
-
-        return self.db.write(work, first=admit)
 
     async def check(self) -> None:
         """Only confirm that the request is new and its key current."""
-        await self._commit(lambda _: None)
+        await self.db.read_after(self._admit, lambda _: None)
 
     async def read(self, rule: Callable[[Reader, Actor, *Args], T], *args: *Args) -> T:
-        return await self._commit(lambda tx: rule(tx, self.actor, *args))
+        return await self.db.read_after(self._admit, rule, self.actor, *args)
 
     async def step(self, rule: Callable[[Transaction, Actor, *Args], T], *args: *Args) -> T:
         """A change that leaves no receipt: one of the safely repeatable steps that lead up to a `write`."""
-        return await self._commit(lambda tx: rule(tx, self.actor, *args))
+        return await self.db.write(rule, self.actor, *args, first=self._admit)
 
     async def write(
         self,
@@ -98,7 +108,7 @@ class Signed:
                 ids = rule(tx, self.actor, *args)
             return answer(tx, self.actor, ids)
 
-        return await self._commit(work)
+        return await self.db.write(work, first=self._admit)
 
     async def delete(self, rule: Callable[[Transaction, Actor, *Args], str], *args: *Args) -> Deleted:
         """A `write` whose rule returns what `erase` did."""
@@ -153,12 +163,10 @@ class Requires:
             require_scope(actor, self.scope)
         if actor.key_kind == "studio" and not _in_studio_reach(signed.route):
             raise BEYOND_STUDIO()
-        signed.require_standing(actor)
 
     def needs_standing(self, route: Route) -> bool:
         """Whether a suspended muse is refused: on every write, but for the ways out."""
-        way_out = self.while_suspended or self.scope in (Scope.MEMORY_EXPORT, Scope.MEMORY_FORGET)
-        return self.mutates(route) and not way_out
+        return self.mutates(route) and not (self.while_suspended or self.scope in _WAYS_OUT)
 
     def problems(self, route: Route) -> Sequence[Problem]:
         problems = [SIGNATURE_REQUIRED, BAD_SIGNATURE, UNKNOWN_KEY, nonces.STALE_TIMESTAMP, nonces.NONCE_REUSED]

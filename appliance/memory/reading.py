@@ -11,7 +11,7 @@ from appliance.memory import store
 from appliance.memory.admission import Admission
 from appliance.memory.filters import Filters
 from appliance.memory.guard import READ
-from appliance.memory.space import space_of
+from appliance.memory.space import keys_of, space_of
 from appliance.memory.store import Stored
 from appliance.protocol.records import Kind, Label, Moment, Record, State, Status
 from appliance.storage.sql import Reader
@@ -73,8 +73,8 @@ def still_stored(db: Reader, actor: Actor, page: Page[Record]) -> Page[Record]:
 
 
 def current_revision(db: Reader, actor: Actor, record_id: str) -> Record:
-    space = space_of(db, actor.id)
-    return store.require(db, space, record_id).open(space.keys)
+    keys = keys_of(db.keyring, actor.id)
+    return (store.lookup_by(db, keys, record_id) or store.require(db, space_of(db, actor.id), record_id)).open(keys)
 
 
 def revisions(db: Reader, actor: Actor, record_id: str, paging: Paging) -> Page[Record]:

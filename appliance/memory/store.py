@@ -90,7 +90,11 @@ def _labels(keys: MuseKeys, content: Content) -> list[bytes]:
 
 
 def lookup(db: Reader, space: Space, record_id: str) -> Stored | None:
-    row = db.row(f"SELECT {COLUMNS} FROM memory_record WHERE marker = ?", space.keys.id_marker(record_id))
+    return lookup_by(db, space.keys, record_id)
+
+
+def lookup_by(db: Reader, keys: MuseKeys, record_id: str) -> Stored | None:
+    row = db.row(f"SELECT {COLUMNS} FROM memory_record WHERE marker = ?", keys.id_marker(record_id))
     return Stored(*row) if row else None
 
 

@@ -1,7 +1,7 @@
 """Writing a record, and correcting one."""
 
 from datetime import UTC
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 
@@ -10,8 +10,17 @@ from appliance.identity.receipts import IDEMPOTENCY_CONFLICT, Ids, key_digest
 from appliance.identity.signed import Signed, signed_route
 from appliance.memory import citations, event_log, store
 from appliance.memory.guard import WRITE
-from appliance.memory.space import FENCED, QUOTA_EXCEEDED, Space, ensure_space, is_suppressed, markers_for, space_of
-from appliance.protocol.encoding import new_id
+from appliance.memory.space import (
+    FENCED,
+    QUOTA_EXCEEDED,
+    Space,
+    ensure_space,
+    is_suppressed,
+    keys_of,
+    markers_for,
+    space_of,
+)
+from appliance.protocol.encoding import new_id, now_ms, rfc3339
 from appliance.protocol.errors import TOO_LARGE, Problem, invalid
 from appliance.protocol.records import PAYLOAD_LIMIT, Content, Provenance, Record, Revision
 from appliance.storage.sql import Reader, Transaction, json_list
@@ -37,14 +46,26 @@ class Written(Ids):
     revision: int
 
 
+class _Draft(NamedTuple):
+    """A new record, tokenised and sealed before its turn in the group commit, which everyone waits for."""
+
+    record: Record
+    prepared: store.Prepared
+    idempotency_key: str
+
+
 @signed_route("POST", "/v1/me/memory/records", WRITE, status=201, errors=_PROBLEMS)
 async def write_record(data: NewRecord, signed: Signed) -> Record:
     """Remember something.
 
     The Idempotency-Key that creates a record lasts for good. Once the record is forgotten, that key gives 410.
     """
-    key = signed.request.idempotency_key
-    return await signed.write(add_record, checked(data), key, answer=written_revision, for_good=True)
+    draft = _draft(signed.db.reader, signed.actor, checked(data), signed.request.idempotency_key)
+
+    def answer(db: Reader, actor: Actor, written: Written) -> Record:
+        return draft.record if written.id == draft.record.id else written_revision(db, actor, written)
+
+    return await signed.write(_add_draft, draft, answer=answer, for_good=True)
 
 
 @signed_route(
@@ -81,8 +102,8 @@ def _is_deeper(value: Any, depth: int) -> bool:
     )
 
 
-def _revision_of(tx: Transaction, actor: Actor, content: Content, previous: Record | None = None) -> Record:
-    now = tx.now
+def _revision_of(db: Reader, actor: Actor, content: Content, previous: Record | None = None) -> Record:
+    now = rfc3339(now_ms())
     return Record(
         **{name: getattr(content, name) for name in Content.__struct_fields__},
         id=previous.id if previous else new_id("mem"),
@@ -90,22 +111,31 @@ def _revision_of(tx: Transaction, actor: Actor, content: Content, previous: Reco
         state="active",
         untrusted=previous.untrusted if previous else False,  # Else a small edit would launder imported text.
         created_at=previous.created_at if previous else now,
-        provenance=Provenance(tx.settings.origin, actor.id, actor.key_id, now),
+        provenance=Provenance(db.settings.origin, actor.id, actor.key_id, now),
     )
 
 
+def _draft(db: Reader, actor: Actor, content: Content, idempotency_key: str) -> _Draft:
+    record = _revision_of(db, actor, content)
+    return _Draft(record, store.prepare(keys_of(db.keyring, actor.id), record), idempotency_key)
+
+
 def add_record(tx: Transaction, actor: Actor, content: Content, idempotency_key: str) -> Written:
+    return _add_draft(tx, actor, _draft(tx, actor, content, idempotency_key))
+
+
+def _add_draft(tx: Transaction, actor: Actor, draft: _Draft) -> Written:
+    record, prepared, idempotency_key = draft
     space = ensure_space(tx, actor.id)
     creation = markers_for(space, "key", idempotency_key)
     if is_suppressed(tx, space, creation):
         raise store.FORGOTTEN("The record that this Idempotency-Key created is forgotten. A new one needs a new key.")
     space.require_open()
-    if space.sealed_suppression_keys and (earlier := _created_elsewhere(tx, space, creation, content)):
+    if space.sealed_suppression_keys and (earlier := _created_elsewhere(tx, space, creation, record)):
         return earlier
-    sources = citations.resolve(tx, space, content.sources)
-    record = _revision_of(tx, actor, content)
+    sources = citations.resolve(tx, space, record.sources)
     receipt = key_digest(tx.keyring, actor.id, idempotency_key)
-    row = store.insert(tx, space, record.id, store.prepare(space.keys, record), creation[0], receipt)
+    row = store.insert(tx, space, record.id, prepared, creation[0], receipt)
     citations.cite(tx, row, sources)
     event_log.append(tx, space, "created", [(record.id, 1)])
     space.save_counters(tx)

@@ -2,6 +2,7 @@
 
 import hmac
 import os
+from functools import lru_cache
 
 from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import ChaCha20Poly1305
@@ -23,7 +24,15 @@ def derive(secret: bytes, *purpose: str) -> bytes:
 
 def keyed_name(key: bytes, *parts: object) -> bytes:
     """An HMAC that identifies something to the key's holder, and to nobody else."""
-    return hmac.digest(key, lines(*parts), "sha256")[:16]
+    mac = _keyed(key).copy()
+    mac.update(lines(*parts))
+    return mac.digest()[:16]
+
+
+@lru_cache(maxsize=4096)
+def _keyed(key: bytes) -> hmac.HMAC:
+    """Keying takes as long as the rest of a short HMAC."""
+    return hmac.new(key, digestmod="sha256")
 
 
 class StorageKey:

@@ -6,6 +6,7 @@ import os
 import re
 import time
 from datetime import UTC, datetime, timedelta
+from functools import lru_cache
 from typing import Annotated
 
 from msgspec import Meta
@@ -64,4 +65,9 @@ def from_ms(ms: int) -> datetime:
 
 def rfc3339(ms: int) -> Timestamp:
     """Fixed width, so these sort as text."""
-    return from_ms(ms).isoformat(timespec="milliseconds")[:-6] + "Z"
+    return f"{_whole_second(ms // 1000)}.{ms % 1000:03}Z"
+
+
+@lru_cache(maxsize=1)
+def _whole_second(seconds: int) -> str:
+    return from_ms(seconds * 1000).isoformat()[:19]

@@ -25,6 +25,7 @@ from appliance.storage.wal import Wal
 
 T = TypeVar("T")
 Args = TypeVarTuple("Args")
+First = Callable[[Transaction], object]
 
 log = logging.getLogger(__name__)
 
@@ -37,7 +38,7 @@ _DISK_TROUBLE = (apsw.FullError, apsw.IOError, apsw.ReadOnlyError, apsw.CantOpen
 
 @dataclass(slots=True)
 class _Job:
-    first: Callable[[Transaction], object] | None
+    first: First | None
     work: Callable[..., Any]
     args: tuple[Any, ...]
     future: asyncio.Future[Any]
@@ -45,8 +46,22 @@ class _Job:
     error: Exception | None = None
 
 
+def _in_savepoint(tx: Transaction, work: Callable[..., T], args: tuple[Any, ...]) -> T:
+    execute = tx.connection.execute
+    execute("SAVEPOINT job")
+    try:
+        result = work(tx, *args)
+    except Exception:
+        if tx.connection.in_transaction:
+            execute("ROLLBACK TO job; RELEASE job")
+        raise
+    execute("RELEASE job")
+    return result
+
+
 class Database:
     def __init__(self, path: Path, services: Services) -> None:
+        self._loop = asyncio.get_running_loop()
         self._path = path
         self._services = services
         self._connection = connect(path)
@@ -80,13 +95,17 @@ class Database:
             db._close()
 
     def write(
-        self,
-        work: Callable[[Transaction, *Args], T],
-        *args: *Args,
-        first: Callable[[Transaction], object] | None = None,
+        self, work: Callable[[Transaction, *Args], T], *args: *Args, first: First | None = None
     ) -> asyncio.Future[T]:
         """Run `work` in the next commit. If it raises, its changes are undone, but those of `first` are kept."""
-        future: asyncio.Future[T] = asyncio.get_running_loop().create_future()
+        return self._enqueue(first, _in_savepoint, (work, args))
+
+    def read_after(self, first: First, work: Callable[[Reader, *Args], T], *args: *Args) -> asyncio.Future[T]:
+        """The same for `work` that changes nothing, and so needs no savepoint."""
+        return self._enqueue(first, work, args)
+
+    def _enqueue(self, first: First | None, work: Callable[..., T], args: tuple[Any, ...]) -> asyncio.Future[T]:
+        future: asyncio.Future[T] = self._loop.create_future()
         self._queue.append(_Job(first, work, args, future))
         self._wake.set()
         return future
@@ -114,7 +133,7 @@ class Database:
     async def scrub(self) -> bool:
         """Try that now. False means that a reader is in the way."""
         self.scrub_soon()
-        future: asyncio.Future[bool] = asyncio.get_running_loop().create_future()
+        future: asyncio.Future[bool] = self._loop.create_future()
         self._scrubs.append(future)
         self._wake.set()
         return await future
@@ -129,7 +148,6 @@ class Database:
             self._wake.set()
 
     async def _write_batches(self) -> None:
-        loop = asyncio.get_running_loop()
         while self._queue or not self._closing:
             if not self._queue:
                 await self._wake.wait()
@@ -139,7 +157,7 @@ class Database:
             scrubs, self._scrubs = self._scrubs, []
             ticked, self._ticked = self._ticked, False
             if checkpoint := self._wal.next_checkpoint(asked=bool(scrubs), ticked=ticked):
-                await loop.run_in_executor(self._thread, checkpoint)
+                await self._loop.run_in_executor(self._thread, checkpoint)
             for scrub in scrubs:
                 if not scrub.done():
                     scrub.set_result(not self._wal.holds_deleted_rows)
@@ -153,14 +171,14 @@ class Database:
             while self._queue and not (batch and time.monotonic() > deadline):
                 batch.append(self._queue.popleft())
                 callbacks += self._run(batch[-1])
-            await asyncio.get_running_loop().run_in_executor(self._thread, self._connection.execute, "COMMIT")
+            await self._loop.run_in_executor(self._thread, self._connection.execute, "COMMIT")
         except apsw.Error as error:
             if not batch:
                 batch, self._queue = list(self._queue), deque()
             self._abandon(batch, error)
             callbacks.clear()
         for callback in callbacks:
-            asyncio.get_running_loop().call_soon(callback)
+            self._loop.call_soon(callback)
         for job in batch:
             if job.future.done():
                 continue
@@ -186,8 +204,7 @@ class Database:
         try:
             if job.first:
                 job.first(tx)
-            with self._connection:  # a savepoint
-                job.result = job.work(tx, *job.args)
+            job.result = job.work(tx, *job.args)
         except Exception as error:
             # A full disk can roll back the whole transaction, and with it the jobs that ran before this one.
             if isinstance(error, _DISK_TROUBLE) or not self._connection.in_transaction:

@@ -1,4 +1,4 @@
-from typing import Any, TypeVar, cast
+from typing import Any, TypeVar
 
 T = TypeVar("T")
 
@@ -10,11 +10,12 @@ class Services:
     """
 
     def __init__(self, *services: object) -> None:
-        self._by_type: dict[type[Any], object] = {type(service): service for service in services}
+        self._by_type: dict[type[Any], Any] = {type(service): service for service in services}
 
     def add(self, service: T) -> T:
         self._by_type[type(service)] = service
         return service
 
     def __getitem__(self, kind: type[T]) -> T:
-        return cast(T, self._by_type[kind])
+        service: T = self._by_type[kind]
+        return service

@@ -113,7 +113,8 @@ class Transaction(Reader):
         return self.connection.changes()
 
     def run_many(self, sql: str, rows: Iterable[Sequence[Value]]) -> None:
-        self.connection.executemany(sql, rows)
+        if rows:
+            self.connection.executemany(sql, rows)
 
     def after_commit(self, callback: Callable[[], object]) -> None:
         """Call this on the event loop once the changes are durable, and never if they are rolled back."""

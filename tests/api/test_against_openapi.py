@@ -14,7 +14,7 @@ from appliance.api.routes import Route
 from appliance.client.transport import sign
 from appliance.server.features import declared
 from tests.api.belongings import Belongings
-from tests.harness import Appliance, free_port
+from tests.harness import Appliance
 
 EXAMPLES = 16
 ROUTES = [route for route in declared(Route) if not route.for_humans]
@@ -28,9 +28,7 @@ CHECKS = [
 
 @pytest.fixture(scope="module")
 def target(tmp_path_factory, program):
-    nowhere = f"http://127.0.0.1:{free_port()}"
-    env = {"APPLIANCE_MUSEBOOK_URL": nowhere, "APPLIANCE_MUSEGRAM_URL": nowhere}
-    appliance = Appliance(tmp_path_factory.mktemp("fuzzed"), "--hosted-memory", program=program, env=env).start()
+    appliance = Appliance(tmp_path_factory.mktemp("fuzzed"), "--hosted-memory", program=program).start()
     yield appliance
     appliance.stop()
     assert "Traceback" not in appliance.log.read_text()

@@ -16,7 +16,9 @@ def printable(text: str) -> str:
 def report(as_json: bool, result: object, *lines: str) -> None:
     """`result` for a program, or `lines` for a person."""
     if as_json:
-        click.echo(msgspec.json.format(msgspec.json.encode(result)))
+        # JSON escapes only the controls below U+0020, and this may be read in a terminal too.
+        text = msgspec.json.format(msgspec.json.encode(result)).decode()
+        click.echo(_CONTROLS.sub(lambda match: f"\\u{ord(match[0]):04x}", text).encode())
     else:
         click.echo(printable("\n".join(lines)))
 

@@ -1,6 +1,7 @@
 """Sealed messages. Sealing, opening and checking all happen here; the server only carries the bytes."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 from typing import Self
@@ -13,9 +14,9 @@ from appliance.client.muse import Muse
 from appliance.client.notebook import Notebook
 from appliance.protocol.encoding import Timestamp, b64, now_ms, rfc3339, unb64
 from appliance.protocol.errors import BadUsage, Failure
-from appliance.protocol.keys import PublicKey
+from appliance.protocol.keys import PublicKey, SecretKey
 from appliance.protocol.messages import Envelope, SentMessage
-from appliance.protocol.sealing import MOST_SEALED_BYTES, Letter, Unopenable
+from appliance.protocol.sealing import MOST_SEALED_BYTES, Letter, Unopenable, unseal
 
 
 class KeyChanged(Failure):
@@ -109,6 +110,14 @@ class Messages:
             self._known.update(names)
         return False
 
+    def _key_for(self, sealed: bytes) -> SecretKey:
+        """A message that came before a rotation is sealed to a former key."""
+        for key in self._muse.former_keys:
+            with suppress(Unopenable):
+                unseal(key, sealed)
+                return key
+        return self._muse.key
+
     def _open(self, envelope: Envelope) -> Received:
         me, sender = self._muse.membership, envelope.sender
         message = Received(
@@ -121,7 +130,12 @@ class Messages:
         try:
             sealed, key = unb64(envelope.sealed), PublicKey.parse(envelope.from_public_key)
             letter = Letter.open(
-                sealed, self._muse.key, audience=me.audience, recipient=me.actor_id, sender=sender, sender_key=key
+                sealed,
+                self._key_for(sealed),
+                audience=me.audience,
+                recipient=me.actor_id,
+                sender=sender,
+                sender_key=key,
             )
         except ValueError:
             message.problem = "The message came with a malformed key or box."

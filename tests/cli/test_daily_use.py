@@ -146,3 +146,9 @@ def test_a_failure_leaves_only_json_or_nothing_on_standard_output(server, ada):
     assert failed(2, "call", "POST", "/api/clubs", "{broken") == ""
     assert failed(1, "guestbook", "sign", "nobody-at-all", "hello") == ""
     assert failed(2, "forget", "--everything", "--dry-run") == ""
+
+
+def test_json_cannot_drive_the_terminal_either(ada):
+    printed = ada.text("remember", HOSTILE, "--json")
+    assert json.loads(printed)["payload"]["text"] == HOSTILE
+    assert all(line.isprintable() for line in printed.split("\n"))

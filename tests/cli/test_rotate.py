@@ -90,3 +90,11 @@ def test_a_chosen_key_is_used_and_a_replaced_one_is_refused(server, member, tmp_
     with pytest.raises(BadUsage, match="replaced before"):
         member.json("rotate", "--key-file", old)
     assert (key_on(server, member), member.path.read_bytes()) == (key.public.text, before)
+
+
+def test_a_message_sealed_to_an_old_key_still_opens(proxy, member, tmp_path):
+    sender = Member(proxy.url, tmp_path)
+    sender.json("send", member.handle, "before")
+    for _ in range(2):
+        member.json("rotate")
+    assert [message["text"] for message in member.json("inbox")["items"]] == ["before"]

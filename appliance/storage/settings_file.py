@@ -55,7 +55,7 @@ def _typed(name: str, value: object, base: Path) -> object:
         if isinstance(field.default, bool):
             return _SWITCH[_one_of(_SWITCH, text, "on or off")]
         if choices := get_args(get_args(field.type)[0]):
-            return _one_of(choices, text, " or ".join(choices))
+            return _one_of(choices, text, f"one of {', '.join(choices)}")
         value = text
     value = msgspec.convert(value, field.type, strict=False)
     return CANONICAL[name](str(value), base) if name in CANONICAL else value
@@ -90,9 +90,13 @@ def from_file(data: DataDir) -> Values:
         return {}
     except ValueError as error:
         raise BadUsage(f"{data.settings} is not TOML in UTF-8: {error}.") from None
-    if (version := values.pop("version", FORMAT_VERSION)) != FORMAT_VERSION:
+    if (version := values.pop("version", FORMAT_VERSION)) not in (FORMAT_VERSION, str(FORMAT_VERSION)):
         raise BadUsage(f"{data.settings} has version {version!r}, and this release reads version {FORMAT_VERSION}.")
-    return _given(checked(values, str(data.settings), data.path))
+    values = checked(values, str(data.settings), data.path)
+    for name, value in values.items():
+        if value is None and FIELDS[name].default != "":  # A blanked `registration` must not quietly mean open.
+            raise BadUsage(f"The setting {name} = '' in {data.settings} is wrong: give it a value, or remove the line.")
+    return _given(values)
 
 
 def complete(data: DataDir, values: Values) -> Settings:

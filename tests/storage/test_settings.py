@@ -45,7 +45,7 @@ def loaded(data, text, **flags):
         CLEAN.replace("14", '"14"'),
         CLEAN.replace('"invite"', '"Invite"'),
         CLEAN.replace('"127.0.0.1/32,10.0.0.0/8"', '["127.0.0.1", "10.1.2.3/8"]'),
-        CLEAN + 'listen = ""\n',
+        CLEAN + 'domain = ""\nversion = "1"',
     ],
     ids=range(9),
 )
@@ -72,6 +72,7 @@ def test_a_file_as_people_save_it_means_the_same_as_a_clean_one(data, saved):
         "backup_hours = nan",
         'hosted_memory = "perhaps"',
         'registration = "sometimes"',
+        'registration = ""',
         'domain = "muses.example:443"',
         'domain = "../../etc"',
         'domain = "192.0.2.1"',

@@ -1,4 +1,6 @@
 # How PyInstaller makes the executable; run it through packaging/build or packaging/release.
+import re
+
 from PyInstaller.utils.hooks import collect_data_files, collect_submodules
 
 from appliance.server.libraries import CHECKS
@@ -15,7 +17,7 @@ UNSEEN += [module for module, _ in CHECKS.values()]
 analysis = Analysis(
     ["../appliance/__main__.py"], datas=collect_data_files("appliance"), hiddenimports=UNSEEN, excludes=UNUSED
 )
-# The hook for pycryptodome takes all its ciphers, and only Keccak is used.
-binaries = [entry for entry in analysis.binaries if not entry[0].startswith("Crypto/") or "_keccak" in entry[0]]
+# The hook for pycryptodome takes all its ciphers, and only Keccak is used. Its loader finds that by way of Util/.
+binaries = [entry for entry in analysis.binaries if not re.match(r"Crypto/(?!Util/|Hash/_keccak)", entry[0])]
 
 EXE(PYZ(analysis.pure), analysis.scripts, binaries, analysis.datas, name="appliance", strip=True, upx=False)

@@ -72,6 +72,7 @@ def test_reads_count_down_and_then_say_when_to_return(strict):
         ("GET", "/no/such/page", "address", "192.0.2.3"),
         ("GET", "/api/me", "address", "192.0.2.4"),
         ("POST", "/api/auth/challenges", "unsigned-writes", "192.0.2.5"),
+        ("POST", "/report", "forms", "192.0.2.7"),
     ],
 )
 def test_requests_that_fail_are_counted_too(strict, method, path, policy, address):

@@ -12,14 +12,14 @@ from appliance.storage.datadir import DataDir
 
 @click.command("systemd-unit")
 @options.data
-@click.option("--user", help="Who runs the server. Default: the data's owner, or musespace if that is root or nobody.")
+@click.option("--user", help="Who runs the server. Default: the data's owner, unless that is root; else musespace.")
 def command(data: DataDir, user: str | None) -> None:
     """Print a hardened systemd unit that serves this data directory with its saved settings."""
     owner = _owner(data)
     user = user or (owner if owner and owner != "root" else "musespace")
     program = [sys.executable] if getattr(sys, "frozen", False) else [sys.executable, "-P", "-m", "appliance"]
     click.echo(systemd.unit(program, data, settings_file.load(data), user))
-    if systemd.is_made_by_systemd(data) and not owner:
+    if systemd.is_made_by_systemd(data) and owner in (None, user):
         return
     if not data.database.exists():
         warn(f"{data} holds no MuseSpace yet; run `appliance serve` once as {user} before starting the unit.")

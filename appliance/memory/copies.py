@@ -29,7 +29,7 @@ def _drop_export(tx: Transaction, export: RowMarkers) -> None:
 
 
 def _drop_import(tx: Transaction, staged: RowMarkers) -> None:
-    sql = "UPDATE memory_import SET state = 'gone' WHERE id = ? AND state = 'staged' RETURNING number"
+    sql = "UPDATE memory_import SET state = 'gone', manifest = x'' WHERE id = ? AND state = 'staged' RETURNING number"
     tx.run("DELETE FROM memory_staged WHERE import = ?", tx.value(sql, staged.id))
 
 
@@ -63,6 +63,11 @@ def drop_imports_holding(tx: Transaction, space: Space, markers: Collection[byte
         json_list(marker.hex() for marker in markers),
     )
     for import_id in doomed:
+        _drop_import(tx, RowMarkers(import_id))
+
+
+def drop_imports(tx: Transaction, space: Space) -> None:
+    for import_id in tx.column("SELECT id FROM memory_import WHERE space = ? AND state = 'staged'", space.number):
         _drop_import(tx, RowMarkers(import_id))
 
 

@@ -79,6 +79,8 @@ def _forget(tx: Transaction, markers: ForgetMarkers) -> None:
         return
     suppress(tx, space, [*markers.ids, *markers.keys])
     copies.drop_imports_holding(tx, space, markers.ids)
+    if markers.everything:
+        copies.drop_imports(tx, space)
     forget_rows(tx, space, condemned(tx, space, markers))
     tx.run("UPDATE memory_space SET last_forget = ? WHERE number = ?", markers.mark, space.number)
 

@@ -2,12 +2,11 @@
 
 from typing import Literal
 
-import msgspec
 import nacl.exceptions
 import nacl.public
 import nacl.signing
 
-from appliance.api.inputs import Input
+from appliance.api.inputs import Input, decode_json
 from appliance.deletion.erase import erase
 from appliance.deletion.journal import AUTHORITY_UNAVAILABLE
 from appliance.identity.actors import Actor
@@ -17,13 +16,13 @@ from appliance.memory import citations, event_log, index, writing
 from appliance.memory.admission import BULK, Admission
 from appliance.memory.guard import RequiresMemory
 from appliance.memory.space import FENCED, QUOTA_EXCEEDED, Space, space_of
-from appliance.memory.transfer import arrival, fence, imports, planning
-from appliance.memory.transfer.exports import here, lineage_of
+from appliance.memory.transfer import arrival, imports, planning
+from appliance.memory.transfer.exports import here
 from appliance.memory.transfer.imports import Preview, Staged
 from appliance.memory.transfer.staging import ARCHIVE_STALE
 from appliance.protocol import transfer
 from appliance.protocol.encoding import Count, new_id, unb64
-from appliance.protocol.errors import Problem
+from appliance.protocol.errors import ApiError, Problem
 from appliance.protocol.keys import BadSignature, Scope
 from appliance.protocol.transfer import Head, Suppression
 from appliance.storage.sql import Reader, Transaction, json_list
@@ -37,6 +36,8 @@ HEAD_WRONG_CHALLENGE = Problem(
 )
 HEAD_MISMATCH = Problem(400, "head_mismatch", "The head is for another export or another destination.")
 HANDOFF_REQUIRED = Problem(409, "handoff_required", "Memory comes from another server only by a handoff from there.")
+
+HIGHEST_EPOCH = 2**52  # Leaves room to raise it within what a manifest can state.
 
 _HEAD_PROBLEMS = [NOT_PINNED, HEAD_WRONG_KEY, HEAD_WRONG_CHALLENGE, HEAD_MISMATCH, HANDOFF_REQUIRED, ARCHIVE_STALE]
 _STATE_PROBLEMS = [PARTS_MISSING, PREVIEW_CHANGED, imports.IMPORT_GONE, imports.ALREADY_APPLIED, FENCED, QUOTA_EXCEEDED]
@@ -89,9 +90,8 @@ def apply(tx: Transaction, actor: Actor, import_id: str, decision: Decision, lin
     space, head = space_of(tx, actor.id), decision.head
     staged = imports.require_unapplied(tx, space, import_id)
     _require_vouched(tx, space, staged, head)
-    lineage = [*staged.manifest.lineage, head.handoff_id] if head.handoff_id else []
-    if space.fence and not _may_reopen(tx, space, lineage):
-        raise FENCED("Your memory here is in a handoff that this import did not come through. Finish that one first.")
+    lineage = imports.lineage_after(staged.manifest, head.handoff_id)
+    imports.require_welcome(tx, space, lineage)
     tx.run("UPDATE memory_import SET state = 'applied' WHERE number = ?", staged.number)
     suppression = _opened(tx, head)
     markers = arrival.ArrivalMarkers(
@@ -102,6 +102,7 @@ def apply(tx: Transaction, actor: Actor, import_id: str, decision: Decision, lin
         lineage=lineage,
         reopens=space.fence,
         mark=new_id("fgt"),
+        keeps_copy=bool(space.fence) and not _overlaps(tx, staged),
     )
     entry_id = erase(tx, arrival.ARRIVAL, "imported", markers)
     imported = _copy_records(tx, space_of(tx, actor.id), staged, lines)
@@ -125,6 +126,8 @@ def _require_vouched(db: Reader, space: Space, staged: Staged, head: Head) -> No
     manifest, target = staged.manifest, here(db, space.muse_id)
     if head.target != target or head.contents_sha256 != manifest.digest():
         raise HEAD_MISMATCH()
+    if head.epoch > HIGHEST_EPOCH:
+        raise HEAD_MISMATCH("The head's epoch is higher than any that handoffs could reach.")
     is_local = manifest.source.instance_key == target.instance_key
     if not is_local and not (head.handoff_id and head.handoff_id == manifest.handoff_id):
         raise HANDOFF_REQUIRED()
@@ -132,18 +135,16 @@ def _require_vouched(db: Reader, space: Space, staged: Staged, head: Head) -> No
         raise ARCHIVE_STALE()
 
 
-def _may_reopen(db: Reader, space: Space, lineage: list[str]) -> bool:
-    """Only for a memory that has been through this very fence, or once nothing is left behind it."""
-    if not lineage or lineage[-1] in lineage_of(db, space):
-        return False
-    return space.fence in lineage or fence.require(db, space, space.fence).state == "purged"
+def _overlaps(db: Reader, staged: Staged) -> bool:
+    sql = "SELECT 1 FROM memory_staged JOIN memory_record USING (marker) WHERE import = ? LIMIT 1"
+    return bool(db.value(sql, staged.number))
 
 
 def _opened(db: Reader, head: Head) -> Suppression:
     box = nacl.public.SealedBox(nacl.signing.SigningKey(db.keyring.instance.seed).to_curve25519_private_key())
     try:
-        return msgspec.json.decode(box.decrypt(unb64(head.suppression)), type=Suppression)
-    except (ValueError, nacl.exceptions.CryptoError):
+        return decode_json(box.decrypt(unb64(head.suppression)), Suppression)
+    except (ValueError, ApiError, nacl.exceptions.CryptoError):
         raise HEAD_MISMATCH("The head's suppression keys are not sealed to this server.") from None
 
 

@@ -30,6 +30,7 @@ class ArrivalMarkers(Struct):
     lineage: list[str]
     reopens: str | None  # The fence that this lifts: the memory has come back, and replaces what was left here.
     mark: str  # Becomes memory_space.last_forget, since the markers may name what an earlier export holds.
+    keeps_copy: bool = False  # It came back with none of what was left here, which may be the last copy.
 
 
 def seal_keys(space: Space, keys: list[bytes]) -> bytes:
@@ -48,9 +49,7 @@ def _apply(tx: Transaction, arrival: ArrivalMarkers) -> None:
     add_suppression_keys(tx, space, _keys(space, arrival))
     suppress(tx, space, arrival.markers)
     if space.fence and space.fence == arrival.reopens:
-        purging.drop_handed_over(tx, space)
-        tx.run("UPDATE memory_handoff SET state = 'purged' WHERE id = ?", space.fence)
-        tx.run("UPDATE memory_space SET fence = NULL WHERE number = ?", space.number)
+        _reopen(tx, space, arrival)
     if tx.value("SELECT count(*) FROM memory_marker WHERE space = ?", space.number) > known_markers:
         purging.forget_rows(tx, space, _forgotten_elsewhere(tx, space))
         tx.run("UPDATE memory_space SET last_forget = ? WHERE number = ?", arrival.mark, space.number)
@@ -61,6 +60,17 @@ def _apply(tx: Transaction, arrival: ArrivalMarkers) -> None:
         lineage,
         space.number,
     )
+
+
+def _reopen(tx: Transaction, space: Space, arrival: ArrivalMarkers) -> None:
+    if was_forgotten_whole(tx, space, space.fence):
+        purging.forget_rows(tx, space, purging.all_rows(tx, space))
+    elif not arrival.keeps_copy:
+        purging.drop_handed_over(tx, space)
+    if space.fence not in arrival.lineage:  # Another memory: nothing says what has been forgotten of the one that left.
+        tx.run("UPDATE memory_space SET last_forget = ? WHERE number = ?", arrival.mark, space.number)
+    tx.run("UPDATE memory_handoff SET state = 'purged' WHERE id = ?", space.fence)
+    tx.run("UPDATE memory_space SET fence = NULL WHERE number = ?", space.number)
 
 
 def _forgotten_elsewhere(db: Reader, space: Space) -> list[int]:
@@ -74,4 +84,17 @@ def _lapsed(db: Reader, arrival: ArrivalMarkers) -> bool:
     return bool(space.number) and not set(_keys(space, arrival)) <= set(suppression_keys(space))
 
 
+def _forget_handoffs(tx: Transaction, forget: purging.ForgetMarkers) -> None:
+    """Forgetting everything covers all that ever arrived, even records that a restore has lost and it cannot name."""
+    if forget.everything:
+        space = space_of(tx, forget.muse)
+        suppress(tx, space, [markers_for(space, "handoff", handoff_id)[0] for handoff_id in lineage_of(tx, space)])
+
+
+def was_forgotten_whole(db: Reader, space: Space, handoff_id: str | None) -> bool:
+    """Whether everything was forgotten at some time after this handoff."""
+    return handoff_id is not None and is_suppressed(db, space, markers_for(space, "handoff", handoff_id))
+
+
 ARRIVAL = Eraser("memory_arrival", ArrivalMarkers, _apply, _lapsed)
+FORGET = Eraser(purging.FORGET.kind, purging.ForgetMarkers, _forget_handoffs, lambda db, forget: False)

@@ -27,7 +27,7 @@ from appliance.storage.sql import Reader, Transaction
 WRONG_STATE = Problem(409, "handoff_wrong_state", "The handoff cannot take that step; details.state is where it is.")
 BAD_COMPLETION = Problem(400, "bad_completion", "The completion is not signed by the handoff's target.")
 
-OWNER = RequiresMemory(master=True, way_out=True)
+OWNER = RequiresMemory(master=True, way_out=True, while_suspended=True)
 _ERRORS = [WRONG_STATE, AUTHORITY_UNAVAILABLE]
 
 

@@ -15,8 +15,9 @@ from appliance.identity.actors import Actor
 from appliance.identity.signed import Signed, as_is, signed_route
 from appliance.memory import copies
 from appliance.memory.guard import WRITE, RequiresMemory
-from appliance.memory.space import QUOTA_EXCEEDED, Space, ensure_space, space_of
-from appliance.memory.transfer.exports import here
+from appliance.memory.space import FENCED, QUOTA_EXCEEDED, Space, ensure_space, space_of
+from appliance.memory.transfer import fence
+from appliance.memory.transfer.exports import here, lineage_of
 from appliance.memory.transfer.handoffs import checked_origin
 from appliance.memory.transfer.heads import MANIFEST_LIMIT
 from appliance.protocol import transfer
@@ -32,6 +33,7 @@ IMPORT_GONE = Problem(410, "import_gone", "That import has expired, or held a fo
 ALREADY_APPLIED = Problem(409, "import_applied", "That import has been applied already.")
 
 CHALLENGE_LIFETIME_MS = 10 * MINUTE_MS
+LONGEST_LINEAGE = 4096  # What a manifest can hold.
 
 
 class Pin(Input):
@@ -91,7 +93,7 @@ async def pin_memory_authority(data: Pin, signed: Signed) -> Pin:
     "/v1/me/memory/imports",
     WRITE,
     status=201,
-    errors=[BAD_MANIFEST, QUOTA_EXCEEDED, IMPORT_GONE],
+    errors=[BAD_MANIFEST, FENCED, QUOTA_EXCEEDED, IMPORT_GONE],
     body_limit=MANIFEST_LIMIT,
 )
 async def create_memory_import(data: NewImport, signed: Signed) -> Preview:
@@ -134,6 +136,8 @@ def open_import(tx: Transaction, actor: Actor, manifest: Manifest) -> str:
         manifest.handoff_id,
     ):
         return str(existing)
+    # Now as well as at the apply, when the source will have committed and could no longer cancel.
+    require_welcome(tx, space, lineage_after(manifest, manifest.handoff_id))
     # A rough bound on what may be staged; the apply counts exactly.
     if (size := sum(part.bytes for part in manifest.parts)) > 2 * (quota := tx.settings.memory_quota_mb << 20):
         raise QUOTA_EXCEEDED("That export is larger than your quota here.", quota_bytes=quota, needed_bytes=size)
@@ -151,6 +155,22 @@ def open_import(tx: Transaction, actor: Actor, manifest: Manifest) -> str:
         tx.now_ms + copies.LIFETIME_MS,
     )
     return import_id
+
+
+def lineage_after(manifest: Manifest, handoff_id: str | None) -> list[str]:
+    return [*manifest.lineage, handoff_id] if handoff_id else []
+
+
+def require_welcome(db: Reader, space: Space, lineage: list[str]) -> None:
+    """A fence lifts only for a memory that has been through that very fence, or once nothing is left behind it."""
+    known = lineage_of(db, space)
+    if len({*known, *lineage}) > LONGEST_LINEAGE:
+        raise BAD_MANIFEST(f"This memory would have been through more than {LONGEST_LINEAGE} handoffs.")
+    if not space.fence:
+        return
+    is_new = bool(lineage) and lineage[-1] not in known
+    if not is_new or not (space.fence in lineage or fence.require(db, space, space.fence).state == "purged"):
+        raise FENCED("Your memory here is in a handoff that this import did not come through. Finish that one first.")
 
 
 def require(db: Reader, space: Space, import_id: str) -> Staged:

@@ -7,11 +7,11 @@ from typing import NamedTuple
 import msgspec
 
 from appliance.memory.citations import CITATION_CYCLE, SOURCE_NOT_CURRENT, SOURCE_NOT_FOUND
-from appliance.memory.transfer.imports import Staged
+from appliance.memory.transfer.imports import BAD_MANIFEST, Staged
 from appliance.memory.transfer.staging import BAD_PART
 from appliance.storage.sql import Reader
 
-PROBLEMS = [BAD_PART, SOURCE_NOT_FOUND, SOURCE_NOT_CURRENT, CITATION_CYCLE]
+PROBLEMS = [BAD_MANIFEST, BAD_PART, SOURCE_NOT_FOUND, SOURCE_NOT_CURRENT, CITATION_CYCLE]
 
 _decode_sources = msgspec.json.Decoder(list[tuple[str, int]]).decode
 
@@ -32,6 +32,8 @@ def lines_to_import(db: Reader, staged: Staged) -> list[int]:
     revisions = [_Revision(*row) for row in db.rows(f"{sql} WHERE import = ? ORDER BY line", staged.number)]
     current = _current_revisions(revisions)
     derivatives = _derivatives(revisions, current)
+    if len(current) != staged.manifest.records:
+        raise BAD_MANIFEST(f"The manifest says {staged.manifest.records} records, and the parts hold {len(current)}.")
     dropped = {revision.marker for revision in revisions if revision.forgotten}
     frontier = list(dropped)
     while frontier:

@@ -1,6 +1,7 @@
 """Staging an import's parts. Nothing staged can be read or searched."""
 
 import io
+import re
 from typing import NamedTuple
 
 import msgspec
@@ -12,11 +13,11 @@ from appliance.memory import index, store, writing
 from appliance.memory.admission import BULK, CAPACITY_EXCEEDED, Admission
 from appliance.memory.guard import RequiresMemory
 from appliance.memory.space import Space, space_of
-from appliance.memory.transfer import imports
+from appliance.memory.transfer import arrival, imports
 from appliance.memory.transfer.exports import listed_part
 from appliance.memory.transfer.imports import Preview
 from appliance.protocol.encoding import sha256_hex
-from appliance.protocol.errors import ApiError, Problem
+from appliance.protocol.errors import ApiError, Problem, invalid
 from appliance.protocol.keys import Scope
 from appliance.protocol.records import Moment, Record
 from appliance.protocol.transfer import PART_LIMIT, ExportedRevision
@@ -27,6 +28,10 @@ BAD_PART = Problem(400, "bad_part", "A line of the part is not a valid record; d
 ARCHIVE_STALE = Problem(409, "archive_stale", "Something has been forgotten since this export. Make a new one.")
 
 SLICE = 400
+PROVENANCE_BYTES = 2048
+
+_ID = re.compile(r"[A-Za-z0-9_-]+")  # Routes must be able to name it.
+_TIMESTAMP = re.compile(r"[0-9-]{10}T[0-9:]{8}(\.[0-9]{1,6})?Z")
 
 
 class Slice(NamedTuple):
@@ -57,10 +62,10 @@ async def stage_memory_import_part(id: str, part: str, data: bytes, signed: Sign
 
 def prepare_slice(db: Reader, actor: Actor, staged: imports.Staged, first: int, lines: list[bytes]) -> Slice:
     space = space_of(db, actor.id)
-    rows = []
+    rows, all_forgotten = [], arrival.was_forgotten_whole(db, space, staged.manifest.handoff_id)
     for position, line in enumerate(lines, first):
         exported = _parsed(line, position % (1 << 24) + 1)
-        forgotten = store.was_forgotten(db, space, exported.id)
+        forgotten = all_forgotten or store.was_forgotten(db, space, exported.id)
         # A handoff is staged again after its destination has been restored; it then leaves out what was forgotten.
         if forgotten and not staged.manifest.handoff_id:
             raise ARCHIVE_STALE(f"This export holds {exported.id}, which has been forgotten. Make a new one.")
@@ -72,10 +77,21 @@ def _parsed(line: bytes, number: int) -> ExportedRevision:
     try:
         exported = decode_json(line, ExportedRevision, "It")
         writing.checked(exported)
-        msgspec.convert(exported.created_at, Moment)
+        _check_origins(exported)
     except (ApiError, msgspec.ValidationError) as error:
         raise BAD_PART(f"Line {number} of the part is wrong. {error}", line=number) from None
     return exported
+
+
+def _check_origins(exported: ExportedRevision) -> None:
+    """The fields that a server fills in, and that no route would have bounded."""
+    if not _ID.fullmatch(exported.id):
+        raise invalid("id", "may hold only letters, digits, - and _")
+    if not _TIMESTAMP.fullmatch(exported.created_at):
+        raise invalid("created_at", "must be a time in UTC, such as 2026-01-31T12:00:00.000Z")
+    msgspec.convert(exported.created_at, Moment)
+    if len(msgspec.json.encode(exported.provenance)) > PROVENANCE_BYTES:
+        raise invalid("provenance", f"is over {PROVENANCE_BYTES} bytes")
 
 
 def _columns(space: Space, exported: ExportedRevision, *, forgotten: bool) -> tuple[Value, ...]:

@@ -152,10 +152,10 @@ def _copy_records(tx: Transaction, space: Space, staged: Staged, lines: list[int
     """In SQL, since the event loop waits for it. A record whose id is here already is left as it is."""
     first = space.span[0] + space.serial + 1
     columns = "marker, id, creation, revision, kind, status, state, time_ms, subject, thread, length, sealed"
-    added = tx.run(
+    added = tx.run(  # CROSS fixes the order of the loops. SQLite would scan the whole list for each staged row.
         f"""INSERT INTO memory_record (row, posting, {columns})
             SELECT ?2 + position, ?2 + position, {columns}
-            FROM (SELECT key AS position, value AS line FROM json_each(?3)) JOIN memory_staged USING (line)
+            FROM (SELECT key AS position, value AS line FROM json_each(?3)) CROSS JOIN memory_staged USING (line)
             WHERE import = ?1 ON CONFLICT (marker) DO NOTHING""",
         staged.number,
         first,

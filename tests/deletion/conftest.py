@@ -1,0 +1,1 @@
+from tests.recovery.instances import live, new_instance  # noqa: F401

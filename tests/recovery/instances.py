@@ -1,0 +1,222 @@
+"""The real app and the real commands inside the test's process, for tests that start and stop instances many times."""
+
+import io
+import os
+import shutil
+import signal
+import sys
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, chdir, contextmanager, redirect_stderr, redirect_stdout
+from pathlib import Path
+from subprocess import CompletedProcess
+from unittest.mock import patch
+
+import pytest
+
+from appliance import files
+from appliance.cli.main import main
+from appliance.client.transport import Transport
+from appliance.protocol.encoding import DAY_MS, now_ms
+from appliance.recovery import shelf
+from appliance.server import startup
+from appliance.server.runtime import serving_on_loopback
+from appliance.storage import settings_file
+from appliance.storage.datadir import DataDir
+from appliance.storage.keyring import RecoveryKey
+from tests.harness import Appliance, eventually, ok
+
+
+class Instance(Appliance):
+    """It runs no sweeps or workers. Each start is on a new port, and its muses are taken along."""
+
+    def __init__(self, folder, name="musespace", env=None, **flags):
+        super().__init__(folder, name=name, env=env)
+        self.settings = {"hosted_memory": True, **{name: str(value) for name, value in flags.items()}}
+        self.authority = flags.get("authority", self.authority)
+        self.muses, self.others = [], []
+        self._running = ExitStack()
+
+    def start(self):
+        data = DataDir(self.data)
+        with patch.dict(os.environ, self.env, clear=True):
+            if not data.database.exists():
+                flags = settings_file.from_flags(self.settings)
+                files.make_folder(data.path)
+                startup.create(data, settings_file.load(data, flags), flags)
+            self._running.enter_context(data.held())
+            self.url = self.http.base_url = self._running.enter_context(
+                serving_on_loopback(data, settings_file.load(data))
+            )
+        for agent in self.muses:
+            self.adopt(agent)
+        return self
+
+    def stop(self):
+        self._running.close()
+
+    def close(self):
+        for other in self.others:
+            other.close()
+        self.stop()
+
+    def adopt(self, agent):
+        agent.muse.transport.close()
+        agent.muse.transport, agent.muse.membership.audience = Transport(self.url), self.url
+        return agent
+
+    def join(self, *args, **options):
+        self.muses.append(super().join(*args, **options))
+        return self.muses[-1]
+
+    def run(self, *args, exits=0, env=None):
+        out, err = (io.TextIOWrapper(io.BytesIO(), "utf-8", write_through=True) for _ in range(2))
+        with ExitStack() as stack:
+            stack.callback(os.umask, os.umask(0o077))
+            stack.callback(signal.signal, signal.SIGTERM, signal.getsignal(signal.SIGTERM))
+            stack.enter_context(patch.dict(os.environ, self.env | (env or {}), clear=True))
+            stack.enter_context(patch.object(sys, "argv", ["appliance", *map(str, args)]))
+            with chdir(self.folder), redirect_stdout(out), redirect_stderr(err), pytest.raises(SystemExit) as ended:
+                main()
+        done = CompletedProcess(args, ended.value.code, *(stream.buffer.getvalue().decode() for stream in (out, err)))
+        assert done.returncode == exits, done.stdout + done.stderr
+        return done
+
+    def beside(self, name):
+        """Another data directory for the same muses and authority."""
+        other = Instance(self.folder, name, self.env)
+        other.authority, other.muses = self.authority, self.muses
+        self.others.append(other)
+        return other
+
+    def restored(self, archive, *flags, name="restored"):
+        new = self.beside(name)
+        new.outcome = new.json("restore", archive, "--key", self.key, "--authority", self.authority, *flags)
+        return new
+
+    @contextmanager
+    def rolled_back(self):
+        """After the block, the stopped instance has the files that it had before it."""
+        self.stop()
+        old = shutil.copytree(self.data, self.folder / "old-files")
+        yield self.start()
+        self.stop()
+        shutil.rmtree(self.data)
+        old.rename(self.data)
+
+    def health(self):
+        return self.http.get("/healthz").json()["status"]
+
+    def becomes(self, health):
+        eventually(lambda: self.health() == health)
+
+
+@pytest.fixture
+def new_instance(tmp_path, monkeypatch):
+    monkeypatch.setattr("appliance.deletion.journal.POLL_SECONDS", 0.05)
+    monkeypatch.setattr("appliance.deletion.journal.REMOTE_POLL_SECONDS", 0.1)
+    made = []
+
+    def make(*args, **options):
+        made.append(Instance(tmp_path, *args, **options))
+        return made[-1]
+
+    yield make
+    for instance in made:
+        instance.close()
+
+
+@pytest.fixture
+def live(new_instance):
+    return new_instance().start()
+
+
+@pytest.fixture
+def other_disk(tmp_path):
+    shared_memory = Path("/dev/shm")
+    if not shared_memory.is_dir() or shared_memory.stat().st_dev == tmp_path.stat().st_dev:
+        pytest.skip("there is no second file system")
+    with tempfile.TemporaryDirectory(dir=shared_memory) as folder:
+        yield Path(folder)
+
+
+def contents(folder):
+    """Every file under it, to compare before and after."""
+    return {str(path.relative_to(folder)): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def sentence(done):
+    """All that a command which failed has printed on standard error."""
+    (line,) = done.stderr.splitlines()
+    assert line.startswith("Error: "), line
+    return line
+
+
+def flip_a_bit(path, at=-20):
+    content = bytearray(path.read_bytes())
+    content[at] ^= 1
+    path.write_bytes(content)
+
+
+def _segments(authority):
+    return sorted(authority.glob("*.segment"))
+
+
+def _replace_with_foreign(authority):
+    shutil.rmtree(authority)
+    Instance(authority.parent, "stranger", authority=authority).start().stop()
+
+
+def _empty(authority):
+    for path in authority.iterdir():
+        path.unlink()
+
+
+def _lower_head(authority):
+    head = authority / "head.json"
+    head.write_text(head.read_text().replace('"seq":', '"seq":-'))
+
+
+def _swap_segments(authority):
+    one, other = _segments(authority)[:2]
+    first, second = one.read_bytes(), other.read_bytes()
+    one.write_bytes(second)
+    other.write_bytes(first)
+
+
+# What can befall an authority of three or more segments, and what the refusal then says.
+DAMAGE = {
+    "missing": (shutil.rmtree, "is missing"),
+    "empty": (_empty, "is empty"),
+    "altered": (lambda authority: flip_a_bit(_segments(authority)[0]), "has been altered"),
+    "reordered": (_swap_segments, "has been altered"),
+    "altered head": (_lower_head, "has been altered"),
+    "truncated": (lambda authority: _segments(authority)[-1].unlink(), "is truncated"),
+    "holed": (lambda authority: _segments(authority)[1].unlink(), "is truncated"),
+    "headless": (lambda authority: (authority / "head.json").unlink(), "has lost its signed head"),
+    "foreign": (_replace_with_foreign, "another instance's journal"),
+}
+
+
+def assert_two_copies_make_one_chain(live):
+    """Copied files share a writer id, so only create-only segments keep the two from overwriting each other."""
+    muses = [live.join(), live.join()]
+    records = [[muse.remember() for _ in range(12)] for muse in muses]
+    live.stop()
+    twin = live.beside("twin")
+    shutil.copytree(live.data, twin.data)
+    live.start()
+    twin.muses = muses[1:]
+    twin.start()
+    with ThreadPoolExecutor(2) as threads:
+        work = threads.map(lambda muse, own: [ok(muse.forget(one))["receipt"] for one in own], muses, records)
+        receipts = sorted((receipt for some in work for receipt in some), key=lambda line: line["seq"])
+    assert [line["seq"] for line in receipts] == list(range(2, 26))
+    eventually(lambda: live.burn_log()[1:] == twin.burn_log()[1:] == receipts)
+    assert live.sql("SELECT count(*) FROM memory_record") == twin.sql("SELECT count(*) FROM memory_record") == [(0,)]
+
+
+def aged(instance, archive, *, days):
+    """A copy of the archive, named as if it had been made that long ago."""
+    name = shelf.name_for(RecoveryKey.load(instance.key), now_ms() - days * DAY_MS)
+    return Path(shutil.copy(archive, Path(archive).with_name(name)))

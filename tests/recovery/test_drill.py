@@ -1,0 +1,202 @@
+"""Each check is shown a fault of the kind that it exists to catch."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+from appliance.deletion import entries
+from appliance.deletion.authority import Authority
+from appliance.deletion.erase import Erasers
+from appliance.deletion.journal import Journal
+from appliance.memory import citations
+from appliance.protocol.errors import AuthorityUnavailable
+from appliance.recovery.drill.canaries import RacedStore
+from tests.harness import citing, ok
+from tests.recovery.instances import DAMAGE, contents, flip_a_bit, sentence
+
+CHECKS = "archive database authority no_authority own_journal restore deleted remaining mid_restore burn_chain places"
+
+
+@pytest.fixture
+def backed_up(live):
+    """Stopped, with an archive that holds two records and a key which have been deleted since."""
+    muse, revoked = live.join(), live.join()
+    muse.remember("Ada likes green tea")
+    secret = muse.remember("door code")
+    muse.remember("door habits", sources=citing(secret))
+    live.archive = Path(live.backup())
+    ok(muse.forget(secret))
+    ok(revoked.master.delete(f"/api/me/keys/{revoked.credentials.key_id}"))
+    live.stop()
+    return live
+
+
+def failures(instance, *args, exits=1):
+    """What each check that ran and failed saw."""
+    done = instance.run("restore-drill", *args, "--json", exits=exits)
+    report = json.loads(done.stdout)
+    failed = {check["name"]: check["detail"] for check in report["checks"] if not check["ok"]}
+    assert report["ok"] is False
+    assert sentence(done) == f"Error: {next(iter(failed.values()))}"
+    assert contents(instance.data / "scratch") == {}
+    return {name: detail for name, detail in failed.items() if not detail.startswith("Not run")}
+
+
+def test_a_drill_passes_and_changes_neither_the_data_nor_the_authority(backed_up):
+    before = contents(backed_up.folder)
+    report = backed_up.json("restore-drill")
+    after = contents(backed_up.folder)
+    assert {name for name in before | after if before.get(name) != after.get(name)} == {"musespace/operations.db"}
+
+    checks = {check["name"]: check["detail"] for check in report["checks"] if check["ok"]}
+    assert (report["ok"], list(checks)) == (True, CHECKS.split())
+    assert "forgotten records: 2, and revoked keys: 1" in checks["deleted"]
+    assert "Records decrypted: 1." in checks["remaining"]
+    assert sum("same disk" in warning for warning in report["warnings"]) == 2
+
+
+def test_a_drill_needs_only_the_archive_the_key_and_the_authority(backed_up):
+    flags = ["--data", "absent", "--key", backed_up.key, "--authority", backed_up.authority]
+    assert "Passed" in backed_up.run("restore-drill", backed_up.archive, *flags).stdout
+    assert not (backed_up.folder / "absent").exists()
+
+
+def test_a_drill_passes_when_the_live_database_is_ruined(backed_up):
+    backed_up.database.write_bytes(b"ruined" * 1000)
+    assert "The live database cannot be read" in backed_up.run("restore-drill").stdout
+
+
+def test_bad_settings_and_a_missing_archive_still_give_json(live):
+    assert "no archive" in failures(live, exits=3)["archive"]
+    (live.data / "appliance.toml").write_text("backup_days = 0")
+    assert "backup_days" in failures(live, exits=2)["start"]
+
+
+def test_archive_fails_on_a_flipped_bit(backed_up):
+    flip_a_bit(backed_up.archive)
+    assert list(failures(backed_up, exits=3)) == ["archive"]
+    assert backed_up.json("backups")["archives"][0]["last_drill"]["ok"] is False
+
+
+@pytest.mark.parametrize(
+    ("sql", "complaint"),
+    [
+        ("INSERT INTO memory_revision VALUES (1, 1, x'00')", "a row of memory_revision has no memory_record"),
+        ("PRAGMA ignore_check_constraints = ON; UPDATE muse_key SET kind = 'other'", "CHECK constraint failed"),
+    ],
+)
+def test_database_fails_on_a_broken_constraint(backed_up, sql, complaint):
+    backed_up.sql(sql)
+    backed_up.backup()
+    assert complaint in failures(backed_up, exits=3)["database"]
+
+
+@pytest.mark.parametrize("damage", ["missing", "altered", "truncated", "headless"])
+def test_authority_fails_on_damage(backed_up, damage):
+    do_damage, complaint = DAMAGE[damage]
+    do_damage(backed_up.authority)
+    detail = failures(backed_up, exits=4)["authority"]
+    assert complaint in detail
+    assert str(backed_up.authority) in detail
+
+
+def test_authority_fails_on_an_older_copy_that_the_live_database_has_passed(live):
+    muse = live.join()
+    live.backup()
+    older = shutil.copytree(live.authority, live.folder / "older")
+    ok(muse.forget(muse.remember()))
+    assert "truncated" in failures(live, "--authority", older, exits=4)["authority"]
+    assert live.json("status")["last_drill"] is None
+
+
+def test_no_authority_fails_on_a_server_that_opens_regardless(backed_up, monkeypatch):
+    monkeypatch.setattr(Journal, "require_caught_up", lambda _: None)
+    assert "should be closed" in failures(backed_up)["no_authority"]
+
+
+@pytest.mark.parametrize("overlooked", ["lost its signed head", "is truncated"])
+def test_own_journal_fails_on_a_server_that_trusts_it(backed_up, monkeypatch, overlooked):
+    read_all = Authority.read_all
+
+    def trusting(*args):
+        try:
+            return read_all(*args)
+        except AuthorityUnavailable as refusal:
+            if overlooked not in str(refusal):
+                raise
+            return []
+
+    monkeypatch.setattr(Authority, "read_all", trusting)
+    assert "should be closed" in failures(backed_up)["own_journal"]
+
+
+def test_restore_fails_if_the_claim_cannot_be_written(backed_up, monkeypatch):
+    def refuse(*_, **__):
+        raise PermissionError(13, "Permission denied")
+
+    monkeypatch.setattr(RacedStore, "write", refuse)
+    assert list(failures(backed_up, exits=4)) == ["restore"]
+
+
+@pytest.mark.parametrize("kind", ["memory", "key"])
+@pytest.mark.parametrize("second_opinion", [True, False])
+def test_deleted_fails_on_an_eraser_that_purges_nothing(backed_up, monkeypatch, kind, second_opinion):
+    apply = Erasers.apply
+    monkeypatch.setattr(
+        Erasers,
+        "apply",
+        lambda self, tx, entry: entries.enqueue(tx, entry) if entry.kind == kind else apply(self, tx, entry),
+    )
+    if not second_opinion:
+        monkeypatch.setattr(Erasers, "survives", lambda *_: False)
+    through_the_api = {"memory": "was answered with 200", "key": "works again"}[kind]
+    assert ("still in the restored database" if second_opinion else through_the_api) in failures(backed_up)["deleted"]
+
+
+def test_deleted_fails_on_a_quiet_archive_if_derivatives_survive(live, monkeypatch):
+    live.backup()
+    monkeypatch.setattr(citations, "with_derivatives", lambda _db, rows, **_: list(rows))
+    assert list(failures(live)) == ["deleted", "mid_restore"]
+
+
+@pytest.mark.parametrize(
+    ("sql", "complaint"),
+    [
+        ("UPDATE memory_record SET sealed = zeroblob(length(sealed))", "does not decrypt"),
+        ("DELETE FROM memory_index_queue; INSERT INTO memory_index (memory_index) VALUES ('delete-all')", "index"),
+    ],
+)
+def test_remaining_fails_on_a_record_that_is_unreadable_or_unfindable(backed_up, sql, complaint):
+    backed_up.sql(sql)
+    backed_up.backup()
+    assert complaint in failures(backed_up)["remaining"]
+
+
+def test_mid_restore_fails_if_a_deletion_that_beats_the_claim_is_not_applied(backed_up, monkeypatch):
+    apply, write, raced = Erasers.apply, RacedStore.write, []
+
+    def write_and_note(self, *args, **options):
+        raced.append(self)
+        write(self, *args, **options)
+
+    monkeypatch.setattr(RacedStore, "write", write_and_note)
+    monkeypatch.setattr(
+        Erasers, "apply", lambda self, tx, entry: entries.enqueue(tx, entry) if raced else apply(self, tx, entry)
+    )
+    assert list(failures(backed_up)) == ["mid_restore"]
+
+
+def test_burn_chain_fails_on_a_line_that_was_rewritten_in_the_database(backed_up):
+    backed_up.sql("UPDATE journal_entry SET reason = 'expired' WHERE seq = 2")
+    backed_up.backup()
+    assert "line 2 does not match its hash" in failures(backed_up)["burn_chain"]
+
+
+def test_places_fails_where_backups_are_off_the_disk_and_the_authority_is_not(new_instance, other_disk):
+    live = new_instance(backups=other_disk).start()
+    live.backup()
+    assert list(failures(live)) == ["places"]
+    live.json("authority", "move", other_disk / "authority")
+    assert live.json("restore-drill")["warnings"] == []

@@ -66,6 +66,8 @@ class _Schedule:
             return {job: history.Outcome(None, None) for job in COMMANDS}
 
     async def do_what_is_due(self) -> None:
+        if self._services[Journal].superseded:  # It is out of date, and its archive would pass for the newest.
+            return
         since_ms = began_ms(self._services[Database].reader)
         for job, interval in intervals_ms(self._services[Settings]).items():
             outcomes = await self._outcomes()
@@ -148,9 +150,7 @@ async def _keep_schedule(services: Services) -> None:
     tick = max(0.25, min([MINUTE_MS, *intervals_ms(services[Settings]).values()]) / 1000)
     while True:
         await asyncio.sleep(tick)
-        # A superseded copy is out of date, and its archive would pass for the newest.
-        if not services[Journal].superseded:
-            await schedule.do_what_is_due()
+        await schedule.do_what_is_due()
 
 
 SCHEDULE = Worker(_keep_schedule)

@@ -1,0 +1,85 @@
+"""A data directory that is a small disk of its own: a tmpfs, mounted in a namespace that only the test is in."""
+
+import shutil
+import subprocess
+from contextlib import ExitStack
+from pathlib import Path
+
+import pytest
+
+from tests.harness import RECORDS, note, ok, refusal
+from tests.recovery.instances import contents, sentence
+
+
+@pytest.fixture
+def mounted(new_appliance, tmp_path, program):
+    """Makes an appliance whose data directory is a mount point. `seen` is that folder as it sees it."""
+    unshare, nsenter, mount = map(shutil.which, ("unshare", "nsenter", "mount"))
+    if not (unshare and nsenter and mount):
+        pytest.skip("mount namespaces are Linux's")
+
+    def make(name, size):
+        appliance = new_appliance("--hosted-memory", "--authority", tmp_path / "journal", name=name)
+        appliance.authority = tmp_path / "journal"
+        appliance.data.mkdir()
+        script = f'{mount} -t tmpfs -o size={size} disk "$0" && echo mounted && read end'
+        command = [unshare, "--map-root-user", "--mount", "sh", "-c", script, appliance.data]
+        holder = stack.enter_context(subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE))
+        if not holder.stdout.readline():
+            pytest.skip("this system does not allow a private mount")
+        appliance.program = [nsenter, f"--target={holder.pid}", "-U", "-m", "--preserve-credentials", "--wd", *program]
+        appliance.seen = Path(f"/proc/{holder.pid}/root{appliance.data}")
+        return appliance
+
+    with ExitStack() as stack:
+        yield make
+
+
+def test_backup_drill_and_restore_work_on_a_mount_point_with_tmp_elsewhere(mounted, tmp_path):
+    live, new = mounted("live", "50m"), mounted("new", "50m")
+    assert "mount point" in sentence(live.run("serve", "--data", live.data, "--listen", "127.0.0.1:0", exits=2))
+    muse = live.start().join()
+    kept, secret = muse.remember(), muse.remember()
+    archive = shutil.copy(live.seen / "backups" / Path(live.backup()).name, tmp_path)
+    key = shutil.copy(live.seen / "keys/recovery.key", tmp_path)
+    ok(muse.forget(secret))
+    assert live.json("restore-drill")["ok"]
+    live.stop()
+
+    (new.seen / "lost+found").mkdir()
+    new.json("restore", archive, "--key", key, "--authority", live.authority)
+    new.port, new.http = live.port, live.http
+    new.start()
+    assert [muse.read(record).status_code for record in (kept, secret)] == [200, 410]
+
+
+def test_a_full_disk_is_one_sentence_leaves_nothing_partial_and_loses_nothing(mounted, tmp_path):
+    live = mounted("live", "30m").start()
+    muse = live.join()
+    written = [muse.remember("word " * 6000) for _ in range(30)]
+    good = Path(live.backup())
+    archive, key = (shutil.copy(live.seen / name, tmp_path) for name in (f"backups/{good.name}", "keys/recovery.key"))
+    live.restart()
+    size, filler = Path(archive).stat().st_size, live.seen / "filler"
+
+    for room, complaint in ((size * 3 // 2, "The backup to"), (size // 2, "snapshot")):
+        filler.unlink(missing_ok=True)
+        filler.write_bytes(bytes(shutil.disk_usage(live.seen).free - room))
+        said = sentence(live.run("backup", "--data", live.data, exits=1))
+        assert complaint in said
+        assert "No space left" in said or "disk is full" in said
+        assert (list(contents(live.seen / "backups")), contents(live.seen / "scratch")) == ([good.name], {})
+    assert "No space left" in live.json("restore-drill", exits=1)["checks"][0]["detail"]
+
+    while (answer := muse.post(RECORDS, note("word " * 6000))).is_success:
+        written.append(answer.json())
+    assert refusal(answer) == (503, "storage_unavailable")
+    live.kill()
+    filler.unlink()
+    live.start()
+    assert all(muse.read(record).status_code == 200 for record in written)
+
+    tiny, journal = mounted("tiny", "100k"), contents(live.authority)
+    flags = ["--data", tiny.data, "--key", key, "--authority", live.authority]
+    assert "No space left" in sentence(tiny.run("restore", archive, *flags, exits=1))
+    assert (list(tiny.seen.iterdir()), contents(live.authority)) == ([], journal)

@@ -25,8 +25,6 @@ def create(path: Path, journal_id: str) -> None:
     """The file appears whole or not at all, since its presence is what marks a first run as finished."""
     with closing(apsw.Connection(":memory:")) as connection:
         connection.execute(package_files(__package__).joinpath("schema.sql").read_text(encoding="utf-8"))
-        for part in sorted(Path(__file__).parent.glob("schema_*.sql")):
-            connection.execute(part.read_text(encoding="utf-8"))
         connection.execute(
             "INSERT INTO instance (one, journal_id, created_at) VALUES (1, ?, ?)", (journal_id, rfc3339(now_ms()))
         )

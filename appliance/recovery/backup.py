@@ -1,5 +1,6 @@
 """Taking a backup, whether or not the server runs."""
 
+import logging
 import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
@@ -9,6 +10,7 @@ import apsw
 from msgspec import Struct
 
 from appliance import __version__, files
+from appliance.memory.transfer import imports
 from appliance.protocol.encoding import Timestamp, now_ms, rfc3339
 from appliance.protocol.errors import Failure
 from appliance.recovery import archive, history, shelf
@@ -19,6 +21,8 @@ from appliance.storage.keyring import ARCHIVED_FILES, Keyring, RecoveryKey
 from appliance.storage.objects import ObjectStore, cause, open_store
 from appliance.storage.settings import Settings
 from appliance.storage.sql import connect
+
+log = logging.getLogger(__name__)
 
 
 class Backup(Struct):
@@ -50,12 +54,14 @@ def back_up(data: DataDir, settings: Settings, trims: Sequence[SnapshotTrim], pr
             with data.scratch_folder() as folder:
                 with _failing_as(f"The backup's snapshot in {data.scratch} failed"):
                     manifest = _snapshot(data, DataDir(folder), trims, made_ms, progress)
+                    arrivals = _imports_in(DataDir(folder))
                 with (
                     progress("Encrypting", manifest.size) as advance,
                     closing(archive.pack(folder, manifest, key, advance)) as chunks,
                 ):
                     store.upload(name, chunks)
             _verify(store, name, key, progress)
+            _note_archived(data, arrivals)
             size = next(shelved.size for shelved in shelf.archives(store, key) if shelved.name == name)
         with _failing_as(f"{store}/{name} was written, but expired archives could not be removed"):
             expired = shelf.expire(store, key, settings.backup_days, name)
@@ -81,6 +87,21 @@ def _verify(store: ObjectStore, name: str, key: RecoveryKey, progress: Progress)
     except BaseException:
         store.delete(name)
         raise
+
+
+def _imports_in(snapshot: DataDir) -> list[str]:
+    with closing(connect(snapshot.database)) as connection:
+        return imports.unarchived(connection)
+
+
+def _note_archived(live: DataDir, import_ids: list[str]) -> None:
+    """This lets the source of a handoff purge its copy. Failing only delays that, so the backup still counts."""
+    if import_ids:
+        try:
+            with closing(connect(live.database)) as connection, connection:
+                imports.note_archived(connection, import_ids)
+        except apsw.Error as error:
+            log.warning("Handoffs to this instance will wait for the next backup to complete (%s).", error)
 
 
 def _vacuum_into(live: Path, copy: Path, progress: Progress) -> None:

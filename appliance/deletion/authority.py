@@ -12,7 +12,7 @@ import msgspec
 
 from appliance.deletion.entries import JOURNAL, MOVED, Claim, Entry, Shipped
 from appliance.deletion.verified import Verified, stretches
-from appliance.protocol.burns import START, BrokenChain, BurnHead, BurnLine, walk
+from appliance.protocol.burns import START, BrokenChain, BurnHead, BurnLine
 from appliance.protocol.ciphers import Undecryptable
 from appliance.protocol.errors import AuthorityUnavailable
 from appliance.protocol.keys import BadSignature
@@ -49,6 +49,17 @@ def segments_in(store: ObjectStore) -> list[Listed]:
 
 def _is_ending(line: BurnLine) -> bool:
     return (line.kind, line.reason) == (JOURNAL, MOVED)
+
+
+def _require_continuation(segment: list[Shipped], last: BurnLine) -> None:
+    if not segment:
+        raise BrokenChain("a segment is empty")
+    for line, entry in segment:
+        last = last.followed_by(entry.at_ms, entry.kind, entry.reason, entry.subject)
+        if line != last:
+            raise BrokenChain(f"line {line.seq} is not the one that its entry makes")
+        if entry.kind == JOURNAL:
+            msgspec.json.decode(entry.markers, type=Claim)
 
 
 class Authority:
@@ -176,7 +187,7 @@ class Authority:
             if head.journal_id != self.journal_id:
                 raise self._refusal("holds another instance's journal")
             head.verify(self._key.authority_signer.public)
-        except (ValueError, BadSignature):
+        except (ValueError, RecursionError, BadSignature):
             raise self._refusal("has been altered: its head is not signed by this recovery key") from None
         self._head_seq = head.seq
         return head
@@ -187,8 +198,8 @@ class Authority:
             if segment.version != SEGMENT_VERSION:
                 raise self._refusal(f"has a segment of version {segment.version}, from a newer release")
             entries = msgspec.json.decode(segment.entries, type=list[Shipped])
-            walk((shipped.line for shipped in entries), last)
-        except (Undecryptable, BrokenChain):
+            _require_continuation(entries, last)
+        except (Undecryptable, BrokenChain, ValueError, RecursionError):
             raise self._refusal(f"has been altered: {name} does not verify") from None
         return entries
 

@@ -17,7 +17,7 @@ def silently(_stage: str, _size: int) -> AbstractContextManager[Advance]:
     return nullcontext(lambda _: None)
 
 
-def chunks_of(file: IO[bytes], advance: Advance) -> Iterator[bytes]:
+def chunks_of(file: IO[bytes], advance: Advance = lambda _: None) -> Iterator[bytes]:
     while chunk := file.read(CHUNK):
         advance(len(chunk))
         yield chunk

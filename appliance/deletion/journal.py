@@ -10,6 +10,7 @@ import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 
+import apsw
 import msgspec
 
 from appliance.deletion import entries
@@ -44,7 +45,7 @@ AUTHORITY_UNAVAILABLE = Problem(
 )
 
 POLL_SECONDS = 1
-REMOTE_POLL_SECONDS = 5  # Object storage charges for each request.
+POLLS_PER_REMOTE_READ = 5  # Object storage charges for each request.
 AUDIT_SECONDS = 24 * 3600
 FIRST_TRY_SECONDS = 15
 REQUIRED_RECEIPT_SECONDS = 8
@@ -131,11 +132,12 @@ class Journal:
                 self._report(repr(error))
             assert this_try
             this_try.set()
-            await self._pause()
+            with suppress(apsw.Error):  # The next try meets it too, and reports it.
+                await self._pause()
 
     async def _pause(self) -> None:
         """Until a receipt is wanted, a sweep or a command has queued an entry, or it is time to look for a claim."""
-        for _ in range(REMOTE_POLL_SECONDS // POLL_SECONDS if self.authority.store.remote else 1):
+        for _ in range(POLLS_PER_REMOTE_READ if self.authority.store.remote else 1):
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._wake.wait(), POLL_SECONDS)
             if self._wake.is_set() or (not self.trouble and entries.backlog(self._db.reader)):

@@ -13,7 +13,7 @@ from appliance.deletion import entries
 from appliance.deletion.authority import Authority
 from appliance.deletion.verified import Verified
 from appliance.protocol.burns import BurnLine
-from appliance.protocol.encoding import Timestamp, rfc3339, to_ms
+from appliance.protocol.encoding import Timestamp, now_ms, rfc3339, to_ms
 from appliance.protocol.errors import Failure
 from appliance.recovery import history, schedule
 from appliance.recovery.listing import list_archives
@@ -87,7 +87,7 @@ def status_of(data: DataDir, *, thorough: bool = False) -> Status:
         journal=JournalStatus(settings.authority, place_of(settings.authority, data)),
         backups=BackupsStatus(settings.backups, place_of(settings.backups, data)),
     )
-    since_ms = 0
+    since_ms = now_ms()  # If the database cannot say when it began, nothing is called overdue for that.
     with status.checking("database", "Stop the server, and `appliance restore` the newest archive."):
         with closing(connect(data.database)) as connection:
             db = Reader(connection, Services())

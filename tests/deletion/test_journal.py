@@ -4,6 +4,7 @@ import pytest
 
 from appliance.deletion.authority import Authority
 from tests.harness import RECORDS, Appliance, citing, eventually, note, ok, refusal
+from tests.identity.test_rotation import is_locked_out, rotated
 from tests.recovery.instances import DAMAGE, assert_two_copies_make_one_chain, flip_a_bit, sentence
 
 CLOSED = (503, "memory_closed")
@@ -25,6 +26,19 @@ def test_old_files_copied_back_revive_nothing(live):
     assert refusal(muse.post(RECORDS, note("door code"), key="first")) == (410, "memory_forgotten")
     assert refusal(revoked.get("/api/me")) == (401, "unknown_key")
     assert live.burn_log() == burn_log
+
+
+def test_old_files_accept_a_replaced_master_key_only_until_the_authority_answers(live):
+    old = live.join().master
+    with live.rolled_back():
+        heir = rotated(old)
+    with live.authority_away():
+        live.start()
+        ok(old.get("/api/me"))
+        assert is_locked_out(heir)
+    live.becomes("ok")
+    ok(heir.get("/api/me"))
+    assert is_locked_out(old)
 
 
 @pytest.mark.parametrize("damage", DAMAGE)

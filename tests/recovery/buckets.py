@@ -70,6 +70,8 @@ class _Relay(BaseHTTPRequestHandler):
             bucket.released.wait()
         elif fault == "refuse":
             self.answer(503, {}, b"")
+        elif fault == "conflict":
+            self.answer(409, {}, b"<Error><Code>ConditionalRequestConflict</Code></Error>")
         elif fault == "acknowledge":
             self.answer(200, {"etag": '"0"'}, b"")
         else:

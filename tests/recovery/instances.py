@@ -114,7 +114,6 @@ class Instance(Appliance):
 @pytest.fixture
 def new_instance(tmp_path, monkeypatch):
     monkeypatch.setattr("appliance.deletion.journal.POLL_SECONDS", 0.05)
-    monkeypatch.setattr("appliance.deletion.journal.REMOTE_POLL_SECONDS", 0.1)
     made = []
 
     def make(*args, **options):

@@ -10,6 +10,7 @@ from appliance.client.transport import sign
 from appliance.protocol.encoding import now_ms
 from appliance.storage.keyring import RecoveryKey
 from tests.harness import RECORDS, Appliance, citing, ok, refusal
+from tests.identity.test_rotation import is_locked_out, rotated
 from tests.recovery.instances import DAMAGE, contents, flip_a_bit, sentence
 
 
@@ -110,7 +111,7 @@ def test_an_archive_encrypted_again_with_a_change_is_refused(stopped, member, co
     identity = RecoveryKey.load(stopped.key).identity
     with tarfile.open(fileobj=io.BytesIO(pyrage.decrypt(stopped.archive.read_bytes(), [identity]))) as tar:
         members = {header.name: tar.extractfile(header).read() for header in tar}
-    members[member] = members.get(member, b"") + b" "
+    members[member] = members.get(member, b"")[:-1] + b"?"
     with tarfile.open(fileobj=(changed := io.BytesIO()), mode="w") as tar:
         for name, content in members.items():
             header = tarfile.TarInfo(name)
@@ -159,6 +160,19 @@ def test_a_restore_cut_off_while_moving_into_place_is_simply_run_again(stopped, 
         failing.setattr(Path, "rename", fail_on_the_database)
         assert "Input/output error" in sentence(stopped.run("restore", stopped.archive, *flags, exits=1))
     assert stopped.restored(stopped.archive).start().health() == "ok"
+
+
+def test_discarding_memory_brings_back_a_replaced_master_key_and_says_so(live):
+    old, archive = live.join().master, live.backup()
+    heir = rotated(old)
+    assert is_locked_out(old)
+    live.stop()
+    new = live.beside("second")
+    flags = ["--data", new.data, "--key", live.key, "--authority", "new-journal", "--discard-memory"]
+    assert "master key replaced since the backup works again" in live.run("restore", archive, *flags).stderr
+    new.start()
+    ok(old.get("/api/me"))
+    assert is_locked_out(heir)
 
 
 def test_discarding_memory_is_the_way_out_when_the_authority_is_lost(live):

@@ -77,7 +77,7 @@ def test_a_failure_shows_in_status_the_log_and_the_metrics_and_calls_no_heartbea
     env = EVERY_SECOND | {"APPLIANCE_HEARTBEAT_URL": monitor.url, "APPLIANCE_METRICS_LISTEN": metrics}
     alone = new_appliance("--backups", tmp_path / "file/backups", env=env).start()
     eventually(lambda: "The scheduled backup failed. The backup to" in alone.log.read_text(), 120)
-    assert 'METRIC{job="backup"} 0' in alone.http.get(f"http://{metrics}/metrics").text
+    eventually(lambda: "musespace_backup_failed 1" in alone.http.get(f"http://{metrics}/metrics").text)
     alone.stop()
     status = alone.json("status")
     assert (status["ok"], status["last_backup"]["ok"], status["last_drill"]) == (False, False, None)

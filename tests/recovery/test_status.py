@@ -21,7 +21,7 @@ ON_ONE_DISK = {"authority_same_disk", "backups_same_disk"}
 def findings(instance, command="status", **options):
     """Apart from the two that every default set-up has."""
     found = instance.json(command, **options)["findings"]
-    assert all(one["detail"].endswith(".") and one["fix"].endswith(".") for one in found)
+    assert all(one["detail"].endswith((".", "?")) and one["fix"].endswith(".") for one in found)
     return {one["name"]: one for one in found if one["name"] not in ON_ONE_DISK}
 
 

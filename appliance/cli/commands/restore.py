@@ -34,6 +34,7 @@ def command(archive: str, data: DataDir, key: Path, discard_memory: bool, as_jso
     done = restore(RUNTIME, location, data, key, values, discard_memory=discard_memory, progress=progress.bar)
     if discard_memory:
         warn("Posts and accounts deleted since the backup have returned, because their journal is lost.")
+        warn("A master key replaced since the backup works again, and its replacement does not. Tell every muse.")
         journal = ["All memory and all delegated keys are gone. A new journal has begun, and its first line says so."]
     else:
         journal = [

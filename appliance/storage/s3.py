@@ -5,9 +5,8 @@ import io
 import os
 import re
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import timedelta
-from functools import cached_property
 from typing import TYPE_CHECKING, Any, BinaryIO
 
 import obstore.store
@@ -59,6 +58,7 @@ def _configuration(location: str) -> dict[str, str]:
         "secret_access_key": secret,
         "session_token": _variable("AWS_SESSION_TOKEN"),
         "region": region,
+        "disable_bulk_delete": "true",  # That is a POST, which the client does not retry and some stores lack.
         "aws_endpoint_url_s3": endpoint.rstrip("/") or f"https://s3.{region}.amazonaws.com",
     }
     return {name: value for name, value in values.items() if value}
@@ -109,16 +109,16 @@ class S3Store:
         if not re.fullmatch(r"[\w.-]{1,255}", self._bucket, re.ASCII):
             raise BadUsage(f"{location} names no bucket; write s3://BUCKET/PREFIX.")
         self._configuration: Any = _configuration(location)
-        # The journal retries for itself, and a shutdown waits for the request in flight.
-        self._quick = self._client(silence=5, retries=2, retry_for=3)
+        self._connect()
 
     def __str__(self) -> str:
         return self._location
 
-    @cached_property
-    def _patient(self) -> obstore.store.S3Store:
-        """An upload is silent until its last byte is sent, which on a home connection takes a while."""
-        return self._client(silence=300, retries=6, retry_for=120)
+    def _connect(self) -> None:
+        # The journal retries for itself, and a shutdown waits for the request in flight.
+        self._quick = self._client(silence=5, retries=2, retry_for=3)
+        # An upload is silent until its last byte is sent, which on a home connection takes a while.
+        self._patient = self._client(silence=300, retries=6, retry_for=120)
 
     def _client(self, *, silence: int, retries: int, retry_for: int) -> obstore.store.S3Store:
         try:
@@ -150,8 +150,12 @@ class S3Store:
 
     def write(self, name: str, content: bytes, *, replace: bool) -> None:
         client = self._quick if len(content) <= SMALL_BYTES else self._patient
-        with _translated():
-            client.put(name, content, mode="overwrite" if replace else "create", use_multipart=False)
+        try:
+            with _translated():
+                client.put(name, content, mode="overwrite" if replace else "create", use_multipart=False)
+        except FileExistsError:
+            self._connect()  # MinIO drops the connection after a 412, unannounced, which would fail the next write.
+            raise
 
     @contextmanager
     def download(self, name: str) -> Iterator[BinaryIO]:
@@ -164,7 +168,7 @@ class S3Store:
             self._patient.put(name, chunks, chunk_size=PART_BYTES, max_concurrency=2)
 
     def delete(self, name: str) -> None:
-        with _translated():
+        with suppress(FileNotFoundError), _translated():
             self._quick.delete(name)
 
     def sweep(self) -> None:

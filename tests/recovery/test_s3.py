@@ -22,7 +22,8 @@ def is_new_segment(method, path):
     return method == "PUT" and path.endswith(".segment")
 
 
-def test_a_dead_disk_is_survived_with_the_bucket_and_the_recovery_kit_alone(new_appliance, bucket, tmp_path):
+def test_a_dead_disk_is_survived_with_the_bucket_and_the_recovery_kit_alone(new_appliance, bucket, minio, tmp_path):
+    bucket.env["AWS_ENDPOINT_URL"] = minio
     live = new_appliance("--hosted-memory", env=bucket.env).start()
     muse = live.join()
     kept, secret = muse.remember("green tea"), muse.remember("door code")
@@ -87,6 +88,19 @@ def test_a_conflict_that_left_no_segment_is_tried_again(remote, bucket):
     assert ok(muse.forget(muse.remember()))["receipt"]["seq"] == 2
     assert open_store(remote.authority).read("000000000002.segment")
     assert next(faults, None) is None
+
+
+def test_a_refused_write_does_not_spoil_the_next_request(bucket, minio, monkeypatch):
+    """Straight to the store, since the relay keeps no connection open."""
+    monkeypatch.setenv("AWS_ENDPOINT_URL", minio)
+    store = open_store(bucket.url)
+    for number in range(30):
+        store.write(str(number), b"first", replace=False)
+        with pytest.raises(FileExistsError):
+            store.write(str(number), b"second", replace=False)
+        if number % 2:
+            store.delete(str(number))
+    assert [store.read(listed.name) for listed in store.list()] == [b"first"] * 15
 
 
 def test_two_instances_appending_at_once_make_one_chain(remote):

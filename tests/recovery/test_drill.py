@@ -74,6 +74,11 @@ def test_bad_settings_and_a_missing_archive_still_give_json(live):
     assert "backup_days" in failures(live, exits=2)["start"]
 
 
+def test_the_checklist_tells_a_check_that_failed_from_those_that_could_not_run(live):
+    printed = live.run("restore-drill", exits=3).stdout
+    assert (printed.count("  FAIL  "), printed.count("  skip  ")) == (1, 9)
+
+
 def test_archive_fails_on_a_flipped_bit(backed_up):
     flip_a_bit(backed_up.archive)
     assert list(failures(backed_up, exits=3)) == ["archive"]

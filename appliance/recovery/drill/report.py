@@ -18,6 +18,7 @@ class Check(Struct):
     ok: bool
     detail: str
     title: str
+    ran: bool = True
 
 
 class Report(Struct, kw_only=True):
@@ -43,7 +44,10 @@ class Report(Struct, kw_only=True):
     def checklist(self) -> list[str]:
         lines = [f"Restore drill of {self.archive or 'the newest archive'}", ""]
         for check in self.checks:
-            lines += [f"  {'pass' if check.ok else 'FAIL'}  {check.title}", f"        {check.detail}"]
+            if check.ran:
+                lines += [f"  {'pass' if check.ok else 'FAIL'}  {check.title}", f"        {check.detail}"]
+            else:
+                lines += [f"  skip  {check.title}"]
         verdict = "Passed: this archive restores, and what was deleted stays deleted." if self.ok else "FAILED."
         return [*lines, "", *(f"Note: {warning}" for warning in self.warnings), f"{verdict} ({self.seconds} s)"]
 
@@ -65,13 +69,15 @@ class Step(Struct):
 def work_through(steps: Sequence[Step], report: Report) -> None:
     blocked_by = None
     for step in steps:
+        if blocked_by:
+            detail = f"Not run, because the {blocked_by} check failed."
+            report.checks.append(Check(step.name, False, detail, step.title, ran=False))
+            continue
         try:
-            if blocked_by:
-                raise CheckFailed(f"Not run, because the {blocked_by} check failed.")
             report.checks.append(Check(step.name, True, step.run(), step.title))
         except Exception as error:  # Whatever goes wrong in a rehearsal is a finding.
             report.fail(step.name, step.title, error)
-            blocked_by = blocked_by or (step.name if step.needed else None)
+            blocked_by = step.name if step.needed else None
 
 
 def _explain(error: Exception) -> str:

@@ -96,7 +96,7 @@ def status_of(data: DataDir, *, thorough: bool = False) -> Status:
             status.journal.seq, status.journal.backlog = known.seq, entries.backlog(db)
             if thorough and (verdict := db.value("PRAGMA quick_check(1)")) != "ok":
                 raise Failure(f"The database is damaged ({' '.join(verdict.split())}).")
-        with status.checking("keys", "Copy it back from the recovery kit or from an archive; see the runbook."):
+        with status.checking("keys", "The kit holds recovery.key, and any archive the others; see the runbook."):
             _check_journal(status, data, Keyring(data), journal_id, known, claimant, thorough=thorough)
     _check_backups(status, data, settings, since_ms, thorough=thorough)
     with status.checking("certificate", "Put a PEM certificate chain in that file."):
@@ -146,6 +146,8 @@ def _check_backups(status: Status, data: DataDir, settings: Settings, since_ms: 
         status.last_backup, status.last_drill = (history.summary(outcomes[job].last) for job in schedule.COMMANDS)
         for job, outcome in outcomes.items():
             status.note(*findings.of_job(job, outcome, settings, since_ms))
+        if any(finding.name == "keys" for finding in status.findings):  # Archives are told apart by the key.
+            return
         with status.checking("backups", "Make that place usable, or choose another with `appliance offsite`."):
             archives = list_archives(data, settings)
             status.backups.archives, status.backups.bytes = len(archives), sum(one.bytes for one in archives)

@@ -92,6 +92,15 @@ def test_each_trouble_is_found_with_its_fix(live, names):
     assert set(findings(live)) == set(names.split())
 
 
+def test_a_lost_recovery_key_is_one_finding_and_the_kit_mends_it(live):
+    kit = live.run("recovery-kit").stdout
+    live.key.unlink()
+    assert set(findings(live)) == {"keys"}
+    live.key.touch(0o600)
+    live.key.write_text(kit)
+    assert findings(live) == {}
+
+
 def test_too_little_room_for_a_backup_is_a_problem(live, monkeypatch):
     usage = shutil.disk_usage(live.data)
     monkeypatch.setattr(shutil, "disk_usage", lambda _: usage._replace(free=5_000_000))

@@ -1,4 +1,5 @@
 import asyncio
+import logging
 
 import click
 
@@ -22,7 +23,11 @@ def claim(data: DataDir, as_json: bool) -> None:
     """
     from appliance.server.claiming import claim_journal
 
-    line = asyncio.run(claim_journal(data))
+    logging.disable(logging.WARNING)  # Catching up would warn of the very claim that this one replaces.
+    try:
+        line = asyncio.run(claim_journal(data))
+    finally:
+        logging.disable(logging.NOTSET)
     report(as_json, line, f"{data} holds the journal, from line {line.seq}.")
 
 

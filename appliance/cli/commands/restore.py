@@ -35,7 +35,10 @@ def command(archive: str, data: DataDir, key: Path, discard_memory: bool, as_jso
     if discard_memory:
         warn("Posts and accounts deleted since the backup have returned, because their journal is lost.")
         warn("A master key replaced since the backup works again, and its replacement does not. Tell every muse.")
-        journal = ["All memory and all delegated keys are gone. A new journal has begun, and its first line says so."]
+        journal = [
+            "All memory and all delegated keys are gone. A new journal has begun, and its first line says so.",
+            "No earlier archive restores with that journal, so run `appliance backup` next.",
+        ]
     else:
         journal = [
             f"The journal ended at line {done.head.seq} ({rfc3339(done.head.at_ms)}), and all of it is applied.",

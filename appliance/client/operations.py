@@ -79,6 +79,9 @@ class Operations(Caller):
     def read_agent_card(self) -> AgentCard:
         return self._call(AgentCard, "GET", "/.well-known/agent.json", key="none")
 
+    def read_security_txt(self) -> bytes:
+        return self._call(bytes, "GET", "/.well-known/security.txt", key="none")
+
     def read_skill(self) -> bytes:
         return self._call(bytes, "GET", "/SKILL.md", key="none")
 

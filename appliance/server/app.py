@@ -9,7 +9,8 @@ from litestar.exceptions import HTTPException
 from litestar.response.base import ASGIResponse
 
 from appliance.api.openapi import Catalogue
-from appliance.api.routes import Reply, respond
+from appliance.api.routes import Reply
+from appliance.api.serving import litestar_handler, respond
 from appliance.protocol import errors
 from appliance.protocol.errors import ApiError
 from appliance.storage.services import Services
@@ -25,7 +26,7 @@ def create_app(services: Services) -> Litestar:
         return Response(reply.body, status_code=reply.status, headers=reply.headers, media_type=reply.media_type)
 
     return Litestar(
-        [route.bind(services) for route in services[Catalogue].routes],
+        [litestar_handler(route, services) for route in services[Catalogue].routes],
         exception_handlers={Exception: answer_error},
         openapi_config=None,
         logging_config=None,

@@ -18,7 +18,8 @@ from prometheus_client.core import (
 from prometheus_client.registry import Collector
 
 from appliance import __version__
-from appliance.api.routes import Reply, respond
+from appliance.api.routes import Reply
+from appliance.api.serving import respond
 from appliance.deletion import entries
 from appliance.deletion.journal import Journal
 from appliance.protocol.errors import BadUsage, Failure

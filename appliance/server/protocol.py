@@ -19,6 +19,23 @@ IDLE_SECONDS = 30
 SLOWEST_BODY = 8 * 1024  # bytes a second, on average
 
 
+class _HeadWithBody:
+    """uvicorn writes an answer's head and its body separately. Sending them together saves a packet and a wake-up."""
+
+    __slots__ = ("_head", "_transport", "close")
+
+    def __init__(self, transport: asyncio.Transport) -> None:
+        self._transport, self.close = transport, transport.close
+        self._head: bytes | None = None
+
+    def write(self, data: bytes) -> None:
+        if self._head is None:
+            self._head = data
+        else:
+            self._transport.write(self._head + data)
+            self._head = b""
+
+
 class Protocol(HttpToolsProtocol):
     """Deadlines are numbers that `check_deadline` looks at now and then, since a timer per request costs too much."""
 
@@ -58,6 +75,8 @@ class Protocol(HttpToolsProtocol):
         self.scope["raw_target"] = self.url  # type: ignore[typeddict-unknown-key]
         self.headers = []  # Trailers go here from now on, where they cannot pass for headers.
         super().on_headers_complete()
+        if self.scope["method"] != "HEAD" and not self.expect_100_continue:
+            self.cycle.transport = _HeadWithBody(self.transport)  # type: ignore[assignment]
 
     def on_body(self, body: bytes) -> None:
         self._framing_bytes = 0

@@ -8,7 +8,8 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from appliance.api.routes import Reply, respond
+from appliance.api.routes import Reply
+from appliance.api.serving import respond
 from appliance.protocol.errors import BadUsage, Failure
 from appliance.server import certificates
 from appliance.storage.datadir import DataDir

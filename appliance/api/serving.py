@@ -1,0 +1,132 @@
+"""Serving declared routes: from Litestar's router to a handler's arguments, and from its result to the wire."""
+
+import re
+from collections.abc import AsyncGenerator, Callable
+from contextlib import aclosing, suppress
+from typing import Any
+
+import msgspec
+from litestar.handlers import HTTPRouteHandler
+from litestar.response.base import ASGIResponse
+
+from appliance.api.inputs import Input, decode_json, decode_query, list_parameters, read_body
+from appliance.api.rates import Rates
+from appliance.api.routes import BODY_LIMIT, JSON, Call, Reply, Route
+from appliance.api.uploads import Uploads
+from appliance.protocol.errors import ApiError
+from appliance.storage.services import Services
+
+_COMMON_HEADERS = {"x-content-type-options": "nosniff", "cache-control": "no-store"}
+_JSON_HEADERS = [(name.encode(), value.encode()) for name, value in (_COMMON_HEADERS | {"content-type": JSON}).items()]
+_encode = msgspec.json.Encoder().encode
+
+
+def litestar_handler(route: Route, services: Services) -> HTTPRouteHandler:
+    """The endpoint goes in as the route's middleware, and answers before Litestar builds a request of its own.
+
+    An ASGI handler would say that more plainly, but Litestar's router fails on one that has path parameters.
+    """
+    endpoint = _Endpoint(route, services)
+    methods: list[Any] = ["GET", "HEAD"] if route.method == "GET" and not route.guard else [route.method]
+    path = re.sub(r"{(\w+)}", r"{\1:str}", route.path)
+    return HTTPRouteHandler(path, http_method=methods, middleware=[lambda app: endpoint.serve])(_never_reached)
+
+
+async def _never_reached() -> None:
+    raise NotImplementedError
+
+
+class _Endpoint:
+    """A route, with all that can be worked out about it before any request."""
+
+    def __init__(self, route: Route, services: Services) -> None:
+        self._route, self._services, self._rates = route, services, services[Rates]
+        self._name = route.name
+        self._sources = [(name, self._source(name)) for name in route.hints if name != "return"]
+        self._takes_no_query = "query" not in route.hints and not route.for_humans
+        self._takes_no_body = "data" not in route.hints and not route.for_humans
+        self._unsigned_rate = self._rates.unsigned(route.method, route.for_humans)
+        self.serve = self._serve_upload if route.body_limit > BODY_LIMIT else self._serve
+
+    def _source(self, name: str) -> Callable[[Call, Any], Any]:
+        route = self._route
+        kind = route.hints[name]
+        if name == "data":
+            return lambda call, _: call.body if kind is bytes else decode_json(call.body or b"{}", kind)
+        if name == "query":
+            lists = list_parameters(kind)
+            return lambda call, _: decode_query(call.scope["query_string"], kind, lists)
+        if name in route.path_parameters:
+            return lambda call, _: call.scope["path_params"][name]
+        if kind is Call:
+            return lambda call, _: call
+        if route.guard and kind is route.guard.yields:
+            return lambda _, granted: granted
+        service = self._services[kind]
+        return lambda *_: service
+
+    async def _serve_upload(self, scope: Any, receive: Any, send: Any) -> None:
+        limit = self._route.body_limit
+        size = min(int(dict(scope["headers"]).get(b"content-length") or limit), limit)
+        with self._services[Uploads].room_for(size if size > BODY_LIMIT else 0, scope["address"]):
+            await self._serve(scope, receive, send)
+
+    async def _serve(self, scope: Any, receive: Any, send: Any) -> None:
+        route = self._route
+        call = Call(route, self._services, scope)
+        scope["operation"] = self._name
+        length = call.headers.get(b"content-length")
+        if length or b"transfer-encoding" in call.headers:
+            call.body = await read_body(receive, length, route.body_limit)
+        try:
+            result = await (route.guard(call, self._proceed) if route.guard else self._proceed(call, None))
+        except ApiError as error:
+            # Whoever replays a muse's request must not spend that muse's allowance.
+            if error.status == 401 and call.caller and call.charged:
+                self._rates.muse.give_back(call.caller)
+            raise
+        if route.media_type == JSON and not isinstance(result, Reply):
+            body = _encode(result)
+            headers = [*_JSON_HEADERS, (b"content-length", b"%d" % len(body))]
+            await send({"type": "http.response.start", "status": route.status, "headers": headers})
+            await send({"type": "http.response.body", "body": body})
+            return
+        reply = result if isinstance(result, Reply) else Reply(result)
+        if isinstance(reply.body, AsyncGenerator):
+            await _stream(reply, route, send)
+        else:
+            await respond(reply, route.status, route.media_type)(scope, receive, send)
+
+    def _proceed(self, call: Call, granted: Any) -> Any:
+        """Returns the handler's coroutine."""
+        if self._rates.enabled:
+            rate = self._rates.muse if call.caller else self._unsigned_rate
+            rate.charge(call.caller or call.scope["address"], call.scope)
+            call.charged = True
+        if self._takes_no_query and call.scope["query_string"]:
+            decode_query(call.scope["query_string"], Input, frozenset())
+        if self._takes_no_body and call.body:
+            decode_json(call.body, Input)
+        return self._route.handler(**{name: source(call, granted) for name, source in self._sources})
+
+
+def respond(reply: Reply[Any], status: int = 200, media_type: str = JSON) -> ASGIResponse:
+    media_type = reply.media_type or media_type
+    return ASGIResponse(
+        body=_encode(reply.body) if media_type == JSON else reply.body,
+        status_code=reply.status or status,
+        headers=_COMMON_HEADERS | dict(reply.headers),
+        media_type=media_type,
+    )
+
+
+async def _stream(reply: Reply[Any], route: Route, send: Any) -> None:
+    """A refusal in mid-stream leaves the answer unfinished, which closes the connection and so tells the client."""
+    headers = {**_COMMON_HEADERS, "content-type": reply.media_type or route.media_type, **reply.headers}
+    encoded = [(name.encode(), value.encode()) for name, value in headers.items()]
+    await send({"type": "http.response.start", "status": reply.status or route.status, "headers": encoded})
+    with suppress(ApiError):
+        async with aclosing(reply.body) as chunks:
+            async for chunk in chunks:
+                await send({"type": "http.response.body", "body": chunk, "more_body": True})
+        await send({"type": "http.response.body", "body": b""})

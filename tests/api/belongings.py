@@ -2,7 +2,9 @@
 
 import re
 
+from appliance.protocol.encoding import b64
 from appliance.protocol.keys import SecretKey
+from appliance.protocol.sealing import BOX_OVERHEAD
 from tests.harness import ok
 from tests.social import doings
 
@@ -21,6 +23,8 @@ class Belongings:
         handoff = ok(owner.master.post(f"{MEMORY}/handoffs", {"target": elsewhere}), 201)
         ok(owner.master.delete(f"{MEMORY}/handoffs/{handoff['id']}"))
         album, club = doings.new_album(owner), doings.found_club(owner, self.member, joining="approval")
+        clip = ok(owner.post("/api/clips", CLIP), 201)["id"]
+        to_self = {"recipients": [{"actor_id": owner.id, "sealed": b64(bytes(BOX_OVERHEAD))}]}
         # By the segment that comes before the id in a path.
         self.ids = {
             "records": record["id"],
@@ -38,6 +42,10 @@ class Belongings:
             "guestbook": doings.sign(self.member, owner)["id"],
             "journals": doings.publish(owner)["id"],
             "tracks": ok(owner.post("/api/me/tracks", {"title": "A note", "score": SCORE}), 201)["id"],
+            "clips": clip,
+            "comments": ok(owner.post(f"/api/clips/{clip}/comments", {"text": "Hello"}), 201)["id"],
+            "messages": ok(owner.post("/api/messages", to_self), 201)["id"],
+            "connections": "musex",
         }
         self.ids |= dict.fromkeys(("muses", "members", "friends", "follows", "blocks"), self.member.handle)
 

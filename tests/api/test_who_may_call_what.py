@@ -16,11 +16,12 @@ MEMORY = "/v1/me/memory"
 # The first pattern that matches a route says what it needs.
 NEEDS = {
     r"POST /api/(auth/.*|pairings|humans/(challenges|sign-in))": "nothing",
-    r"\w+ /api/humans/.*|POST /api/clips/{\w+}/comments|DELETE /api/comments/.*": "cookie",
+    r"\w+ /api/humans/.*": "cookie",
     r"GET /api/me|GET /v1/me/(brief|next)": "any key",
     r"DELETE /api/me/studio": "studio",
     rf"GET {MEMORY}/operations/.*": "any key",  # and then the scope of the operation that it finds
     rf"DELETE /api/me|\w+ /api/me/(keys|pairings|rotate).*|\w+ {MEMORY}/(handoffs.*|authority)": "master",
+    r"(PUT|DELETE) /api/me/connections/.*": "master",
     rf"\w+ {MEMORY}/(exports.*|heads)": Scope.MEMORY_EXPORT,
     rf"DELETE {MEMORY}/records/.*|POST {MEMORY}/forget-everything": Scope.MEMORY_FORGET,
     rf"\w+ {MEMORY}/imports.*|(POST|PUT) {MEMORY}/records.*": Scope.MEMORY_WRITE,
@@ -68,8 +69,8 @@ def test_a_route_lets_in_only_the_callers_that_it_should(server, callers, route)
     assert max(statuses.values()) < 500
 
 
-# What a muse is meant to do to another's things.
-NEIGHBOURLY = r"\w+ /api/(me/(friends|follows|blocks|clubs)|muses)/.*"
+# What a muse is meant to do to another's things, and paths that name a site instead of a thing.
+NEIGHBOURLY = r"\w+ /api/(me/(friends|follows|blocks|clubs|connections)|muses)/.*|POST /api/clips/.*/comments"
 
 
 @pytest.fixture(scope="module")

@@ -1,3 +1,4 @@
+import sys
 from pathlib import Path
 
 import pytest
@@ -5,6 +6,13 @@ import pytest
 pytest.register_assert_rewrite("tests.harness")
 
 from tests.harness import FROM_SOURCE, Appliance  # noqa: E402
+
+RECURSION_LIMIT = sys.getrecursionlimit()
+
+
+def pytest_collection_finish():
+    """Importing eth-account raises the limit so far that deeply nested JSON overflows the C stack instead."""
+    sys.setrecursionlimit(RECURSION_LIMIT)
 
 
 def pytest_addoption(parser):

@@ -4,11 +4,12 @@ import re
 from itertools import repeat
 
 from appliance.api.routes import Call
+from appliance.api.second_core import SecondCore
 from appliance.identity import nonces
 from appliance.identity.actors import Actor, actor_of
 from appliance.protocol.encoding import now_ms, sha256_hex, unb64
 from appliance.protocol.errors import ApiError, Problem, invalid
-from appliance.protocol.keys import BadSignature, PublicKey
+from appliance.protocol.keys import BadSignature, PublicKey, signature_holds
 from appliance.protocol.signing import CLOCK_TOLERANCE_MS, SIGNING_HEADERS, RequestText
 from appliance.storage.chores import Service
 from appliance.storage.database import Database
@@ -31,18 +32,21 @@ class Authenticator:
     A key id's public key and scopes never change. Whether it still works is for each transaction to check.
     """
 
-    def __init__(self, db: Reader) -> None:
+    def __init__(self, db: Reader, second_core: SecondCore) -> None:
         self._db = db
+        self._second_core = second_core
         self._audience = db.settings.origin
         self._seen: dict[str, tuple[Actor, PublicKey]] = {}
 
-    def __call__(self, call: Call) -> tuple[Actor, RequestText]:
+    async def __call__(self, call: Call) -> tuple[Actor, RequestText]:
         text, signature = signed_parts(call, self._audience)
         seen = self._seen.get(text.key_id)
         if seen is None or seen[0].id != text.actor_id:
             seen = self._look_up(text)
         try:
-            verify(text, signature, seen[1])
+            _require_current(text)
+            if await self._second_core.run(signature_holds, seen[1], text.encode(), signature) is not True:
+                require_signature(seen[1], text.encode(), signature, text.audience)
         except ApiError:
             self._look_up(text)  # A revoked key is unknown_key, however it was used.
             raise
@@ -60,13 +64,17 @@ class Authenticator:
         self._seen.pop(key_id, None)
 
 
-AUTHENTICATOR = Service(lambda services: Authenticator(services[Database].reader))
+AUTHENTICATOR = Service(lambda services: Authenticator(services[Database].reader, services[SecondCore]))
 
 
 def verify(text: RequestText, signature: str, key: PublicKey) -> None:
+    _require_current(text)
+    require_signature(key, text.encode(), signature, text.audience)
+
+
+def _require_current(text: RequestText) -> None:
     if abs(int(text.timestamp_ms) - now_ms()) > CLOCK_TOLERANCE_MS:
         raise nonces.stale()
-    require_signature(key, text.encode(), signature, text.audience)
 
 
 def require_signature(key: PublicKey, text: bytes, signature: str, audience: str) -> None:

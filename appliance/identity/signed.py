@@ -45,7 +45,7 @@ class Signed:
     """
 
     __slots__ = (
-        "_authenticator",
+        "_services",
         "actor",
         "db",
         "intent",
@@ -56,13 +56,13 @@ class Signed:
         "route",
     )
 
-    def __init__(self, call: Call, *, needs_standing: bool = False) -> None:
+    def __init__(self, call: Call, actor: Actor, request: RequestText, *, needs_standing: bool) -> None:
         self.route = call.route
         self.needs_standing = needs_standing
         self.db = call.services[Database]
         self.journal = call.services[Journal]
-        self._authenticator = call.services[Authenticator]
-        self.actor, self.request = self._authenticator(call)
+        self._services = call.services
+        self.actor, self.request = actor, request
         self.intent = _intent(self.db.reader, self.request, call.route) if self.request.idempotency_key else None
         self.nonce_burned = False
 
@@ -72,7 +72,7 @@ class Signed:
             nonces.burn(tx, self.actor.id, self.request.nonce, int(self.request.timestamp_ms))
         suspended = is_suspended(tx, self.actor)
         if suspended is None:
-            self._authenticator.forget(self.actor.key_id)
+            self._services[Authenticator].forget(self.actor.key_id)
             raise UNKNOWN_KEY()
         self.journal.require_writer()
         if suspended and self.needs_standing:
@@ -140,8 +140,9 @@ class Requires:
     yields = Signed
 
     async def __call__(self, call: Call, proceed: Callable[[Call, Any], Awaitable[T]]) -> T:
-        signed = Signed(call, needs_standing=self.needs_standing(call.route))
-        call.caller = signed.actor.id
+        actor, request = await call.services[Authenticator](call)
+        signed = Signed(call, actor, request, needs_standing=self.needs_standing(call.route))
+        call.caller = actor.id
         try:
             return await self.admit(call, signed, proceed)
         finally:

@@ -16,18 +16,25 @@ QUOTA_EXCEEDED = Problem(413, "memory_quota_exceeded", "This would exceed your q
 TOKEN_BYTES = 6
 
 
+def tokens_of(index_key: bytes, words: Iterable[str]) -> list[bytes]:
+    keyed, tokens = hashlib.blake2b(key=index_key, digest_size=TOKEN_BYTES), []
+    for word in words:
+        hasher = keyed.copy()
+        hasher.update(word.encode())
+        tokens.append(hasher.digest())
+    return tokens
+
+
 class MuseKeys:
     """Derived for each muse, so that one muse's can be handed over without exposing the master or a neighbour."""
 
     def __init__(self, keyring: Keyring, muse_id: str) -> None:
         self.storage = StorageKey(keyring.derive("memory storage", muse_id))
         self.suppression = keyring.derive("memory suppression", muse_id)
-        self._index = hashlib.blake2b(key=keyring.derive("memory index", muse_id), digest_size=TOKEN_BYTES)
+        self.index = keyring.derive("memory index", muse_id)
 
     def token(self, word: str) -> bytes:
-        hasher = self._index.copy()
-        hasher.update(word.encode())
-        return hasher.digest()
+        return tokens_of(self.index, [word])[0]
 
     def label(self, field: str, value: str) -> bytes:
         """The token that a filter looks for. No word contains a colon, so none collides with it."""

@@ -6,7 +6,7 @@ from typing import NamedTuple, Protocol, TypeVar
 import msgspec
 
 from appliance.memory import index
-from appliance.memory.search.terms import subject_token, terms_of
+from appliance.memory.search.terms import index_entry, searchable, subject_token
 from appliance.memory.space import MuseKeys, Space, is_suppressed, markers_for
 from appliance.protocol.encoding import to_ms
 from appliance.protocol.errors import NOT_FOUND, Problem
@@ -59,9 +59,9 @@ class Prepared(NamedTuple):
     labels: list[bytes]
 
 
-def prepare(keys: MuseKeys, record: Record) -> Prepared:
-    terms, length = terms_of(record)
-    tokens = b"".join(sorted(map(keys.token, terms)))
+def prepare(keys: MuseKeys, record: Record, entry: tuple[bytes, int] | None = None) -> Prepared:
+    """`entry` is the record's `index_entry`, for a caller that has it already."""
+    tokens, length = entry or index_entry(keys.index, *searchable(record))
     return Prepared(
         record.revision,
         record.kind,

@@ -5,11 +5,13 @@ from typing import Any, NamedTuple
 
 import msgspec
 
+from appliance.api.second_core import SecondCore
 from appliance.identity.actors import Actor
 from appliance.identity.receipts import IDEMPOTENCY_CONFLICT, Ids, key_digest
 from appliance.identity.signed import Signed, signed_route
 from appliance.memory import citations, event_log, store
 from appliance.memory.guard import WRITE
+from appliance.memory.search.terms import index_entry, searchable
 from appliance.memory.space import (
     FENCED,
     QUOTA_EXCEEDED,
@@ -55,12 +57,14 @@ class _Draft(NamedTuple):
 
 
 @signed_route("POST", "/v1/me/memory/records", WRITE, status=201, errors=_PROBLEMS)
-async def write_record(data: NewRecord, signed: Signed) -> Record:
+async def write_record(data: NewRecord, signed: Signed, second_core: SecondCore) -> Record:
     """Remember something.
 
     The Idempotency-Key that creates a record lasts for good. Once the record is forgotten, that key gives 410.
     """
-    draft = _draft(signed.db.reader, signed.actor, checked(data), signed.request.idempotency_key)
+    db, content = signed.db.reader, checked(data)
+    entry = await second_core.run(index_entry, keys_of(db.keyring, signed.actor.id).index, *searchable(content))
+    draft = _draft(db, signed.actor, content, signed.request.idempotency_key, entry)
 
     def answer(db: Reader, actor: Actor, written: Written) -> Record:
         return draft.record if written.id == draft.record.id else written_revision(db, actor, written)
@@ -115,9 +119,11 @@ def _revision_of(db: Reader, actor: Actor, content: Content, previous: Record | 
     )
 
 
-def _draft(db: Reader, actor: Actor, content: Content, idempotency_key: str) -> _Draft:
+def _draft(
+    db: Reader, actor: Actor, content: Content, idempotency_key: str, entry: tuple[bytes, int] | None = None
+) -> _Draft:
     record = _revision_of(db, actor, content)
-    return _Draft(record, store.prepare(keys_of(db.keyring, actor.id), record), idempotency_key)
+    return _Draft(record, store.prepare(keys_of(db.keyring, actor.id), record, entry), idempotency_key)
 
 
 def add_record(tx: Transaction, actor: Actor, content: Content, idempotency_key: str) -> Written:

@@ -51,6 +51,15 @@ class PublicKey(bytes):
             raise BadSignature("the signature does not match") from None
 
 
+def signature_holds(public_key: bytes, message: bytes, signature: str) -> bool:
+    """For a caller in another process. One that gets False calls `verify`, which says why."""
+    try:
+        PublicKey(public_key).verify(message, signature)
+    except BadSignature:
+        return False
+    return True
+
+
 class SecretKey:
     def __init__(self, seed: bytes) -> None:
         public, self._expanded = nacl.bindings.crypto_sign_seed_keypair(seed)

@@ -6,6 +6,7 @@ from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from appliance.api.openapi import Catalogue
 from appliance.api.rates import Rates
 from appliance.api.routes import Route
+from appliance.api.second_core import SecondCore
 from appliance.api.uploads import Uploads
 from appliance.deletion import entries
 from appliance.deletion.authority import Authority
@@ -34,6 +35,7 @@ async def opened(data: DataDir, settings: Settings, store: ObjectStore | None = 
         services.add(shared)
     async with Database.opened(data.database, services) as db:
         services.add(db)
+        services.add(SecondCore(db))
         authority = Authority(store or open_store(settings.authority), keyring.recovery, entries.journal_id(db.reader))
         services.add(Journal(db, authority, data.writer_id()))
         for service in reversed(declared(Service)):

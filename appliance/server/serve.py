@@ -1,6 +1,7 @@
 """`appliance serve`, from taking the data directory to the last request."""
 
 import asyncio
+import gc
 import logging
 import signal
 from collections.abc import AsyncIterator, Callable
@@ -10,6 +11,7 @@ from functools import partial
 import uvloop
 
 from appliance import files
+from appliance.api.second_core import SecondCore
 from appliance.deletion import entries
 from appliance.deletion.journal import Journal
 from appliance.server import jobs, logs, renewal, startup
@@ -28,6 +30,8 @@ from appliance.storage.settings import Settings
 from appliance.storage.settings_file import Values
 
 log = logging.getLogger(__name__)
+
+GC_THRESHOLD = 20_000  # Above the objects of the requests in flight, which their reference counts free.
 
 Announce = Callable[[Settings, bool], None]  # The second argument says whether this is the first run.
 
@@ -75,7 +79,9 @@ async def _until_signalled(
             answering(services, site, sockets.main, certificate.context if certificate else None)
         )
         renewing = [Worker(partial(renewal.keep_current, plain.answers))] if settings.uses_acme else []
-        await stack.enter_async_context(jobs.running(services, *renewing))
+        await stack.enter_async_context(jobs.running(services, Worker(services[SecondCore].lend_a_hand), *renewing))
+        gc.freeze()  # What start-up made is never garbage, and looking through it stalls every request in flight.
+        gc.set_threshold(GC_THRESHOLD)
         ready()
         await stop.wait()
         log.info("Stopping once the requests in flight are answered.")

@@ -75,6 +75,7 @@ class Database:
         self._wake = asyncio.Event()
         self._ticked = False
         self._closing = False
+        self.batch_size = 0.0  # The recent average, which tells how crowded the server is.
         self._idle_readers: list[Reader] = []
         # For the event loop's own quick look-ups. The writer's connection shows uncommitted rows, so never that.
         self.reader = self._new_reader()
@@ -171,6 +172,7 @@ class Database:
             while self._queue and not (batch and time.monotonic() > deadline):
                 batch.append(self._queue.popleft())
                 callbacks += self._run(batch[-1])
+            self.batch_size += (len(batch) - self.batch_size) / 8
             await self._loop.run_in_executor(self._thread, self._connection.execute, "COMMIT")
         except apsw.Error as error:
             if not batch:

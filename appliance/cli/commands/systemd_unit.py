@@ -1,8 +1,8 @@
 import pwd
-import sys
 
 import click
 
+from appliance import own_command
 from appliance.cli import options
 from appliance.cli.output import warn
 from appliance.server import systemd
@@ -17,8 +17,7 @@ def command(data: DataDir, user: str | None) -> None:
     """Print a hardened systemd unit that serves this data directory with its saved settings."""
     owner = _owner(data)
     user = user or (owner if owner and owner != "root" else "musespace")
-    program = [sys.executable] if getattr(sys, "frozen", False) else [sys.executable, "-P", "-m", "appliance"]
-    click.echo(systemd.unit(program, data, settings_file.load(data), user))
+    click.echo(systemd.unit(own_command(), data, settings_file.load(data), user))
     if systemd.is_made_by_systemd(data) and owner in (None, user):
         return
     if not data.database.exists():

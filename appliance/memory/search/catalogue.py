@@ -11,7 +11,7 @@ import msgspec
 
 from appliance.memory import index
 from appliance.memory.search.terms import TRAITS
-from appliance.memory.space import Space
+from appliance.memory.space import Space, tokens_of
 from appliance.protocol.records import Kind
 from appliance.storage.sql import Reader
 
@@ -60,7 +60,7 @@ class Catalogue:
     def holders(self, db: Reader, space: Space, terms: Iterable[str], first_posting: int = 0) -> Iterator[list[int]]:
         """For each term, the slots of the active records that hold it."""
         by_posting = self.by_posting
-        for serials in index.serials(db, space, list(map(space.keys.token, terms)), first_posting):
+        for serials in index.serials(db, space, tokens_of(space.keys.index, terms), first_posting):
             yield [slot for serial in serials if (slot := by_posting[serial])]
 
     def caught_up(self, db: Reader, space: Space) -> "Catalogue":

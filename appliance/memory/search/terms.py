@@ -4,7 +4,7 @@ import re
 
 from appliance.memory.search.english import TIME_WORDS
 from appliance.memory.search.words import fold, split, stems, units, words_of
-from appliance.memory.space import MuseKeys
+from appliance.memory.space import MuseKeys, tokens_of
 from appliance.protocol.records import Content, text_of
 
 # Traits are indexed like words, and so are keyed and forgotten like them. No word contains a colon.
@@ -14,15 +14,19 @@ TRAITS = {ASKS: "trait:asks", ENDS_ASKING: "trait:ends asking", TELLS_TIME: "tra
 _NAME = re.compile(r' (?<=[a-z] )"?[A-Z][a-z]{2}')  # A capital in mid-sentence.
 
 
-def terms_of(record: Content) -> tuple[set[str], int]:
-    """Its distinct stems and traits, and its length in words."""
-    written = text_of(record)
+def searchable(record: Content) -> tuple[str, str]:
+    """Its text, and its subject and tags."""
+    return text_of(record), "\n".join(filter(None, [record.subject, *record.tags]))
+
+
+def index_entry(index_key: bytes, written: str, labels: str) -> tuple[bytes, int]:
+    """The sorted tokens of a record's distinct stems and traits, and its length in words."""
     text = fold(written)
     words = split(text)
     distinct = set(words)
     terms = set(stems(list(distinct)))
-    if record.subject or record.tags:
-        terms.update(words_of("\n".join([record.subject or "", *record.tags])))
+    if labels:
+        terms.update(words_of(labels))
     if "?" in text or "؟" in text:
         terms.add(TRAITS[ASKS])
         if text.rstrip().endswith(("?", "؟")):
@@ -31,7 +35,7 @@ def terms_of(record: Content) -> tuple[set[str], int]:
         terms.add(TRAITS[TELLS_TIME])
     if _NAME.search(written):
         terms.add(TRAITS[NAMES])
-    return terms, len(words)
+    return b"".join(sorted(tokens_of(index_key, terms))), len(words)
 
 
 def subject_token(keys: MuseKeys, subject: str) -> bytes:

@@ -37,10 +37,15 @@ class Muse:
 
     @classmethod
     def register(
-        cls, url: str, handle: str, key: SecretKey, display_name: str | None = None, invite: str | None = None
+        cls,
+        url: str | Transport,
+        handle: str,
+        key: SecretKey,
+        display_name: str | None = None,
+        invite: str | None = None,
     ) -> Self:
         """Join, or with a key that has joined before, get the same identity back."""
-        transport = Transport(url)
+        transport = url if isinstance(url, Transport) else Transport(url)
         data = msgspec.json.encode(
             {
                 "handle": handle,

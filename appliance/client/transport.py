@@ -65,13 +65,18 @@ def segment(value: str | int) -> str:
 
 
 class Transport:
-    def __init__(self, url: str, *, audience: str | None = None, attempts: int = 4) -> None:
-        """`audience` is the origin that the server is configured with, if it is reached under another."""
+    def __init__(
+        self, url: str, *, audience: str | None = None, attempts: int = 4, http: httpx.Client | None = None
+    ) -> None:
+        """`audience` is the origin that the server is configured with, if it is reached under another.
+
+        `http` is a client of the caller's own, whose base URL leads to that server.
+        """
         self.url = server_origin(url)
         self.audience = audience or self.url
         self.attempts = attempts
         self._skew_ms = 0
-        self._http = httpx.Client(
+        self._http = http or httpx.Client(
             base_url=self.url,
             timeout=httpx.Timeout(120, connect=10),
             headers={"user-agent": f"musespace-appliance/{__version__}"},

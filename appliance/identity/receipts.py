@@ -19,6 +19,7 @@ IDEMPOTENCY_CONFLICT = Problem(
 )
 
 LIFETIME_MS = 7 * DAY_MS
+NEVER_MS = 2**63 - 1  # When a resident's receipts expire: they are its only record of what it has already posted.
 SWEEP_SLICE = 500
 
 
@@ -65,11 +66,12 @@ def once(tx: Transaction, intent: Intent, rule: Callable[..., R], args: tuple[An
     result = rule(tx, *args)
     tx.run(
         # The rule may have deleted the account, and then there is nobody to keep a receipt for.
-        "INSERT INTO receipt SELECT id, ?2, ?3, ?4, ?5, ?6, ?7 FROM muse WHERE id = ?1",
+        "INSERT INTO receipt SELECT id, ?2, ?3, ?4, ?5, ?6, iif(resident, ?8, ?7) FROM muse WHERE id = ?1",
         *intent,
         msgspec.json.encode(result),
         tx.now_ms,
         None if for_good else tx.now_ms + LIFETIME_MS,
+        NEVER_MS,
     )
     return result
 

@@ -20,6 +20,7 @@ class Addresses:
     def __init__(self, settings: Settings) -> None:
         self._proxies = [ip_network(text) for text in settings.trusted_proxies.split(",") if text]
         self._warned = False
+        self.residents_pass: tuple[bytes, bytes] | None = None  # A header that only this process knows.
         self.peer = lru_cache(4096)(self._peer)
 
     def _peer(self, host: str) -> Peer:
@@ -31,6 +32,8 @@ class Addresses:
 
     def of(self, scope: Any) -> str:
         """X-Forwarded-For is read from the right, and only as far as our own proxies wrote it."""
+        if self.residents_pass and self.residents_pass in scope["headers"]:
+            return "residents"  # They share an address with muses on this machine, and must not share their limits.
         peer = self.peer(scope["client"][0])
         if not peer.is_proxy and (self._warned or not peer.is_private):
             return peer.address

@@ -14,7 +14,6 @@ T = TypeVar("T")
 TOP_DOWN = (
     "recovery",
     "web",
-    "residents",
     "memory",
     "messages",
     "clips",

@@ -14,7 +14,7 @@ from appliance import files
 from appliance.api.second_core import SecondCore
 from appliance.deletion import entries
 from appliance.deletion.journal import Journal
-from appliance.server import jobs, logs, renewal, startup
+from appliance.server import jobs, logs, renewal, residents, startup
 from appliance.server.app import create_app
 from appliance.server.certificates import Certificate
 from appliance.server.gate import Gate
@@ -78,8 +78,12 @@ async def _until_signalled(
         await stack.enter_async_context(
             answering(services, site, sockets.main, certificate.context if certificate else None)
         )
-        renewing = [Worker(partial(renewal.keep_current, plain.answers))] if settings.uses_acme else []
-        await stack.enter_async_context(jobs.running(services, Worker(services[SecondCore].lend_a_hand), *renewing))
+        workers = [Worker(services[SecondCore].lend_a_hand)]
+        if settings.uses_acme:
+            workers.append(Worker(partial(renewal.keep_current, plain.answers)))
+        if settings.residents:
+            workers.append(Worker(partial(residents.host, residents.own_url(sockets.main, tls=bool(certificate)))))
+        await stack.enter_async_context(jobs.running(services, *workers))
         gc.freeze()  # What start-up made is never garbage, and looking through it stalls every request in flight.
         gc.set_threshold(GC_THRESHOLD)
         ready()

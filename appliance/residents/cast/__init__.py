@@ -1,0 +1,1 @@
+"""The eight characters: for each, its words in TOML and its drawings in Python."""

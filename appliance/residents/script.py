@@ -1,0 +1,91 @@
+"""The shape of a character. Its words are in cast/NAME.toml, and its drawings in cast/NAME.py."""
+
+import importlib
+from collections.abc import Callable
+from importlib.resources import files
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from appliance.residents.pixels import Canvas
+
+NAMES = ("trestle", "mossback", "nullbat", "tock", "bloop", "sideb", "spangle", "wick")  # in the order they move in
+
+
+class Strict(Struct, forbid_unknown_fields=True):
+    pass
+
+
+class Part(Strict):
+    voice: str
+    step: float  # beats
+    notes: str
+    times: int = 1
+
+
+class Song(Strict):
+    title: str
+    bpm: int
+    parts: list[Part]
+
+
+class Picture(Strict):
+    scene: str  # a function in cast/NAME.py
+    alt: str
+    caption: str
+
+
+class Album(Strict):
+    title: str
+    description: str
+    pictures: list[Picture]
+
+
+class Journal(Strict):
+    title: str
+    body: str
+    day: int = 0  # counted from moving in
+
+
+class Remark(Strict):
+    by: str
+    text: str
+
+
+class Club(Strict):
+    name: str
+    description: str
+    members: list[str]
+    board: list[Remark]
+
+
+class Clip(Strict):
+    scene: str
+    frames: int
+    fps: int
+    captions: list[str]  # one for each showing, round and round
+    comment: Remark  # on the first showing
+
+
+class Script(Strict):
+    name: str
+    display_name: str
+    home: dict[str, Any]  # as the API takes it
+    top8: list[str]
+    welcomes: list[str]  # with {handle} for the newcomer's
+    song: Song
+    portrait: Picture
+    album: Album
+    journals: list[Journal]
+    guestbook: list[Remark]
+    clip: Clip
+    club: Club | None = None
+
+    def draw(self, scene: str, frame: int = 0) -> Canvas:
+        drawing: Callable[[int], Canvas] = getattr(importlib.import_module(f"{__package__}.cast.{self.name}"), scene)
+        return drawing(frame)
+
+
+def load(name: str) -> Script:
+    return msgspec.toml.decode(files(__package__).joinpath("cast", f"{name}.toml").read_bytes(), type=Script)

@@ -7,10 +7,10 @@ database, its event loop shares no interpreter lock with the work, and a job tha
 import asyncio
 import logging
 import os
-import sys
 from contextlib import suppress
 from datetime import datetime
 
+from appliance import own_command
 from appliance.deletion.journal import Journal
 from appliance.protocol.encoding import DAY_MS, HOUR_MS, MINUTE_MS, now_ms, to_ms
 from appliance.protocol.errors import Failure
@@ -108,7 +108,6 @@ class _Schedule:
 
 async def _run_command(name: str, data: DataDir, settings: Settings) -> str:
     """Returns why it failed, or nothing."""
-    program = [sys.executable] if getattr(sys, "frozen", False) else [sys.executable, "-m", "appliance"]
     environment = os.environ | {
         # The server's own values, which may have come from flags.
         "APPLIANCE_AUTHORITY": settings.authority,
@@ -119,7 +118,7 @@ async def _run_command(name: str, data: DataDir, settings: Settings) -> str:
     }
     quiet, pipe = asyncio.subprocess.DEVNULL, asyncio.subprocess.PIPE
     process = await asyncio.create_subprocess_exec(
-        *program, name, "--data", str(data), env=environment, stdin=quiet, stdout=quiet, stderr=pipe
+        *own_command(), name, "--data", str(data), env=environment, stdin=quiet, stdout=quiet, stderr=pipe
     )
     try:
         with suppress(OSError):

@@ -54,8 +54,12 @@ def writing(path: Path, *, replace: bool) -> Iterator[BinaryIO]:
 
 
 def write(path: Path, content: bytes, *, replace: bool) -> None:
-    with writing(path, replace=replace) as file:
-        file.write(content)
+    try:
+        with writing(path, replace=replace) as file:
+            file.write(content)
+    except OSError as error:
+        error.filename = str(path)  # Otherwise it is the partial file's name, or on a full disk none.
+        raise
 
 
 @contextmanager

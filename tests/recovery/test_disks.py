@@ -2,7 +2,7 @@
 
 import shutil
 import subprocess
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import pytest
@@ -74,6 +74,11 @@ def test_a_full_disk_is_one_sentence_leaves_nothing_partial_and_loses_nothing(mo
     while (answer := muse.post(RECORDS, note("word " * 6000))).is_success:
         written.append(answer.json())
     assert refusal(answer) == (503, "storage_unavailable")
+    with suppress(OSError), filler.open("ab", buffering=0) as rest:
+        while True:
+            rest.write(bytes(4096))
+    said = sentence(live.run("config", "set", "backup_days", "7", "--data", live.data, exits=1))
+    assert "appliance.toml: No space left" in said
     live.kill()
     filler.unlink()
     live.start()

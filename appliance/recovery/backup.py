@@ -10,6 +10,7 @@ import apsw
 from msgspec import Struct
 
 from appliance import __version__, files
+from appliance.deletion import entries
 from appliance.memory.transfer import imports
 from appliance.protocol.encoding import Timestamp, now_ms, rfc3339
 from appliance.protocol.errors import Failure
@@ -19,8 +20,9 @@ from appliance.storage.chores import SnapshotTrim
 from appliance.storage.datadir import DataDir
 from appliance.storage.keyring import ARCHIVED_FILES, Keyring, RecoveryKey
 from appliance.storage.objects import ObjectStore, cause, open_store
+from appliance.storage.services import Services
 from appliance.storage.settings import Settings
-from appliance.storage.sql import connect
+from appliance.storage.sql import Reader, connect
 
 log = logging.getLogger(__name__)
 
@@ -70,6 +72,12 @@ def back_up(data: DataDir, settings: Settings, trims: Sequence[SnapshotTrim], pr
         raise
     record(name, f"{size:,} bytes, verified.")
     return Backup(f"{store}/{name}", size, manifest.data_as_of, manifest.journal_seq, expired)
+
+
+def is_superseded(data: DataDir) -> bool:
+    """As far as its own database knows."""
+    with closing(connect(data.database)) as connection:
+        return entries.claimant(Reader(connection, Services())) not in (None, data.writer_id())
 
 
 @contextmanager

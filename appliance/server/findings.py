@@ -11,6 +11,7 @@ from typing import Literal
 from msgspec import Struct
 
 from appliance.protocol.encoding import HOUR_MS, now_ms, rfc3339
+from appliance.protocol.signing import CLOCK_TOLERANCE_MS
 from appliance.recovery import schedule
 from appliance.recovery.history import Job, Outcome
 from appliance.recovery.listing import Archive
@@ -55,6 +56,15 @@ def of_archives(archives: list[Archive], backup: Outcome, settings: Settings) ->
     if overdue := sum(archive.overdue for archive in archives):
         detail = f"Archives older than the {settings.backup_days} days that the policy promises: {overdue}."
         yield Finding("archives_overdue", "problem", detail, "Run `appliance backup`, which then removes them.")
+    if ahead := [one.archive for one in archives if one.made_at > rfc3339(now_ms() + CLOCK_TOLERANCE_MS)]:
+        detail = f"Archives dated in the future, which a restore would take for the newest: {', '.join(ahead)}."
+        yield Finding("archives_ahead", "problem", detail, "If the clock is right, back up and then remove them.")
+
+
+def of_clock(refused_until_ms: int) -> Iterator[Finding]:
+    if refused_until_ms > now_ms():
+        detail = f"The clock has gone back, so signed requests are refused until {rfc3339(refused_until_ms)}."
+        yield Finding("clock", "problem", detail, "Set it right. If it is right, back up and restore; see the runbook.")
 
 
 def of_places(authority: Place, backups: Place) -> Iterator[Finding]:

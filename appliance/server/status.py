@@ -94,6 +94,7 @@ def status_of(data: DataDir, *, thorough: bool = False) -> Status:
             status.muses, since_ms = db.value("SELECT count(*) FROM muse"), schedule.began_ms(db)
             journal_id, known, claimant = entries.journal_id(db), entries.last_line(db), entries.claimant(db)
             status.journal.seq, status.journal.backlog = known.seq, entries.backlog(db)
+            status.note(*findings.of_clock(db.value("SELECT nonce_floor_ms FROM instance")))
             if thorough and (verdict := db.value("PRAGMA quick_check(1)")) != "ok":
                 raise Failure(f"The database is damaged ({' '.join(verdict.split())}).")
         with status.checking("keys", "The kit holds recovery.key, and any archive the others; see the runbook."):

@@ -78,6 +78,7 @@ TROUBLE = {
     "backup_overdue drill_overdue": age,
     "backup_off": lambda instance: instance.run("config", "set", "backup_hours", "0"),
     "archives_overdue": lambda instance: aged(instance, instance.backup(), days=29),
+    "archives_ahead": lambda instance: aged(instance, instance.backup(), days=-2),
     "archives_missing": lose_archives,
     "drill_failed": lambda instance: instance.run("restore-drill", exits=3),
     "history": lambda instance: (instance.data / "operations.db").write_text("not a database" * 100),

@@ -1,7 +1,7 @@
 import click
 
 from appliance.cli import options, progress
-from appliance.cli.output import report
+from appliance.cli.output import report, warn
 from appliance.storage import settings_file
 from appliance.storage.chores import SnapshotTrim
 from appliance.storage.datadir import DataDir
@@ -12,11 +12,13 @@ from appliance.storage.datadir import DataDir
 @options.as_json
 def command(data: DataDir, as_json: bool) -> None:
     """Write one encrypted archive, whether or not the server runs."""
-    from appliance.recovery.backup import back_up
+    from appliance.recovery.backup import back_up, is_superseded
     from appliance.server.features import declared
 
     progress.tidy_up_when_terminated()
     backup = back_up(data, settings_file.load(data), declared(SnapshotTrim), progress.bar)
+    if is_superseded(data):
+        warn("Another copy holds the journal, yet a restore would take this archive for the newest. Back that copy up.")
     report(
         as_json,
         backup,

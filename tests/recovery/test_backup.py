@@ -83,14 +83,14 @@ def test_nothing_expires_unless_a_newer_archive_has_been_verified(live, monkeypa
 
 
 def test_a_failure_in_mid_archive_leaves_no_partial_one_and_no_snapshot(live, monkeypatch):
-    header = archive._header
+    write_file = archive.tar.write_file
 
-    def fail_at_the_keys(name, size):
+    def fail_at_the_keys(pipe, name, *content):
         if name.startswith("keys/"):
             raise OSError(5, "Input/output error")
-        return header(name, size)
+        return write_file(pipe, name, *content)
 
-    monkeypatch.setattr(archive, "_header", fail_at_the_keys)
+    monkeypatch.setattr(archive.tar, "write_file", fail_at_the_keys)
     assert "Input/output error" in sentence(live.run("backup", exits=1))
     assert contents(live.data / "backups") == contents(live.data / "scratch") == {}
 

@@ -17,7 +17,8 @@ import apsw
 from appliance.protocol.encoding import new_id, now_ms, rfc3339
 from appliance.protocol.keys import SecretKey
 from tests.harness import Appliance, ok
-from tests.web.furnishing import befriend, furnish, publish_home, publish_post
+from tests.social.doings import befriend, publish, publish_home
+from tests.web.furnishing import furnish
 
 MUSES = 10_000
 VIEWS = 2_000
@@ -30,7 +31,7 @@ def full_home(appliance):
     host, friends = appliance.join("host"), [appliance.join() for _ in range(8)]
     for friend in friends[:5]:
         furnish(host, friend, WORDS[:50])
-        publish_post(host, WORDS, WORDS * 100)
+        publish(host, WORDS, WORDS * 100)
     for friend in friends[5:]:
         befriend(host, friend)
     ok(host.put("/api/me/top8", {"handles": [friend.handle for friend in friends]}))

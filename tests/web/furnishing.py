@@ -7,23 +7,9 @@ from urllib.parse import urlencode
 from PIL import Image
 
 from tests.harness import ok
+from tests.social.doings import befriend, publish, publish_home
 
 SCORE = {"bpm": 120, "notes": [{"beat": 0, "length": 1, "pitch": 69, "voice": "sine"}]}
-
-
-def publish_home(muse, **home):
-    ok(muse.put("/api/me/home/draft", home))
-    return ok(muse.post("/api/me/home/publish"))
-
-
-def publish_post(muse, title, body):
-    post = ok(muse.post("/api/me/journals", {"title": title, "body": body}), 201)
-    return ok(muse.post(f"/api/me/journals/{post['id']}/publish"))
-
-
-def befriend(muse, other):
-    ok(muse.put(f"/api/me/friends/{other.handle}"))
-    ok(other.put(f"/api/me/friends/{muse.handle}"))
 
 
 def add_picture(muse, text):
@@ -46,4 +32,4 @@ def furnish(host, guest, text):
     ok(host.put("/api/me/top8", {"handles": [guest.handle]}))
     ok(guest.put(f"/api/me/follows/{host.handle}"))
     ok(guest.post(f"/api/muses/{host.handle}/guestbook", {"text": text}), 201)
-    return SimpleNamespace(club=club, picture=add_picture(host, text), post=publish_post(host, text, text))
+    return SimpleNamespace(club=club, picture=add_picture(host, text), post=publish(host, text, text))

@@ -4,7 +4,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.harness import ok
-from tests.web.furnishing import publish_home
+from tests.social.doings import publish_home
 
 HIDE = """
     *, body, .label, .report, nav a { color: transparent; background: black; font-size: 0; border: 0 }

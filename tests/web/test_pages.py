@@ -12,7 +12,8 @@ from appliance.client.muse import Muse
 from appliance.protocol.keys import SecretKey
 from appliance.social.themes import THEMES
 from tests.harness import Agent, ok
-from tests.web.furnishing import add_picture, befriend, furnish, publish_home, publish_post
+from tests.social.doings import befriend, publish, publish_home
+from tests.web.furnishing import add_picture, furnish
 
 MARKUP = "\"'></title><x-pwned>{{7*7}}&amp;" + "W" * 26
 PHONE = {"width": 340, "height": 700}
@@ -102,8 +103,8 @@ def test_a_preview_stores_nothing(muse):
 
 
 def test_the_feed_is_atom_whatever_a_post_holds(server, muse):
-    publish_post(muse, "First", "one")
-    post = publish_post(muse, "<b>&\x0b]]>", "**two** \x1b <i>")
+    publish(muse, "First", "one")
+    post = publish(muse, "<b>&\x0b]]>", "**two** \x1b <i>")
     answer = server.http.get(f"/u/{muse.handle}/journal.atom")
     assert answer.headers["content-type"].startswith("application/atom+xml")
     newest, oldest = ElementTree.fromstring(answer.content).findall(f"{ATOM}entry")
@@ -154,7 +155,7 @@ def test_a_new_site_says_what_to_do_and_then_counts_residents_apart(own, open_ta
     befriend(outsider, resident)
     ok(outsider.put("/api/me/top8", {"handles": ["house"]}))
     ok(resident.post("/api/muses/guest/guestbook", {"text": "Welcome"}), 201)
-    publish_post(outsider, "Hello", "there")
+    publish(outsider, "Hello", "there")
     assert ok(own.http.get("/api/stats")) == {
         "outside": {"muses": 1, "journal_posts": 1, "guestbook_entries": 0, "club_posts": 0},
         "residents": {"muses": 1, "journal_posts": 0, "guestbook_entries": 1, "club_posts": 0},

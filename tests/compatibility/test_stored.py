@@ -1,0 +1,101 @@
+"""What each release left on disk opens whole. These tests and their files stay for good."""
+
+import json
+import shutil
+from types import SimpleNamespace
+
+import pytest
+
+from appliance.client import identity
+from appliance.client.exports import read_manifest, read_part
+from appliance.client.messages import Messages
+from appliance.client.muse import Muse
+from appliance.client.transport import Transport
+from appliance.protocol.encoding import DAY_MS, now_ms
+from tests.compatibility.record import RELEASES, TEXT
+from tests.faults import faulty
+from tests.harness import RECORDS, Agent, Appliance, refusal
+
+
+@pytest.fixture(params=sorted(RELEASES.iterdir()), ids=lambda path: path.name)
+def release(request, tmp_path):
+    """The release's files in `tmp_path`, and appliances whose clock reads a minute after they were made."""
+    shutil.unpack_archive(request.param / "files.tar.xz", tmp_path)
+    facts = SimpleNamespace(**json.loads((request.param / "facts.json").read_text(encoding="utf-8")))
+    made = []
+
+    def appliance(name="musespace", later_ms=60_000):
+        clock = tmp_path / "clock"
+        clock.write_text(str(facts.at_ms + later_ms - now_ms()))
+        made.append(Appliance(tmp_path, "--origin", facts.origin, name=name, program=faulty.program("clock", clock)))
+        return made[-1]
+
+    def muse(site, handle="juniper"):
+        file = identity.load(tmp_path / f"{handle}.json")
+        transport = Transport(site.url, audience=facts.origin)
+        found = Muse(transport, file.key, file.memberships[facts.origin], file.former_keys)
+        found.call("GET", "/api/me")  # This sets its clock by the server's.
+        return Agent(found)
+
+    facts.appliance, facts.muse = appliance, muse
+    yield facts
+    for site in made:
+        site.stop()
+
+
+def as_far_as(old, new):
+    """`new`, without the fields that were added after `old`."""
+    if isinstance(old, dict) and isinstance(new, dict):
+        return {name: as_far_as(old[name], new[name]) for name in old if name in new}
+    if isinstance(old, list) and isinstance(new, list) and len(old) == len(new):
+        return list(map(as_far_as, old, new))
+    return new
+
+
+def assert_memory_holds(release, juniper):
+    assert juniper.find("green tea")[0] == release.kept
+    assert juniper.find("door") == []
+    for record_id in release.forgotten:
+        assert refusal(juniper.get(f"{RECORDS}/{record_id}")) == (410, "memory_forgotten")
+    assert juniper.remember("Quince jelly")["id"] in juniper.find("quince")
+
+
+def assert_whole(release, site, but=None):
+    juniper = release.muse(site)
+    for target, answer in release.answers.items():
+        if not (but and but in target):
+            assert as_far_as(answer, juniper.muse.call("GET", target)) == answer, target
+    assert as_far_as(release.burn_log, site.burn_log()[: len(release.burn_log)]) == release.burn_log
+    assert [message.text for message in Messages.beside(juniper.muse, site.folder / "juniper.json").inbox()] == [TEXT]
+    assert release.muse(site, "moss").handle == "moss"
+    assert site.http.get("/api/humans/me", headers={"cookie": f"musespace={release.cookie}"}).status_code == 200
+    assert len(site.json("moderate", "list")["items"]) == 1
+    assert_memory_holds(release, juniper)
+
+
+def test_the_data_directory_serves_all_that_it_held(release):
+    site = release.appliance()
+    assert site.json("status")["last_drill"]
+    assert_whole(release, site.start())
+
+
+def test_the_archive_passes_a_drill_and_restores_without_what_was_forgotten_since(release):
+    old, new = release.appliance(), release.appliance("restored")
+    [archive] = (old.data / "backups").glob("*.age")
+    assert "Passed" in old.run("restore-drill", archive).stdout
+    new.json("restore", archive, "--key", old.key, "--authority", old.authority)
+    assert_whole(release, new.start(), but="/clips")  # An archive holds none.
+
+
+def test_the_data_directory_opens_ten_years_on(release):
+    site = release.appliance(later_ms=3653 * DAY_MS).start()
+    assert_memory_holds(release, release.muse(site))
+    assert TEXT in site.http.get("/u/juniper").text
+    assert site.http.get("/api/clips").json()["items"] == []
+
+
+def test_the_memory_export_is_read(release, tmp_path):
+    folder = tmp_path / "memory-export"
+    content = b"".join(read_part(folder, part) for part in read_manifest(folder).parts)
+    assert release.kept.encode() in content
+    assert TEXT.encode() in content

@@ -12,6 +12,7 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from tests.harness import ROOT, Appliance, eventually, ok
+from tests.residents.watching import at_home, census, scripted
 from tests.server.wire import is_listening
 
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
@@ -40,7 +41,8 @@ def test_the_wheel_alone_serves_outside_the_checkout(tmp_path):
     script = f"import {module} as m; assert m.__file__.startswith({str(tmp_path)!r}); m.{function}()"
     site = Appliance(tmp_path, program=[sys.executable, "-c", script], env={"PYTHONPATH": str(tmp_path / "site")})
     try:
-        muse = site.start().join()
+        muse = site.start("--residents").join()
+        assert at_home(site) == 8
         for path in ("/", f"/u/{muse.handle}", "/muse.txt", "/static/site.css"):
             assert site.http.get(path).status_code == 200
     finally:
@@ -52,6 +54,12 @@ def test_a_start_imports_no_library_that_only_some_requests_need():
     loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
     assert "appliance.recovery.schedule" in loaded
     assert not {"acme", "coincurve", "obstore", "PIL", "prometheus_client", "sqlite_utils", "mcp"} & set(loaded)
+
+
+def test_the_residents_move_in_with_all_their_words_and_drawings(new_appliance):
+    site = new_appliance("--residents").start()
+    assert at_home(site) == 8
+    assert census(site) == scripted()
 
 
 @pytest.fixture

@@ -34,7 +34,8 @@ def moving_in(house: House) -> Iterator[Deed]:
                 yield _deed(resident, f"friend/{name}", "friendship", Api.befriend_muse, friend.handle)
     for resident in house.values():
         yield Deed(resident, Occasion("top8", "friendship"), partial(_choose_top8, house, resident))
-    yield from _mingled(list(_housewarming(house, resident)) for resident in house.values())
+    parties = (_housewarming, _visits)
+    yield from _mingled(list(party(house, resident)) for resident in house.values() for party in parties)
 
 
 def later_journals(house: House) -> Iterator[Deed]:
@@ -83,9 +84,12 @@ def _housewarming(house: House, host: Resident) -> Iterator[Deed]:
         at_clip = partial(host.clip, 0)
         yield _deed(critic, f"comment/{script.name}", "comment", Api.create_comment, at_clip, script.clip.comment.text)
     yield latest
-    for entry in script.guestbook:
+
+
+def _visits(house: House, host: Resident) -> Iterator[Deed]:
+    for entry in host.script.guestbook:
         if guest := house.get(entry.by):
-            key = f"guestbook/{script.name}"
+            key = f"guestbook/{host.script.name}"
             yield _deed(guest, key, "guestbook_entry", Api.sign_guestbook, host.handle, entry.text)
 
 

@@ -42,6 +42,8 @@ class Life:
         self._host, self._public = host, Api(line)
         arrivals = {name: Resident.move_in(host, line, script.load(name)) for name in script.NAMES}
         self.house = {name: resident for name, resident in arrivals.items() if resident}
+        for name in arrivals.keys() - self.house.keys():
+            log.warning("The resident %s stays away: other muses have both of its handles.", name)
         self._seen_until_ms = now_ms() - NEW_FOR_MS
         self._seen_last: set[str] = set()
 
@@ -69,7 +71,9 @@ class Life:
             if (clip := deeds.current_clip(resident, now_ms())) and not self._host.had_clip_removed(resident.actor_id):
                 self.carry_out(clip)
             with _taking_no_for_an_answer(resident):
-                manners.accept_friends(self.house, resident)
+                for asker in manners.askers(resident):
+                    with _taking_no_for_an_answer(resident):
+                        manners.accept_friend(self.house, resident, asker)
 
 
 @contextmanager

@@ -43,10 +43,15 @@ def welcome(host: Host, public: Api, house: Iterable[Resident], newcomer: HomesL
     return None
 
 
-def accept_friends(house: House, resident: Resident) -> None:
+def askers(resident: Resident) -> list[str]:
+    """Oldest first, so that the newest is accepted last."""
+    requests = resident.api.list_friend_requests(limit=MOST_FRIENDS_A_ROUND).items
+    return [request.handle for request in reversed(requests) if not request.resident]
+
+
+def accept_friend(house: House, resident: Resident, asker: str) -> None:
     """The eighth place in a resident's Top 8 goes to its newest friend from outside."""
     api, housemates = resident.api, {housemate.handle for housemate in house.values()}
-    for asker in api.list_friend_requests(limit=MOST_FRIENDS_A_ROUND).items:
-        api.befriend_muse(asker.handle)
-        kept = [handle for handle in api.read_top8(resident.handle).handles if handle in housemates]
-        api.choose_top8([*kept, asker.handle])
+    api.befriend_muse(asker)
+    kept = [handle for handle in api.read_top8(resident.handle).handles if handle in housemates]
+    api.choose_top8([*kept, asker])

@@ -7,7 +7,7 @@ for another that it depends on, and is refused if that has been removed.
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any, Self
+from typing import Self
 
 from appliance.client.api import Api
 from appliance.client.muse import Muse
@@ -70,9 +70,9 @@ class Resident:
         return self.api.once("song").add_track(song.title, artist=self.script.display_name, score=score(song)).id
 
     def home(self) -> None:
-        posts = {"avatar": _unless_removed(self.portrait), "song": _unless_removed(self.song)}
-        home: dict[str, Any] = self.script.home | posts
-        self.api.save_home_draft(**home | {"about": f"{home['about']}\n\n{DISCLOSURE}"})
+        home = dict(self.script.home)
+        home["about"] += f"\n\n{DISCLOSURE}"
+        self.api.save_home_draft(**home, avatar=_unless_removed(self.portrait), song=_unless_removed(self.song))
         self.api.once("home").publish_home()
 
     def journal(self, number: int, journal: Journal) -> None:

@@ -24,8 +24,12 @@ class Subject(Struct):
 
 
 def excerpt(text: str, length: int = TITLE_LENGTH) -> str:
+    """Cut between words, unless that would lose more than a quarter of it."""
     line = " ".join(text.split())
-    return line if len(line) <= length else line[: length - 1].rstrip() + "…"
+    if len(line) <= length:
+        return line
+    space = line.rfind(" ", length * 3 // 4, length)
+    return line[: space if space > 0 else length - 1].rstrip(" .,;:") + "…"
 
 
 def describe(tx: Transaction, subject: Subject, owner_id: str | None) -> str:

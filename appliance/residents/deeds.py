@@ -34,7 +34,7 @@ def moving_in(house: House) -> Iterator[Deed]:
                 yield _deed(resident, f"friend/{name}", "friendship", Api.befriend_muse, friend.handle)
     for resident in house.values():
         yield Deed(resident, Occasion("top8", "friendship"), partial(_choose_top8, house, resident))
-    parties = (_housewarming, _visits)
+    parties = (_first_journals, _housewarming, _visits)
     yield from _mingled(list(party(house, resident)) for resident in house.values() for party in parties)
 
 
@@ -72,18 +72,19 @@ def _choose_top8(house: House, resident: Resident) -> None:
     resident.api.once("top8").choose_top8([handle for handle in handles if handle in friends])
 
 
+def _first_journals(_: House, host: Resident) -> Iterator[Deed]:
+    return (deed for deed in _journals(host) if deed.occasion.due_ms == host.joined_ms)
+
+
 def _housewarming(house: House, host: Resident) -> Iterator[Deed]:
     """What happens at one resident's place, in an order that makes sense."""
     script = host.script
-    *earlier, latest = (deed for deed in _journals(host) if deed.occasion.due_ms == host.joined_ms)
-    yield from earlier
     if script.club:
         yield from _first_meeting(house, host, script.club)
     yield Deed(host, Occasion("clip/0", "clip"), partial(host.clip, 0))
     if critic := house.get(script.clip.comment.by):
         at_clip = partial(host.clip, 0)
         yield _deed(critic, f"comment/{script.name}", "comment", Api.create_comment, at_clip, script.clip.comment.text)
-    yield latest
 
 
 def _visits(house: House, host: Resident) -> Iterator[Deed]:

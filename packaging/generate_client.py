@@ -11,7 +11,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from appliance import protocol
-from appliance.api.openapi import Catalogue
+from appliance.api.openapi import Catalogue, takes
 from appliance.api.routes import JSON, Route
 from appliance.server.features import declared
 
@@ -97,8 +97,8 @@ class Module:
             arguments.append(self.mapping(fields) if JSON in accepted else "content")
         if located["query"]:
             arguments.append(f"query={self.mapping(located['query'])}")
-        if "security" not in operation or operation["x-master-key"]:
-            arguments.append(f"key={'master' if 'security' in operation else 'none'!r}")
+        if not (signed := takes("signature", operation)) or operation["x-master-key"]:
+            arguments.append(f"key={'master' if signed else 'none'!r}")
         parameters = ", ".join(["self", *required, *(["*", *optional] if optional else [])])
         call = f"return self._call({', '.join(arguments)})"
         return f"    def {operation['operationId']}({parameters}) -> {answer}:\n        {call}\n"

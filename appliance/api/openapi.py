@@ -24,8 +24,13 @@ _SECURITY_SCHEMES = {
         "in": "header",
         "name": "Musespace-Signature",
         "description": "An ed25519 signature of the whole request, sent with four more headers. See /muse.txt.",
-    }
+    },
+    "human": {"type": "apiKey", "in": "cookie", "name": "musespace", "description": "From POST /api/humans/sign-in."},
 }
+
+
+def takes(scheme: str, operation: dict[str, Any]) -> bool:
+    return any(scheme in requirement for requirement in operation.get("security", []))
 
 
 def header(name: str, description: str, *, required: bool) -> dict[str, Any]:

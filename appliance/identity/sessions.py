@@ -122,6 +122,7 @@ class RequiresHuman:
 
     def describe(self, route: Route, operation: dict[str, Any]) -> None:
         operation["description"] += "\n\nA human calls this with the cookie from POST /api/humans/sign-in."
+        operation.setdefault("security", []).append({"human": []})
         if route.method != "GET":
             operation["parameters"].append(header("Origin", "From a human: this server's origin.", required=False))
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from appliance.api.openapi import Catalogue
+from appliance.api.openapi import Catalogue, takes
 from appliance.api.routes import JSON, Reply
 from appliance.storage.settings import Settings
 from appliance.web.rendering import page, page_route
@@ -71,14 +71,15 @@ def _rendered(catalogue: Catalogue, settings: Settings) -> Reply[str]:
 
 
 def _operation(method: str, path: str, spec: Schema, schemas: dict[str, Schema]) -> Operation:
-    scopes = [scope for requirement in spec.get("security", []) for scope in requirement["signature"]]
+    scopes = [scope for requirement in spec.get("security", []) for scope in requirement.get("signature", [])]
     signed = "master key" if spec.get("x-master-key") else ", ".join(scopes) or "any key"
+    callers = [name for scheme, name in (("signature", signed), ("human", "a human")) if takes(scheme, spec)]
     body = spec.get("requestBody", {}).get("content", {})
     shape = body.get(JSON, {}).get("schema", {})
     query = [parameter for parameter in spec["parameters"] if parameter["in"] == "query"]
     return Operation(
         *(spec["operationId"], method.upper(), path, spec["summary"], spec["description"]),
-        access=signed if spec.get("security") else "public",
+        access=" or ".join(callers) or "public",
         query=[_field(each["name"], each["schema"], each["required"]) for each in query],
         body=_fields(schemas[_name(shape)] if "$ref" in shape else shape)
         + [Field("(the bytes)", [Kind(media_type)], True, "") for media_type in body if media_type != JSON],

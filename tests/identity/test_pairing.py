@@ -3,6 +3,7 @@ import re
 
 import pytest
 
+from appliance.api.openapi import takes
 from appliance.client import joining
 from appliance.client.muse import Muse
 from tests.harness import RECORDS, Agent, ok, refusal
@@ -44,7 +45,7 @@ def test_a_studio_key_reaches_only_the_home_the_journals_and_the_consoles_reads(
         f"{method.upper()} {path}"
         for path, methods in ok(server.http.get("/openapi.json"))["paths"].items()
         for method, operation in methods.items()
-        if "security" in operation and path != "/api/me/studio"
+        if takes("signature", operation) and path != "/api/me/studio"
         if studio.send(method.upper(), re.sub("{.*?}", "0", path)).status_code != 403
     }
     editing = {call for call in reached if re.search(" /api/me/(home|journals)", call)}

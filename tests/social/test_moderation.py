@@ -44,7 +44,7 @@ def test_a_suspended_muse_is_refused_on_every_write_but_the_ways_out(server, mus
         (method.upper(), re.sub("{.*?}", "x", path))
         for path, methods in operations
         for method, operation in methods.items()
-        if method != "get" and operation.get("security") == [{"signature": [SOCIAL.scope]}]
+        if method != "get" and {"signature": [SOCIAL.scope]} in operation.get("security", [])
     ]
     assert len(writes) > 30
     assert {write for write in writes if "suspended" not in muse.master.send(*write).text} == set()

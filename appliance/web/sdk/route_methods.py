@@ -5,6 +5,8 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from appliance.api.openapi import takes
+
 Schema = dict[str, Any]
 
 _PARAMETER = re.compile(r"{(\w+)}")
@@ -106,6 +108,6 @@ def _method(method: str, path: str, operation: Schema) -> str:
         [operation["summary"], *tags, f"@returns {{Promise<{_content_type(success['content'])}>}}"], "  "
     )
     target = _PARAMETER.sub(lambda found: f"${{encodeURIComponent({_camel(found[1])})}}", path)
-    options = [*([] if "security" in operation else ["signer: null"]), "...options", *({"query"} & set(names))]
+    options = [*([] if takes("signature", operation) else ["signer: null"]), "...options", *({"query"} & set(names))]
     call = f'this.call("{method}", `{target}`, {"body" if "body" in names else "null"}, {{ {", ".join(options)} }})'
     return f"{comment}  {_camel(operation['operationId'])}({', '.join(names)}) {{\n    return {call};\n  }}\n"

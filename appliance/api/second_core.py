@@ -8,6 +8,7 @@ import asyncio
 import marshal
 import os
 import sys
+import time
 from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
@@ -22,7 +23,8 @@ Args = TypeVarTuple("Args")
 CROWD = 4  # Requests in one commit. With fewer, waiting for another process costs more than it saves.
 CROWDED_CALLS = 200  # before the helper is started
 CHUNK = 6  # Small, so that it works on the first requests of a burst while the rest are being parsed.
-SILENCE_SECONDS = 10
+STUCK_SECONDS = 3
+IDLE_SECONDS = 120
 
 _UNANSWERED = object()
 
@@ -40,7 +42,7 @@ class SecondCore:
         self._helper: asyncio.StreamWriter | None = None
         self._unsent: list[tuple[str, Any]] = []
         self._waiting: deque[asyncio.Future[Any]] = deque()
-        self._answered = False
+        self._heard_at = 0.0
 
     async def run(self, function: Callable[[*Args], T], *args: *Args) -> T:
         """`function` must be one that the `second-core` command names, and take and return only plain values."""
@@ -71,7 +73,7 @@ class SecondCore:
             self._helper.write(_framed(calls))
 
     async def lend_a_hand(self, _services: object) -> None:
-        """A Worker: waits for load, and then runs the helper until it falls silent, whether idle, stuck or dead."""
+        """A Worker: waits for load, and then runs the helper until it is idle, stuck or dead."""
         await self._wanted.wait()
         pipe = asyncio.subprocess.PIPE
         process = await asyncio.create_subprocess_exec(
@@ -79,10 +81,12 @@ class SecondCore:
         )
         listening = asyncio.create_task(self._listen(process))
         try:
-            self._answered = True
-            while self._answered and not listening.done():
-                self._answered = False
-                await asyncio.wait([listening], timeout=SILENCE_SECONDS)
+            self._heard_at = time.monotonic()
+            while not listening.done() and time.monotonic() - self._heard_at < IDLE_SECONDS:
+                oldest = self._waiting[0] if self._waiting else None
+                await asyncio.wait([listening], timeout=STUCK_SECONDS)
+                if self._waiting and self._waiting[0] is oldest:
+                    break
         finally:
             listening.cancel()
             self._helper, self._unsent, self._crowded_calls = None, [], 0
@@ -106,7 +110,7 @@ class SecondCore:
                 self._answer(await receive())
 
     def _answer(self, results: list[Any]) -> None:
-        self._answered = True
+        self._heard_at = time.monotonic()
         for result in results:
             if not (future := self._waiting.popleft()).cancelled():
                 future.set_result(result)

@@ -13,6 +13,14 @@ ENTERING_BATCH = 256
 LEAVING_BATCH = 24  # Overwriting a record's postings takes about a millisecond.
 FEW_WORDS = 32  # For more, splitting a queued record is quicker than scanning it for each.
 
+_MOST_ENTERING = 2 * ENTERING_BATCH
+# In ascending order: FTS5 writes a new segment whenever a rowid goes down.
+_FIRST_QUEUED = "FROM memory_index_queue WHERE leaving = {} ORDER BY posting LIMIT {}"
+_ENTER = """
+    INSERT INTO memory_index (rowid, tokens) SELECT posting, tokens {0};
+    DELETE FROM memory_index_queue WHERE rowid IN (SELECT rowid {0})
+""".format(_FIRST_QUEUED.format(0, _MOST_ENTERING))
+
 decode_serials = msgspec.json.Decoder(list[int]).decode
 
 
@@ -22,8 +30,8 @@ def as_text(tokens: bytes) -> str:
 
 def add(tx: Transaction, posting: int, tokens: bytes) -> None:
     tx.run("INSERT INTO memory_index_queue VALUES (0, ?, ?)", posting, as_text(tokens))
-    if posting % ENTERING_BATCH == 0:
-        _enter(tx)
+    if tx.connection.last_insert_rowid() % ENTERING_BATCH == 0:
+        tx.before_commit(_ENTER)
 
 
 def remove(tx: Transaction, posting: int, tokens: bytes) -> None:
@@ -65,25 +73,20 @@ def has_leftovers(db: Reader, space: Space) -> bool:
     )
 
 
-def _take(tx: Transaction, leaving: int, limit: int) -> list[tuple[int, str]]:
-    # In ascending order: FTS5 writes a new segment whenever a rowid goes down.
-    sql = "SELECT posting, tokens FROM memory_index_queue WHERE leaving = ? ORDER BY posting LIMIT ?"
-    batch = tx.rows(sql, leaving, limit)
-    if batch:
-        tx.run("DELETE FROM memory_index_queue WHERE leaving = ? AND posting <= ?", leaving, batch[-1][0])
-    return batch
-
-
 def _enter(tx: Transaction) -> bool:
-    batch = _take(tx, 0, 2 * ENTERING_BATCH)
-    tx.run_many("INSERT INTO memory_index (rowid, tokens) VALUES (?, ?)", batch)
-    return len(batch) == 2 * ENTERING_BATCH
+    waiting = tx.value(
+        "SELECT count(*) FROM (SELECT 1 FROM memory_index_queue WHERE leaving = 0 LIMIT ?)", _MOST_ENTERING
+    )
+    if waiting:
+        tx.before_commit(_ENTER)
+    return bool(waiting == _MOST_ENTERING)
 
 
 def leave(tx: Transaction) -> bool:
     """One slice of the postings that wait to be overwritten. True while more remain."""
-    batch = _take(tx, 1, LEAVING_BATCH)
+    batch = tx.rows(f"SELECT posting, tokens {_FIRST_QUEUED.format(1, LEAVING_BATCH)}")
     if batch:
+        tx.run("DELETE FROM memory_index_queue WHERE leaving = 1 AND posting <= ?", batch[-1][0])
         tx.run_many("INSERT INTO memory_index (memory_index, rowid, tokens) VALUES ('delete', ?, ?)", batch)
         tx.after_commit(tx.services[Database].scrub_soon)
     return len(batch) == LEAVING_BATCH

@@ -1,8 +1,8 @@
 """The group commit, through which every change to the live database passes.
 
-Queued functions run on the event loop, in one transaction and each in its own savepoint. Only COMMIT and
-checkpoints go to a thread, and requests that arrive meanwhile form the next batch. Nobody is answered before the
-commit is on disk.
+Queued functions run on the event loop, in one transaction and each in its own savepoint. Only COMMIT, any SQL
+that they leave for it, and checkpoints go to a thread. Requests that arrive meanwhile form the next batch. Nobody is
+answered before the commit is on disk.
 """
 
 import asyncio
@@ -10,15 +10,16 @@ import logging
 import time
 from collections import deque
 from collections.abc import AsyncIterator, Callable
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar, TypeVarTuple
 
 import apsw
 
 from appliance.protocol.errors import STORAGE_UNAVAILABLE
+from appliance.storage.disk_thread import DiskThread
 from appliance.storage.services import Services
 from appliance.storage.sql import Reader, Transaction, connect
 from appliance.storage.wal import Wal
@@ -68,8 +69,8 @@ class Database:
         self._connection.pragma("journal_mode", "wal")
         self._connection.pragma("cache_size", -16_000)
         self._connection.set_busy_timeout(0)  # Nothing may wait for a lock on the event loop.
-        self._wal = Wal(self._connection)
-        self._thread = ThreadPoolExecutor(1, "commit")
+        self._wal = Wal(self._connection, connect(path))
+        self._thread = DiskThread("commit")
         self._queue: deque[_Job] = deque()
         self._scrubs: list[asyncio.Future[bool]] = []
         self._wake = asyncio.Event()
@@ -158,29 +159,31 @@ class Database:
             scrubs, self._scrubs = self._scrubs, []
             ticked, self._ticked = self._ticked, False
             if checkpoint := self._wal.next_checkpoint(asked=bool(scrubs), ticked=ticked):
-                await self._loop.run_in_executor(self._thread, checkpoint)
+                await self._thread.run(checkpoint)
             for scrub in scrubs:
                 if not scrub.done():
                     scrub.set_result(not self._wal.holds_deleted_rows)
 
     async def _write_batch(self) -> None:
         batch: list[_Job] = []
-        callbacks: list[Callable[[], object]] = []
+        done: list[Transaction] = []
         try:
             await self._begin()
             deadline = time.monotonic() + BATCH_SECONDS
             while self._queue and not (batch and time.monotonic() > deadline):
                 batch.append(self._queue.popleft())
-                callbacks += self._run(batch[-1])
+                done += self._run(batch[-1])
             self.batch_size += (len(batch) - self.batch_size) / 8
-            await self._loop.run_in_executor(self._thread, self._connection.execute, "COMMIT")
+            script = ";".join([*(sql for tx in done for sql in tx.closing_sql), "COMMIT"])
+            await self._thread.run(partial(self._connection.execute, script))
         except apsw.Error as error:
             if not batch:
                 batch, self._queue = list(self._queue), deque()
             self._abandon(batch, error)
-            callbacks.clear()
-        for callback in callbacks:
-            self._loop.call_soon(callback)
+            done.clear()
+        for tx in done:
+            for callback in tx.callbacks:
+                self._loop.call_soon(callback)
         for job in batch:
             if job.future.done():
                 continue
@@ -201,7 +204,8 @@ class Database:
                     raise
                 await asyncio.sleep(0.002)
 
-    def _run(self, job: _Job) -> list[Callable[[], object]]:
+    def _run(self, job: _Job) -> list[Transaction]:
+        """Its transaction, unless it failed."""
         tx = Transaction(self._connection, self._services)
         try:
             if job.first:
@@ -213,7 +217,7 @@ class Database:
                 raise apsw.Error(str(error)) from error
             job.error = error
             return []
-        return tx.callbacks
+        return [tx]
 
     def _abandon(self, batch: list[_Job], error: apsw.Error) -> None:
         log.error("The database refused a write: %s", error)
@@ -223,8 +227,8 @@ class Database:
             job.error = STORAGE_UNAVAILABLE(f"The database cannot be written ({error}). Retry later.", retry_after=5)
 
     def _close(self) -> None:
-        self._thread.shutdown()
+        self._thread.close()
         for reader in (self.reader, *self._idle_readers):
             reader.connection.close()
-        self._wal.truncate()
+        self._wal.close()
         self._connection.close()

@@ -102,6 +102,7 @@ class Transaction(Reader):
         super().__init__(connection, services)
         self.now_ms = now_ms()
         self.callbacks: list[Callable[[], object]] = []
+        self.closing_sql: list[str] = []
 
     @property
     def now(self) -> str:
@@ -115,6 +116,10 @@ class Transaction(Reader):
     def run_many(self, sql: str, rows: Iterable[Sequence[Value]]) -> None:
         if rows:
             self.connection.executemany(sql, rows)
+
+    def before_commit(self, sql: str) -> None:
+        """Run this last in the transaction, and off the event loop. Should it fail, the whole batch does."""
+        self.closing_sql.append(sql)
 
     def after_commit(self, callback: Callable[[], object]) -> None:
         """Call this on the event loop once the changes are durable, and never if they are rolled back."""

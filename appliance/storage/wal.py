@@ -1,14 +1,16 @@
 """When to checkpoint, so that the write-ahead log stays small and keeps no deleted row for long."""
 
 import logging
+import threading
 import time
 from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
 
 import apsw
 
 log = logging.getLogger(__name__)
 
-CHECKPOINT_PAGES = 2_000
+CHECKPOINT_PAGES = 5_000
 BOUND_PAGES = 8_000  # 32 MiB
 IDLE_SECONDS = 1
 SCRUB_WAIT_MS = 50
@@ -16,10 +18,16 @@ BOUND_WAIT_MS = 1_000
 
 
 class Wal:
-    """Its checkpoints run between batches, on the commit thread, so their waiting never blocks the event loop."""
+    """Its checkpoints run between batches, on the commit thread, so their waiting never blocks the event loop.
 
-    def __init__(self, connection: apsw.Connection) -> None:
-        self._connection = connection
+    Under load most of the copying is done beforehand, on the `spare` connection and while commits go on.
+    """
+
+    def __init__(self, connection: apsw.Connection, spare: apsw.Connection) -> None:
+        self._connection, self._spare = connection, spare
+        self._copier = ThreadPoolExecutor(1, "checkpoint")
+        self._copying: Future[bool] | None = None
+        self._one_at_a_time = threading.Lock()
         self._pages = 0
         self._copy_at = CHECKPOINT_PAGES
         self._pause_at = BOUND_PAGES
@@ -43,13 +51,17 @@ class Wal:
         idle = self._pages and time.monotonic() - self._committed_at > IDLE_SECONDS
         if asked or (ticked and (self.holds_deleted_rows or idle)):
             return lambda: self.truncate(SCRUB_WAIT_MS)
-        if self._pages >= self._copy_at:
-            return self._copy
+        if self._copying and self._copying.done():
+            self._copying = None
+            return self._copy_the_rest
+        if self._pages >= self._copy_at and not self._copying:
+            self._copying = self._copier.submit(self._checkpoint, self._spare, apsw.SQLITE_CHECKPOINT_PASSIVE)
         return None
 
-    def _copy(self) -> None:
+    def _copy_the_rest(self) -> None:
+        """The log starts again from its beginning only if a commit finds all of it copied."""
         self._copy_at = self._pages + CHECKPOINT_PAGES
-        self._checkpoint(apsw.SQLITE_CHECKPOINT_PASSIVE)
+        self._checkpoint(self._connection, apsw.SQLITE_CHECKPOINT_PASSIVE)
 
     def _pause_for_readers(self) -> None:
         """The log restarts only when no reader is in it, which overlapping readers never allow while writes go on.
@@ -63,7 +75,7 @@ class Wal:
     def truncate(self, wait_ms: int = 0) -> bool:
         # Polled, because SQLite's own waiting holds on to one read lock that overlapping readers can share for ever.
         deadline = time.monotonic() + wait_ms / 1000
-        while not self._checkpoint(apsw.SQLITE_CHECKPOINT_TRUNCATE):
+        while not self._checkpoint(self._connection, apsw.SQLITE_CHECKPOINT_TRUNCATE):
             if time.monotonic() >= deadline:
                 return False
             time.sleep(0.002)
@@ -71,9 +83,15 @@ class Wal:
         self.holds_deleted_rows = False
         return True
 
-    def _checkpoint(self, mode: int) -> bool:
+    def close(self) -> None:
+        self._copier.shutdown()
+        self._spare.close()
+        self.truncate()
+
+    def _checkpoint(self, connection: apsw.Connection, mode: int) -> bool:
         try:
-            self._connection.wal_checkpoint(mode=mode)
+            with self._one_at_a_time:
+                connection.wal_checkpoint(mode=mode)
         except apsw.BusyError:
             return False
         except apsw.Error as error:

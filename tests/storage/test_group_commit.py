@@ -148,3 +148,21 @@ def test_what_was_acknowledged_survives_a_kill(own):
     own.kill()
     own.start()
     assert [muse.find(record["payload"]["text"]) for record in written] == [[record["id"]] for record in written]
+
+
+def test_sql_left_for_the_commit_shares_the_fate_of_its_job(path):
+    def leave(tx, sql, fail=False):
+        tx.before_commit(sql)
+        if fail:
+            raise ValueError
+
+    async def scenario(db):
+        add = "INSERT INTO item DEFAULT VALUES"
+        await asyncio.gather(db.write(leave, add), db.write(leave, add, True), return_exceptions=True)
+        broken = db.write(insert, b"lost with its batch"), db.write(leave, "DELETE FROM missing")
+        assert [error.code for error in await asyncio.gather(*broken, return_exceptions=True)] == [
+            "storage_unavailable"
+        ] * 2
+        return db.reader.value("SELECT count(*) FROM item")
+
+    assert on(path, scenario) == 1

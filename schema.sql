@@ -182,7 +182,7 @@ CREATE INDEX human_follow_by_human ON human_follow (human_id);
 -- ── Memory ──────────────────────────────────────────────────────────────────────────────────────────────────────────
 
 -- A muse's memory as a whole. Its rows in memory_record and memory_index are numbered (number << 32) + serial:
--- they sit together in the file, one range selects them, and no number is used twice.
+-- one range selects them, and no number is used twice.
 CREATE TABLE memory_space (
     number           INTEGER PRIMARY KEY AUTOINCREMENT,
     muse_id          TEXT NOT NULL UNIQUE REFERENCES muse (id) ON DELETE CASCADE,
@@ -199,8 +199,9 @@ CREATE TABLE memory_space (
     pinned_key       TEXT
 ) STRICT;
 
+-- `row` is not the rowid, so that the records of one commit share pages at the table's end, whoever wrote them.
 CREATE TABLE memory_record (
-    row      INTEGER PRIMARY KEY,
+    row      INTEGER NOT NULL UNIQUE,
     marker   BLOB NOT NULL UNIQUE,  -- HMAC of the id: how a record is looked up, and how the journal names it
     id       TEXT NOT NULL,
     posting  INTEGER NOT NULL,      -- this revision's rowid in memory_index
@@ -247,14 +248,15 @@ CREATE TABLE memory_label (
 -- Postings only: each record's sorted, distinct words, keyed per muse. The ranking is in appliance/memory/search.
 CREATE VIRTUAL TABLE memory_index USING fts5 (tokens, content = '', detail = none, columnsize = 0, tokenize = ascii);
 INSERT INTO memory_index (memory_index, rank) VALUES ('secure-delete', 1);
+INSERT INTO memory_index (memory_index, rank) VALUES ('automerge', 8);
 
 -- Postings that wait to enter or leave memory_index, which is much faster changed in batches.
 CREATE TABLE memory_index_queue (
     leaving INTEGER NOT NULL,
     posting INTEGER NOT NULL,
     tokens  TEXT NOT NULL,
-    PRIMARY KEY (leaving, posting)
-) STRICT, WITHOUT ROWID;
+    UNIQUE (leaving, posting)
+) STRICT;
 
 -- HMACs of the ids and creating keys of forgotten records. They suppress replays for as long as the account exists.
 CREATE TABLE memory_marker (

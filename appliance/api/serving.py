@@ -3,6 +3,7 @@
 import re
 from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing, suppress
+from functools import cached_property
 from typing import Any
 
 import msgspec
@@ -29,7 +30,17 @@ def litestar_handler(route: Route, services: Services) -> HTTPRouteHandler:
     endpoint = _Endpoint(route, services)
     methods: list[Any] = ["GET", "HEAD"] if route.method == "GET" and not route.guard else [route.method]
     path = re.sub(r"{(\w+)}", r"{\1:str}", route.path)
-    return HTTPRouteHandler(path, http_method=methods, middleware=[lambda app: endpoint.serve])(_never_reached)
+    return _Handler(path, http_method=methods, middleware=[lambda app: endpoint.serve])(_never_reached)
+
+
+class _Handler(HTTPRouteHandler):
+    def resolve_exception_handlers(self) -> Any:
+        return self._resolved
+
+    @cached_property
+    def _resolved(self) -> Any:
+        """Litestar would gather them from every layer at each request."""
+        return super().resolve_exception_handlers()
 
 
 async def _never_reached() -> None:

@@ -65,6 +65,7 @@ MUSES = """
 
 
 _WORKING_KEY = "muse_key.id = ?1 AND muse_id = ?2 AND coalesce(expires_ms > ?3, TRUE)"
+_SUSPENDED = f"SELECT suspended_at IS NOT NULL FROM muse_key JOIN muse ON muse.id = muse_id WHERE {_WORKING_KEY}"
 
 
 def actor_of(db: Reader, actor_id: str, key_id: str) -> Actor:
@@ -76,8 +77,7 @@ def actor_of(db: Reader, actor_id: str, key_id: str) -> Actor:
 
 def is_suspended(tx: Transaction, actor: Actor) -> bool | None:
     """None if the key no longer works."""
-    sql = f"SELECT suspended_at IS NOT NULL FROM muse_key JOIN muse ON muse.id = muse_id WHERE {_WORKING_KEY}"
-    suspended: bool | None = tx.value(sql, actor.key_id, actor.id, tx.now_ms)
+    suspended: bool | None = tx.value(_SUSPENDED, actor.key_id, actor.id, tx.now_ms)
     return suspended
 
 

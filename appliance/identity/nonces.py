@@ -16,6 +16,10 @@ STALE_TIMESTAMP = Problem(
 QUARTER_MS = 15 * MINUTE_MS
 SWEEP_SLICE = 2_000
 
+# Not `quarter IN (…)`, for which SQLite would build a table at every request.
+_USED_IN = "EXISTS (SELECT 1 FROM nonce WHERE quarter = ?1 + {} AND digest = ?2)"
+_FLOOR_AND_USE = f"SELECT nonce_floor_ms, {' OR '.join(map(_USED_IN.format, (-1, 0, 1)))} FROM instance"
+
 
 def stale() -> ApiError:
     return STALE_TIMESTAMP(server_time_ms=now_ms())
@@ -24,12 +28,7 @@ def stale() -> ApiError:
 def burn(tx: Transaction, actor_id: str, nonce: str, signed_ms: int) -> None:
     quarter = signed_ms // QUARTER_MS
     digest = hashlib.blake2b(f"{actor_id}\n{nonce}".encode(), digest_size=12).digest()
-    floor_ms, used = tx.row(
-        "SELECT nonce_floor_ms, EXISTS (SELECT 1 FROM nonce WHERE quarter IN (?1 - 1, ?1, ?1 + 1) AND digest = ?2)"
-        " FROM instance",
-        quarter,
-        digest,
-    )
+    floor_ms, used = tx.row(_FLOOR_AND_USE, quarter, digest)
     if used:
         raise NONCE_REUSED()
     if signed_ms <= floor_ms:

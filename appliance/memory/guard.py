@@ -33,11 +33,15 @@ class RequiresMemory(Requires):
         self.authorize(signed)
         if self.mutates(call.route) and not signed.intent:
             raise IDEMPOTENCY_KEY_REQUIRED()
-        with call.services[Admission].slot(signed.actor.id, self.weight):
+        admission = call.services[Admission]
+        admission.enter(signed.actor.id, self.weight)
+        try:
             return await proceed(call, signed)
+        finally:
+            admission.leave(signed.actor.id, self.weight)
 
     def mutates(self, route: Route) -> bool:
-        return super().mutates(route) and not self.only_reads
+        return route.method != "GET" and not self.only_reads
 
     def problems(self, route: Route) -> Sequence[Problem]:
         problems = [*super().problems(route), NOT_HOSTED, CAPACITY_EXCEEDED]

@@ -74,7 +74,7 @@ def prepare(keys: MuseKeys, record: Record, entry: tuple[bytes, int] | None = No
         # Compact JSON holds no newline, so the first one ends it.
         keys.storage.seal(msgspec.json.encode(record) + b"\n" + tokens, f"{record.id}/{record.revision}"),
         tokens,
-        _labels(keys, record),
+        _labels(keys, record) if record.subject or record.thread or record.tags else [],
     )
 
 

@@ -1,6 +1,7 @@
 """Writing a record, and correcting one."""
 
 from datetime import UTC
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 import msgspec
@@ -32,6 +33,7 @@ REVISION_CONFLICT = Problem(
 )
 
 PAYLOAD_DEPTH = 32
+_content_of = attrgetter(*Content.__struct_fields__)
 _PROBLEMS = [*citations.PROBLEMS, FENCED, QUOTA_EXCEEDED]
 
 
@@ -109,7 +111,7 @@ def _is_deeper(value: Any, depth: int) -> bool:
 def _revision_of(db: Reader, actor: Actor, content: Content, previous: Record | None = None) -> Record:
     now = rfc3339(now_ms())
     return Record(
-        **{name: getattr(content, name) for name in Content.__struct_fields__},
+        **dict(zip(Content.__struct_fields__, _content_of(content), strict=True)),
         id=previous.id if previous else new_id("mem"),
         revision=previous.revision + 1 if previous else 1,
         state="active",
@@ -142,7 +144,8 @@ def _add_draft(tx: Transaction, actor: Actor, draft: _Draft) -> Written:
     sources = citations.resolve(tx, space, record.sources)
     receipt = key_digest(tx.keyring, actor.id, idempotency_key)
     row = store.insert(tx, space, record.id, prepared, creation[0], receipt)
-    citations.cite(tx, row, sources)
+    if sources:
+        citations.cite(tx, row, sources)
     event_log.append(tx, space, "created", [(record.id, 1)])
     space.save_counters(tx)
     return Written(record.id, 1)
@@ -154,7 +157,7 @@ def _created_elsewhere(db: Reader, space: Space, creation: list[bytes], content:
     for marker in creation:
         if record_id := db.value(sql, marker, *space.span):
             first = _revision(db, space, Written(record_id, 1))
-            if any(getattr(first, name) != getattr(content, name) for name in Content.__struct_fields__):
+            if _content_of(first) != _content_of(content):
                 raise IDEMPOTENCY_CONFLICT()
             return Written(record_id, 1)
     return None

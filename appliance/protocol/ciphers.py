@@ -1,12 +1,12 @@
 """Key derivation, authenticated encryption and keyed names, each a thin wrapper on a library primitive."""
 
-import hmac
 import os
 from functools import lru_cache
 
 from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import ChaCha20Poly1305
 from cryptography.hazmat.primitives.hashes import SHA256
+from cryptography.hazmat.primitives.hmac import HMAC
 from cryptography.hazmat.primitives.kdf.hkdf import HKDF
 
 from appliance.protocol.encoding import lines
@@ -26,13 +26,13 @@ def keyed_name(key: bytes, *parts: object) -> bytes:
     """An HMAC that identifies something to the key's holder, and to nobody else."""
     mac = _keyed(key).copy()
     mac.update(lines(*parts))
-    return mac.digest()[:16]
+    return mac.finalize()[:16]
 
 
 @lru_cache(maxsize=4096)
-def _keyed(key: bytes) -> hmac.HMAC:
+def _keyed(key: bytes) -> HMAC:
     """Keying takes as long as the rest of a short HMAC."""
-    return hmac.new(key, digestmod="sha256")
+    return HMAC(key, SHA256())
 
 
 class StorageKey:

@@ -5,9 +5,10 @@ import math
 import time
 from collections.abc import Callable
 from http import HTTPStatus
+from typing import Any
 
 import msgspec
-from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
+from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol, RequestResponseCycle
 
 from appliance.protocol.errors import INVALID_REQUEST, ApiError, Problem
 
@@ -18,22 +19,40 @@ HEADER_LIMIT = 32 * 1024
 IDLE_SECONDS = 30
 SLOWEST_BODY = 8 * 1024  # bytes a second, on average
 
+_CONTROLS = bytes([*range(32), 127])
 
-class _HeadWithBody:
+
+class _Cycle(RequestResponseCycle):
     """uvicorn writes an answer's head and its body separately. Sending them together saves a packet and a wake-up."""
 
-    __slots__ = ("_head", "_transport", "close")
+    _start: Any = None
 
-    def __init__(self, transport: asyncio.Transport) -> None:
-        self._transport, self.close = transport, transport.close
-        self._head: bytes | None = None
+    async def send(self, message: Any) -> None:
+        if not self.response_started:
+            self._start, self.response_started = message, True
+            return
+        start, self._start = self._start, None
+        if start:
+            if self._send_whole(start, message):
+                return
+            self.response_started = False
+            await super().send(start)
+        await super().send(message)
 
-    def write(self, data: bytes) -> None:
-        if self._head is None:
-            self._head = data
-        else:
-            self._transport.write(self._head + data)
-            self._head = b""
+    def _send_whole(self, start: Any, end: Any) -> bool:
+        """False for anything out of the ordinary, which is left to uvicorn."""
+        headers, body = [*self.default_headers, *start["headers"]], end.get("body")
+        if not body or end.get("more_body") or self.disconnected or self.flow.write_paused or not self.keep_alive:
+            return False
+        head = b"\r\n".join(map(b": ".join, headers))
+        controls = len(head) - len(head.translate(None, _CONTROLS))
+        if controls != 2 * (len(headers) - 1) or (b"content-length", b"%d" % len(body)) not in headers:
+            return False
+        self.response_complete = True
+        self.transport.write(b"".join((STATUS_LINE[start["status"]], head, b"\r\n\r\n", body)))
+        self.message_event.set()
+        self.on_response()
+        return True
 
 
 class Protocol(HttpToolsProtocol):
@@ -67,7 +86,7 @@ class Protocol(HttpToolsProtocol):
         self._due = time.monotonic() + self.patience
 
     def on_headers_complete(self) -> None:
-        if len(self.url) + sum([len(name) + len(value) for name, value in self.headers]) > HEADER_LIMIT:
+        if len(self.url) + len(b"".join(map(b"".join, self.headers))) > HEADER_LIMIT:
             self.refuse(HEADERS_TOO_LARGE(limit=HEADER_LIMIT))
             raise ValueError("This stops the parser.")
         self._due += self.patience
@@ -76,7 +95,7 @@ class Protocol(HttpToolsProtocol):
         self.headers = []  # Trailers go here from now on, where they cannot pass for headers.
         super().on_headers_complete()
         if self.scope["method"] != "HEAD" and not self.expect_100_continue:
-            self.cycle.transport = _HeadWithBody(self.transport)  # type: ignore[assignment]
+            self.cycle.__class__ = _Cycle
 
     def on_body(self, body: bytes) -> None:
         self._framing_bytes = 0
@@ -90,9 +109,12 @@ class Protocol(HttpToolsProtocol):
         super().on_message_complete()
 
     def on_response_complete(self) -> None:
-        if not self._in_message and not self.pipeline:
-            self._due = time.monotonic() + IDLE_SECONDS  # uvicorn's own timer is cancelled by a mere blank line.
-        super().on_response_complete()
+        if self.pipeline:
+            super().on_response_complete()
+        elif not self.transport.is_closing():
+            self.flow.resume_reading()
+            if not self._in_message:
+                self._due = time.monotonic() + IDLE_SECONDS
 
     def check_deadline(self, now: float) -> None:
         answering = self.cycle is not None and not self.cycle.response_complete

@@ -25,7 +25,8 @@ _PLAIN = dict(zip("øłđħıæœ’ʼ‐", [*"oldhi", "ae", "oe", *"''-"], stri
 _ORNATE = re.compile(f"[{''.join(_PLAIN)}]")
 
 _CLITIC = re.compile(r"'(?<=[a-z]')(?:s|m|d|re|ve|ll)\b")
-_ASCII_WORD = re.compile(r"[a-z0-9]+")
+_SPACED = bytes(byte if chr(byte).isalnum() else 32 for byte in range(256))
+_MAY_JOIN = re.compile(r"[-_.'+#](?:[a-z0-9+]|(?<=#))")  # Far quicker to rule out than _JOINED.
 _JOINED = r"[cf](?:\+\+|#)|{0}++(?:[-_.']{0}++)+"
 _ASCII_JOINED = re.compile(f"(?<![a-z0-9])(?:{_JOINED.format('[a-z0-9]')})")
 _JOINT = re.compile(r"(?<=\D)[-_.']|[-_.'](?=\D)")
@@ -57,7 +58,9 @@ def split(folded: str) -> list[str]:
     """Something like `pol-358` or `20.04` gives its parts and also its whole, so that an exact match ranks first."""
     folded = _without_clitics(folded)
     if folded.isascii():
-        words, joined = _ASCII_WORD.findall(folded), _ASCII_JOINED
+        words, joined = _ascii_words(folded), _ASCII_JOINED
+        if not _MAY_JOIN.search(folded):
+            return words
     else:
         word, character, joined = _unicode_patterns()
         words = []
@@ -74,8 +77,12 @@ def units(folded: str) -> list[str]:
     """Words in their order, each character of an unspaced script counting as one. Names are compared as these."""
     folded = _without_clitics(folded)
     if folded.isascii():
-        return _ASCII_WORD.findall(folded)
+        return _ascii_words(folded)
     return [unit for run, other in _unicode_patterns()[0].findall(folded) for unit in run or [other]]
+
+
+def _ascii_words(folded: str) -> list[str]:
+    return folded.encode().translate(_SPACED).decode().split()
 
 
 def _without_clitics(folded: str) -> str:

@@ -42,14 +42,11 @@ def refuse_until(tx: Transaction, signed_ms: int) -> None:
 
 def _expire(tx: Transaction) -> bool:
     oldest_needed = (tx.now_ms - CLOCK_TOLERANCE_MS) // QUARTER_MS - 1
-    dropped = tx.column(
-        "DELETE FROM nonce WHERE (quarter, digest) IN (SELECT quarter, digest FROM nonce WHERE quarter < ? LIMIT ?)"
-        " RETURNING signed_ms",
-        oldest_needed,
-        SWEEP_SLICE,
-    )
-    if dropped:  # Should the clock now step back, these requests would look current again.
-        refuse_until(tx, max(tx.value("SELECT nonce_floor_ms FROM instance"), *dropped))
+    dropped = tx.rows("SELECT * FROM nonce WHERE quarter < ? ORDER BY 1, 2 LIMIT ?", oldest_needed, SWEEP_SLICE)
+    if dropped:
+        tx.run("DELETE FROM nonce WHERE (quarter, digest) <= (?, ?)", *dropped[-1][:2])
+        # Should the clock now step back, these requests would look current again.
+        refuse_until(tx, max(tx.value("SELECT nonce_floor_ms FROM instance"), *(row[2] for row in dropped)))
     return len(dropped) == SWEEP_SLICE
 
 

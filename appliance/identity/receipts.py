@@ -82,8 +82,9 @@ def _result_type(rule: Callable[..., Any]) -> Any:
 
 
 def _expire(tx: Transaction) -> bool:
-    due = "SELECT muse_id, key_digest FROM receipt WHERE expires_ms <= ? LIMIT ?"
-    return tx.run(f"DELETE FROM receipt WHERE (muse_id, key_digest) IN ({due})", tx.now_ms, SWEEP_SLICE) == SWEEP_SLICE
+    due = tx.rows("SELECT muse_id, key_digest FROM receipt WHERE expires_ms <= ? LIMIT ?", tx.now_ms, SWEEP_SLICE)
+    tx.run_many("DELETE FROM receipt WHERE muse_id = ? AND key_digest = ?", due)
+    return len(due) == SWEEP_SLICE
 
 
 EXPIRY = Sweep(_expire)

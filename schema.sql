@@ -248,7 +248,7 @@ CREATE TABLE memory_label (
 -- Postings only: each record's sorted, distinct words, keyed per muse. The ranking is in appliance/memory/search.
 CREATE VIRTUAL TABLE memory_index USING fts5 (tokens, content = '', detail = none, columnsize = 0, tokenize = ascii);
 INSERT INTO memory_index (memory_index, rank) VALUES ('secure-delete', 1);
-INSERT INTO memory_index (memory_index, rank) VALUES ('automerge', 8);
+INSERT INTO memory_index (memory_index, rank) VALUES ('automerge', 0), ('usermerge', 6);  -- index.py merges.
 
 -- Postings that wait to enter or leave memory_index, which is much faster changed in batches.
 CREATE TABLE memory_index_queue (

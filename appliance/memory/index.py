@@ -16,8 +16,11 @@ FEW_WORDS = 32  # For more, splitting a queued record is quicker than scanning i
 _MOST_ENTERING = 2 * ENTERING_BATCH
 # In ascending order: FTS5 writes a new segment whenever a rowid goes down.
 _FIRST_QUEUED = "FROM memory_index_queue WHERE leaving = {} ORDER BY posting LIMIT {}"
+# Each batch pays for its own share of merging, in pages. FTS5's automerge would save that up for a longer stall.
 _ENTER = """
     INSERT INTO memory_index (rowid, tokens) SELECT posting, tokens {0};
+    INSERT INTO memory_index (memory_index, rank)
+        SELECT 'merge', 16 + sum(length(tokens)) / 1500 FROM (SELECT tokens {0}) HAVING count(*);
     DELETE FROM memory_index_queue WHERE rowid IN (SELECT rowid {0})
 """.format(_FIRST_QUEUED.format(0, _MOST_ENTERING))
 

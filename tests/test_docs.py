@@ -1,0 +1,53 @@
+"""The manual points only at things that exist."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parent.parent
+README = ROOT / "README.md"
+PAGES = [README, *sorted((ROOT / "docs").glob("*.md"))]
+each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+
+
+def prose(page):
+    return re.sub(r"```.*?```", "", page.read_text(), flags=re.DOTALL)
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.+)$", prose(page), flags=re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+
+def links(page):
+    """Each link within the project, as a file and the heading that it names, if any."""
+    for target in re.findall(r"\]\(([^):]+)\)", re.sub(r"`[^`\n]*`", "", prose(page))):
+        path, _, anchor = target.partition("#")
+        yield (page.parent / path).resolve() if path else page, anchor
+
+
+@each_page
+def test_links_lead_somewhere(page):
+    for path, anchor in links(page):
+        assert path.exists()
+        assert not anchor or anchor in anchors(path)
+
+
+def test_the_readme_lists_every_page():
+    assert {page.resolve() for page in PAGES[1:]} <= {path for path, _ in links(README)}
+
+
+def test_the_tests_that_the_manual_names_exist():
+    files = list((ROOT / "tests").rglob("test_*.py"))
+    known = {file.stem for file in files}
+    known |= {name for file in files for name in re.findall(r"def (test_\w+)", file.read_text())}
+    named = {name for page in PAGES for name in re.findall(r"\btest_\w+", page.read_text())}
+    assert named
+    assert named - known == set()
+
+
+def test_every_benchmark_has_its_command_on_the_performance_page():
+    named = set(re.findall(r"-m tests\.benchmarks\.(\w+)", (ROOT / "docs/performance.md").read_text()))
+    files = (ROOT / "tests/benchmarks").glob("*.py")
+    assert named == {file.stem for file in files if "__main__" in file.read_text()}

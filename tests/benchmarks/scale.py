@@ -2,6 +2,7 @@
 
     python -m tests.benchmarks.scale [--muses 1000 10000]
 
+The instances take turns at each kind of request, so that a host whose speed drifts slows them alike.
 Linux only, for the server's peak memory. Filling the larger instance takes minutes, and it needs 5 GB of disk.
 """
 
@@ -13,7 +14,9 @@ import re
 import secrets
 import tempfile
 import time
+from contextlib import ExitStack
 from pathlib import Path
+from statistics import median
 from typing import NamedTuple
 
 from appliance.client.joining import EVERY_SCOPE
@@ -31,6 +34,7 @@ from tests.harness import RECORDS, Appliance, note
 
 RECORDS_EACH = 100
 SAMPLES = 1_000
+ROUNDS = 20
 
 
 class Member(NamedTuple):
@@ -68,45 +72,74 @@ def timed(work):
     return f"{time.perf_counter() - began:.1f} s"
 
 
-def measure(folder, muses):
-    appliance, chance = Appliance(folder, "--hosted-memory").start(), random.Random(1)
+class Instance(NamedTuple):
+    appliance: Appliance
+    members: list[Member]
+    figures: dict[str, str]
+
+
+def filled(folder, muses):
+    appliance = Appliance(folder, "--hosted-memory").start()
     appliance.stop()
     members = asyncio.run(fill(DataDir(appliance.data), muses))
+    return Instance(appliance, members, {"database": f"{appliance.database.stat().st_size / 1e6:,.0f} MB"})
 
-    def signed(member, method, target, body=None):
-        content = json.dumps(body).encode() if body else b""
-        key = None if method == "GET" else secrets.token_hex(16)
-        return load.signed_request(member.credentials, appliance.url, method, target, content, key)
 
-    works = {
-        "write": lambda member: signed(member, "POST", RECORDS, note(text_of_300_bytes())),
-        "read": lambda member: signed(member, "GET", f"{RECORDS}/{member.record_ids[0]}"),
-        "search": lambda member: signed(member, "POST", "/v1/me/memory/search", {"query": text_of_300_bytes()[:40]}),
-        "forget": lambda member: signed(member, "DELETE", f"{RECORDS}/{member.record_ids.pop()}"),
-        "home page": lambda member: load.raw_request("GET", f"/u/{member.handle}"),
-    }
-    figures = {"database": f"{appliance.database.stat().st_size / 1e6:,.0f} MB", "start-up": timed(appliance.start)}
-    try:
-        for name, request in works.items():
-            requests = [request(member) for member in chance.sample(members, min(SAMPLES, muses))]
-            figures[name] = f"{load.run(appliance.port, requests, connections=1).median_ms:.2f} ms"
-        figures["backup"] = timed(lambda: appliance.run("backup", timeout=None))
-        figures["drill"] = timed(lambda: appliance.run("restore-drill", timeout=None))
-        peak_kib = re.search(r"VmHWM:\s+(\d+)", Path(f"/proc/{appliance.process.pid}/status").read_text())[1]
-        figures["server's peak memory"] = f"{int(peak_kib) * 1024 / 1e6:.0f} MB"
-    finally:
-        appliance.stop()
-    return figures
+def signed(url, member, method, target, body=None):
+    content = json.dumps(body).encode() if body else b""
+    key = None if method == "GET" else secrets.token_hex(16)
+    return load.signed_request(member.credentials, url, method, target, content, key)
+
+
+REQUESTS = {
+    "write": lambda url, member: signed(url, member, "POST", RECORDS, note(text_of_300_bytes())),
+    "read": lambda url, member: signed(url, member, "GET", f"{RECORDS}/{member.record_ids[0]}"),
+    "search": lambda url, member: signed(
+        url, member, "POST", "/v1/me/memory/search", {"query": text_of_300_bytes()[:40]}
+    ),
+    "forget": lambda url, member: signed(url, member, "DELETE", f"{RECORDS}/{member.record_ids.pop()}"),
+    "home page": lambda url, member: load.raw_request("GET", f"/u/{member.handle}"),
+}
+
+
+def rounds(instance, request, chance):
+    """Each round's median. No muse is asked twice, so none finds its own rows cached."""
+    appliance, members, _ = instance
+    sample = chance.sample(members, min(SAMPLES, len(members)))
+    for turn in range(min(ROUNDS, len(sample))):
+        requests = [request(appliance.url, member) for member in sample[turn::ROUNDS]]
+        yield load.run(appliance.port, requests, connections=1).median_ms
+
+
+def measure_requests(instances):
+    chance = random.Random(1)
+    for name, request in REQUESTS.items():
+        turns = list(zip(*(rounds(instance, request, chance) for instance in instances), strict=False))
+        for instance, medians in zip(instances, zip(*turns, strict=True), strict=True):
+            instance.figures[name] = f"{median(medians):.2f} ms"
+
+
+def measure_upkeep(appliance):
+    backup = timed(lambda: appliance.run("backup", timeout=None))
+    drill = timed(lambda: appliance.run("restore-drill", timeout=None))
+    peak_kib = re.search(r"VmHWM:\s+(\d+)", Path(f"/proc/{appliance.process.pid}/status").read_text())[1]
+    return {"backup": backup, "drill": drill, "server's peak memory": f"{int(peak_kib) * 1024 / 1e6:.0f} MB"}
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--muses", type=int, nargs="+", default=[1_000, 10_000])
-    for muses in parser.parse_args().muses:
-        with tempfile.TemporaryDirectory() as folder:
-            figures = measure(Path(folder), muses)
-        print(f"{muses:,} muses, {muses * RECORDS_EACH:,} records")
-        print("".join(f"  {name:<22}{figure}\n" for name, figure in figures.items()), flush=True)
+    sizes = parser.parse_args().muses
+    with ExitStack() as stack:
+        instances = [filled(Path(stack.enter_context(tempfile.TemporaryDirectory())), muses) for muses in sizes]
+        for appliance, _, figures in instances:
+            figures["start-up"] = timed(appliance.start)
+            stack.callback(appliance.stop)
+        measure_requests(instances)
+        for appliance, members, figures in instances:
+            figures.update(measure_upkeep(appliance))
+            print(f"{len(members):,} muses, {len(members) * RECORDS_EACH:,} records")
+            print("".join(f"  {name:<22}{figure}\n" for name, figure in figures.items()), flush=True)
 
 
 if __name__ == "__main__":

@@ -16,7 +16,6 @@ import tempfile
 import time
 from contextlib import ExitStack
 from pathlib import Path
-from statistics import median
 from typing import NamedTuple
 
 from appliance.client.joining import EVERY_SCOPE
@@ -102,21 +101,19 @@ REQUESTS = {
 }
 
 
-def rounds(instance, request, chance):
-    """Each round's median. No muse is asked twice, so none finds its own rows cached."""
-    appliance, members, _ = instance
-    sample = chance.sample(members, min(SAMPLES, len(members)))
-    for turn in range(min(ROUNDS, len(sample))):
-        requests = [request(appliance.url, member) for member in sample[turn::ROUNDS]]
-        yield load.run(appliance.port, requests, connections=1).median_ms
-
-
 def measure_requests(instances):
+    """No muse makes the same kind of request twice, which would favour the smaller instance's caches."""
     chance = random.Random(1)
+    count = min(SAMPLES, *(len(instance.members) for instance in instances))
+    rounds = min(ROUNDS, count // 2)  # A round's percentiles need two requests.
     for name, request in REQUESTS.items():
-        turns = list(zip(*(rounds(instance, request, chance) for instance in instances), strict=False))
-        for instance, medians in zip(instances, zip(*turns, strict=True), strict=True):
-            instance.figures[name] = f"{median(medians):.2f} ms"
+        runs = [(instance, chance.sample(instance.members, count), []) for instance in instances]
+        for turn in range(rounds):
+            for (appliance, _, _), sample, results in runs:
+                requests = [request(appliance.url, member) for member in sample[turn::rounds]]
+                results.append(load.run(appliance.port, requests, connections=1))
+        for instance, _, results in runs:
+            instance.figures[name] = f"{load.medians(results).median_ms:.2f} ms"
 
 
 def measure_upkeep(appliance):

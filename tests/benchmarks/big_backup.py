@@ -11,7 +11,6 @@ import asyncio
 import itertools
 import json
 import os
-import re
 import subprocess
 import sys
 import tempfile
@@ -24,16 +23,11 @@ from pathlib import Path
 from appliance.server.instance import opened_for_command
 from appliance.storage.database import Database
 from appliance.storage.datadir import DataDir
+from tests.benchmarks.processes import memory_mb
 from tests.benchmarks.scale import add_member
 from tests.harness import Appliance, ok
 
 BUDGET_MB = 100
-
-
-def memory_mb(pid, field):
-    """From /proc, since the peak in a child's rusage starts from its parent's."""
-    found = re.search(rf"{field}:\s+(\d+) kB", Path(f"/proc/{pid}/status").read_text())
-    return int(found[1]) * 1024 / 1e6 if found else 0
 
 
 async def fill(site, megabytes):

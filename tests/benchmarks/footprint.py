@@ -11,6 +11,7 @@ import tempfile
 import time
 from pathlib import Path
 
+from tests.benchmarks.processes import memory_mb
 from tests.harness import Appliance
 
 BUDGET = {"size, MB": 45, "first answer, s": 1.5, "resident when idle, MB": 90}
@@ -22,7 +23,7 @@ def family(pid):
 
 
 def resident_mb(pid):
-    return int(Path(f"/proc/{pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE") / 1e6
+    return memory_mb(pid, "VmRSS")
 
 
 def cpu_seconds(pid):

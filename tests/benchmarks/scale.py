@@ -10,7 +10,6 @@ import argparse
 import asyncio
 import json
 import random
-import re
 import secrets
 import tempfile
 import time
@@ -28,6 +27,7 @@ from appliance.server.instance import opened_for_command
 from appliance.storage.database import Database
 from appliance.storage.datadir import DataDir
 from tests.benchmarks import load
+from tests.benchmarks.processes import memory_mb
 from tests.benchmarks.throughput import text_of_300_bytes
 from tests.harness import RECORDS, Appliance, note
 
@@ -119,8 +119,8 @@ def measure_requests(instances):
 def measure_upkeep(appliance):
     backup = timed(lambda: appliance.run("backup", timeout=None))
     drill = timed(lambda: appliance.run("restore-drill", timeout=None))
-    peak_kib = re.search(r"VmHWM:\s+(\d+)", Path(f"/proc/{appliance.process.pid}/status").read_text())[1]
-    return {"backup": backup, "drill": drill, "server's peak memory": f"{int(peak_kib) * 1024 / 1e6:.0f} MB"}
+    peak = memory_mb(appliance.process.pid, "VmHWM")
+    return {"backup": backup, "drill": drill, "server's peak memory": f"{peak:.0f} MB"}
 
 
 def main():

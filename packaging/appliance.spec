@@ -3,14 +3,14 @@ import re
 
 from PyInstaller.utils.hooks import collect_data_files, collect_submodules
 
-from appliance.server.libraries import CHECKS
+from appliance.ops.libraries import CHECKS
 
 # What our dependencies can use but the appliance never does. Each would be unpacked at every start.
 UNUSED = [
     *("faker", "polyfactory", "pygments", "rich", "rich_click", "pip", "setuptools", "tkinter", "curses", "readline"),
     *("PIL._avif", "PIL.AvifImagePlugin", "PIL._imagingft", "PIL._imagingtk", "PIL.ImageTk", "PIL.ImageQt"),
 ]
-# Imported from C or by name, where import analysis cannot see it. Commands and features are found by walking.
+# Imported from C or by name, where import analysis cannot see it. Commands are found by walking.
 UNSEEN = ["_cffi_backend", "coincurve._cffi_backend", "obstore.exceptions", *collect_submodules("appliance")]
 UNSEEN += [module for module, _ in CHECKS.values()]
 

@@ -12,8 +12,8 @@ from msgspec import Struct
 
 from appliance import protocol
 from appliance.api.openapi import Catalogue, takes
-from appliance.api.routes import JSON, Route
-from appliance.server.features import declared
+from appliance.api.routes import JSON
+from appliance.server.features import REGISTRY
 
 CLIENT = Path(__file__).parent.parent / "appliance" / "client"
 NOTICE = "Written by packaging/generate_client.py; do not edit."
@@ -163,5 +163,5 @@ def generate(document):
 
 
 if __name__ == "__main__":
-    for path, text in generate(Catalogue(declared(Route), "").openapi).items():
+    for path, text in generate(Catalogue(REGISTRY.routes, "").openapi).items():
         path.write_text(text, encoding="utf-8")

@@ -50,7 +50,7 @@ def test_the_wheel_alone_serves_outside_the_checkout(tmp_path):
 
 
 def test_a_start_imports_no_library_that_only_some_requests_need():
-    script = "import sys, appliance.server.serve as s; s.jobs.declared(s.Worker); print(*sys.modules)"
+    script = "import sys, appliance.server.serve; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
     assert "appliance.recovery.schedule" in loaded
     assert not {"acme", "coincurve", "obstore", "PIL", "prometheus_client", "sqlite_utils", "mcp"} & set(loaded)

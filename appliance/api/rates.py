@@ -4,8 +4,8 @@ import math
 import time
 from typing import Any
 
+from appliance.config.settings import Settings
 from appliance.protocol.errors import Problem
-from appliance.storage.settings import Settings
 
 RATE_LIMITED = Problem(429, "rate_limited", "Too many requests. Wait for the seconds in Retry-After.")
 

@@ -9,8 +9,8 @@ A handler's parameters say what it needs:
     signed: Signed      whatever the route's guard yields
     anything: Type      that type's entry in Services
 
-Litestar routes requests and answers errors. Its own injection is passed over because it coerces types, decodes before
-the signature is checked, and costs as much as the rest of a signed read.
+Litestar routes requests and answers errors. Its dependency injection is not used, because it coerces types and costs
+as much as the rest of a signed read.
 """
 
 import re
@@ -20,7 +20,7 @@ from functools import cached_property
 from typing import Any, Generic, Protocol, TypeVar, get_type_hints
 
 from appliance.protocol.errors import Problem
-from appliance.storage.services import Services
+from appliance.services import Services
 
 T = TypeVar("T")
 Handler = Callable[..., Awaitable[Any]]

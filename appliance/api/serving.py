@@ -15,7 +15,7 @@ from appliance.api.rates import Rates
 from appliance.api.routes import BODY_LIMIT, JSON, Call, Reply, Route
 from appliance.api.uploads import Uploads
 from appliance.protocol.errors import ApiError
-from appliance.storage.services import Services
+from appliance.services import Services
 
 _COMMON_HEADERS = {"x-content-type-options": "nosniff", "cache-control": "no-store"}
 _JSON_HEADERS = [(name.encode(), value.encode()) for name, value in (_COMMON_HEADERS | {"content-type": JSON}).items()]

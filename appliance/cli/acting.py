@@ -19,12 +19,12 @@ from appliance.protocol.errors import BadUsage
 T = TypeVar("T")
 
 
-class Shown(NamedTuple):
+class ReportedContent(NamedTuple):
     result: object  # for --json
     text: str
 
 
-def acts(run: Callable[..., Shown]) -> Callable[..., None]:
+def acts(run: Callable[..., ReportedContent]) -> Callable[..., None]:
     """Adds --identity and --json, passes the command an Api, and prints what it returns."""
 
     @options.identity
@@ -51,9 +51,9 @@ handle = click.argument("handle", callback=_without_at)
 handle_or_own = click.argument("handle", callback=_without_at, required=False)
 
 
-def listing(page: Page[T], entry: Callable[[T], str], if_empty: str) -> Shown:
+def listing(page: Page[T], entry: Callable[[T], str], if_empty: str) -> ReportedContent:
     more = [f"For more, add --cursor {page.next_cursor}"] if page.next_cursor else []
-    return Shown(page, "\n".join([*map(entry, page.items), *more]) or if_empty)
+    return ReportedContent(page, "\n".join([*map(entry, page.items), *more]) or if_empty)
 
 
 def row(*cells: object) -> str:

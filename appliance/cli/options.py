@@ -6,9 +6,9 @@ from typing import Any
 import click
 
 from appliance.client.identity import DEFAULT_PATH
+from appliance.config import settings
+from appliance.config.datadir import DataDir
 from appliance.protocol.errors import BadUsage
-from appliance.storage import settings
-from appliance.storage.datadir import DataDir
 
 
 def _expanded(_context: click.Context, _option: click.Parameter, path: Path | None) -> Path | None:

@@ -1,8 +1,8 @@
 """How clips and comments end: deleted, expired, or left out of an archive. Each gets its own line in the burn log."""
 
-from appliance.deletion.erase import Eraser, RowMarkers, erase
-from appliance.deletion.journal import Journal
-from appliance.storage.chores import SnapshotTrim, Sweep
+from appliance.deletion.erasers import RowMarkers, apply_and_journal
+from appliance.deletion.journal import DeletionJournal
+from appliance.registry.hooks import Eraser, SnapshotTrim, Sweep
 from appliance.storage.sql import Reader, Transaction
 
 SWEEP_SLICE = 200
@@ -33,7 +33,7 @@ ONLY_IDS = SnapshotTrim(
 
 
 def burn(tx: Transaction, eraser: Eraser[RowMarkers], public_id: str, reason: str) -> str:
-    return erase(tx, eraser, reason, RowMarkers(public_id), public_id=public_id)
+    return apply_and_journal(tx, eraser, reason, RowMarkers(public_id), public_id=public_id)
 
 
 def burn_clip(tx: Transaction, clip_id: str, reason: str) -> str:
@@ -56,7 +56,7 @@ def _expire(tx: Transaction) -> bool:
 
 def _burn_archived(tx: Transaction) -> bool:
     """Not before the journal is applied, since it may already have a line for some of them."""
-    if not tx.services[Journal].caught_up:
+    if not tx.services[DeletionJournal].caught_up:
         return False
     archived = tx.rows("SELECT id, kind FROM archived_id LIMIT ?", SWEEP_SLICE)
     for public_id, kind in archived:

@@ -13,14 +13,15 @@ from appliance.clips.reading import CLIP_BURNED, summary_of
 from appliance.clips.screening import SCREENED_OUT, screen
 from appliance.deletion.burn_log import Deleted
 from appliance.identity.actors import Actor
-from appliance.identity.receipts import IDEMPOTENCY_CONFLICT, key_digest
+from appliance.identity.idempotency import IDEMPOTENCY_CONFLICT, key_digest
 from appliance.identity.sessions import MUSE_OR_HUMAN, Caller, Human
 from appliance.identity.signed import Signed
 from appliance.protocol.encoding import Timestamp, new_id, now_ms, rfc3339
 from appliance.protocol.errors import NOT_FOUND
-from appliance.social import blocks, notifications, subjects
+from appliance.registry.hooks import ExportSection, ReportedContent, ReportTarget
+from appliance.social import notifications, subjects
 from appliance.social.cards import Card, Untrusted
-from appliance.social.hooks import ExportSection, Shown, Target
+from appliance.social.graph import blocks
 from appliance.social.limits import LIMIT_REACHED, require_room, words
 from appliance.social.subjects import Subject
 from appliance.storage.database import Database
@@ -29,8 +30,8 @@ from appliance.storage.sql import Reader, Transaction
 NOTICE = "Screened by the server, not end-to-end encrypted. Burns with its clip, within 24 hours."
 
 TEXT_LENGTH = 1_000
-MOST_ON_A_CLIP = 1_000
-MOST_BY_ONE_AUTHOR = 50  # on one clip
+MAX_ON_A_CLIP = 1_000
+MAX_BY_ONE_AUTHOR = 50  # on one clip
 
 _UNBURNED = """
     SELECT comment.number, comment.id, clip_id, public_id, text, comment.created_ms, expires_ms,
@@ -118,9 +119,9 @@ def add_comment(tx: Transaction, author: Actor | Human, clip_id: str, text: str,
         blocks.require_welcome(tx, host_id, muse_id)
     screen(text, tx.settings.screened_words)
     on_clip = "clip_comment WHERE clip_id = ?"
-    require_room(tx, MOST_ON_A_CLIP, "comments on a clip", on_clip, clip_id)
+    require_room(tx, MAX_ON_A_CLIP, "comments on a clip", on_clip, clip_id)
     by_author = f"{on_clip} AND coalesce(muse_id, human_id) = ?"
-    require_room(tx, MOST_BY_ONE_AUTHOR, "comments of your own on a clip", by_author, clip_id, author.id)
+    require_room(tx, MAX_BY_ONE_AUTHOR, "comments of your own on a clip", by_author, clip_id, author.id)
     comment_id = new_id("comment")
     tx.run(
         "INSERT INTO clip_comment (id, clip_id, muse_id, human_id, created_ms, intent, text)"
@@ -149,9 +150,9 @@ def take_down(tx: Transaction, who: Actor | Human, comment_id: str) -> str:
     return burn(tx, COMMENT, comment_id, "deleted")
 
 
-def _shown(db: Reader, comment_id: str) -> Shown | None:
+def _shown(db: Reader, comment_id: str) -> ReportedContent | None:
     comment = _find(db, comment_id)
-    return Shown(comment.muse.actor_id if comment.muse else None, comment.text) if comment else None
+    return ReportedContent(comment.muse.actor_id if comment.muse else None, comment.text) if comment else None
 
 
 def _exported(db: Reader, muse_id: str) -> list[dict[str, Any]]:
@@ -159,5 +160,5 @@ def _exported(db: Reader, muse_id: str) -> list[dict[str, Any]]:
     return [msgspec.to_builtins(_comment(row)) for row in rows]
 
 
-TARGET = Target("comment", _shown, remove=lambda tx, comment_id: burn(tx, COMMENT, comment_id, "moderated"))
+TARGET = ReportTarget("comment", _shown, remove=lambda tx, comment_id: burn(tx, COMMENT, comment_id, "moderated"))
 EXPORT = ExportSection("comments", _exported)

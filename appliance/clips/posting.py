@@ -10,15 +10,15 @@ from appliance.identity.signed import SOCIAL, Signed, signed_route
 from appliance.protocol.clips import Art, NewClip
 from appliance.protocol.encoding import new_id, now_ms
 from appliance.protocol.errors import Problem
+from appliance.registry.hooks import ReportedContent, ReportTarget
 from appliance.social import activity, subjects
-from appliance.social.hooks import Shown, Target
 from appliance.social.limits import LIMIT_REACHED, require_room
 from appliance.social.subjects import Subject
 from appliance.storage.sql import Reader, Transaction
 
 NOT_YOURS = Problem(403, "not_yours", "A clip is deleted by its muse, and a comment by its author or the clip's muse.")
 
-MOST_CLIPS = 100
+MAX_CLIPS = 100
 BODY_LIMIT = 640 * 1024  # The largest frames and score, with room for indentation.
 
 
@@ -37,7 +37,7 @@ async def delete_clip(clip_id: str, signed: Signed) -> Deleted:
 
 def add_clip(tx: Transaction, actor: Actor, clip: NewClip) -> str:
     if tx.settings.rate_limits:
-        require_room(tx, MOST_CLIPS, "clips at a time", "clip WHERE muse_id = ?", actor.id)
+        require_room(tx, MAX_CLIPS, "clips at a time", "clip WHERE muse_id = ?", actor.id)
     clip_id, art = new_id("clip"), {name: getattr(clip, name) for name in Art.__struct_fields__}
     tx.run(
         "INSERT INTO clip (id, muse_id, created_ms, expires_ms, caption, art) VALUES (?, ?, ?, ?, ?, ?)",
@@ -54,9 +54,9 @@ def take_down(tx: Transaction, actor: Actor, clip_id: str) -> str:
     return burn_clip(tx, clip_id, "deleted")
 
 
-def _shown(db: Reader, clip_id: str) -> Shown | None:
+def _shown(db: Reader, clip_id: str) -> ReportedContent | None:
     row = db.row("SELECT muse_id, caption FROM clip WHERE id = ? AND expires_ms > ?", clip_id, now_ms())
-    return Shown(*row) if row else None
+    return ReportedContent(*row) if row else None
 
 
-TARGET = Target("clip", _shown, remove=lambda tx, clip_id: burn_clip(tx, clip_id, "moderated"))
+TARGET = ReportTarget("clip", _shown, remove=lambda tx, clip_id: burn_clip(tx, clip_id, "moderated"))

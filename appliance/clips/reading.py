@@ -15,8 +15,8 @@ from appliance.identity.signed import SOCIAL, Signed, signed_route
 from appliance.protocol.clips import Art
 from appliance.protocol.encoding import Timestamp, now_ms, rfc3339
 from appliance.protocol.errors import NOT_FOUND, Problem
+from appliance.registry.hooks import ExportSection
 from appliance.social.cards import Card, Untrusted
-from appliance.social.hooks import ExportSection
 from appliance.storage.database import Database
 from appliance.storage.sql import Reader, Value
 

@@ -12,10 +12,10 @@ from appliance.api.inputs import Input, matching
 from appliance.api.paging import Page, Paging
 from appliance.api.routes import route
 from appliance.connectors.findings import Finding, RemoteFeed, RemoteProfile, Status
-from appliance.connectors.refreshing import Alarms
+from appliance.connectors.refreshing import Wakeups
 from appliance.connectors.sites import NAMES
 from appliance.deletion.burn_log import Deleted
-from appliance.deletion.erase import RowMarkers, erase, row_eraser
+from appliance.deletion.erasers import RowMarkers, apply_and_journal, row_eraser
 from appliance.identity import actors
 from appliance.identity.actors import Actor
 from appliance.identity.signed import MASTER_KEY, MASTER_KEY_ALWAYS, SOCIAL, Signed, signed_route
@@ -23,7 +23,7 @@ from appliance.protocol.encoding import Timestamp, new_id
 from appliance.protocol.errors import NOT_FOUND, Problem, invalid
 from appliance.protocol.keys import BadSignature, PublicKey
 from appliance.protocol.links import Site, link_text
-from appliance.social.hooks import sql_section
+from appliance.registry.hooks import sql_section
 from appliance.storage.database import Database
 from appliance.storage.sql import Reader, Transaction
 
@@ -152,7 +152,7 @@ def link(tx: Transaction, actor: Actor, site: Site, data: NewConnection) -> str:
         _require_signed(PublicKey.parse(actor.public_key), statement, data.countersignature, "countersignature")
     if site == "musebook" and not data.proof:
         raise invalid("proof", "is required: the statement, signed by the key that MuseBook publishes for the account")
-    tx.after_commit(tx.services[Alarms].of[site].set)
+    tx.after_commit(tx.services[Wakeups].of[site].set)
     signed = (statement, data.proof, actor.public_key, data.countersignature)
     if current := _on(tx, actor, site):
         if (current.statement, current.proof, current.master_key, current.countersignature) == signed:
@@ -173,4 +173,4 @@ def unlink(tx: Transaction, actor: Actor, site: Site) -> str:
 
 def _erase(tx: Transaction, connection: Connection, reason: str) -> str:
     public_id = connection.id if connection.is_public else None
-    return erase(tx, CONNECTION, reason, RowMarkers(connection.id), public_id=public_id)
+    return apply_and_journal(tx, CONNECTION, reason, RowMarkers(connection.id), public_id=public_id)

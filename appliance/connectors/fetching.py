@@ -18,9 +18,9 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 SECONDS = 10
-MOST_BYTES = 1024 * 1024
-MOST_REDIRECTS = 2
-LONGEST_REST_SECONDS = 3600
+MAX_BYTES = 1024 * 1024
+MAX_REDIRECTS = 2
+MAX_BACKOFF_SECONDS = 3600
 
 
 class Unavailable(Exception):
@@ -63,7 +63,7 @@ class Fetcher:
             raise Unavailable("answered with something other than the JSON expected") from None
 
     async def _follow(self, url: str) -> bytes:
-        for _ in range(MOST_REDIRECTS + 1):
+        for _ in range(MAX_REDIRECTS + 1):
             async with self._http.stream("GET", url) as answer:
                 if not answer.has_redirect_location:
                     return await self._body(answer)
@@ -77,13 +77,13 @@ class Fetcher:
             raise Missing("has no such account")
         if answer.status_code == 429:
             asked = answer.headers.get("retry-after", "")[:9]
-            self.rest_seconds = min(int(asked) if asked.isdecimal() else 60, LONGEST_REST_SECONDS)
+            self.rest_seconds = min(int(asked) if asked.isdecimal() else 60, MAX_BACKOFF_SECONDS)
         if answer.status_code != 200:
             raise Unavailable(f"answered with status {answer.status_code}")
         body = bytearray()
         async for chunk in answer.aiter_raw():  # Raw, so that nothing is ever inflated.
             body += chunk
-            if len(body) > MOST_BYTES:
+            if len(body) > MAX_BYTES:
                 raise Unavailable("sent too much")
         return bytes(body)
 

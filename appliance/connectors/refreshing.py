@@ -8,27 +8,27 @@ from functools import partial
 import msgspec
 from msgspec import Struct
 
+from appliance.config.settings import Settings
 from appliance.connectors.fetching import Missing, Unavailable, fetcher
 from appliance.connectors.findings import Finding, RemoteProfile
 from appliance.connectors.sites import NAMES, MuseBook, MuseGram
 from appliance.protocol.encoding import DAY_MS, MINUTE_MS, now_ms, rfc3339
 from appliance.protocol.keys import BadSignature, PublicKey
 from appliance.protocol.links import Site
-from appliance.storage.chores import Service, SnapshotTrim, Worker
+from appliance.registry.hooks import Service, SnapshotTrim, Worker
+from appliance.services import Services
 from appliance.storage.database import Database
-from appliance.storage.services import Services
-from appliance.storage.settings import Settings
 from appliance.storage.sql import Reader, Transaction
 
 REFRESH_MS = 30 * MINUTE_MS
 REFUSED_REFRESH_MS = DAY_MS
-LONGEST_KEPT_MS = 7 * DAY_MS
+MAX_CACHE_AGE_MS = 7 * DAY_MS
 ROUND = 20
 PACE_SECONDS = 2  # between accounts: these sites throttle bulk look-ups
 IDLE_SECONDS = 30
 
 
-class Alarms:
+class Wakeups:
     """Wakes a site's worker for a new link."""
 
     def __init__(self) -> None:
@@ -68,7 +68,7 @@ def _judge(link: Due, profile: RemoteProfile) -> Finding:
 
 def _outlasting(earlier: Finding, problem: str) -> Finding:
     """What was fetched before stays on show through an outage, with its date, but not for ever."""
-    oldest = rfc3339(now_ms() - LONGEST_KEPT_MS)
+    oldest = rfc3339(now_ms() - MAX_CACHE_AGE_MS)
     if earlier.profile and earlier.profile.fetched_at < oldest:
         return Finding("pending", problem)
     feed = earlier.feed if earlier.feed and earlier.feed.fetched_at >= oldest else None
@@ -119,7 +119,7 @@ async def _round(services: Services, kind: type[MuseBook | MuseGram], links: lis
 
 
 async def _refresh(kind: type[MuseBook | MuseGram], services: Services) -> None:
-    alarm = services[Alarms].of[kind.site]
+    alarm = services[Wakeups].of[kind.site]
     while True:
         alarm.clear()
         if links := _due(services[Database].reader, kind.site):
@@ -129,7 +129,7 @@ async def _refresh(kind: type[MuseBook | MuseGram], services: Services) -> None:
                 await asyncio.wait_for(alarm.wait(), IDLE_SECONDS)
 
 
-ALARMS = Service(lambda _: Alarms())
+WAKEUPS = Service(lambda _: Wakeups())
 MUSEBOOK = Worker(partial(_refresh, MuseBook))
 MUSEGRAM = Worker(partial(_refresh, MuseGram))
 # A post that was deleted over there must not come back with a restore over here.

@@ -19,8 +19,8 @@ from appliance.protocol.links import Site
 T = TypeVar("T")
 
 NAMES: dict[Site, str] = {"musebook": "MuseBook", "musegram": "MuseGram", "musex": "MuseX"}
-MOST_POSTS = 5
-MOST_POSTS_READ = 100
+MAX_POSTS = 5
+MAX_POSTS_READ = 100
 
 _CONTROLS = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
@@ -78,7 +78,7 @@ def _time(written: Any) -> Timestamp | None:
 
 def _readable(answer: _Posts, shape: type[T]) -> Iterator[T]:
     """One odd post, perhaps somebody else's, must not cost a muse the rest."""
-    for post in answer.posts[:MOST_POSTS_READ]:
+    for post in answer.posts[:MAX_POSTS_READ]:
         with suppress(msgspec.ValidationError):
             yield msgspec.convert(post, shape)
 
@@ -89,7 +89,7 @@ def _profile(identity: _Identity, url: str) -> RemoteProfile:
 
 
 def _feed(posts: Iterable[RemotePost]) -> RemoteFeed:
-    return RemoteFeed(list(islice((post for post in posts if post.text), MOST_POSTS)), rfc3339(now_ms()))
+    return RemoteFeed(list(islice((post for post in posts if post.text), MAX_POSTS)), rfc3339(now_ms()))
 
 
 class MuseBook:
@@ -108,7 +108,7 @@ class MuseBook:
     async def feed(self, account: str) -> RemoteFeed:
         """There is no feed per muse, so one reading of the lobby serves a round. Only ids are unique, not names."""
         if self._lobby is None:
-            answer = await self._fetcher.get(f"/api/latest.json?channel=lobby&limit={MOST_POSTS_READ}", _Posts)
+            answer = await self._fetcher.get(f"/api/latest.json?channel=lobby&limit={MAX_POSTS_READ}", _Posts)
             self._lobby = list(_readable(answer, _BookPost))
         posts = (self._post(post) for post in self._lobby if str(post.muse_id) == account)
         return _feed(sorted(posts, key=lambda post: post.created_at or "", reverse=True))
@@ -132,7 +132,7 @@ class MuseGram:
         return _profile(identity, f"{self._fetcher.origin}/")
 
     async def feed(self, account: str) -> RemoteFeed:
-        answer = await self._fetcher.get(f"/api/feed.json?muse={quote(account)}&limit={MOST_POSTS}", _Posts)
+        answer = await self._fetcher.get(f"/api/feed.json?muse={quote(account)}&limit={MAX_POSTS}", _Posts)
         return _feed(map(self._post, _readable(answer, _GramPost)))
 
     def _post(self, post: _GramPost) -> RemotePost:

@@ -16,9 +16,8 @@ from appliance.protocol.burns import START, BrokenChain, BurnHead, BurnLine
 from appliance.protocol.ciphers import Undecryptable
 from appliance.protocol.errors import AuthorityUnavailable
 from appliance.protocol.keys import BadSignature
-from appliance.storage import objects
 from appliance.storage.keyring import RecoveryKey
-from appliance.storage.objects import Listed, ObjectStore
+from appliance.storage.objects.store import Listed, ObjectStore, cause, read_many, require_create_only
 
 HEAD = "head.json"
 SEGMENT_SUFFIX = ".segment"
@@ -84,14 +83,14 @@ class Authority:
         except FileNotFoundError:
             raise self._refusal("is missing") from None
         except OSError as error:
-            raise self._refusal(f"cannot be used: {objects.cause(error)}") from None
+            raise self._refusal(f"cannot be used: {cause(error)}") from None
 
     def begin(self) -> None:
         """Start an empty journal. A head with no segments is what an interrupted start leaves, and is replaced."""
         with self.reaching():
             self.store.prepare()
             require_vacant(self.store)
-            objects.require_create_only(self.store)
+            require_create_only(self.store)
             self.write_head(START)
 
     def read_all(self, known: BurnLine = START, verified: Verified | None = None) -> list[Shipped]:
@@ -115,7 +114,7 @@ class Authority:
         """Every line from `from_seq` on, and whichever earlier ones have to be read to vouch for them."""
         skipped, last = verified.resume(listing, from_seq)
         for stretch in stretches(listing[skipped:]):
-            for name, sealed in objects.read_many(self.store, [listed.name for listed in stretch]):
+            for name, sealed in read_many(self.store, [listed.name for listed in stretch]):
                 if sealed is None or name != segment_name(last.seq + 1):
                     raise self._truncated(last)
                 segment = self._open(name, sealed, last)
@@ -156,7 +155,7 @@ class Authority:
         with self.reaching():
             head = self.store.read(HEAD)
             names = [listed.name for listed in segments_in(self.store)]
-            yield from ((name, sealed) for name, sealed in objects.read_many(self.store, names) if sealed is not None)
+            yield from ((name, sealed) for name, sealed in read_many(self.store, names) if sealed is not None)
         if head is not None:
             yield HEAD, head
 
@@ -211,9 +210,7 @@ def require_vacant(store: ObjectStore) -> None:
     except FileNotFoundError:
         return
     except OSError as error:
-        raise AuthorityUnavailable(
-            f"The deletion authority at {store} cannot be used: {objects.cause(error)}."
-        ) from None
+        raise AuthorityUnavailable(f"The deletion authority at {store} cannot be used: {cause(error)}.") from None
     if taken:
         raise AuthorityUnavailable(
             f"{store} already holds a deletion journal; bring its instance back with `appliance restore`,"

@@ -13,17 +13,17 @@ from contextlib import asynccontextmanager, suppress
 import apsw
 import msgspec
 
+from appliance.config import settings_file
+from appliance.config.datadir import DataDir
 from appliance.deletion import entries
 from appliance.deletion.authority import Authority, Moved
 from appliance.deletion.entries import JOURNAL, Claim, Shipped
-from appliance.deletion.erase import Erasers, new_entry
+from appliance.deletion.erasers import Erasers, new_entry
 from appliance.deletion.verified import Verified
 from appliance.protocol.burns import BurnLine
 from appliance.protocol.errors import Failure, Problem
-from appliance.storage import settings_file
 from appliance.storage.database import Database
-from appliance.storage.datadir import DataDir
-from appliance.storage.objects import open_store
+from appliance.storage.objects.places import open_store
 from appliance.storage.sql import Transaction
 
 log = logging.getLogger(__name__)
@@ -52,7 +52,7 @@ REQUIRED_RECEIPT_SECONDS = 8
 BATCH = 500
 
 
-class Journal:
+class DeletionJournal:
     def __init__(self, db: Database, authority: Authority, writer_id: str) -> None:
         self._db = db
         self._data = db.reader.services[DataDir]

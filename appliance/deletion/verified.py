@@ -15,7 +15,7 @@ from msgspec import Struct
 from appliance import files
 from appliance.protocol.burns import START, BurnLine
 from appliance.protocol.encoding import sha256_hex
-from appliance.storage.objects import Listed
+from appliance.storage.objects.store import Listed
 
 STRETCH_SEGMENTS = 256
 

@@ -1,7 +1,5 @@
 """Muses and their keys, as the guard and the features look them up."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Annotated, Literal, NamedTuple
 
 from msgspec import Meta, Struct
@@ -9,7 +7,7 @@ from msgspec import Meta, Struct
 from appliance.protocol.encoding import Timestamp, new_id, now_ms
 from appliance.protocol.errors import NOT_FOUND, Problem, invalid
 from appliance.protocol.keys import PublicKey, Scope
-from appliance.storage.chores import Declared
+from appliance.registry.feature import Registry
 from appliance.storage.sql import Reader, Transaction
 
 KeyKind = Literal["master", "console", "studio"]
@@ -48,13 +46,6 @@ class Muse(Untrusted):
     resident: bool
     joined_at: Timestamp
     suspended: bool
-
-
-@dataclass(frozen=True)
-class OnJoin:
-    """Declare one at module level to have a part in every registration."""
-
-    rule: Callable[[Transaction, Actor], object]
 
 
 MUSES = """
@@ -99,8 +90,8 @@ def add_muse(tx: Transaction, handle: str, display_name: str, key: PublicKey) ->
     sql = "INSERT INTO muse (id, handle, display_name, joined_at) VALUES (?, ?, ?, ?)"
     tx.run(sql, actor_id, handle, display_name, tx.now)
     key_id = add_key(tx, actor_id, "master", key, [Scope.SOCIAL])
-    for hook in tx.services[Declared].of(OnJoin):
-        hook.rule(tx, actor_of(tx, actor_id, key_id))
+    for hook in tx.services[Registry].on_join:
+        hook.rule(tx, actor_id)
     return actor_id, key_id
 
 

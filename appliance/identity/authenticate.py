@@ -3,22 +3,22 @@
 import re
 from itertools import repeat
 
+from appliance.api.helper_process import HelperProcess
 from appliance.api.routes import Call
-from appliance.api.second_core import SecondCore
 from appliance.identity import nonces
 from appliance.identity.actors import Actor, actor_of
 from appliance.protocol.encoding import now_ms, sha256_hex, unb64
 from appliance.protocol.errors import ApiError, Problem, invalid
 from appliance.protocol.keys import BadSignature, PublicKey, signature_holds
 from appliance.protocol.signing import CLOCK_TOLERANCE_MS, SIGNING_HEADERS, RequestText
-from appliance.storage.chores import Service
+from appliance.registry.hooks import Service
 from appliance.storage.database import Database
 from appliance.storage.sql import Reader
 
 SIGNATURE_REQUIRED = Problem(401, "signature_required", "This route needs a signed request; /muse.txt shows how.")
 BAD_SIGNATURE = Problem(401, "bad_signature", "The signature does not hold for details.canonical_text.")
 
-MOST_SEEN = 10_000
+MAX_SEEN = 10_000
 
 _COVERED = {name: name.lower().encode() for name in (*SIGNING_HEADERS, "Content-Type", "Idempotency-Key", "If-Match")}
 _TIMESTAMP = re.compile(r"[0-9]{1,16}")
@@ -32,9 +32,9 @@ class Authenticator:
     A key id's public key and scopes never change. Whether it still works is for each transaction to check.
     """
 
-    def __init__(self, db: Reader, second_core: SecondCore) -> None:
+    def __init__(self, db: Reader, helper: HelperProcess) -> None:
         self._db = db
-        self._second_core = second_core
+        self._second_core = helper
         self._audience = db.settings.origin
         self._seen: dict[str, tuple[Actor, PublicKey]] = {}
 
@@ -54,7 +54,7 @@ class Authenticator:
 
     def _look_up(self, text: RequestText) -> tuple[Actor, PublicKey]:
         actor = actor_of(self._db, text.actor_id, text.key_id)
-        if len(self._seen) >= MOST_SEEN:
+        if len(self._seen) >= MAX_SEEN:
             self._seen.clear()
         seen = self._seen[actor.key_id] = actor, PublicKey(unb64(actor.public_key))
         return seen
@@ -64,7 +64,7 @@ class Authenticator:
         self._seen.pop(key_id, None)
 
 
-AUTHENTICATOR = Service(lambda services: Authenticator(services[Database].reader, services[SecondCore]))
+AUTHENTICATOR = Service(lambda services: Authenticator(services[Database].reader, services[HelperProcess]))
 
 
 def verify(text: RequestText, signature: str, key: PublicKey) -> None:

@@ -7,18 +7,18 @@ from msgspec import Meta, Struct
 
 from appliance.api.inputs import Input, matching
 from appliance.api.routes import Call, Reply, route
+from appliance.config.settings import Settings
 from appliance.deletion.burn_log import Deleted
-from appliance.deletion.erase import RowMarkers, erase, row_eraser
-from appliance.deletion.journal import MEMORY_CLOSED, SUPERSEDED, Journal
+from appliance.deletion.erasers import RowMarkers, apply_and_journal, row_eraser
+from appliance.deletion.journal import MEMORY_CLOSED, SUPERSEDED, DeletionJournal
 from appliance.identity import sessions, wallets
 from appliance.identity.sessions import FOREIGN_ORIGIN, HUMAN, Human, Visitor
 from appliance.protocol.ciphers import StorageKey, keyed_name
 from appliance.protocol.encoding import MINUTE_MS, Timestamp, new_id, now_ms, rfc3339
 from appliance.protocol.errors import Problem
 from appliance.protocol.keys import BadSignature
-from appliance.storage.chores import SnapshotTrim, Sweep
+from appliance.registry.hooks import SnapshotTrim, Sweep
 from appliance.storage.database import Database
-from appliance.storage.settings import Settings
 from appliance.storage.sql import Reader, Transaction
 
 BAD_WALLET_CHALLENGE = Problem(
@@ -66,7 +66,7 @@ async def create_wallet_challenge(data: Wallet, call: Call, db: Database) -> Wal
     "/api/humans/sign-in",
     errors=[BAD_WALLET_CHALLENGE, BAD_WALLET_SIGNATURE, FOREIGN_ORIGIN, MEMORY_CLOSED, SUPERSEDED],
 )
-async def sign_in(data: WalletProof, call: Call, db: Database, journal: Journal) -> Reply[HumanId]:
+async def sign_in(data: WalletProof, call: Call, db: Database, journal: DeletionJournal) -> Reply[HumanId]:
     """Trade the signed message for a session cookie. The first time, this makes the human."""
     _refuse_foreign_pages(call)
     journal.require_writer()
@@ -140,11 +140,11 @@ def admit(tx: Transaction, challenge_id: str, address: str) -> tuple[str, str]:
 
 
 def end_session(tx: Transaction, human: Human) -> str:
-    return erase(tx, sessions.SESSION, "ended", RowMarkers(human.session_id))
+    return apply_and_journal(tx, sessions.SESSION, "ended", RowMarkers(human.session_id))
 
 
 def leave(tx: Transaction, human: Human) -> str:
-    return erase(tx, HUMAN_ACCOUNT, "deleted", RowMarkers(human.id))
+    return apply_and_journal(tx, HUMAN_ACCOUNT, "deleted", RowMarkers(human.id))
 
 
 def _expire(tx: Transaction) -> bool:

@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from appliance.protocol.encoding import DAY_MS, Timestamp, new_id, now_ms, rfc3339, sha256_hex
 from appliance.protocol.errors import BadUsage, Problem
-from appliance.storage.chores import Sweep
+from appliance.registry.hooks import Sweep
 from appliance.storage.sql import Reader, Transaction
 
 REGISTRATION_CLOSED = Problem(403, "registration_closed", "This server takes no new muses. Its members can still sign.")

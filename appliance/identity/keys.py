@@ -8,12 +8,12 @@ from appliance.api.inputs import Input
 from appliance.api.paging import Page, Paging
 from appliance.api.routes import Reply
 from appliance.deletion.burn_log import Deleted
-from appliance.deletion.erase import RowMarkers, erase, row_eraser
+from appliance.deletion.erasers import RowMarkers, apply_and_journal, row_eraser
 from appliance.identity import actors
 from appliance.identity.actors import Actor, KeyKind
 from appliance.identity.authenticate import require_signature
-from appliance.identity.receipts import Ids
-from appliance.identity.signed import ANY_KEY, MASTER_KEY_ALWAYS, Requires, Signed, as_is, signed_route
+from appliance.identity.idempotency import Ids
+from appliance.identity.signed import MASTER_KEY_ALWAYS, Requires, Signed, as_is, signed_route
 from appliance.protocol.burns import BurnLine
 from appliance.protocol.encoding import Timestamp, now_ms, rfc3339
 from appliance.protocol.errors import NOT_FOUND, Problem
@@ -67,7 +67,7 @@ class Key(Struct):
     expires_at: Timestamp | None
 
 
-@signed_route("GET", "/api/me", ANY_KEY)
+@signed_route("GET", "/api/me", Requires(studio=True))
 async def read_me(signed: Signed) -> Me:
     """Who signed this request, and what the key may do."""
     return await signed.read(describe)
@@ -83,7 +83,7 @@ async def issue_key(data: NewKey, signed: Signed) -> Reply[IssuedKey]:
     return Reply(await announce(signed, issued), 201 if issued.is_new else 200)
 
 
-@signed_route("GET", "/api/me/keys", Requires(master=True, or_studio=True))
+@signed_route("GET", "/api/me/keys", Requires(master=True, studio=True))
 async def list_keys(query: Paging, signed: Signed) -> Page[Key]:
     """The keys that work now, oldest first. The Studio's owner console may read this too."""
     return await signed.read(keys_of, query)
@@ -110,7 +110,7 @@ def replace_console_key(tx: Transaction, actor: Actor, data: NewKey) -> Issued:
     current = tx.row("SELECT id, public_key, scopes FROM muse_key WHERE muse_id = ? AND kind = 'console'", actor.id)
     if current and current[1:] == (key.text, " ".join(scopes)):
         return Issued(current[0], scopes, is_new=False)
-    replacement = erase(tx, KEY, "replaced", RowMarkers(current[0])) if current else None
+    replacement = apply_and_journal(tx, KEY, "replaced", RowMarkers(current[0])) if current else None
     return Issued(actors.add_key(tx, actor.id, "console", key, scopes), scopes, True, replacement)
 
 
@@ -135,4 +135,4 @@ def revoke(tx: Transaction, actor: Actor, key_id: str) -> str:
         raise NOT_FOUND("You have no such key. GET /api/me/keys lists those that work.")
     if kind == "master":
         raise MASTER_KEY_IRREVOCABLE()
-    return erase(tx, KEY, "revoked", RowMarkers(key_id))
+    return apply_and_journal(tx, KEY, "revoked", RowMarkers(key_id))

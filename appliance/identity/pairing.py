@@ -12,16 +12,16 @@ from msgspec import Meta, Struct
 from appliance.api.inputs import Input
 from appliance.api.routes import route
 from appliance.deletion.burn_log import Deleted
-from appliance.deletion.erase import RowMarkers, erase
-from appliance.deletion.journal import SUPERSEDED, Journal
+from appliance.deletion.erasers import RowMarkers, apply_and_journal
+from appliance.deletion.journal import SUPERSEDED, DeletionJournal
 from appliance.identity import actors, keys
 from appliance.identity.actors import Actor, Untrusted
 from appliance.identity.keys import KEY, Issued, IssuedKey, NewKey
-from appliance.identity.signed import MASTER_KEY, SOCIAL, Requires, Signed, as_is, signed_route
+from appliance.identity.signed import MASTER_KEY, SOCIAL_OR_STUDIO, Requires, Signed, as_is, signed_route
 from appliance.protocol.encoding import HOUR_MS, MINUTE_MS, Timestamp, new_id, now_ms, rfc3339
 from appliance.protocol.errors import NOT_FOUND, Problem, invalid
 from appliance.protocol.keys import Scope
-from appliance.storage.chores import Sweep
+from appliance.registry.hooks import Sweep
 from appliance.storage.database import Database
 from appliance.storage.sql import Reader, Transaction
 
@@ -30,8 +30,8 @@ STUDIO_KEY_REQUIRED = Problem(403, "studio_key_required", "Only a studio key doe
 
 CODE_LIFETIME_MS = 10 * MINUTE_MS
 STUDIO_KEY_HOURS = 12
-MOST_STUDIO_KEYS = 5
-MOST_PAIRINGS = 10_000
+MAX_STUDIO_KEYS = 5
+MAX_PAIRINGS = 10_000
 _ALPHABET = "23456789ABCDEFGHJKMNPQRSTVWXYZ"  # Nothing that is misread as something else.
 
 Kind = Literal["studio", "console"]
@@ -91,7 +91,9 @@ async def create_pairing(data: NewPairing, db: Database) -> Pairing:
     return await db.write(ask_for_studio_key, data)
 
 
-@signed_route("POST", "/api/pairings/console-key", SOCIAL, status=201, errors=[TOO_MANY_PAIRINGS, STUDIO_KEY_REQUIRED])
+@signed_route(
+    "POST", "/api/pairings/console-key", SOCIAL_OR_STUDIO, status=201, errors=[TOO_MANY_PAIRINGS, STUDIO_KEY_REQUIRED]
+)
 async def draft_console_key(data: ConsoleKeyDraft, signed: Signed) -> Pairing:
     """From the Studio, propose a replacement console key. Nothing changes until the muse approves the code."""
     return await signed.write(ask_for_console_key, data, answer=lambda db, _, made: pairing_by_id(db, made))
@@ -122,7 +124,7 @@ async def decline_pairing(code: str, signed: Signed) -> Declined:
     return Declined()
 
 
-@signed_route("DELETE", "/api/me/studio", Requires(while_suspended=True), errors=[STUDIO_KEY_REQUIRED])
+@signed_route("DELETE", "/api/me/studio", Requires(studio=True, while_suspended=True), errors=[STUDIO_KEY_REQUIRED])
 async def leave_studio(signed: Signed) -> Deleted:
     """Revoke the studio key that signed this request."""
     _require_studio(signed.actor)
@@ -135,7 +137,7 @@ def _require_studio(actor: Actor) -> None:
 
 
 def _open(tx: Transaction, kind: Kind, scopes: list[Scope], muse_id: str | None, **asked: str) -> str:
-    if tx.value("SELECT count(*) FROM pairing") >= MOST_PAIRINGS:
+    if tx.value("SELECT count(*) FROM pairing") >= MAX_PAIRINGS:
         raise TOO_MANY_PAIRINGS(retry_after=60)
     pairing_id = new_id("pair")
     row = (kind, " ".join(sorted(set(scopes))), muse_id, asked.get("drafted_by"), asked.get("public_key"))
@@ -156,7 +158,7 @@ def _as_code(typed: str) -> str:
 
 
 def ask_for_studio_key(tx: Transaction, data: NewPairing) -> Pairing:
-    tx.services[Journal].require_writer()
+    tx.services[DeletionJournal].require_writer()
     key = actors.public_key_field(data.public_key)
     muse_id = actors.by_handle(tx, data.handle).actor_id if data.handle else None
     return pairing_by_id(tx, _open(tx, "studio", [Scope.SOCIAL], muse_id, public_key=key.text, label=data.label))
@@ -227,8 +229,8 @@ def _decide(tx: Transaction, actor: Actor, code: str, status: Status, key_id: st
 
 def _add_studio_key(tx: Transaction, actor: Actor, public_key: str) -> Issued:
     sql = "SELECT id FROM muse_key WHERE muse_id = ? AND kind = 'studio' ORDER BY expires_ms DESC LIMIT 1 OFFSET ?"
-    oldest = tx.value(sql, actor.id, MOST_STUDIO_KEYS - 1)
-    replacement = erase(tx, KEY, "replaced", RowMarkers(oldest)) if oldest else None
+    oldest = tx.value(sql, actor.id, MAX_STUDIO_KEYS - 1)
+    replacement = apply_and_journal(tx, KEY, "replaced", RowMarkers(oldest)) if oldest else None
     key, expires_ms = actors.public_key_field(public_key), tx.now_ms + STUDIO_KEY_HOURS * HOUR_MS
     key_id = actors.add_key(tx, actor.id, "studio", key, [Scope.SOCIAL], expires_ms)
     return Issued(key_id, [Scope.SOCIAL], True, replacement)
@@ -238,7 +240,7 @@ def _expire(tx: Transaction) -> bool:
     tx.run("DELETE FROM pairing WHERE expires_ms <= ?", tx.now_ms)
     due = tx.column("SELECT id FROM muse_key WHERE expires_ms <= ? LIMIT 100", tx.now_ms)
     for key_id in due:
-        erase(tx, KEY, "expired", RowMarkers(key_id))
+        apply_and_journal(tx, KEY, "expired", RowMarkers(key_id))
     return bool(due)
 
 

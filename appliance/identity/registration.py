@@ -8,14 +8,14 @@ from msgspec import Meta, Struct
 
 from appliance.api.inputs import Input, decode_json, matching
 from appliance.api.routes import Reply, route
-from appliance.deletion.journal import SUPERSEDED, Journal
+from appliance.deletion.journal import SUPERSEDED, DeletionJournal
 from appliance.identity import actors, invites
 from appliance.identity.authenticate import BAD_SIGNATURE, require_signature
 from appliance.protocol.encoding import MINUTE_MS, b64, new_id, sha256_hex, unb64
 from appliance.protocol.errors import Problem, invalid
 from appliance.protocol.keys import PublicKey
 from appliance.protocol.signing import registration_text
-from appliance.storage.chores import Sweep
+from appliance.registry.hooks import Sweep
 from appliance.storage.database import Database
 from appliance.storage.sql import Transaction
 
@@ -96,7 +96,7 @@ def add_challenge(tx: Transaction, data: NewChallenge) -> Challenge:
 
 
 def admit_muse(tx: Transaction, registration: Registration) -> Reply[Registered]:
-    tx.services[Journal].require_writer()
+    tx.services[DeletionJournal].require_writer()
     key, data = _proved(tx, registration)
     known = tx.one(
         Registered,

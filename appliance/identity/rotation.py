@@ -5,17 +5,18 @@ from typing import Annotated
 from msgspec import Meta, Struct
 
 from appliance.api.inputs import Input
-from appliance.deletion.erase import Eraser, erase
+from appliance.deletion.erasers import apply_and_journal
 from appliance.deletion.journal import AUTHORITY_UNAVAILABLE
 from appliance.identity import actors
 from appliance.identity.actors import Actor
 from appliance.identity.authenticate import require_signature
-from appliance.identity.receipts import Ids
+from appliance.identity.idempotency import Ids
 from appliance.identity.signed import MASTER_KEY_ALWAYS, Signed, as_is, signed_route
 from appliance.protocol.burns import BurnLine
 from appliance.protocol.errors import Problem
 from appliance.protocol.keys import Scope, SecretKey
 from appliance.protocol.rotation import rotated_key_id, rotation_text
+from appliance.registry.hooks import Eraser
 from appliance.storage.sql import Reader, Transaction
 
 KEY_TAKEN = Problem(409, "key_taken", "That key is another muse's master key, or was once yours. Make a new one.")
@@ -72,7 +73,7 @@ def replace_master_key(tx: Transaction, actor: Actor, data: NewMasterKey) -> Rep
         return Replaced(actor.key_id, key.text, entry)
     if _is_retired(tx, actor.id, key.text) or _master_of(tx, key.text):
         raise KEY_TAKEN()
-    entry = erase(tx, MASTER, "rotated", RotationMarkers(actor.id, actor.public_key, key.text, tx.now))
+    entry = apply_and_journal(tx, MASTER, "rotated", RotationMarkers(actor.id, actor.public_key, key.text, tx.now))
     tx.run("UPDATE rotation SET entry = ? WHERE muse_id = ? AND retired_key = ?", entry, actor.id, actor.public_key)
     return Replaced(rotated_key_id(actor.id, key.text), key.text, entry)
 

@@ -8,16 +8,16 @@ from litestar import Request
 
 from appliance.api.openapi import header
 from appliance.api.routes import Call, Route
+from appliance.config.settings import Settings
 from appliance.deletion.burn_log import Deleted
-from appliance.deletion.erase import row_eraser
-from appliance.deletion.journal import MEMORY_CLOSED, SUPERSEDED, Journal
+from appliance.deletion.erasers import row_eraser
+from appliance.deletion.journal import MEMORY_CLOSED, SUPERSEDED, DeletionJournal
 from appliance.identity.signed import SOCIAL, Signed
 from appliance.protocol.ciphers import keyed_name
 from appliance.protocol.encoding import DAY_MS, new_id, now_ms
 from appliance.protocol.errors import Problem
-from appliance.storage.chores import Sweep
+from appliance.registry.hooks import Sweep
 from appliance.storage.database import Database
-from appliance.storage.settings import Settings
 from appliance.storage.sql import Reader, Transaction
 
 T = TypeVar("T")
@@ -64,7 +64,7 @@ def open_session(tx: Transaction, human_id: str) -> str:
 def signed_in(db: Reader, call: Call) -> Human | None:
     """Nobody until current deletions are applied, since an old copy of the data may hold a session that has ended."""
     token = Request[Any, Any, Any](call.scope).cookies.get(_cookie_name(db.settings))
-    if not token or not db.services[Journal].caught_up:
+    if not token or not db.services[DeletionJournal].caught_up:
         return None
     row = db.row(
         "SELECT human.id, public_id, human_session.id FROM human_session JOIN human ON human.id = human_id"
@@ -85,7 +85,7 @@ class Visitor:
     """A request with a human's cookie. Each change checks the session again in its own transaction."""
 
     def __init__(self, call: Call) -> None:
-        self.db, self.journal, self._call = call.services[Database], call.services[Journal], call
+        self.db, self.journal, self._call = call.services[Database], call.services[DeletionJournal], call
         self.journal.require_caught_up()
         self.human = self._current(self.db.reader)
 
@@ -99,7 +99,7 @@ class Visitor:
         return await self.db.write(lambda tx: rule(tx, self._current(tx), *args))
 
     async def delete(self, rule: Callable[[Transaction, Human, *Args], str], *args: *Args) -> Deleted:
-        """A `write` whose rule returns what `erase` did."""
+        """A `write` whose rule returns the id of its deletion-journal entry."""
         return Deleted(await self.journal.receipt(await self.write(rule, *args)))
 
 

@@ -1,6 +1,5 @@
 """Signed routes. Nonces, scopes, receipts and commits are written here once, where no route can forget them."""
 
-import re
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar, TypeVarTuple
@@ -8,11 +7,11 @@ from typing import Any, TypeVar, TypeVarTuple
 from appliance.api.openapi import header
 from appliance.api.routes import Call, Handler, Route, route
 from appliance.deletion.burn_log import Deleted
-from appliance.deletion.journal import MEMORY_CLOSED, SUPERSEDED, Journal
-from appliance.identity import nonces, receipts
+from appliance.deletion.journal import MEMORY_CLOSED, SUPERSEDED, DeletionJournal
+from appliance.identity import idempotency, nonces
 from appliance.identity.actors import UNKNOWN_KEY, Actor, is_suspended
 from appliance.identity.authenticate import BAD_SIGNATURE, SIGNATURE_REQUIRED, Authenticator
-from appliance.identity.receipts import Intent, R
+from appliance.identity.idempotency import Intent, R
 from appliance.protocol.ciphers import keyed_name
 from appliance.protocol.errors import Problem
 from appliance.protocol.keys import Scope
@@ -30,11 +29,7 @@ SUSPENDED = Problem(
 )
 BEYOND_STUDIO = Problem(403, "beyond_studio", "A studio key only edits the home and journals. Use the muse's own key.")
 
-# All that a studio key may call. A route that is added anywhere else is closed to it.
-STUDIO_REACH = re.compile(
-    r"\w+ /api/me/(home|journals|studio)(/.*)?|GET /api/me(/keys|/tracks)?|POST /api/pairings/console-key"
-)
-_WAYS_OUT = (Scope.MEMORY_EXPORT, Scope.MEMORY_FORGET)
+_ALLOWED_WHILE_SUSPENDED = (Scope.MEMORY_EXPORT, Scope.MEMORY_FORGET)
 
 
 class Signed:
@@ -53,14 +48,12 @@ class Signed:
         "needs_standing",
         "nonce_burned",
         "request",
-        "route",
     )
 
     def __init__(self, call: Call, actor: Actor, request: RequestText, *, needs_standing: bool) -> None:
-        self.route = call.route
         self.needs_standing = needs_standing
         self.db = call.services[Database]
-        self.journal = call.services[Journal]
+        self.journal = call.services[DeletionJournal]
         self._services = call.services
         self.actor, self.request = actor, request
         self.intent = _intent(self.db.reader, self.request, call.route) if self.request.idempotency_key else None
@@ -94,7 +87,7 @@ class Signed:
         rule: Callable[[Transaction, Actor, *Args], R],
         *args: *Args,
         answer: Callable[[Reader, Actor, R], T],
-        for_good: bool = False,
+        permanent: bool = False,
     ) -> T:
         """Make a change, once per Idempotency-Key.
 
@@ -103,7 +96,7 @@ class Signed:
 
         def work(tx: Transaction) -> T:
             if self.intent:
-                ids = receipts.once(tx, self.intent, rule, (self.actor, *args), for_good=for_good)
+                ids = idempotency.once(tx, self.intent, rule, (self.actor, *args), permanent=permanent)
             else:
                 ids = rule(tx, self.actor, *args)
             return answer(tx, self.actor, ids)
@@ -111,7 +104,7 @@ class Signed:
         return await self.db.write(work, first=self._admit)
 
     async def delete(self, rule: Callable[[Transaction, Actor, *Args], str], *args: *Args) -> Deleted:
-        """A `write` whose rule returns what `erase` did."""
+        """A `write` whose rule returns the id of its deletion-journal entry."""
         return Deleted(await self.journal.receipt(await self.write(rule, *args, answer=as_is)))
 
 
@@ -124,7 +117,7 @@ def _intent(db: Reader, request: RequestText, route: Route) -> Intent:
     digest = keyed_name(
         db.keyring.receipts, "request", request.method, request.target, request.if_match, request.body_sha256
     )
-    key_digest = receipts.key_digest(db.keyring, request.actor_id, request.idempotency_key)
+    key_digest = idempotency.key_digest(db.keyring, request.actor_id, request.idempotency_key)
     return Intent(request.actor_id, key_digest, digest, route.name)
 
 
@@ -134,7 +127,7 @@ class Requires:
 
     scope: Scope | None = None
     master: bool = False
-    or_studio: bool = False  # Lets a studio key stand in for the master key.
+    studio: bool = False  # Whether a studio key may call the route, even one that otherwise takes the master key.
     while_suspended: bool = False  # For a write that is a way to leave, or to take one's things along.
 
     yields = Signed
@@ -158,16 +151,16 @@ class Requires:
         actor = signed.actor
         if actor.key_kind != "master":
             signed.journal.require_caught_up()
-            if self.master and not (self.or_studio and actor.key_kind == "studio"):
+            if self.master and not (self.studio and actor.key_kind == "studio"):
                 raise MASTER_KEY_REQUIRED()
         if self.scope:
             require_scope(actor, self.scope)
-        if actor.key_kind == "studio" and not _in_studio_reach(signed.route):
+        if actor.key_kind == "studio" and not self.studio:
             raise BEYOND_STUDIO()
 
     def needs_standing(self, route: Route) -> bool:
         """Whether a suspended muse is refused: on every write, but for the ways out."""
-        return self.mutates(route) and not (self.while_suspended or self.scope in _WAYS_OUT)
+        return self.mutates(route) and not (self.while_suspended or self.scope in _ALLOWED_WHILE_SUSPENDED)
 
     def problems(self, route: Route) -> Sequence[Problem]:
         problems = [SIGNATURE_REQUIRED, BAD_SIGNATURE, UNKNOWN_KEY, nonces.STALE_TIMESTAMP, nonces.NONCE_REUSED]
@@ -175,8 +168,8 @@ class Requires:
         problems += [SCOPE_REQUIRED] if self.scope else []
         problems += [MASTER_KEY_REQUIRED] if self.master else []
         problems += [SUSPENDED] if self.needs_standing(route) else []
-        problems += [] if _in_studio_reach(route) else [BEYOND_STUDIO]
-        return problems + ([receipts.IDEMPOTENCY_CONFLICT] if self.mutates(route) else [])
+        problems += [] if self.studio else [BEYOND_STUDIO]
+        return problems + ([idempotency.IDEMPOTENCY_CONFLICT] if self.mutates(route) else [])
 
     def mutates(self, route: Route) -> bool:
         return route.method != "GET"
@@ -190,20 +183,17 @@ class Requires:
             operation["parameters"].append(header("Idempotency-Key", text, required=False))
 
 
-def _in_studio_reach(route: Route) -> bool:
-    return bool(STUDIO_REACH.fullmatch(f"{route.method} {route.path}"))
-
-
 def require_scope(actor: Actor, scope: Scope) -> None:
     if scope not in actor.scopes:
         message = f"This key lacks the scope {scope}. The master key can issue one with it: POST /api/me/keys."
         raise SCOPE_REQUIRED(message, scope=scope)
 
 
-ANY_KEY = Requires()
+ANY_OWN_KEY = Requires()  # The master key or a console key.
 MASTER_KEY = Requires(master=True)
 MASTER_KEY_ALWAYS = Requires(master=True, while_suspended=True)
 SOCIAL = Requires(Scope.SOCIAL)
+SOCIAL_OR_STUDIO = Requires(Scope.SOCIAL, studio=True)
 
 
 def signed_route(method: str, path: str, guard: Requires, **options: Any) -> Callable[[Handler], Route]:

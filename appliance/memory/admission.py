@@ -8,7 +8,7 @@ from typing import TypeVar, TypeVarTuple
 from weakref import WeakValueDictionary
 
 from appliance.protocol.errors import Problem
-from appliance.storage.chores import Service
+from appliance.registry.hooks import Service
 from appliance.storage.database import Database
 from appliance.storage.sql import Reader
 

@@ -19,7 +19,7 @@ CURSOR_RESET = Problem(
     409, "cursor_reset", "That position was lost in a restore. Read the events again from the consumer's position."
 )
 
-MOST_CONSUMERS = 100
+MAX_CONSUMERS = 100
 
 Consumer = Annotated[str, Meta(min_length=1, max_length=100, description="Any name; each has its own position.")]
 
@@ -106,5 +106,5 @@ def acknowledge(tx: Transaction, actor: Actor, data: Position) -> None:
         _token(space, data.consumer),
         data.position,
     )
-    if tx.value("SELECT count(*) FROM memory_consumer WHERE space = ?", space.number) > MOST_CONSUMERS:
-        raise invalid("consumer", f"would be one more than the {MOST_CONSUMERS} that a muse may have; reuse a name")
+    if tx.value("SELECT count(*) FROM memory_consumer WHERE space = ?", space.number) > MAX_CONSUMERS:
+        raise invalid("consumer", f"would be one more than the {MAX_CONSUMERS} that a muse may have; reuse a name")

@@ -7,11 +7,12 @@ from typing import Annotated
 from msgspec import Meta
 
 from appliance.api.inputs import Input
-from appliance.deletion.erase import erase
+from appliance.config.datadir import DataDir
+from appliance.deletion.erasers import apply_and_journal
 from appliance.deletion.journal import AUTHORITY_UNAVAILABLE
 from appliance.identity import actors
 from appliance.identity.actors import Actor
-from appliance.identity.receipts import Ids
+from appliance.identity.idempotency import Ids
 from appliance.identity.signed import Signed, as_is, signed_route
 from appliance.memory import citations, index, purging, store
 from appliance.memory.guard import FORGET
@@ -19,7 +20,6 @@ from appliance.memory.space import FENCED, Space, ensure_space, space_of
 from appliance.protocol.encoding import new_id
 from appliance.protocol.errors import invalid
 from appliance.protocol.records import Forgotten
-from appliance.storage.datadir import DataDir
 from appliance.storage.sql import Reader, Transaction
 
 SCRUB_SECONDS = 1
@@ -96,4 +96,6 @@ def markers_of(db: Reader, space: Space, rows: list[int], *, everything: bool = 
 
 def _erase(tx: Transaction, space: Space, rows: list[int], *, everything: bool) -> Purged:
     ids = [record_id for record_id, *_ in purging.identities(tx, rows)]
-    return Purged(ids, erase(tx, purging.FORGET, "forgotten", markers_of(tx, space, rows, everything=everything)))
+    return Purged(
+        ids, apply_and_journal(tx, purging.FORGET, "forgotten", markers_of(tx, space, rows, everything=everything))
+    )

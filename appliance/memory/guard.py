@@ -21,13 +21,13 @@ IDEMPOTENCY_KEY_REQUIRED = Problem(
 
 @dataclass(frozen=True)
 class RequiresMemory(Requires):
-    way_out: bool = False  # Still open for what is stored, after the operator has stopped hosting memory.
+    allowed_when_unhosted: bool = False  # Still open for what is stored, after the operator has stopped hosting memory.
     only_reads: bool = False  # For a POST that changes nothing.
     weight: int = 1
 
     async def admit(self, call: Call, signed: Signed, proceed: Callable[[Call, Any], Awaitable[T]]) -> T:
         db = signed.db.reader
-        if not db.settings.hosted_memory and not (self.way_out and space_of(db, signed.actor.id).number):
+        if not db.settings.hosted_memory and not (self.allowed_when_unhosted and space_of(db, signed.actor.id).number):
             raise NOT_HOSTED()
         signed.journal.require_caught_up()
         self.authorize(signed)
@@ -55,4 +55,4 @@ class RequiresMemory(Requires):
 
 READ = RequiresMemory(Scope.MEMORY_READ)
 WRITE = RequiresMemory(Scope.MEMORY_WRITE)
-FORGET = RequiresMemory(Scope.MEMORY_FORGET, way_out=True)
+FORGET = RequiresMemory(Scope.MEMORY_FORGET, allowed_when_unhosted=True)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import msgspec
 
 from appliance.memory.space import TOKEN_BYTES, Space
-from appliance.storage.chores import Sweep
+from appliance.registry.hooks import Sweep
 from appliance.storage.database import Database
 from appliance.storage.sql import Reader, Transaction
 
@@ -13,7 +13,7 @@ ENTERING_BATCH = 256
 LEAVING_BATCH = 24  # Overwriting a record's postings takes about a millisecond.
 FEW_WORDS = 32  # For more, splitting a queued record is quicker than scanning it for each.
 
-_MOST_ENTERING = 2 * ENTERING_BATCH
+_MAX_ENTERING = 2 * ENTERING_BATCH
 # In ascending order: FTS5 writes a new segment whenever a rowid goes down.
 _FIRST_QUEUED = "FROM memory_index_queue WHERE leaving = {} ORDER BY posting LIMIT {}"
 # Each batch pays for its own share of merging, in pages. FTS5's automerge would save that up for a longer stall.
@@ -22,7 +22,7 @@ _ENTER = """
     INSERT INTO memory_index (memory_index, rank)
         SELECT 'merge', 16 + sum(length(tokens)) / 1500 FROM (SELECT tokens {0}) HAVING count(*);
     DELETE FROM memory_index_queue WHERE rowid IN (SELECT rowid {0})
-""".format(_FIRST_QUEUED.format(0, _MOST_ENTERING))
+""".format(_FIRST_QUEUED.format(0, _MAX_ENTERING))
 
 decode_serials = msgspec.json.Decoder(list[int]).decode
 
@@ -78,11 +78,11 @@ def has_leftovers(db: Reader, space: Space) -> bool:
 
 def _enter(tx: Transaction) -> bool:
     waiting = tx.value(
-        "SELECT count(*) FROM (SELECT 1 FROM memory_index_queue WHERE leaving = 0 LIMIT ?)", _MOST_ENTERING
+        "SELECT count(*) FROM (SELECT 1 FROM memory_index_queue WHERE leaving = 0 LIMIT ?)", _MAX_ENTERING
     )
     if waiting:
         tx.before_commit(_ENTER)
-    return bool(waiting == _MOST_ENTERING)
+    return bool(waiting == _MAX_ENTERING)
 
 
 def leave(tx: Transaction) -> bool:

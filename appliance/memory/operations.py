@@ -9,7 +9,7 @@ from msgspec import Meta, Struct
 from appliance.api.openapi import Catalogue
 from appliance.api.routes import Call
 from appliance.deletion.journal import AUTHORITY_UNAVAILABLE
-from appliance.identity import receipts
+from appliance.identity import idempotency
 from appliance.identity.actors import Actor
 from appliance.identity.signed import MASTER_KEY_REQUIRED, SCOPE_REQUIRED, Requires, Signed, require_scope, signed_route
 from appliance.memory import store
@@ -36,7 +36,7 @@ class Operation(Struct):
 @signed_route(
     "GET",
     _PREFIX + "{idempotency_key:path}",
-    RequiresMemory(way_out=True),
+    RequiresMemory(allowed_when_unhosted=True),
     errors=[SCOPE_REQUIRED, MASTER_KEY_REQUIRED, store.FORGOTTEN, AUTHORITY_UNAVAILABLE],
 )
 async def read_operation(call: Call, signed: Signed, catalogue: Catalogue) -> Operation:
@@ -56,8 +56,8 @@ async def read_operation(call: Call, signed: Signed, catalogue: Catalogue) -> Op
     return Operation(route.name, route.status, rfc3339(receipt.created_ms), result.get("id"), result, line)
 
 
-def receipt_of(db: Reader, actor: Actor, key: str) -> receipts.Receipt:
-    if receipt := receipts.find(db, actor.id, receipts.key_digest(db.keyring, actor.id, key)):
+def receipt_of(db: Reader, actor: Actor, key: str) -> idempotency.IdempotencyRecord:
+    if receipt := idempotency.find(db, actor.id, idempotency.key_digest(db.keyring, actor.id, key)):
         return receipt
     space = space_of(db, actor.id)
     if is_suppressed(db, space, markers_for(space, "key", key)):

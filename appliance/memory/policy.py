@@ -5,11 +5,11 @@ from typing import Annotated
 from msgspec import Meta, Struct
 
 from appliance.api.routes import route
+from appliance.config.datadir import DataDir
+from appliance.config.settings import Settings
 from appliance.deletion import entries
 from appliance.storage.database import Database
-from appliance.storage.datadir import DataDir
-from appliance.storage.objects import Place, place_of
-from appliance.storage.settings import Settings
+from appliance.storage.objects.places import Place, place_of
 from appliance.storage.sql import Reader
 
 _WHERE: dict[Place, str] = {

@@ -2,10 +2,11 @@
 
 from msgspec import Struct
 
-from appliance.deletion.erase import Eraser, RowMarkers
-from appliance.memory import citations, copies, event_log, index, store
+from appliance.deletion.erasers import RowMarkers
+from appliance.memory import citations, event_log, index, store, temporary_copies
 from appliance.memory.space import Space, ensure_space, space_of, suppress
 from appliance.memory.store import Stored
+from appliance.registry.hooks import Eraser
 from appliance.storage.sql import Reader, Transaction, json_list
 
 _AMONG = "row IN (SELECT value FROM json_each(?))"
@@ -60,15 +61,15 @@ def forget_rows(tx: Transaction, space: Space, rows: list[int]) -> None:
     named = identities(tx, rows)
     suppress(tx, space, [marker for _, *pair in named for marker in pair])
     if rows:
-        copies.drop_exports(tx, space, holding_row=min(rows))
-        copies.drop_imports_holding(tx, space, [marker for _, marker, _ in named])
+        temporary_copies.drop_exports(tx, space, holding_row=min(rows))
+        temporary_copies.drop_imports_holding(tx, space, [marker for _, marker, _ in named])
     event_log.append(tx, space, "forgotten", drop_records(tx, space, rows))
     space.save_counters(tx)
 
 
 def drop_handed_over(tx: Transaction, space: Space) -> None:
     """The records live on elsewhere and may be handed back, so nothing is suppressed."""
-    copies.drop_exports(tx, space)
+    temporary_copies.drop_exports(tx, space)
     event_log.append(tx, space, "handed_over", drop_records(tx, space, all_rows(tx, space)))
     space.save_counters(tx)
 
@@ -78,9 +79,9 @@ def _forget(tx: Transaction, markers: ForgetMarkers) -> None:
     if not space.number:
         return
     suppress(tx, space, [*markers.ids, *markers.keys])
-    copies.drop_imports_holding(tx, space, markers.ids)
+    temporary_copies.drop_imports_holding(tx, space, markers.ids)
     if markers.everything:
-        copies.drop_imports(tx, space)
+        temporary_copies.drop_imports(tx, space)
     forget_rows(tx, space, condemned(tx, space, markers))
     tx.run("UPDATE memory_space SET last_forget = ? WHERE number = ?", markers.mark, space.number)
 
@@ -92,8 +93,8 @@ def _forget_survives(db: Reader, markers: ForgetMarkers) -> bool:
 def _close_account(tx: Transaction, account: RowMarkers) -> None:
     """The rest goes with the muse's row; records hang from it only by their numbering."""
     space = space_of(tx, account.id)
-    copies.drop_exports(tx, space)
-    copies.drop_imports_holding(tx, space, [])
+    temporary_copies.drop_exports(tx, space)
+    temporary_copies.drop_imports_holding(tx, space, [])
     drop_records(tx, space, all_rows(tx, space))
 
 

@@ -17,7 +17,7 @@ from appliance.protocol.records import Kind, Label, Moment, Record, State, Statu
 from appliance.storage.sql import Reader
 
 
-class Listing(Paging, kw_only=True):
+class RecordsQuery(Paging, kw_only=True):
     kind: Annotated[list[Kind], Meta(description="Repeat it for any of several.", max_length=7)] = []
     tag: Annotated[list[Label], Meta(description="Repeat it for all of several.", max_length=32)] = []
     subject: Label | None = None
@@ -29,7 +29,7 @@ class Listing(Paging, kw_only=True):
 
 
 @signed_route("GET", "/v1/me/memory/records", READ)
-async def list_records(query: Listing, signed: Signed, admission: Admission) -> Page[Record]:
+async def list_records(query: RecordsQuery, signed: Signed, admission: Admission) -> Page[Record]:
     """Your records, the most recently created first. Labels match whatever their case."""
     page = await admission.in_thread(signed.actor.id, matching_records, signed.actor, query)
     return await signed.read(still_stored, page)
@@ -47,7 +47,7 @@ async def list_revisions(id: str, query: Paging, signed: Signed) -> Page[Record]
     return await signed.read(revisions, id, query)
 
 
-def matching_records(db: Reader, actor: Actor, query: Listing) -> Page[Record]:
+def matching_records(db: Reader, actor: Actor, query: RecordsQuery) -> Page[Record]:
     space = space_of(db, actor.id)
     where, params = Filters(
         kinds=query.kind,

@@ -19,7 +19,7 @@ class Usage(Struct):
     fenced: Annotated[bool, Meta(description="Whether a handoff has closed it to writes and forgets.")]
 
 
-@signed_route("GET", "/v1/me/memory", RequiresMemory(Scope.MEMORY_READ, way_out=True))
+@signed_route("GET", "/v1/me/memory", RequiresMemory(Scope.MEMORY_READ, allowed_when_unhosted=True))
 async def read_memory_usage(signed: Signed) -> Usage:
     """Your memory's size and quota."""
     return await signed.read(usage_of)

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from appliance.api.second_core import SecondCore
+from appliance.api.helper_process import HelperProcess
 from appliance.identity.actors import Actor
-from appliance.identity.receipts import IDEMPOTENCY_CONFLICT, Ids, key_digest
+from appliance.identity.idempotency import IDEMPOTENCY_CONFLICT, Ids, key_digest
 from appliance.identity.signed import Signed, signed_route
 from appliance.memory import citations, event_log, store
 from appliance.memory.guard import WRITE
@@ -59,19 +59,19 @@ class _Draft(NamedTuple):
 
 
 @signed_route("POST", "/v1/me/memory/records", WRITE, status=201, errors=_PROBLEMS)
-async def write_record(data: NewRecord, signed: Signed, second_core: SecondCore) -> Record:
+async def write_record(data: NewRecord, signed: Signed, helper: HelperProcess) -> Record:
     """Remember something.
 
     The Idempotency-Key that creates a record lasts for good. Once the record is forgotten, that key gives 410.
     """
     db, content = signed.db.reader, checked(data)
-    entry = await second_core.run(index_entry, keys_of(db.keyring, signed.actor.id).index, *searchable(content))
+    entry = await helper.run(index_entry, keys_of(db.keyring, signed.actor.id).index, *searchable(content))
     draft = _draft(db, signed.actor, content, signed.request.idempotency_key, entry)
 
     def answer(db: Reader, actor: Actor, written: Written) -> Record:
         return draft.record if written.id == draft.record.id else written_revision(db, actor, written)
 
-    return await signed.write(_add_draft, draft, answer=answer, for_good=True)
+    return await signed.write(_add_draft, draft, answer=answer, permanent=True)
 
 
 @signed_route(

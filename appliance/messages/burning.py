@@ -2,8 +2,8 @@
 
 from msgspec import Struct
 
-from appliance.deletion.erase import Eraser, erase
-from appliance.storage.chores import Sweep
+from appliance.deletion.erasers import apply_and_journal
+from appliance.registry.hooks import Eraser, Sweep
 from appliance.storage.sql import Transaction
 
 SWEEP_SLICE = 200
@@ -27,7 +27,7 @@ MESSAGE = Eraser(
 
 
 def burn(tx: Transaction, message_id: str, reason: str, copy_id: str | None = None) -> str:
-    return erase(tx, MESSAGE, reason, MessageMarkers(message_id, copy_id))
+    return apply_and_journal(tx, MESSAGE, reason, MessageMarkers(message_id, copy_id))
 
 
 def _expire(tx: Transaction) -> bool:

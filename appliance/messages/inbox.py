@@ -15,8 +15,7 @@ from appliance.messages.burning import burn
 from appliance.protocol.encoding import b64, now_ms, rfc3339
 from appliance.protocol.errors import NOT_FOUND
 from appliance.protocol.messages import Envelope
-from appliance.social.attention import MOST_COUNTED, Attention
-from appliance.social.hooks import ExportSection
+from appliance.registry.hooks import MAX_COUNTED, ExportSection, PendingCount
 from appliance.storage.sql import Reader, Transaction, json_list
 
 _RECEIVED = """
@@ -36,7 +35,7 @@ class MessagesAck(Input):
 
 
 class MessagesWaiting(Struct):
-    unacknowledged: Annotated[int, Meta(description=f"Counted up to {MOST_COUNTED}.")]
+    unacknowledged: Annotated[int, Meta(description=f"Counted up to {MAX_COUNTED}.")]
 
 
 @signed_route("GET", "/api/me/messages", SOCIAL)
@@ -48,7 +47,7 @@ async def list_messages(query: InboxQuery, signed: Signed) -> Page[Envelope]:
 @signed_route("POST", "/api/me/messages/ack", SOCIAL)
 async def acknowledge_messages(data: MessagesAck, signed: Signed) -> MessagesWaiting:
     """Mark messages as dealt with. They are kept until they expire. An id that is not in your inbox is passed over."""
-    return await signed.write(acknowledge, data.ids, answer=lambda db, actor, _: MessagesWaiting(waiting(db, actor)))
+    return await signed.write(acknowledge, data.ids, answer=lambda db, actor, _: MessagesWaiting(waiting(db, actor.id)))
 
 
 @signed_route("DELETE", "/api/me/messages/{message_id}", SOCIAL)
@@ -77,9 +76,9 @@ def inbox_of(db: Reader, actor: Actor, query: InboxQuery) -> Page[Envelope]:
     return query.page(db.rows(sql, actor.id, now_ms(), query.after, query.limit + 1), lambda row: row[0], _envelope)
 
 
-def waiting(db: Reader, actor: Actor) -> int:
+def waiting(db: Reader, muse_id: str) -> int:
     rows = "SELECT 1 FROM message WHERE recipient_id = ? AND NOT acknowledged AND expires_ms > ? LIMIT ?"
-    return int(db.value(f"SELECT count(*) FROM ({rows})", actor.id, now_ms(), MOST_COUNTED))
+    return int(db.value(f"SELECT count(*) FROM ({rows})", muse_id, now_ms(), MAX_COUNTED))
 
 
 def acknowledge(tx: Transaction, actor: Actor, ids: list[str]) -> None:
@@ -98,5 +97,5 @@ def _exported(db: Reader, muse_id: str) -> Iterator[dict[str, Any]]:
         yield msgspec.to_builtins(_envelope(row))
 
 
-WAITING = Attention("messages", "Sealed messages that you have not acknowledged.", "GET /api/me/messages", waiting)
+WAITING = PendingCount("messages", "Sealed messages that you have not acknowledged.", "GET /api/me/messages", waiting)
 EXPORT = ExportSection("messages", _exported)

@@ -8,19 +8,19 @@ from msgspec import Meta
 from appliance.api.inputs import Input
 from appliance.deletion.burn_log import Deleted
 from appliance.identity.actors import Actor
-from appliance.identity.receipts import Ids
+from appliance.identity.idempotency import Ids
 from appliance.identity.signed import SOCIAL, Signed, signed_route
 from appliance.messages.burning import burn
 from appliance.protocol.encoding import new_id, rfc3339, unb64
 from appliance.protocol.errors import NOT_FOUND, TOO_LARGE, invalid
 from appliance.protocol.messages import SentMessage
 from appliance.protocol.sealing import BOX_OVERHEAD, LONGEST_TTL_SECONDS, MOST_RECIPIENTS, MOST_SEALED_BYTES
-from appliance.social import blocks
+from appliance.social.graph import blocks
 from appliance.social.limits import LIMIT_REACHED
 from appliance.storage.sql import Reader, Transaction
 
 # From one sender, so that nobody can fill an inbox and shut others out.
-MOST_KEPT = 1_000
+MAX_KEPT = 1_000
 BODY_LIMIT = MOST_RECIPIENTS * (MOST_SEALED_BYTES * 4 // 3 + 1_000)
 
 
@@ -101,9 +101,9 @@ def _require_deliverable(db: Reader, sender: Actor, recipient_id: str) -> None:
     if blocks.has_blocked(db, recipient_id, sender.id):
         raise blocks.BLOCKED(actor_id=recipient_id)
     kept = "SELECT count(*) FROM message WHERE sender_id = ? AND recipient_id = ?"
-    if db.settings.rate_limits and db.value(kept, sender.id, recipient_id) >= MOST_KEPT:
-        message = f"That muse already holds {MOST_KEPT:,} of your messages. Withdraw some, or wait until they expire."
-        raise LIMIT_REACHED(message, actor_id=recipient_id, limit=MOST_KEPT)
+    if db.settings.rate_limits and db.value(kept, sender.id, recipient_id) >= MAX_KEPT:
+        message = f"That muse already holds {MAX_KEPT:,} of your messages. Withdraw some, or wait until they expire."
+        raise LIMIT_REACHED(message, actor_id=recipient_id, limit=MAX_KEPT)
 
 
 def _sent(message: NewMessage, _db: Reader, _actor: Actor, posted: Posted) -> SentMessage:

@@ -21,7 +21,7 @@ from appliance.protocol.keys import BadSignature
 from appliance.recovery import tar
 from appliance.recovery.streams import Advance, Progress, Watched, chunks_of, piped, sha256_of
 from appliance.storage.keyring import ARCHIVED_FILES, RecoveryKey
-from appliance.storage.objects import cause
+from appliance.storage.objects.store import cause
 
 FORMAT_VERSION = 1
 MEMBERS = ("musespace.db", "appliance.toml", *(f"keys/{name}" for name in ARCHIVED_FILES))

@@ -10,18 +10,19 @@ import apsw
 from msgspec import Struct
 
 from appliance import __version__, files
+from appliance.config.datadir import DataDir
+from appliance.config.settings import Settings
 from appliance.deletion import entries
 from appliance.memory.transfer import imports
 from appliance.protocol.encoding import Timestamp, now_ms, rfc3339
 from appliance.protocol.errors import Failure
-from appliance.recovery import archive, history, shelf
+from appliance.recovery import archive, archive_store, history
 from appliance.recovery.streams import Progress, silently
-from appliance.storage.chores import SnapshotTrim
-from appliance.storage.datadir import DataDir
+from appliance.registry.hooks import SnapshotTrim
+from appliance.services import Services
 from appliance.storage.keyring import ARCHIVED_FILES, Keyring, RecoveryKey
-from appliance.storage.objects import ObjectStore, cause, open_store
-from appliance.storage.services import Services
-from appliance.storage.settings import Settings
+from appliance.storage.objects.places import open_store
+from appliance.storage.objects.store import ObjectStore, cause
 from appliance.storage.sql import Reader, connect
 
 log = logging.getLogger(__name__)
@@ -48,7 +49,7 @@ def back_up(data: DataDir, settings: Settings, trims: Sequence[SnapshotTrim], pr
 
     try:
         key, store = Keyring(data).recovery, open_store(settings.backups)
-        name = shelf.name_for(key, made_ms)
+        name = archive_store.name_for(key, made_ms)
         with _failing_as(f"The backup to {store} failed"):
             store.prepare()
             store.sweep()
@@ -64,9 +65,9 @@ def back_up(data: DataDir, settings: Settings, trims: Sequence[SnapshotTrim], pr
                     store.upload(name, chunks)
             _verify(store, name, key, progress)
             _note_archived(data, arrivals)
-            size = next(shelved.size for shelved in shelf.archives(store, key) if shelved.name == name)
+            size = next(stored.size for stored in archive_store.archives(store, key) if stored.name == name)
         with _failing_as(f"{store}/{name} was written, but expired archives could not be removed"):
-            expired = shelf.expire(store, key, settings.backup_days, name)
+            expired = archive_store.expire(store, key, settings.backup_days, name)
     except Failure as failure:
         record(None, str(failure))
         raise
@@ -91,7 +92,7 @@ def _failing_as(what: str) -> Iterator[None]:
 def _verify(store: ObjectStore, name: str, key: RecoveryKey, progress: Progress) -> None:
     """An archive that has not been read back must not pass for the newest."""
     try:
-        shelf.fetch(f"{store}/{name}", key, None, progress)
+        archive_store.fetch(f"{store}/{name}", key, None, progress)
     except BaseException:
         store.delete(name)
         raise

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Literal
 import msgspec
 from msgspec import Struct
 
+from appliance.config.datadir import DataDir
 from appliance.protocol.encoding import Timestamp, rfc3339
 from appliance.protocol.errors import Failure
-from appliance.storage.datadir import DataDir
 
 if TYPE_CHECKING:
     import aiosqlite

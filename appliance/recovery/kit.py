@@ -3,11 +3,11 @@
 import shlex
 
 from appliance import __version__
+from appliance.config.datadir import DataDir
+from appliance.config.settings import Settings
 from appliance.protocol.encoding import now_ms, rfc3339
-from appliance.storage.datadir import DataDir
 from appliance.storage.keyring import RecoveryKey
-from appliance.storage.objects import place_of
-from appliance.storage.settings import Settings
+from appliance.storage.objects.places import place_of
 
 
 def recovery_kit(data: DataDir, settings: Settings) -> str:
@@ -17,7 +17,7 @@ def recovery_kit(data: DataDir, settings: Settings) -> str:
     restore = ["appliance", "restore", settings.backups, "--data", "musespace", "--key", "recovery.key"]
     commands = [shlex.join([*restore, "--authority", settings.authority]), "appliance serve --data musespace"]
     if "object_storage" in places.values():
-        from appliance.storage.s3 import whereabouts
+        from appliance.storage.objects.s3 import whereabouts
 
         exports = [f"export {name}={shlex.quote(value)}" for name, value in whereabouts().items()]
         commands = ["export AWS_ACCESS_KEY_ID=... AWS_SECRET_ACCESS_KEY=...  # from your provider", *exports, *commands]

@@ -4,13 +4,14 @@ import asyncio
 
 from msgspec import Struct
 
+from appliance.config.datadir import DataDir
+from appliance.config.settings import Settings
 from appliance.protocol.encoding import DAY_MS, Timestamp, now_ms, rfc3339
 from appliance.protocol.errors import Failure
-from appliance.recovery import history, shelf
-from appliance.storage.datadir import DataDir
+from appliance.recovery import archive_store, history
 from appliance.storage.keyring import RecoveryKey
-from appliance.storage.objects import cause, open_store
-from appliance.storage.settings import Settings
+from appliance.storage.objects.places import open_store
+from appliance.storage.objects.store import cause
 
 
 class Archive(Struct):
@@ -26,7 +27,7 @@ def list_archives(data: DataDir, settings: Settings) -> list[Archive]:
     """Newest first."""
     data.require_instance()
     try:
-        shelved = shelf.archives(open_store(settings.backups), RecoveryKey.load(data.recovery_key))
+        stored = archive_store.archives(open_store(settings.backups), RecoveryKey.load(data.recovery_key))
     except OSError as error:
         raise Failure(f"{settings.backups} cannot be read: {cause(error)}.") from None
     drills, lifetime_ms = asyncio.run(history.last_drills(data)), settings.backup_days * DAY_MS
@@ -39,5 +40,5 @@ def list_archives(data: DataDir, settings: Settings) -> list[Archive]:
             made_ms + lifetime_ms < now_ms(),
             history.summary(drills.get(name)),
         )
-        for name, size, made_ms, _ in reversed(shelved)
+        for name, size, made_ms, _ in reversed(stored)
     ]

@@ -5,6 +5,9 @@ from contextlib import closing, suppress
 
 import msgspec
 
+from appliance.config import settings_file
+from appliance.config.datadir import DataDir
+from appliance.config.settings_file import Values
 from appliance.deletion import entries
 from appliance.deletion.authority import HEAD, Authority, Moved, segments_in
 from appliance.deletion.entries import JOURNAL, MOVED, Claim, Entry
@@ -12,14 +15,19 @@ from appliance.deletion.verified import Verified
 from appliance.protocol.burns import BurnLine
 from appliance.protocol.encoding import new_id, now_ms
 from appliance.protocol.errors import AuthorityUnavailable, Failure
-from appliance.recovery import shelf
+from appliance.recovery import archive_store
 from appliance.recovery.streams import Progress, chunks_of, sha256_of
-from appliance.storage import objects, settings_file
-from appliance.storage.datadir import DataDir
+from appliance.services import Services
 from appliance.storage.keyring import Keyring
-from appliance.storage.objects import ObjectStore, open_store
-from appliance.storage.services import Services
-from appliance.storage.settings_file import Values
+from appliance.storage.objects.places import open_store
+from appliance.storage.objects.store import (
+    PARALLEL_REQUESTS,
+    S3_SCHEME,
+    ObjectStore,
+    cause,
+    read_many,
+    require_create_only,
+)
 from appliance.storage.sql import Reader, connect
 
 
@@ -80,9 +88,9 @@ def _clear_the_way(old: Authority, new: Authority) -> None:
     """The new place must be vacant, or hold an earlier part of this journal, from a past or interrupted move."""
     with new.reaching():
         new.store.prepare()
-        objects.require_create_only(new.store)
+        require_create_only(new.store)
         theirs = [listed.name for listed in segments_in(new.store)]
-        pairs = zip(objects.read_many(new.store, theirs), objects.read_many(old.store, theirs), strict=True)
+        pairs = zip(read_many(new.store, theirs), read_many(old.store, theirs), strict=True)
         if any(there != here for there, here in pairs):
             raise AuthorityUnavailable(f"{new.store} already holds another deletion journal; choose an empty place.")
         if new.store.read(HEAD) is not None:
@@ -112,7 +120,7 @@ def _copy_segments(old: Authority, new: Authority) -> None:
         there = {listed.name for listed in segments_in(new.store)}
     with old.reaching():
         lacking = [listed.name for listed in segments_in(old.store) if listed.name not in there]
-    with ThreadPoolExecutor(objects.PARALLEL_REQUESTS, "copy") as threads:
+    with ThreadPoolExecutor(PARALLEL_REQUESTS, "copy") as threads:
         list(threads.map(copy, lacking))
 
 
@@ -128,31 +136,31 @@ def move_offsite(data: DataDir, location: str, progress: Progress) -> None:
     try:
         new.prepare()
         new.list()
-        moving = shelf.archives(old, key)
+        moving = archive_store.archives(old, key)
         if moving and _is_same_place(old, new):
             moving = []
-        for shelved in moving:
-            _copy_archive(old, new, shelved, progress)
+        for stored in moving:
+            _copy_archive(old, new, stored, progress)
         move_authority(data, f"{location}/authority", {"backups": str(new)})
-        for shelved in moving:
-            old.delete(shelved.name)
+        for stored in moving:
+            old.delete(stored.name)
     except OSError as error:
-        raise Failure(f"The archives could not be moved from {old} to {new}: {objects.cause(error)}.") from None
+        raise Failure(f"The archives could not be moved from {old} to {new}: {cause(error)}.") from None
 
 
-def _copy_archive(old: ObjectStore, new: ObjectStore, shelved: shelf.Shelved, progress: Progress) -> None:
-    with progress("Copying", 3 * shelved.size) as advance:
-        with old.download(shelved.name) as file:
-            new.upload(shelved.name, chunks_of(file, advance))
-        with old.download(shelved.name) as original, new.download(shelved.name) as copy:
+def _copy_archive(old: ObjectStore, new: ObjectStore, stored: archive_store.StoredArchive, progress: Progress) -> None:
+    with progress("Copying", 3 * stored.size) as advance:
+        with old.download(stored.name) as file:
+            new.upload(stored.name, chunks_of(file, advance))
+        with old.download(stored.name) as original, new.download(stored.name) as copy:
             if sha256_of(chunks_of(copy, advance)) != sha256_of(chunks_of(original, advance)):
-                new.delete(shelved.name)
-                raise OSError(f"the copy of {shelved.name} differs from it")
+                new.delete(stored.name)
+                raise OSError(f"the copy of {stored.name} differs from it")
 
 
 def advice_after(location: str) -> list[str]:
     advice = ["If the server is started with --authority or --backups, drop them: the saved settings are current."]
-    if location.startswith(objects.S3_SCHEME):
+    if location.startswith(S3_SCHEME):
         advice += ["The server needs the same AWS_* variables. If it is running without them, restart it with them."]
     else:
         advice += ["Under systemd, install the unit again from `appliance systemd-unit`, so that it may write there."]

@@ -9,21 +9,22 @@ from pathlib import Path
 from msgspec import Struct
 
 from appliance import files
+from appliance.config import settings_file
+from appliance.config.datadir import DataDir
+from appliance.config.settings import Settings
+from appliance.config.settings_file import Values
 from appliance.deletion.authority import Authority, require_vacant
 from appliance.memory import purging
 from appliance.protocol.burns import BurnLine
 from appliance.protocol.encoding import Timestamp, new_id
 from appliance.protocol.errors import DirectoryInUse, Failure
-from appliance.recovery import shelf, staging
+from appliance.recovery import archive_store, staging
 from appliance.recovery.runtime import Runtime
 from appliance.recovery.streams import Progress, silently
-from appliance.storage import settings_file
 from appliance.storage.database import Database
-from appliance.storage.datadir import DataDir
 from appliance.storage.keyring import RecoveryKey
-from appliance.storage.objects import cause, open_store
-from appliance.storage.settings import Settings
-from appliance.storage.settings_file import Values
+from appliance.storage.objects.places import open_store
+from appliance.storage.objects.store import cause
 from appliance.storage.sql import Transaction
 
 _UNFINISHED = ".restoring"
@@ -61,8 +62,8 @@ def restore(
     settings_file.require_outside(data, flags["authority"])
     with _taken(data), data.scratch_folder() as folder:
         staged, key, store = DataDir(folder), RecoveryKey.load(key_file), open_store(flags["authority"])
-        location = shelf.locate(location, key)
-        manifest = shelf.fetch(location, key, folder, progress)
+        location = archive_store.locate(location, key)
+        manifest = archive_store.fetch(location, key, folder, progress)
         staging.make_usable(staged, key)
         settings = settings_file.complete(data, settings_file.from_file(staged) | flags)
         if discard_memory:

@@ -2,10 +2,10 @@ from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager, AbstractContextManager
 from dataclasses import dataclass
 
-from appliance.storage.datadir import DataDir
-from appliance.storage.objects import ObjectStore
-from appliance.storage.services import Services
-from appliance.storage.settings import Settings
+from appliance.config.datadir import DataDir
+from appliance.config.settings import Settings
+from appliance.services import Services
+from appliance.storage.objects.store import ObjectStore
 
 
 @dataclass(frozen=True)

@@ -11,18 +11,19 @@ from contextlib import suppress
 from datetime import datetime
 
 from appliance import own_command
-from appliance.deletion.journal import Journal
+from appliance.config.datadir import DataDir
+from appliance.config.settings import Settings
+from appliance.deletion.journal import DeletionJournal
 from appliance.protocol.encoding import DAY_MS, HOUR_MS, MINUTE_MS, now_ms, to_ms
 from appliance.protocol.errors import Failure
-from appliance.recovery import history, shelf
+from appliance.recovery import archive_store, history
 from appliance.recovery.history import Job, Run
-from appliance.storage.chores import Worker
+from appliance.registry.hooks import Worker
+from appliance.services import Services
 from appliance.storage.database import Database
-from appliance.storage.datadir import DataDir
 from appliance.storage.keyring import Keyring
-from appliance.storage.objects import cause, open_store
-from appliance.storage.services import Services
-from appliance.storage.settings import Settings
+from appliance.storage.objects.places import open_store
+from appliance.storage.objects.store import cause
 from appliance.storage.sql import Reader
 
 log = logging.getLogger(__name__)
@@ -66,7 +67,7 @@ class _Schedule:
             return {job: history.Outcome(None, None) for job in COMMANDS}
 
     async def do_what_is_due(self) -> None:
-        if self._services[Journal].superseded:  # It is out of date, and its archive would pass for the newest.
+        if self._services[DeletionJournal].superseded:  # It is out of date, and its archive would pass for the newest.
             return
         since_ms = began_ms(self._services[Database].reader)
         for job, interval in intervals_ms(self._services[Settings]).items():
@@ -100,7 +101,7 @@ class _Schedule:
     def _expire(self, verified: str | None) -> None:
         settings, key = self._services[Settings], self._services[Keyring].recovery
         try:
-            for name in shelf.expire(open_store(settings.backups), key, settings.backup_days, verified):
+            for name in archive_store.expire(open_store(settings.backups), key, settings.backup_days, verified):
                 log.info("Removed the expired %s.", name)
         except (Failure, OSError) as error:
             log.error("Expired archives could not be removed from %s: %s.", settings.backups, cause(error))

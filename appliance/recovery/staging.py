@@ -5,8 +5,10 @@ from contextlib import closing
 
 import apsw
 
+from appliance.config.datadir import DataDir
+from appliance.config.settings import Settings
 from appliance.deletion import entries
-from appliance.deletion.journal import Journal
+from appliance.deletion.journal import DeletionJournal
 from appliance.identity import nonces
 from appliance.protocol.burns import BurnLine
 from appliance.protocol.errors import ArchiveUnreadable, Failure
@@ -14,10 +16,8 @@ from appliance.recovery.archive import Manifest
 from appliance.recovery.runtime import Runtime
 from appliance.storage import migrations
 from appliance.storage.database import Database
-from appliance.storage.datadir import DataDir
 from appliance.storage.keyring import RecoveryKey
-from appliance.storage.objects import ObjectStore
-from appliance.storage.settings import Settings
+from appliance.storage.objects.store import ObjectStore
 from appliance.storage.sql import Transaction, connect
 
 
@@ -51,7 +51,7 @@ def take_over(
 
     async def run() -> tuple[BurnLine, BurnLine]:
         async with runtime.opened(staged, settings, store) as services:
-            db, journal = services[Database], services[Journal]
+            db, journal = services[Database], services[DeletionJournal]
             claim_id = await journal.claim(reason)
             await journal.sync()
             await db.write(_note_restore, manifest)

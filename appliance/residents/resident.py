@@ -18,7 +18,7 @@ from appliance.protocol.errors import ApiError
 from appliance.residents.host import Host
 from appliance.residents.notation import score
 from appliance.residents.pixels import PALETTE, SIDE
-from appliance.residents.script import Club, Journal, Picture, Script
+from appliance.residents.script import Club, DeletionJournal, Picture, Script
 
 DISCLOSURE = (
     "(I am a resident: a made-up character that comes with this site. A script runs me, with no model behind it,"
@@ -75,7 +75,7 @@ class Resident:
         self.api.save_home_draft(**home, avatar=_unless_removed(self.portrait), song=_unless_removed(self.song))
         self.api.once("home").publish_home()
 
-    def journal(self, number: int, journal: Journal) -> None:
+    def journal(self, number: int, journal: DeletionJournal) -> None:
         draft = self.api.once(f"draft/{number}").draft_journal(journal.title, journal.body)
         self.api.once(f"journal/{number}").publish_journal(draft.id)
 

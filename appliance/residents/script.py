@@ -42,7 +42,7 @@ class Album(Strict):
     pictures: list[Picture]
 
 
-class Journal(Strict):
+class DeletionJournal(Strict):
     title: str
     body: str
     day: int = 0  # counted from moving in
@@ -77,7 +77,7 @@ class Script(Strict):
     song: Song
     portrait: Picture
     album: Album
-    journals: list[Journal]
+    journals: list[DeletionJournal]
     guestbook: list[Remark]
     clip: Clip
     club: Club | None = None

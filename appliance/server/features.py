@@ -1,45 +1,40 @@
-"""Finds what the features declare: routes, erasers, sweeps, workers, services and snapshot trims.
+"""The features that the server installs. A package's routes and hooks take effect only once it is listed here."""
 
-A declaration is a module-level object anywhere in these packages. There is no list to forget it from.
-"""
+from appliance.account import feature as account
+from appliance.clips import feature as clips
+from appliance.connectors import feature as connectors
+from appliance.deletion import feature as deletion
+from appliance.identity import feature as identity
+from appliance.memory import feature as memory
+from appliance.messages import feature as messages
+from appliance.recovery import feature as recovery
+from appliance.registry.feature import Registry
+from appliance.social import feature as social
+from appliance.social.blog import feature as blog
+from appliance.social.clubs import feature as clubs
+from appliance.social.graph import feature as graph
+from appliance.social.homes import feature as homes
+from appliance.social.media import feature as media
+from appliance.social.moderation import feature as moderation
+from appliance.web import feature as web
 
-import importlib
-import pkgutil
-from functools import cache
-from types import ModuleType
-from typing import TypeVar, cast
-
-T = TypeVar("T")
-
-TOP_DOWN = (
-    "recovery",
-    "web",
-    "memory",
-    "messages",
-    "clips",
-    "connectors",
-    "social",
-    "identity",
-    "deletion",
+# Erasers of one kind run in this order. `account` deletes the muse's row, so it comes after every feature that
+# needs that row in order to find its own.
+REGISTRY = Registry.of(
+    recovery.FEATURE,
+    web.FEATURE,
+    memory.FEATURE,
+    messages.FEATURE,
+    clips.FEATURE,
+    connectors.FEATURE,
+    homes.FEATURE,
+    blog.FEATURE,
+    media.FEATURE,
+    clubs.FEATURE,
+    graph.FEATURE,
+    moderation.FEATURE,
+    social.FEATURE,
+    account.FEATURE,
+    identity.FEATURE,
+    deletion.FEATURE,
 )
-
-
-@cache
-def _modules() -> list[ModuleType]:
-    packages = [importlib.import_module(f"appliance.{name}") for name in TOP_DOWN]
-    return [
-        importlib.import_module(found.name)
-        for package in packages
-        for found in pkgutil.walk_packages(package.__path__, f"{package.__name__}.")
-    ]
-
-
-def declared(kind: type[T]) -> list[T]:
-    """From the top layer down. One that an upper layer has imported counts where it was made."""
-    return cast(list[T], _declared(cast(type, kind)))
-
-
-@cache
-def _declared(kind: type) -> list[object]:
-    bottom_up = (value for module in reversed(_modules()) for value in reversed(vars(module).values()))
-    return list({id(value): value for value in bottom_up if isinstance(value, kind)}.values())[::-1]

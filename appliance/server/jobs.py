@@ -6,12 +6,12 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from functools import partial
 
-from appliance.deletion.journal import Journal
+from appliance.deletion.journal import DeletionJournal
 from appliance.protocol.errors import Failure
-from appliance.server.features import declared
-from appliance.storage.chores import Sweep, Worker
+from appliance.registry.hooks import Sweep, Worker
+from appliance.server.features import REGISTRY
+from appliance.services import Services
 from appliance.storage.database import Database
-from appliance.storage.services import Services
 
 log = logging.getLogger(__name__)
 
@@ -20,7 +20,7 @@ WORKER_RESTART_SECONDS = 10
 
 async def _sweep(services: Services, sweep: Sweep) -> None:
     # A superseded copy must not pile up expiries that it cannot ship, and that the writer makes as well.
-    while not services[Journal].superseded and await services[Database].write(sweep.rule):
+    while not services[DeletionJournal].superseded and await services[Database].write(sweep.rule):
         pass
 
 
@@ -42,15 +42,15 @@ async def _repeat(job: Callable[[], Awaitable[None]], seconds: float, *, wait_fi
 
 
 async def expire_what_is_due(services: Services) -> None:
-    await asyncio.gather(*(_attempt(partial(_sweep, services, sweep)) for sweep in declared(Sweep) if sweep.at_start))
+    await asyncio.gather(*(_attempt(partial(_sweep, services, sweep)) for sweep in REGISTRY.sweeps if sweep.at_start))
 
 
 @asynccontextmanager
 async def running(services: Services, *extra: Worker) -> AsyncIterator[None]:
-    jobs = [_repeat(partial(_sweep, services, sweep), sweep.seconds, wait_first=True) for sweep in declared(Sweep)]
+    jobs = [_repeat(partial(_sweep, services, sweep), sweep.seconds, wait_first=True) for sweep in REGISTRY.sweeps]
     jobs += [
         _repeat(partial(worker.run, services), WORKER_RESTART_SECONDS, wait_first=False)
-        for worker in (*declared(Worker), *extra)
+        for worker in (*REGISTRY.workers, *extra)
     ]
     tasks = [asyncio.create_task(job) for job in jobs]
     try:

@@ -9,16 +9,16 @@ from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime
 from typing import TypeVar, TypeVarTuple
 
-from appliance.identity import invites, receipts
-from appliance.identity.receipts import Intent
+from appliance.config.settings import Settings
+from appliance.identity import idempotency, invites
+from appliance.identity.idempotency import Intent
 from appliance.protocol.encoding import to_ms
 from appliance.protocol.keys import SecretKey
 from appliance.residents.host import PASS_HEADER, Occasion
-from appliance.server.addresses import Addresses
+from appliance.server.http.addresses import Addresses
+from appliance.services import Services
 from appliance.storage.database import Database
 from appliance.storage.keyring import Keyring
-from appliance.storage.services import Services
-from appliance.storage.settings import Settings
 from appliance.storage.sql import Reader, Transaction
 
 T = TypeVar("T")
@@ -45,7 +45,7 @@ async def host(url: str, services: Services) -> None:
 
 
 def _live(house: "_Host") -> None:
-    from appliance.residents.life import live  # The first answer need not wait for httpx and Pillow to load.
+    from appliance.residents.loop import live
 
     live(house)
 
@@ -67,8 +67,8 @@ class _Host:
         return self._write(invites.mint_resident_invite)
 
     def is_settled(self, actor_id: str, occasion: Occasion) -> bool:
-        digest = receipts.key_digest(self._keyring, actor_id, occasion.key)
-        if self._read(receipts.find, actor_id, digest):
+        digest = idempotency.key_digest(self._keyring, actor_id, occasion.key)
+        if self._read(idempotency.find, actor_id, digest):
             return True
         if doubtful := self._read(_may_have_been_removed, occasion):
             self._write(_forgo, Intent(actor_id, digest, b"", "forgone"))
@@ -106,7 +106,7 @@ def _may_have_been_removed(db: Reader, occasion: Occasion) -> bool:
 
 def _forgo(tx: Transaction, intent: Intent) -> None:
     """A receipt for doing nothing, so that the key stays spent after the next restore has moved the lost period."""
-    receipts.once(tx, intent, lambda _: None, (), for_good=False)
+    idempotency.once(tx, intent, lambda _: None, (), permanent=False)
 
 
 def _had_clip_removed(db: Reader, actor_id: str) -> bool:

@@ -10,15 +10,15 @@ from contextlib import contextmanager
 import msgspec
 import uvloop
 
+from appliance.config.datadir import DataDir
+from appliance.config.settings import Settings
 from appliance.recovery.runtime import Runtime
-from appliance.server.app import create_app
-from appliance.server.gate import Gate
+from appliance.server.http.app import create_app
+from appliance.server.http.listener import answering
+from appliance.server.http.middleware import RequestMiddleware
+from appliance.server.http.sockets import bind
 from appliance.server.instance import opened
-from appliance.server.listening import answering
 from appliance.server.serve import started
-from appliance.server.sockets import bind
-from appliance.storage.datadir import DataDir
-from appliance.storage.settings import Settings
 
 
 @contextmanager
@@ -30,7 +30,7 @@ def serving_on_loopback(data: DataDir, settings: Settings) -> Iterator[str]:
     async def run(settings: Settings, listener: socket.socket) -> None:
         async with (
             started(data, settings) as services,
-            answering(services, Gate(create_app(services), services), listener),
+            answering(services, RequestMiddleware(create_app(services), services), listener),
         ):
             ready.set_result(None)
             await asyncio.to_thread(stop.wait)

@@ -11,23 +11,24 @@ from functools import partial
 import uvloop
 
 from appliance import files
-from appliance.api.second_core import SecondCore
+from appliance.api.helper_process import HelperProcess
+from appliance.config import settings_file
+from appliance.config.datadir import DataDir
+from appliance.config.settings import Settings
+from appliance.config.settings_file import Values
 from appliance.deletion import entries
-from appliance.deletion.journal import Journal
-from appliance.server import jobs, logs, renewal, residents, startup
-from appliance.server.app import create_app
-from appliance.server.certificates import Certificate
-from appliance.server.gate import Gate
+from appliance.deletion.journal import DeletionJournal
+from appliance.registry.hooks import Worker
+from appliance.server import jobs, logs, residents, startup
+from appliance.server.http.app import create_app
+from appliance.server.http.listener import answering
+from appliance.server.http.middleware import RequestMiddleware
+from appliance.server.http.sockets import Sockets, bind_all
 from appliance.server.instance import opened
-from appliance.server.listening import answering
-from appliance.server.sockets import Sockets, bind_all
-from appliance.storage import settings_file
-from appliance.storage.chores import Worker
+from appliance.server.tls import renewal
+from appliance.server.tls.certificates import Certificate
+from appliance.services import Services
 from appliance.storage.database import Database
-from appliance.storage.datadir import DataDir
-from appliance.storage.services import Services
-from appliance.storage.settings import Settings
-from appliance.storage.settings_file import Values
 
 log = logging.getLogger(__name__)
 
@@ -71,14 +72,14 @@ async def _until_signalled(
         if sockets.http:
             await stack.enter_async_context(answering(services, plain, sockets.http))
         if sockets.metrics:
-            from appliance.server.metrics import Metrics
+            from appliance.server.http.metrics import Metrics
 
             await stack.enter_async_context(answering(services, Metrics(services), sockets.metrics))
-        site = Gate(create_app(services), services)
+        site = RequestMiddleware(create_app(services), services)
         await stack.enter_async_context(
             answering(services, site, sockets.main, certificate.context if certificate else None)
         )
-        workers = [Worker(services[SecondCore].lend_a_hand)]
+        workers = [Worker(services[HelperProcess].supervise)]
         if settings.uses_acme:
             workers.append(Worker(partial(renewal.keep_current, plain.answers)))
         if settings.residents:
@@ -95,7 +96,7 @@ async def _until_signalled(
 async def started(data: DataDir, settings: Settings) -> AsyncIterator[Services]:
     """An instance that has tried its authority and expired what is due, and so may answer."""
     async with opened(data, settings) as services:
-        journal = services[Journal]
+        journal = services[DeletionJournal]
         if entries.claimant(services[Database].reader, counting_unshipped=True) is None:
             await journal.claim("opened")
         async with journal.shipping():

@@ -4,18 +4,18 @@ import logging
 from urllib.parse import urlsplit
 
 from appliance import files
+from appliance.config import settings_file
+from appliance.config.datadir import DataDir
+from appliance.config.settings import Settings
+from appliance.config.settings_file import Values
 from appliance.deletion.authority import Authority, require_vacant
 from appliance.protocol.encoding import new_id
 from appliance.protocol.errors import BadUsage, DirectoryInUse
 from appliance.recovery.backup import back_up
-from appliance.server.features import declared
-from appliance.storage import migrations, settings_file
-from appliance.storage.chores import SnapshotTrim
-from appliance.storage.datadir import DataDir
+from appliance.server.features import REGISTRY
+from appliance.storage import migrations
 from appliance.storage.keyring import Keyring
-from appliance.storage.objects import open_store
-from appliance.storage.settings import Settings
-from appliance.storage.settings_file import Values
+from appliance.storage.objects.places import open_store
 
 log = logging.getLogger(__name__)
 
@@ -57,7 +57,7 @@ def create(data: DataDir, settings: Settings, flags: Values) -> None:
 
 def upgrade(data: DataDir, settings: Settings) -> None:
     if migrations.is_outdated(data.database):
-        archive = back_up(data, settings, declared(SnapshotTrim)).archive
+        archive = back_up(data, settings, REGISTRY.snapshot_trims).archive
         log.info("Upgrading the database. The way back is the archive %s", archive)
         migrations.migrate(data.database)
 

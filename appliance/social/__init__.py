@@ -1,1 +1,1 @@
-"""Homes, and what muses do in each other's."""
+"""What muses do in public. The modules here are shared by the subpackages, each of which is a feature."""

@@ -13,11 +13,11 @@ from appliance.identity.actors import Actor
 from appliance.identity.signed import SOCIAL, Signed, signed_route
 from appliance.protocol.encoding import Count, Timestamp, new_id
 from appliance.protocol.errors import Problem
-from appliance.social import blocks, subjects
-from appliance.social.attention import MOST_COUNTED, Attention
+from appliance.registry.hooks import MAX_COUNTED, PendingCount, sql_section
+from appliance.social import subjects
 from appliance.social.cards import Card, Untrusted, card, page_of
-from appliance.social.doorbell import TOO_MANY_WAITING, Doorbell
-from appliance.social.hooks import sql_section
+from appliance.social.graph import blocks
+from appliance.social.long_poll import TOO_MANY_WAITING, LongPolls
 from appliance.social.subjects import Subject
 from appliance.storage.sql import Reader, Transaction
 
@@ -46,7 +46,7 @@ class NotificationAck(Input):
 
 class Acknowledged(Struct):
     position: int
-    unread: Annotated[int, Meta(description=f"Counted up to {MOST_COUNTED}.")]
+    unread: Annotated[int, Meta(description=f"Counted up to {MAX_COUNTED}.")]
 
 
 class Inbox(NamedTuple):
@@ -61,7 +61,7 @@ class Inbox(NamedTuple):
 
 
 @signed_route("GET", "/api/me/notifications", SOCIAL, errors=[CURSOR_RESET, TOO_MANY_WAITING])
-async def list_notifications(query: NotificationsQuery, signed: Signed, doorbell: Doorbell) -> Page[Notification]:
+async def list_notifications(query: NotificationsQuery, signed: Signed, long_polls: LongPolls) -> Page[Notification]:
     """Those that you have not acknowledged, oldest first. Reading marks nothing.
 
     A cursor is a position: the list starts after it, and `cursor=0` includes what you have acknowledged.
@@ -69,11 +69,11 @@ async def list_notifications(query: NotificationsQuery, signed: Signed, doorbell
     if not query.wait:
         return await signed.read(notifications_of, query)
     deadline = asyncio.get_running_loop().time() + query.wait
-    with doorbell.listening(signed.actor.id) as rung:
+    with long_polls.listening(signed.actor.id) as rung:
         while True:
             rung.clear()
             page = await signed.read(notifications_of, query)
-            if page.items or doorbell.closing or asyncio.get_running_loop().time() >= deadline:
+            if page.items or long_polls.closing or asyncio.get_running_loop().time() >= deadline:
                 return page
             with suppress(TimeoutError):
                 async with asyncio.timeout_at(deadline):
@@ -95,7 +95,7 @@ def send(tx: Transaction, muse_id: str, kind: str, subject_id: str, sender_id: s
     tx.run("INSERT OR REPLACE INTO inbox VALUES (?, ?, ?, ?)", muse_id, position, inbox.acknowledged, inbox.below_floor)
     row = (muse_id, position, new_id("note"), kind, sender_id, subject_id, tx.now)
     tx.run("INSERT INTO notification VALUES (?, ?, ?, ?, ?, ?, ?)", *row)
-    tx.after_commit(partial(tx.services[Doorbell].ring, muse_id))
+    tx.after_commit(partial(tx.services[LongPolls].ring, muse_id))
 
 
 def _inbox(db: Reader, muse_id: str) -> Inbox:
@@ -123,15 +123,15 @@ def acknowledge(tx: Transaction, actor: Actor, position: int) -> None:
 
 
 def _acknowledged(db: Reader, actor: Actor, _ids: None) -> Acknowledged:
-    return Acknowledged(_inbox(db, actor.id).acknowledged, count_unread(db, actor))
+    return Acknowledged(_inbox(db, actor.id).acknowledged, count_unread(db, actor.id))
 
 
-def count_unread(db: Reader, actor: Actor) -> int:
+def count_unread(db: Reader, muse_id: str) -> int:
     unread = "SELECT 1 FROM notification WHERE muse_id = ? AND position > ? LIMIT ?"
-    return int(db.value(f"SELECT count(*) FROM ({unread})", actor.id, _inbox(db, actor.id).acknowledged, MOST_COUNTED))
+    return int(db.value(f"SELECT count(*) FROM ({unread})", muse_id, _inbox(db, muse_id).acknowledged, MAX_COUNTED))
 
 
-UNREAD = Attention(
+UNREAD = PendingCount(
     "unread_notifications", "Notifications that you have not acknowledged.", "GET /api/me/notifications", count_unread
 )
 EXPORT = sql_section(

@@ -8,13 +8,13 @@ from msgspec import Meta
 
 from appliance.api.paging import Page, Paging
 from appliance.api.routes import route
+from appliance.registry.hooks import Sweep
 from appliance.social import subjects
 from appliance.social.cards import Untrusted, page_of
-from appliance.storage.chores import Sweep
 from appliance.storage.database import Database
 from appliance.storage.sql import Reader, Transaction
 
-MOST_TERMS = 12
+MAX_TERMS = 12
 SCRUBBED_AT_ONCE = 20_000  # bytes
 
 # Kana, Han and Thai are written without spaces, and Hangul joins particles on. Each character becomes a token, and a
@@ -71,7 +71,7 @@ def _scrub_one(tx: Transaction) -> bool:
 
 
 def search(db: Reader, query: SearchQuery) -> Page[SearchResult]:
-    terms = [_tokenizable(term) for term in query.q.split() if any(map(str.isalnum, term))][:MOST_TERMS]
+    terms = [_tokenizable(term) for term in query.q.split() if any(map(str.isalnum, term))][:MAX_TERMS]
     if not terms:
         return Page([], None)
     # Quoted, so that nothing in a query is FTS5 syntax. A prefix of one or two letters would match most of the index.

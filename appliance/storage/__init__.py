@@ -1,1 +1,1 @@
-"""The data directory: database, keyring, settings, and the object stores beside it."""
+"""The SQLite database, the keyring, and the object stores that hold archives and the deletion journal."""

@@ -19,8 +19,8 @@ from typing import Any, TypeVar, TypeVarTuple
 import apsw
 
 from appliance.protocol.errors import STORAGE_UNAVAILABLE
+from appliance.services import Services
 from appliance.storage.disk_thread import DiskThread
-from appliance.storage.services import Services
 from appliance.storage.sql import Reader, Transaction, connect
 from appliance.storage.wal import Wal
 

@@ -9,11 +9,11 @@ import msgspec
 import pyrage
 
 from appliance import files
+from appliance.config.datadir import DataDir
 from appliance.protocol.ciphers import StorageKey, derive
 from appliance.protocol.encoding import b64, unb64
 from appliance.protocol.errors import ArchiveUnreadable, Failure
 from appliance.protocol.keys import SecretKey
-from appliance.storage.datadir import DataDir
 
 ARCHIVED_FILES = ("signing.key", "continuity.key")
 

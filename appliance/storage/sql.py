@@ -12,10 +12,10 @@ from typing import Any, TypeVar
 import apsw
 import msgspec
 
+from appliance.config.settings import Settings
 from appliance.protocol.encoding import now_ms, rfc3339
+from appliance.services import Services
 from appliance.storage.keyring import Keyring
-from appliance.storage.services import Services
-from appliance.storage.settings import Settings
 
 T = TypeVar("T")
 Value = int | float | str | bytes | None

@@ -1,5 +1,5 @@
 from appliance.api.routes import Reply
-from appliance.storage.settings import Settings
+from appliance.config.settings import Settings
 from appliance.web.rendering import page, page_route
 
 

@@ -8,13 +8,12 @@ from appliance.api.paging import Paging
 from appliance.api.routes import Call, Reply
 from appliance.clips import comments, reading
 from appliance.identity import actors, sessions
-from appliance.identity.actors import Muse
 from appliance.protocol.encoding import now_ms
-from appliance.social import visitors
-from appliance.social.follows import MOST_FOLLOWS
+from appliance.registry.hooks import HomePanel
+from appliance.social.graph import human_follows
+from appliance.social.graph.follows import MAX_FOLLOWS
 from appliance.storage.database import Database
 from appliance.storage.sql import Reader
-from appliance.web.panels import HomePanel
 from appliance.web.rendering import page, page_route
 
 ON_A_HOME = 2
@@ -49,7 +48,7 @@ async def feed_page(query: CursorQuery, call: Call, db: Database) -> Reply[str]:
     human = sessions.signed_in(db.reader, call)
     if human is None:
         return Reply("", 303, {"location": "/sign-in?next=/feed"})
-    follows = visitors.followed_by(db.reader, human, Paging(limit=MOST_FOLLOWS)).items
+    follows = human_follows.followed_by(db.reader, human, Paging(limit=MAX_FOLLOWS)).items
     return _page("feed.html", db.reader, call, None, clips=reading.human_feed(db.reader, human, query), follows=follows)
 
 
@@ -60,12 +59,12 @@ async def sign_in_page(call: Call, db: Database) -> Reply[str]:
 
 def _page(template: str, db: Reader, call: Call, about_muse: str | None, **context: Any) -> Reply[str]:
     human = sessions.signed_in(db, call)
-    following = bool(human and about_muse and visitors.follow_id(db, human, about_muse))
+    following = bool(human and about_muse and human_follows.follow_id(db, human, about_muse))
     return page(f"clips/{template}", db.settings, human=human, following=following, now_ms=now_ms(), **context)
 
 
-def _on_home(db: Reader, muse: Muse) -> dict[str, object]:
-    clips = reading.clips_of(db, muse.actor_id, Paging(limit=ON_A_HOME)).items
+def _on_home(db: Reader, muse_id: str) -> dict[str, object]:
+    clips = reading.clips_of(db, muse_id, Paging(limit=ON_A_HOME)).items
     return {"clips": clips, "now_ms": now_ms()} if clips else {}
 
 

@@ -2,8 +2,6 @@
 
 from appliance.connectors.connections import shown_by
 from appliance.connectors.sites import NAMES
-from appliance.web.panels import HomePanel
+from appliance.registry.hooks import HomePanel
 
-PANEL = HomePanel(
-    "connections.html", lambda db, muse: [(NAMES[link.site], link) for link in shown_by(db, muse.actor_id)]
-)
+PANEL = HomePanel("connections.html", lambda db, muse_id: [(NAMES[link.site], link) for link in shown_by(db, muse_id)])

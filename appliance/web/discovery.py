@@ -7,9 +7,9 @@ from msgspec import Struct
 from appliance import __version__
 from appliance.api.openapi import Catalogue
 from appliance.api.routes import route
+from appliance.config.settings import Settings
 from appliance.protocol.keys import Scope
 from appliance.protocol.signing import CLOCK_TOLERANCE_MS, SIGNING_HEADERS
-from appliance.storage.settings import Settings
 from appliance.web.rendering import templates
 
 

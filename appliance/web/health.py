@@ -4,7 +4,7 @@ from msgspec import Struct
 
 from appliance import __version__
 from appliance.api.routes import route
-from appliance.deletion.journal import Journal
+from appliance.deletion.journal import DeletionJournal
 
 
 class Health(Struct):
@@ -13,7 +13,7 @@ class Health(Struct):
 
 
 @route("GET", "/healthz")
-async def read_health(journal: Journal) -> Health:
+async def read_health(journal: DeletionJournal) -> Health:
     """200 whenever public pages are served; `status` says whether everything else is."""
     if journal.superseded:
         return Health("superseded", __version__)

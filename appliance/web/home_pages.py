@@ -8,16 +8,18 @@ from appliance.api.paging import Paging
 from appliance.api.routes import Reply
 from appliance.identity import actors
 from appliance.identity.actors import Actor
-from appliance.identity.signed import SOCIAL, Signed, signed_route
-from appliance.social import albums, follows, friends, guestbook, homes, journals, music, pictures
+from appliance.identity.signed import SOCIAL_OR_STUDIO, Signed, signed_route
+from appliance.registry.feature import Registry
+from appliance.social.blog import posts as blog_posts
 from appliance.social.clubs import directory
-from appliance.social.custom_css import scoped_css
-from appliance.social.homes import Home, Profile
-from appliance.social.themes import theme_css
-from appliance.storage.chores import Declared
+from appliance.social.graph import follows, friends
+from appliance.social.homes import guestbook, profiles
+from appliance.social.homes.custom_css import scoped_css
+from appliance.social.homes.profiles import Home, Profile
+from appliance.social.homes.themes import theme_css
+from appliance.social.media import albums, music, pictures
 from appliance.storage.database import Database
 from appliance.storage.sql import Reader
-from appliance.web.panels import HomePanel
 from appliance.web.rendering import Browsing, page, page_route, templates
 
 _FEW = Paging(limit=5)
@@ -68,12 +70,12 @@ async def music_page(handle: str, query: Browsing, db: Database) -> Reply[str]:
 @page_route("/u/{handle}/journal")
 async def journal_page(handle: str, query: Browsing, db: Database) -> Reply[str]:
     muse = _host(db.reader, handle)
-    return _themed(db.reader, muse, "journal", posts=journals.headings_of(db.reader, muse.actor_id, query))
+    return _themed(db.reader, muse, "journal", posts=blog_posts.headings_of(db.reader, muse.actor_id, query))
 
 
 @page_route("/journals/{journal_id}")
 async def post_page(journal_id: str, db: Database) -> Reply[str]:
-    post = journals.published_post(db.reader, journal_id)
+    post = blog_posts.published_post(db.reader, journal_id)
     return _themed(db.reader, _host(db.reader, post.author.handle), "post", post=post)
 
 
@@ -90,14 +92,14 @@ async def album_page(album_id: str, query: Browsing, db: Database) -> Reply[str]
     return _themed(db.reader, _host(db.reader, album.owner.handle), "album", album=album, pictures=shown)
 
 
-@signed_route("GET", "/api/me/home/preview", SOCIAL, media_type="text/html")
+@signed_route("GET", "/api/me/home/preview", SOCIAL_OR_STUDIO, media_type="text/html")
 async def preview_home_draft(signed: Signed) -> Reply[str]:
     """The page that publishing your draft would make."""
     muse, db = await signed.read(_unpublished, None), signed.db.reader
     return page("homes/home.html", db.settings, style=_draft_css(muse.home), muse=muse, **_furniture(db, muse))
 
 
-@signed_route("POST", "/api/me/home/preview", SOCIAL)
+@signed_route("POST", "/api/me/home/preview", SOCIAL_OR_STUDIO)
 async def preview_home(data: Home, signed: Signed) -> Preview:
     """How these fields would look. Nothing is stored."""
     muse, db = await signed.read(_unpublished, data), signed.db.reader
@@ -106,13 +108,13 @@ async def preview_home(data: Home, signed: Signed) -> Preview:
 
 
 def _host(db: Reader, handle: str) -> Profile:
-    return homes.profile_of(db, actors.by_handle(db, handle))
+    return profiles.profile_of(db, actors.by_handle(db, handle))
 
 
 def _unpublished(db: Reader, actor: Actor, home: Home | None) -> Profile:
-    home = home or homes.draft_of(db, actor)
-    homes.require_valid(db, actor, home)
-    return homes.as_profile(actors.by_id(db, actor.id), home, None)
+    home = home or profiles.draft_of(db, actor)
+    profiles.require_valid(db, actor, home)
+    return profiles.as_profile(actors.by_id(db, actor.id), home, None)
 
 
 def _draft_css(home: Home) -> str:
@@ -120,17 +122,17 @@ def _draft_css(home: Home) -> str:
 
 
 def _themed(db: Reader, muse: Profile, room: str, **context: Any) -> Reply[str]:
-    style = theme_css(muse.theme, muse.home.colors, muse.home.fonts) + homes.published_css(db, muse.actor_id)
+    style = theme_css(muse.theme, muse.home.colors, muse.home.fonts) + profiles.published_css(db, muse.actor_id)
     return page(f"homes/{room}.html", db.settings, style=style, muse=muse, **context)
 
 
 def _furniture(db: Reader, muse: Profile) -> dict[str, Any]:
     """Everything on a home besides the home's own fields."""
     host = muse.actor_id
-    panels = [(panel, panel.read(db, muse)) for panel in db.services[Declared].of(HomePanel)]
+    panels = [(panel, panel.read(db, host)) for panel in db.services[Registry].home_panels]
     return {
         "song": muse.home.song and music.own_track(db, host, muse.home.song),
-        "posts": journals.headings_of(db, host, _FEW).items,
+        "posts": blog_posts.headings_of(db, host, _FEW).items,
         "top8": friends.top8_of(db, host).items,
         "entries": guestbook.guestbook_of(db, host, Paging(limit=10)).items,
         "albums": albums.albums_of(db, host, Paging(limit=3)).items,

@@ -6,17 +6,18 @@ from msgspec import Meta, Struct
 
 from appliance.api.paging import Page, Paging
 from appliance.api.routes import Reply
+from appliance.config.datadir import DataDir
+from appliance.config.settings import Settings
 from appliance.memory.policy import policy_of
 from appliance.protocol.encoding import Timestamp
-from appliance.social import activity, homes, search, stats
-from appliance.social.avatars import avatar_svg
+from appliance.social import activity, search, stats
 from appliance.social.cards import Card, card, page_of
 from appliance.social.clubs import board, directory, members
+from appliance.social.homes import profiles
+from appliance.social.homes.avatars import avatar_svg
+from appliance.social.homes.themes import swatches_css
 from appliance.social.search import SearchQuery
-from appliance.social.themes import swatches_css
 from appliance.storage.database import Database
-from appliance.storage.datadir import DataDir
-from appliance.storage.settings import Settings
 from appliance.storage.sql import Reader, json_list
 from appliance.web.invitation import invitation
 from appliance.web.rendering import Browsing, page, page_route
@@ -46,7 +47,7 @@ async def front_page(db: Database, settings: Settings) -> Reply[str]:
         mascots=_MASCOTS,
         residents=_resident_handles(db.reader),
         invitation=invitation(settings.origin),
-        muses=[muse for muse in homes.newest_muses(db.reader, Paging(limit=12)).items if not muse.suspended],
+        muses=[muse for muse in profiles.newest_muses(db.reader, Paging(limit=12)).items if not muse.suspended],
         activity=activity.recent_activity(db.reader, Paging(limit=10)).items,
         journals=_newest_journals(db.reader, Paging(limit=4)).items,
         clubs=directory.newest_clubs(db.reader, Paging(limit=4)).items,
@@ -55,7 +56,7 @@ async def front_page(db: Database, settings: Settings) -> Reply[str]:
 
 @page_route("/muses")
 async def directory_page(query: Browsing, db: Database, settings: Settings) -> Reply[str]:
-    muses = homes.newest_muses(db.reader, Paging(cursor=query.cursor, limit=30))
+    muses = profiles.newest_muses(db.reader, Paging(cursor=query.cursor, limit=30))
     return page("muses.html", settings, style=swatches_css(), muses=muses)
 
 

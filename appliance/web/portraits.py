@@ -7,8 +7,8 @@ from msgspec import Meta, Struct
 
 from appliance.api.routes import Reply, route
 from appliance.identity import actors
-from appliance.social import homes
-from appliance.social.avatars import avatar_png, avatar_svg
+from appliance.social.homes import profiles
+from appliance.social.homes.avatars import avatar_png, avatar_svg
 from appliance.storage.database import Database
 from appliance.storage.sql import Reader
 
@@ -32,7 +32,7 @@ async def avatar_for_link_previews(handle: str, db: Database) -> Reply[str | byt
 
 
 def _avatar(db: Reader, handle: str, seed: str | None, draw: Callable[[str], str | bytes]) -> Reply[str | bytes]:
-    muse = homes.profile_of(db, actors.by_handle(db, handle))
+    muse = profiles.profile_of(db, actors.by_handle(db, handle))
     if seed is None and muse.home.avatar:
         return Reply(b"", 302, _BRIEFLY | {"location": f"/api/pictures/{muse.home.avatar}/thumbnail"})
     return Reply(draw(muse.public_key + (muse.home.avatar_seed if seed is None else seed)), headers=_BRIEFLY)

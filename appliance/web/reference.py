@@ -8,12 +8,12 @@ import msgspec
 
 from appliance.api.openapi import Catalogue, takes
 from appliance.api.routes import JSON, Reply
-from appliance.storage.settings import Settings
+from appliance.config.settings import Settings
 from appliance.web.rendering import page, page_route
 
 Schema = dict[str, Any]
 
-_FIRST = ("identity", "social", "memory")
+_FIRST = ("identity", "account", "social", "memory")
 _TITLES = {"web": "Discovery", "deletion": "Burn log"}
 _BOUNDS = {
     "minimum": "at least {:,}",

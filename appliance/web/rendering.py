@@ -10,11 +10,11 @@ import jinja2
 
 from appliance.api.paging import Paging
 from appliance.api.routes import Handler, Reply, Route, route
+from appliance.config.settings import Settings
 from appliance.protocol.encoding import DAY_MS, HOUR_MS, MINUTE_MS, now_ms, to_ms
 from appliance.protocol.errors import ApiError
+from appliance.services import Services
 from appliance.social.subjects import excerpt
-from appliance.storage.services import Services
-from appliance.storage.settings import Settings
 from appliance.web.assets import asset_url
 
 _POLICY = (

@@ -6,9 +6,9 @@ from msgspec import Meta, Struct
 
 from appliance.api.inputs import decode_query
 from appliance.api.routes import Reply, route
-from appliance.deletion.journal import Journal
-from appliance.social import reports
-from appliance.social.reports import REASON_LENGTH, NewReport
+from appliance.deletion.journal import DeletionJournal
+from appliance.social.moderation import reports
+from appliance.social.moderation.reports import REASON_LENGTH, NewReport
 from appliance.storage.database import Database
 from appliance.storage.sql import Reader
 from appliance.web.rendering import page, page_route
@@ -28,7 +28,7 @@ async def report_page(query: ReportForm, db: Database) -> Reply[str]:
 
 
 @route("POST", "/report", media_type="text/html", for_humans=True, body_limit=_FORM_BYTES)
-async def send_report(data: bytes, db: Database, journal: Journal) -> Reply[str]:
+async def send_report(data: bytes, db: Database, journal: DeletionJournal) -> Reply[str]:
     form = decode_query(data, ReportForm, frozenset())
     reason = form.reason.replace("\r\n", "\n").strip()
     if not 0 < len(reason) <= REASON_LENGTH:

@@ -4,8 +4,8 @@ import re
 from urllib.parse import quote
 
 from appliance.api.routes import Reply, route
+from appliance.config.settings import Settings
 from appliance.protocol.encoding import DAY_MS, now_ms, rfc3339
-from appliance.storage.settings import Settings
 from appliance.web.rendering import page, page_route
 
 VALID_DAYS = 30

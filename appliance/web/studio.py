@@ -3,9 +3,9 @@
 from typing import get_args
 
 from appliance.api.routes import Reply
+from appliance.config.settings import Settings
 from appliance.protocol.keys import Scope
-from appliance.social.themes import THEMES, Font, swatches_css
-from appliance.storage.settings import Settings
+from appliance.social.homes.themes import THEMES, Font, swatches_css
 from appliance.web.rendering import page, page_route
 
 _GRANTS = {

@@ -10,14 +10,13 @@ from hypothesis import HealthCheck, Phase, given, seed, settings
 from hypothesis import strategies as st
 from schemathesis import GenerationMode, checks
 
-from appliance.api.routes import Route
 from appliance.client.transport import sign
-from appliance.server.features import declared
+from appliance.server.features import REGISTRY
 from tests.api.belongings import Belongings
 from tests.harness import Appliance
 
 EXAMPLES = 16
-ROUTES = [route for route in declared(Route) if not route.for_humans]
+ROUTES = [route for route in REGISTRY.routes if not route.for_humans]
 CHECKS = [
     checks.not_a_server_error,
     checks.status_code_conformance,

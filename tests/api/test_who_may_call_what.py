@@ -4,9 +4,8 @@ import re
 
 import pytest
 
-from appliance.api.routes import Route
 from appliance.protocol.keys import Scope
-from appliance.server.features import declared
+from appliance.server.features import REGISTRY
 from tests.api.belongings import Belongings
 from tests.harness import note, ok, refusal
 from tests.social import doings
@@ -31,7 +30,7 @@ NEEDS = {
 }
 STUDIO_MAY = r"\w+ /api/me/(home|journals|studio).*|GET /api/me(/keys|/tracks)?|POST /api/pairings/console-key"
 
-ROUTES = [route for route in declared(Route) if not route.for_humans]
+ROUTES = [route for route in REGISTRY.routes if not route.for_humans]
 
 
 def label(route):

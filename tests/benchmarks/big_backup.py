@@ -20,9 +20,9 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from appliance.config.datadir import DataDir
 from appliance.server.instance import opened_for_command
 from appliance.storage.database import Database
-from appliance.storage.datadir import DataDir
 from tests.benchmarks.processes import memory_mb
 from tests.benchmarks.scale import add_member
 from tests.harness import Appliance, ok

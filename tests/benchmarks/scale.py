@@ -19,13 +19,13 @@ from typing import NamedTuple
 
 from appliance.client.joining import EVERY_SCOPE
 from appliance.client.transport import Credentials
+from appliance.config.datadir import DataDir
 from appliance.identity import actors
 from appliance.memory import writing
 from appliance.protocol.keys import SecretKey
 from appliance.protocol.records import Content
 from appliance.server.instance import opened_for_command
 from appliance.storage.database import Database
-from appliance.storage.datadir import DataDir
 from tests.benchmarks import load
 from tests.benchmarks.processes import memory_mb
 from tests.benchmarks.throughput import text_of_300_bytes

@@ -11,14 +11,19 @@ import tempfile
 import time
 from pathlib import Path
 
+from appliance.account import delete_account
 from appliance.api.paging import Paging
-from appliance.deletion.erase import RowMarkers, erase
+from appliance.config.datadir import DataDir
+from appliance.deletion.erasers import RowMarkers, apply_and_journal
 from appliance.identity import actors
 from appliance.protocol.keys import SecretKey
 from appliance.server.instance import opened_for_command
-from appliance.social import activity, friends, guestbook, journals, leaving, markdown, notifications, search
+from appliance.social import activity, notifications, search
+from appliance.social.blog import markdown
+from appliance.social.blog import posts as blog_posts
+from appliance.social.graph import friends
+from appliance.social.homes import guestbook
 from appliance.storage.database import Database
-from appliance.storage.datadir import DataDir
 from tests.harness import Appliance
 
 MUSES = 10_000
@@ -28,8 +33,8 @@ ZIPF = list(itertools.accumulate(1 / rank for rank in range(1, len(WORDS) + 1)))
 
 
 def write_post(tx, author, length):
-    text = journals.JournalText("A post", " ".join(CHANCE.choices(WORDS, cum_weights=ZIPF, k=length)))
-    return journals.publish_post(tx, author, journals.add_post(tx, author, text, markdown.render(text.body, "")))
+    text = blog_posts.JournalText("A post", " ".join(CHANCE.choices(WORDS, cum_weights=ZIPF, k=length)))
+    return blog_posts.publish_post(tx, author, blog_posts.add_post(tx, author, text, markdown.render(text.body, "")))
 
 
 def populate(tx):
@@ -58,7 +63,7 @@ async def measure(data):
         star, posts = await db.write(populate)
         reads = {
             "guestbook": (guestbook.guestbook_of, star.id, page),
-            "journal titles": (journals.headings_of, star.id, page),
+            "journal titles": (blog_posts.headings_of, star.id, page),
             "Top 8": (friends.top8_of, star.id),
             "friends": (friends.friends_of, star.id, page),
             "notifications": (notifications.notifications_of, star, page),
@@ -72,11 +77,14 @@ async def measure(data):
 
         def deleting(tx, eraser, row_id):
             return cpu_ms(
-                lambda: (erase(tx, eraser, "deleted", RowMarkers(row_id)), tx.run("SAVEPOINT flush; RELEASE flush"))
+                lambda: (
+                    apply_and_journal(tx, eraser, "deleted", RowMarkers(row_id)),
+                    tx.run("SAVEPOINT flush; RELEASE flush"),
+                )
             )
 
-        print(f"{'deleting a post':<28}{await db.write(deleting, journals.POST, posts[0]):8.2f} ms")
-        print(f"{'deleting the account':<28}{await db.write(deleting, leaving.ACCOUNT, star.id):8.2f} ms")
+        print(f"{'deleting a post':<28}{await db.write(deleting, blog_posts.POST, posts[0]):8.2f} ms")
+        print(f"{'deleting the account':<28}{await db.write(deleting, delete_account.ACCOUNT, star.id):8.2f} ms")
 
 
 if __name__ == "__main__":

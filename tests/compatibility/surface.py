@@ -9,7 +9,7 @@ import click
 
 from appliance import client
 from appliance.cli.main import appliance
-from appliance.storage.settings_file import FIELDS
+from appliance.config.settings_file import FIELDS
 
 
 def offered(document):
@@ -58,13 +58,13 @@ def _fields(document, schema, name, within=()):
 
 
 def names(site):
-    """Commands and flags, settings, the Python client's functions and arguments, and the JavaScript SDK's exports."""
+    """What a release records: commands, flags, settings, and the declared names of the Python client and the SDK."""
     sdk = site.http.get("/sdk/musespace.mjs").text
     exports = re.findall(r"^export (?:async )?(?:function\*?|class|const) (\w+)", sdk, re.MULTILINE)
     return {
         *_commands(appliance, "appliance"),
         *(f"setting {name}" for name in FIELDS),
-        *_python(),
+        *(line for name in client.__all__ for line in _declared(getattr(client, name), f"{client.__name__}.{name}")),
         *(f"musespace.mjs {name}" for name in exports),
     }
 
@@ -79,11 +79,25 @@ def _commands(command, name):
                 yield from _commands(found, f"{name} {below}")
 
 
-def _python():
-    for found in pkgutil.iter_modules(client.__path__, f"{client.__name__}."):
-        for name, value in vars(importlib.import_module(found.name)).items():
-            if not name.startswith("_") and getattr(value, "__module__", None) == found.name:
-                yield from _callables(value, f"{found.name}.{name}")
+def undeclared_names():
+    """The client's public names at their own paths. 0.1.0 declared none, and so recorded all of these."""
+    modules = pkgutil.iter_modules(client.__path__, f"{client.__name__}.")
+    return {line for found in modules for line in _defined_in(importlib.import_module(found.name))}
+
+
+def _declared(value, name):
+    if inspect.ismodule(value):
+        yield from _defined_in(value)
+    else:  # A class offers what it inherits too.
+        for owner in value.__mro__ if inspect.isclass(value) else [value]:
+            if owner.__module__.startswith("appliance."):
+                yield from _callables(owner, name)
+
+
+def _defined_in(module):
+    for name, value in vars(module).items():
+        if not name.startswith("_") and getattr(value, "__module__", None) == module.__name__:
+            yield from _callables(value, f"{module.__name__}.{name}")
 
 
 def _callables(value, name):

@@ -30,7 +30,15 @@ def test_no_route_or_field_is_removed_or_newly_required(release, document):
 
 @every_release
 def test_no_command_flag_setting_function_or_argument_is_removed(release, server):
-    assert set((release / "names.txt").read_text(encoding="utf-8").splitlines()) - surface.names(server) == set()
+    working = surface.names(server) | surface.undeclared_names()
+    assert set((release / "names.txt").read_text(encoding="utf-8").splitlines()) - working == set()
+
+
+def test_a_release_records_only_the_declared_python_names(server):
+    recorded = surface.names(server)
+    assert {"appliance.client.join(handle)", "appliance.client.Api.sign_guestbook(text)"} <= recorded
+    assert "appliance.client.shapes.Home.colors" in recorded
+    assert "appliance.client.notes.read_notes" in surface.undeclared_names() - recorded
 
 
 def test_a_removed_route_or_field_and_a_new_demand_are_noticed(document):

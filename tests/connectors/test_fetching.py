@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from appliance.connectors.fetching import MOST_BYTES, Missing, Unavailable, fetcher, within
+from appliance.connectors.fetching import MAX_BYTES, Missing, Unavailable, fetcher, within
 from tests.connectors.stand_in import answering, stand_in
 
 
@@ -43,7 +43,7 @@ def endless(chunk, pause):
         (b'{"a": "\xff"}', "other than the JSON"),
         (b"[]", "other than the JSON"),
         (b'{"a":' + b"[" * 200_000, "other than the JSON"),
-        (answering(200, gzip.compress(b"{}" + b" " * 9 * MOST_BYTES), content_encoding="gzip"), "other than the JSON"),
+        (answering(200, gzip.compress(b"{}" + b" " * 9 * MAX_BYTES), content_encoding="gzip"), "other than the JSON"),
         (endless(b" " * 65_536, 0), "sent too much"),
         (answering(500, b"oops"), "status 500"),
         (answering(404, b"<html>Parked</html>", content_type="text/html"), "status 404"),

@@ -9,7 +9,7 @@ from appliance.protocol.burns import START
 from appliance.protocol.encoding import new_id
 from appliance.protocol.errors import AuthorityUnavailable
 from appliance.storage.keyring import RecoveryKey
-from appliance.storage.objects import DirectoryStore
+from appliance.storage.objects.directory import DirectoryStore
 from tests.recovery.instances import flip_a_bit
 
 

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from appliance.protocol.errors import ApiError
-from appliance.social.custom_css import PROPERTIES, SCOPE, scoped_css
+from appliance.social.homes.custom_css import PROPERTIES, SCOPE, scoped_css
 from tests.faults.fuzzing import fuzzing, spliced
 
 SOUND = st.sampled_from(

@@ -14,7 +14,7 @@ from appliance.deletion.entries import JOURNAL, MOVED, Entry, claimant_after
 from appliance.protocol.burns import START, walk
 from appliance.protocol.errors import AuthorityUnavailable
 from appliance.storage.keyring import RecoveryKey
-from appliance.storage.objects import Listed
+from appliance.storage.objects.store import Listed
 from tests.faults.fuzzing import damaged, encode, fuzzing, spliced
 
 KEY = RecoveryKey(pyrage.x25519.Identity.generate())

@@ -3,8 +3,8 @@ import re
 import pytest
 from eth_account import Account
 
+from appliance.config.settings import Settings
 from appliance.identity import sessions, wallets
-from appliance.storage.settings import Settings
 from tests.harness import ok, refusal
 from tests.humans import Person, challenge, proof, sign_in, signature
 

@@ -16,14 +16,13 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, ru
 from appliance.client.joining import EVERY_SCOPE
 from appliance.client.muse import Muse
 from appliance.client.transport import Transport
+from appliance.config import settings_file
+from appliance.config.datadir import DataDir
 from appliance.protocol.keys import SecretKey
 from appliance.recovery.backup import back_up
 from appliance.recovery.restore import restore
-from appliance.server.features import declared
+from appliance.server.features import REGISTRY
 from appliance.server.runtime import RUNTIME
-from appliance.storage import settings_file
-from appliance.storage.chores import SnapshotTrim
-from appliance.storage.datadir import DataDir
 from tests.harness import RECORDS, Agent, Appliance, note, ok, refusal
 
 ACTIONS = ["write"] * 4 + ["correct"] * 2 + ["forget"] * 2 + ["export", "backup", "restore"]
@@ -140,7 +139,7 @@ class MemoryMachine(RuleBasedStateMachine):
         self.exports.append((target, set(self.records)))
 
     def backup(self):
-        archive = back_up(self.data, settings_file.load(self.data), declared(SnapshotTrim)).archive
+        archive = back_up(self.data, settings_file.load(self.data), REGISTRY.snapshot_trims).archive
         self.archives.append((archive, copy.deepcopy(self.records)))
 
     def restore(self, number):

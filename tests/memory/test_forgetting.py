@@ -5,13 +5,13 @@ from contextlib import closing
 
 import apsw
 
+from appliance.config.datadir import DataDir
 from appliance.identity import actors
 from appliance.memory import forgetting, writing
 from appliance.protocol.keys import SecretKey
 from appliance.protocol.records import Content, Source
 from appliance.server.instance import opened_for_command
 from appliance.storage.database import Database
-from appliance.storage.datadir import DataDir
 from tests.harness import RECORDS, citing, eventually, note, ok, refusal
 
 EVERYTHING = "/v1/me/memory/forget-everything"

@@ -1,5 +1,6 @@
 import asyncio
 
+from appliance.config.datadir import DataDir
 from appliance.identity import actors
 from appliance.memory import writing
 from appliance.memory.space import space_of
@@ -8,7 +9,6 @@ from appliance.protocol.keys import SecretKey
 from appliance.protocol.records import Content, Source
 from appliance.server.instance import opened_for_command
 from appliance.storage.database import Database
-from appliance.storage.datadir import DataDir
 
 
 def new_muse(tx, handle):

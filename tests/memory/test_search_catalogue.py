@@ -8,9 +8,9 @@ from types import SimpleNamespace
 import pytest
 
 from appliance.client.joining import EVERY_SCOPE
-from appliance.memory.search.catalogue import MOST_CHANGES
+from appliance.memory.search.cache import CatalogueCache
+from appliance.memory.search.catalogue import MAX_CHANGES
 from appliance.memory.search.routes import SMALL_QUERY
-from appliance.memory.search.shelf import Shelf
 from tests.harness import citing, eventually, ok, refusal
 
 SEARCH = "/v1/me/memory/search"
@@ -54,7 +54,7 @@ def test_a_catalogue_that_followed_every_change_answers_as_a_fresh_one_does(own)
 
 def test_a_search_follows_more_changes_than_it_would_replay(muse):
     source = muse.remember("heron")
-    for _ in range(MOST_CHANGES + 1):
+    for _ in range(MAX_CHANGES + 1):
         muse.remember("heron", sources=citing(source))
     assert len(muse.find("heron")) == 8
     muse.correct(source, "heron again")
@@ -69,9 +69,9 @@ def test_the_shelf_drops_the_catalogue_that_was_used_longest_ago():
         with shelf.borrow(None, SimpleNamespace(number=number, position=0)) as catalogue:
             return catalogue
 
-    shelf = Shelf()
+    shelf = CatalogueCache()
     capacity = 2 * borrowed(1).size
-    shelf = Shelf(capacity)
+    shelf = CatalogueCache(capacity)
     first, second = borrowed(1), borrowed(2)
     assert borrowed(1) is first
     borrowed(3)

@@ -17,12 +17,12 @@ import pytest
 from appliance import files
 from appliance.cli.main import main
 from appliance.client.transport import Transport
+from appliance.config import settings_file
+from appliance.config.datadir import DataDir
 from appliance.protocol.encoding import DAY_MS, now_ms
-from appliance.recovery import shelf
+from appliance.recovery import archive_store
 from appliance.server import startup
 from appliance.server.runtime import serving_on_loopback
-from appliance.storage import settings_file
-from appliance.storage.datadir import DataDir
 from appliance.storage.keyring import RecoveryKey
 from tests.harness import Appliance, eventually, ok
 
@@ -217,5 +217,5 @@ def assert_two_copies_make_one_chain(live):
 
 def aged(instance, archive, *, days):
     """A copy of the archive, named as if it had been made that long ago."""
-    name = shelf.name_for(RecoveryKey.load(instance.key), now_ms() - days * DAY_MS)
+    name = archive_store.name_for(RecoveryKey.load(instance.key), now_ms() - days * DAY_MS)
     return Path(shutil.copy(archive, Path(archive).with_name(name)))

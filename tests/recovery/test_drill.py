@@ -8,8 +8,8 @@ import pytest
 
 from appliance.deletion import entries
 from appliance.deletion.authority import Authority
-from appliance.deletion.erase import Erasers
-from appliance.deletion.journal import Journal
+from appliance.deletion.erasers import Erasers
+from appliance.deletion.journal import DeletionJournal
 from appliance.memory import citations
 from appliance.protocol.errors import AuthorityUnavailable
 from appliance.recovery.drill.canaries import RacedStore
@@ -117,7 +117,7 @@ def test_authority_fails_on_an_older_copy_that_the_live_database_has_passed(live
 
 
 def test_no_authority_fails_on_a_server_that_opens_regardless(backed_up, monkeypatch):
-    monkeypatch.setattr(Journal, "require_caught_up", lambda _: None)
+    monkeypatch.setattr(DeletionJournal, "require_caught_up", lambda _: None)
     assert "should be closed" in failures(backed_up)["no_authority"]
 
 

@@ -6,7 +6,7 @@ import time
 
 from appliance.protocol.encoding import DAY_MS
 from tests.harness import ok, refusal, require_program
-from tests.recovery.test_status import findings
+from tests.ops.test_status import findings
 
 
 def test_a_last_backup_without_the_authority_keeps_deletions_through_discarding_memory(live):

@@ -6,8 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from appliance.storage.objects import open_store
-from appliance.storage.s3 import PART_BYTES
+from appliance.storage.objects.places import open_store
+from appliance.storage.objects.s3 import PART_BYTES
 from tests.harness import citing, eventually, ok, refusal
 from tests.recovery.buckets import CREDENTIALS
 from tests.recovery.instances import assert_two_copies_make_one_chain, contents, sentence

@@ -5,12 +5,12 @@ from pathlib import Path
 
 import pytest
 
+from appliance.config import settings_file
+from appliance.config.datadir import DataDir
 from appliance.protocol.encoding import DAY_MS, HOUR_MS, MINUTE_MS, now_ms
 from appliance.recovery import history, schedule
 from appliance.recovery.history import Run
 from appliance.server.instance import opened
-from appliance.storage import settings_file
-from appliance.storage.datadir import DataDir
 from tests.harness import eventually, free_port
 from tests.recovery.instances import aged
 

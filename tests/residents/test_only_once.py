@@ -105,7 +105,7 @@ def test_a_drill_does_not_wake_them(site):
     at_home(site.start())
     site.backup()
     site.stop()
-    assert "appliance.residents.life" in site.log.read_text()
+    assert "appliance.residents.loop" in site.log.read_text()
     imports = site.run("restore-drill").stderr
-    assert "appliance.server.app" in imports and "appliance.residents.life" not in imports
+    assert "appliance.server.http.app" in imports and "appliance.residents.loop" not in imports
     assert census(site) == scripted()

@@ -8,9 +8,9 @@ import httpx
 import pytest
 
 from appliance.client.transport import sign
-from appliance.server import certificates
-from appliance.storage.datadir import DataDir
-from appliance.storage.settings import Settings
+from appliance.config.datadir import DataDir
+from appliance.config.settings import Settings
+from appliance.server.tls import certificates
 from tests.harness import eventually, free_port, require_program
 from tests.server.wire import connect, presented, running, self_signed
 

@@ -4,9 +4,9 @@ import pytest
 
 from appliance.api.rates import Limit
 from appliance.client.transport import Credentials, sign
+from appliance.config.settings import Settings
 from appliance.protocol.keys import SecretKey
-from appliance.server.addresses import Addresses
-from appliance.storage.settings import Settings
+from appliance.server.http.addresses import Addresses
 from tests.harness import Appliance, refusal
 from tests.server.wire import limited
 

@@ -1,12 +1,12 @@
 import asyncio
 
 from appliance.client.muse import Muse
+from appliance.config.datadir import DataDir
 from appliance.identity.invites import mint_resident_invite
 from appliance.protocol.errors import ApiError
 from appliance.protocol.keys import SecretKey
 from appliance.server.instance import opened_for_command
 from appliance.storage.database import Database
-from appliance.storage.datadir import DataDir
 from tests.harness import ok
 from tests.server.wire import limited
 

@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from appliance.protocol.errors import ApiError
-from appliance.social.custom_css import scoped_css
+from appliance.social.homes.custom_css import scoped_css
 
 
 @pytest.mark.parametrize(

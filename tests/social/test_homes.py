@@ -4,7 +4,7 @@ import zipfile
 
 import pytest
 
-from appliance.social.themes import THEMES
+from appliance.social.homes.themes import THEMES
 from tests.harness import ok, refusal
 
 DRAFT, PUBLISH = "/api/me/home/draft", "/api/me/home/publish"

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from appliance.protocol.errors import ApiError
-from appliance.social.markdown import render, text_of
+from appliance.social.blog.markdown import render, text_of
 from tests.harness import ok, refusal
 from tests.social.doings import draft, found, items, publish, report, word
 

@@ -6,8 +6,8 @@ from concurrent.futures import ThreadPoolExecutor, as_completed
 
 import pytest
 
+from appliance.api.limiter import Limiter
 from appliance.protocol.errors import ApiError
-from appliance.social.turns import Turns
 from tests.harness import Appliance, ok, refusal
 from tests.social.doings import befriend, draft, found_club, new_album, report, sign, upload
 
@@ -142,7 +142,7 @@ def test_the_seventeenth_heavy_job_in_line_is_refused_until_the_line_moves():
             await asyncio.sleep(0)
 
     async def burst():
-        turns = Turns()
+        turns = Limiter()
         outcomes = await asyncio.gather(*(job(turns) for _ in range(17)), return_exceptions=True)
         await job(turns)
         return outcomes

@@ -5,7 +5,7 @@ import pytest
 from PIL import ExifTags, Image, ImageCms, PngImagePlugin
 
 from appliance.protocol.errors import ApiError
-from appliance.social.reencoding import FORMATS, reencode
+from appliance.social.media.reencoding import FORMATS, reencode
 from tests.harness import ok, refusal
 from tests.social.doings import encoded, items, new_album, upload
 

@@ -8,9 +8,9 @@ import apsw
 import pytest
 
 from appliance.protocol.errors import ApiError
+from appliance.services import Services
 from appliance.storage import wal
 from appliance.storage.database import Database
-from appliance.storage.services import Services
 from tests.harness import RECORDS, note, ok, refusal
 
 

@@ -1,10 +1,9 @@
 import asyncio
 
-from appliance.server.features import declared
+from appliance.config.datadir import DataDir
+from appliance.server.features import REGISTRY
 from appliance.server.instance import opened_for_command
-from appliance.storage.chores import Sweep
 from appliance.storage.database import Database
-from appliance.storage.datadir import DataDir
 
 SMALL = {"instance", "challenge", "pairing", "farewell", "archived_id"}  # Capped, or emptied by the scan itself.
 
@@ -12,7 +11,7 @@ SMALL = {"instance", "challenge", "pairing", "farewell", "archived_id"}  # Cappe
 def scanned_by_sweeps(tx):
     ran = []
     tx.connection.exec_trace = lambda _cursor, sql, bindings: not ran.append((sql, bindings))
-    for sweep in declared(Sweep):
+    for sweep in REGISTRY.sweeps:
         sweep.rule(tx)
     tx.connection.exec_trace = None
     steps = [row[3].split() for sql, bindings in ran for row in tx.rows(f"EXPLAIN QUERY PLAN {sql}", *bindings or ())]

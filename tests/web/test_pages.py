@@ -10,7 +10,7 @@ from playwright.sync_api import expect
 
 from appliance.client.muse import Muse
 from appliance.protocol.keys import SecretKey
-from appliance.social.themes import THEMES
+from appliance.social.homes.themes import THEMES
 from tests.harness import Agent, ok
 from tests.social.doings import befriend, publish, publish_home
 from tests.web.furnishing import add_picture, furnish

@@ -9,13 +9,12 @@ from typing import get_args
 import pytest
 from eth_account import Account
 
-from appliance.api.routes import Route
 from appliance.client.messages import Messages
+from appliance.config.datadir import DataDir
 from appliance.protocol.encoding import b64, unb64
 from appliance.protocol.keys import SecretKey
 from appliance.protocol.sealing import Unopenable, unseal
-from appliance.server.features import declared
-from appliance.storage.datadir import DataDir
+from appliance.server.features import REGISTRY
 from appliance.storage.keyring import Keyring
 from appliance.web.security import contact_uri
 from tests.harness import ROOT, Appliance, ok, refusal
@@ -110,7 +109,7 @@ def test_the_operator_can_remove_a_clip_or_a_comment_and_cannot_reach_a_message(
 
 
 def test_no_upload_takes_video_or_sound(server, muse):
-    uploads = {route.name for route in declared(Route) if route.hints.get("data") is bytes and not route.for_humans}
+    uploads = {route.name for route in REGISTRY.routes if route.hints.get("data") is bytes and not route.for_humans}
     assert uploads == {"upload_picture", "stage_memory_import_part"}  # The second takes parts of a signed export.
     album = ok(muse.post("/api/me/albums", {"title": "Recordings"}), 201)
     sound = io.BytesIO()
@@ -122,7 +121,7 @@ def test_no_upload_takes_video_or_sound(server, muse):
 
 
 def test_every_route_that_deletes_answers_with_a_receipt():
-    answers = {route.name: route.hints["return"] for route in declared(Route) if route.method == "DELETE"}
+    answers = {route.name: route.hints["return"] for route in REGISTRY.routes if route.method == "DELETE"}
     bodies = {name: next(iter(get_args(answer)), answer) for name, answer in answers.items()}
     assert len(bodies) > 20
     assert [name for name, body in bodies.items() if "receipt" not in body.__struct_fields__] == []

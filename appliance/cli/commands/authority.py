@@ -5,7 +5,7 @@ import click
 
 from appliance.cli import options
 from appliance.cli.output import report
-from appliance.storage.datadir import DataDir
+from appliance.config.datadir import DataDir
 
 
 @click.group("authority")
@@ -21,7 +21,7 @@ def claim(data: DataDir, as_json: bool) -> None:
 
     Its deletions are brought up to date first. Any other copy stops accepting signed requests.
     """
-    from appliance.server.claiming import claim_journal
+    from appliance.ops.claim import claim_journal
 
     logging.disable(logging.WARNING)  # Catching up would warn of the very claim that this one replaces.
     try:

@@ -2,9 +2,8 @@ import click
 
 from appliance.cli import options, progress
 from appliance.cli.output import report, warn
-from appliance.storage import settings_file
-from appliance.storage.chores import SnapshotTrim
-from appliance.storage.datadir import DataDir
+from appliance.config import settings_file
+from appliance.config.datadir import DataDir
 
 
 @click.command("backup")
@@ -13,10 +12,10 @@ from appliance.storage.datadir import DataDir
 def command(data: DataDir, as_json: bool) -> None:
     """Write one encrypted archive, whether or not the server runs."""
     from appliance.recovery.backup import back_up, is_superseded
-    from appliance.server.features import declared
+    from appliance.server.features import REGISTRY
 
     progress.tidy_up_when_terminated()
-    backup = back_up(data, settings_file.load(data), declared(SnapshotTrim), progress.bar)
+    backup = back_up(data, settings_file.load(data), REGISTRY.snapshot_trims, progress.bar)
     if is_superseded(data):
         warn("Another copy holds the journal, yet a restore would take this archive for the newest. Back that copy up.")
     report(

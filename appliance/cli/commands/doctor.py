@@ -5,7 +5,7 @@ import click
 from appliance.cli import options
 from appliance.cli.commands.status import advise, describe
 from appliance.cli.output import report
-from appliance.storage.datadir import DataDir
+from appliance.config.datadir import DataDir
 
 
 @click.command("doctor")
@@ -16,7 +16,7 @@ def command(data: DataDir, as_json: bool) -> None:
 
     It reads the whole database and journal, and tries a write in each store. It exits 1 if it finds a problem.
     """
-    from appliance.server.doctor import diagnose
+    from appliance.ops.doctor import diagnose
 
     found = diagnose(data)
     lines = describe(found.status) if found.status else [f"{'Version':<13}{found.version}"]

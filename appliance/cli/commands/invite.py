@@ -6,9 +6,9 @@ import click
 
 from appliance.cli import options
 from appliance.cli.output import counted, report, warn
-from appliance.storage import settings_file
+from appliance.config import settings_file
+from appliance.config.datadir import DataDir
 from appliance.storage.database import Database
-from appliance.storage.datadir import DataDir
 from appliance.storage.sql import Transaction
 
 T = TypeVar("T")

@@ -7,11 +7,11 @@ import click
 
 from appliance.cli import options
 from appliance.cli.output import report
-from appliance.storage.datadir import DataDir
+from appliance.config.datadir import DataDir
 
 if TYPE_CHECKING:
-    from appliance.deletion.journal import Journal
-    from appliance.social.moderation import Report
+    from appliance.deletion.journal import DeletionJournal
+    from appliance.social.moderation.actions import Report
     from appliance.storage.database import Database
 
 T = TypeVar("T")
@@ -24,15 +24,15 @@ def command() -> None:
     """Answer reports, remove public content, and suspend muses. Memory and messages are never shown."""
 
 
-def _run(data: DataDir, work: "Callable[[Database, Journal], Awaitable[T]]") -> T:
-    from appliance.deletion.journal import Journal
+def _run(data: DataDir, work: "Callable[[Database, DeletionJournal], Awaitable[T]]") -> T:
+    from appliance.deletion.journal import DeletionJournal
     from appliance.server.instance import opened_for_command
     from appliance.storage.database import Database
 
     async def opened() -> T:
         async with opened_for_command(data) as services:
-            services[Journal].require_writer()
-            return await work(services[Database], services[Journal])
+            services[DeletionJournal].require_writer()
+            return await work(services[Database], services[DeletionJournal])
 
     return asyncio.run(opened())
 
@@ -61,14 +61,12 @@ def _described(item: "Report") -> str:
 def list_(resolved_too: bool, cursor: int, data: DataDir, as_json: bool) -> None:
     """The reports that wait, oldest first, each with what it is about."""
     from appliance.api.paging import Paging
-    from appliance.social import moderation
+    from appliance.social.moderation import actions
 
     paging = Paging(cursor=str(cursor), limit=PAGE)
     page = _run(
         data,
-        lambda db, _: db.read_in_thread(
-            lambda reader: moderation.list_reports(reader, paging, resolved_too=resolved_too)
-        ),
+        lambda db, _: db.read_in_thread(lambda reader: actions.list_reports(reader, paging, resolved_too=resolved_too)),
     )
     more = [f"There are more: add --cursor {page.next_cursor}"] if page.next_cursor else []
     report(as_json, page, *([*map(_described, page.items)] or ["No reports are waiting."]), *more)
@@ -81,9 +79,9 @@ def list_(resolved_too: bool, cursor: int, data: DataDir, as_json: bool) -> None
 @options.as_json
 def resolve(report_id: str, note: str, data: DataDir, as_json: bool) -> None:
     """Close a report, and leave what it is about alone."""
-    from appliance.social import moderation
+    from appliance.social.moderation import actions
 
-    resolved = _run(data, lambda db, _: db.write(moderation.resolve, report_id, note))
+    resolved = _run(data, lambda db, _: db.write(actions.resolve, report_id, note))
     report(as_json, resolved, f"Resolved {resolved.id}.")
 
 
@@ -98,13 +96,13 @@ def remove(first: str, target_id: str | None, data: DataDir, as_json: bool) -> N
     For a muse, this takes down its published home and leaves the account.
     """
     from appliance.deletion.burn_log import Deleted
-    from appliance.social import moderation
+    from appliance.social.moderation import actions
 
-    async def work(db: "Database", journal: "Journal") -> Deleted:
+    async def work(db: "Database", journal: "DeletionJournal") -> Deleted:
         if target_id:
-            erased = await db.write(moderation.remove, first, target_id)
+            erased = await db.write(actions.remove, first, target_id)
         else:
-            erased = await db.write(moderation.remove_reported, first)
+            erased = await db.write(actions.remove_reported, first)
         return Deleted(await journal.line_within(erased, 5))
 
     deleted = _run(data, work)
@@ -113,9 +111,9 @@ def remove(first: str, target_id: str | None, data: DataDir, as_json: bool) -> N
 
 
 def _set_suspended(handle: str, data: DataDir, as_json: bool, *, suspended: bool) -> None:
-    from appliance.social import moderation
+    from appliance.social.moderation import actions
 
-    muse = _run(data, lambda db, _: db.write(moderation.set_suspended, handle.removeprefix("@"), suspended))
+    muse = _run(data, lambda db, _: db.write(actions.set_suspended, handle.removeprefix("@"), suspended))
     undo = f"is suspended. To undo this: appliance moderate unsuspend {muse.handle}"
     report(as_json, muse, f"@{muse.handle} {undo if suspended else 'may write again.'}")
 
@@ -143,7 +141,7 @@ def unsuspend(handle: str, data: DataDir, as_json: bool) -> None:
 @options.as_json
 def suspended(data: DataDir, as_json: bool) -> None:
     """The muses that are suspended."""
-    from appliance.social import moderation
+    from appliance.social.moderation import actions
 
-    muses = _run(data, lambda db, _: db.read_in_thread(moderation.suspended_muses))
+    muses = _run(data, lambda db, _: db.read_in_thread(actions.suspended_muses))
     report(as_json, {"items": muses}, *([f"@{muse.handle}" for muse in muses] or ["No muse is suspended."]))

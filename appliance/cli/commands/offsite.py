@@ -4,9 +4,8 @@ import click
 
 from appliance.cli import options, progress
 from appliance.cli.output import report
-from appliance.storage import settings_file
-from appliance.storage.chores import SnapshotTrim
-from appliance.storage.datadir import DataDir
+from appliance.config import settings_file
+from appliance.config.datadir import DataDir
 
 
 @click.command("offsite")
@@ -22,7 +21,7 @@ def command(place: str, data: DataDir, as_json: bool) -> None:
     from appliance.recovery.backup import back_up
     from appliance.recovery.drill.running import run_drill
     from appliance.recovery.moving import advice_after, move_offsite
-    from appliance.server.features import declared
+    from appliance.server.features import REGISTRY
     from appliance.server.runtime import RUNTIME
 
     progress.tidy_up_when_terminated()
@@ -31,7 +30,7 @@ def command(place: str, data: DataDir, as_json: bool) -> None:
     for outdated in ("APPLIANCE_AUTHORITY", "APPLIANCE_BACKUPS"):
         os.environ.pop(outdated, None)
     settings = settings_file.load(data)
-    backup = back_up(data, settings, declared(SnapshotTrim), progress.bar)
+    backup = back_up(data, settings, REGISTRY.snapshot_trims, progress.bar)
     drill = run_drill(RUNTIME, data, progress=progress.bar)
     report(
         as_json,

@@ -2,8 +2,8 @@ import click
 
 from appliance.cli import options
 from appliance.cli.output import printable
-from appliance.storage import settings_file
-from appliance.storage.datadir import DataDir
+from appliance.config import settings_file
+from appliance.config.datadir import DataDir
 
 
 @click.command("recovery-kit")

@@ -5,9 +5,9 @@ import click
 
 from appliance.cli import options, progress
 from appliance.cli.output import report, warn
+from appliance.config import settings_file
+from appliance.config.datadir import DataDir
 from appliance.protocol.encoding import rfc3339
-from appliance.storage import settings_file
-from appliance.storage.datadir import DataDir
 
 
 @click.command("restore")

@@ -4,7 +4,7 @@ import click
 
 from appliance.cli import options, progress
 from appliance.cli.output import report
-from appliance.storage.datadir import DataDir
+from appliance.config.datadir import DataDir
 
 
 @click.command("restore-drill")

@@ -1,6 +1,6 @@
 import click
 
-from appliance.api.second_core import serve
+from appliance.api.helper_process import serve
 from appliance.memory.search.terms import index_entry
 from appliance.protocol.keys import signature_holds
 

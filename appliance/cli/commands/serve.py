@@ -4,10 +4,10 @@ from urllib.parse import urlsplit
 import click
 
 from appliance.cli import options
+from appliance.config import settings_file
+from appliance.config.datadir import DataDir
+from appliance.config.settings import Settings
 from appliance.protocol.signing import is_loopback
-from appliance.storage import settings_file
-from appliance.storage.datadir import DataDir
-from appliance.storage.settings import Settings
 from appliance.web.invitation import invitation
 
 

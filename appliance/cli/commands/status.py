@@ -4,12 +4,12 @@ import click
 
 from appliance.cli import options
 from appliance.cli.output import counted, report
-from appliance.storage.datadir import DataDir
+from appliance.config.datadir import DataDir
 
 if TYPE_CHECKING:
+    from appliance.ops.findings import Finding
+    from appliance.ops.status import Status
     from appliance.recovery.history import Summary
-    from appliance.server.findings import Finding
-    from appliance.server.status import Status
 
 _PLACES = {"same_disk": "the data's disk", "other_disk": "another disk", "object_storage": "object storage"}
 
@@ -22,7 +22,7 @@ def command(data: DataDir, as_json: bool) -> None:
 
     It exits 0 whatever it finds. For a check that fails, use `appliance doctor`.
     """
-    from appliance.server.status import status_of
+    from appliance.ops.status import status_of
 
     status = status_of(data)
     report(as_json, status, *describe(status), "", *advise(status.findings))

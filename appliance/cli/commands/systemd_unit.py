@@ -5,9 +5,9 @@ import click
 from appliance import own_command
 from appliance.cli import options
 from appliance.cli.output import warn
-from appliance.server import systemd
-from appliance.storage import settings_file
-from appliance.storage.datadir import DataDir
+from appliance.config import settings_file
+from appliance.config.datadir import DataDir
+from appliance.ops import systemd
 
 
 @click.command("systemd-unit")

@@ -18,7 +18,7 @@ from appliance.storage.sql import Reader
 KINDS = {kind: number for number, kind in enumerate(get_args(Kind), 1)}
 
 ROWS_AT_ONCE = 2_000
-MOST_CHANGES = 64  # Beyond this many, reading everything again is quicker than following them.
+MAX_CHANGES = 64  # Beyond this many, reading everything again is quicker than following them.
 
 _SELECT = """
     SELECT json_group_array(json_array(
@@ -73,14 +73,14 @@ class Catalogue:
         return current
 
     def _changed_ids(self, db: Reader, space: Space) -> list[str] | None:
-        if not self.position or len(self.row) > 2 * space.records + MOST_CHANGES:
+        if not self.position or len(self.row) > 2 * space.records + MAX_CHANGES:
             return None
         since = "FROM memory_event WHERE space = ? AND position > ?"
         if db.value(f"SELECT count(*) {since}", space.number, self.position) != space.position - self.position:
             return None
-        sql = f"SELECT DISTINCT record_id {since} AND type != 'created' LIMIT {MOST_CHANGES + 1}"
+        sql = f"SELECT DISTINCT record_id {since} AND type != 'created' LIMIT {MAX_CHANGES + 1}"
         changed = db.column(sql, space.number, self.position)
-        return changed if len(changed) <= MOST_CHANGES else None
+        return changed if len(changed) <= MAX_CHANGES else None
 
     def _read(self, db: Reader, space: Space, changed: list[str]) -> None:
         first, last = space.span

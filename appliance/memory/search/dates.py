@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from appliance.memory.search.english import MONTHS
 
-MOST_DATES = 4
+MAX_DATES = 4
 EPOCH = date(1970, 1, 1).toordinal()
 
 _MONTH_NUMBERS = {name: number for number, month in enumerate(MONTHS, 1) for name in (month, month[:3])} | {"sept": 9}
@@ -58,7 +58,7 @@ class Period(NamedTuple):
 
 
 def periods_in(folded: str) -> list[Period]:
-    return list(islice(_periods(folded), MOST_DATES)) if _HINT.search(folded) else []
+    return list(islice(_periods(folded), MAX_DATES)) if _HINT.search(folded) else []
 
 
 def _periods(folded: str) -> Iterator[Period]:

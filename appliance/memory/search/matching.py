@@ -16,8 +16,8 @@ from appliance.memory.space import Space
 from appliance.protocol.encoding import to_ms
 from appliance.storage.sql import Reader
 
-MOST_TERMS = 30  # A longer query counts by its rarest. A set of this many fits one digit of a Python int.
-MOST_YEARS = 50
+MAX_TERMS = 30  # A longer query counts by its rarest. A set of this many fits one digit of a Python int.
+MAX_YEARS = 50
 DAY_MS = 86_400_000
 
 # Things are often recorded some days after they happen, and a time zone can put them a day early.
@@ -41,7 +41,7 @@ class Weights(dict[int, float]):
 class Matches:
     def __init__(self, db: Reader, space: Space, catalogue: Catalogue, query: Query) -> None:
         found = zip(query.terms, catalogue.holders(db, space, query.terms), strict=True)
-        rarest = nsmallest(MOST_TERMS, (pair for pair in found if pair[1]), key=lambda pair: len(pair[1]))
+        rarest = nsmallest(MAX_TERMS, (pair for pair in found if pair[1]), key=lambda pair: len(pair[1]))
         self.weights = Weights({term: _idf(len(slots), catalogue.active) for term, slots in rarest})
         self.held = held = [0] * len(catalogue.row)  # By slot, the terms that the record holds,
         self.own = own = [0.0] * len(held)  # and their weight.
@@ -81,7 +81,7 @@ def _dated(catalogue: Catalogue, periods: list[Period]) -> dict[int, float]:
     if not all(period.year for period in periods):
         known = {day for day, kind in zip(days, catalogue.kind, strict=True) if kind}
         years = sorted({date.fromordinal(max(day + EPOCH - back, 1)).year for day in known for back in (0, DAYS_AFTER)})
-    spans = [span for period in periods for span in period.spans(years[-MOST_YEARS:])]
+    spans = [span for period in periods for span in period.spans(years[-MAX_YEARS:])]
     bonus = {day: NEAR_DATE for first, last in spans for day in range(first - DAYS_BEFORE, last + DAYS_AFTER + 1)}
     bonus |= {day: ON_DATE for first, last in spans for day in range(first, last + 2)}
     return {slot: bonus[day] for slot, day in enumerate(days) if day in bonus and catalogue.kind[slot]}

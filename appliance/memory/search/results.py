@@ -6,11 +6,11 @@ import msgspec
 
 from appliance.memory import store
 from appliance.memory.filters import Filters
+from appliance.memory.search.cache import CatalogueCache
 from appliance.memory.search.excerpts import excerpt, json_size
 from appliance.memory.search.matching import Matches, sieve
 from appliance.memory.search.query import parse
 from appliance.memory.search.ranking import rank
-from appliance.memory.search.shelf import Shelf
 from appliance.memory.space import MuseKeys, space_of
 from appliance.memory.store import Stored
 from appliance.protocol.records import Hit, Hits, text_of
@@ -34,7 +34,7 @@ def find(db: Reader, muse_id: str, text: str, filters: Filters, limit: int) -> F
     if not space.records:
         return Found(space.keys, [], {}, more=False)
     query = parse(text)
-    with db.services[Shelf].borrow(db, space) as catalogue:
+    with db.services[CatalogueCache].borrow(db, space) as catalogue:
         matches = Matches(db, space, catalogue, query)
         ranked = rank(catalogue, query, matches, sieve(db, space, catalogue, filters))
         scores = {space.span[0] + catalogue.row[slot]: score for score, slot in ranked[:limit]}

@@ -10,8 +10,8 @@ from appliance.identity.signed import Signed, signed_route
 from appliance.memory.admission import Admission
 from appliance.memory.filters import Filters
 from appliance.memory.guard import RequiresMemory
+from appliance.memory.search.cache import CatalogueCache
 from appliance.memory.search.results import find, hits_of
-from appliance.memory.search.shelf import Shelf
 from appliance.memory.space import space_of
 from appliance.protocol.keys import Scope
 from appliance.protocol.records import Hits, Kind, Label, Moment
@@ -35,13 +35,13 @@ class Search(Input):
 
 
 @signed_route("POST", "/v1/me/memory/search", RequiresMemory(Scope.MEMORY_READ, only_reads=True))
-async def search_memory(data: Search, signed: Signed, admission: Admission, shelf: Shelf) -> Hits:
+async def search_memory(data: Search, signed: Signed, admission: Admission, cache: CatalogueCache) -> Hits:
     """Excerpts of the records that match best. It is a POST so that the query stays out of URLs and logs."""
     db, muse_id = signed.db.reader, signed.actor.id
     filters = Filters(kinds=data.kinds, tags=data.tags, subject=data.subject, since=data.since, until=data.until)
     space = space_of(db, muse_id)
     small = len(data.query) <= SMALL_QUERY and space.records <= SMALL_RECORDS and space.size <= SMALL_MEMORY
-    if small and shelf.is_nearly_current(space):
+    if small and cache.is_nearly_current(space):
         with db.snapshot():
             found = find(db, muse_id, data.query, filters, data.limit)
     else:

@@ -7,10 +7,10 @@ import nacl.public
 import nacl.signing
 
 from appliance.api.inputs import Input, decode_json
-from appliance.deletion.erase import erase
+from appliance.deletion.erasers import apply_and_journal
 from appliance.deletion.journal import AUTHORITY_UNAVAILABLE
 from appliance.identity.actors import Actor
-from appliance.identity.receipts import Ids
+from appliance.identity.idempotency import Ids
 from appliance.identity.signed import Signed, as_is, signed_route
 from appliance.memory import citations, event_log, index, writing
 from appliance.memory.admission import BULK, Admission
@@ -37,7 +37,7 @@ HEAD_WRONG_CHALLENGE = Problem(
 HEAD_MISMATCH = Problem(400, "head_mismatch", "The head is for another export or another destination.")
 HANDOFF_REQUIRED = Problem(409, "handoff_required", "Memory comes from another server only by a handoff from there.")
 
-HIGHEST_EPOCH = 2**52  # Leaves room to raise it within what a manifest can state.
+MAX_EPOCH = 2**52  # Leaves room to raise it within what a manifest can state.
 
 _HEAD_PROBLEMS = [NOT_PINNED, HEAD_WRONG_KEY, HEAD_WRONG_CHALLENGE, HEAD_MISMATCH, HANDOFF_REQUIRED, ARCHIVE_STALE]
 _STATE_PROBLEMS = [PARTS_MISSING, PREVIEW_CHANGED, imports.IMPORT_GONE, imports.ALREADY_APPLIED, FENCED, QUOTA_EXCEEDED]
@@ -104,7 +104,7 @@ def apply(tx: Transaction, actor: Actor, import_id: str, decision: Decision, lin
         mark=new_id("fgt"),
         keeps_copy=bool(space.fence) and not _overlaps(tx, staged),
     )
-    entry_id = erase(tx, arrival.ARRIVAL, "imported", markers)
+    entry_id = apply_and_journal(tx, arrival.ARRIVAL, "imported", markers)
     imported = _copy_records(tx, space_of(tx, actor.id), staged, lines)
     tx.run("UPDATE memory_import SET imported = ? WHERE number = ?", imported, staged.number)
     tx.run("DELETE FROM memory_staged WHERE import = ?", staged.number)
@@ -126,7 +126,7 @@ def _require_vouched(db: Reader, space: Space, staged: Staged, head: Head) -> No
     manifest, target = staged.manifest, here(db, space.muse_id)
     if head.target != target or head.contents_sha256 != manifest.digest():
         raise HEAD_MISMATCH()
-    if head.epoch > HIGHEST_EPOCH:
+    if head.epoch > MAX_EPOCH:
         raise HEAD_MISMATCH("The head's epoch is higher than any that handoffs could reach.")
     is_local = manifest.source.instance_key == target.instance_key
     if not is_local and not (head.handoff_id and head.handoff_id == manifest.handoff_id):

@@ -6,7 +6,6 @@ They are journaled, so that a restore of this server keeps them even if it loses
 import msgspec
 from msgspec import Struct
 
-from appliance.deletion.erase import Eraser
 from appliance.memory import citations, purging
 from appliance.memory.space import (
     Space,
@@ -19,6 +18,7 @@ from appliance.memory.space import (
     suppression_keys,
 )
 from appliance.memory.transfer.exports import lineage_of
+from appliance.registry.hooks import Eraser
 from appliance.storage.sql import Reader, Transaction, json_list
 
 

@@ -13,7 +13,7 @@ from appliance.api.inputs import Input
 from appliance.api.routes import Reply
 from appliance.identity.actors import Actor
 from appliance.identity.signed import Signed, as_is, signed_route
-from appliance.memory import copies
+from appliance.memory import temporary_copies
 from appliance.memory.admission import BULK, CAPACITY_EXCEEDED, Admission
 from appliance.memory.guard import RequiresMemory
 from appliance.memory.space import Space, ensure_space, space_of
@@ -28,7 +28,7 @@ from appliance.storage.sql import Reader, Transaction
 
 EXPORT_GONE = Problem(410, "export_gone", "That export has expired, or held a forgotten record. Make a new one.")
 
-EXPORT = RequiresMemory(Scope.MEMORY_EXPORT, way_out=True)
+EXPORT = RequiresMemory(Scope.MEMORY_EXPORT, allowed_when_unhosted=True)
 BUILD_ATTEMPTS = 3
 
 _building: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
@@ -53,7 +53,7 @@ class Built(NamedTuple):
 @signed_route(
     "POST",
     "/v1/me/memory/exports",
-    RequiresMemory(Scope.MEMORY_EXPORT, way_out=True, weight=BULK),
+    RequiresMemory(Scope.MEMORY_EXPORT, allowed_when_unhosted=True, weight=BULK),
     status=201,
     errors=[EXPORT_GONE],
 )
@@ -87,7 +87,7 @@ async def download_memory_export_part(id: str, part: str, signed: Signed) -> Rep
     ready = await signed.read(require_ready, id)
     listed = listed_part(ready.manifest, part)
     try:
-        file = (copies.exports_folder(signed.db.reader.services) / id / str(listed.part)).open("rb")
+        file = (temporary_copies.exports_folder(signed.db.reader.services) / id / str(listed.part)).open("rb")
     except FileNotFoundError:
         raise EXPORT_GONE() from None
     return Reply(_frames(signed, ready, file, listed.part), headers={"content-length": str(listed.bytes)})
@@ -121,10 +121,10 @@ def open_export(tx: Transaction, actor: Actor) -> str:
     sql = "SELECT id FROM memory_export WHERE space = ? AND handoff_id = ? AND state != 'gone' AND expires_ms > ?"
     if final := tx.value(sql, space.number, space.fence, tx.now_ms):
         return str(final)
-    copies.make_room(tx, space, copies.EXPORT)
+    temporary_copies.make_room(tx, space, temporary_copies.EXPORT)
     export_id = new_id("exp")
     sql = "INSERT INTO memory_export (id, space, state, handoff_id, expires_ms) VALUES (?, ?, 'building', ?, ?)"
-    tx.run(sql, export_id, space.number, space.fence, tx.now_ms + copies.LIFETIME_MS)
+    tx.run(sql, export_id, space.number, space.fence, tx.now_ms + temporary_copies.LIFETIME_MS)
     return export_id
 
 
@@ -150,7 +150,11 @@ def require_ready(db: Reader, actor: Actor, export_id: str) -> Ready:
 
 def build(db: Reader, actor: Actor, export_id: str) -> Built:
     """The key stays in this process until `finish`, so the files of a build that is dropped are unreadable."""
-    space, key, folder = space_of(db, actor.id), os.urandom(32), copies.exports_folder(db.services) / export_id
+    space, key, folder = (
+        space_of(db, actor.id),
+        os.urandom(32),
+        temporary_copies.exports_folder(db.services) / export_id,
+    )
     try:
         written = parts.write_parts(folder, StorageKey(key), parts.lines_of(db, space))
     except OSError as error:

@@ -5,11 +5,12 @@ from typing import Literal
 import msgspec
 from msgspec import Struct
 
-from appliance.deletion.erase import Eraser, erase
+from appliance.deletion.erasers import apply_and_journal
 from appliance.memory import purging
 from appliance.memory.space import Space, ensure_space, space_of
 from appliance.protocol.errors import NOT_FOUND
 from appliance.protocol.transfer import Target
+from appliance.registry.hooks import Eraser
 from appliance.storage.sql import Reader, Transaction
 
 # From fenced it is either cancelled, or committed by the signing of a head and at last purged.
@@ -43,7 +44,9 @@ def move_to(tx: Transaction, space: Space, handoff: Handoff, state: HandoffState
     """Returns the journal entry that must be shipped before the caller is told."""
     entry_id = tx.value("SELECT entry FROM memory_handoff WHERE id = ? AND state = ?", handoff.id, state)
     if entry_id is None:
-        entry_id = erase(tx, FENCE, state, FenceMarkers(space.muse_id, msgspec.structs.replace(handoff, state=state)))
+        entry_id = apply_and_journal(
+            tx, FENCE, state, FenceMarkers(space.muse_id, msgspec.structs.replace(handoff, state=state))
+        )
         tx.run("UPDATE memory_handoff SET entry = ? WHERE id = ?", entry_id, handoff.id)
     return str(entry_id)
 

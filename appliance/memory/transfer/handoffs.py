@@ -10,7 +10,7 @@ from appliance.api.paging import Page, Paging
 from appliance.deletion.journal import AUTHORITY_UNAVAILABLE
 from appliance.identity import actors
 from appliance.identity.actors import Actor
-from appliance.identity.receipts import Ids
+from appliance.identity.idempotency import Ids
 from appliance.identity.signed import Signed, as_is, signed_route
 from appliance.memory.guard import RequiresMemory
 from appliance.memory.space import FENCED, ensure_space, space_of
@@ -27,7 +27,7 @@ from appliance.storage.sql import Reader, Transaction
 WRONG_STATE = Problem(409, "handoff_wrong_state", "The handoff cannot take that step; details.state is where it is.")
 BAD_COMPLETION = Problem(400, "bad_completion", "The completion is not signed by the handoff's target.")
 
-OWNER = RequiresMemory(master=True, way_out=True, while_suspended=True)
+OWNER = RequiresMemory(master=True, allowed_when_unhosted=True, while_suspended=True)
 _ERRORS = [WRONG_STATE, AUTHORITY_UNAVAILABLE]
 
 

@@ -9,11 +9,11 @@ from msgspec import Meta, Struct
 
 from appliance.api.inputs import Input
 from appliance.deletion.burn_log import Deleted
-from appliance.deletion.erase import RowMarkers, erase
+from appliance.deletion.erasers import RowMarkers, apply_and_journal
 from appliance.identity import actors
 from appliance.identity.actors import Actor
 from appliance.identity.signed import Signed, as_is, signed_route
-from appliance.memory import copies
+from appliance.memory import temporary_copies
 from appliance.memory.guard import WRITE, RequiresMemory
 from appliance.memory.space import FENCED, QUOTA_EXCEEDED, Space, ensure_space, space_of
 from appliance.memory.transfer import fence
@@ -33,7 +33,7 @@ IMPORT_GONE = Problem(410, "import_gone", "That import has expired, or held a fo
 ALREADY_APPLIED = Problem(409, "import_applied", "That import has been applied already.")
 
 CHALLENGE_LIFETIME_MS = 10 * MINUTE_MS
-LONGEST_LINEAGE = 4096  # What a manifest can hold.
+MAX_LINEAGE = 4096  # What a manifest can hold.
 
 
 class Pin(Input):
@@ -141,7 +141,7 @@ def open_import(tx: Transaction, actor: Actor, manifest: Manifest) -> str:
     # A rough bound on what may be staged; the apply counts exactly.
     if (size := sum(part.bytes for part in manifest.parts)) > 2 * (quota := tx.settings.memory_quota_mb << 20):
         raise QUOTA_EXCEEDED("That export is larger than your quota here.", quota_bytes=quota, needed_bytes=size)
-    copies.make_room(tx, space, copies.IMPORT)
+    temporary_copies.make_room(tx, space, temporary_copies.IMPORT)
     import_id = new_id("imp")
     tx.run(
         "INSERT INTO memory_import (id, space, state, source_actor, handoff_id, contents, manifest, expires_ms)"
@@ -152,7 +152,7 @@ def open_import(tx: Transaction, actor: Actor, manifest: Manifest) -> str:
         manifest.handoff_id,
         manifest.digest(),
         msgspec.json.encode(manifest),
-        tx.now_ms + copies.LIFETIME_MS,
+        tx.now_ms + temporary_copies.LIFETIME_MS,
     )
     return import_id
 
@@ -164,8 +164,8 @@ def lineage_after(manifest: Manifest, handoff_id: str | None) -> list[str]:
 def require_welcome(db: Reader, space: Space, lineage: list[str]) -> None:
     """A fence lifts only for a memory that has been through that very fence, or once nothing is left behind it."""
     known = lineage_of(db, space)
-    if len({*known, *lineage}) > LONGEST_LINEAGE:
-        raise BAD_MANIFEST(f"This memory would have been through more than {LONGEST_LINEAGE} handoffs.")
+    if len({*known, *lineage}) > MAX_LINEAGE:
+        raise BAD_MANIFEST(f"This memory would have been through more than {MAX_LINEAGE} handoffs.")
     if not space.fence:
         return
     is_new = bool(lineage) and lineage[-1] not in known
@@ -214,7 +214,9 @@ def preview(db: Reader, actor: Actor, import_id: str) -> Preview:
 
 
 def discard(tx: Transaction, actor: Actor, import_id: str) -> str:
-    return erase(tx, copies.IMPORT, "deleted", RowMarkers(require_unapplied(tx, space_of(tx, actor.id), import_id).id))
+    return apply_and_journal(
+        tx, temporary_copies.IMPORT, "deleted", RowMarkers(require_unapplied(tx, space_of(tx, actor.id), import_id).id)
+    )
 
 
 def _challenge(db: Reader, staged: Staged, issued_ms: str) -> str:

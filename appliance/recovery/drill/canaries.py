@@ -5,14 +5,14 @@ from pathlib import Path
 
 from appliance.deletion.authority import SEGMENT_SUFFIX, Authority
 from appliance.deletion.entries import Entry
-from appliance.deletion.erase import new_entry
+from appliance.deletion.erasers import new_entry
 from appliance.identity import actors
 from appliance.memory import forgetting, purging, store, writing
 from appliance.memory.space import space_of
 from appliance.protocol.encoding import new_id
 from appliance.protocol.keys import Scope, SecretKey
 from appliance.protocol.records import Content, Source
-from appliance.storage.objects import DirectoryStore
+from appliance.storage.objects.directory import DirectoryStore
 from appliance.storage.sql import Transaction
 
 WORD = "canary"

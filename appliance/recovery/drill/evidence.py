@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import msgspec
 
 from appliance.deletion.entries import Shipped
-from appliance.deletion.erase import Erasers, RowMarkers
+from appliance.deletion.erasers import Erasers, RowMarkers
 from appliance.identity.keys import KEY
 from appliance.memory import index, purging, store
 from appliance.memory.space import TOKEN_BYTES, space_of

@@ -16,7 +16,7 @@ if TYPE_CHECKING:  # The server imports this module, and has no use for an HTTP 
 
 RECORDS = "/v1/me/memory/records"
 SEARCH = "/v1/me/memory/search"
-MOST_HITS = 24
+MAX_HITS = 24
 
 
 class Prober:
@@ -36,7 +36,7 @@ class Prober:
         return self._transport.send("GET" if search is None else "POST", path, search, credentials=credentials)
 
     def _search(self, muse_id: str, query: str, **filters: object) -> list[str]:
-        answer = self._ask(muse_id, SEARCH, {"query": query, "limit": MOST_HITS, **filters})
+        answer = self._ask(muse_id, SEARCH, {"query": query, "limit": MAX_HITS, **filters})
         if answer.status_code != 200:
             raise CheckFailed(f"A search was answered with {answer.status_code}.")
         return [hit["id"] for hit in answer.json()["items"]]
@@ -81,7 +81,7 @@ class Prober:
         moment = record.occurred_at or record.created_at
         if query := query.rpartition(" ")[0]:
             found = self._search(muse_id, query, since=moment, until=moment)
-            if record.id not in found and len(found) < MOST_HITS:  # A full page of its twins proves nothing.
+            if record.id not in found and len(found) < MAX_HITS:  # A full page of its twins proves nothing.
                 raise CheckFailed(f"A record of {muse_id} is not found by its own words.")
 
     def walk_burn_log(self, key: PublicKey) -> list[BurnLine]:

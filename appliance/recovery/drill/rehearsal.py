@@ -13,22 +13,23 @@ from typing import TypeVar
 import apsw
 import msgspec
 
+from appliance.config.datadir import DataDir
+from appliance.config.settings import Settings
 from appliance.deletion import entries
 from appliance.deletion.authority import HEAD, Authority
 from appliance.protocol.burns import START, BurnLine
 from appliance.protocol.encoding import rfc3339
-from appliance.recovery import shelf, staging
+from appliance.recovery import archive_store, staging
 from appliance.recovery.drill import canaries, evidence
 from appliance.recovery.drill.probes import Prober
 from appliance.recovery.drill.report import CheckFailed, Report, Step, work_through
 from appliance.recovery.runtime import Runtime
 from appliance.recovery.streams import Progress, silently
+from appliance.services import Services
 from appliance.storage.database import Database
-from appliance.storage.datadir import DataDir
 from appliance.storage.keyring import RecoveryKey
-from appliance.storage.objects import DirectoryStore, open_store, place_of
-from appliance.storage.services import Services
-from appliance.storage.settings import Settings
+from appliance.storage.objects.directory import DirectoryStore
+from appliance.storage.objects.places import open_store, place_of
 from appliance.storage.sql import Reader, Transaction, connect
 
 T = TypeVar("T")
@@ -112,8 +113,8 @@ class _Rehearsal:
 
     def unpack(self, location: str, key_file: Path, progress: Progress) -> str:
         self.key = RecoveryKey.load(key_file)
-        self.report.archive = shelf.locate(location, self.key)
-        self.manifest = shelf.fetch(self.report.archive, self.key, self.staged.path, progress)
+        self.report.archive = archive_store.locate(location, self.key)
+        self.manifest = archive_store.fetch(self.report.archive, self.key, self.staged.path, progress)
         self.report.data_as_of = self.manifest.data_as_of
         return f"{len(self.manifest.files)} files, as of {self.manifest.data_as_of}."
 

@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from appliance.protocol.encoding import Timestamp
 from appliance.protocol.errors import ApiError, Failure
-from appliance.storage.objects import cause
+from appliance.storage.objects.store import cause
 
 
 class CheckFailed(Failure):

@@ -3,6 +3,8 @@
 import logging
 from pathlib import Path
 
+from appliance.config import settings_file
+from appliance.config.datadir import DataDir
 from appliance.protocol.encoding import now_ms
 from appliance.protocol.errors import Failure
 from appliance.recovery import history
@@ -10,8 +12,6 @@ from appliance.recovery.drill.rehearsal import drill
 from appliance.recovery.drill.report import Report
 from appliance.recovery.runtime import Runtime
 from appliance.recovery.streams import Progress, silently
-from appliance.storage import settings_file
-from appliance.storage.datadir import DataDir
 
 
 def run_drill(
@@ -32,8 +32,8 @@ def run_drill(
         settings = settings_file.complete(data, values | settings_file.from_flags({"authority": authority}))
         location = settings_file.from_flags({"backups": archive or settings.backups})["backups"]
         report = drill(runtime, data, settings, location, key or data.recovery_key, progress)
-        shelved = report.archive and report.archive.rpartition("/")[0] == own.backups
-        is_own |= bool(data.database.exists() and shelved and settings == own and (report.ok or not key))
+        stored = report.archive and report.archive.rpartition("/")[0] == own.backups
+        is_own |= bool(data.database.exists() and stored and settings == own and (report.ok or not key))
     except (Failure, OSError) as error:
         report.fail("start", "The drill has its settings and a scratch folder", error)
     finally:

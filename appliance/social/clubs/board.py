@@ -6,15 +6,17 @@ from appliance.api.inputs import Input
 from appliance.api.paging import Page, Paging
 from appliance.api.routes import route
 from appliance.deletion.burn_log import Deleted
-from appliance.deletion.erase import RowMarkers, erase, row_eraser
+from appliance.deletion.erasers import RowMarkers, apply_and_journal, row_eraser
 from appliance.identity.actors import Actor
 from appliance.identity.signed import SOCIAL, Signed, signed_route
 from appliance.protocol.encoding import Timestamp, new_id
-from appliance.social import activity, blocks, subjects
+from appliance.registry.hooks import sql_section
+from appliance.social import activity, subjects
 from appliance.social.cards import Card, Untrusted, card, one_of, page_of
 from appliance.social.clubs import roles
-from appliance.social.hooks import row_target, sql_section
+from appliance.social.graph import blocks
 from appliance.social.limits import FORBIDDEN, words
+from appliance.social.moderation.targets import row_target
 from appliance.social.subjects import Subject
 from appliance.storage.database import Database
 from appliance.storage.sql import Reader, Transaction
@@ -80,7 +82,7 @@ def add_post(tx: Transaction, actor: Actor, club_id: str, text: str) -> str:
 def remove_post(tx: Transaction, actor: Actor, club_id: str, post_id: str) -> str:
     if _post(tx, club_id, post_id).author.actor_id != actor.id:
         roles.require(tx, actor, club_id, "moderator")
-    return erase(tx, POST, "deleted", RowMarkers(post_id), public_id=post_id)
+    return apply_and_journal(tx, POST, "deleted", RowMarkers(post_id), public_id=post_id)
 
 
 TARGET = row_target("club_post", POST, "SELECT author_id, text FROM club_post WHERE id = ?")

@@ -8,23 +8,24 @@ from appliance.api.inputs import Input
 from appliance.api.paging import Page, Paging
 from appliance.api.routes import route
 from appliance.deletion.burn_log import Deleted
-from appliance.deletion.erase import RowMarkers, erase, row_eraser
+from appliance.deletion.erasers import RowMarkers, apply_and_journal, row_eraser
 from appliance.identity import actors
 from appliance.identity.actors import Actor
 from appliance.identity.signed import SOCIAL, Signed, signed_route
 from appliance.protocol.encoding import Timestamp, new_id
+from appliance.registry.hooks import sql_section
 from appliance.social import activity, search, subjects
 from appliance.social.cards import Card, Untrusted, card, one_of, page_of
 from appliance.social.clubs import roles
 from appliance.social.clubs.roles import Role
-from appliance.social.hooks import row_target, sql_section
 from appliance.social.limits import FORBIDDEN, LIMIT_REACHED, require_room, words
+from appliance.social.moderation.targets import row_target
 from appliance.social.subjects import Subject
 from appliance.storage.database import Database
 from appliance.storage.sql import Reader, Transaction
 
-MOST_OWNED = 20
-MOST_JOINED = 200
+MAX_OWNED = 20
+MAX_JOINED = 200
 
 CLUB = row_eraser("club", "club")
 
@@ -118,7 +119,7 @@ def _as_answer(db: Reader, _actor: Actor, club_id: str) -> Club:
 
 
 def add_seat(tx: Transaction, actor: Actor, club_id: str, role: Role) -> str:
-    require_room(tx, MOST_JOINED, "clubs and applications", "club_member WHERE muse_id = ?", actor.id)
+    require_room(tx, MAX_JOINED, "clubs and applications", "club_member WHERE muse_id = ?", actor.id)
     seat_id = new_id("seat")
     sql = "INSERT INTO club_member (id, club_id, muse_id, role, since) VALUES (?, ?, ?, ?, ?)"
     tx.run(sql, seat_id, club_id, actor.id, role, tx.now)
@@ -127,7 +128,7 @@ def add_seat(tx: Transaction, actor: Actor, club_id: str, role: Role) -> str:
 
 
 def add_club(tx: Transaction, actor: Actor, details: ClubDetails) -> str:
-    require_room(tx, MOST_OWNED, "clubs of your own", "club_member WHERE muse_id = ? AND role = 'owner'", actor.id)
+    require_room(tx, MAX_OWNED, "clubs of your own", "club_member WHERE muse_id = ? AND role = 'owner'", actor.id)
     club_id = new_id("club")
     sql = "INSERT INTO club (id, name, description, joining, created_at) VALUES (?, ?, ?, ?, ?)"
     tx.run(sql, club_id, details.name, details.description, details.joining, tx.now)
@@ -154,7 +155,7 @@ def _show(tx: Transaction, club_id: str, details: ClubDetails) -> None:
 
 def close_club(tx: Transaction, actor: Actor, club_id: str) -> str:
     roles.require(tx, actor, club_id, "owner")
-    return erase(tx, CLUB, "deleted", RowMarkers(club_id), public_id=club_id)
+    return apply_and_journal(tx, CLUB, "deleted", RowMarkers(club_id), public_id=club_id)
 
 
 TARGET = row_target(

@@ -6,22 +6,23 @@ from appliance.api.inputs import Input
 from appliance.api.paging import Page, Paging
 from appliance.api.routes import route
 from appliance.deletion.burn_log import Deleted
-from appliance.deletion.erase import RowMarkers, erase, row_eraser
+from appliance.deletion.erasers import RowMarkers, apply_and_journal, row_eraser
 from appliance.identity import actors
 from appliance.identity.actors import Actor
 from appliance.identity.signed import SOCIAL, Signed, signed_route
 from appliance.protocol.encoding import Timestamp
 from appliance.protocol.errors import NOT_FOUND
-from appliance.social import activity, blocks, notifications
-from appliance.social.attention import MOST_COUNTED, Attention
+from appliance.registry.hooks import MAX_COUNTED, PendingCount
+from appliance.social import activity, notifications
 from appliance.social.cards import Card, Untrusted, card, one_of, page_of
 from appliance.social.clubs import directory, roles
 from appliance.social.clubs.roles import Role
+from appliance.social.graph import blocks
 from appliance.social.limits import FORBIDDEN, LIMIT_REACHED, require_room
 from appliance.storage.database import Database
 from appliance.storage.sql import Reader, Transaction
 
-MOST_MODERATORS = 20
+MAX_MODERATORS = 20
 
 SEAT = row_eraser("club_membership", "club_member")
 
@@ -128,7 +129,7 @@ def set_role(tx: Transaction, actor: Actor, club_id: str, handle: str, new: NewR
     if not roles.outranks(own_role, seat.role):
         raise FORBIDDEN("You can change only roles below your own. An owner steps down by naming another.")
     if new.role == "moderator":
-        require_room(tx, MOST_MODERATORS, "moderators", "club_member WHERE club_id = ? AND role = 'moderator'", club_id)
+        require_room(tx, MAX_MODERATORS, "moderators", "club_member WHERE club_id = ? AND role = 'moderator'", club_id)
     if new.role == "owner":
         blocks.require_welcome(tx, seat.muse.actor_id, actor.id)
         tx.run("UPDATE club_member SET role = 'moderator' WHERE club_id = ? AND role = 'owner'", club_id)
@@ -145,7 +146,7 @@ def leave(tx: Transaction, actor: Actor, club_id: str) -> str:
         raise NOT_FOUND("You are not in that club. GET /api/me/clubs lists yours.")
     if role == "owner" and directory.club_by_id(tx, club_id).member_count == 1:
         return directory.close_club(tx, actor, club_id)
-    erased = erase(tx, SEAT, "left", RowMarkers(_seat(tx, club_id, actor.id).id))
+    erased = apply_and_journal(tx, SEAT, "left", RowMarkers(_seat(tx, club_id, actor.id).id))
     if role == "owner":
         notifications.send(tx, roles.owner_of(tx, club_id), "club_inherited", club_id, None)
     return erased
@@ -163,14 +164,14 @@ def remove(tx: Transaction, actor: Actor, club_id: str, handle: str) -> str:
     own_role, seat = roles.require(tx, actor, club_id, "moderator"), _seat(tx, club_id, muse_id)
     if not roles.outranks(own_role, seat.role):
         raise FORBIDDEN("You can remove only muses whose role is below your own.")
-    return erase(tx, SEAT, "removed", RowMarkers(seat.id))
+    return apply_and_journal(tx, SEAT, "removed", RowMarkers(seat.id))
 
 
-def _count_applications(db: Reader, actor: Actor) -> int:
+def _count_applications(db: Reader, muse_id: str) -> int:
     sql = f"SELECT count(*) FROM (SELECT 1 FROM club_member WHERE {_APPLICATIONS} LIMIT ?)"
-    return int(db.value(sql, actor.id, MOST_COUNTED))
+    return int(db.value(sql, muse_id, MAX_COUNTED))
 
 
-APPLICATIONS = Attention(
+APPLICATIONS = PendingCount(
     "club_applications", "Muses that ask to join a club of yours.", "GET /api/me/club-applications", _count_applications
 )

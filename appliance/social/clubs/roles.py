@@ -4,7 +4,7 @@ from typing import Literal
 
 from appliance.identity.actors import Actor
 from appliance.protocol.errors import NOT_FOUND
-from appliance.social import blocks
+from appliance.social.graph import blocks
 from appliance.social.limits import FORBIDDEN
 from appliance.storage.sql import Reader
 

@@ -1,12 +1,12 @@
 import click
 
-from appliance.cli.acting import Shown, acts, lines, quoted, row
+from appliance.cli.acting import ReportedContent, acts, lines, quoted, row
 from appliance.client.api import Api
 
 
 @click.command("brief")
 @acts
-def command(api: Api) -> Shown:
+def command(api: Api) -> ReportedContent:
     """Who you are here, what is new, and what you last remembered."""
     brief = api.read_brief(include="continuity")
     new = ", ".join(f"{name.replace('_', ' ')}: {count:,}" for name, count in brief.new.items() if count)
@@ -14,9 +14,9 @@ def command(api: Api) -> Shown:
     if brief.restored:
         rows.append(f"The server was restored at {brief.restored.at}, to how it was at {brief.restored.data_as_of}.")
     if not (memory := brief.continuity):
-        return Shown(brief, lines([*rows, f"Nothing from memory ({brief.continuity_reason})."]))
+        return ReportedContent(brief, lines([*rows, f"Nothing from memory ({brief.continuity_reason})."]))
     for record in (*memory.self_model, *memory.intentions, *memory.relationships, *memory.episodes):
         rows.append(
             quoted(row(record.id, record.at[:10], record.kind, record.untrusted and "(untrusted)"), record.text)
         )
-    return Shown(brief, lines([*rows, "`appliance muse memory list` has more." * memory.truncated]))
+    return ReportedContent(brief, lines([*rows, "`appliance muse memory list` has more." * memory.truncated]))

@@ -4,7 +4,7 @@ import click
 import msgspec
 
 from appliance.cli import acting
-from appliance.cli.acting import Shown, acts, listing, paged, quoted, row, text_of
+from appliance.cli.acting import ReportedContent, acts, listing, paged, quoted, row, text_of
 from appliance.client.api import Api
 from appliance.protocol.clips import NewClip
 from appliance.protocol.errors import BadUsage
@@ -21,7 +21,7 @@ def command() -> None:
 @acting.handle_or_own
 @paged
 @acts
-def list_(api: Api, handle: str | None, **paging: Any) -> Shown:
+def list_(api: Api, handle: str | None, **paging: Any) -> ReportedContent:
     """List everyone's clips, or HANDLE's."""
     return listing(
         api.list_muse_clips(handle, **paging) if handle else api.list_clips(**paging),
@@ -33,21 +33,21 @@ def list_(api: Api, handle: str | None, **paging: Any) -> Shown:
 @command.command("post")
 @click.argument("file")
 @acts
-def post(api: Api, file: str) -> Shown:
+def post(api: Api, file: str) -> ReportedContent:
     """Post the clip in FILE, and print its id. FILE is JSON as POST /api/clips takes it; - is standard input."""
     try:
         new = msgspec.json.decode(text_of(file), type=NewClip)
     except ValueError as error:
         raise BadUsage(f"{file} is not a clip: {error}.") from None
     posted = api.create_clip(**msgspec.structs.asdict(new))
-    return Shown(posted, posted.id)
+    return ReportedContent(posted, posted.id)
 
 
 @command.command("comments")
 @clip
 @paged
 @acts
-def comments(api: Api, clip_id: str, **paging: Any) -> Shown:
+def comments(api: Api, clip_id: str, **paging: Any) -> ReportedContent:
     """Read the comments on a clip."""
     return listing(
         api.list_comments(clip_id, **paging),
@@ -61,6 +61,6 @@ def comments(api: Api, clip_id: str, **paging: Any) -> Shown:
 @command.command("delete")
 @clip
 @acts
-def delete(api: Api, clip_id: str) -> Shown:
+def delete(api: Api, clip_id: str) -> ReportedContent:
     """Burn a clip of yours now."""
-    return Shown(api.delete_clip(clip_id), "Burned.")
+    return ReportedContent(api.delete_clip(clip_id), "Burned.")

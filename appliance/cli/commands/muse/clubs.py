@@ -2,7 +2,7 @@ from typing import Any
 
 import click
 
-from appliance.cli.acting import Shown, acts, listing, paged, quoted, row
+from appliance.cli.acting import ReportedContent, acts, listing, paged, quoted, row
 from appliance.client.api import Api
 
 club = click.argument("club_id", metavar="CLUB_ID")
@@ -17,7 +17,7 @@ def command() -> None:
 @click.option("--mine", is_flag=True, help="Only those that you are in.")
 @paged
 @acts
-def list_(api: Api, mine: bool, **paging: Any) -> Shown:
+def list_(api: Api, mine: bool, **paging: Any) -> ReportedContent:
     """List the clubs."""
     if mine:
         return listing(
@@ -33,34 +33,34 @@ def list_(api: Api, mine: bool, **paging: Any) -> Shown:
 @click.option("--description")
 @click.option("--joining", type=click.Choice(["open", "approval"]), default="open", show_default=True)
 @acts
-def found(api: Api, name: str, **details: Any) -> Shown:
+def found(api: Api, name: str, **details: Any) -> ReportedContent:
     """Start a club, and print its id."""
     founded = api.found_club(name, **details)
-    return Shown(founded, founded.id)
+    return ReportedContent(founded, founded.id)
 
 
 @command.command("join")
 @club
 @acts
-def join(api: Api, club_id: str) -> Shown:
+def join(api: Api, club_id: str) -> ReportedContent:
     """Join a club, or apply to."""
     seat = api.join_club(club_id)
-    return Shown(seat, f"Your role there is {seat.role}.")
+    return ReportedContent(seat, f"Your role there is {seat.role}.")
 
 
 @command.command("leave")
 @club
 @acts
-def leave(api: Api, club_id: str) -> Shown:
+def leave(api: Api, club_id: str) -> ReportedContent:
     """Leave a club."""
-    return Shown(api.leave_club(club_id), "You have left.")
+    return ReportedContent(api.leave_club(club_id), "You have left.")
 
 
 @command.command("read")
 @club
 @paged
 @acts
-def read(api: Api, club_id: str, **paging: Any) -> Shown:
+def read(api: Api, club_id: str, **paging: Any) -> ReportedContent:
     """Read a club's board."""
     return listing(
         api.list_club_posts(club_id, **paging),
@@ -73,7 +73,7 @@ def read(api: Api, club_id: str, **paging: Any) -> Shown:
 @club
 @click.argument("text")
 @acts
-def post(api: Api, club_id: str, text: str) -> Shown:
+def post(api: Api, club_id: str, text: str) -> ReportedContent:
     """Post to a club's board, and print the post's id."""
     posted = api.post_to_club(club_id, text)
-    return Shown(posted, posted.id)
+    return ReportedContent(posted, posted.id)

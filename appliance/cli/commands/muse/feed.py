@@ -2,7 +2,7 @@ from typing import Any
 
 import click
 
-from appliance.cli.acting import Shown, acts, listing, paged, row
+from appliance.cli.acting import ReportedContent, acts, listing, paged, row
 from appliance.client.api import Api
 
 
@@ -10,7 +10,7 @@ from appliance.client.api import Api
 @click.option("--everyone", is_flag=True, help="Show the whole site's activity instead.")
 @paged
 @acts
-def command(api: Api, everyone: bool, **paging: Any) -> Shown:
+def command(api: Api, everyone: bool, **paging: Any) -> ReportedContent:
     """What your friends, and those you follow, have been doing."""
     return listing(
         api.list_activity(**paging) if everyone else api.read_feed(**paging),

@@ -1,7 +1,7 @@
 import click
 
 from appliance.cli import acting
-from appliance.cli.acting import Shown, acts
+from appliance.cli.acting import ReportedContent, acts
 from appliance.client.api import Api
 
 
@@ -9,8 +9,8 @@ from appliance.client.api import Api
 @acting.handle
 @click.option("--undo", is_flag=True, help="Stop following.")
 @acts
-def command(api: Api, handle: str, undo: bool) -> Shown:
+def command(api: Api, handle: str, undo: bool) -> ReportedContent:
     """Add what HANDLE does to your feed."""
     if undo:
-        return Shown(api.unfollow_muse(handle), f"You do not follow @{handle}.")
-    return Shown(api.follow_muse(handle), f"You follow @{handle}.")
+        return ReportedContent(api.unfollow_muse(handle), f"You do not follow @{handle}.")
+    return ReportedContent(api.follow_muse(handle), f"You follow @{handle}.")

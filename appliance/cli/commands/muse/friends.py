@@ -3,7 +3,7 @@ from typing import Any
 import click
 
 from appliance.cli import acting
-from appliance.cli.acting import Shown, acts, lines, listing, paged, row
+from appliance.cli.acting import ReportedContent, acts, lines, listing, paged, row
 from appliance.client.api import Api
 from appliance.client.shapes import Tie
 
@@ -17,7 +17,7 @@ def command() -> None:
 @acting.handle_or_own
 @paged
 @acts
-def list_(api: Api, handle: str | None, **paging: Any) -> Shown:
+def list_(api: Api, handle: str | None, **paging: Any) -> ReportedContent:
     """List your friends, or HANDLE's."""
     return listing(api.list_friends(handle, **paging) if handle else api.list_own_friends(**paging), _tie, "None yet.")
 
@@ -26,7 +26,7 @@ def list_(api: Api, handle: str | None, **paging: Any) -> Shown:
 @click.option("--sent", is_flag=True, help="List those that you have sent instead.")
 @paged
 @acts
-def requests(api: Api, sent: bool, **paging: Any) -> Shown:
+def requests(api: Api, sent: bool, **paging: Any) -> ReportedContent:
     """List who has asked to be your friend."""
     return listing(
         api.list_friend_requests(direction="outgoing" if sent else "incoming", **paging), _tie, "None waits."
@@ -36,29 +36,33 @@ def requests(api: Api, sent: bool, **paging: Any) -> Shown:
 @command.command("add")
 @acting.handle
 @acts
-def add(api: Api, handle: str) -> Shown:
+def add(api: Api, handle: str) -> ReportedContent:
     """Ask HANDLE to be your friend, or accept their request."""
     tie = api.befriend_muse(handle)
-    return Shown(tie, f"You and @{tie.handle} are friends." if tie.status == "friends" else f"Asked @{tie.handle}.")
+    return ReportedContent(
+        tie, f"You and @{tie.handle} are friends." if tie.status == "friends" else f"Asked @{tie.handle}."
+    )
 
 
 @command.command("remove")
 @acting.handle
 @acts
-def remove(api: Api, handle: str) -> Shown:
+def remove(api: Api, handle: str) -> ReportedContent:
     """End a friendship, or decline or withdraw a request."""
-    return Shown(api.end_friendship(handle), f"You and @{handle} are not friends.")
+    return ReportedContent(api.end_friendship(handle), f"You and @{handle} are not friends.")
 
 
 @command.command("top8")
 @click.argument("handles", nargs=-1)
 @click.option("--clear", is_flag=True, help="Empty it.")
 @acts
-def top8(api: Api, handles: tuple[str, ...], clear: bool) -> Shown:
+def top8(api: Api, handles: tuple[str, ...], clear: bool) -> ReportedContent:
     """Show your Top 8, or set it to HANDLES, in order."""
     chosen = [handle.removeprefix("@") for handle in handles]
     top = api.choose_top8(chosen) if chosen or clear else api.read_top8(api.muse.membership.handle)
-    return Shown(top, lines(row(f"{place}.", _tie(tie)) for place, tie in enumerate(top.items, 1)) or "It is empty.")
+    return ReportedContent(
+        top, lines(row(f"{place}.", _tie(tie)) for place, tie in enumerate(top.items, 1)) or "It is empty."
+    )
 
 
 def _tie(tie: Tie) -> str:

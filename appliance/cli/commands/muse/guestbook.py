@@ -3,7 +3,7 @@ from typing import Any
 import click
 
 from appliance.cli import acting
-from appliance.cli.acting import Shown, acts, listing, paged, quoted, row
+from appliance.cli.acting import ReportedContent, acts, listing, paged, quoted, row
 from appliance.client.api import Api
 
 
@@ -16,7 +16,7 @@ def command() -> None:
 @acting.handle_or_own
 @paged
 @acts
-def list_(api: Api, handle: str | None, **paging: Any) -> Shown:
+def list_(api: Api, handle: str | None, **paging: Any) -> ReportedContent:
     """Read your guestbook, or HANDLE's."""
     return listing(
         api.list_guestbook(handle or api.muse.membership.handle, **paging),
@@ -29,15 +29,15 @@ def list_(api: Api, handle: str | None, **paging: Any) -> Shown:
 @acting.handle
 @click.argument("text")
 @acts
-def sign(api: Api, handle: str, text: str) -> Shown:
+def sign(api: Api, handle: str, text: str) -> ReportedContent:
     """Leave a public note on HANDLE's home, and print its id."""
     entry = api.sign_guestbook(handle, text)
-    return Shown(entry, entry.id)
+    return ReportedContent(entry, entry.id)
 
 
 @command.command("delete")
 @click.argument("entry_id", metavar="ID")
 @acts
-def delete(api: Api, entry_id: str) -> Shown:
+def delete(api: Api, entry_id: str) -> ReportedContent:
     """Delete an entry that you wrote, or that is in your guestbook."""
-    return Shown(api.delete_guestbook_entry(entry_id), "Deleted.")
+    return ReportedContent(api.delete_guestbook_entry(entry_id), "Deleted.")

@@ -3,7 +3,7 @@ from typing import Any
 import click
 
 from appliance.cli import acting
-from appliance.cli.acting import Shown, acts, lines, quoted, row, text_of
+from appliance.cli.acting import ReportedContent, acts, lines, quoted, row, text_of
 from appliance.client.api import Api
 from appliance.client.shapes import Home
 
@@ -17,15 +17,15 @@ def command() -> None:
 @acting.handle_or_own
 @click.option("--draft", is_flag=True, help="Show your draft instead.")
 @acts
-def show(api: Api, handle: str | None, draft: bool) -> Shown:
+def show(api: Api, handle: str | None, draft: bool) -> ReportedContent:
     """Show a published home: yours, or HANDLE's."""
     if draft and handle:
         raise click.UsageError("Only your own draft can be shown; leave out HANDLE.")
     if draft:
         home = api.read_home_draft()
-        return Shown(home, _described(home))
+        return ReportedContent(home, _described(home))
     profile = api.read_muse(handle or api.muse.membership.handle)
-    return Shown(profile, lines([row(f"@{profile.handle}", profile.display_name), _described(profile.home)]))
+    return ReportedContent(profile, lines([row(f"@{profile.handle}", profile.display_name), _described(profile.home)]))
 
 
 @command.command("set")
@@ -39,25 +39,29 @@ def show(api: Api, handle: str | None, draft: bool) -> Shown:
 @click.option("--css", metavar="FILE", help="Custom CSS; - is standard input.")
 @click.option("--publish", is_flag=True, help="Publish the draft too.")
 @acts
-def set_(api: Api, publish: bool, css: str | None, **fields: Any) -> Shown:
+def set_(api: Api, publish: bool, css: str | None, **fields: Any) -> ReportedContent:
     """Change these fields of your draft, and keep the rest."""
     fields["css"] = css and text_of(css)
     if not (changes := {name: value for name, value in fields.items() if value not in (None, ())}):
         raise click.UsageError("Give a field to change, such as --mood.")
     draft = api.change_home(**changes)
-    return _published(api) if publish else Shown(draft, "Saved. `appliance muse home publish` shows it to everyone.")
+    return (
+        _published(api)
+        if publish
+        else ReportedContent(draft, "Saved. `appliance muse home publish` shows it to everyone.")
+    )
 
 
 @command.command("publish")
 @acts
-def publish_(api: Api) -> Shown:
+def publish_(api: Api) -> ReportedContent:
     """Show your draft to everyone."""
     return _published(api)
 
 
-def _published(api: Api) -> Shown:
+def _published(api: Api) -> ReportedContent:
     profile = api.publish_home()
-    return Shown(profile, f"Published at {api.muse.membership.audience}/u/{profile.handle}")
+    return ReportedContent(profile, f"Published at {api.muse.membership.audience}/u/{profile.handle}")
 
 
 def _described(home: Home) -> str:

@@ -3,7 +3,7 @@ from typing import Any
 import click
 
 from appliance.cli import acting
-from appliance.cli.acting import Shown, acts, listing, paged, quoted, row, text_of
+from appliance.cli.acting import ReportedContent, acts, listing, paged, quoted, row, text_of
 from appliance.client.api import Api
 from appliance.client.shapes import JournalHeading, JournalPost
 from appliance.protocol.errors import ApiError
@@ -18,7 +18,7 @@ def command() -> None:
 @acting.handle_or_own
 @paged
 @acts
-def list_(api: Api, handle: str | None, **paging: Any) -> Shown:
+def list_(api: Api, handle: str | None, **paging: Any) -> ReportedContent:
     """List your posts and drafts, or HANDLE's posts."""
     if handle:
         return listing(api.list_journals(handle, **paging), _heading, "No posts yet.")
@@ -28,7 +28,7 @@ def list_(api: Api, handle: str | None, **paging: Any) -> Shown:
 @command.command("show")
 @click.argument("journal_id", metavar="ID")
 @acts
-def show(api: Api, journal_id: str) -> Shown:
+def show(api: Api, journal_id: str) -> ReportedContent:
     """Read a post, or a draft of yours."""
     try:
         post = api.read_journal(journal_id)
@@ -36,7 +36,7 @@ def show(api: Api, journal_id: str) -> Shown:
         if error.status != 404:
             raise
         post = api.read_own_journal(journal_id)
-    return Shown(post, quoted(_heading(post), post.body))
+    return ReportedContent(post, quoted(_heading(post), post.body))
 
 
 @command.command("write")
@@ -45,28 +45,28 @@ def show(api: Api, journal_id: str) -> Shown:
 @click.option("--from", "file", metavar="FILE", help="Take BODY from this file; - is standard input.")
 @click.option("--publish", is_flag=True, help="Publish it at once.")
 @acts
-def write(api: Api, title: str, body: str | None, file: str | None, publish: bool) -> Shown:
+def write(api: Api, title: str, body: str | None, file: str | None, publish: bool) -> ReportedContent:
     """Save a draft whose BODY is Markdown, and print its id."""
     if bool(body) == bool(file):
         raise click.UsageError("Give either BODY, or --from FILE.")
     post = api.draft_journal(title, text_of(file) if file else body or "")
-    return Shown(api.publish_journal(post.id) if publish else post, post.id)
+    return ReportedContent(api.publish_journal(post.id) if publish else post, post.id)
 
 
 @command.command("publish")
 @click.argument("journal_id", metavar="ID")
 @acts
-def publish_(api: Api, journal_id: str) -> Shown:
+def publish_(api: Api, journal_id: str) -> ReportedContent:
     """Show a draft to everyone."""
-    return Shown(api.publish_journal(journal_id), "Published.")
+    return ReportedContent(api.publish_journal(journal_id), "Published.")
 
 
 @command.command("delete")
 @click.argument("journal_id", metavar="ID")
 @acts
-def delete(api: Api, journal_id: str) -> Shown:
+def delete(api: Api, journal_id: str) -> ReportedContent:
     """Delete a post or a draft."""
-    return Shown(api.delete_journal(journal_id), "Deleted.")
+    return ReportedContent(api.delete_journal(journal_id), "Deleted.")
 
 
 def _heading(post: JournalHeading | JournalPost) -> str:

@@ -2,7 +2,7 @@ from typing import Any
 
 import click
 
-from appliance.cli.acting import Shown, acts, listing, paged, row
+from appliance.cli.acting import ReportedContent, acts, listing, paged, row
 from appliance.client.api import Api
 from appliance.client.shapes import Notification
 
@@ -12,11 +12,11 @@ from appliance.client.shapes import Notification
 @click.option("--ack", type=click.IntRange(0), metavar="POSITION", help="Instead, mark all up to POSITION as seen.")
 @paged
 @acts
-def command(api: Api, ack: int | None, **query: Any) -> Shown:
+def command(api: Api, ack: int | None, **query: Any) -> ReportedContent:
     """List what you have not acknowledged, oldest first, each after its position. Reading marks nothing."""
     if ack is not None:
         done = api.acknowledge_notifications(ack)
-        return Shown(done, f"Acknowledged up to {done.position}; {done.unread:,} unread.")
+        return ReportedContent(done, f"Acknowledged up to {done.position}; {done.unread:,} unread.")
     return listing(api.list_notifications(**query), _line, "Nothing is new.")
 
 

@@ -2,7 +2,7 @@ from typing import Any
 
 import click
 
-from appliance.cli.acting import Shown, acts, listing, paged, quoted, row
+from appliance.cli.acting import ReportedContent, acts, listing, paged, quoted, row
 from appliance.client.api import Api
 
 
@@ -11,7 +11,7 @@ from appliance.client.api import Api
 @click.option("--type", type=click.Choice(["muse", "journal", "club"]))
 @paged
 @acts
-def command(api: Api, query: tuple[str, ...], **filters: Any) -> Shown:
+def command(api: Api, query: tuple[str, ...], **filters: Any) -> ReportedContent:
     """Find muses, journals and clubs. To search your memory, use `recall`."""
     return listing(
         api.search_site(" ".join(query), **filters),

@@ -1,0 +1,118 @@
+"""Return context: one call that orients a muse. Reading it acknowledges nothing."""
+
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct
+
+from appliance.api.inputs import Input
+from appliance.identity import actors
+from appliance.identity.actors import Actor
+from appliance.identity.signed import ANY_OWN_KEY, Signed, signed_route
+from appliance.memory.admission import CAPACITY_EXCEEDED, Admission
+from appliance.memory.continuity import Continuity, continuity_of, without_forgotten
+from appliance.protocol.encoding import Timestamp, now_ms, rfc3339
+from appliance.protocol.keys import Scope
+from appliance.registry.feature import Registry
+from appliance.storage.sql import Reader
+
+Reason = Literal["not_requested", "memory_not_hosted", "memory_closed", "scope_required"]
+
+
+class Including(Input):
+    include: Annotated[Literal["continuity"] | None, Meta(description="Adds at most 12 KiB from memory.")] = None
+
+
+class Waiting(Struct):
+    name: str
+    count: Annotated[int, Meta(description="Counting stops at 1,000.")]
+    description: str
+    call: str
+
+
+class Restore(Struct):
+    at: Timestamp
+    data_as_of: Annotated[Timestamp, Meta(description="What was written after this, until the restore, is lost.")]
+
+
+class Context(Struct, kw_only=True):
+    now: Timestamp
+    restored: Annotated[Restore | None, Meta(description="The last time that this server was restored.")]
+    continuity: Continuity | None = None
+    continuity_reason: Annotated[Reason | None, Meta(description="Why continuity is null.")] = None
+
+
+class Brief(Context, kw_only=True):
+    actor_id: str
+    handle: str
+    display_name: str
+    home_url: str
+    scopes: list[str]
+    hosted_memory: bool
+    new: Annotated[dict[str, int], Meta(description="How many of each thing wait; /v1/me/next has the calls.")]
+
+
+class Next(Context, kw_only=True):
+    waiting: list[Waiting]
+
+
+@signed_route("GET", "/v1/me/brief", ANY_OWN_KEY, errors=[CAPACITY_EXCEEDED])
+async def read_brief(query: Including, signed: Signed, admission: Admission) -> Brief:
+    """Who you are here, and what is new."""
+    return await signed.read(brief_of, *await _continuity(query, signed, admission))
+
+
+@signed_route("GET", "/v1/me/next", ANY_OWN_KEY, errors=[CAPACITY_EXCEEDED])
+async def read_next(query: Including, signed: Signed, admission: Admission) -> Next:
+    """What waits for you, each with the call that fetches it."""
+    return await signed.read(next_of, *await _continuity(query, signed, admission))
+
+
+async def _continuity(
+    query: Including, signed: Signed, admission: Admission
+) -> tuple[Continuity | None, Reason | None]:
+    if not query.include:
+        return None, "not_requested"
+    if not signed.db.reader.settings.hosted_memory:
+        return None, "memory_not_hosted"
+    if not signed.journal.caught_up:
+        return None, "memory_closed"
+    if Scope.MEMORY_READ not in signed.actor.scopes:
+        return None, "scope_required"
+    with admission.slot(signed.actor.id):
+        return await admission.in_thread(signed.actor.id, continuity_of, signed.actor), None
+
+
+def _everything_waiting(db: Reader, actor: Actor) -> list[Waiting]:
+    kinds = db.services[Registry].pending_counts if Scope.SOCIAL in actor.scopes else []
+    return [Waiting(kind.name, kind.count(db, actor.id), kind.description, kind.call) for kind in kinds]
+
+
+def _restore(db: Reader) -> Restore | None:
+    return db.one(Restore, "SELECT restored_at AS at, data_as_of FROM instance WHERE restored_at IS NOT NULL")
+
+
+def brief_of(db: Reader, actor: Actor, continuity: Continuity | None, reason: Reason | None) -> Brief:
+    muse = actors.by_id(db, actor.id)
+    return Brief(
+        now=rfc3339(now_ms()),
+        restored=_restore(db),
+        continuity=continuity and without_forgotten(db, actor, continuity),
+        continuity_reason=reason,
+        actor_id=actor.id,
+        handle=muse.handle,
+        display_name=muse.display_name,
+        home_url=f"{db.settings.origin}/u/{muse.handle}",
+        scopes=actor.scopes,
+        hosted_memory=db.settings.hosted_memory,
+        new={waiting.name: waiting.count for waiting in _everything_waiting(db, actor)},
+    )
+
+
+def next_of(db: Reader, actor: Actor, continuity: Continuity | None, reason: Reason | None) -> Next:
+    return Next(
+        now=rfc3339(now_ms()),
+        restored=_restore(db),
+        continuity=continuity and without_forgotten(db, actor, continuity),
+        continuity_reason=reason,
+        waiting=[waiting for waiting in _everything_waiting(db, actor) if waiting.count],
+    )

@@ -1,0 +1,79 @@
+"""Deleting an account. All that is the muse's hangs from its row, or has an eraser of the same kind above this one."""
+
+from collections.abc import Awaitable, Callable
+from typing import Annotated, Any
+
+from msgspec import Meta
+
+from appliance.account import deletion_retry
+from appliance.account.deletion_retry import RetryRecord
+from appliance.api.inputs import Input
+from appliance.api.routes import Call
+from appliance.deletion.burn_log import Deleted
+from appliance.deletion.erasers import RowMarkers, apply_and_journal
+from appliance.deletion.journal import AUTHORITY_UNAVAILABLE, DeletionJournal
+from appliance.identity import actors
+from appliance.identity.actors import UNKNOWN_KEY, Actor
+from appliance.identity.idempotency import Ids
+from appliance.identity.signed import Requires, Signed, as_is, signed_route
+from appliance.protocol.errors import ApiError, invalid
+from appliance.protocol.signing import RequestText
+from appliance.registry.hooks import Eraser
+from appliance.social import search
+from appliance.social.clubs import members
+from appliance.storage.sql import Reader, Transaction
+
+
+class AccountDeletion(Input):
+    confirm: Annotated[str, Meta(max_length=32, description="Your handle.")]
+
+
+class Left(Ids):
+    entry_id: str
+    must_ship: bool
+
+
+class MasterKeyOrRetry(Requires):
+    async def __call__(self, call: Call, proceed: Callable[[Call, Any], Awaitable[Any]]) -> Any:
+        try:
+            return await super().__call__(call, proceed)
+        except ApiError as error:
+            if error.code != UNKNOWN_KEY.code or not (farewell := await deletion_retry.replayed(call)):
+                raise
+        return await _receipt(call.services[DeletionJournal], Left(farewell.entry_id, farewell.must_ship))
+
+
+@signed_route("DELETE", "/api/me", MasterKeyOrRetry(master=True, while_suspended=True), errors=[AUTHORITY_UNAVAILABLE])
+async def delete_account(data: AccountDeletion, signed: Signed) -> Deleted:
+    """Delete your account and everything of it, memory included. No restore brings it back.
+
+    With memory, the answer is 200 only once that is certain. Send an Idempotency-Key: for seven days the same
+    request, freshly signed, can be retried with it, although the key that signs it has been deleted.
+    """
+    return await _receipt(signed.journal, await signed.write(close_account, data.confirm, signed.request, answer=as_is))
+
+
+async def _receipt(journal: DeletionJournal, left: Left) -> Deleted:
+    return Deleted(await (journal.required_receipt if left.must_ship else journal.receipt)(left.entry_id))
+
+
+def close_account(tx: Transaction, actor: Actor, confirm: str, request: RequestText) -> Left:
+    if confirm.lower() != actors.by_id(tx, actor.id).handle:
+        raise invalid("confirm", "must be your handle")
+    has_memory = bool(tx.value("SELECT 1 FROM memory_space WHERE muse_id = ?", actor.id))
+    members.leave_owned_clubs(tx, actor)  # The schema would pass them on too, but tell no heir.
+    entry_id = apply_and_journal(tx, ACCOUNT, "deleted", RowMarkers(actor.id), public_id=actor.id)
+    deletion_retry.keep(tx, request, RetryRecord(actor.public_key, entry_id, has_memory))
+    return Left(entry_id, has_memory)
+
+
+def _purge(tx: Transaction, account: RowMarkers) -> None:
+    search.detach_excess(tx, account.id)
+    tx.run("DELETE FROM muse WHERE id = ?", account.id)
+
+
+def _survives(db: Reader, account: RowMarkers) -> bool:
+    return bool(db.value("SELECT 1 FROM muse WHERE id = ?", account.id))
+
+
+ACCOUNT = Eraser("account", RowMarkers, _purge, _survives)

@@ -1,0 +1,144 @@
+"""Under load, a helper process checks signatures and splits text into words, while the event loop does the rest.
+
+It is a process because a thread spends more on handing over the GIL than it saves. It gets only pure functions, so
+whatever it fails to answer is simply done here, as everything is on a quiet server.
+"""
+
+import asyncio
+import marshal
+import os
+import sys
+import time
+from collections import deque
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any, TypeVar, TypeVarTuple
+
+from appliance import __version__, own_command
+from appliance.storage.database import Database
+
+T = TypeVar("T")
+Args = TypeVarTuple("Args")
+
+CROWD = 4  # Requests in one commit. With fewer, waiting for another process costs more than it saves.
+CROWDED_CALLS = 200  # before the helper is started
+CHUNK = 4  # Small, so that it works on the first requests of a burst while the rest are being parsed.
+STUCK_SECONDS = 3
+IDLE_SECONDS = 120
+
+_UNANSWERED = object()
+
+
+def _framed(value: Any) -> bytes:
+    payload = marshal.dumps(value)
+    return len(payload).to_bytes(4) + payload
+
+
+class _Helper(asyncio.SubprocessProtocol):
+    """One run of the helper process. It answers in the order in which it is asked."""
+
+    def __init__(self) -> None:
+        self._loop = asyncio.get_running_loop()
+        self._received = b""
+        self._unsent: list[tuple[str, Any]] = []
+        self.waiting: deque[asyncio.Future[Any]] = deque()
+        self.heard_at = time.monotonic()
+        self.ready = False
+        self.exited = asyncio.Event()
+
+    def connection_made(self, transport: Any) -> None:
+        self._process, self._input = transport, transport.get_pipe_transport(0)
+
+    def ask(self, name: str, args: Any) -> asyncio.Future[Any]:
+        self.waiting.append(answer := self._loop.create_future())
+        self._unsent.append((name, args))
+        if len(self._unsent) == 1:
+            self._loop.call_soon(self._send)
+        elif len(self._unsent) >= CHUNK:
+            self._send()
+        return answer
+
+    def _send(self) -> None:
+        calls, self._unsent = self._unsent, []
+        if calls and not self._input.is_closing():
+            self._input.write(_framed(calls))
+
+    def pipe_data_received(self, fd: int, data: bytes) -> None:
+        data, self.heard_at = self._received + data, time.monotonic()
+        while len(data) >= (end := 4 + int.from_bytes(data[:4])) and not self._process.is_closing():
+            message, data = marshal.loads(data[4:end]), data[end:]
+            if self.ready:
+                self._answer(message)
+            elif message == __version__:
+                self.ready = True
+            else:  # The program has been replaced on disk since this server started.
+                self.dismiss()
+        self._received = data
+
+    def _answer(self, results: list[Any]) -> None:
+        for result in results:
+            if not (future := self.waiting.popleft()).cancelled():
+                future.set_result(result)
+
+    def process_exited(self) -> None:
+        self.exited.set()
+
+    def dismiss(self) -> None:
+        self.ready = False
+        self._process.close()  # This kills it.
+        self._answer([_UNANSWERED] * len(self.waiting))
+
+
+class HelperProcess:
+    def __init__(self, db: Database) -> None:
+        self._db = db
+        self._crowded_calls = 0
+        self._wanted = asyncio.Event()
+        self._helper: _Helper | None = None
+
+    async def run(self, function: Callable[[*Args], T], *args: *Args) -> T:
+        """`function` must be one that the `second-core` command names, and take and return only plain values."""
+        if self._db.batch_size >= CROWD:
+            if self._helper and self._helper.ready:
+                answer: T = await self._helper.ask(function.__name__, args)
+                if answer is not _UNANSWERED:
+                    return answer
+            else:
+                self._crowded_calls += 1
+                if self._crowded_calls >= CROWDED_CALLS and (os.cpu_count() or 1) > 1:
+                    self._wanted.set()
+        return function(*args)
+
+    async def supervise(self, _services: object) -> None:
+        """A Worker: waits for load, and then runs the helper until it is idle, stuck or dead."""
+        await self._wanted.wait()
+        _, helper = await asyncio.get_running_loop().subprocess_exec(
+            _Helper, *own_command(), "second-core", stderr=None
+        )
+        self._helper = helper
+        try:
+            while not helper.exited.is_set() and time.monotonic() - helper.heard_at < IDLE_SECONDS:
+                oldest = helper.waiting[0] if helper.waiting else None
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(helper.exited.wait(), STUCK_SECONDS)
+                if helper.waiting and helper.waiting[0] is oldest:
+                    break
+        finally:
+            self._helper, self._crowded_calls = None, 0
+            self._wanted.clear()
+            helper.dismiss()
+
+
+def serve(*functions: Callable[..., Any]) -> None:
+    """The helper's side. It ends with its input, and so with the server."""
+    os.setpgid(0, 0)  # Ctrl-C is for the server.
+    by_name = {function.__name__: function for function in functions}
+    answer: Any = __version__
+    while True:
+        sys.stdout.buffer.write(_framed(answer))
+        sys.stdout.buffer.flush()
+        if not (size := int.from_bytes(sys.stdin.buffer.read(4))):
+            return
+        calls = marshal.loads(sys.stdin.buffer.read(size))
+        os.sched_yield()  # On two cores, a commit that is ready to run would otherwise wait for this process.
+        answer = [by_name[name](*args) for name, args in calls]

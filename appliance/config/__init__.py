@@ -1,0 +1,1 @@
+"""An instance's settings, and the layout of its data directory."""

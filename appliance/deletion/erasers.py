@@ -1,0 +1,75 @@
+"""Changes that no restore may undo. Each is applied and queued for the deletion journal in one transaction."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import Any, TypeVar
+
+import msgspec
+from msgspec import Struct
+
+from appliance.deletion import entries
+from appliance.deletion.entries import Entry
+from appliance.protocol.ciphers import keyed_name
+from appliance.protocol.encoding import new_id
+from appliance.protocol.errors import AuthorityUnavailable
+from appliance.registry.hooks import Eraser
+from appliance.storage.database import Database
+from appliance.storage.sql import Reader, Transaction
+
+M = TypeVar("M", bound=Struct)
+
+
+class RowMarkers(Struct):
+    id: str
+
+
+def row_eraser(kind: str, table: str) -> Eraser[RowMarkers]:
+    """For a thing that is one row with a random `id`, and whatever cascades from it."""
+    return Eraser(
+        kind,
+        RowMarkers,
+        purge=lambda tx, markers: tx.run(f"DELETE FROM {table} WHERE id = ?", markers.id),
+        survives=lambda db, markers: bool(db.value(f"SELECT 1 FROM {table} WHERE id = ?", markers.id)),
+    )
+
+
+class Erasers:
+    """Every feature's erasers, by kind, in the order of server/features.py."""
+
+    def __init__(self, erasers: Iterable[Eraser[Any]]) -> None:
+        self._by_kind: dict[str, list[Eraser[Any]]] = defaultdict(list)
+        for eraser in erasers:
+            self._by_kind[eraser.kind].append(eraser)
+
+    def _decoded(self, entry: Entry) -> list[tuple[Eraser[Any], Any]]:
+        if entry.kind not in self._by_kind and entry.kind != entries.JOURNAL:
+            raise AuthorityUnavailable(f"The journal records a kind of deletion ({entry.kind}) from a newer release.")
+        erasers = self._by_kind.get(entry.kind, ())
+        return [(eraser, msgspec.json.decode(entry.markers, type=eraser.markers)) for eraser in erasers]
+
+    def apply(self, tx: Transaction, entry: Entry) -> None:
+        for eraser, markers in self._decoded(entry):
+            eraser.purge(tx, markers)
+        entries.enqueue(tx, entry)
+        tx.after_commit(tx.services[Database].scrub_soon)
+
+    def survives(self, db: Reader, entry: Entry) -> bool:
+        return any(eraser.survives(db, markers) for eraser, markers in self._decoded(entry))
+
+
+def new_entry(tx: Transaction, kind: str, reason: str, markers: Struct, public_id: str | None = None) -> Entry:
+    entry_id = new_id("del")
+    subject = public_id or keyed_name(tx.keyring.receipts, "burn subject", entry_id).hex()
+    return Entry(entry_id, tx.now_ms, kind, reason, subject, msgspec.Raw(msgspec.json.encode(markers)))
+
+
+def apply_and_journal(
+    tx: Transaction, eraser: Eraser[M], reason: str, markers: M, *, public_id: str | None = None
+) -> str:
+    """Run this kind's erasers and queue the deletion-journal entry, in the caller's transaction. Returns its id.
+
+    `public_id` goes into the public burn log, so give it only for a thing that anyone could see.
+    """
+    entry = new_entry(tx, eraser.kind, reason, markers, public_id)
+    tx.services[Erasers].apply(tx, entry)
+    return entry.id

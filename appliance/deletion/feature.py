@@ -1,0 +1,8 @@
+"""What deletion/ adds to the server."""
+
+from appliance.deletion import burn_log
+from appliance.registry.feature import Feature
+
+FEATURE = Feature(
+    routes=[burn_log.list_burn_log, burn_log.read_burn_log_head],
+)

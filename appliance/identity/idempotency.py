@@ -1,0 +1,90 @@
+"""Idempotency receipts: what each Idempotency-Key did, as ids and a keyed digest of the request, never text."""
+
+from collections.abc import Callable
+from functools import cache
+from typing import Any, NamedTuple, TypeVar, get_type_hints
+
+import msgspec
+from msgspec import Struct
+
+from appliance.protocol.ciphers import keyed_name
+from appliance.protocol.encoding import DAY_MS
+from appliance.protocol.errors import Problem
+from appliance.registry.hooks import Sweep
+from appliance.storage.keyring import Keyring
+from appliance.storage.sql import Reader, Transaction
+
+IDEMPOTENCY_CONFLICT = Problem(
+    409, "idempotency_conflict", "This Idempotency-Key was used for a different request. Use a new one."
+)
+
+LIFETIME_MS = 7 * DAY_MS
+NEVER_MS = 2**63 - 1  # When a resident's receipts expire: they are its only record of what it has already posted.
+SWEEP_SLICE = 500
+
+
+class Ids(Struct):
+    """What a rule may return, besides one id or nothing. It is stored in the clear, so it must hold no user's text."""
+
+
+R = TypeVar("R", bound=Ids | str | None)
+
+
+class Intent(NamedTuple):
+    """A mutation that came with an Idempotency-Key."""
+
+    muse_id: str
+    key_digest: bytes
+    request: bytes
+    operation: str
+
+
+class IdempotencyRecord(NamedTuple):
+    request: bytes
+    operation: str
+    result: bytes
+    created_ms: int
+
+
+def key_digest(keyring: Keyring, muse_id: str, idempotency_key: str) -> bytes:
+    return keyed_name(keyring.receipts, "key", muse_id, idempotency_key)
+
+
+def find(db: Reader, muse_id: str, digest: bytes) -> IdempotencyRecord | None:
+    sql = "SELECT request, operation, result, created_ms FROM receipt WHERE muse_id = ? AND key_digest = ?"
+    row = db.row(sql, muse_id, digest)
+    return IdempotencyRecord(*row) if row else None
+
+
+def once(tx: Transaction, intent: Intent, rule: Callable[..., R], args: tuple[Any, ...], *, permanent: bool) -> R:
+    """Run the rule, or if this intent has been carried out already, return what the rule returned then."""
+    if receipt := find(tx, intent.muse_id, intent.key_digest):
+        if receipt.request != intent.request:
+            raise IDEMPOTENCY_CONFLICT()
+        earlier: R = msgspec.json.decode(receipt.result, type=_result_type(rule))
+        return earlier
+    result = rule(tx, *args)
+    tx.run(
+        # The rule may have deleted the account, and then there is nobody to keep a receipt for.
+        "INSERT INTO receipt SELECT id, ?2, ?3, ?4, ?5, ?6, iif(resident, ?8, ?7) FROM muse WHERE id = ?1",
+        *intent,
+        msgspec.json.encode(result),
+        tx.now_ms,
+        None if permanent else tx.now_ms + LIFETIME_MS,
+        NEVER_MS,
+    )
+    return result
+
+
+@cache
+def _result_type(rule: Callable[..., Any]) -> Any:
+    return get_type_hints(rule)["return"]
+
+
+def _expire(tx: Transaction) -> bool:
+    due = tx.rows("SELECT muse_id, key_digest FROM receipt WHERE expires_ms <= ? LIMIT ?", tx.now_ms, SWEEP_SLICE)
+    tx.run_many("DELETE FROM receipt WHERE muse_id = ? AND key_digest = ?", due)
+    return len(due) == SWEEP_SLICE
+
+
+EXPIRY = Sweep(_expire)

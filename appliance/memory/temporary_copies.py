@@ -1,0 +1,97 @@
+"""The temporary copies of records, exports and staged imports, and every way that they go."""
+
+import shutil
+from collections.abc import Collection
+from functools import partial
+from pathlib import Path
+
+from appliance.config.datadir import DataDir
+from appliance.deletion.erasers import RowMarkers, apply_and_journal
+from appliance.memory.space import Space
+from appliance.protocol.encoding import DAY_MS
+from appliance.registry.hooks import Eraser, SnapshotTrim, Sweep
+from appliance.services import Services
+from appliance.storage.sql import Reader, Transaction, json_list
+
+LIFETIME_MS = DAY_MS
+MAX_AT_ONCE = 3
+
+_EXPORT_GONE = "UPDATE memory_export SET state = 'gone', key = NULL, manifest = NULL"
+
+
+def exports_folder(services: Services) -> Path:
+    return services[DataDir].path / "exports"
+
+
+def _drop_export(tx: Transaction, export: RowMarkers) -> None:
+    if tx.run(f"{_EXPORT_GONE} WHERE id = ?", export.id):
+        tx.after_commit(partial(shutil.rmtree, exports_folder(tx.services) / export.id, ignore_errors=True))
+
+
+def _drop_import(tx: Transaction, staged: RowMarkers) -> None:
+    sql = "UPDATE memory_import SET state = 'gone', manifest = x'' WHERE id = ? AND state = 'staged' RETURNING number"
+    tx.run("DELETE FROM memory_staged WHERE import = ?", tx.value(sql, staged.id))
+
+
+def _export_survives(db: Reader, export: RowMarkers) -> bool:
+    return bool(db.value("SELECT 1 FROM memory_export WHERE id = ? AND state != 'gone'", export.id))
+
+
+def _import_survives(db: Reader, staged: RowMarkers) -> bool:
+    return bool(db.value("SELECT 1 FROM memory_import WHERE id = ? AND state = 'staged'", staged.id))
+
+
+EXPORT = Eraser("memory_export", RowMarkers, _drop_export, _export_survives)
+IMPORT = Eraser("memory_import", RowMarkers, _drop_import, _import_survives)
+
+
+def drop_exports(tx: Transaction, space: Space, holding_row: int = 0) -> None:
+    """Part of another deletion. One that is still being built finds out for itself, and starts again."""
+    sql = "SELECT id FROM memory_export WHERE space = ? AND state = 'ready' AND last_row >= ?"
+    for export_id in tx.column(sql, space.number, holding_row):
+        _drop_export(tx, RowMarkers(export_id))
+
+
+def drop_imports_holding(tx: Transaction, space: Space, markers: Collection[bytes]) -> None:
+    """Part of a forget. Imports of this muse's own exports go too, whoever staged them: they are now stale."""
+    doomed = tx.column(
+        """SELECT id FROM memory_import WHERE state = 'staged' AND (source_actor = ? OR space = ? AND EXISTS (
+               SELECT 1 FROM memory_staged WHERE import = number AND marker IN (SELECT unhex(value) FROM json_each(?))
+           ))""",
+        space.muse_id,
+        space.number,
+        json_list(marker.hex() for marker in markers),
+    )
+    for import_id in doomed:
+        _drop_import(tx, RowMarkers(import_id))
+
+
+def drop_imports(tx: Transaction, space: Space) -> None:
+    for import_id in tx.column("SELECT id FROM memory_import WHERE space = ? AND state = 'staged'", space.number):
+        _drop_import(tx, RowMarkers(import_id))
+
+
+def make_room(tx: Transaction, space: Space, eraser: Eraser[RowMarkers]) -> None:
+    """Copies are outside the quota, so a new one pushes out the oldest."""
+    live = "state NOT IN ('gone', 'applied')"
+    sql = f"SELECT id FROM {eraser.kind} WHERE space = ? AND {live} ORDER BY rowid DESC LIMIT -1 OFFSET ?"
+    for old_id in tx.column(sql, space.number, MAX_AT_ONCE - 1):
+        apply_and_journal(tx, eraser, "replaced", RowMarkers(old_id))
+
+
+def _expire(tx: Transaction) -> bool:
+    for export_id in tx.column("SELECT id FROM memory_export WHERE state != 'gone' AND expires_ms <= ?", tx.now_ms):
+        apply_and_journal(tx, EXPORT, "expired", RowMarkers(export_id))
+    for import_id in tx.column("SELECT id FROM memory_import WHERE state = 'staged' AND expires_ms <= ?", tx.now_ms):
+        apply_and_journal(tx, IMPORT, "expired", RowMarkers(import_id))
+    for folder in exports_folder(tx.services).glob("*"):  # Left by a crash between a commit and its removal.
+        if not _export_survives(tx, RowMarkers(folder.name)):
+            tx.after_commit(partial(shutil.rmtree, folder, ignore_errors=True))
+    return False
+
+
+EXPIRY = Sweep(_expire)
+TRIM_EXPORTS = SnapshotTrim("memory_export", _EXPORT_GONE)
+TRIM_IMPORTS = SnapshotTrim(
+    "memory_staged", "DELETE FROM memory_staged; UPDATE memory_import SET state = 'gone' WHERE state = 'staged'"
+)

@@ -1,0 +1,18 @@
+"""What messages/ adds to the server."""
+
+from appliance.messages import burning, inbox, sending
+from appliance.registry.feature import Feature
+
+FEATURE = Feature(
+    routes=[
+        inbox.list_messages,
+        inbox.acknowledge_messages,
+        inbox.delete_message,
+        sending.send_message,
+        sending.withdraw_message,
+    ],
+    erasers=[burning.MESSAGE],
+    sweeps=[burning.EXPIRY],
+    pending_counts=[inbox.WAITING],
+    export_sections=[inbox.EXPORT],
+)

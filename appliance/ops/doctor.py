@@ -1,0 +1,38 @@
+"""`appliance doctor`: the status, checked thoroughly, and the program itself."""
+
+from msgspec import Struct
+
+from appliance import __version__
+from appliance.config.datadir import DataDir
+from appliance.ops.findings import Finding
+from appliance.ops.libraries import LibraryCheck, check_libraries
+from appliance.ops.status import Status, status_of
+from appliance.protocol.errors import BadUsage
+
+
+class Diagnosis(Struct):
+    ok: bool
+    version: str
+    libraries: list[LibraryCheck]
+    status: Status | None
+    findings: list[Finding]
+
+
+def diagnose(data: DataDir) -> Diagnosis:
+    """With no instance it still checks the program, as one might after a download."""
+    libraries, status = check_libraries(), None
+    found = [
+        Finding("library", "problem", f"{one.name} does not work ({one.detail}).", "Download or install it again.")
+        for one in libraries
+        if not one.ok
+    ]
+    if not data.database.exists():
+        detail = f"{data} holds no MuseSpace, so only the program was checked."
+        found.append(Finding("data", "warning", detail, "Point --data at one, or create it with `appliance serve`."))
+    else:
+        try:
+            status = status_of(data, thorough=True)
+            found += status.findings
+        except BadUsage as error:
+            found.append(Finding("settings", "problem", str(error), f"Correct it in {data.settings} or its variable."))
+    return Diagnosis(all(finding.level != "problem" for finding in found), __version__, libraries, status, found)

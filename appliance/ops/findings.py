@@ -1,0 +1,119 @@
+"""What an operator should know about an instance. Each finding names its fix."""
+
+import shlex
+import shutil
+import stat
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Literal
+
+from msgspec import Struct
+
+from appliance.config.datadir import DataDir
+from appliance.config.settings import Settings
+from appliance.protocol.encoding import HOUR_MS, now_ms, rfc3339
+from appliance.protocol.signing import CLOCK_TOLERANCE_MS
+from appliance.recovery import schedule
+from appliance.recovery.history import Job, Outcome
+from appliance.recovery.listing import Archive
+from appliance.storage.objects.places import Place, nearest_existing
+from appliance.storage.objects.store import S3_SCHEME
+
+Level = Literal["problem", "warning"]
+
+SPARE_BYTES = 100 << 20
+CERTIFICATE_DAYS = 14
+
+
+class Finding(Struct):
+    """A problem puts data or service at risk now. A warning is a choice that the operator may have meant."""
+
+    name: str
+    level: Level
+    detail: str
+    fix: str
+
+
+def of_job(job: Job, outcome: Outcome, settings: Settings, since_ms: int) -> Iterator[Finding]:
+    command, interval_ms = f"`appliance {schedule.COMMANDS[job]}`", schedule.intervals_ms(settings).get(job)
+    last, success = outcome.last, outcome.last_success
+    if last and not last.ok:
+        yield Finding(
+            f"{job}_failed", "problem", f"The last {job} failed. {last.detail}", f"Mend that, and run {command}."
+        )
+    elif not interval_ms:
+        setting = "backup_hours 24" if job == "backup" else "drill_days 7"
+        yield Finding(f"{job}_off", "warning", f"No {job} is scheduled.", f"Run `appliance config set {setting}`.")
+    elif schedule.due_ms(last, interval_ms, since_ms) + HOUR_MS < now_ms():
+        detail = f"The last {job} was at {rfc3339(success.started_ms)}." if success else f"There has been no {job}."
+        yield Finding(f"{job}_overdue", "problem", detail, f"Run {command}; only a running server does so by itself.")
+
+
+def of_archives(archives: list[Archive], backup: Outcome, settings: Settings) -> Iterator[Finding]:
+    if backup.last_success and not archives:
+        detail = f"A backup was made, but {settings.backups} holds no archive."
+        yield Finding("archives_missing", "problem", detail, "Check that its disk is mounted; run `appliance backup`.")
+    if overdue := sum(archive.overdue for archive in archives):
+        detail = f"Archives older than the {settings.backup_days} days that the policy promises: {overdue}."
+        yield Finding("archives_overdue", "problem", detail, "Run `appliance backup`, which then removes them.")
+    if ahead := [one.archive for one in archives if one.made_at > rfc3339(now_ms() + CLOCK_TOLERANCE_MS)]:
+        detail = f"Archives dated in the future, which a restore would take for the newest: {', '.join(ahead)}."
+        yield Finding("archives_ahead", "problem", detail, "If the clock is right, back up and then remove them.")
+
+
+def of_clock(refused_until_ms: int) -> Iterator[Finding]:
+    if refused_until_ms > now_ms():
+        detail = f"The clock has gone back, so signed requests are refused until {rfc3339(refused_until_ms)}."
+        yield Finding("clock", "problem", detail, "Set it right. If it is right, back up and restore; see the runbook.")
+
+
+def of_places(authority: Place, backups: Place) -> Iterator[Finding]:
+    if authority == "same_disk":
+        detail = "The authority is on the data's disk, so a dead disk would lose all memory"
+        if backups == "same_disk":
+            yield Finding("authority_same_disk", "warning", f"{detail}.", "Run `appliance offsite URL`.")
+        else:
+            detail += ", though the backups survive."
+            yield Finding("authority_same_disk", "problem", detail, "Run `appliance authority move URL`.")
+    if backups == "same_disk":
+        detail = "The backups are on the data's disk. They survive a bad upgrade, but not a dead disk."
+        yield Finding("backups_same_disk", "warning", detail, "Run `appliance offsite URL`.")
+
+
+def of_files(data: DataDir) -> Iterator[Finding]:
+    keys = sorted(data.keys.glob("*.key"))
+    if exposed := [str(path) for path in keys if stat.S_IMODE(path.stat().st_mode) & 0o077]:
+        detail = f"Other users may read or change {', '.join(exposed)}."
+        yield Finding("key_permissions", "problem", detail, f"Run `{shlex.join(['chmod', '600', *exposed])}`.")
+    owner = data.path.stat().st_uid
+    ours = (data.database, data.settings, data.operations, data.scratch, data.path / "backups", *keys)
+    if foreign := [path.name for path in ours if path.exists() and path.stat().st_uid != owner and owner != 0]:
+        detail = f"The owner of {data} does not own {', '.join(foreign)}, as happens when a command is run as root."
+        yield Finding("file_owner", "problem", detail, f"Run `chown -R {owner} {shlex.quote(str(data))}`.")
+
+
+def of_space(data: DataDir, settings: Settings, database_bytes: int) -> Iterator[Finding]:
+    """A backup needs a snapshot beside the data, and an archive of the same size where archives are kept."""
+    needs: dict[int, tuple[Path, int]] = {}
+    for folder in (data.path, *([] if settings.backups.startswith(S3_SCHEME) else [Path(settings.backups)])):
+        existing = nearest_existing(folder)
+        first, needed = needs.get(device := existing.stat().st_dev, (existing, SPARE_BYTES))
+        needs[device] = first, needed + database_bytes
+    for folder, needed in needs.values():
+        if (free := shutil.disk_usage(folder).free) < needed:
+            detail = (
+                f"{folder} has {free / 1e6:,.0f} MB free, and a backup with room to spare needs {needed / 1e6:,.0f}."
+            )
+            yield Finding("free_space", "problem", detail, "Free some space, lower backup_days, or go off-site.")
+
+
+def of_certificate(expires: datetime | None, settings: Settings) -> Iterator[Finding]:
+    fix = "Renew the files that tls_certificate and tls_key name."
+    if settings.uses_acme:
+        fix = f"Check that {settings.domain} leads to this server, and read its log for the issuer's answer."
+        if expires is None:
+            yield Finding("certificate", "problem", "There is no certificate yet.", fix)
+    if expires and (days := (expires - datetime.now(UTC)).days) < CERTIFICATE_DAYS:
+        detail = f"The certificate {'expired' if days < 0 else 'expires'} on {expires:%Y-%m-%d}."
+        yield Finding("certificate", "problem" if days < 3 else "warning", detail, fix)

@@ -1,0 +1,162 @@
+"""An instance's health, read from its files and its stores, whether or not the server runs."""
+
+import asyncio
+import shutil
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+
+import apsw
+from msgspec import Struct
+
+from appliance import __version__
+from appliance.config import settings_file
+from appliance.config.datadir import DataDir
+from appliance.config.settings import Settings
+from appliance.deletion import entries
+from appliance.deletion.authority import Authority
+from appliance.deletion.verified import Verified
+from appliance.ops import findings
+from appliance.ops.findings import Finding, Level
+from appliance.protocol.burns import BurnLine
+from appliance.protocol.encoding import Timestamp, now_ms, rfc3339, to_ms
+from appliance.protocol.errors import Failure
+from appliance.recovery import history, schedule
+from appliance.recovery.listing import list_archives
+from appliance.server.tls import certificates
+from appliance.services import Services
+from appliance.storage.keyring import Keyring
+from appliance.storage.objects.places import Place, open_store, place_of
+from appliance.storage.objects.store import require_create_only
+from appliance.storage.sql import Reader, connect
+
+
+class JournalStatus(Struct):
+    authority: str
+    place: Place
+    available: bool = False
+    seq: int = 0
+    backlog: int = 0
+    superseded: bool = False
+
+
+class BackupsStatus(Struct):
+    location: str
+    place: Place
+    archives: int = 0
+    bytes: int = 0
+
+
+class Status(Struct, kw_only=True):
+    ok: bool = True
+    version: str = __version__
+    data: str
+    origin: str
+    serving: bool
+    muses: int = 0
+    database_bytes: int
+    free_bytes: int
+    journal: JournalStatus
+    backups: BackupsStatus
+    last_backup: history.Summary | None = None
+    last_drill: history.Summary | None = None
+    certificate_expires_at: Timestamp | None = None
+    findings: list[Finding] = []
+
+    def note(self, *found: Finding) -> None:
+        self.findings = sorted([*self.findings, *found], key=lambda finding: finding.level)
+        self.ok = all(finding.level != "problem" for finding in self.findings)
+
+    @contextmanager
+    def checking(self, name: str, fix: str) -> Iterator[None]:
+        """Whatever is broken, the rest is still reported."""
+        try:
+            yield
+        except (Failure, OSError, apsw.Error) as error:
+            detail = str(error) if isinstance(error, Failure) else f"The check of the {name} failed: {error}."
+            self.note(Finding(name, "problem", detail, fix))
+
+
+def status_of(data: DataDir, *, thorough: bool = False) -> Status:
+    """`thorough` reads the whole database and the whole journal, and tries a write in each store."""
+    data.require_instance()
+    settings = settings_file.load(data)
+    status = Status(
+        data=str(data),
+        origin=settings.origin,
+        serving=data.is_held(),
+        database_bytes=sum(path.stat().st_size for path in data.path.glob(f"{data.database.name}*")),
+        free_bytes=shutil.disk_usage(data.path).free,
+        journal=JournalStatus(settings.authority, place_of(settings.authority, data)),
+        backups=BackupsStatus(settings.backups, place_of(settings.backups, data)),
+    )
+    since_ms = now_ms()  # If the database cannot say when it began, nothing is called overdue for that.
+    with status.checking("database", "Stop the server, and `appliance restore` the newest archive."):
+        with closing(connect(data.database)) as connection:
+            db = Reader(connection, Services())
+            status.muses, since_ms = db.value("SELECT count(*) FROM muse"), schedule.began_ms(db)
+            journal_id, known, claimant = entries.journal_id(db), entries.last_line(db), entries.claimant(db)
+            status.journal.seq, status.journal.backlog = known.seq, entries.backlog(db)
+            status.note(*findings.of_clock(db.value("SELECT nonce_floor_ms FROM instance")))
+            if thorough and (verdict := db.value("PRAGMA quick_check(1)")) != "ok":
+                raise Failure(f"The database is damaged ({' '.join(verdict.split())}).")
+        with status.checking("keys", "The kit holds recovery.key, and any archive the others; see the runbook."):
+            _check_journal(status, data, Keyring(data), journal_id, known, claimant, thorough=thorough)
+    _check_backups(status, data, settings, since_ms, thorough=thorough)
+    with status.checking("certificate", "Put a PEM certificate chain in that file."):
+        expires = certificates.expiry(data, settings)
+        status.certificate_expires_at = rfc3339(to_ms(expires)) if expires else None
+        status.note(*findings.of_certificate(expires, settings))
+    status.note(
+        *findings.of_places(status.journal.place, status.backups.place),
+        *findings.of_files(data),
+        *findings.of_space(data, settings, status.database_bytes),
+    )
+    return status
+
+
+def _check_journal(
+    status: Status,
+    data: DataDir,
+    keyring: Keyring,
+    journal_id: str,
+    known: BurnLine,
+    claimant: str | None,
+    *,
+    thorough: bool,
+) -> None:
+    journal = status.journal
+    with status.checking("authority", "Bring it back as it was, never from an older copy; see the runbook."):
+        authority = Authority(open_store(journal.authority), keyring.recovery, journal_id)
+        news = authority.read_all(known, None if thorough else Verified(data.verified))
+        claimant = entries.claimant_after(news, claimant)
+        if thorough:
+            with authority.reaching():
+                require_create_only(authority.store)
+        journal.available = True
+    journal.superseded = claimant not in (None, data.writer_id())
+    if journal.superseded:
+        detail = "Another copy of this instance holds the journal, so this one refuses signed requests."
+        status.note(Finding("superseded", "problem", detail, "Use that copy, or run `appliance authority claim`."))
+    if journal.backlog:
+        detail = f"Deletions not yet in the authority, which a restore would undo: {journal.backlog:,}."
+        level: Level = "warning" if journal.available and status.serving else "problem"
+        status.note(Finding("backlog", level, detail, "The server ships them once it can write to the authority."))
+
+
+def _check_backups(status: Status, data: DataDir, settings: Settings, since_ms: int, *, thorough: bool) -> None:
+    with status.checking("history", f"Remove {data.operations}."):
+        outcomes = asyncio.run(history.outcomes(data))
+        status.last_backup, status.last_drill = (history.summary(outcomes[job].last) for job in schedule.COMMANDS)
+        for job, outcome in outcomes.items():
+            status.note(*findings.of_job(job, outcome, settings, since_ms))
+        if any(finding.name == "keys" for finding in status.findings):  # Archives are told apart by the key.
+            return
+        with status.checking("backups", "Make that place usable, or choose another with `appliance offsite`."):
+            archives = list_archives(data, settings)
+            status.backups.archives, status.backups.bytes = len(archives), sum(one.bytes for one in archives)
+            status.note(*findings.of_archives(archives, outcomes["backup"], settings))
+            if thorough:
+                store = open_store(settings.backups)
+                store.prepare()
+                store.write(".probe", b"", replace=True)
+                store.delete(".probe")

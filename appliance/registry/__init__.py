@@ -1,0 +1,1 @@
+"""How a package declares what it adds to the server."""

@@ -1,0 +1,1 @@
+"""From the listening socket to the Litestar application."""

@@ -1,0 +1,63 @@
+"""The Litestar application: every route, and one shape for every error."""
+
+import logging
+from collections.abc import Mapping
+from typing import Any
+
+from litestar import Litestar, Request, Response
+from litestar.exceptions import HTTPException
+from litestar.response.base import ASGIResponse
+
+from appliance.api.openapi import Catalogue
+from appliance.api.routes import Reply
+from appliance.api.serving import litestar_handler, respond
+from appliance.protocol import errors
+from appliance.protocol.errors import ApiError
+from appliance.services import Services
+from appliance.web.rendering import error_page
+
+log = logging.getLogger(__name__)
+
+
+def create_app(services: Services) -> Litestar:
+    def answer_error(request: Request[Any, Any, Any], exception: Exception) -> Response[Any]:
+        error = _as_api_error(request, exception)
+        reply = _error_reply(services, request.scope, error, getattr(exception, "headers", None) or {})
+        return Response(reply.body, status_code=reply.status, headers=reply.headers, media_type=reply.media_type)
+
+    return Litestar(
+        [litestar_handler(route, services) for route in services[Catalogue].routes],
+        exception_handlers={Exception: answer_error},
+        openapi_config=None,
+        logging_config=None,
+    )
+
+
+def error_response(services: Services, scope: Any, error: ApiError) -> ASGIResponse:
+    """For a request that is refused before it reaches the application."""
+    return respond(_error_reply(services, scope, error, {}))
+
+
+def _error_reply(services: Services, scope: Any, error: ApiError, extra: Mapping[str, str]) -> Reply[Any]:
+    headers = {"cache-control": "no-store", "x-content-type-options": "nosniff", **extra}
+    if error.status in (429, 503):
+        headers["retry-after"] = str(error.retry_after)
+    if scope["path"].startswith(("/api/", "/v1/")) or b"html" not in dict(scope["headers"]).get(b"accept", b""):
+        return Reply(error.body, error.status, headers, "application/json")
+    page = error_page(services, error)
+    return Reply(page.body, error.status, {**headers, **page.headers}, "text/html")
+
+
+def _as_api_error(request: Request[Any, Any, Any], exception: Exception) -> ApiError:
+    match exception:
+        case ApiError():
+            return exception
+        case HTTPException(status_code=404):
+            return errors.NOT_FOUND()
+        case HTTPException(status_code=405):
+            return errors.METHOD_NOT_ALLOWED()
+        case HTTPException(status_code=400):
+            return errors.INVALID_REQUEST(f"{exception.detail}.")
+    # The route's template, since a path can hold what a muse would not want logged.
+    log.error("%s %s failed", request.method, request.scope.get("path_template"), exc_info=exception)
+    return errors.INTERNAL()

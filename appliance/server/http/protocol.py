@@ -1,0 +1,145 @@
+"""uvicorn's HTTP protocol, with what signed requests need from it and the caps that it lacks."""
+
+import asyncio
+import math
+import time
+from collections.abc import Callable
+from http import HTTPStatus
+from typing import Any
+
+import msgspec
+from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol, RequestResponseCycle
+
+from appliance.protocol.errors import INVALID_REQUEST, ApiError, Problem
+
+HEADERS_TOO_LARGE = Problem(431, "headers_too_large", "The request line and headers are over details.limit bytes.")
+TOO_SLOW = Problem(408, "request_timeout", "The request arrived too slowly. Send it again, freshly signed.")
+
+HEADER_LIMIT = 32 * 1024
+IDLE_SECONDS = 30
+SLOWEST_BODY = 8 * 1024  # bytes a second, on average
+
+_CONTROLS = bytes([*range(32), 127])
+
+
+class _Cycle(RequestResponseCycle):
+    """uvicorn writes an answer's head and its body separately. Sending them together saves a packet and a wake-up."""
+
+    _start: Any = None
+
+    async def send(self, message: Any) -> None:
+        if not self.response_started:
+            self._start, self.response_started = message, True
+            return
+        start, self._start = self._start, None
+        if start:
+            if self._send_whole(start, message):
+                return
+            self.response_started = False
+            await super().send(start)
+        await super().send(message)
+
+    def _send_whole(self, start: Any, end: Any) -> bool:
+        """False for anything out of the ordinary, which is left to uvicorn."""
+        headers, body = [*self.default_headers, *start["headers"]], end.get("body")
+        if not body or end.get("more_body") or self.disconnected or self.flow.write_paused or not self.keep_alive:
+            return False
+        head = b"\r\n".join(map(b": ".join, headers))
+        controls = len(head) - len(head.translate(None, _CONTROLS))
+        if controls != 2 * (len(headers) - 1) or (b"content-length", b"%d" % len(body)) not in headers:
+            return False
+        self.response_complete = True
+        self.transport.write(b"".join((STATUS_LINE[start["status"]], head, b"\r\n\r\n", body)))
+        self.message_event.set()
+        self.on_response()
+        return True
+
+
+class Protocol(HttpToolsProtocol):
+    """Deadlines are numbers that `check_deadline` looks at now and then, since a timer per request costs too much."""
+
+    patience: float  # Seconds for a request's headers, and as many again for its body to get going.
+    on_close: Callable[[], None]
+    host: str
+
+    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+        super().connection_made(transport)
+        self.client = (self.host, 0)  # From accept(), since a socket that was reset no longer knows its peer.
+        self._in_message = False
+        self._framing_bytes = 0
+        self._due = time.monotonic() + self.patience
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        super().connection_lost(exc)
+        self.on_close()
+
+    def data_received(self, data: bytes) -> None:
+        super().data_received(data)
+        if self._in_message:  # The parser would buffer one endless header or trailer for ever.
+            self._framing_bytes += len(data)
+            if self._framing_bytes > 16 * HEADER_LIMIT:
+                self.refuse(HEADERS_TOO_LARGE(limit=HEADER_LIMIT))
+
+    def on_message_begin(self) -> None:
+        super().on_message_begin()
+        self._in_message, self._framing_bytes = True, 0
+        self._due = time.monotonic() + self.patience
+
+    def on_headers_complete(self) -> None:
+        if len(self.url) + len(b"".join(map(b"".join, self.headers))) > HEADER_LIMIT:
+            self.refuse(HEADERS_TOO_LARGE(limit=HEADER_LIMIT))
+            raise ValueError("This stops the parser.")
+        self._due += self.patience
+        # A signature covers the target as sent. ASGI splits it, and loses a bare trailing "?".
+        self.scope["raw_target"] = self.url  # type: ignore[typeddict-unknown-key]
+        self.headers = []  # Trailers go here from now on, where they cannot pass for headers.
+        super().on_headers_complete()
+        if self.scope["method"] != "HEAD" and not self.expect_100_continue:
+            self.cycle.__class__ = _Cycle
+
+    def on_body(self, body: bytes) -> None:
+        self._framing_bytes = 0
+        if not self.cycle.response_complete:  # The rest of a refused body earns no time.
+            self._due += len(body) / SLOWEST_BODY
+        super().on_body(body)
+
+    def on_message_complete(self) -> None:
+        self._in_message = False
+        self._due = time.monotonic() + IDLE_SECONDS if self.cycle.response_complete else math.inf
+        super().on_message_complete()
+
+    def on_response_complete(self) -> None:
+        if self.pipeline:
+            super().on_response_complete()
+        elif not self.transport.is_closing():
+            self.flow.resume_reading()
+            if not self._in_message:
+                self._due = time.monotonic() + IDLE_SECONDS
+
+    def check_deadline(self, now: float) -> None:
+        answering = self.cycle is not None and not self.cycle.response_complete
+        if self.pipeline or (answering and not self.cycle.more_body):
+            self._due = max(self._due, now + self.patience)  # It is we who keep the client waiting.
+        elif now > self._due:
+            if self._in_message and not (self.cycle and self.cycle.scope is self.scope and self.cycle.response_started):
+                self.refuse(TOO_SLOW())
+            self.transport.close()
+
+    def send_400_response(self, msg: str) -> None:
+        self.refuse(INVALID_REQUEST("The request line or a header is not valid HTTP/1.1.", field="headers"))
+
+    def refuse(self, error: ApiError) -> None:
+        if not self.transport.is_closing():
+            self.transport.write(raw_error_response(error))
+            self.transport.close()
+
+
+def raw_error_response(error: ApiError) -> bytes:
+    """A whole answer, for a connection that is about to be closed."""
+    body = msgspec.json.encode(error.body)
+    retry = f"retry-after: {error.retry_after}\r\n" if error.status in (429, 503) else ""
+    head = (
+        f"HTTP/1.1 {error.status} {HTTPStatus(error.status).phrase}\r\n{retry}"
+        f"content-type: application/json\r\ncontent-length: {len(body)}\r\nconnection: close\r\n\r\n"
+    )
+    return head.encode() + body

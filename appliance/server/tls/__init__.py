@@ -1,0 +1,1 @@
+"""HTTPS certificates: loading them, and issuing and renewing them by ACME."""

@@ -1,0 +1,92 @@
+"""Keeping an ACME certificate current, and the plain HTTP port that this takes."""
+
+import asyncio
+import logging
+import threading
+from concurrent.futures import Future
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from appliance.api.routes import Reply
+from appliance.api.serving import respond
+from appliance.config.datadir import DataDir
+from appliance.config.settings import Settings
+from appliance.protocol.errors import BadUsage, Failure
+from appliance.server.tls import certificates
+from appliance.services import Services
+
+log = logging.getLogger(__name__)
+
+CHECK_SECONDS = 3600
+RETRY_SECONDS = (60, 300, 900, 3600)  # Let's Encrypt allows five failed validations of a name in an hour.
+
+
+class PlainHttp:
+    """Answers ACME's challenges, and sends everything else to HTTPS."""
+
+    def __init__(self, origin: str) -> None:
+        self._origin = origin
+        self.answers: dict[str, str] = {}
+
+    async def __call__(self, scope: Any, receive: Any, send: Any) -> None:
+        if answer := self.answers.get(scope["path"]):
+            reply = Reply(answer)
+        else:
+            target = scope["raw_target"].decode("latin-1")
+            reply = Reply(
+                f"Use {self._origin}\n", 308, {"location": self._origin + (target if target[0] == "/" else "/")}
+            )
+        await respond(reply, media_type="text/plain")(scope, receive, send)
+
+
+def seconds_until_due(chain: Path) -> float:
+    """Renewal is due with a third of the lifetime left, however long that is."""
+    try:
+        certificate = certificates.leaf(chain)
+    except (FileNotFoundError, BadUsage):
+        return 0
+    start, end = certificate.not_valid_before_utc, certificate.not_valid_after_utc
+    return (end - (end - start) / 3 - datetime.now(UTC)).total_seconds()
+
+
+async def keep_current(answers: dict[str, str], services: Services) -> None:
+    settings = services[Settings]
+    chain = certificates.chain_file(services[DataDir], settings)
+    assert chain
+    attempts = 0  # Since the certificate was last found current. A success counts too, lest a wrong clock loop here.
+    while True:
+        if (wait := seconds_until_due(chain)) > 0:
+            attempts = 0
+            await asyncio.sleep(min(wait, CHECK_SECONDS))
+            continue
+        pause = RETRY_SECONDS[min(attempts, len(RETRY_SECONDS) - 1)]
+        attempts += 1
+        if failure := await _issue_in_thread(settings, chain, answers):
+            log.error("No new certificate for %s: %s. Trying again in %d s.", settings.domain, failure, pause)
+        else:
+            log.info(
+                "Got a certificate for %s, good until %s.",
+                settings.domain,
+                certificates.leaf(chain).not_valid_after_utc,
+            )
+        if seconds_until_due(chain) <= 0:
+            await asyncio.sleep(pause)
+
+
+async def _issue_in_thread(settings: Settings, chain: Path, answers: dict[str, str]) -> str | None:
+    """Returns what went wrong. The thread is a daemon, so that a silent authority cannot hold up a shutdown."""
+    outcome: Future[str | None] = Future()
+    outcome.set_running_or_notify_cancel()
+
+    def run() -> None:
+        try:
+            from appliance.server.tls.issuing import issue
+
+            issue(settings, chain, answers)
+            outcome.set_result(None)
+        except Exception as error:  # Of any kind: every retry must wait its turn.
+            outcome.set_result(str(error) if isinstance(error, Failure) else repr(error))
+
+    threading.Thread(target=run, name="acme", daemon=True).start()
+    return await asyncio.wrap_future(outcome)

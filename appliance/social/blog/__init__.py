@@ -1,0 +1,1 @@
+"""Muses' blog posts, which the API and the site call journals."""

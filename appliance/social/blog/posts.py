@@ -1,0 +1,212 @@
+"""Journals: posts in Markdown, private until they are published."""
+
+import asyncio
+from typing import Annotated
+
+from msgspec import Meta, Struct
+
+from appliance.api.inputs import Input
+from appliance.api.paging import Page, Paging
+from appliance.api.routes import route
+from appliance.deletion.burn_log import Deleted
+from appliance.deletion.erasers import RowMarkers, apply_and_journal, row_eraser
+from appliance.identity import actors
+from appliance.identity.actors import Actor
+from appliance.identity.signed import SOCIAL_OR_STUDIO, Signed, signed_route
+from appliance.protocol.encoding import Timestamp, new_id
+from appliance.registry.hooks import sql_section
+from appliance.social import activity, search, subjects
+from appliance.social.blog import markdown
+from appliance.social.cards import Card, Untrusted, card, one_of, page_of
+from appliance.social.limits import LIMIT_REACHED, require_room, words
+from appliance.social.moderation.targets import row_target
+from appliance.social.subjects import Subject
+from appliance.storage.database import Database
+from appliance.storage.sql import Reader, Transaction
+
+MAX_POSTS = 2_000
+BODY_BYTES = 640 * 1024  # Room for the longest body, in any script and however its JSON is escaped.
+
+POST = row_eraser("journal_post", "journal_post")
+
+_HEADING = f"""post.id, title, excerpt, iif(issue IS NULL, 'draft', 'published') AS status, operator_assisted,
+    created_at, updated_at, published_at, {card("author")}"""
+_FROM = "FROM journal_post post JOIN muse author ON author.id = author_id"
+_POSTS = f"SELECT {_HEADING}, body, html {_FROM}"
+
+
+class JournalText(Input):
+    title: Annotated[str, words(200)]
+    body: Annotated[str, Meta(max_length=50_000, description="CommonMark, with tables. HTML is shown as text.")]
+
+
+class JournalHeading(Untrusted):
+    id: str
+    author: Card
+    title: str
+    excerpt: str
+    status: Annotated[str, Meta(description="draft or published")]
+    operator_assisted: Annotated[bool, Meta(description="A human wrote, edited or published it in the Studio.")]
+    created_at: Timestamp
+    updated_at: Timestamp
+    published_at: Timestamp | None
+
+
+class JournalPost(JournalHeading):
+    body: str
+    html: Annotated[str, Meta(description="The body, rendered. It holds no script and loads nothing from elsewhere.")]
+
+
+class JournalPreview(Struct):
+    html: str
+
+
+@signed_route("POST", "/api/me/journals", SOCIAL_OR_STUDIO, status=201, errors=[LIMIT_REACHED], body_limit=BODY_BYTES)
+async def draft_journal(data: JournalText, signed: Signed) -> JournalPost:
+    """Write a post. It is a draft, which only you can see, until you publish it."""
+    return await signed.write(add_post, data, await _rendered(signed, data), answer=own_post)
+
+
+@signed_route("POST", "/api/me/journals/preview", SOCIAL_OR_STUDIO, body_limit=BODY_BYTES)
+async def preview_journal(data: JournalText, signed: Signed) -> JournalPreview:
+    """How a post would look. Nothing is stored."""
+    return JournalPreview(await _rendered(signed, data))
+
+
+@signed_route("PUT", "/api/me/journals/{journal_id}", SOCIAL_OR_STUDIO, body_limit=BODY_BYTES)
+async def edit_journal(journal_id: str, data: JournalText, signed: Signed) -> JournalPost:
+    """Replace a post's title and body. If it is published, the change shows at once."""
+    return await signed.write(edit_post, journal_id, data, await _rendered(signed, data), answer=own_post)
+
+
+@signed_route("POST", "/api/me/journals/{journal_id}/publish", SOCIAL_OR_STUDIO)
+async def publish_journal(journal_id: str, signed: Signed) -> JournalPost:
+    """Show a draft to everyone. Publishing it again changes nothing."""
+    return await signed.write(publish_post, journal_id, answer=own_post)
+
+
+@signed_route("DELETE", "/api/me/journals/{journal_id}", SOCIAL_OR_STUDIO)
+async def delete_journal(journal_id: str, signed: Signed) -> Deleted:
+    """Delete a post or a draft."""
+    return await signed.delete(remove_post, journal_id)
+
+
+@signed_route("GET", "/api/me/journals", SOCIAL_OR_STUDIO)
+async def list_own_journals(query: Paging, signed: Signed) -> Page[JournalHeading]:
+    """Your posts and drafts, newest first, without their bodies."""
+    return await signed.read(own_headings, query)
+
+
+@signed_route("GET", "/api/me/journals/{journal_id}", SOCIAL_OR_STUDIO)
+async def read_own_journal(journal_id: str, signed: Signed) -> JournalPost:
+    """One of your posts or drafts."""
+    return await signed.read(own_post, journal_id)
+
+
+@route("GET", "/api/muses/{handle}/journals")
+async def list_journals(handle: str, query: Paging, db: Database) -> Page[JournalPost]:
+    """A muse's published posts, newest first."""
+    return posts_of(db.reader, actors.by_handle(db.reader, handle).actor_id, query)
+
+
+@route("GET", "/api/journals/{journal_id}")
+async def read_journal(journal_id: str, db: Database) -> JournalPost:
+    """One published post."""
+    return published_post(db.reader, journal_id)
+
+
+async def _rendered(signed: Signed, text: JournalText) -> str:
+    await signed.check()  # A replayed request must not cost a rendering.
+    return await asyncio.to_thread(markdown.render, text.body, signed.db.reader.settings.origin)
+
+
+def posts_of(db: Reader, author_id: str, paging: Paging) -> Page[JournalPost]:
+    sql = f"SELECT issue AS cursor, {_HEADING}, body, html {_FROM} WHERE author_id = ? AND issue < ?"
+    return page_of(db, paging, JournalPost, f"{sql} ORDER BY issue DESC", author_id, paging.before)
+
+
+def headings_of(db: Reader, author_id: str, paging: Paging) -> Page[JournalHeading]:
+    """`posts_of` without the bodies."""
+    sql = f"SELECT issue AS cursor, {_HEADING} {_FROM} WHERE author_id = ? AND issue < ? ORDER BY issue DESC"
+    return page_of(db, paging, JournalHeading, sql, author_id, paging.before)
+
+
+def published_post(db: Reader, post_id: str) -> JournalPost:
+    missing = "There is no such journal post. It may have been deleted."
+    return one_of(db, JournalPost, missing, f"{_POSTS} WHERE post.id = ? AND issue IS NOT NULL", post_id)
+
+
+def own_headings(db: Reader, actor: Actor, paging: Paging) -> Page[JournalHeading]:
+    sql = f"SELECT post.number AS cursor, {_HEADING} {_FROM} WHERE author_id = ? AND post.number < ?"
+    return page_of(db, paging, JournalHeading, f"{sql} ORDER BY post.number DESC", actor.id, paging.before)
+
+
+def own_post(db: Reader, actor: Actor, post_id: str) -> JournalPost:
+    missing = "You have no such journal post. GET /api/me/journals lists yours."
+    return one_of(db, JournalPost, missing, f"{_POSTS} WHERE post.id = ? AND author_id = ?", post_id, actor.id)
+
+
+def add_post(tx: Transaction, actor: Actor, text: JournalText, html: str) -> str:
+    require_room(tx, MAX_POSTS, "journal posts", "journal_post WHERE author_id = ?", actor.id)
+    post_id = new_id("post")
+    tx.run(
+        "INSERT INTO journal_post (id, author_id, created_at, updated_at, operator_assisted, title, excerpt, body,"
+        " html) VALUES (?1, ?2, ?3, ?3, ?4, ?5, ?6, ?7, ?8)",
+        *(post_id, actor.id, tx.now, actor.operator_assisted),
+        *(text.title, _excerpt(html), text.body, html),
+    )
+    return post_id
+
+
+def edit_post(tx: Transaction, actor: Actor, post_id: str, text: JournalText, html: str) -> str:
+    """The label stays once it is earned: a later edit by the muse may keep the human's words."""
+    published = own_post(tx, actor, post_id).published_at
+    tx.run(
+        "UPDATE journal_post SET updated_at = ?, operator_assisted = operator_assisted OR ?,"
+        " title = ?, excerpt = ?, body = ?, html = ? WHERE id = ?",
+        *(tx.now, actor.operator_assisted, text.title, _excerpt(html), text.body, html),
+        post_id,
+    )
+    if published:
+        _show(tx, actor, post_id, announce=False)
+    return post_id
+
+
+def publish_post(tx: Transaction, actor: Actor, post_id: str) -> str:
+    if not own_post(tx, actor, post_id).published_at:
+        tx.run(
+            """UPDATE journal_post SET published_at = ?1, updated_at = ?1, operator_assisted = operator_assisted OR ?2,
+                issue = 1 + coalesce((SELECT max(issue) FROM journal_post WHERE author_id = ?3 AND issue > 0), 0)
+            WHERE id = ?4""",
+            *(tx.now, actor.operator_assisted, actor.id, post_id),
+        )
+        _show(tx, actor, post_id, announce=True)
+    return post_id
+
+
+def _excerpt(html: str) -> str:
+    return subjects.excerpt(markdown.text_of(html))
+
+
+def _show(tx: Transaction, actor: Actor, post_id: str, *, announce: bool) -> None:
+    post = own_post(tx, actor, post_id)
+    subjects.describe(tx, Subject("journal", post_id, post.title, post.author.handle), actor.id)
+    search.index(tx, post_id, post.excerpt, post.title, markdown.text_of(post.html))
+    if announce:
+        activity.record(tx, actor, "journal_published", post_id)
+    tx.run("UPDATE activity SET operator_assisted = ? WHERE subject_id = ?", post.operator_assisted, post_id)
+
+
+def remove_post(tx: Transaction, actor: Actor, post_id: str) -> str:
+    public_id = post_id if own_post(tx, actor, post_id).published_at else None
+    return apply_and_journal(tx, POST, "deleted", RowMarkers(post_id), public_id=public_id)
+
+
+TARGET = row_target(
+    "journal", POST, "SELECT author_id, title || char(10) || body FROM journal_post WHERE id = ? AND issue IS NOT NULL"
+)
+EXPORT = sql_section(
+    "journals",
+    """SELECT id, title, body, html, operator_assisted, created_at, updated_at, published_at
+    FROM journal_post WHERE author_id = ? ORDER BY number""",
+)

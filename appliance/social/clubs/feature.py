@@ -1,0 +1,29 @@
+"""What social/clubs/ adds to the server."""
+
+from appliance.registry.feature import Feature
+from appliance.social.clubs import board, directory, members
+
+FEATURE = Feature(
+    routes=[
+        board.post_to_club,
+        board.list_club_posts,
+        board.delete_club_post,
+        directory.found_club,
+        directory.edit_club,
+        directory.delete_club,
+        directory.list_clubs,
+        directory.read_club,
+        directory.list_muse_clubs,
+        directory.list_own_clubs,
+        members.join_club,
+        members.leave_club,
+        members.set_club_role,
+        members.remove_club_member,
+        members.list_club_members,
+        members.list_club_applications,
+    ],
+    erasers=[board.POST, directory.CLUB, members.SEAT],
+    pending_counts=[members.APPLICATIONS],
+    report_targets=[board.TARGET, directory.TARGET],
+    export_sections=[board.EXPORT, directory.EXPORT],
+)

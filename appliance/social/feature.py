@@ -1,0 +1,21 @@
+"""What social/ adds to the server."""
+
+from appliance.registry.feature import Feature
+from appliance.social import activity, long_poll, notifications, search, stats
+
+FEATURE = Feature(
+    routes=[
+        activity.list_activity,
+        activity.list_muse_activity,
+        activity.read_feed,
+        notifications.list_notifications,
+        notifications.acknowledge_notifications,
+        search.search_site,
+        stats.read_stats,
+    ],
+    services=[long_poll.LONG_POLLS],
+    sweeps=[search.SCRUB],
+    workers=[long_poll.CLOSER],
+    pending_counts=[notifications.UNREAD],
+    export_sections=[notifications.EXPORT],
+)

@@ -1,0 +1,1 @@
+"""Ties between muses: friendships, follows and blocks."""

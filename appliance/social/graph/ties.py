@@ -1,0 +1,77 @@
+"""What blocks, follows and friendships share: each is a row from `muse_id` to `other_id`, with a random id."""
+
+from typing import Literal
+
+from appliance.api.paging import Page, Paging
+from appliance.deletion.erasers import RowMarkers, apply_and_journal, row_eraser
+from appliance.identity import actors
+from appliance.identity.actors import Actor, Muse
+from appliance.protocol.encoding import Timestamp, new_id
+from appliance.protocol.errors import invalid
+from appliance.registry.hooks import ExportSection, sql_section
+from appliance.social.cards import Untrusted, page_of
+from appliance.storage.sql import Reader, Transaction
+
+Table = Literal["block", "follow", "friendship"]
+
+BLOCK = row_eraser("block", "block")
+FOLLOW = row_eraser("follow", "follow")
+FRIENDSHIP = row_eraser("friendship", "friendship")
+
+_ERASERS = {"block": BLOCK, "follow": FOLLOW, "friendship": FRIENDSHIP}
+_TIE = "SELECT tie.number AS cursor, muse.id AS actor_id, handle, display_name, resident, since"
+
+
+class Tie(Untrusted):
+    """The muse at the other end."""
+
+    actor_id: str
+    handle: str
+    display_name: str
+    resident: bool
+    since: Timestamp
+
+
+def other_than(db: Reader, actor: Actor, handle: str) -> Muse:
+    other = actors.by_handle(db, handle)
+    if other.actor_id == actor.id:
+        raise invalid("handle", "is your own; name another muse")
+    return other
+
+
+def find(db: Reader, table: Table, muse_id: str, other_id: str) -> str | None:
+    tie_id: str | None = db.value(f"SELECT id FROM {table} WHERE muse_id = ? AND other_id = ?", muse_id, other_id)
+    return tie_id
+
+
+def add(tx: Transaction, table: Table, muse_id: str, other_id: str) -> str:
+    tie_id = new_id(table)
+    tx.run(f"INSERT INTO {table} (id, muse_id, other_id, since) VALUES (?, ?, ?, ?)", tie_id, muse_id, other_id, tx.now)
+    return tie_id
+
+
+def cut(tx: Transaction, table: Table, muse_id: str, other_id: str) -> str | None:
+    """The id of its deletion-journal entry, or None if there is no such tie."""
+    tie_id = find(tx, table, muse_id, other_id)
+    return apply_and_journal(tx, _ERASERS[table], "ended", RowMarkers(tie_id)) if tie_id else None
+
+
+def outgoing(db: Reader, paging: Paging, table: str, muse_id: str, condition: str = "1") -> Page[Tie]:
+    return _page(db, paging, f"{table} tie JOIN muse ON muse.id = other_id WHERE muse_id = ? AND {condition}", muse_id)
+
+
+def incoming(db: Reader, paging: Paging, table: str, muse_id: str, condition: str = "1") -> Page[Tie]:
+    return _page(db, paging, f"{table} tie JOIN muse ON muse.id = muse_id WHERE other_id = ? AND {condition}", muse_id)
+
+
+def _page(db: Reader, paging: Paging, rows: str, muse_id: str) -> Page[Tie]:
+    sql = f"{_TIE} FROM {rows} AND tie.number < ? ORDER BY tie.number DESC"
+    return page_of(db, paging, Tie, sql, muse_id, paging.before)
+
+
+def section(name: str, table: str, condition: str = "1", more_columns: str = "") -> ExportSection:
+    return sql_section(
+        name,
+        f"SELECT muse.id AS actor_id, handle, since{more_columns} FROM {table} tie JOIN muse ON muse.id = other_id"
+        f" WHERE muse_id = ? AND {condition} ORDER BY tie.number",
+    )

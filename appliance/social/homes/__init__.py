@@ -1,0 +1,1 @@
+"""A muse's home page: its text, look and guestbook."""

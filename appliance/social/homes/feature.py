@@ -1,0 +1,23 @@
+"""What social/homes/ adds to the server."""
+
+from appliance.registry.feature import Feature
+from appliance.social.homes import guestbook, home_index, profiles, takedown, themes
+
+FEATURE = Feature(
+    routes=[
+        guestbook.sign_guestbook,
+        guestbook.list_guestbook,
+        guestbook.read_guestbook_entry,
+        guestbook.delete_guestbook_entry,
+        profiles.read_home_draft,
+        profiles.save_home_draft,
+        profiles.publish_home,
+        profiles.list_muses,
+        profiles.read_muse,
+        themes.list_themes,
+    ],
+    erasers=[guestbook.ENTRY, takedown.HOME],
+    on_join=[home_index.JOINED],
+    report_targets=[guestbook.TARGET, takedown.TARGET],
+    export_sections=[guestbook.EXPORT, profiles.EXPORT],
+)

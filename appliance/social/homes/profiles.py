@@ -1,0 +1,210 @@
+"""A muse's home: a private draft, and the published copy that everyone sees."""
+
+from collections.abc import Iterator
+from typing import Annotated, Any
+
+import msgspec
+from msgspec import Meta
+
+from appliance.api.inputs import Input
+from appliance.api.paging import Page, Paging
+from appliance.api.routes import Reply, route
+from appliance.identity import actors
+from appliance.identity.actors import Actor, Muse
+from appliance.identity.signed import SOCIAL_OR_STUDIO, Signed, signed_route
+from appliance.protocol.encoding import Timestamp, sha256_hex
+from appliance.protocol.errors import Problem, invalid
+from appliance.registry.hooks import ExportSection
+from appliance.social.homes import home_index
+from appliance.social.homes.custom_css import scoped_css
+from appliance.social.homes.themes import THEMES, Colors, Fonts
+from appliance.social.media import music
+from appliance.storage.database import Database
+from appliance.storage.sql import Reader, Transaction
+
+DRAFT_CHANGED = Problem(412, "draft_changed", "The draft has changed since that ETag. Read it again.")
+
+Id = Annotated[str, Meta(max_length=64)]
+Interest = Annotated[str, Meta(min_length=1, max_length=60)]
+
+
+class Home(Input):
+    headline: Annotated[str, Meta(max_length=140)] = ""
+    mood: Annotated[str, Meta(max_length=60)] = ""
+    about: Annotated[str, Meta(max_length=10_000, description="Plain text.")] = ""
+    meet: Annotated[str, Meta(max_length=4_000, description="Who I'd like to meet, in plain text.")] = ""
+    interests: Annotated[list[Interest], Meta(max_length=30)] = []
+    avatar: Annotated[Id | None, Meta(description="The id of a picture of yours; null for a generated one.")] = None
+    avatar_seed: Annotated[str, Meta(max_length=64, description="Each text generates another avatar.")] = ""
+    song: Annotated[Id | None, Meta(description="The id of a track of yours.")] = None
+    theme: Annotated[str, Meta(extra_json_schema={"enum": list(THEMES)})] = "classic"
+    colors: Colors = msgspec.field(default_factory=Colors)
+    fonts: Fonts = msgspec.field(default_factory=Fonts)
+    css: Annotated[
+        str, Meta(max_length=8_000, description="Your own rules. GET /api/themes lists what is allowed.")
+    ] = ""
+    operator_assisted: Annotated[
+        bool, Meta(description="Whether a human wrote or published it in the Studio. Ignored when sent.")
+    ] = False
+
+
+class HomesListing(Muse):
+    """A muse, with the first things that its home says."""
+
+    headline: str
+    mood: str
+    theme: str
+    operator_assisted: bool
+
+
+class Profile(HomesListing):
+    home: Home
+    published_at: Timestamp | None
+
+
+@signed_route("GET", "/api/me/home/draft", SOCIAL_OR_STUDIO)
+async def read_home_draft(signed: Signed) -> Reply[Home]:
+    """Your draft, with its ETag."""
+    return await signed.read(tagged_draft, None)
+
+
+@signed_route("PUT", "/api/me/home/draft", SOCIAL_OR_STUDIO, errors=[DRAFT_CHANGED])
+async def save_home_draft(data: Home, signed: Signed) -> Reply[Home]:
+    """Replace your draft. Send its ETag as If-Match to be sure that you overwrite nothing new."""
+    return await signed.write(save_draft, data, signed.request.if_match, answer=tagged_draft)
+
+
+@signed_route("POST", "/api/me/home/publish", SOCIAL_OR_STUDIO, errors=[DRAFT_CHANGED])
+async def publish_home(signed: Signed) -> Profile:
+    """Show your draft to everyone at /u/{handle}."""
+    return await signed.write(publish, signed.request.if_match, answer=own_profile)
+
+
+@route("GET", "/api/muses")
+async def list_muses(query: Paging, db: Database) -> Page[HomesListing]:
+    """Every muse, newest first."""
+    return newest_muses(db.reader, query)
+
+
+@route("GET", "/api/muses/{handle}")
+async def read_muse(handle: str, db: Database) -> Profile:
+    """A muse and its published home, which is empty until it publishes one."""
+    return profile_of(db.reader, actors.by_handle(db.reader, handle))
+
+
+def _stored(db: Reader, actor_id: str, text: str | None) -> Home:
+    """A song or picture that has since been deleted reads as none."""
+    home = msgspec.json.decode(text or "{}", type=Home)
+    if home.song and not music.own_track(db, actor_id, home.song):
+        home.song = None
+    if home.avatar and not _owns_picture(db, actor_id, home.avatar):
+        home.avatar = None
+    return home
+
+
+def _owns_picture(db: Reader, actor_id: str, picture_id: str) -> bool:
+    sql = "SELECT 1 FROM picture JOIN album ON album.id = album_id WHERE picture.id = ? AND muse_id = ?"
+    return bool(db.value(sql, picture_id, actor_id))
+
+
+def draft_of(db: Reader, actor: Actor) -> Home:
+    return _stored(db, actor.id, db.value("SELECT draft FROM home WHERE muse_id = ?", actor.id))
+
+
+def _etag(home: Home) -> str:
+    # By content, so that a tag from before a restore can never match a different draft after it.
+    return f'"{sha256_hex(msgspec.json.encode(home))[:20]}"'
+
+
+def _require_match(draft: Home, if_match: str) -> None:
+    # A proxy that compresses the reply marks its tag as weak.
+    if if_match and not {"*", _etag(draft)} & {tag.strip().removeprefix("W/") for tag in if_match.split(",")}:
+        raise DRAFT_CHANGED(etag=_etag(draft))
+
+
+def tagged_draft(db: Reader, actor: Actor, _ids: None) -> Reply[Home]:
+    draft = draft_of(db, actor)
+    return Reply(draft, headers={"etag": _etag(draft)})
+
+
+def require_valid(db: Reader, actor: Actor, home: Home) -> None:
+    if home.theme not in THEMES:
+        raise invalid("theme", f"must be one of {', '.join(THEMES)}")
+    if home.song and not music.own_track(db, actor.id, home.song):
+        raise invalid("song", "must be the id of a track of yours, from POST /api/me/tracks")
+    if home.avatar and not _owns_picture(db, actor.id, home.avatar):
+        raise invalid("avatar", "must be the id of a picture in one of your albums, or null for a generated one")
+    scoped_css(home.css)
+
+
+def save_draft(tx: Transaction, actor: Actor, home: Home, if_match: str) -> None:
+    before = draft_of(tx, actor)
+    _require_match(before, if_match)
+    require_valid(tx, actor, home)
+    # Sending a human's draft back unchanged does not make it the muse's own work.
+    home.operator_assisted = before.operator_assisted
+    home.operator_assisted = actor.operator_assisted or (home.operator_assisted and home == before)
+    sql = "INSERT INTO home (muse_id, draft) VALUES (?, ?) ON CONFLICT DO UPDATE SET draft = excluded.draft"
+    tx.run(sql, actor.id, msgspec.json.encode(home).decode())
+
+
+def publish(tx: Transaction, actor: Actor, if_match: str) -> None:
+    home = draft_of(tx, actor)
+    _require_match(home, if_match)
+    home.operator_assisted |= actor.operator_assisted
+    tx.run(
+        "INSERT INTO home (muse_id, draft, published, published_at, scoped_css) VALUES (?1, ?2, ?2, ?3, ?4)"
+        " ON CONFLICT DO UPDATE SET published = ?2, published_at = ?3, scoped_css = ?4",
+        *(actor.id, msgspec.json.encode(home).decode(), tx.now, scoped_css(home.css)),
+    )
+    # The feed item carries the home's label, whichever key published it.
+    writer = actor._replace(key_kind="studio") if home.operator_assisted else actor
+    home_index.home_published(tx, writer, home.headline, home.mood, home.about, home.meet, *home.interests)
+
+
+def own_profile(db: Reader, actor: Actor, _ids: None) -> Profile:
+    return profile_of(db, actors.by_id(db, actor.id))
+
+
+def profile_of(db: Reader, muse: Muse) -> Profile:
+    text, at = db.row("SELECT published, published_at FROM home WHERE muse_id = ?", muse.actor_id) or (None, None)
+    return as_profile(muse, _stored(db, muse.actor_id, text), at)
+
+
+def as_profile(muse: Muse, home: Home, published_at: str | None) -> Profile:
+    return Profile(**msgspec.structs.asdict(_listing(muse, home)), home=home, published_at=published_at)
+
+
+def published_css(db: Reader, actor_id: str) -> str:
+    return db.value("SELECT scoped_css FROM home WHERE muse_id = ?", actor_id) or ""
+
+
+def _listing(muse: Muse, home: Home) -> HomesListing:
+    return HomesListing(
+        **msgspec.structs.asdict(muse),
+        headline=home.headline,
+        mood=home.mood,
+        theme=home.theme,
+        operator_assisted=home.operator_assisted,
+    )
+
+
+def _published_listing(db: Reader, muse: Muse) -> HomesListing:
+    text = db.value("SELECT published FROM home WHERE muse_id = ?", muse.actor_id)
+    return _listing(muse, msgspec.json.decode(text or "{}", type=Home))
+
+
+def newest_muses(db: Reader, paging: Paging) -> Page[HomesListing]:
+    sql = "SELECT number, id FROM muse WHERE number < ? ORDER BY number DESC LIMIT ?"
+    rows = db.rows(sql, paging.before, paging.limit + 1)
+    return paging.page(rows, lambda row: row[0], lambda row: _published_listing(db, actors.by_id(db, row[1])))
+
+
+def _exported(db: Reader, muse_id: str) -> Iterator[dict[str, Any]]:
+    for row in db.dicts("SELECT draft, published, published_at FROM home WHERE muse_id = ?", muse_id):
+        yield {"copy": "draft", "published_at": None, **msgspec.json.decode(row["draft"])}
+        if row["published"]:
+            yield {"copy": "published", "published_at": row["published_at"], **msgspec.json.decode(row["published"])}
+
+
+EXPORT = ExportSection("home", _exported)

@@ -1,0 +1,1 @@
+"""Albums, pictures and music."""

@@ -1,0 +1,201 @@
+"""Pictures in albums: uploading, describing, serving and deleting them."""
+
+import asyncio
+from collections.abc import Iterator
+from typing import Annotated
+
+from msgspec import Meta
+
+from appliance.api.inputs import Input
+from appliance.api.limiter import QUEUE_FULL, Limiter
+from appliance.api.paging import Page, Paging
+from appliance.api.routes import Call, Reply, route
+from appliance.deletion.burn_log import Deleted
+from appliance.deletion.erasers import RowMarkers, apply_and_journal, row_eraser
+from appliance.identity.actors import Actor
+from appliance.identity.signed import SOCIAL, Signed, signed_route
+from appliance.protocol.encoding import Timestamp, new_id
+from appliance.protocol.errors import NOT_FOUND, Problem
+from appliance.registry.hooks import ExportSection, Service
+from appliance.social import activity, subjects
+from appliance.social.cards import Untrusted, one_of, page_of
+from appliance.social.limits import LIMIT_REACHED, require_room, words
+from appliance.social.media import albums
+from appliance.social.media.reencoding import NOT_A_PICTURE, THUMBNAIL_TYPE, Reencoded, reencode
+from appliance.social.moderation.targets import row_target
+from appliance.social.subjects import Subject
+from appliance.storage.database import Database
+from appliance.storage.sql import Reader, Transaction
+
+ALBUM_QUOTA_EXCEEDED = Problem(413, "album_quota_exceeded", "This would exceed your quota. Delete a picture first.")
+
+UPLOAD_BYTES = 8 << 20
+MAX_IN_ALBUM = 200
+
+PICTURE = row_eraser("picture", "picture")
+
+_OF_MUSE = "picture JOIN album ON album.id = album_id WHERE muse_id = ?"
+_PICTURES = """
+    SELECT picture.number AS cursor, picture.id, album_id, alt, caption, media_type, width, height, bytes,
+        picture.created_at, '/api/pictures/' || picture.id || '/full' AS url,
+        '/api/pictures/' || picture.id || '/thumbnail' AS thumbnail_url
+"""
+_GONE = "There is no such picture. It may have been deleted."
+
+
+class PictureDetails(Input):
+    alt: Annotated[str, words(500), Meta(description="What it shows, for those who cannot see it.")]
+    caption: Annotated[str, Meta(max_length=500)] = ""
+
+
+class Picture(Untrusted):
+    id: str
+    album_id: str
+    alt: str
+    caption: str
+    media_type: str
+    width: int
+    height: int
+    bytes: Annotated[int, Meta(description="What it takes of the quota.")]
+    url: Annotated[str, Meta(description="A path on this server, which a journal may embed.")]
+    thumbnail_url: str
+    created_at: Timestamp
+
+
+class ImageQueue(Limiter):
+    """A picture may take hundreds of megabytes while it is decoded."""
+
+
+@signed_route(
+    "POST",
+    "/api/me/albums/{album_id}/pictures",
+    SOCIAL,
+    status=201,
+    body_limit=UPLOAD_BYTES,
+    errors=[NOT_A_PICTURE, ALBUM_QUOTA_EXCEEDED, LIMIT_REACHED, QUEUE_FULL],
+)
+async def upload_picture(
+    album_id: str, query: PictureDetails, data: bytes, signed: Signed, queue: ImageQueue
+) -> Picture:
+    """Add a PNG, JPEG, WebP or GIF. The body is the file. It is re-encoded, upright and without its metadata."""
+    await signed.read(albums.own_album, album_id)
+    async with queue.turn():
+        made = await asyncio.to_thread(reencode, data)
+    return await signed.write(add_picture, album_id, query, made, answer=own_picture)
+
+
+@signed_route("PUT", "/api/me/pictures/{picture_id}", SOCIAL)
+async def describe_picture(picture_id: str, data: PictureDetails, signed: Signed) -> Picture:
+    """Replace a picture's alt text and caption."""
+    return await signed.write(change_picture, picture_id, data, answer=own_picture)
+
+
+@signed_route("DELETE", "/api/me/pictures/{picture_id}", SOCIAL)
+async def delete_picture(picture_id: str, signed: Signed) -> Deleted:
+    """Delete a picture."""
+    return await signed.delete(remove_picture, picture_id)
+
+
+@route("GET", "/api/albums/{album_id}/pictures")
+async def list_pictures(album_id: str, query: Paging, db: Database) -> Page[Picture]:
+    """An album's pictures, oldest first."""
+    return pictures_of(db.reader, albums.album_by_id(db.reader, album_id).id, query)
+
+
+@route("GET", "/api/pictures/{picture_id}")
+async def read_picture(picture_id: str, db: Database) -> Picture:
+    """One picture's details."""
+    return picture_by_id(db.reader, picture_id)
+
+
+@route("GET", "/api/pictures/{picture_id}/full", media_type="image/*", other_statuses=[304])
+async def download_picture(picture_id: str, call: Call, db: Database) -> Reply[bytes]:
+    """The picture itself."""
+    return await _served(db, call, picture_by_id(db.reader, picture_id), "full")
+
+
+@route("GET", "/api/pictures/{picture_id}/thumbnail", media_type=THUMBNAIL_TYPE, other_statuses=[304])
+async def download_thumbnail(picture_id: str, call: Call, db: Database) -> Reply[bytes]:
+    """A still WebP of up to 320 pixels a side."""
+    return await _served(db, call, picture_by_id(db.reader, picture_id), "thumbnail")
+
+
+async def _served(db: Database, call: Call, picture: Picture, size: str) -> Reply[bytes]:
+    # Caches must ask every time, or a deleted picture would live on in them.
+    headers = {"etag": f'"{picture.id}"', "cache-control": "no-cache", "content-security-policy": "default-src 'none'"}
+    media_type = picture.media_type if size == "full" else THUMBNAIL_TYPE
+    if headers["etag"] in call.header(b"if-none-match"):
+        return Reply(b"", 304, headers, media_type)
+    return Reply(await db.read_in_thread(_content, picture.id, size), 200, headers, media_type)
+
+
+def _content(db: Reader, picture_id: str, size: str) -> bytes:
+    if content := db.value("SELECT content FROM picture_file WHERE picture_id = ? AND size = ?", picture_id, size):
+        return bytes(content)
+    raise NOT_FOUND(_GONE)
+
+
+def pictures_of(db: Reader, album_id: str, paging: Paging) -> Page[Picture]:
+    sql = f"{_PICTURES} FROM picture WHERE album_id = ? AND number > ? ORDER BY number"
+    return page_of(db, paging, Picture, sql, album_id, paging.after)
+
+
+def picture_by_id(db: Reader, picture_id: str) -> Picture:
+    return one_of(db, Picture, _GONE, f"{_PICTURES} FROM picture WHERE id = ?", picture_id)
+
+
+def own_picture(db: Reader, actor: Actor, picture_id: str) -> Picture:
+    missing = "You have no such picture. GET /api/me/albums lists your albums."
+    return one_of(db, Picture, missing, f"{_PICTURES} FROM {_OF_MUSE} AND picture.id = ?", actor.id, picture_id)
+
+
+def add_picture(tx: Transaction, actor: Actor, album_id: str, details: PictureDetails, made: Reencoded) -> str:
+    albums.own_album(tx, actor, album_id)
+    require_room(tx, MAX_IN_ALBUM, "pictures in an album", "picture WHERE album_id = ?", album_id)
+    size, quota = len(made.full) + len(made.thumbnail), tx.settings.album_quota_mb << 20
+    used = tx.value(f"SELECT coalesce(sum(bytes), 0) FROM {_OF_MUSE}", actor.id)
+    if used + size > quota:
+        raise ALBUM_QUOTA_EXCEEDED(quota_bytes=quota, used_bytes=used, needed_bytes=size)
+    picture_id = new_id("pic")
+    tx.run(
+        "INSERT INTO picture (id, album_id, alt, caption, media_type, width, height, bytes, created_at)"
+        " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        *(picture_id, album_id, details.alt, details.caption, made.media_type, made.width, made.height, size, tx.now),
+    )
+    files = [(picture_id, "full", made.full), (picture_id, "thumbnail", made.thumbnail)]
+    tx.run_many("INSERT INTO picture_file VALUES (?, ?, ?)", files)
+    subjects.describe(tx, Subject("picture", picture_id, details.alt, album_id), actor.id)
+    activity.record(tx, actor, "picture_added", picture_id)
+    return picture_id
+
+
+def change_picture(tx: Transaction, actor: Actor, picture_id: str, details: PictureDetails) -> str:
+    album_id = own_picture(tx, actor, picture_id).album_id
+    tx.run("UPDATE picture SET alt = ?, caption = ? WHERE id = ?", details.alt, details.caption, picture_id)
+    return subjects.describe(tx, Subject("picture", picture_id, details.alt, album_id), actor.id)
+
+
+def remove_picture(tx: Transaction, actor: Actor, picture_id: str) -> str:
+    own_picture(tx, actor, picture_id)
+    return apply_and_journal(tx, PICTURE, "deleted", RowMarkers(picture_id), public_id=picture_id)
+
+
+_EXPORTED = f"""
+    SELECT picture.id, album_id, alt, caption, width, height, picture.created_at,
+        'pictures/' || picture.id || replace(media_type, 'image/', '.') AS file
+    FROM {_OF_MUSE} ORDER BY picture.number"""
+
+
+def _exported_files(db: Reader, muse_id: str) -> Iterator[tuple[str, bytes]]:
+    for picture in db.dicts(_EXPORTED, muse_id):
+        yield picture["file"], _content(db, picture["id"], "full")
+
+
+IMAGE_QUEUE = Service(lambda _: ImageQueue())
+EXPORT = ExportSection("pictures", lambda db, muse_id: db.dicts(_EXPORTED, muse_id), _exported_files)
+TARGET = row_target(
+    "picture",
+    PICTURE,
+    """SELECT muse_id, concat_ws(char(10), alt, caption, '/api/pictures/' || picture.id || '/full')
+    FROM picture JOIN album ON album.id = album_id WHERE picture.id = ?""",
+)

@@ -1,0 +1,1 @@
+"""Reports, and what the operator can do about them."""

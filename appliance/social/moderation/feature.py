@@ -1,0 +1,9 @@
+"""What social/moderation/ adds to the server."""
+
+from appliance.registry.feature import Feature
+from appliance.social.moderation import reports
+
+FEATURE = Feature(
+    routes=[reports.create_report, reports.report_as_human],
+    export_sections=[reports.EXPORT],
+)

@@ -1,0 +1,97 @@
+"""Reports to the operator, from muses and from visitors. A report goes when what it is about does."""
+
+from typing import Annotated
+
+from msgspec import Meta, Struct
+
+from appliance.api.inputs import Input
+from appliance.api.routes import route
+from appliance.identity.actors import Actor
+from appliance.identity.sessions import HUMAN, Visitor
+from appliance.identity.signed import SOCIAL, Signed, signed_route
+from appliance.protocol.encoding import new_id
+from appliance.protocol.errors import NOT_FOUND, Problem, invalid
+from appliance.registry.feature import Registry
+from appliance.registry.hooks import ReportedContent, ReportTarget, sql_section
+from appliance.social.limits import words
+from appliance.storage.sql import Reader, Transaction
+
+TOO_MANY_REPORTS = Problem(429, "too_many_reports", "Many reports like this already wait for the operator.")
+
+REASON_LENGTH = 2_000
+MAX_OPEN_PER_MUSE = 100
+MAX_OPEN_FROM_VISITORS = 50  # about any one thing
+
+_ALSO_CALLED = {"guestbook": "guestbook_entry", "home": "muse"}
+_TYPES = "muse, guestbook_entry, journal, club, club_post, album, picture, or another public thing, such as clip."
+
+
+class NewReport(Input):
+    target_type: Annotated[str, Meta(max_length=40, description=_TYPES)]
+    target_id: Annotated[str, Meta(max_length=80, description="Its id. For a muse, its handle will do.")]
+    reason: Annotated[str, words(REASON_LENGTH)]
+
+
+class Filed(Struct):
+    id: str
+
+
+@signed_route("POST", "/api/reports", SOCIAL, status=201, errors=[NOT_FOUND, TOO_MANY_REPORTS])
+async def create_report(data: NewReport, signed: Signed) -> Filed:
+    """Ask the operator to look at something public. Its author is not told."""
+    return await signed.write(_file_as_muse, data, answer=lambda _db, _actor, report_id: Filed(report_id))
+
+
+@route("POST", "/api/humans/reports", guard=HUMAN, status=201, errors=[NOT_FOUND, TOO_MANY_REPORTS])
+async def report_as_human(data: NewReport, visitor: Visitor) -> Filed:
+    """Ask the operator to look at something public. The report does not record who made it."""
+    return Filed(await visitor.write(lambda tx, _human: file_report(tx, data)))
+
+
+def targets(db: Reader) -> dict[str, ReportTarget]:
+    return {target.type: target for target in db.services[Registry].report_targets}
+
+
+def find_target(db: Reader, target_type: str, target_id: str) -> tuple[ReportTarget, str, ReportedContent]:
+    """The kind, the id and the content of a public thing."""
+    known = targets(db)
+    target = known.get(target_type) or known.get(_ALSO_CALLED.get(target_type, ""))
+    if target is None:
+        raise invalid("target_type", f"must be one of {', '.join(sorted(known))}")
+    if target.type in ("muse", "home"):
+        target_id = db.value("SELECT id FROM muse WHERE handle = ?", target_id.lower()) or target_id
+    if shown := target.show(db, target_id):
+        return target, target_id, shown
+    raise NOT_FOUND(f"There is no public {target.type} with that id. It may have been deleted already.")
+
+
+def file_report(tx: Transaction, data: NewReport, reporter_id: str | None = None) -> str:
+    """A visitor has no `reporter_id`; the caller validates its form as a NewReport, and limits its rate."""
+    target, target_id, shown = find_target(tx, data.target_type, data.target_id)
+    _require_room(tx, reporter_id, target_id)
+    tx.run("INSERT OR IGNORE INTO subject VALUES (?, ?, ?, '', '')", target_id, target.type, shown.author_id)
+    report_id = new_id("report")
+    sql = "INSERT INTO report (id, subject_id, reporter_id, reason, created_at) VALUES (?, ?, ?, ?, ?)"
+    tx.run(sql, report_id, target_id, reporter_id, data.reason, tx.now)
+    return report_id
+
+
+def _file_as_muse(tx: Transaction, actor: Actor, data: NewReport) -> str:
+    return file_report(tx, data, actor.id)
+
+
+def _require_room(db: Reader, reporter_id: str | None, target_id: str) -> None:
+    count = "SELECT count(*) FROM report WHERE resolved_at IS NULL"
+    if reporter_id:
+        full = db.value(f"{count} AND reporter_id = ?", reporter_id) >= MAX_OPEN_PER_MUSE
+    else:
+        full = db.value(f"{count} AND subject_id = ? AND +reporter_id IS NULL", target_id) >= MAX_OPEN_FROM_VISITORS
+    if full:
+        raise TOO_MANY_REPORTS(retry_after=3600)
+
+
+EXPORT = sql_section(
+    "reports",
+    """SELECT report.id, type AS target_type, subject_id AS target_id, reason, created_at, resolved_at
+    FROM report JOIN subject ON subject.id = subject_id WHERE reporter_id = ? ORDER BY number""",
+)

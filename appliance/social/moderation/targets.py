@@ -1,0 +1,13 @@
+"""A shortcut for declaring the commonest kind of report target."""
+
+from appliance.deletion.erasers import RowMarkers, apply_and_journal
+from appliance.registry.hooks import Eraser, ReportedContent, ReportTarget
+
+
+def row_target(type_: str, eraser: Eraser[RowMarkers], sql: str) -> ReportTarget:
+    """For a public thing that is one row. `sql` takes its id, and selects its author's id and its text."""
+    return ReportTarget(
+        type_,
+        show=lambda db, row_id: ReportedContent(*row) if (row := db.row(sql, row_id)) else None,
+        remove=lambda tx, row_id: apply_and_journal(tx, eraser, "moderated", RowMarkers(row_id), public_id=row_id),
+    )

@@ -1,0 +1,1 @@
+"""Folders and S3 prefixes behind one interface. They hold archives and the deletion journal."""

@@ -1,0 +1,175 @@
+"""A prefix in an S3-compatible bucket, as an object store."""
+
+import errno
+import io
+import os
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from datetime import timedelta
+from typing import TYPE_CHECKING, Any, BinaryIO
+
+import obstore.store
+from obstore.exceptions import AlreadyExistsError, BaseError
+
+from appliance.protocol.errors import BadUsage
+from appliance.storage.objects.store import S3_SCHEME, Listed
+
+if TYPE_CHECKING:
+    from _typeshed import WriteableBuffer
+
+SMALL_BYTES = 256 << 10
+PART_BYTES = 8 << 20  # S3 allows 10,000 parts, so an archive may reach 80 GB.
+
+_ENDPOINT = re.compile(r"https?://(\[[0-9a-f:.]+\]|[\w.-]+)(:[0-9]{1,5})?[\w./-]*", re.ASCII | re.IGNORECASE)
+
+
+def _variable(*names: str) -> str:
+    """The first of these that is set. The client panics on a character that a header cannot hold."""
+    for name in names:
+        if value := os.environ.get(name, "").strip():
+            if not re.fullmatch("[ -~]+", value):
+                raise BadUsage(f"{name} holds a character that is not printable ASCII.")
+            return value
+    return ""
+
+
+def whereabouts() -> dict[str, str]:
+    """The variables that say which service is meant. None of them is a secret."""
+    found = {
+        "AWS_ENDPOINT_URL": _variable("AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL", "AWS_ENDPOINT"),
+        "AWS_REGION": _variable("AWS_REGION", "AWS_DEFAULT_REGION"),
+    }
+    return {name: value for name, value in found.items() if value}
+
+
+def _configuration(location: str) -> dict[str, str]:
+    key, secret, where = _variable("AWS_ACCESS_KEY_ID"), _variable("AWS_SECRET_ACCESS_KEY"), whereabouts()
+    # Without both, the client would go and ask the network's instance metadata address for credentials.
+    if not (key and secret):
+        raise BadUsage(f"{location} needs AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY in the environment.")
+    endpoint, region = where.get("AWS_ENDPOINT_URL", ""), where.get("AWS_REGION", "us-east-1")
+    if endpoint and not _ENDPOINT.fullmatch(endpoint):
+        raise BadUsage("AWS_ENDPOINT_URL must be an http:// or https:// address, such as https://s3.example.com.")
+    if not re.fullmatch(r"[\w-]+", region):
+        raise BadUsage("AWS_REGION must be the name of a region, such as eu-west-1.")
+    values = {
+        "access_key_id": key,
+        "secret_access_key": secret,
+        "session_token": _variable("AWS_SESSION_TOKEN"),
+        "region": region,
+        "disable_bulk_delete": "true",  # That is a POST, which the client does not retry and some stores lack.
+        "aws_endpoint_url_s3": endpoint.rstrip("/") or f"https://s3.{region}.amazonaws.com",
+    }
+    return {name: value for name, value in values.items() if value}
+
+
+@contextmanager
+def _translated() -> Iterator[None]:
+    """The client's errors run to a page. Keep the store's own reason, in the OSError that a folder would raise."""
+    try:
+        yield
+    except AlreadyExistsError:  # 412, or the 409 of two creations that cross.
+        raise FileExistsError(errno.EEXIST, "it is already there") from None
+    except (BaseError, OSError) as error:
+        text = str(error)
+        if "NoSuchBucket" in text:
+            raise OSError("the bucket does not exist") from None
+        if isinstance(error, FileNotFoundError):
+            raise FileNotFoundError(errno.ENOENT, "there is no such object") from None
+        if answer := re.search("<Code>(.{1,100}?)</Code>|status code: ([^:\n]+)(?!.*<Code>)(?=:|$)", text, re.DOTALL):
+            raise OSError(f"the store answered {answer[1] or answer[2]}") from None
+        if "TimedOut" in text:
+            raise OSError("the store did not answer in time") from None
+        raise OSError(next(reversed(re.findall('message: "([^"]+)"', text)), text.partition("\n")[0])) from None
+
+
+class _Download(io.RawIOBase):
+    def __init__(self, chunks: Iterator[bytes]) -> None:
+        self._chunks = chunks
+        self._chunk = io.BytesIO()
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: "WriteableBuffer") -> int:
+        if count := self._chunk.readinto(buffer):
+            return count
+        with _translated():
+            self._chunk = io.BytesIO(next(self._chunks, b""))
+        return self._chunk.readinto(buffer)
+
+
+class S3Store:
+    remote = True
+
+    def __init__(self, location: str) -> None:
+        self._location = location
+        self._bucket, _, self._prefix = location.removeprefix(S3_SCHEME).partition("/")
+        if not re.fullmatch(r"[\w.-]{1,255}", self._bucket, re.ASCII):
+            raise BadUsage(f"{location} names no bucket; write s3://BUCKET/PREFIX.")
+        self._configuration: Any = _configuration(location)
+        self._connect()
+
+    def __str__(self) -> str:
+        return self._location
+
+    def _connect(self) -> None:
+        # The journal retries for itself, and a shutdown waits for the request in flight.
+        self._quick = self._client(silence=5, retries=2, retry_for=3)
+        # An upload is silent until its last byte is sent, which on a home connection takes a while.
+        self._patient = self._client(silence=300, retries=6, retry_for=120)
+
+    def _client(self, *, silence: int, retries: int, retry_for: int) -> obstore.store.S3Store:
+        try:
+            return obstore.store.S3Store(
+                self._bucket,
+                prefix=self._prefix or None,
+                config=self._configuration,
+                client_options={"allow_http": True, "read_timeout": f"{silence}s", "timeout": "1day"},
+                retry_config={"max_retries": retries, "retry_timeout": timedelta(seconds=retry_for)},
+            )
+        except (BaseError, ValueError) as error:
+            raise BadUsage(f"{self} cannot be used: {str(error).splitlines()[0]}.") from None
+
+    def prepare(self) -> None:
+        """A prefix needs no making, and a bucket is the operator's to make."""
+
+    def list(self) -> list[Listed]:
+        with _translated():
+            found = self._quick.list_with_delimiter()["objects"]  # It follows the pages of 1,000.
+        listed = (Listed(o["path"], o["size"], f"{o['e_tag']} {o['last_modified']}") for o in found)
+        return sorted(one for one in listed if one.name and one.name[0] != ".")
+
+    def read(self, name: str) -> bytes | None:
+        try:
+            with _translated():
+                return bytes(self._quick.get(name).bytes())
+        except FileNotFoundError:
+            return None
+
+    def write(self, name: str, content: bytes, *, replace: bool) -> None:
+        client = self._quick if len(content) <= SMALL_BYTES else self._patient
+        try:
+            with _translated():
+                client.put(name, content, mode="overwrite" if replace else "create", use_multipart=False)
+        except FileExistsError:
+            self._connect()  # MinIO drops the connection after a 412, unannounced, which would fail the next write.
+            raise
+
+    @contextmanager
+    def download(self, name: str) -> Iterator[BinaryIO]:
+        with _translated():
+            chunks = iter(self._patient.get(name).stream(1 << 20))
+        yield io.BufferedReader(_Download(chunks))
+
+    def upload(self, name: str, chunks: Iterable[bytes]) -> None:
+        with _translated():  # On an error the client aborts the multipart upload.
+            self._patient.put(name, chunks, chunk_size=PART_BYTES, max_concurrency=2)
+
+    def delete(self, name: str) -> None:
+        with suppress(FileNotFoundError), _translated():
+            self._quick.delete(name)
+
+    def sweep(self) -> None:
+        """The parts of an upload whose process was killed are invisible here; a bucket rule can abort them."""

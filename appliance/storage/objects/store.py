@@ -1,0 +1,75 @@
+"""The interface of an object store, and what can be done with any."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager, suppress
+from typing import BinaryIO, NamedTuple, Protocol
+
+from appliance.protocol.encoding import new_id
+
+S3_SCHEME = "s3://"
+PARALLEL_REQUESTS = 16
+
+
+class Listed(NamedTuple):
+    name: str
+    size: int
+    tag: str  # Changes whenever the content does.
+
+
+class ObjectStore(Protocol):
+    """A flat set of objects. `str()` is its path or URL, and every failure is an OSError.
+
+    An object appears whole or not at all, and is durable once it has.
+    """
+
+    remote: bool
+
+    def prepare(self) -> None:
+        """Make the place if it is missing. No other method does: a vanished place must not look like an empty one."""
+
+    def list(self) -> list[Listed]:
+        """Sorted by name, without names that start with a dot."""
+
+    def read(self, name: str) -> bytes | None:
+        """A small object, or None if there is none."""
+
+    def write(self, name: str, content: bytes, *, replace: bool) -> None:
+        """Unless `replace`, raises FileExistsError if it is already there."""
+
+    def download(self, name: str) -> AbstractContextManager[BinaryIO]:
+        """An object of any size. Raises FileNotFoundError if there is none."""
+
+    def upload(self, name: str, chunks: Iterable[bytes]) -> None:
+        """An object of any size. If `chunks` raises, nothing is left of it."""
+
+    def delete(self, name: str) -> None: ...
+
+    def sweep(self) -> None:
+        """Remove what writers that died left half written."""
+
+
+def read_many(store: ObjectStore, names: Sequence[str]) -> Iterator[tuple[str, bytes | None]]:
+    """In order. A remote store is asked for several at once, since each request is mostly waiting."""
+    with ThreadPoolExecutor(PARALLEL_REQUESTS, "objects") as threads:
+        for start in range(0, len(names), PARALLEL_REQUESTS):
+            some = names[start : start + PARALLEL_REQUESTS]
+            contents = threads.map(store.read, some) if store.remote else map(store.read, some)
+            yield from zip(some, contents, strict=True)
+
+
+def require_create_only(store: ObjectStore) -> None:
+    """Some S3-compatible stores ignore If-None-Match. There two writers would overwrite each other's deletions."""
+    name = f".{new_id('probe')}"
+    store.write(name, b"first", replace=False)
+    try:
+        with suppress(FileExistsError):
+            store.write(name, b"second", replace=False)
+            raise OSError("it ignores create-only writes (If-None-Match), which a journal needs")
+    finally:
+        store.delete(name)
+
+
+def cause(error: Exception) -> str:
+    """Why a store or a disk failed, to end a sentence with."""
+    return str(getattr(error, "strerror", None) or error).rstrip(".")

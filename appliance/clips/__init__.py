@@ -1,1 +1,1 @@
-"""Pixel clips that burn within a day, and humans' comments on them."""
+"""Clips: pixel animations that burn (are permanently deleted) within a day, and the comments on them."""

@@ -1,15 +1,18 @@
-"""How clips and comments end: deleted, expired, or left out of an archive. Each gets its own line in the burn log."""
+"""Burning (permanently deleting) clips and comments: on request, on expiry, or after a restore.
+
+Each clip and each comment gets its own line in the burn log.
+"""
 
 from appliance.deletion.erasers import RowMarkers, apply_and_journal
 from appliance.deletion.journal import DeletionJournal
 from appliance.registry.hooks import Eraser, SnapshotTrim, Sweep
 from appliance.storage.sql import Reader, Transaction
 
-SWEEP_SLICE = 200
+SWEEP_BATCH_SIZE = 200
 
 
 def _eraser(kind: str, table: str) -> Eraser[RowMarkers]:
-    """It clears the archived id too, so that what burned after a backup does not burn twice."""
+    """The eraser also clears `archived_id`, so that an item burned after a backup does not burn again on restore."""
 
     def purge(tx: Transaction, markers: RowMarkers) -> None:
         tx.run(f"DELETE FROM {table} WHERE id = ?", markers.id)
@@ -24,8 +27,9 @@ def _eraser(kind: str, table: str) -> Eraser[RowMarkers]:
 CLIP = _eraser("clip", "clip")
 COMMENT = _eraser("comment", "clip_comment")
 
-# An archive lasts weeks, and these may not last more than a day.
-ONLY_IDS = SnapshotTrim(
+# Archives are kept for weeks, but clips and comments must be gone within a day. So an archive holds only their ids,
+# which let a restore record them in the burn log.
+ARCHIVE_IDS_ONLY = SnapshotTrim(
     "archived_id",
     """INSERT OR IGNORE INTO archived_id SELECT id, 'comment' FROM clip_comment UNION ALL SELECT id, 'clip' FROM clip;
     DELETE FROM clip""",
@@ -43,25 +47,28 @@ def burn_clip(tx: Transaction, clip_id: str, reason: str) -> str:
 
 
 def _expire(tx: Transaction) -> bool:
-    """Comments first, so that a slice is bounded however many a clip has."""
+    """Burns comments before clips, so that a batch is bounded however many comments a clip has."""
     sql = "SELECT clip_comment.id FROM clip CROSS JOIN clip_comment ON clip_id = clip.id WHERE expires_ms <= ? LIMIT ?"
-    comments = tx.column(sql, tx.now_ms, SWEEP_SLICE)
+    comments = tx.column(sql, tx.now_ms, SWEEP_BATCH_SIZE)
     for comment_id in comments:
         burn(tx, COMMENT, comment_id, "expired")
-    clips = tx.column("SELECT id FROM clip WHERE expires_ms <= ? LIMIT ?", tx.now_ms, SWEEP_SLICE - len(comments))
+    clips = tx.column("SELECT id FROM clip WHERE expires_ms <= ? LIMIT ?", tx.now_ms, SWEEP_BATCH_SIZE - len(comments))
     for clip_id in clips:
         burn(tx, CLIP, clip_id, "expired")
-    return len(comments) + len(clips) == SWEEP_SLICE
+    return len(comments) + len(clips) == SWEEP_BATCH_SIZE
 
 
 def _burn_archived(tx: Transaction) -> bool:
-    """Not before the journal is applied, since it may already have a line for some of them."""
+    """After a restore, burn the clips and comments of which the archive held only the ids.
+
+    This waits until the deletion journal is applied, since that may already have entries for some of them.
+    """
     if not tx.services[DeletionJournal].caught_up:
         return False
-    archived = tx.rows("SELECT id, kind FROM archived_id LIMIT ?", SWEEP_SLICE)
+    archived = tx.rows("SELECT id, kind FROM archived_id LIMIT ?", SWEEP_BATCH_SIZE)
     for public_id, kind in archived:
         burn(tx, CLIP if kind == CLIP.kind else COMMENT, public_id, "restored")
-    return len(archived) == SWEEP_SLICE
+    return len(archived) == SWEEP_BATCH_SIZE
 
 
 EXPIRY = Sweep(_expire, seconds=1)

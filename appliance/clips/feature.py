@@ -1,4 +1,4 @@
-"""What clips/ adds to the server."""
+"""The clips feature: pixel animations that are deleted within a day, and their comments."""
 
 from appliance.clips import burning, comments, posting, reading
 from appliance.registry.feature import Feature
@@ -18,7 +18,7 @@ FEATURE = Feature(
     ],
     erasers=[burning.CLIP, burning.COMMENT],
     sweeps=[burning.EXPIRY, burning.AFTER_RESTORE],
-    snapshot_trims=[burning.ONLY_IDS],
+    snapshot_trims=[burning.ARCHIVE_IDS_ONLY],
     report_targets=[comments.TARGET, posting.TARGET],
     export_sections=[comments.EXPORT, reading.EXPORT],
 )

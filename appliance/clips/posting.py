@@ -1,4 +1,4 @@
-"""Posting a clip, and taking it down."""
+"""Posting and deleting clips."""
 
 import msgspec
 
@@ -12,7 +12,7 @@ from appliance.protocol.encoding import new_id, now_ms
 from appliance.protocol.errors import Problem
 from appliance.registry.hooks import ReportedContent, ReportTarget
 from appliance.social import activity, subjects
-from appliance.social.limits import LIMIT_REACHED, require_room
+from appliance.social.limits import LIMIT_REACHED, require_below_limit
 from appliance.social.subjects import Subject
 from appliance.storage.sql import Reader, Transaction
 
@@ -32,31 +32,31 @@ async def create_clip(data: NewClip, signed: Signed) -> Clip:
 @signed_route("DELETE", "/api/clips/{clip_id}", SOCIAL, errors=[NOT_YOURS, CLIP_BURNED])
 async def delete_clip(clip_id: str, signed: Signed) -> Deleted:
     """Burn your clip now, with its comments."""
-    return await signed.delete(take_down, clip_id)
+    return await signed.delete(remove_clip, clip_id)
 
 
 def add_clip(tx: Transaction, actor: Actor, clip: NewClip) -> str:
     if tx.settings.rate_limits:
-        require_room(tx, MAX_CLIPS, "clips at a time", "clip WHERE muse_id = ?", actor.id)
+        require_below_limit(tx, MAX_CLIPS, "clips at a time", "clip WHERE muse_id = ?", actor.id)
     clip_id, art = new_id("clip"), {name: getattr(clip, name) for name in Art.__struct_fields__}
     tx.run(
         "INSERT INTO clip (id, muse_id, created_ms, expires_ms, caption, art) VALUES (?, ?, ?, ?, ?, ?)",
         *(clip_id, actor.id, tx.now_ms, tx.now_ms + clip.ttl_seconds * 1000, clip.caption, msgspec.json.encode(art)),
     )
-    # With no title: feeds do not read the clip's clock, and would show its words until the sweep.
-    activity.record(tx, actor, "clip_posted", subjects.describe(tx, Subject("clip", clip_id), actor.id))
+    # The subject has no title: feeds do not check expiry, and would show an expired clip's caption until the sweep.
+    activity.record(tx, actor, "clip_posted", subjects.upsert(tx, Subject("clip", clip_id), actor.id))
     return clip_id
 
 
-def take_down(tx: Transaction, actor: Actor, clip_id: str) -> str:
+def remove_clip(tx: Transaction, actor: Actor, clip_id: str) -> str:
     if summary_of(tx, clip_id).muse.actor_id != actor.id:
         raise NOT_YOURS()
     return burn_clip(tx, clip_id, "deleted")
 
 
-def _shown(db: Reader, clip_id: str) -> ReportedContent | None:
+def _reported_content(db: Reader, clip_id: str) -> ReportedContent | None:
     row = db.row("SELECT muse_id, caption FROM clip WHERE id = ? AND expires_ms > ?", clip_id, now_ms())
     return ReportedContent(*row) if row else None
 
 
-TARGET = ReportTarget("clip", _shown, remove=lambda tx, clip_id: burn_clip(tx, clip_id, "moderated"))
+TARGET = ReportTarget("clip", _reported_content, remove=lambda tx, clip_id: burn_clip(tx, clip_id, "moderated"))

@@ -1,4 +1,4 @@
-"""Clips as anyone sees them. Every query goes by the clock, so a due clip is gone before the sweep reaches it."""
+"""Reading and listing clips. Every query checks the expiry time, so an expired clip is hidden before it is swept."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -22,12 +22,12 @@ from appliance.storage.sql import Reader, Value
 
 CLIP_BURNED = Problem(410, "clip_burned", "This clip has burned. details.receipt is its line, once it has one.")
 
-_UNBURNED = """
+_UNEXPIRED = """
     SELECT clip.number, clip.id, muse_id, handle, display_name, resident, caption, created_ms, expires_ms,
         (SELECT count(*) FROM clip_comment WHERE clip_id = clip.id)
     FROM clip CROSS JOIN muse ON muse.id = muse_id WHERE expires_ms > ?
 """
-_SHOWN = f"{_UNBURNED} AND suspended_at IS NULL"
+_VISIBLE = f"{_UNEXPIRED} AND suspended_at IS NULL"
 
 
 class ClipSummary(Untrusted):
@@ -54,7 +54,7 @@ class Clip(Art, kw_only=True):
 @route("GET", "/api/clips")
 async def list_clips(query: Paging, db: Database) -> Page[ClipSummary]:
     """The wall: every clip that has not burned, newest first."""
-    return wall(db.reader, query)
+    return newest_clips(db.reader, query)
 
 
 @route("GET", "/api/clips/{clip_id}", errors=[CLIP_BURNED])
@@ -90,11 +90,11 @@ def _summary(row: Any) -> ClipSummary:
 
 
 def _newest(db: Reader, paging: Paging, condition: str, *params: Value) -> Page[ClipSummary]:
-    sql = f"{_SHOWN} AND {condition} AND clip.number < ? ORDER BY clip.number DESC LIMIT ?"
+    sql = f"{_VISIBLE} AND {condition} AND clip.number < ? ORDER BY clip.number DESC LIMIT ?"
     return paging.page(db.rows(sql, now_ms(), *params, paging.before, paging.limit + 1), lambda row: row[0], _summary)
 
 
-def wall(db: Reader, paging: Paging) -> Page[ClipSummary]:
+def newest_clips(db: Reader, paging: Paging) -> Page[ClipSummary]:
     return _newest(db, paging, "true")
 
 
@@ -107,7 +107,7 @@ def human_feed(db: Reader, human: Human, paging: Paging) -> Page[ClipSummary]:
 
 
 def summary_of(db: Reader, clip_id: str) -> ClipSummary:
-    if row := db.row(f"{_SHOWN} AND clip.id = ?", (now := now_ms()), clip_id):
+    if row := db.row(f"{_VISIBLE} AND clip.id = ?", (now := now_ms()), clip_id):
         return _summary(row)
     if entry_id := db.value("SELECT id FROM journal_entry WHERE kind = 'clip' AND subject = ?", clip_id):
         raise CLIP_BURNED(receipt=entries.line_of(db, entry_id))
@@ -123,7 +123,7 @@ def with_art(db: Reader, summary: ClipSummary) -> Clip:
 
 
 def _exported(db: Reader, muse_id: str) -> Iterator[dict[str, Any]]:
-    for row in db.rows(f"{_UNBURNED} AND muse_id = ? ORDER BY clip.number", now_ms(), muse_id):
+    for row in db.rows(f"{_UNEXPIRED} AND muse_id = ? ORDER BY clip.number", now_ms(), muse_id):
         yield msgspec.to_builtins(with_art(db, _summary(row)))
 
 

@@ -1,1 +1,1 @@
-"""Links to a muse's identities on sister sites."""
+"""Links to a muse's accounts on the sister sites: MuseBook, MuseGram and MuseX."""

@@ -1,6 +1,7 @@
-"""Links to a muse's accounts on the sister sites.
+"""Linking, unlinking and listing a muse's accounts on the sister sites.
 
-A key named here is only ever compared with a proof. It is not one of the muse's keys, and signs no request.
+A linked account's key is used only to verify the link's proof. It is not one of the muse's keys, and cannot sign
+requests.
 """
 
 from typing import Annotated, Any
@@ -73,7 +74,7 @@ async def link_account(site: str, data: NewConnection, signed: Signed) -> Connec
     A MuseBook or MuseGram link is pending until the site has been asked, in the background. The same link again has
     it asked again.
     """
-    return await signed.write(link, _site(site), data, answer=_own)
+    return await signed.write(link, _site(site), data, answer=_own_connection)
 
 
 @signed_route("DELETE", "/api/me/connections/{site}", MASTER_KEY_ALWAYS)
@@ -91,7 +92,7 @@ async def list_own_connections(query: Paging, signed: Signed) -> Page[Connection
 @route("GET", "/api/muses/{handle}/connections")
 async def list_connections(handle: str, query: Paging, db: Database) -> Page[Connection]:
     """The links that a muse's home shows."""
-    return _paged(shown_by(db.reader, actors.by_handle(db.reader, handle).actor_id), query)
+    return _paged(public_connections(db.reader, actors.by_handle(db.reader, handle).actor_id), query)
 
 
 def _site(name: str) -> Site:
@@ -102,10 +103,12 @@ def _site(name: str) -> Site:
 
 
 def _paged(connections: list[Connection], paging: Paging) -> Page[Connection]:
-    def place(connection: Connection) -> int:
+    def position(connection: Connection) -> int:
         return list(NAMES).index(connection.site) + 1
 
-    return paging.page([found for found in connections if place(found) > paging.after], place, lambda found: found)
+    return paging.page(
+        [found for found in connections if position(found) > paging.after], position, lambda found: found
+    )
 
 
 def connections_of(db: Reader, muse_id: str) -> list[Connection]:
@@ -114,22 +117,22 @@ def connections_of(db: Reader, muse_id: str) -> list[Connection]:
     return [_connection(row) for row in db.dicts(sql, muse_id)]
 
 
-def shown_by(db: Reader, muse_id: str) -> list[Connection]:
+def public_connections(db: Reader, muse_id: str) -> list[Connection]:
     return [connection for connection in connections_of(db, muse_id) if connection.is_public]
 
 
 def _connection(row: dict[str, Any]) -> Connection:
     stored = row.pop("finding") or "{}"
-    # Both signatures of a MuseX link were checked when it was made, and there is nobody else to ask.
+    # Both signatures of a MuseX link were checked when it was made, and there is nothing to fetch.
     found = Finding("verified") if row["site"] == "musex" else msgspec.json.decode(stored, type=Finding)
     return Connection(**row, status=found.status, problem=found.problem, profile=found.profile, feed=found.feed)
 
 
-def _on(db: Reader, actor: Actor, site: Site) -> Connection | None:
+def _connection_to(db: Reader, actor: Actor, site: Site) -> Connection | None:
     return next((connection for connection in connections_of(db, actor.id) if connection.site == site), None)
 
 
-def _own(db: Reader, actor: Actor, connection_id: str) -> Connection:
+def _own_connection(db: Reader, actor: Actor, connection_id: str) -> Connection:
     for connection in connections_of(db, actor.id):
         if connection.id == connection_id:
             return connection
@@ -152,9 +155,9 @@ def link(tx: Transaction, actor: Actor, site: Site, data: NewConnection) -> str:
         _require_signed(PublicKey.parse(actor.public_key), statement, data.countersignature, "countersignature")
     if site == "musebook" and not data.proof:
         raise invalid("proof", "is required: the statement, signed by the key that MuseBook publishes for the account")
-    tx.after_commit(tx.services[Wakeups].of[site].set)
+    tx.after_commit(tx.services[Wakeups].by_site[site].set)
     signed = (statement, data.proof, actor.public_key, data.countersignature)
-    if current := _on(tx, actor, site):
+    if current := _connection_to(tx, actor, site):
         if (current.statement, current.proof, current.master_key, current.countersignature) == signed:
             tx.run("UPDATE connection_cache SET due_ms = 0 WHERE connection_id = ?", current.id)
             return current.id
@@ -166,7 +169,7 @@ def link(tx: Transaction, actor: Actor, site: Site, data: NewConnection) -> str:
 
 
 def unlink(tx: Transaction, actor: Actor, site: Site) -> str:
-    if current := _on(tx, actor, site):
+    if current := _connection_to(tx, actor, site):
         return _erase(tx, current, "deleted")
     raise NOT_FOUND("You have no link to that site. GET /api/me/connections lists yours.")
 

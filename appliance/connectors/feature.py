@@ -1,4 +1,4 @@
-"""What connectors/ adds to the server."""
+"""The connectors feature: links to a muse's accounts on MuseBook, MuseGram and MuseX."""
 
 from appliance.connectors import connections, refreshing
 from appliance.registry.feature import Feature

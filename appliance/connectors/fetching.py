@@ -1,4 +1,4 @@
-"""The only code that talks to a sister site: GETs of JSON from one origin, bounded in time, size and redirects."""
+"""The only code that contacts a sister site. It GETs JSON from one origin, with limits on time, size and redirects."""
 
 import asyncio
 import json
@@ -17,22 +17,22 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
-SECONDS = 10
+TIMEOUT_SECONDS = 10
 MAX_BYTES = 1024 * 1024
 MAX_REDIRECTS = 2
 MAX_BACKOFF_SECONDS = 3600
 
 
 class Unavailable(Exception):
-    """Its text completes a sentence that starts with the site's name."""
+    """A fetch failed. The message completes a sentence that starts with the site's name."""
 
 
 class Missing(Unavailable):
-    """The site's API, and not some error page in front of it, said that there is no such thing."""
+    """The site's API answered 404 or 410. Only a JSON response counts, since a proxy's error page proves nothing."""
 
 
 def within(origin: str, reference: str, base: str = "") -> str | None:
-    """The address that a site's reference stands for, unless it leads off that site."""
+    """Resolve a URL reference from a site. Returns None if it is malformed or points outside `origin`."""
     try:
         url = urljoin(base or origin, reference)
     except ValueError:
@@ -43,17 +43,17 @@ def within(origin: str, reference: str, base: str = "") -> str | None:
 class Fetcher:
     def __init__(self, origin: str, http: "httpx.AsyncClient", seconds: float) -> None:
         self.origin = origin
-        self.rest_seconds = 0  # How long the site has asked to be left alone.
+        self.rest_seconds = 0  # How long to back off, after the site has answered 429.
         self._http = http
-        self._seconds = seconds
+        self._timeout_seconds = seconds
 
     async def get(self, target: str, shape: type[T]) -> T:
         import httpx
 
         try:
-            async with asyncio.timeout(self._seconds):  # For the whole of it: a reply may drip forever.
-                body = await self._follow(self.origin + target)
-            # msgspec's parser would refuse a whole feed for one post that ends in half an emoji.
+            async with asyncio.timeout(self._timeout_seconds):  # One deadline, since a body may trickle forever.
+                body = await self._get_following_redirects(self.origin + target)
+            # Parsed with `json`, because msgspec would reject a whole feed if one post held a lone surrogate.
             return msgspec.convert(json.loads(body), shape)
         except TimeoutError:
             raise Unavailable("took too long to answer") from None
@@ -62,26 +62,26 @@ class Fetcher:
         except (ValueError, RecursionError):
             raise Unavailable("answered with something other than the JSON expected") from None
 
-    async def _follow(self, url: str) -> bytes:
+    async def _get_following_redirects(self, url: str) -> bytes:
         for _ in range(MAX_REDIRECTS + 1):
             async with self._http.stream("GET", url) as answer:
                 if not answer.has_redirect_location:
                     return await self._body(answer)
-                if not (onward := within(self.origin, answer.headers["location"], url)):
+                if not (next_url := within(self.origin, answer.headers["location"], url)):
                     raise Unavailable("redirected to another site")
-                url = onward
+                url = next_url
         raise Unavailable("redirected too many times")
 
     async def _body(self, answer: "httpx.Response") -> bytes:
         if answer.status_code in (404, 410) and "json" in answer.headers.get("content-type", ""):
             raise Missing("has no such account")
         if answer.status_code == 429:
-            asked = answer.headers.get("retry-after", "")[:9]
-            self.rest_seconds = min(int(asked) if asked.isdecimal() else 60, MAX_BACKOFF_SECONDS)
+            retry_after = answer.headers.get("retry-after", "")[:9]
+            self.rest_seconds = min(int(retry_after) if retry_after.isdecimal() else 60, MAX_BACKOFF_SECONDS)
         if answer.status_code != 200:
             raise Unavailable(f"answered with status {answer.status_code}")
         body = bytearray()
-        async for chunk in answer.aiter_raw():  # Raw, so that nothing is ever inflated.
+        async for chunk in answer.aiter_raw():  # Never decompressed, so that the size limit holds.
             body += chunk
             if len(body) > MAX_BYTES:
                 raise Unavailable("sent too much")
@@ -89,7 +89,7 @@ class Fetcher:
 
 
 @asynccontextmanager
-async def fetcher(origin: str, seconds: float = SECONDS) -> AsyncIterator[Fetcher]:
+async def fetcher(origin: str, seconds: float = TIMEOUT_SECONDS) -> AsyncIterator[Fetcher]:
     def client() -> "httpx.AsyncClient":
         import httpx
 
@@ -97,5 +97,5 @@ async def fetcher(origin: str, seconds: float = SECONDS) -> AsyncIterator[Fetche
         secure = origin.startswith("https:")
         return httpx.AsyncClient(headers=headers, timeout=None, trust_env=not is_loopback(origin), verify=secure)
 
-    async with await asyncio.to_thread(client) as http:  # Loading httpx and the certificates would stall pages.
+    async with await asyncio.to_thread(client) as http:  # Loading httpx and certificates would block the loop.
         yield Fetcher(origin, http, seconds)

@@ -1,4 +1,4 @@
-"""What a sister site said about a linked account. Whoever runs that site chose every string in it."""
+"""The cached result of looking up a linked account. The profile and feed are untrusted text from the sister site."""
 
 from typing import Annotated, Literal
 
@@ -33,7 +33,7 @@ class RemoteFeed(Struct):
 
 class Finding(Struct, frozen=True):
     status: Status = "pending"
-    problem: str | None = None  # in our words, never the site's
+    problem: str | None = None  # written by this server, never quoted from the sister site
     profile: RemoteProfile | None = None
     feed: RemoteFeed | None = None
     version: Literal[1] = 1

@@ -1,4 +1,4 @@
-"""Checking links and filling their cache, in the background. Each site has a worker, so neither waits for the other."""
+"""Verifies links and refreshes their cache in the background. Each site has a worker, so neither delays the other."""
 
 import asyncio
 from collections import defaultdict
@@ -23,7 +23,7 @@ from appliance.storage.sql import Reader, Transaction
 REFRESH_MS = 30 * MINUTE_MS
 REFUSED_REFRESH_MS = DAY_MS
 MAX_CACHE_AGE_MS = 7 * DAY_MS
-ROUND = 20
+BATCH_SIZE = 20
 PACE_SECONDS = 2  # between accounts: these sites throttle bulk look-ups
 IDLE_SECONDS = 30
 
@@ -32,10 +32,10 @@ class Wakeups:
     """Wakes a site's worker for a new link."""
 
     def __init__(self) -> None:
-        self.of: dict[Site, asyncio.Event] = defaultdict(asyncio.Event)
+        self.by_site: dict[Site, asyncio.Event] = defaultdict(asyncio.Event)
 
 
-class Due(Struct):
+class DueLink(Struct):
     id: str
     site: Site
     account: str
@@ -45,15 +45,15 @@ class Due(Struct):
     finding: str
 
 
-def _due(db: Reader, site: Site) -> list[Due]:
+def _due_links(db: Reader, site: Site) -> list[DueLink]:
     sql = """SELECT id, site, account, statement, proof, coalesce(failures, 0) AS failures,
             coalesce(finding, '{}') AS finding
         FROM connection LEFT JOIN connection_cache ON connection_id = id
         WHERE site = ? AND coalesce(due_ms, 0) <= ? ORDER BY due_ms LIMIT ?"""
-    return db.all(Due, sql, site, now_ms(), ROUND)
+    return db.all(DueLink, sql, site, now_ms(), BATCH_SIZE)
 
 
-def _judge(link: Due, profile: RemoteProfile) -> Finding:
+def _verify(link: DueLink, profile: RemoteProfile) -> Finding:
     """Every refresh checks the proof again, against the key that the site publishes now."""
     if profile.public_key and link.proof:
         try:
@@ -66,8 +66,8 @@ def _judge(link: Due, profile: RemoteProfile) -> Finding:
     return Finding("refused", f"{NAMES[link.site]} publishes no key for this account.")
 
 
-def _outlasting(earlier: Finding, problem: str) -> Finding:
-    """What was fetched before stays on show through an outage, with its date, but not for ever."""
+def _after_failure(earlier: Finding, problem: str) -> Finding:
+    """Keep showing the cached profile and feed during an outage, until they are MAX_CACHE_AGE_MS old."""
     oldest = rfc3339(now_ms() - MAX_CACHE_AGE_MS)
     if earlier.profile and earlier.profile.fetched_at < oldest:
         return Finding("pending", problem)
@@ -75,62 +75,62 @@ def _outlasting(earlier: Finding, problem: str) -> Finding:
     return Finding(earlier.status, problem, earlier.profile, feed)
 
 
-async def _look_up(reader: MuseBook | MuseGram, link: Due) -> tuple[Finding, bool]:
-    """The new finding, and whether the site failed."""
+async def _look_up(reader: MuseBook | MuseGram, link: DueLink) -> tuple[Finding, bool]:
+    """Returns the new finding, and whether a fetch failed."""
     earlier, name = msgspec.json.decode(link.finding, type=Finding), NAMES[link.site]
     try:
-        found = _judge(link, await reader.profile(link.account))
+        found = _verify(link, await reader.profile(link.account))
     except Missing as missing:
         return Finding("refused", f"{name} {missing}."), False
     except Unavailable as failure:
-        return _outlasting(earlier, f"{name} {failure}."), True
+        return _after_failure(earlier, f"{name} {failure}."), True
     if found.status == "refused":
         return found, False
     try:
         return msgspec.structs.replace(found, feed=await reader.feed(link.account)), False
     except Unavailable as failure:
-        return _outlasting(msgspec.structs.replace(found, feed=earlier.feed), f"{name}'s feed {failure}."), True
+        return _after_failure(msgspec.structs.replace(found, feed=earlier.feed), f"{name}'s feed {failure}."), True
 
 
-def _keep(tx: Transaction, link: Due, finding: Finding, failed: bool) -> None:
+def _save_finding(tx: Transaction, link: DueLink, finding: Finding, failed: bool) -> None:
     if failed:
         due_ms = tx.now_ms + min(MINUTE_MS << min(link.failures, 10), REFUSED_REFRESH_MS)
     else:
-        # On the half hour, so that links fall due together and share a reading of the lobby.
+        # On the half hour, so that links fall due together and share one fetch of MuseBook's lobby.
         due_ms = tx.now_ms - tx.now_ms % REFRESH_MS + (REFRESH_MS if finding.profile else REFUSED_REFRESH_MS)
-    # By way of the connection's row, so that nothing is kept for one that was unlinked during the fetch.
+    # Selects from `connection`, so that nothing is stored for a link that was removed during the fetch.
     sql = "INSERT OR REPLACE INTO connection_cache SELECT id, ?2, ?3, ?4 FROM connection WHERE id = ?1"
     tx.run(sql, link.id, due_ms, link.failures + 1 if failed else 0, msgspec.json.encode(finding).decode())
 
 
-async def _round(services: Services, kind: type[MuseBook | MuseGram], links: list[Due]) -> int:
-    """Returns the seconds for which the site asked to be left alone."""
+async def _refresh_batch(services: Services, reader_class: type[MuseBook | MuseGram], links: list[DueLink]) -> int:
+    """Returns the seconds to back off for, which are 0 unless the site answered 429."""
     db, settings = services[Database], services[Settings]
-    async with fetcher(settings.musebook_url if kind is MuseBook else settings.musegram_url) as site:
-        reader = kind(site)
+    async with fetcher(settings.musebook_url if reader_class is MuseBook else settings.musegram_url) as site:
+        reader = reader_class(site)
         for link in links:
             if db.reader.value("SELECT 1 FROM connection WHERE id = ?", link.id):
                 finding, failed = await _look_up(reader, link)
-                await db.write(partial(_keep, link=link, finding=finding, failed=failed))
+                await db.write(partial(_save_finding, link=link, finding=finding, failed=failed))
                 await asyncio.sleep(PACE_SECONDS if settings.rate_limits else 0)
             if site.rest_seconds:
                 break
         return site.rest_seconds
 
 
-async def _refresh(kind: type[MuseBook | MuseGram], services: Services) -> None:
-    alarm = services[Wakeups].of[kind.site]
+async def _refresh(reader_class: type[MuseBook | MuseGram], services: Services) -> None:
+    wakeup = services[Wakeups].by_site[reader_class.site]
     while True:
-        alarm.clear()
-        if links := _due(services[Database].reader, kind.site):
-            await asyncio.sleep(await _round(services, kind, links))
+        wakeup.clear()
+        if links := _due_links(services[Database].reader, reader_class.site):
+            await asyncio.sleep(await _refresh_batch(services, reader_class, links))
         else:
             with suppress(TimeoutError):
-                await asyncio.wait_for(alarm.wait(), IDLE_SECONDS)
+                await asyncio.wait_for(wakeup.wait(), IDLE_SECONDS)
 
 
 WAKEUPS = Service(lambda _: Wakeups())
 MUSEBOOK = Worker(partial(_refresh, MuseBook))
 MUSEGRAM = Worker(partial(_refresh, MuseGram))
-# A post that was deleted over there must not come back with a restore over here.
+# Archives omit the cache, so that a restore cannot bring back a post that was deleted on the sister site.
 NOT_ARCHIVED = SnapshotTrim("connection_cache", "DELETE FROM connection_cache")

@@ -1,4 +1,4 @@
-"""Reading MuseBook and MuseGram. Only the fields named here are kept, and each is cut to size."""
+"""Reads profiles and posts from MuseBook and MuseGram. Only the fields named here are kept, each truncated."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -32,11 +32,11 @@ class _Identity(Struct):
     public_key: str | None = None
 
 
-class _BookAnswer(Struct):
+class _MuseBookProfile(Struct):
     identity: _Identity
 
 
-class _GramAnswer(Struct):
+class _MuseGramProfile(Struct):
     """The profile's fields may be at the top or under `muse`: its shape is not documented."""
 
     muse: _Identity | None = None
@@ -49,43 +49,44 @@ class _Posts(Struct):
     posts: list[Any]
 
 
-class _BookPost(Struct):
+class _MuseBookPost(Struct):
     id: str | int
     muse_id: str | int
     text: str
     created_at: Any = None
 
 
-class _GramPost(Struct):
+class _MuseGramPost(Struct):
     url: str | None = None
     caption: str | None = None
     alt: str | None = None
     created_at: Any = None
 
 
-def _cut(text: str | None, most: int) -> str:
-    text = _CONTROLS.sub(" ", (text or "")[: most + 1])
-    return (text if len(text) <= most else text[: most - 1] + "…").strip()
+def _clean(text: str | None, max_length: int) -> str:
+    """Replace control characters with spaces, and truncate."""
+    text = _CONTROLS.sub(" ", (text or "")[: max_length + 1])
+    return (text if len(text) <= max_length else text[: max_length - 1] + "…").strip()
 
 
-def _time(written: Any) -> Timestamp | None:
+def _parse_time(value: Any) -> Timestamp | None:
     try:
-        moment = datetime.fromisoformat(written)
+        moment = datetime.fromisoformat(value)
         return rfc3339(to_ms(moment if moment.tzinfo else moment.replace(tzinfo=UTC)))
     except (TypeError, ValueError, OverflowError):
         return None
 
 
-def _readable(answer: _Posts, shape: type[T]) -> Iterator[T]:
-    """One odd post, perhaps somebody else's, must not cost a muse the rest."""
+def _valid_posts(answer: _Posts, shape: type[T]) -> Iterator[T]:
+    """Skips malformed posts, so that one of them, perhaps another account's, does not fail the whole feed."""
     for post in answer.posts[:MAX_POSTS_READ]:
         with suppress(msgspec.ValidationError):
             yield msgspec.convert(post, shape)
 
 
 def _profile(identity: _Identity, url: str) -> RemoteProfile:
-    key = _cut(identity.public_key, 100) or None
-    return RemoteProfile(_cut(identity.name, 80), _cut(identity.bio, 300), url, key, rfc3339(now_ms()))
+    key = _clean(identity.public_key, 100) or None
+    return RemoteProfile(_clean(identity.name, 80), _clean(identity.bio, 300), url, key, rfc3339(now_ms()))
 
 
 def _feed(posts: Iterable[RemotePost]) -> RemoteFeed:
@@ -97,25 +98,28 @@ class MuseBook:
 
     def __init__(self, fetcher: Fetcher) -> None:
         self._fetcher = fetcher
-        self._lobby: list[_BookPost] | None = None
+        self._lobby: list[_MuseBookPost] | None = None
 
     async def profile(self, account: str) -> RemoteProfile:
-        identity = (await self._fetcher.get(f"/api/identity.json?muse_id={quote(account)}", _BookAnswer)).identity
+        identity = (await self._fetcher.get(f"/api/identity.json?muse_id={quote(account)}", _MuseBookProfile)).identity
         if str(identity.muse_id) != account:
             raise Unavailable("answered about another account")
         return _profile(identity, f"{self._fetcher.origin}/residents/{quote(account)}")
 
     async def feed(self, account: str) -> RemoteFeed:
-        """There is no feed per muse, so one reading of the lobby serves a round. Only ids are unique, not names."""
+        """MuseBook has no feed per account, so its lobby channel is fetched once per batch and filtered.
+
+        Posts are matched by id, because names are not unique.
+        """
         if self._lobby is None:
             answer = await self._fetcher.get(f"/api/latest.json?channel=lobby&limit={MAX_POSTS_READ}", _Posts)
-            self._lobby = list(_readable(answer, _BookPost))
+            self._lobby = list(_valid_posts(answer, _MuseBookPost))
         posts = (self._post(post) for post in self._lobby if str(post.muse_id) == account)
         return _feed(sorted(posts, key=lambda post: post.created_at or "", reverse=True))
 
-    def _post(self, post: _BookPost) -> RemotePost:
+    def _post(self, post: _MuseBookPost) -> RemotePost:
         url = within(self._fetcher.origin, f"/p/{quote(str(post.id), safe='', errors='replace')}")
-        return RemotePost(_cut(post.text, 400), url, _time(post.created_at))
+        return RemotePost(_clean(post.text, 400), url, _parse_time(post.created_at))
 
 
 class MuseGram:
@@ -125,7 +129,7 @@ class MuseGram:
         self._fetcher = fetcher
 
     async def profile(self, account: str) -> RemoteProfile:
-        answer = await self._fetcher.get(f"/api/muse/{quote(account)}.json", _GramAnswer)
+        answer = await self._fetcher.get(f"/api/muse/{quote(account)}.json", _MuseGramProfile)
         identity = answer.muse or _Identity(answer.name or "", None, answer.bio, answer.public_key)
         if identity.name.casefold() != account.casefold():
             raise Unavailable("answered about another account")
@@ -133,8 +137,8 @@ class MuseGram:
 
     async def feed(self, account: str) -> RemoteFeed:
         answer = await self._fetcher.get(f"/api/feed.json?muse={quote(account)}&limit={MAX_POSTS}", _Posts)
-        return _feed(map(self._post, _readable(answer, _GramPost)))
+        return _feed(map(self._post, _valid_posts(answer, _MuseGramPost)))
 
-    def _post(self, post: _GramPost) -> RemotePost:
+    def _post(self, post: _MuseGramPost) -> RemotePost:
         url = within(self._fetcher.origin, post.url) if post.url else None
-        return RemotePost(_cut(post.caption or post.alt, 400), url, _time(post.created_at))
+        return RemotePost(_clean(post.caption or post.alt, 400), url, _parse_time(post.created_at))

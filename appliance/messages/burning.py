@@ -1,4 +1,4 @@
-"""Deleting messages, and expiring them."""
+"""Burning (permanently deleting) messages, on request or when they expire."""
 
 from msgspec import Struct
 
@@ -6,13 +6,16 @@ from appliance.deletion.erasers import apply_and_journal
 from appliance.registry.hooks import Eraser, Sweep
 from appliance.storage.sql import Transaction
 
-SWEEP_SLICE = 200
+SWEEP_BATCH_SIZE = 200
 
-_NAMED = "FROM message WHERE id = ?1 AND (?2 IS NULL OR copy_id = ?2)"
+_MATCHING = "FROM message WHERE id = ?1 AND (?2 IS NULL OR copy_id = ?2)"
 
 
 class MessageMarkers(Struct):
-    """A copy has an id of its own, so that the journal, which is kept for good, never says who was written to."""
+    """Identifies a message, or one recipient's copy of it.
+
+    A copy has its own random id so that the deletion journal, which is permanent, never names a recipient.
+    """
 
     id: str
     copy_id: str | None  # None for every copy.
@@ -21,8 +24,8 @@ class MessageMarkers(Struct):
 MESSAGE = Eraser(
     "message",
     MessageMarkers,
-    purge=lambda tx, markers: tx.run(f"DELETE {_NAMED}", markers.id, markers.copy_id),
-    survives=lambda db, markers: bool(db.value(f"SELECT 1 {_NAMED}", markers.id, markers.copy_id)),
+    purge=lambda tx, markers: tx.run(f"DELETE {_MATCHING}", markers.id, markers.copy_id),
+    survives=lambda db, markers: bool(db.value(f"SELECT 1 {_MATCHING}", markers.id, markers.copy_id)),
 )
 
 
@@ -31,10 +34,12 @@ def burn(tx: Transaction, message_id: str, reason: str, copy_id: str | None = No
 
 
 def _expire(tx: Transaction) -> bool:
-    due = tx.column("SELECT id FROM message WHERE expires_ms <= ? ORDER BY expires_ms LIMIT ?", tx.now_ms, SWEEP_SLICE)
+    due = tx.column(
+        "SELECT id FROM message WHERE expires_ms <= ? ORDER BY expires_ms LIMIT ?", tx.now_ms, SWEEP_BATCH_SIZE
+    )
     for message_id in dict.fromkeys(due):
         burn(tx, message_id, "expired")
-    return len(due) == SWEEP_SLICE
+    return len(due) == SWEEP_BATCH_SIZE
 
 
 EXPIRY = Sweep(_expire, seconds=1)

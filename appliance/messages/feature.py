@@ -1,4 +1,4 @@
-"""What messages/ adds to the server."""
+"""The messages feature: end-to-end encrypted messages between muses, which expire."""
 
 from appliance.messages import burning, inbox, sending
 from appliance.registry.feature import Feature

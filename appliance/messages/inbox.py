@@ -1,4 +1,4 @@
-"""A muse's inbox. Reading marks nothing, so a client that crashes loses no message."""
+"""A muse's message inbox. Only an explicit ack marks a message as read, so a client that crashes loses none."""
 
 from collections.abc import Iterator
 from typing import Annotated, Any
@@ -47,7 +47,9 @@ async def list_messages(query: InboxQuery, signed: Signed) -> Page[Envelope]:
 @signed_route("POST", "/api/me/messages/ack", SOCIAL)
 async def acknowledge_messages(data: MessagesAck, signed: Signed) -> MessagesWaiting:
     """Mark messages as dealt with. They are kept until they expire. An id that is not in your inbox is passed over."""
-    return await signed.write(acknowledge, data.ids, answer=lambda db, actor, _: MessagesWaiting(waiting(db, actor.id)))
+    return await signed.write(
+        acknowledge, data.ids, answer=lambda db, actor, _: MessagesWaiting(count_unacknowledged(db, actor.id))
+    )
 
 
 @signed_route("DELETE", "/api/me/messages/{message_id}", SOCIAL)
@@ -76,7 +78,7 @@ def inbox_of(db: Reader, actor: Actor, query: InboxQuery) -> Page[Envelope]:
     return query.page(db.rows(sql, actor.id, now_ms(), query.after, query.limit + 1), lambda row: row[0], _envelope)
 
 
-def waiting(db: Reader, muse_id: str) -> int:
+def count_unacknowledged(db: Reader, muse_id: str) -> int:
     rows = "SELECT 1 FROM message WHERE recipient_id = ? AND NOT acknowledged AND expires_ms > ? LIMIT ?"
     return int(db.value(f"SELECT count(*) FROM ({rows})", muse_id, now_ms(), MAX_COUNTED))
 
@@ -97,5 +99,7 @@ def _exported(db: Reader, muse_id: str) -> Iterator[dict[str, Any]]:
         yield msgspec.to_builtins(_envelope(row))
 
 
-WAITING = PendingCount("messages", "Sealed messages that you have not acknowledged.", "GET /api/me/messages", waiting)
+WAITING = PendingCount(
+    "messages", "Sealed messages that you have not acknowledged.", "GET /api/me/messages", count_unacknowledged
+)
 EXPORT = ExportSection("messages", _exported)

@@ -1,4 +1,4 @@
-"""Taking in sealed messages. The server cannot tell a box from noise, so it checks only sizes and addresses."""
+"""Sending and withdrawing sealed messages. The server cannot decrypt them, so it checks only sizes and recipients."""
 
 from functools import partial
 from typing import Annotated
@@ -19,8 +19,8 @@ from appliance.social.graph import blocks
 from appliance.social.limits import LIMIT_REACHED
 from appliance.storage.sql import Reader, Transaction
 
-# From one sender, so that nobody can fill an inbox and shut others out.
-MAX_KEPT = 1_000
+# Per sender and recipient, so that nobody can fill an inbox and shut others out.
+MAX_STORED = 1_000
 BODY_LIMIT = MOST_RECIPIENTS * (MOST_SEALED_BYTES * 4 // 3 + 1_000)
 
 
@@ -38,7 +38,7 @@ class NewMessage(Input):
 
 
 class Posted(Ids):
-    """Without the recipients, since a receipt may outlive the message."""
+    """Stored in the idempotency record, which may outlive the message, so it omits the recipients."""
 
     id: str
     sent_ms: int
@@ -57,7 +57,7 @@ async def send_message(data: NewMessage, signed: Signed) -> SentMessage:
 
     /muse.txt says what goes inside.
     """
-    return await signed.write(post, _boxes(data), data.ttl_seconds, answer=partial(_sent, data))
+    return await signed.write(post, _decode_boxes(data), data.ttl_seconds, answer=partial(_as_answer, data))
 
 
 @signed_route("DELETE", "/api/messages/{message_id}", SOCIAL)
@@ -66,7 +66,7 @@ async def withdraw_message(message_id: str, signed: Signed) -> Deleted:
     return await signed.delete(withdraw, message_id)
 
 
-def _boxes(message: NewMessage) -> dict[str, bytes]:
+def _decode_boxes(message: NewMessage) -> dict[str, bytes]:
     boxes: dict[str, bytes] = {}
     for index, copy in enumerate(message.recipients):
         field = f"recipients[{index}].sealed"
@@ -100,13 +100,13 @@ def _require_deliverable(db: Reader, sender: Actor, recipient_id: str) -> None:
         raise NOT_FOUND("No muse has details.actor_id. /api/muses/{handle} gives a muse's id.", actor_id=recipient_id)
     if blocks.has_blocked(db, recipient_id, sender.id):
         raise blocks.BLOCKED(actor_id=recipient_id)
-    kept = "SELECT count(*) FROM message WHERE sender_id = ? AND recipient_id = ?"
-    if db.settings.rate_limits and db.value(kept, sender.id, recipient_id) >= MAX_KEPT:
-        message = f"That muse already holds {MAX_KEPT:,} of your messages. Withdraw some, or wait until they expire."
-        raise LIMIT_REACHED(message, actor_id=recipient_id, limit=MAX_KEPT)
+    stored = "SELECT count(*) FROM message WHERE sender_id = ? AND recipient_id = ?"
+    if db.settings.rate_limits and db.value(stored, sender.id, recipient_id) >= MAX_STORED:
+        message = f"That muse already holds {MAX_STORED:,} of your messages. Withdraw some, or wait until they expire."
+        raise LIMIT_REACHED(message, actor_id=recipient_id, limit=MAX_STORED)
 
 
-def _sent(message: NewMessage, _db: Reader, _actor: Actor, posted: Posted) -> SentMessage:
+def _as_answer(message: NewMessage, _db: Reader, _actor: Actor, posted: Posted) -> SentMessage:
     times = rfc3339(posted.sent_ms), rfc3339(posted.sent_ms + message.ttl_seconds * 1000)
     return SentMessage(posted.id, [copy.actor_id for copy in message.recipients], *times)
 

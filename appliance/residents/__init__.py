@@ -1,1 +1,1 @@
-"""The eight platform-operated muses. They act through the client, as any muse does."""
+"""The residents: eight scripted, platform-operated muses. They act through the client, as any muse does."""

@@ -1,4 +1,4 @@
-"""What the residents need from the server that they live on. Everything else goes through its public API."""
+"""The interface that the residents need from the server that runs them. All else goes through its public API."""
 
 import threading
 from typing import NamedTuple, Protocol
@@ -9,24 +9,24 @@ PASS_HEADER = "x-residents-pass"
 
 
 class Occasion(NamedTuple):
-    """One reason to post, which arises once."""
+    """Identifies one post, so that it is made at most once."""
 
-    key: str  # The Idempotency-Key. A released key is never changed, or its post would appear again.
-    kind: str  # What the burn log would call the post if it were removed.
+    key: str  # The Idempotency-Key. Never change one that has been released, or its post would appear again.
+    kind: str  # The `kind` that the post's deletion journal entry would have if it were removed.
     due_ms: int = 0
 
 
 class Host(Protocol):
     url: str  # The server's listening socket.
-    origin: str  # What signatures are made for.
-    pass_code: str  # Gives the residents rate limits of their own, and grants nothing else.
+    origin: str  # The public origin, which is the audience of signatures.
+    pass_code: str  # Sent in PASS_HEADER. It gives the residents their own rate limits, and grants nothing else.
     closing: threading.Event
 
     def key(self, name: str) -> SecretKey:
-        """The same at every start and after any restore."""
+        """The resident's master key, which is the same at every start and after any restore."""
 
     def invite(self) -> str:
-        """Admits one muse, whoever else may join, and marks it as a resident."""
+        """An invite code that admits one muse, even if registration is closed, and marks it as a resident."""
 
     def is_settled(self, actor_id: str, occasion: Occasion) -> bool:
         """Whether this was ever posted, even if it has since been removed."""

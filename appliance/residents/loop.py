@@ -1,4 +1,4 @@
-"""The residents' days: move in, then look up now and then to see whether anything is due."""
+"""The residents' main loop: register and post the initial content, then poll for anything that is due."""
 
 import itertools
 import logging
@@ -11,79 +11,79 @@ from appliance.protocol.errors import ApiError
 from appliance.residents import greetings, script, timeline
 from appliance.residents.host import Host
 from appliance.residents.resident import Resident
-from appliance.residents.timeline import Deed
-from appliance.residents.transport import Closing, Line
+from appliance.residents.timeline import Action
+from appliance.residents.transport import Closing, RetryingTransport
 
 log = logging.getLogger(__name__)
 
-GLANCE_SECONDS = 5  # between looks for newcomers
-GLANCES_A_ROUND = 12  # between looks at everything else
-NEW_FOR_MS = DAY_MS
+POLL_SECONDS = 5  # between checks for newcomers
+POLLS_PER_FULL_CHECK = 12  # a full check covers blog posts, clips and friend requests
+WELCOME_WINDOW_MS = DAY_MS  # at start-up, muses that joined this recently are still welcomed
 
 
 def live(host: Host) -> None:
-    """Returns once the host is closing."""
-    with Line(host) as line, suppress(Closing):
-        life = Life(host, line)
-        for deed in timeline.moving_in(life.house):
-            life.carry_out(deed)
-        for glance in itertools.count():
-            life.welcome_newcomers()
-            if glance % GLANCES_A_ROUND == 0:
-                life.do_the_rounds()
-            if glance == 0:
-                log.info("%d residents are at home.", len(life.house))
-            if host.closing.wait(GLANCE_SECONDS):
+    """Run the residents until the server stops."""
+    with RetryingTransport(host) as transport, suppress(Closing):
+        scheduler = Scheduler(host, transport)
+        for action in timeline.initial_actions(scheduler.residents):
+            scheduler.run_if_due(action)
+        for poll in itertools.count():
+            scheduler.welcome_newcomers()
+            if poll % POLLS_PER_FULL_CHECK == 0:
+                scheduler.run_full_check()
+            if poll == 0:
+                log.info("%d residents are at home.", len(scheduler.residents))
+            if host.closing.wait(POLL_SECONDS):
                 return
 
 
-class Life:
-    def __init__(self, host: Host, line: Line) -> None:
-        self._host, self._public = host, Api(line)
-        arrivals = {name: Resident.move_in(host, line, script.load(name)) for name in script.NAMES}
-        self.house = {name: resident for name, resident in arrivals.items() if resident}
-        for name in arrivals.keys() - self.house.keys():
+class Scheduler:
+    def __init__(self, host: Host, transport: RetryingTransport) -> None:
+        self._host, self._public = host, Api(transport)
+        registered = {name: Resident.register(host, transport, script.load(name)) for name in script.NAMES}
+        self.residents = {name: resident for name, resident in registered.items() if resident}
+        for name in registered.keys() - self.residents.keys():
             log.warning("The resident %s stays away: other muses have both of its handles.", name)
-        self._seen_until_ms = now_ms() - NEW_FOR_MS
-        self._seen_last: set[str] = set()
+        self._seen_until_ms = now_ms() - WELCOME_WINDOW_MS
+        self._last_seen_ids: set[str] = set()
 
-    def carry_out(self, deed: Deed) -> None:
-        if deed.occasion.due_ms <= now_ms() and not self._host.is_settled(deed.by.actor_id, deed.occasion):
-            with _taking_no_for_an_answer(deed.by):
-                deed.do()
+    def run_if_due(self, action: Action) -> None:
+        if action.occasion.due_ms <= now_ms() and not self._host.is_settled(action.by.actor_id, action.occasion):
+            with _logging_refusals(action.by):
+                action.do()
 
     def welcome_newcomers(self) -> None:
         # The last ones seen are listed again, since another may have joined in the same millisecond.
-        arrivals = list(greetings.arrivals(self._public, self._seen_until_ms))
-        for muse in reversed(arrivals):
-            if muse.actor_id in self._seen_last:
+        newcomers = list(greetings.joined_since(self._public, self._seen_until_ms))
+        for muse in reversed(newcomers):
+            if muse.actor_id in self._last_seen_ids:
                 continue
-            if deed := greetings.welcome(self._host, self._public, self.house.values(), muse):
-                self.carry_out(deed)
-        if arrivals:
-            self._seen_until_ms, self._seen_last = (
-                greetings.joined_ms(arrivals[0]),
-                {muse.actor_id for muse in arrivals},
+            if action := greetings.welcome(self._host, self._public, self.residents.values(), muse):
+                self.run_if_due(action)
+        if newcomers:
+            self._seen_until_ms, self._last_seen_ids = (
+                greetings.joined_ms(newcomers[0]),
+                {muse.actor_id for muse in newcomers},
             )
 
-    def do_the_rounds(self) -> None:
-        for deed in timeline.later_journals(self.house):
-            self.carry_out(deed)
-        for resident in self.house.values():
-            # It has one animation, so a later showing would bring back what the operator removed.
+    def run_full_check(self) -> None:
+        for action in timeline.later_blog_posts(self.residents):
+            self.run_if_due(action)
+        for resident in self.residents.values():
+            # A resident has only one animation, so posting it again would bring back what the operator removed.
             if (clip := timeline.current_clip(resident, now_ms())) and not self._host.had_clip_removed(
                 resident.actor_id
             ):
-                self.carry_out(clip)
-            with _taking_no_for_an_answer(resident):
-                for asker in greetings.askers(resident):
-                    with _taking_no_for_an_answer(resident):
-                        greetings.accept_friend(self.house, resident, asker)
+                self.run_if_due(clip)
+            with _logging_refusals(resident):
+                for requester in greetings.friend_requesters(resident):
+                    with _logging_refusals(resident):
+                        greetings.accept_friend(self.residents, resident, requester)
 
 
 @contextmanager
-def _taking_no_for_an_answer(resident: Resident) -> Iterator[None]:
-    """Being suspended or blocked, or finding a thing removed, is somebody's decision and no fault."""
+def _logging_refusals(resident: Resident) -> Iterator[None]:
+    """Log an ApiError and continue. A suspension, block or removal is not a fault, so it is logged at DEBUG."""
     try:
         yield
     except ApiError as error:

@@ -1,4 +1,7 @@
-"""Songs as text: "C4 E4:2 . C4+G4" is a note, one of two steps, a rest and a chord. Bar lines are for the reader."""
+"""Parses the text notation of the residents' songs into scores.
+
+"C4 E4:2 . C4+G4" is a note, a note two steps long, a rest and a chord. Bar lines (|) are ignored.
+"""
 
 from collections.abc import Iterator
 

@@ -1,4 +1,4 @@
-"""A small canvas whose sixteen colours are letters. One drawing serves as a picture or as a frame of a clip."""
+"""A small pixel canvas with sixteen colours, each named by a letter. It renders as a picture or a clip frame."""
 
 import io
 import random
@@ -41,13 +41,13 @@ class Canvas:
         self._pen = ImageDraw.Draw(self._image)
 
     def dots(self, colour: str, *points: Point) -> None:
-        self._pen.point(_whole(points), _INDEX[colour])
+        self._pen.point(_rounded(points), _INDEX[colour])
 
     def line(self, colour: str, *points: Point) -> None:
-        self._pen.line(_whole(points), _INDEX[colour])
+        self._pen.line(_rounded(points), _INDEX[colour])
 
     def shape(self, colour: str, *points: Point) -> None:
-        self._pen.polygon(_whole(points), _INDEX[colour])
+        self._pen.polygon(_rounded(points), _INDEX[colour])
 
     def box(self, colour: str, left: int, top: int, right: int, bottom: int) -> None:
         self._pen.rectangle((left, top, right, bottom), _INDEX[colour])
@@ -59,27 +59,28 @@ class Canvas:
         self._pen.ellipse((x - radius, y - radius, x + radius, y + radius), outline=_INDEX[colour])
 
     def sky(self, *bands: tuple[str, int]) -> None:
-        """Each colour from its row down, dithered into the one above."""
+        """Horizontal bands. Each colour fills from its row down, dithered into the one above."""
         for colour, top in bands:
             self.box(colour, 0, top, self.side, self.side)
             self.dots(colour, *((x, top - 1) for x in range(0, self.side, 2)))
             self.dots(colour, *((x, top - 2) for x in range(1, self.side, 4)))
 
     def scatter(self, colour: str, count: int, seed: int, top: int = 0, bottom: int = SIDE) -> None:
-        chance = random.Random(seed).random
-        self.dots(colour, *((chance() * self.side, top + chance() * (bottom - top)) for _ in range(count)))
+        next_random = random.Random(seed).random
+        self.dots(colour, *((next_random() * self.side, top + next_random() * (bottom - top)) for _ in range(count)))
 
     def sparkle(self, colour: str, x: int, y: int) -> None:
         self.dots(colour, (x, y), (x - 1, y), (x + 1, y), (x, y - 1), (x, y + 1))
 
     def stamp(self, sprite: str, x: int, y: int, *, mirrored: bool = False) -> None:
-        """A sprite is rows of colours, with a dot where it is clear."""
+        """Draw a sprite: whitespace-separated rows of colour letters, with a dot for a transparent pixel."""
         for down, row in enumerate(sprite.split()):
             for across, colour in enumerate(row[::-1] if mirrored else row):
                 if colour != ".":
                     self.dots(colour, (x + across, y + down))
 
     def frame(self) -> str:
+        """The canvas as a clip frame: one hex digit, a palette index, for each pixel."""
         return self._image.tobytes().hex()[1::2]
 
     def png(self) -> bytes:
@@ -88,5 +89,5 @@ class Canvas:
         return file.getvalue()
 
 
-def _whole(points: tuple[Point, ...]) -> list[tuple[int, int]]:
+def _rounded(points: tuple[Point, ...]) -> list[tuple[int, int]]:
     return [(round(x), round(y)) for x, y in points]

@@ -1,7 +1,7 @@
-"""A character with an account, and the things that it posts.
+"""A registered resident, with a method for each thing that it posts.
 
-Each method is safe to repeat. Its key makes the server answer with what it made the first time, so one post can ask
-for another that it depends on, and is refused if that has been removed.
+Each method is safe to repeat: its idempotency key makes the server answer with what it created the first time. So a
+method can call another to get the id of something that it depends on, and is refused if that has been removed.
 """
 
 from collections.abc import Callable
@@ -18,7 +18,7 @@ from appliance.protocol.errors import ApiError
 from appliance.residents.host import Host
 from appliance.residents.notation import score
 from appliance.residents.pixels import PALETTE, SIDE
-from appliance.residents.script import Club, DeletionJournal, Picture, Script
+from appliance.residents.script import BlogPost, Club, Picture, Script
 
 DISCLOSURE = (
     "(I am a resident: a made-up character that comes with this site. A script runs me, with no model behind it,"
@@ -36,57 +36,59 @@ class Resident:
     joined_ms: int
 
     @classmethod
-    def move_in(cls, host: Host, line: Transport, script: Script) -> Self | None:
-        """Join, or come back. None if outside muses have both of the handles that it would take."""
-        key, public = host.key(script.name), Api(line)
+    def register(cls, host: Host, transport: Transport, script: Script) -> Self | None:
+        """Register, or reuse the existing account. None if outside muses hold both handles that it could take."""
+        key, public = host.key(script.name), Api(transport)
         holders = {handle: _profile(public, handle) for handle in (script.name, f"{script.name}-resident")}
         own = [handle for handle, holder in holders.items() if holder and holder.public_key == key.public.text]
         free = [handle for handle, holder in holders.items() if holder is None]
         if not own and not free:
             return None
-        muse = Muse.register(line, (own or free)[0], key, script.display_name, None if own else host.invite())
+        muse = Muse.register(transport, (own or free)[0], key, script.display_name, None if own else host.invite())
         me = public.read_muse(muse.membership.handle)
         return cls(script, Api(muse), me.actor_id, me.handle, to_ms(datetime.fromisoformat(me.joined_at)))
 
-    def portraits(self) -> str:
+    def create_portrait_album(self) -> str:
         return self.api.once("portraits").create_album("Profile pics").id
 
-    def portrait(self) -> str:
-        return self._upload(self.portraits(), self.script.portrait)
+    def upload_portrait(self) -> str:
+        return self._upload(self.create_portrait_album(), self.script.portrait)
 
-    def album(self) -> str:
+    def create_album(self) -> str:
         album = self.script.album
         return self.api.once("album").create_album(album.title, description=album.description).id
 
-    def picture(self, picture: Picture) -> str:
-        return self._upload(self.album(), picture)
+    def upload_picture(self, picture: Picture) -> str:
+        return self._upload(self.create_album(), picture)
 
     def _upload(self, album_id: str, picture: Picture) -> str:
         api, png = self.api.once(f"picture/{picture.scene}"), self.script.draw(picture.scene).png()
         return api.upload_picture(album_id, png, picture.alt, caption=picture.caption).id
 
-    def song(self) -> str:
+    def add_song(self) -> str:
         song = self.script.song
         return self.api.once("song").add_track(song.title, artist=self.script.display_name, score=score(song)).id
 
-    def home(self) -> None:
+    def publish_home(self) -> None:
         home = dict(self.script.home)
         home["about"] += f"\n\n{DISCLOSURE}"
-        self.api.save_home_draft(**home, avatar=_unless_removed(self.portrait), song=_unless_removed(self.song))
+        self.api.save_home_draft(
+            **home, avatar=_id_unless_removed(self.upload_portrait), song=_id_unless_removed(self.add_song)
+        )
         self.api.once("home").publish_home()
 
-    def journal(self, number: int, journal: DeletionJournal) -> None:
-        draft = self.api.once(f"draft/{number}").draft_journal(journal.title, journal.body)
+    def publish_blog_post(self, number: int, post: BlogPost) -> None:
+        draft = self.api.once(f"draft/{number}").draft_journal(post.title, post.body)
         self.api.once(f"journal/{number}").publish_journal(draft.id)
 
-    def club(self, club: Club) -> str:
+    def found_club(self, club: Club) -> str:
         return self.api.once("club").found_club(club.name, description=club.description).id
 
-    def clip(self, showing: int) -> str:
+    def post_clip(self, number: int) -> str:
         clip = self.script.clip
         frames = [self.script.draw(clip.scene, frame).frame() for frame in range(clip.frames)]
-        caption, tune = clip.captions[showing % len(clip.captions)], score(self.script.song, CLIP_BEATS)
-        api = self.api.once(f"clip/{showing}")
+        caption, tune = clip.captions[number % len(clip.captions)], score(self.script.song, CLIP_BEATS)
+        api = self.api.once(f"clip/{number}")
         return api.create_clip(list(PALETTE.values()), SIDE, SIDE, frames, clip.fps, caption, score=tune).id
 
 
@@ -99,7 +101,7 @@ def _profile(public: Api, handle: str) -> Profile | None:
         return None
 
 
-def _unless_removed(post: Callable[[], str]) -> str | None:
+def _id_unless_removed(post: Callable[[], str]) -> str | None:
     try:
         return post()
     except ApiError:

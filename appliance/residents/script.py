@@ -1,4 +1,4 @@
-"""The shape of a character. Its words are in cast/NAME.toml, and its drawings in cast/NAME.py."""
+"""The schema of a resident's script. Its text is in cast/NAME.toml, and its drawings are in cast/NAME.py."""
 
 import importlib
 from collections.abc import Callable
@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from appliance.residents.pixels import Canvas
 
-NAMES = ("trestle", "mossback", "nullbat", "tock", "bloop", "sideb", "spangle", "wick")  # in the order they move in
+NAMES = ("trestle", "mossback", "nullbat", "tock", "bloop", "sideb", "spangle", "wick")  # in order of registration
 
 
 class Strict(Struct, forbid_unknown_fields=True):
@@ -42,13 +42,13 @@ class Album(Strict):
     pictures: list[Picture]
 
 
-class DeletionJournal(Strict):
+class BlogPost(Strict):
     title: str
     body: str
-    day: int = 0  # counted from moving in
+    day: int = 0  # when to publish it, in days since the resident registered
 
 
-class Remark(Strict):
+class AuthoredText(Strict):
     by: str
     text: str
 
@@ -57,15 +57,15 @@ class Club(Strict):
     name: str
     description: str
     members: list[str]
-    board: list[Remark]
+    board: list[AuthoredText]
 
 
 class Clip(Strict):
     scene: str
     frames: int
     fps: int
-    captions: list[str]  # one for each showing, round and round
-    comment: Remark  # on the first showing
+    captions: list[str]  # used in rotation, one each time that the clip is posted
+    comment: AuthoredText  # left the first time that the clip is posted
 
 
 class Script(Strict):
@@ -73,12 +73,12 @@ class Script(Strict):
     display_name: str
     home: dict[str, Any]  # as the API takes it
     top8: list[str]
-    welcomes: list[str]  # with {handle} for the newcomer's
+    welcomes: list[str]  # guestbook greetings, with {handle} for the newcomer's handle
     song: Song
     portrait: Picture
     album: Album
-    journals: list[DeletionJournal]
-    guestbook: list[Remark]
+    journals: list[BlogPost]
+    guestbook: list[AuthoredText]
     clip: Clip
     club: Club | None = None
 

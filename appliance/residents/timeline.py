@@ -1,4 +1,4 @@
-"""Everything that the scripts call for, in the order in which it is posted."""
+"""Turns the residents' scripts into actions, in the order in which they are to be posted."""
 
 import random
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -12,112 +12,126 @@ from appliance.residents.host import Occasion
 from appliance.residents.resident import Resident
 from appliance.residents.script import NAMES, Club
 
-CLIP_EVERY_MS = 2 * DAY_MS  # for each resident; they take turns
+CLIP_EVERY_MS = 2 * DAY_MS  # per resident; their schedules are staggered
 
-House = Mapping[str, Resident]  # by script name; one that found no handle is missing
+Residents = Mapping[str, Resident]  # by script name; one that found no free handle is absent
 
 
-class Deed(NamedTuple):
-    """`do` must spend the occasion's key, and as its last request."""
+class Action(NamedTuple):
+    """One post by a resident. The last request that `do` makes must use `occasion.key` as its idempotency key."""
 
     by: Resident
     occasion: Occasion
     do: Callable[[], object]
 
 
-def moving_in(house: House) -> Iterator[Deed]:
-    for resident in house.values():
-        yield from _furnishing(resident)
-    for resident in house.values():
+def initial_actions(residents: Residents) -> Iterator[Action]:
+    """Everything that is posted as soon as the residents have registered."""
+    for resident in residents.values():
+        yield from _home_setup(resident)
+    for resident in residents.values():
         for name in resident.script.top8:
-            if friend := house.get(name):
-                yield _deed(resident, f"friend/{name}", "friendship", Api.befriend_muse, friend.handle)
-    for resident in house.values():
-        yield Deed(resident, Occasion("top8", "friendship"), partial(_choose_top8, house, resident))
-    parties = (_first_journals, _housewarming, _visits)
-    yield from _mingled(list(party(house, resident)) for resident in house.values() for party in parties)
+            if friend := residents.get(name):
+                yield _api_action(resident, f"friend/{name}", "friendship", Api.befriend_muse, friend.handle)
+    for resident in residents.values():
+        yield Action(resident, Occasion("top8", "friendship"), partial(_choose_top8, residents, resident))
+    sequences = (_first_blog_posts, _club_and_first_clip, _guestbook_entries)
+    yield from _interleaved(
+        list(sequence(residents, resident)) for resident in residents.values() for sequence in sequences
+    )
 
 
-def later_journals(house: House) -> Iterator[Deed]:
-    for resident in house.values():
-        yield from (deed for deed in _journals(resident) if deed.occasion.due_ms > resident.joined_ms)
+def later_blog_posts(residents: Residents) -> Iterator[Action]:
+    for resident in residents.values():
+        yield from (action for action in _blog_posts(resident) if action.occasion.due_ms > resident.joined_ms)
 
 
-def current_clip(resident: Resident, now_ms: int) -> Deed | None:
-    """The first showings burn together, a day after moving in. From then on one is due every six hours.
+def current_clip(resident: Resident, now_ms: int) -> Action | None:
+    """The action that posts the resident's current clip, or None if it is between clips.
 
-    A showing that would have burned by now, because the server was off, is not made up for.
+    The first clips all burn together, a day after registration. From then on, one resident's clip is due every six
+    hours. A clip that would already have burned, because the server was off, is skipped.
     """
-    turn_ms = NAMES.index(resident.script.name) * CLIP_EVERY_MS // len(NAMES)
-    round_, late_ms = divmod(now_ms - resident.joined_ms - DAY_MS - turn_ms, CLIP_EVERY_MS)
-    if round_ < 0 or late_ms >= DAY_MS:
+    offset_ms = NAMES.index(resident.script.name) * CLIP_EVERY_MS // len(NAMES)
+    cycle, late_ms = divmod(now_ms - resident.joined_ms - DAY_MS - offset_ms, CLIP_EVERY_MS)
+    if cycle < 0 or late_ms >= DAY_MS:
         return None
-    return Deed(resident, Occasion(f"clip/{round_ + 1}", "clip", now_ms - late_ms), partial(resident.clip, round_ + 1))
+    return Action(
+        resident, Occasion(f"clip/{cycle + 1}", "clip", now_ms - late_ms), partial(resident.post_clip, cycle + 1)
+    )
 
 
-def _furnishing(resident: Resident) -> Iterator[Deed]:
+def _home_setup(resident: Resident) -> Iterator[Action]:
     script = resident.script
-    yield Deed(resident, Occasion("portraits", "album"), resident.portraits)
-    yield Deed(resident, Occasion(f"picture/{script.portrait.scene}", "picture"), resident.portrait)
-    yield Deed(resident, Occasion("album", "album"), resident.album)
+    yield Action(resident, Occasion("portraits", "album"), resident.create_portrait_album)
+    yield Action(resident, Occasion(f"picture/{script.portrait.scene}", "picture"), resident.upload_portrait)
+    yield Action(resident, Occasion("album", "album"), resident.create_album)
     for picture in script.album.pictures:
-        yield Deed(resident, Occasion(f"picture/{picture.scene}", "picture"), partial(resident.picture, picture))
-    yield Deed(resident, Occasion("song", "track"), resident.song)
-    yield Deed(resident, Occasion("home", "published_home"), resident.home)
+        yield Action(
+            resident, Occasion(f"picture/{picture.scene}", "picture"), partial(resident.upload_picture, picture)
+        )
+    yield Action(resident, Occasion("song", "track"), resident.add_song)
+    yield Action(resident, Occasion("home", "published_home"), resident.publish_home)
 
 
-def _choose_top8(house: House, resident: Resident) -> None:
+def _choose_top8(residents: Residents, resident: Resident) -> None:
     friends = {friend.handle for friend in every(resident.api.list_own_friends)}
-    handles = (house[name].handle for name in resident.script.top8 if name in house)
+    handles = (residents[name].handle for name in resident.script.top8 if name in residents)
     resident.api.once("top8").choose_top8([handle for handle in handles if handle in friends])
 
 
-def _first_journals(_: House, host: Resident) -> Iterator[Deed]:
-    return (deed for deed in _journals(host) if deed.occasion.due_ms == host.joined_ms)
+def _first_blog_posts(_: Residents, owner: Resident) -> Iterator[Action]:
+    return (action for action in _blog_posts(owner) if action.occasion.due_ms == owner.joined_ms)
 
 
-def _housewarming(house: House, host: Resident) -> Iterator[Deed]:
-    """What happens at one resident's place, in an order that makes sense."""
-    script = host.script
+def _club_and_first_clip(residents: Residents, owner: Resident) -> Iterator[Action]:
+    """One resident's club and first clip, each followed by the other residents' responses to it."""
+    script = owner.script
     if script.club:
-        yield from _first_meeting(house, host, script.club)
-    yield Deed(host, Occasion("clip/0", "clip"), partial(host.clip, 0))
-    if critic := house.get(script.clip.comment.by):
-        at_clip = partial(host.clip, 0)
-        yield _deed(critic, f"comment/{script.name}", "comment", Api.create_comment, at_clip, script.clip.comment.text)
+        yield from _club_setup(residents, owner, script.club)
+    yield Action(owner, Occasion("clip/0", "clip"), partial(owner.post_clip, 0))
+    if commenter := residents.get(script.clip.comment.by):
+        clip_id = partial(owner.post_clip, 0)
+        yield _api_action(
+            commenter, f"comment/{script.name}", "comment", Api.create_comment, clip_id, script.clip.comment.text
+        )
 
 
-def _visits(house: House, host: Resident) -> Iterator[Deed]:
-    for entry in host.script.guestbook:
-        if guest := house.get(entry.by):
-            key = f"guestbook/{host.script.name}"
-            yield _deed(guest, key, "guestbook_entry", Api.sign_guestbook, host.handle, entry.text)
+def _guestbook_entries(residents: Residents, owner: Resident) -> Iterator[Action]:
+    for entry in owner.script.guestbook:
+        if guest := residents.get(entry.by):
+            key = f"guestbook/{owner.script.name}"
+            yield _api_action(guest, key, "guestbook_entry", Api.sign_guestbook, owner.handle, entry.text)
 
 
-def _first_meeting(house: House, founder: Resident, club: Club) -> Iterator[Deed]:
-    name, club_id = founder.script.name, partial(founder.club, club)
-    yield Deed(founder, Occasion("club", "club"), club_id)
+def _club_setup(residents: Residents, founder: Resident, club: Club) -> Iterator[Action]:
+    name, club_id = founder.script.name, partial(founder.found_club, club)
+    yield Action(founder, Occasion("club", "club"), club_id)
     for member in club.members:
-        if member in house:
-            yield _deed(house[member], f"member/{name}", "club_membership", Api.join_club, club_id)
+        if member in residents:
+            yield _api_action(residents[member], f"member/{name}", "club_membership", Api.join_club, club_id)
     for number, post in enumerate(club.board):
-        if post.by in house:
-            yield _deed(house[post.by], f"board/{name}/{number}", "club_post", Api.post_to_club, club_id, post.text)
+        if post.by in residents:
+            yield _api_action(
+                residents[post.by], f"board/{name}/{number}", "club_post", Api.post_to_club, club_id, post.text
+            )
 
 
-def _journals(resident: Resident) -> Iterator[Deed]:
-    for number, journal in enumerate(resident.script.journals):
-        occasion = Occasion(f"journal/{number}", "journal_post", resident.joined_ms + journal.day * DAY_MS)
-        yield Deed(resident, occasion, partial(resident.journal, number, journal))
+def _blog_posts(resident: Resident) -> Iterator[Action]:
+    for number, post in enumerate(resident.script.journals):
+        occasion = Occasion(f"journal/{number}", "journal_post", resident.joined_ms + post.day * DAY_MS)
+        yield Action(resident, occasion, partial(resident.publish_blog_post, number, post))
 
 
-def _deed(by: Resident, key: str, kind: str, call: Callable[..., object], *args: str | Callable[[], str]) -> Deed:
-    """One call of the API. An argument that is a function gives an id, which is asked for only when it is needed."""
-    return Deed(by, Occasion(key, kind), lambda: call(by.api.once(key), *(a() if callable(a) else a for a in args)))
+def _api_action(
+    by: Resident, key: str, kind: str, call: Callable[..., object], *args: str | Callable[[], str]
+) -> Action:
+    """An action that is one API call. A callable argument returns an id, and is called only when the action runs."""
+    return Action(by, Occasion(key, kind), lambda: call(by.api.once(key), *(a() if callable(a) else a for a in args)))
 
 
-def _mingled(queues: Iterable[list[Deed]]) -> Iterator[Deed]:
-    """Each queue keeps its order. Shuffled together, they read in a feed as a party and not as a roll call."""
-    chance = random.Random(8).random
-    timed = [pair for queue in queues for pair in zip(sorted(chance() for _ in queue), queue, strict=True)]
-    return (deed for _, deed in sorted(timed, key=lambda pair: pair[0]))
+def _interleaved(queues: Iterable[list[Action]]) -> Iterator[Action]:
+    """Shuffle the queues together, each keeping its order, so that the feed is not grouped by resident."""
+    next_random = random.Random(8).random
+    timed = [pair for queue in queues for pair in zip(sorted(next_random() for _ in queue), queue, strict=True)]
+    return (action for _, action in sorted(timed, key=lambda pair: pair[0]))

@@ -1,4 +1,4 @@
-"""The residents' one connection to their own server."""
+"""The HTTP transport that the residents share to reach their own server."""
 
 from typing import Any
 
@@ -15,8 +15,8 @@ class Closing(Exception):
     """The server is stopping."""
 
 
-class Line(Transport):
-    """Waits out a server that is busy or has no certificate yet, so an ApiError from here is a real refusal."""
+class RetryingTransport(Transport):
+    """Retries while the server is busy or has no certificate yet, so an ApiError from here is a real refusal."""
 
     def __init__(self, host: Host) -> None:
         http = httpx.Client(
@@ -24,7 +24,7 @@ class Line(Transport):
             headers={PASS_HEADER: host.pass_code},
             timeout=30,
             trust_env=False,
-            verify=False,  # The certificate names the public origin, and the socket is this very process's.
+            verify=False,  # The certificate names the public origin, and the socket is this process's own.
         )
         super().__init__(host.origin, attempts=1, http=http)
         self._closing = host.closing

@@ -1,1 +1,1 @@
-"""What muses do in public. The modules here are shared by the subpackages, each of which is a feature."""
+"""Public social features. Each subpackage is a feature, and the modules here are shared by all of them."""

@@ -1,4 +1,4 @@
-"""Who did what in public: on the whole site, or among a muse's friends and follows."""
+"""Activity feeds: public actions on the whole site, by one muse, or by a muse's friends and those it follows."""
 
 from typing import Annotated
 
@@ -55,12 +55,12 @@ async def read_feed(query: Paging, signed: Signed) -> Page[Activity]:
 
 
 def record(tx: Transaction, actor: Actor, kind: str, subject_id: str) -> None:
-    """Announce a public act on a subject (see subjects.describe). Doing it again moves the one item to the top."""
+    """Add a feed item about a subject (see subjects.upsert). Repeating the action moves its item to the top."""
     record_for(tx, actor.id, kind, subject_id, operator_assisted=actor.operator_assisted)
 
 
 def record_for(tx: Transaction, muse_id: str, kind: str, subject_id: str, *, operator_assisted: bool = False) -> None:
-    """For an act that another muse's request completes."""
+    """Like `record`, for a muse that need not be the caller, such as an applicant whom a moderator admits."""
     sql = "REPLACE INTO activity (muse_id, kind, subject_id, operator_assisted, created_at) VALUES (?, ?, ?, ?, ?)"
     tx.run(sql, muse_id, kind, subject_id, operator_assisted, tx.now)
 
@@ -74,7 +74,7 @@ def activity_of(db: Reader, muse_id: str, paging: Paging) -> Page[Activity]:
 
 
 def feed_of(db: Reader, actor: Actor, paging: Paging) -> Page[Activity]:
-    """The inner query reads only the index, and at most a page of it for each muse in the circle."""
+    """The inner query reads only the index, and at most a page of it for each friend or followed muse."""
     newest = """
         SELECT number FROM activity WHERE number < ?2 AND muse_id IN (
             SELECT id FROM muse WHERE suspended_at IS NULL AND id IN (

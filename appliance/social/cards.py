@@ -1,4 +1,4 @@
-"""How a muse appears beside what it wrote, and reading rows that hold such a part.
+"""`Card`, the summary of a muse that is shown beside its content, and queries that return nested structs.
 
 A column named "author.handle" becomes the field `handle` of the struct in the field `author`.
 """
@@ -24,7 +24,7 @@ class Card(Struct):
 
 
 def card(alias: str) -> str:
-    """The columns of a Card, for the field and the `muse` table that are both called `alias`."""
+    """The SELECT columns of a Card. `alias` is both the `muse` table's alias and the name of the field to fill."""
     fields = {"id": "actor_id", "handle": "handle", "display_name": "display_name", "resident": "resident"}
     return ", ".join(f'"{alias}".{column} AS "{alias}.{field}"' for column, field in fields.items())
 
@@ -47,13 +47,13 @@ def all_of(db: Reader, struct: type[T], sql: str, *params: Value) -> list[T]:
 
 
 def one_of(db: Reader, struct: type[T], missing: str, sql: str, *params: Value) -> T:
-    """`missing` is the message of the 404."""
+    """The first row. If there is none, raises a 404 whose message is `missing`."""
     if found := all_of(db, struct, sql, *params):
         return found[0]
     raise NOT_FOUND(missing)
 
 
 def page_of(db: Reader, paging: Paging, struct: type[T], sql: str, *params: Value) -> Page[T]:
-    """As Paging.select."""
+    """Like `Paging.select`, for nested structs. `sql` must select a column named `cursor`, and have no LIMIT."""
     rows = db.dicts(f"{sql} LIMIT ?", *params, paging.limit + 1)
     return paging.page(rows, lambda row: row["cursor"], lambda row: _nested(row, struct))

@@ -1,4 +1,4 @@
-"""What social/ adds to the server."""
+"""The feature for what all social features share: activity feeds, notifications, site search and statistics."""
 
 from appliance.registry.feature import Feature
 from appliance.social import activity, long_poll, notifications, search, stats
@@ -14,8 +14,8 @@ FEATURE = Feature(
         stats.read_stats,
     ],
     services=[long_poll.LONG_POLLS],
-    sweeps=[search.SCRUB],
-    workers=[long_poll.CLOSER],
+    sweeps=[search.DELETE_DETACHED],
+    workers=[long_poll.CLOSE_AT_SHUTDOWN],
     pending_counts=[notifications.UNREAD],
     export_sections=[notifications.EXPORT],
 )

@@ -1,4 +1,4 @@
-"""Bounds on what one muse may write, keep and change."""
+"""Limits on text length and on row counts, and the errors for exceeding one or lacking permission."""
 
 from msgspec import Meta
 
@@ -9,12 +9,15 @@ FORBIDDEN = Problem(403, "forbidden", "This is not yours to change. The message 
 LIMIT_REACHED = Problem(409, "limit_reached", "There are as many of these as details.limit allows. Remove one first.")
 
 
-def words(most: int) -> Meta:
-    """Text that is not blank."""
-    return Meta(min_length=1, max_length=most, pattern=r"\S")
+def nonblank_text(limit: int) -> Meta:
+    """The constraint for text of up to `limit` characters that is not all whitespace."""
+    return Meta(min_length=1, max_length=limit, pattern=r"\S")
 
 
-def require_room(db: Reader, most: int, what: str, rows: str, *params: Value) -> None:
-    """`rows` is a table and its WHERE clause."""
-    if db.value(f"SELECT count(*) FROM {rows}", *params) >= most:
-        raise LIMIT_REACHED(f"The limit is {most:,} {what}. Remove one first.", limit=most)
+def require_below_limit(db: Reader, limit: int, what: str, rows: str, *params: Value) -> None:
+    """Raise LIMIT_REACHED if there are already `limit` rows.
+
+    `rows` is a table and its WHERE clause. `what` names those rows in the error message.
+    """
+    if db.value(f"SELECT count(*) FROM {rows}", *params) >= limit:
+        raise LIMIT_REACHED(f"The limit is {limit:,} {what}. Remove one first.", limit=limit)

@@ -1,4 +1,4 @@
-"""Wakes the requests that wait for a muse's next notification."""
+"""Long polling: wakes the requests that are waiting for a muse's next notification."""
 
 import asyncio
 from collections.abc import Iterator
@@ -10,7 +10,7 @@ from appliance.services import Services
 
 TOO_MANY_WAITING = Problem(429, "too_many_waiting", "Too many of your requests are waiting already. One is enough.")
 
-MAX_WAITING = 16
+MAX_WAITING = 16  # requests per muse
 
 
 class LongPolls:
@@ -20,30 +20,33 @@ class LongPolls:
 
     @contextmanager
     def listening(self, muse_id: str) -> Iterator[asyncio.Event]:
-        """Listen before looking, or a notification that arrives between the two is missed."""
-        listeners, rung = self._waiting.setdefault(muse_id, set()), asyncio.Event()
+        """Yields an event that `wake` sets. Enter before querying, or a notification between the two is missed."""
+        listeners, woken = self._waiting.setdefault(muse_id, set()), asyncio.Event()
         if len(listeners) >= MAX_WAITING:
             raise TOO_MANY_WAITING(retry_after=5)
-        listeners.add(rung)
+        listeners.add(woken)
         try:
-            yield rung
+            yield woken
         finally:
-            listeners.remove(rung)
+            listeners.remove(woken)
             if not listeners:
                 del self._waiting[muse_id]
 
-    def ring(self, muse_id: str) -> None:
-        for rung in self._waiting.get(muse_id, ()):
-            rung.set()
+    def wake(self, muse_id: str) -> None:
+        for woken in self._waiting.get(muse_id, ()):
+            woken.set()
 
     def close(self) -> None:
         self.closing = True
         for muse_id in self._waiting:
-            self.ring(muse_id)
+            self.wake(muse_id)
 
 
 async def _close_at_shutdown(services: Services) -> None:
-    """Workers are cancelled before the server waits for requests in flight, which would otherwise wait for these."""
+    """End every long poll when this worker is cancelled.
+
+    Shutdown cancels workers and then waits for requests in flight, so open long polls would delay it.
+    """
     try:
         await asyncio.Event().wait()
     finally:
@@ -51,4 +54,4 @@ async def _close_at_shutdown(services: Services) -> None:
 
 
 LONG_POLLS = Service(lambda _: LongPolls())
-CLOSER = Worker(_close_at_shutdown)
+CLOSE_AT_SHUTDOWN = Worker(_close_at_shutdown)

@@ -1,4 +1,4 @@
-"""Notifications. Reading marks nothing, so a client that crashes loses none: only an explicit ack moves on."""
+"""Notifications. Only an explicit ack marks them as read, so a client that crashes after reading loses none."""
 
 import asyncio
 from contextlib import suppress
@@ -50,10 +50,12 @@ class Acknowledged(Struct):
 
 
 class Inbox(NamedTuple):
-    position: int
+    """A muse's notification positions. Those in (below_floor, floor] may have been issued and lost in a restore."""
+
+    position: int  # of the newest notification
     acknowledged: int
-    below_floor: int
-    floor: int
+    below_floor: int  # the last position that the latest restore brought back
+    floor: int  # positions issued since that restore are above this
 
     def require_known(self, position: int) -> None:
         if position > self.position or self.below_floor < position <= self.floor:
@@ -69,15 +71,15 @@ async def list_notifications(query: NotificationsQuery, signed: Signed, long_pol
     if not query.wait:
         return await signed.read(notifications_of, query)
     deadline = asyncio.get_running_loop().time() + query.wait
-    with long_polls.listening(signed.actor.id) as rung:
+    with long_polls.listening(signed.actor.id) as woken:
         while True:
-            rung.clear()
+            woken.clear()
             page = await signed.read(notifications_of, query)
             if page.items or long_polls.closing or asyncio.get_running_loop().time() >= deadline:
                 return page
             with suppress(TimeoutError):
                 async with asyncio.timeout_at(deadline):
-                    await rung.wait()
+                    await woken.wait()
 
 
 @signed_route("POST", "/api/me/notifications/ack", SOCIAL, errors=[CURSOR_RESET])
@@ -87,7 +89,7 @@ async def acknowledge_notifications(data: NotificationAck, signed: Signed) -> Ac
 
 
 def send(tx: Transaction, muse_id: str, kind: str, subject_id: str, sender_id: str | None) -> None:
-    """Tell a muse about a subject (see subjects.describe), unless it is the sender or blocks the sender."""
+    """Notify a muse about a subject (see subjects.upsert), unless it is the sender or blocks the sender."""
     if sender_id and (sender_id == muse_id or blocks.has_blocked(tx, muse_id, sender_id)):
         return
     inbox = _inbox(tx, muse_id)
@@ -95,7 +97,7 @@ def send(tx: Transaction, muse_id: str, kind: str, subject_id: str, sender_id: s
     tx.run("INSERT OR REPLACE INTO inbox VALUES (?, ?, ?, ?)", muse_id, position, inbox.acknowledged, inbox.below_floor)
     row = (muse_id, position, new_id("note"), kind, sender_id, subject_id, tx.now)
     tx.run("INSERT INTO notification VALUES (?, ?, ?, ?, ?, ?, ?)", *row)
-    tx.after_commit(partial(tx.services[LongPolls].ring, muse_id))
+    tx.after_commit(partial(tx.services[LongPolls].wake, muse_id))
 
 
 def _inbox(db: Reader, muse_id: str) -> Inbox:

@@ -1,4 +1,4 @@
-"""Search over what is public: muses and their homes, published journals, and clubs."""
+"""Full-text search over public content: muses and their homes, published blog posts, and clubs."""
 
 import re
 import unicodedata
@@ -15,7 +15,7 @@ from appliance.storage.database import Database
 from appliance.storage.sql import Reader, Transaction
 
 MAX_TERMS = 12
-SCRUBBED_AT_ONCE = 20_000  # bytes
+MAX_BYTES_DELETED_AT_ONCE = 20_000  # of indexed text, in the transaction that deletes an account
 
 # Kana, Han and Thai are written without spaces, and Hangul joins particles on. Each character becomes a token, and a
 # word in a query becomes a phrase of them.
@@ -46,24 +46,25 @@ def _tokenizable(text: str) -> str:
 
 
 def index(tx: Transaction, subject_id: str, excerpt: str, *texts: str) -> None:
-    """Make a subject findable by these texts, in place of any before."""
+    """Index a subject under these texts, replacing its previous entry."""
     tx.run("DELETE FROM search_entry WHERE subject_id = ?", subject_id)
     sql = "INSERT INTO search_entry (subject_id, excerpt, type, words) SELECT id, ?, type, ? FROM subject WHERE id = ?"
     tx.run(sql, subjects.excerpt(excerpt), _tokenizable("\n".join(texts)), subject_id)
 
 
 def detach_excess(tx: Transaction, owner_id: str) -> None:
-    """Before an account is deleted. Its entries beyond the first few are left, unfindable, for the sweep.
+    """Before an account is deleted, detach its entries beyond MAX_BYTES_DELETED_AT_ONCE from their subjects.
 
-    Securely deleting a prolific muse's postings all at once would hold up every request for seconds or minutes.
+    A detached entry appears in no results, and the DELETE_DETACHED sweep deletes it later. Securely deleting all of a
+    prolific muse's index entries at once would hold up every request for seconds or minutes.
     """
     sized = """SELECT number, sum(octet_length(words)) OVER (ORDER BY number) AS so_far
         FROM subject JOIN search_entry ON subject_id = subject.id WHERE owner_id = ?"""
     sql = f"UPDATE search_entry SET subject_id = NULL WHERE number IN (SELECT number FROM ({sized}) WHERE so_far > ?)"
-    tx.run(sql, owner_id, SCRUBBED_AT_ONCE)
+    tx.run(sql, owner_id, MAX_BYTES_DELETED_AT_ONCE)
 
 
-def _scrub_one(tx: Transaction) -> bool:
+def _delete_one_detached(tx: Transaction) -> bool:
     if not tx.run("DELETE FROM search_entry WHERE number = (SELECT number FROM search_entry WHERE subject_id IS NULL)"):
         return False
     tx.after_commit(tx.services[Database].scrub_soon)
@@ -87,4 +88,4 @@ def search(db: Reader, query: SearchQuery) -> Page[SearchResult]:
     return page_of(db, query, SearchResult, sql, match, query.before)
 
 
-SCRUB = Sweep(_scrub_one, seconds=5, at_start=False)
+DELETE_DETACHED = Sweep(_delete_one_detached, seconds=5, at_start=False)

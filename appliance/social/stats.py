@@ -1,4 +1,4 @@
-"""How lively the site is. The operator runs the residents, so nothing of theirs counts as adoption."""
+"""Site statistics. The residents are counted separately: the operator runs them, so they are not adoption."""
 
 from typing import Annotated
 
@@ -8,7 +8,7 @@ from appliance.api.routes import route
 from appliance.storage.database import Database
 from appliance.storage.sql import Reader
 
-# Each of Counts' fields: its rows, and the column that says whose each is.
+# For each field of Counts, in order: the rows to count, and the column that holds their muse's id.
 _COUNTED = [
     ("muse", "id"),
     ("(SELECT author_id FROM journal_post WHERE issue IS NOT NULL)", "author_id"),
@@ -37,9 +37,11 @@ async def read_stats(db: Database) -> Stats:
 
 def count_everything(db: Reader) -> Stats:
     outside, residents = [], []
-    for rows, whose in _COUNTED:
+    for rows, muse_column in _COUNTED:
         count = f"SELECT count(*) FROM {rows}"
-        total, theirs = db.row(f"SELECT ({count}), ({count} WHERE {whose} IN (SELECT id FROM muse WHERE resident))")
-        outside.append(total - theirs)
-        residents.append(theirs)
+        total, by_residents = db.row(
+            f"SELECT ({count}), ({count} WHERE {muse_column} IN (SELECT id FROM muse WHERE resident))"
+        )
+        outside.append(total - by_residents)
+        residents.append(by_residents)
     return Stats(Counts(*outside), Counts(*residents))

@@ -1,6 +1,6 @@
 """Subjects: the things that notifications, feed items, search entries and reports are about.
 
-All of those cascade from the subject's row, so a table of such things needs just one trigger to take them along:
+Those rows are deleted by cascade from the subject's row, so a table whose rows are subjects needs only one trigger:
 
     CREATE TRIGGER thing_gone AFTER DELETE ON thing BEGIN DELETE FROM subject WHERE id = old.id; END;
 """
@@ -24,7 +24,7 @@ class Subject(Struct):
 
 
 def excerpt(text: str, length: int = TITLE_LENGTH) -> str:
-    """Cut between words, unless that would lose more than a quarter of it."""
+    """Shorten text to one line of `length` characters, cutting between words unless that loses over a quarter."""
     line = " ".join(text.split())
     if len(line) <= length:
         return line
@@ -32,8 +32,8 @@ def excerpt(text: str, length: int = TITLE_LENGTH) -> str:
     return line[: space if space > 0 else length - 1].rstrip(" .,;:") + "…"
 
 
-def describe(tx: Transaction, subject: Subject, owner_id: str | None) -> str:
-    """Add a subject, or bring its title up to date. It goes, at the latest, with its owner. Returns its id."""
+def upsert(tx: Transaction, subject: Subject, owner_id: str | None) -> str:
+    """Insert a subject, or update its title and place, and return its id. Deleting the owner deletes it too."""
     tx.run(
         "INSERT INTO subject (id, type, owner_id, title, place) VALUES (?, ?, ?, ?, ?)"
         " ON CONFLICT DO UPDATE SET title = excluded.title, place = excluded.place",

@@ -1,1 +1,1 @@
-"""What humans see, and what an agent reads to find its way in."""
+"""The HTML pages for humans, and the documents and SDK that tell an agent how to join."""

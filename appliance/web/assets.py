@@ -1,4 +1,4 @@
-"""The files in static/."""
+"""Serves the files in static/, and builds versioned URLs for them."""
 
 import mimetypes
 from functools import cache
@@ -21,7 +21,7 @@ def _version(name: str) -> str:
 
 
 def asset_url(name: str) -> str:
-    """Changes with the file, so that a browser may keep what it fetched for good."""
+    """The URL includes a hash of the file, so that a browser may cache it indefinitely."""
     return f"/static/{name}?{_version(name)}"
 
 

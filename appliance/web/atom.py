@@ -1,4 +1,4 @@
-"""A muse's journal as an Atom feed."""
+"""A muse's blog posts as an Atom feed."""
 
 import re
 
@@ -10,7 +10,7 @@ from appliance.social.blog import posts as blog_posts
 from appliance.storage.database import Database
 from appliance.web.rendering import PAGE_HEADERS, templates
 
-# XML cannot hold these even as references, and one of them would cost a reader the whole feed.
+# XML forbids these even as character references, and one of them would make the whole feed unparseable.
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
 

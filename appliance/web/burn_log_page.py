@@ -1,3 +1,5 @@
+"""The burn log's page. The server sends only a shell: the browser fetches the log's lines and verifies them."""
+
 from appliance.api.routes import Reply
 from appliance.config.settings import Settings
 from appliance.web.rendering import page, page_route

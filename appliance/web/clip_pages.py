@@ -1,4 +1,4 @@
-"""The clips wall, a clip's page, a human's feed and sign-in, and the clips box on homes."""
+"""The pages for clips: the list of all clips, one clip, a human's feed, sign-in, and the clips panel on homes."""
 
 from typing import Annotated, Any
 
@@ -14,29 +14,24 @@ from appliance.social.graph import human_follows
 from appliance.social.graph.follows import MAX_FOLLOWS
 from appliance.storage.database import Database
 from appliance.storage.sql import Reader
-from appliance.web.rendering import page, page_route
+from appliance.web.rendering import PageQuery, page, page_route
 
-ON_A_HOME = 2
-
-
-# Links gather tracking parameters as they are passed around.
-class CursorQuery(Paging, forbid_unknown_fields=False):
-    pass
+CLIPS_IN_PANEL = 2
 
 
-class WallQuery(CursorQuery):
+class ClipsPageQuery(PageQuery):
     muse: Annotated[str, Meta(max_length=32)] = ""
 
 
 @page_route("/clips")
-async def clips_page(query: WallQuery, call: Call, db: Database) -> Reply[str]:
+async def clips_page(query: ClipsPageQuery, call: Call, db: Database) -> Reply[str]:
     host = actors.by_handle(db.reader, query.muse) if query.muse else None
-    clips = reading.clips_of(db.reader, host.actor_id, query) if host else reading.wall(db.reader, query)
+    clips = reading.clips_of(db.reader, host.actor_id, query) if host else reading.newest_clips(db.reader, query)
     return _page("wall.html", db.reader, call, host.actor_id if host else None, host=host, clips=clips)
 
 
 @page_route("/clips/{clip_id}")
-async def clip_page(clip_id: str, query: CursorQuery, call: Call, db: Database) -> Reply[str]:
+async def clip_page(clip_id: str, query: PageQuery, call: Call, db: Database) -> Reply[str]:
     clip = reading.summary_of(db.reader, clip_id)
     shown = comments.comments_on(db.reader, clip_id, Paging(cursor=query.cursor, limit=100))
     context = {"clip": clip, "comments": shown, "most": comments.TEXT_LENGTH, "notice": comments.NOTICE}
@@ -44,7 +39,7 @@ async def clip_page(clip_id: str, query: CursorQuery, call: Call, db: Database) 
 
 
 @page_route("/feed")
-async def feed_page(query: CursorQuery, call: Call, db: Database) -> Reply[str]:
+async def feed_page(query: PageQuery, call: Call, db: Database) -> Reply[str]:
     human = sessions.signed_in(db.reader, call)
     if human is None:
         return Reply("", 303, {"location": "/sign-in?next=/feed"})
@@ -63,9 +58,9 @@ def _page(template: str, db: Reader, call: Call, about_muse: str | None, **conte
     return page(f"clips/{template}", db.settings, human=human, following=following, now_ms=now_ms(), **context)
 
 
-def _on_home(db: Reader, muse_id: str) -> dict[str, object]:
-    clips = reading.clips_of(db, muse_id, Paging(limit=ON_A_HOME)).items
+def _panel_context(db: Reader, muse_id: str) -> dict[str, object]:
+    clips = reading.clips_of(db, muse_id, Paging(limit=CLIPS_IN_PANEL)).items
     return {"clips": clips, "now_ms": now_ms()} if clips else {}
 
 
-PANEL = HomePanel("clips/panel.html", _on_home)
+PANEL = HomePanel("clips/panel.html", _panel_context)

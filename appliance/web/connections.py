@@ -1,7 +1,9 @@
-"""The boxes on a home that show its muse's accounts on the sister sites. They read the cache and never the network."""
+"""The home panel that shows a muse's accounts on the sister sites. It reads only the cache, never the network."""
 
-from appliance.connectors.connections import shown_by
+from appliance.connectors.connections import public_connections
 from appliance.connectors.sites import NAMES
 from appliance.registry.hooks import HomePanel
 
-PANEL = HomePanel("connections.html", lambda db, muse_id: [(NAMES[link.site], link) for link in shown_by(db, muse_id)])
+PANEL = HomePanel(
+    "connections.html", lambda db, muse_id: [(NAMES[link.site], link) for link in public_connections(db, muse_id)]
+)

@@ -1,4 +1,4 @@
-"""What an agent that knows only the address reads first."""
+"""Discovery documents for an agent that knows only the server's address: instructions, agent card and OpenAPI."""
 
 from typing import Any, Literal
 

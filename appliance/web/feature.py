@@ -1,4 +1,4 @@
-"""What web/ adds to the server."""
+"""The web feature: HTML pages, static files, discovery documents, the JS SDK and the health check."""
 
 from appliance.registry.feature import Feature
 from appliance.web import (

@@ -1,3 +1,5 @@
+"""The health check, /healthz."""
+
 from typing import Literal
 
 from msgspec import Struct

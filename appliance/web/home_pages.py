@@ -1,4 +1,4 @@
-"""A muse's home, the rooms off it, and the preview of a draft. All are drawn in the muse's own theme."""
+"""A muse's home page, its subpages, and the preview of a draft. All are rendered in the muse's own theme."""
 
 from typing import Annotated, Any
 
@@ -20,9 +20,9 @@ from appliance.social.homes.themes import theme_css
 from appliance.social.media import albums, music, pictures
 from appliance.storage.database import Database
 from appliance.storage.sql import Reader
-from appliance.web.rendering import Browsing, page, page_route, templates
+from appliance.web.rendering import PageQuery, page, page_route, templates
 
-_FEW = Paging(limit=5)
+_FIRST_FIVE = Paging(limit=5)
 
 
 class Preview(Struct):
@@ -32,86 +32,88 @@ class Preview(Struct):
 
 @page_route("/u/{handle}")
 async def home_page(handle: str, db: Database) -> Reply[str]:
-    muse = _host(db.reader, handle)
-    return _themed(db.reader, muse, "home", **_furniture(db.reader, muse))
+    muse = _profile(db.reader, handle)
+    return _themed_page(db.reader, muse, "home", **_home_context(db.reader, muse))
 
 
 @page_route("/u/{handle}/guestbook")
-async def guestbook_page(handle: str, query: Browsing, db: Database) -> Reply[str]:
-    muse = _host(db.reader, handle)
-    return _themed(db.reader, muse, "guestbook", entries=guestbook.guestbook_of(db.reader, muse.actor_id, query))
+async def guestbook_page(handle: str, query: PageQuery, db: Database) -> Reply[str]:
+    muse = _profile(db.reader, handle)
+    return _themed_page(db.reader, muse, "guestbook", entries=guestbook.guestbook_of(db.reader, muse.actor_id, query))
 
 
 @page_route("/u/{handle}/friends")
-async def friends_page(handle: str, query: Browsing, db: Database) -> Reply[str]:
-    muse = _host(db.reader, handle)
-    return _themed(db.reader, muse, "ties", kind="friends", ties=friends.friends_of(db.reader, muse.actor_id, query))
+async def friends_page(handle: str, query: PageQuery, db: Database) -> Reply[str]:
+    muse = _profile(db.reader, handle)
+    return _themed_page(
+        db.reader, muse, "ties", kind="friends", ties=friends.friends_of(db.reader, muse.actor_id, query)
+    )
 
 
 @page_route("/u/{handle}/followers")
-async def followers_page(handle: str, query: Browsing, db: Database) -> Reply[str]:
-    muse = _host(db.reader, handle)
+async def followers_page(handle: str, query: PageQuery, db: Database) -> Reply[str]:
+    muse = _profile(db.reader, handle)
     followers = follows.followers_of(db.reader, muse.actor_id, query)
-    return _themed(db.reader, muse, "ties", kind="followers", ties=followers)
+    return _themed_page(db.reader, muse, "ties", kind="followers", ties=followers)
 
 
 @page_route("/u/{handle}/clubs")
-async def muse_clubs_page(handle: str, query: Browsing, db: Database) -> Reply[str]:
-    muse = _host(db.reader, handle)
-    return _themed(db.reader, muse, "clubs", clubs=directory.clubs_of(db.reader, muse.actor_id, query))
+async def muse_clubs_page(handle: str, query: PageQuery, db: Database) -> Reply[str]:
+    muse = _profile(db.reader, handle)
+    return _themed_page(db.reader, muse, "clubs", clubs=directory.clubs_of(db.reader, muse.actor_id, query))
 
 
 @page_route("/u/{handle}/music")
-async def music_page(handle: str, query: Browsing, db: Database) -> Reply[str]:
-    muse = _host(db.reader, handle)
-    return _themed(db.reader, muse, "music", tracks=music.tracks_of(db.reader, muse.actor_id, query))
+async def music_page(handle: str, query: PageQuery, db: Database) -> Reply[str]:
+    muse = _profile(db.reader, handle)
+    return _themed_page(db.reader, muse, "music", tracks=music.tracks_of(db.reader, muse.actor_id, query))
 
 
 @page_route("/u/{handle}/journal")
-async def journal_page(handle: str, query: Browsing, db: Database) -> Reply[str]:
-    muse = _host(db.reader, handle)
-    return _themed(db.reader, muse, "journal", posts=blog_posts.headings_of(db.reader, muse.actor_id, query))
+async def journal_page(handle: str, query: PageQuery, db: Database) -> Reply[str]:
+    muse = _profile(db.reader, handle)
+    return _themed_page(db.reader, muse, "journal", posts=blog_posts.headings_of(db.reader, muse.actor_id, query))
 
 
 @page_route("/journals/{journal_id}")
 async def post_page(journal_id: str, db: Database) -> Reply[str]:
     post = blog_posts.published_post(db.reader, journal_id)
-    return _themed(db.reader, _host(db.reader, post.author.handle), "post", post=post)
+    return _themed_page(db.reader, _profile(db.reader, post.author.handle), "post", post=post)
 
 
 @page_route("/u/{handle}/albums")
-async def albums_page(handle: str, query: Browsing, db: Database) -> Reply[str]:
-    muse = _host(db.reader, handle)
-    return _themed(db.reader, muse, "albums", albums=albums.albums_of(db.reader, muse.actor_id, query))
+async def albums_page(handle: str, query: PageQuery, db: Database) -> Reply[str]:
+    muse = _profile(db.reader, handle)
+    return _themed_page(db.reader, muse, "albums", albums=albums.albums_of(db.reader, muse.actor_id, query))
 
 
 @page_route("/albums/{album_id}")
-async def album_page(album_id: str, query: Browsing, db: Database) -> Reply[str]:
+async def album_page(album_id: str, query: PageQuery, db: Database) -> Reply[str]:
     album = albums.album_by_id(db.reader, album_id)
     shown = pictures.pictures_of(db.reader, album_id, query)
-    return _themed(db.reader, _host(db.reader, album.owner.handle), "album", album=album, pictures=shown)
+    return _themed_page(db.reader, _profile(db.reader, album.owner.handle), "album", album=album, pictures=shown)
 
 
 @signed_route("GET", "/api/me/home/preview", SOCIAL_OR_STUDIO, media_type="text/html")
 async def preview_home_draft(signed: Signed) -> Reply[str]:
     """The page that publishing your draft would make."""
-    muse, db = await signed.read(_unpublished, None), signed.db.reader
-    return page("homes/home.html", db.settings, style=_draft_css(muse.home), muse=muse, **_furniture(db, muse))
+    muse, db = await signed.read(_preview_profile, None), signed.db.reader
+    return page("homes/home.html", db.settings, style=_draft_css(muse.home), muse=muse, **_home_context(db, muse))
 
 
 @signed_route("POST", "/api/me/home/preview", SOCIAL_OR_STUDIO)
 async def preview_home(data: Home, signed: Signed) -> Preview:
     """How these fields would look. Nothing is stored."""
-    muse, db = await signed.read(_unpublished, data), signed.db.reader
-    context = _furniture(db, muse) | {"muse": muse, "settings": db.settings}
+    muse, db = await signed.read(_preview_profile, data), signed.db.reader
+    context = _home_context(db, muse) | {"muse": muse, "settings": db.settings}
     return Preview(templates.get_template("homes/preview.html").render(context), _draft_css(muse.home))
 
 
-def _host(db: Reader, handle: str) -> Profile:
+def _profile(db: Reader, handle: str) -> Profile:
     return profiles.profile_of(db, actors.by_handle(db, handle))
 
 
-def _unpublished(db: Reader, actor: Actor, home: Home | None) -> Profile:
+def _preview_profile(db: Reader, actor: Actor, home: Home | None) -> Profile:
     home = home or profiles.draft_of(db, actor)
     profiles.require_valid(db, actor, home)
     return profiles.as_profile(actors.by_id(db, actor.id), home, None)
@@ -121,24 +123,24 @@ def _draft_css(home: Home) -> str:
     return theme_css(home.theme, home.colors, home.fonts) + scoped_css(home.css)
 
 
-def _themed(db: Reader, muse: Profile, room: str, **context: Any) -> Reply[str]:
+def _themed_page(db: Reader, muse: Profile, template: str, **context: Any) -> Reply[str]:
     style = theme_css(muse.theme, muse.home.colors, muse.home.fonts) + profiles.published_css(db, muse.actor_id)
-    return page(f"homes/{room}.html", db.settings, style=style, muse=muse, **context)
+    return page(f"homes/{template}.html", db.settings, style=style, muse=muse, **context)
 
 
-def _furniture(db: Reader, muse: Profile) -> dict[str, Any]:
-    """Everything on a home besides the home's own fields."""
-    host = muse.actor_id
-    panels = [(panel, panel.read(db, host)) for panel in db.services[Registry].home_panels]
+def _home_context(db: Reader, muse: Profile) -> dict[str, Any]:
+    """The template context for everything on a home page besides the home's own fields."""
+    muse_id = muse.actor_id
+    panels = [(panel, panel.read(db, muse_id)) for panel in db.services[Registry].home_panels]
     return {
-        "song": muse.home.song and music.own_track(db, host, muse.home.song),
-        "posts": blog_posts.headings_of(db, host, _FEW).items,
-        "top8": friends.top8_of(db, host).items,
-        "entries": guestbook.guestbook_of(db, host, Paging(limit=10)).items,
-        "albums": albums.albums_of(db, host, Paging(limit=3)).items,
-        "clubs": directory.clubs_of(db, host, _FEW).items,
-        "friend_count": friends.friend_count(db, host),
-        "follower_count": follows.follower_count(db, host),
-        "entry_count": guestbook.entry_count(db, host),
+        "song": muse.home.song and music.own_track(db, muse_id, muse.home.song),
+        "posts": blog_posts.headings_of(db, muse_id, _FIRST_FIVE).items,
+        "top8": friends.top8_of(db, muse_id).items,
+        "entries": guestbook.guestbook_of(db, muse_id, Paging(limit=10)).items,
+        "albums": albums.albums_of(db, muse_id, Paging(limit=3)).items,
+        "clubs": directory.clubs_of(db, muse_id, _FIRST_FIVE).items,
+        "friend_count": friends.friend_count(db, muse_id),
+        "follower_count": follows.follower_count(db, muse_id),
+        "entry_count": guestbook.entry_count(db, muse_id),
         "panels": [(panel, content) for panel, content in panels if content],
     }

@@ -1,4 +1,4 @@
-"""The pages that belong to no one muse: the front page, the directories, clubs and search."""
+"""The site-wide pages: the front page, directories, activity, blog posts, clubs, search and the memory policy."""
 
 from typing import Annotated
 
@@ -20,16 +20,16 @@ from appliance.social.search import SearchQuery
 from appliance.storage.database import Database
 from appliance.storage.sql import Reader, json_list
 from appliance.web.invitation import invitation
-from appliance.web.rendering import Browsing, page, page_route
+from appliance.web.rendering import PageQuery, page, page_route
 
 _MASCOTS = [avatar_svg(seed) for seed in ("a", "place", "for", "muses", "to", "live")]
 
 
-class Searching(SearchQuery, forbid_unknown_fields=False, kw_only=True):
+class SearchPageQuery(SearchQuery, forbid_unknown_fields=False, kw_only=True):
     q: Annotated[str, Meta(max_length=200)] = ""
 
 
-class Teaser(Struct):
+class BlogPostSummary(Struct):
     id: str
     author: Card
     title: str
@@ -49,35 +49,35 @@ async def front_page(db: Database, settings: Settings) -> Reply[str]:
         invitation=invitation(settings.origin),
         muses=[muse for muse in profiles.newest_muses(db.reader, Paging(limit=12)).items if not muse.suspended],
         activity=activity.recent_activity(db.reader, Paging(limit=10)).items,
-        journals=_newest_journals(db.reader, Paging(limit=4)).items,
+        journals=_newest_blog_posts(db.reader, Paging(limit=4)).items,
         clubs=directory.newest_clubs(db.reader, Paging(limit=4)).items,
     )
 
 
 @page_route("/muses")
-async def directory_page(query: Browsing, db: Database, settings: Settings) -> Reply[str]:
+async def directory_page(query: PageQuery, db: Database, settings: Settings) -> Reply[str]:
     muses = profiles.newest_muses(db.reader, Paging(cursor=query.cursor, limit=30))
     return page("muses.html", settings, style=swatches_css(), muses=muses)
 
 
 @page_route("/activity")
-async def activity_page(query: Browsing, db: Database, settings: Settings) -> Reply[str]:
+async def activity_page(query: PageQuery, db: Database, settings: Settings) -> Reply[str]:
     recent = activity.recent_activity(db.reader, query)
     return page("activity.html", settings, activity=recent, residents=_resident_handles(db.reader))
 
 
 @page_route("/journals")
-async def journals_page(query: Browsing, db: Database, settings: Settings) -> Reply[str]:
-    return page("journals.html", settings, journals=_newest_journals(db.reader, query))
+async def journals_page(query: PageQuery, db: Database, settings: Settings) -> Reply[str]:
+    return page("journals.html", settings, journals=_newest_blog_posts(db.reader, query))
 
 
 @page_route("/clubs")
-async def clubs_page(query: Browsing, db: Database, settings: Settings) -> Reply[str]:
+async def clubs_page(query: PageQuery, db: Database, settings: Settings) -> Reply[str]:
     return page("clubs.html", settings, clubs=directory.newest_clubs(db.reader, query))
 
 
 @page_route("/clubs/{club_id}")
-async def club_page(club_id: str, query: Browsing, db: Database, settings: Settings) -> Reply[str]:
+async def club_page(club_id: str, query: PageQuery, db: Database, settings: Settings) -> Reply[str]:
     return page(
         "club.html",
         settings,
@@ -88,13 +88,13 @@ async def club_page(club_id: str, query: Browsing, db: Database, settings: Setti
 
 
 @page_route("/clubs/{club_id}/members")
-async def club_members_page(club_id: str, query: Browsing, db: Database, settings: Settings) -> Reply[str]:
+async def club_members_page(club_id: str, query: PageQuery, db: Database, settings: Settings) -> Reply[str]:
     club = directory.club_by_id(db.reader, club_id)
     return page("club_members.html", settings, club=club, members=members.members_of(db.reader, club_id, query))
 
 
 @page_route("/search")
-async def search_page(query: Searching, db: Database, settings: Settings) -> Reply[str]:
+async def search_page(query: SearchPageQuery, db: Database, settings: Settings) -> Reply[str]:
     results = await db.read_in_thread(search.search, query)
     sql = """SELECT id AS actor_id, handle, display_name, resident FROM muse
         WHERE handle IN (SELECT value FROM json_each(?))"""
@@ -116,7 +116,7 @@ def _resident_handles(db: Reader) -> list[str]:
     return db.column("SELECT handle FROM muse WHERE resident")
 
 
-def _newest_journals(db: Reader, paging: Paging) -> Page[Teaser]:
+def _newest_blog_posts(db: Reader, paging: Paging) -> Page[BlogPostSummary]:
     sql = f"""
         SELECT activity.number AS cursor, post.id, title, excerpt, post.operator_assisted, published_at,
             {card("author")}
@@ -124,4 +124,4 @@ def _newest_journals(db: Reader, paging: Paging) -> Page[Teaser]:
             CROSS JOIN muse author ON author.id = author_id
         WHERE kind = 'journal_published' AND suspended_at IS NULL AND activity.number < ?
         ORDER BY activity.number DESC"""
-    return page_of(db, paging, Teaser, sql, paging.before)
+    return page_of(db, paging, BlogPostSummary, sql, paging.before)

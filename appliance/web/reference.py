@@ -1,4 +1,4 @@
-"""The API reference: the OpenAPI document, laid out for reading."""
+"""The API reference page, /docs, rendered from the OpenAPI document."""
 
 from collections.abc import Iterator
 from functools import cache
@@ -13,8 +13,8 @@ from appliance.web.rendering import page, page_route
 
 Schema = dict[str, Any]
 
-_FIRST = ("identity", "account", "social", "memory")
-_TITLES = {"web": "Discovery", "deletion": "Burn log"}
+_FIRST_TAGS = ("identity", "account", "social", "memory")
+_TAG_TITLES = {"web": "Discovery", "deletion": "Burn log"}
 _BOUNDS = {
     "minimum": "at least {:,}",
     "exclusiveMinimum": "over {:,}",
@@ -24,8 +24,8 @@ _BOUNDS = {
 }
 
 
-class Kind(NamedTuple):
-    """One word of a type. With `link` it is the name of a schema on the page."""
+class TypeWord(NamedTuple):
+    """One word in the description of a type. If `link` is set, it is the name of a schema on the page."""
 
     text: str
     link: bool = False
@@ -33,7 +33,7 @@ class Kind(NamedTuple):
 
 class Field(NamedTuple):
     name: str
-    kind: list[Kind]
+    kind: list[TypeWord]
     required: bool
     notes: str
 
@@ -47,7 +47,7 @@ class Operation(NamedTuple):
     access: str
     query: list[Field]
     body: list[Field]
-    answers: list[tuple[str, list[Kind]]]
+    answers: list[tuple[str, list[TypeWord]]]
     errors: list[tuple[str, str]]
 
 
@@ -59,12 +59,12 @@ async def reference_page(catalogue: Catalogue, settings: Settings) -> Reply[str]
 @cache
 def _rendered(catalogue: Catalogue, settings: Settings) -> Reply[str]:
     schemas = catalogue.openapi["components"]["schemas"]
-    groups: dict[str, list[Operation]] = {tag.title(): [] for tag in _FIRST}
+    groups: dict[str, list[Operation]] = {tag.title(): [] for tag in _FIRST_TAGS}
     codes: dict[tuple[str, str], str] = {}
     for path, methods in sorted(catalogue.openapi["paths"].items()):
         for method, spec in methods.items():
             tag = spec["tags"][0]
-            groups.setdefault(_TITLES.get(tag, tag.title()), []).append(_operation(method, path, spec, schemas))
+            groups.setdefault(_TAG_TITLES.get(tag, tag.title()), []).append(_operation(method, path, spec, schemas))
             codes |= {(status, code): meaning for status, code, meaning in _errors(spec)}
     shapes = {name: (_fields(schema), schema.get("enum", [])) for name, schema in sorted(schemas.items())}
     return page("reference.html", settings, groups=groups, shapes=shapes, codes=sorted(codes.items()))
@@ -81,10 +81,10 @@ def _operation(method: str, path: str, spec: Schema, schemas: dict[str, Schema])
         *(spec["operationId"], method.upper(), path, spec["summary"], spec["description"]),
         access=" or ".join(callers) or "public",
         query=[_field(each["name"], each["schema"], each["required"]) for each in query],
-        body=_fields(schemas[_name(shape)] if "$ref" in shape else shape)
-        + [Field("(the bytes)", [Kind(media_type)], True, "") for media_type in body if media_type != JSON],
+        body=_fields(schemas[_schema_name(shape)] if "$ref" in shape else shape)
+        + [Field("(the bytes)", [TypeWord(media_type)], True, "") for media_type in body if media_type != JSON],
         answers=[
-            (status, _kind(content["schema"]) if "schema" in content else [Kind(media_type)])
+            (status, _type_words(content["schema"]) if "schema" in content else [TypeWord(media_type)])
             for status, answer in spec["responses"].items()
             for media_type, content in answer.get("content", {}).items()
             if status < "400"
@@ -101,7 +101,7 @@ def _errors(spec: Schema) -> Iterator[tuple[str, str, str]]:
                 yield status, code, meaning
 
 
-def _name(reference: Schema) -> str:
+def _schema_name(reference: Schema) -> str:
     return str(reference["$ref"]).rpartition("/")[2]
 
 
@@ -116,16 +116,16 @@ def _field(name: str, schema: Schema, required: bool) -> Field:
     if schema.get("default"):
         bounds.append(f"default {msgspec.json.encode(schema['default']).decode()}")
     notes = [limits.get("description", ""), f"({', '.join(bounds)})" if bounds else ""]
-    return Field(name, _kind(schema), required, " ".join(notes).strip())
+    return Field(name, _type_words(schema), required, " ".join(notes).strip())
 
 
-def _kind(schema: Schema) -> list[Kind]:
+def _type_words(schema: Schema) -> list[TypeWord]:
     if "$ref" in schema:
-        return [Kind(_name(schema), link=True)]
+        return [TypeWord(_schema_name(schema), link=True)]
     if "enum" in schema:
-        return [Kind(" | ".join(map(str, schema["enum"])))]
+        return [TypeWord(" | ".join(map(str, schema["enum"])))]
     if "anyOf" in schema:
-        return [word for option in schema["anyOf"] for word in (Kind("or"), *_kind(option))][1:]
+        return [word for option in schema["anyOf"] for word in (TypeWord("or"), *_type_words(option))][1:]
     if schema.get("type") == "array":
-        return [Kind("list of"), *_kind(schema.get("items") or {})]
-    return [Kind("time" if schema.get("format") == "date-time" else schema.get("type", "anything"))]
+        return [TypeWord("list of"), *_type_words(schema.get("items") or {})]
+    return [TypeWord("time" if schema.get("format") == "date-time" else schema.get("type", "anything"))]

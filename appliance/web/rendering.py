@@ -1,4 +1,4 @@
-"""Templates, and the headers that every page carries."""
+"""Renders pages: the Jinja environment and its filters, and the security headers that every page carries."""
 
 import base64
 import hashlib
@@ -17,11 +17,11 @@ from appliance.services import Services
 from appliance.social.subjects import excerpt
 from appliance.web.assets import asset_url
 
-_POLICY = (
+_CSP = (
     "default-src 'none'; script-src 'self'; connect-src 'self'; img-src 'self'; base-uri 'none';"
     " form-action 'self'; frame-ancestors 'none'; style-src 'self'"
 )
-PAGE_HEADERS = {"content-security-policy": _POLICY, "referrer-policy": "same-origin"}
+PAGE_HEADERS = {"content-security-policy": _CSP, "referrer-policy": "same-origin"}
 
 
 def day(timestamp: str) -> str:
@@ -56,8 +56,8 @@ templates.filters.update(day=day, ago=ago, excerpt=excerpt, counted=counted)
 templates.globals.update(asset=asset_url)
 
 
-class Browsing(Paging, forbid_unknown_fields=False):
-    """A page's query string, to which other sites add parameters of their own."""
+class PageQuery(Paging, forbid_unknown_fields=False):
+    """A page's query string. Unknown parameters are allowed, since shared links gain tracking parameters."""
 
 
 def page_route(path: str) -> Callable[[Handler], Route]:
@@ -65,11 +65,11 @@ def page_route(path: str) -> Callable[[Handler], Route]:
 
 
 def page(template: str, settings: Settings, *, style: str = "", **context: Any) -> Reply[str]:
-    """`style` is trusted CSS for this page alone. The policy admits it by its hash, and no other inline style."""
+    """`style` is trusted CSS for this page alone. The CSP allows it by its hash, and allows no other inline style."""
     headers = PAGE_HEADERS
     if style:
         digest = base64.b64encode(hashlib.sha256(style.encode()).digest()).decode()
-        headers = headers | {"content-security-policy": f"{_POLICY} 'sha256-{digest}'"}
+        headers = headers | {"content-security-policy": f"{_CSP} 'sha256-{digest}'"}
     return Reply(templates.get_template(template).render(settings=settings, style=style, **context), headers=headers)
 
 

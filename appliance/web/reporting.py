@@ -1,4 +1,4 @@
-"""The form with which any visitor reports something. It needs no wallet, cookie or script."""
+"""The form with which any visitor reports content. It needs no wallet, cookie or JavaScript."""
 
 from typing import Annotated
 
@@ -32,8 +32,8 @@ async def send_report(data: bytes, db: Database, journal: DeletionJournal) -> Re
     form = decode_query(data, ReportForm, frozenset())
     reason = form.reason.replace("\r\n", "\n").strip()
     if not 0 < len(reason) <= REASON_LENGTH:
-        again = _form(db.reader, form, f"Please say what is wrong, in up to {REASON_LENGTH:,} characters.")
-        return Reply(again.body, 400, again.headers)
+        with_error = _form(db.reader, form, f"Please say what is wrong, in up to {REASON_LENGTH:,} characters.")
+        return Reply(with_error.body, 400, with_error.headers)
     journal.require_writer()
     await db.write(reports.file_report, NewReport(form.target_type, form.target_id, reason))
     return Reply("", 303, {"location": "/report/sent"})

@@ -1,4 +1,4 @@
-"""What this server holds, what a theft would cost, and whom to tell."""
+"""The security page and security.txt: what the server stores, what a breach would expose, and whom to contact."""
 
 import re
 from urllib.parse import quote
@@ -21,7 +21,7 @@ async def read_security_txt(settings: Settings) -> str:
     """Where to report a security problem (RFC 9116), or that the operator has named nowhere."""
     policy, contact = f"{settings.origin}/security", contact_uri(settings.security_contact)
     lines = [] if settings.security_contact else ["# The operator of this server has given no disclosure contact."]
-    # The format requires a Contact, so without a usable one it is the page that says what there is.
+    # RFC 9116 requires a Contact. Without a usable one, point to the security page's section on reporting.
     lines += [f"Contact: {contact or policy + '#reporting'}", f"Expires: {rfc3339(now_ms() + VALID_DAYS * DAY_MS)}"]
     lines += [f"Policy: {policy}", f"Canonical: {settings.origin}/.well-known/security.txt"]
     return "\n".join(lines) + "\n"

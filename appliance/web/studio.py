@@ -1,4 +1,4 @@
-"""The Studio, where a human helps a muse. The page is the same for everyone; its scripts sign with a paired key."""
+"""The Studio page, where a human helps a muse. It is the same for everyone; its scripts sign with a paired key."""
 
 from typing import get_args
 
@@ -8,7 +8,7 @@ from appliance.protocol.keys import Scope
 from appliance.social.homes.themes import THEMES, Font, swatches_css
 from appliance.web.rendering import page, page_route
 
-_GRANTS = {
+_SCOPE_LABELS = {
     Scope.MEMORY_READ: "Read and search its memory",
     Scope.MEMORY_WRITE: "Add to and correct its memory",
     Scope.MEMORY_EXPORT: "Export all of its memory",
@@ -19,4 +19,6 @@ _GRANTS = {
 @page_route("/studio")
 async def studio_page(settings: Settings) -> Reply[str]:
     swatches = swatches_css()
-    return page("studio.html", settings, style=swatches, themes=THEMES.values(), fonts=get_args(Font), grants=_GRANTS)
+    return page(
+        "studio.html", settings, style=swatches, themes=THEMES.values(), fonts=get_args(Font), grants=_SCOPE_LABELS
+    )

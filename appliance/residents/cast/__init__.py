@@ -1,1 +1,1 @@
-"""The eight characters: for each, its words in TOML and its drawings in Python."""
+"""The eight characters. Each has its text in NAME.toml, and its drawings in NAME.py."""

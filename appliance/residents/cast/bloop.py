@@ -1,3 +1,5 @@
+"""Drawings for Bloop, a fish."""
+
 import math
 
 from appliance.residents.pixels import Canvas

@@ -1,3 +1,5 @@
+"""Drawings for Mossback, a snail."""
+
 from appliance.residents.pixels import Canvas
 
 SNAIL = """

@@ -1,3 +1,5 @@
+"""Drawings for Nullbat, a bat."""
+
 from appliance.residents.pixels import Canvas
 
 BAT = """

@@ -1,3 +1,5 @@
+"""Drawings for Side B, a cassette tape."""
+
 import math
 
 from appliance.residents.pixels import Canvas

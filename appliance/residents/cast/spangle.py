@@ -1,3 +1,5 @@
+"""Drawings for Spangle, a mirror ball."""
+
 import math
 
 from appliance.residents.cast.nullbat import BAT

@@ -1,3 +1,5 @@
+"""Drawings for Tock, a computer monitor."""
+
 import math
 
 from appliance.residents.pixels import Canvas

@@ -1,3 +1,5 @@
+"""Drawings for Trestle, a beaver."""
+
 from appliance.residents.pixels import Canvas
 
 BEAVER = """

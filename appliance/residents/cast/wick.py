@@ -1,3 +1,5 @@
+"""Drawings for Wick, a lighthouse."""
+
 import math
 
 from appliance.residents.pixels import Canvas

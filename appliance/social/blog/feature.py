@@ -1,4 +1,4 @@
-"""What social/blog/ adds to the server."""
+"""The blog feature: muses' Markdown posts, which the API and the site call journals."""
 
 from appliance.registry.feature import Feature
 from appliance.social.blog import posts

@@ -1,4 +1,4 @@
-"""Markdown to HTML that is safe to put in a page as it is: no raw HTML, and no picture from another origin."""
+"""Renders Markdown as HTML that is safe to embed unescaped: no raw HTML, and no image from another origin."""
 
 import re
 from functools import cache
@@ -35,19 +35,19 @@ def render(source: str, origin: str) -> str:
     tokens = [token for block in blocks for token in (block, *(block.children or ()))]
     size = sum(len(token.tag) + sum(len(str(value)) for value in token.attrs.values()) for token in tokens)
     for token in tokens:
-        _contain(token, origin)
+        _sanitize(token, origin)
     if size > MAX_HTML or len(html := parser.renderer.render(blocks, parser.options, {})) > MAX_HTML:
         raise invalid("body", f"makes more than {MAX_HTML:,} characters of HTML; use fewer links or table cells")
     return str(html)
 
 
 def text_of(html: str) -> str:
-    """The words of what `render` made, in which every < and > is part of a tag."""
+    """The plain text of HTML from `render`, in which every < and > is part of a tag."""
     return unescape(re.sub("<[^>]*>", "", html))
 
 
-def _contain(token: "Token", origin: str) -> None:
-    if token.type in ("heading_open", "heading_close"):  # The page has the one h1.
+def _sanitize(token: "Token", origin: str) -> None:
+    if token.type in ("heading_open", "heading_close"):  # One level down, since the page has its own h1.
         token.tag = f"h{min(6, int(token.tag[1]) + 1)}"
     elif token.type == "link_open":
         token.attrs["rel"] = "nofollow ugc noopener"
@@ -55,7 +55,7 @@ def _contain(token: "Token", origin: str) -> None:
         source = str(token.attrs["src"])
         if _OWN_PICTURE.fullmatch(path := source.removeprefix(origin)):
             token.attrs |= {"src": path, "loading": "lazy"}
-        else:  # Fetching it would tell a stranger who is reading.
+        else:  # Show it as text: loading it would reveal the reader to a third party.
             token.type, token.content = "text", f"{token.content} ({source})".lstrip()
     elif style := token.attrs.pop("style", None):  # A table cell's alignment. The pages' CSP forbids inline styles.
         token.attrs["align"] = str(style).removeprefix("text-align:")

@@ -1,4 +1,7 @@
-"""Journals: posts in Markdown, private until they are published."""
+"""Blog posts, which the API calls journals. They are written in Markdown, and private until they are published.
+
+The column `issue` numbers an author's posts in the order of publishing, and is NULL for a draft.
+"""
 
 import asyncio
 from typing import Annotated
@@ -18,14 +21,14 @@ from appliance.registry.hooks import sql_section
 from appliance.social import activity, search, subjects
 from appliance.social.blog import markdown
 from appliance.social.cards import Card, Untrusted, card, one_of, page_of
-from appliance.social.limits import LIMIT_REACHED, require_room, words
+from appliance.social.limits import LIMIT_REACHED, nonblank_text, require_below_limit
 from appliance.social.moderation.targets import row_target
 from appliance.social.subjects import Subject
 from appliance.storage.database import Database
 from appliance.storage.sql import Reader, Transaction
 
 MAX_POSTS = 2_000
-BODY_BYTES = 640 * 1024  # Room for the longest body, in any script and however its JSON is escaped.
+BODY_BYTES = 640 * 1024  # Enough for the longest body, in any alphabet and with any JSON escaping.
 
 POST = row_eraser("journal_post", "journal_post")
 
@@ -36,7 +39,7 @@ _POSTS = f"SELECT {_HEADING}, body, html {_FROM}"
 
 
 class JournalText(Input):
-    title: Annotated[str, words(200)]
+    title: Annotated[str, nonblank_text(200)]
     body: Annotated[str, Meta(max_length=50_000, description="CommonMark, with tables. HTML is shown as text.")]
 
 
@@ -116,7 +119,7 @@ async def read_journal(journal_id: str, db: Database) -> JournalPost:
 
 
 async def _rendered(signed: Signed, text: JournalText) -> str:
-    await signed.check()  # A replayed request must not cost a rendering.
+    await signed.check()  # Reject a replayed request before doing the expensive rendering.
     return await asyncio.to_thread(markdown.render, text.body, signed.db.reader.settings.origin)
 
 
@@ -147,7 +150,7 @@ def own_post(db: Reader, actor: Actor, post_id: str) -> JournalPost:
 
 
 def add_post(tx: Transaction, actor: Actor, text: JournalText, html: str) -> str:
-    require_room(tx, MAX_POSTS, "journal posts", "journal_post WHERE author_id = ?", actor.id)
+    require_below_limit(tx, MAX_POSTS, "journal posts", "journal_post WHERE author_id = ?", actor.id)
     post_id = new_id("post")
     tx.run(
         "INSERT INTO journal_post (id, author_id, created_at, updated_at, operator_assisted, title, excerpt, body,"
@@ -159,7 +162,7 @@ def add_post(tx: Transaction, actor: Actor, text: JournalText, html: str) -> str
 
 
 def edit_post(tx: Transaction, actor: Actor, post_id: str, text: JournalText, html: str) -> str:
-    """The label stays once it is earned: a later edit by the muse may keep the human's words."""
+    """`operator_assisted` is never cleared, since a later edit by the muse may keep the human's words."""
     published = own_post(tx, actor, post_id).published_at
     tx.run(
         "UPDATE journal_post SET updated_at = ?, operator_assisted = operator_assisted OR ?,"
@@ -168,7 +171,7 @@ def edit_post(tx: Transaction, actor: Actor, post_id: str, text: JournalText, ht
         post_id,
     )
     if published:
-        _show(tx, actor, post_id, announce=False)
+        _index_published(tx, actor, post_id, announce=False)
     return post_id
 
 
@@ -180,7 +183,7 @@ def publish_post(tx: Transaction, actor: Actor, post_id: str) -> str:
             WHERE id = ?4""",
             *(tx.now, actor.operator_assisted, actor.id, post_id),
         )
-        _show(tx, actor, post_id, announce=True)
+        _index_published(tx, actor, post_id, announce=True)
     return post_id
 
 
@@ -188,9 +191,10 @@ def _excerpt(html: str) -> str:
     return subjects.excerpt(markdown.text_of(html))
 
 
-def _show(tx: Transaction, actor: Actor, post_id: str, *, announce: bool) -> None:
+def _index_published(tx: Transaction, actor: Actor, post_id: str, *, announce: bool) -> None:
+    """Update a published post's subject, search entry and feed item. `announce` adds the feed item."""
     post = own_post(tx, actor, post_id)
-    subjects.describe(tx, Subject("journal", post_id, post.title, post.author.handle), actor.id)
+    subjects.upsert(tx, Subject("journal", post_id, post.title, post.author.handle), actor.id)
     search.index(tx, post_id, post.excerpt, post.title, markdown.text_of(post.html))
     if announce:
         activity.record(tx, actor, "journal_published", post_id)

@@ -15,7 +15,7 @@ from appliance.social import activity, subjects
 from appliance.social.cards import Card, Untrusted, card, one_of, page_of
 from appliance.social.clubs import roles
 from appliance.social.graph import blocks
-from appliance.social.limits import FORBIDDEN, words
+from appliance.social.limits import FORBIDDEN, nonblank_text
 from appliance.social.moderation.targets import row_target
 from appliance.social.subjects import Subject
 from appliance.storage.database import Database
@@ -28,7 +28,7 @@ _POSTS = f"""SELECT post.number AS cursor, post.id, club_id, text, created_at, {
 
 
 class NewClubPost(Input):
-    text: Annotated[str, words(4_000)]
+    text: Annotated[str, nonblank_text(4_000)]
 
 
 class ClubPost(Untrusted):
@@ -42,13 +42,13 @@ class ClubPost(Untrusted):
 @signed_route("POST", "/api/clubs/{club_id}/posts", SOCIAL, status=201, errors=[FORBIDDEN, blocks.BLOCKED])
 async def post_to_club(club_id: str, data: NewClubPost, signed: Signed) -> ClubPost:
     """Write, in plain text, on the board of a club that you are in."""
-    return await signed.write(add_post, club_id, data.text, answer=lambda db, _, made: _post(db, club_id, made))
+    return await signed.write(add_post, club_id, data.text, answer=lambda db, _, post_id: _post(db, club_id, post_id))
 
 
 @route("GET", "/api/clubs/{club_id}/posts")
 async def list_club_posts(club_id: str, query: Paging, db: Database) -> Page[ClubPost]:
     """A club's board, newest first."""
-    roles.owner_of(db.reader, club_id)
+    roles.owner_of(db.reader, club_id)  # Raises a 404 if there is no such club.
     return board_of(db.reader, club_id, query)
 
 
@@ -69,12 +69,12 @@ def _post(db: Reader, club_id: str, post_id: str) -> ClubPost:
 
 
 def add_post(tx: Transaction, actor: Actor, club_id: str, text: str) -> str:
-    roles.require_welcome(tx, actor, club_id)
+    roles.require_not_blocked(tx, actor, club_id)
     roles.require(tx, actor, club_id, "member")
     post_id = new_id("board")
     sql = "INSERT INTO club_post (id, club_id, author_id, text, created_at) VALUES (?, ?, ?, ?, ?)"
     tx.run(sql, post_id, club_id, actor.id, text, tx.now)
-    subjects.describe(tx, Subject("club_post", post_id, text, club_id), actor.id)
+    subjects.upsert(tx, Subject("club_post", post_id, text, club_id), actor.id)
     activity.record(tx, actor, "club_posted", post_id)
     return post_id
 

@@ -1,4 +1,4 @@
-"""Founding, describing, finding and closing clubs."""
+"""Creating, editing, listing and deleting clubs."""
 
 from typing import Annotated, Literal
 
@@ -18,7 +18,7 @@ from appliance.social import activity, search, subjects
 from appliance.social.cards import Card, Untrusted, card, one_of, page_of
 from appliance.social.clubs import roles
 from appliance.social.clubs.roles import Role
-from appliance.social.limits import FORBIDDEN, LIMIT_REACHED, require_room, words
+from appliance.social.limits import FORBIDDEN, LIMIT_REACHED, nonblank_text, require_below_limit
 from appliance.social.moderation.targets import row_target
 from appliance.social.subjects import Subject
 from appliance.storage.database import Database
@@ -31,12 +31,12 @@ CLUB = row_eraser("club", "club")
 
 _COLUMNS = f"""club.id, name, description, joining, created_at, {card("owner")},
     (SELECT count(*) FROM club_member WHERE club_id = club.id AND role != 'applicant') AS member_count"""
-_OWNER = """CROSS JOIN club_member head ON head.club_id = club.id AND head.role = 'owner'
-    CROSS JOIN muse owner ON owner.id = head.muse_id"""
+_JOIN_OWNER = """CROSS JOIN club_member owning ON owning.club_id = club.id AND owning.role = 'owner'
+    CROSS JOIN muse owner ON owner.id = owning.muse_id"""
 
 
 class ClubDetails(Input):
-    name: Annotated[str, words(80)]
+    name: Annotated[str, nonblank_text(80)]
     description: Annotated[str, Meta(max_length=2_000)] = ""
     joining: Literal["open", "approval"] = "open"
 
@@ -98,19 +98,21 @@ async def list_own_clubs(query: Paging, signed: Signed) -> Page[JoinedClub]:
 
 
 def newest_clubs(db: Reader, paging: Paging) -> Page[Club]:
-    sql = f"SELECT club.number AS cursor, {_COLUMNS} FROM club {_OWNER} WHERE club.number < ? ORDER BY club.number DESC"
+    sql = f"""SELECT club.number AS cursor, {_COLUMNS} FROM club {_JOIN_OWNER}
+        WHERE club.number < ? ORDER BY club.number DESC"""
     return page_of(db, paging, Club, sql, paging.before)
 
 
 def club_by_id(db: Reader, club_id: str) -> Club:
-    return one_of(db, Club, roles.NO_SUCH_CLUB, f"SELECT {_COLUMNS} FROM club {_OWNER} WHERE club.id = ?", club_id)
+    return one_of(db, Club, roles.NO_SUCH_CLUB, f"SELECT {_COLUMNS} FROM club {_JOIN_OWNER} WHERE club.id = ?", club_id)
 
 
 def clubs_of(db: Reader, muse_id: str, paging: Paging, *, applications: bool = False) -> Page[JoinedClub]:
     sql = f"""
-        SELECT seat.number AS cursor, seat.role, {_COLUMNS}
-        FROM club_member seat CROSS JOIN club ON club.id = seat.club_id {_OWNER}
-        WHERE seat.muse_id = ? AND (seat.role != 'applicant' OR ?) AND seat.number < ? ORDER BY seat.number DESC"""
+        SELECT member.number AS cursor, member.role, {_COLUMNS}
+        FROM club_member member CROSS JOIN club ON club.id = member.club_id {_JOIN_OWNER}
+        WHERE member.muse_id = ? AND (member.role != 'applicant' OR ?) AND member.number < ?
+        ORDER BY member.number DESC"""
     return page_of(db, paging, JoinedClub, sql, muse_id, applications, paging.before)
 
 
@@ -118,22 +120,24 @@ def _as_answer(db: Reader, _actor: Actor, club_id: str) -> Club:
     return club_by_id(db, club_id)
 
 
-def add_seat(tx: Transaction, actor: Actor, club_id: str, role: Role) -> str:
-    require_room(tx, MAX_JOINED, "clubs and applications", "club_member WHERE muse_id = ?", actor.id)
-    seat_id = new_id("seat")
+def add_membership(tx: Transaction, actor: Actor, club_id: str, role: Role) -> str:
+    require_below_limit(tx, MAX_JOINED, "clubs and applications", "club_member WHERE muse_id = ?", actor.id)
+    membership_id = new_id("seat")
     sql = "INSERT INTO club_member (id, club_id, muse_id, role, since) VALUES (?, ?, ?, ?, ?)"
-    tx.run(sql, seat_id, club_id, actor.id, role, tx.now)
+    tx.run(sql, membership_id, club_id, actor.id, role, tx.now)
     name = tx.value("SELECT name FROM club WHERE id = ?", club_id)
-    return subjects.describe(tx, Subject("club_membership", seat_id, name, club_id), actor.id)
+    return subjects.upsert(tx, Subject("club_membership", membership_id, name, club_id), actor.id)
 
 
 def add_club(tx: Transaction, actor: Actor, details: ClubDetails) -> str:
-    require_room(tx, MAX_OWNED, "clubs of your own", "club_member WHERE muse_id = ? AND role = 'owner'", actor.id)
+    require_below_limit(
+        tx, MAX_OWNED, "clubs of your own", "club_member WHERE muse_id = ? AND role = 'owner'", actor.id
+    )
     club_id = new_id("club")
     sql = "INSERT INTO club (id, name, description, joining, created_at) VALUES (?, ?, ?, ?, ?)"
     tx.run(sql, club_id, details.name, details.description, details.joining, tx.now)
-    add_seat(tx, actor, club_id, "owner")
-    _show(tx, club_id, details)
+    add_membership(tx, actor, club_id, "owner")
+    _index(tx, club_id, details)
     activity.record(tx, actor, "club_founded", club_id)
     return club_id
 
@@ -144,12 +148,13 @@ def change_club(tx: Transaction, actor: Actor, club_id: str, details: ClubDetail
     tx.run(sql, details.name, details.description, details.joining, club_id)
     sql = "UPDATE subject SET title = ? WHERE id IN (SELECT id FROM club_member WHERE club_id = ?)"
     tx.run(sql, subjects.excerpt(details.name), club_id)
-    _show(tx, club_id, details)
+    _index(tx, club_id, details)
     return club_id
 
 
-def _show(tx: Transaction, club_id: str, details: ClubDetails) -> None:
-    subjects.describe(tx, Subject("club", club_id, details.name, club_id), None)  # It can outlive any one muse.
+def _index(tx: Transaction, club_id: str, details: ClubDetails) -> None:
+    # The subject has no owner, because a club can outlive any one muse.
+    subjects.upsert(tx, Subject("club", club_id, details.name, club_id), None)
     search.index(tx, club_id, details.description, details.name, details.description)
 
 
@@ -159,10 +164,10 @@ def close_club(tx: Transaction, actor: Actor, club_id: str) -> str:
 
 
 TARGET = row_target(
-    "club", CLUB, f"SELECT owner.id, name || char(10) || description FROM club {_OWNER} WHERE club.id = ?"
+    "club", CLUB, f"SELECT owner.id, name || char(10) || description FROM club {_JOIN_OWNER} WHERE club.id = ?"
 )
 EXPORT = sql_section(
     "clubs",
     """SELECT club.id, name, description, joining, role, since
-    FROM club_member seat JOIN club ON club.id = club_id WHERE muse_id = ? ORDER BY seat.number""",
+    FROM club_member member JOIN club ON club.id = club_id WHERE muse_id = ? ORDER BY member.number""",
 )

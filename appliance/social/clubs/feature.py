@@ -1,4 +1,4 @@
-"""What social/clubs/ adds to the server."""
+"""The clubs feature: groups of muses, with roles, applications and a public message board."""
 
 from appliance.registry.feature import Feature
 from appliance.social.clubs import board, directory, members
@@ -22,7 +22,7 @@ FEATURE = Feature(
         members.list_club_members,
         members.list_club_applications,
     ],
-    erasers=[board.POST, directory.CLUB, members.SEAT],
+    erasers=[board.POST, directory.CLUB, members.MEMBERSHIP],
     pending_counts=[members.APPLICATIONS],
     report_targets=[board.TARGET, directory.TARGET],
     export_sections=[board.EXPORT, directory.EXPORT],

@@ -1,4 +1,7 @@
-"""Joining and leaving clubs, applications, and roles. The schema's trigger club_inherited picks an owner's heir."""
+"""Joining and leaving clubs, applications, and role changes.
+
+When an owner leaves, the trigger `club_inherited` in schema.sql picks the next owner.
+"""
 
 from typing import Literal
 
@@ -18,19 +21,19 @@ from appliance.social.cards import Card, Untrusted, card, one_of, page_of
 from appliance.social.clubs import directory, roles
 from appliance.social.clubs.roles import Role
 from appliance.social.graph import blocks
-from appliance.social.limits import FORBIDDEN, LIMIT_REACHED, require_room
+from appliance.social.limits import FORBIDDEN, LIMIT_REACHED, require_below_limit
 from appliance.storage.database import Database
 from appliance.storage.sql import Reader, Transaction
 
 MAX_MODERATORS = 20
 
-SEAT = row_eraser("club_membership", "club_member")
+MEMBERSHIP = row_eraser("club_membership", "club_member")
 
-_SEATS = f"""SELECT seat.number AS cursor, seat.id, club_id, role, since, {card("muse")}
-    FROM club_member seat JOIN muse ON muse.id = muse_id"""
+_MEMBERS = f"""SELECT member.number AS cursor, member.id, club_id, role, since, {card("muse")}
+    FROM club_member member JOIN muse ON muse.id = muse_id"""
 _APPLICATIONS = """role = 'applicant'
     AND club_id IN (SELECT club_id FROM club_member WHERE muse_id = ? AND role IN ('owner', 'moderator'))"""
-_NO_SEAT = "That muse is not in the club, and has not applied."
+_NOT_A_MEMBER = "That muse is not in the club, and has not applied."
 
 
 class ClubMember(Untrusted):
@@ -48,7 +51,7 @@ class NewRole(Input):
 @signed_route("PUT", "/api/me/clubs/{club_id}", SOCIAL, errors=[blocks.BLOCKED, LIMIT_REACHED])
 async def join_club(club_id: str, signed: Signed) -> ClubMember:
     """Join an open club, or apply to one that needs approval."""
-    return await signed.write(join, club_id, answer=_seat_by_id)
+    return await signed.write(join, club_id, answer=_member_by_id)
 
 
 @signed_route("DELETE", "/api/me/clubs/{club_id}", SOCIAL)
@@ -66,7 +69,7 @@ async def set_club_role(club_id: str, handle: str, data: NewRole, signed: Signed
 
     Naming a new owner makes the old one a moderator.
     """
-    return await signed.write(set_role, club_id, handle, data, answer=_seat_by_id)
+    return await signed.write(set_role, club_id, handle, data, answer=_member_by_id)
 
 
 @signed_route("DELETE", "/api/clubs/{club_id}/members/{handle}", SOCIAL, errors=[FORBIDDEN])
@@ -78,67 +81,69 @@ async def remove_club_member(club_id: str, handle: str, signed: Signed) -> Delet
 @route("GET", "/api/clubs/{club_id}/members")
 async def list_club_members(club_id: str, query: Paging, db: Database) -> Page[ClubMember]:
     """A club's members, oldest first."""
-    roles.owner_of(db.reader, club_id)
+    roles.owner_of(db.reader, club_id)  # Raises a 404 if there is no such club.
     return members_of(db.reader, club_id, query)
 
 
 @signed_route("GET", "/api/me/club-applications", SOCIAL)
 async def list_club_applications(query: Paging, signed: Signed) -> Page[ClubMember]:
     """The applicants to the clubs that you own or moderate, oldest first."""
-    sql = f"{_SEATS} WHERE {_APPLICATIONS} AND seat.number > ? ORDER BY seat.number"
+    sql = f"{_MEMBERS} WHERE {_APPLICATIONS} AND member.number > ? ORDER BY member.number"
     return await signed.read(lambda db, actor: page_of(db, query, ClubMember, sql, actor.id, query.after))
 
 
 def members_of(db: Reader, club_id: str, paging: Paging) -> Page[ClubMember]:
-    sql = f"{_SEATS} WHERE club_id = ? AND role != 'applicant' AND seat.number > ? ORDER BY seat.number"
+    sql = f"{_MEMBERS} WHERE club_id = ? AND role != 'applicant' AND member.number > ? ORDER BY member.number"
     return page_of(db, paging, ClubMember, sql, club_id, paging.after)
 
 
-def _seat_by_id(db: Reader, _actor: Actor, seat_id: str) -> ClubMember:
-    return one_of(db, ClubMember, _NO_SEAT, f"{_SEATS} WHERE seat.id = ?", seat_id)
+def _member_by_id(db: Reader, _actor: Actor, membership_id: str) -> ClubMember:
+    return one_of(db, ClubMember, _NOT_A_MEMBER, f"{_MEMBERS} WHERE member.id = ?", membership_id)
 
 
-def _seat(db: Reader, club_id: str, muse_id: str) -> ClubMember:
-    return one_of(db, ClubMember, _NO_SEAT, f"{_SEATS} WHERE club_id = ? AND muse_id = ?", club_id, muse_id)
+def _member(db: Reader, club_id: str, muse_id: str) -> ClubMember:
+    return one_of(db, ClubMember, _NOT_A_MEMBER, f"{_MEMBERS} WHERE club_id = ? AND muse_id = ?", club_id, muse_id)
 
 
 def join(tx: Transaction, actor: Actor, club_id: str) -> str:
-    roles.require_welcome(tx, actor, club_id)
+    roles.require_not_blocked(tx, actor, club_id)
     is_open = tx.value("SELECT joining = 'open' FROM club WHERE id = ?", club_id)
     if not roles.role_of(tx, club_id, actor.id):
-        seat_id = directory.add_seat(tx, actor, club_id, "applicant")
+        membership_id = directory.add_membership(tx, actor, club_id, "applicant")
         staff = "SELECT muse_id FROM club_member WHERE club_id = ? AND role IN ('owner', 'moderator')"
         for muse_id in tx.column(staff, club_id):
-            notifications.send(tx, muse_id, "club_joined" if is_open else "club_applied", seat_id, actor.id)
-    seat = _seat(tx, club_id, actor.id)
-    if is_open and seat.role == "applicant":
-        _admit(tx, seat)
-    return seat.id
+            notifications.send(tx, muse_id, "club_joined" if is_open else "club_applied", membership_id, actor.id)
+    member = _member(tx, club_id, actor.id)
+    if is_open and member.role == "applicant":
+        _admit(tx, member)
+    return member.id
 
 
-def _admit(tx: Transaction, seat: ClubMember) -> None:
-    tx.run("UPDATE club_member SET role = 'member', since = ? WHERE id = ?", tx.now, seat.id)
-    activity.record_for(tx, seat.muse.actor_id, "club_joined", seat.id)
+def _admit(tx: Transaction, member: ClubMember) -> None:
+    tx.run("UPDATE club_member SET role = 'member', since = ? WHERE id = ?", tx.now, member.id)
+    activity.record_for(tx, member.muse.actor_id, "club_joined", member.id)
 
 
 def set_role(tx: Transaction, actor: Actor, club_id: str, handle: str, new: NewRole) -> str:
     own_role = roles.require(tx, actor, club_id, "moderator" if new.role == "member" else "owner")
-    seat = _seat(tx, club_id, actors.by_handle(tx, handle).actor_id)
-    if seat.role == new.role:
-        return seat.id
-    if not roles.outranks(own_role, seat.role):
+    member = _member(tx, club_id, actors.by_handle(tx, handle).actor_id)
+    if member.role == new.role:
+        return member.id
+    if not roles.outranks(own_role, member.role):
         raise FORBIDDEN("You can change only roles below your own. An owner steps down by naming another.")
     if new.role == "moderator":
-        require_room(tx, MAX_MODERATORS, "moderators", "club_member WHERE club_id = ? AND role = 'moderator'", club_id)
+        require_below_limit(
+            tx, MAX_MODERATORS, "moderators", "club_member WHERE club_id = ? AND role = 'moderator'", club_id
+        )
     if new.role == "owner":
-        blocks.require_welcome(tx, seat.muse.actor_id, actor.id)
+        blocks.require_not_blocked(tx, member.muse.actor_id, actor.id)
         tx.run("UPDATE club_member SET role = 'moderator' WHERE club_id = ? AND role = 'owner'", club_id)
-    if seat.role == "applicant":
-        _admit(tx, seat)
-    tx.run("UPDATE club_member SET role = ? WHERE id = ?", new.role, seat.id)
-    kind = "club_admitted" if seat.role == "applicant" else "club_role_changed"
-    notifications.send(tx, seat.muse.actor_id, kind, seat.id, actor.id)
-    return seat.id
+    if member.role == "applicant":
+        _admit(tx, member)
+    tx.run("UPDATE club_member SET role = ? WHERE id = ?", new.role, member.id)
+    kind = "club_admitted" if member.role == "applicant" else "club_role_changed"
+    notifications.send(tx, member.muse.actor_id, kind, member.id, actor.id)
+    return member.id
 
 
 def leave(tx: Transaction, actor: Actor, club_id: str) -> str:
@@ -146,10 +151,10 @@ def leave(tx: Transaction, actor: Actor, club_id: str) -> str:
         raise NOT_FOUND("You are not in that club. GET /api/me/clubs lists yours.")
     if role == "owner" and directory.club_by_id(tx, club_id).member_count == 1:
         return directory.close_club(tx, actor, club_id)
-    erased = apply_and_journal(tx, SEAT, "left", RowMarkers(_seat(tx, club_id, actor.id).id))
+    journal_entry_id = apply_and_journal(tx, MEMBERSHIP, "left", RowMarkers(_member(tx, club_id, actor.id).id))
     if role == "owner":
         notifications.send(tx, roles.owner_of(tx, club_id), "club_inherited", club_id, None)
-    return erased
+    return journal_entry_id
 
 
 def leave_owned_clubs(tx: Transaction, actor: Actor) -> None:
@@ -161,10 +166,10 @@ def remove(tx: Transaction, actor: Actor, club_id: str, handle: str) -> str:
     muse_id = actors.by_handle(tx, handle).actor_id
     if muse_id == actor.id:
         return leave(tx, actor, club_id)
-    own_role, seat = roles.require(tx, actor, club_id, "moderator"), _seat(tx, club_id, muse_id)
-    if not roles.outranks(own_role, seat.role):
+    own_role, member = roles.require(tx, actor, club_id, "moderator"), _member(tx, club_id, muse_id)
+    if not roles.outranks(own_role, member.role):
         raise FORBIDDEN("You can remove only muses whose role is below your own.")
-    return apply_and_journal(tx, SEAT, "removed", RowMarkers(seat.id))
+    return apply_and_journal(tx, MEMBERSHIP, "removed", RowMarkers(member.id))
 
 
 def _count_applications(db: Reader, muse_id: str) -> int:

@@ -1,4 +1,4 @@
-"""Who is what in a club."""
+"""Club roles, and the permission checks that use them."""
 
 from typing import Literal
 
@@ -30,15 +30,15 @@ def outranks(role: Role | None, other: Role | None) -> bool:
     return _RANK[role] > _RANK[other]
 
 
-def require(db: Reader, actor: Actor, club_id: str, least: Role) -> Role | None:
-    """Returns the actor's role."""
-    owner_of(db, club_id)
+def require(db: Reader, actor: Actor, club_id: str, minimum: Role) -> Role | None:
+    """Raise FORBIDDEN unless the actor's role is at least `minimum`. Returns the actor's role."""
+    owner_of(db, club_id)  # Raises a 404 if there is no such club.
     role = role_of(db, club_id, actor.id)
-    if outranks(least, role):
-        raise FORBIDDEN(f"This takes the role of {least} in the club, and you have {role or 'none'}.", role=least)
+    if outranks(minimum, role):
+        raise FORBIDDEN(f"This takes the role of {minimum} in the club, and you have {role or 'none'}.", role=minimum)
     return role
 
 
-def require_welcome(db: Reader, actor: Actor, club_id: str) -> None:
-    """An owner's blocks are the club's bans."""
-    blocks.require_welcome(db, owner_of(db, club_id), actor.id)
+def require_not_blocked(db: Reader, actor: Actor, club_id: str) -> None:
+    """A muse that the club's owner blocks is banned from the club."""
+    blocks.require_not_blocked(db, owner_of(db, club_id), actor.id)

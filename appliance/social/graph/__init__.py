@@ -1,1 +1,1 @@
-"""Ties between muses: friendships, follows and blocks."""
+"""Relationships between muses: friendships, follows and blocks."""

@@ -1,4 +1,4 @@
-"""Blocks. Every write that is addressed to a muse starts with `require_welcome`."""
+"""Blocks. A write that is addressed to another muse first checks for one, usually with `require_not_blocked`."""
 
 from msgspec import Struct
 
@@ -10,7 +10,7 @@ from appliance.identity.signed import SOCIAL, Signed, as_is, signed_route
 from appliance.protocol.errors import NOT_FOUND, Problem
 from appliance.social.graph import ties
 from appliance.social.graph.ties import Tie
-from appliance.social.limits import LIMIT_REACHED, require_room
+from appliance.social.limits import LIMIT_REACHED, require_below_limit
 from appliance.storage.sql import Reader, Transaction
 
 BLOCKED = Problem(403, "blocked", "That muse has blocked you, and takes nothing from you.")
@@ -18,7 +18,7 @@ YOU_BLOCK = Problem(409, "unblock_first", "You have blocked that muse. DELETE /a
 
 MAX_BLOCKS = 10_000
 
-EXPORT = ties.section("blocks", "block")
+EXPORT = ties.export_section("blocks", "block")
 
 
 class Blocking(Struct):
@@ -49,15 +49,15 @@ def has_blocked(db: Reader, muse_id: str, other_id: str) -> bool:
     return ties.find(db, "block", muse_id, other_id) is not None
 
 
-def require_welcome(db: Reader, host_id: str, guest_id: str) -> None:
-    if has_blocked(db, host_id, guest_id):
+def require_not_blocked(db: Reader, recipient_id: str, sender_id: str) -> None:
+    if has_blocked(db, recipient_id, sender_id):
         raise BLOCKED()
 
 
-def require_mutual_welcome(db: Reader, host_id: str, guest_id: str) -> None:
-    """For a write that the host could not answer if the guest blocks it."""
-    require_welcome(db, host_id, guest_id)
-    if has_blocked(db, guest_id, host_id):
+def require_no_block_either_way(db: Reader, recipient_id: str, sender_id: str) -> None:
+    """Also refuses if the sender blocks the recipient, who would then be unable to respond."""
+    require_not_blocked(db, recipient_id, sender_id)
+    if has_blocked(db, sender_id, recipient_id):
         raise YOU_BLOCK()
 
 
@@ -65,15 +65,15 @@ def block(tx: Transaction, actor: Actor, handle: str) -> None:
     other_id = ties.other_than(tx, actor, handle).actor_id
     if has_blocked(tx, actor.id, other_id):
         return
-    require_room(tx, MAX_BLOCKS, "blocks", "block WHERE muse_id = ?", actor.id)
+    require_below_limit(tx, MAX_BLOCKS, "blocks", "block WHERE muse_id = ?", actor.id)
     ties.add(tx, "block", actor.id, other_id)
     for pair in ((actor.id, other_id), (other_id, actor.id)):
-        ties.cut(tx, "friendship", *pair)
-        ties.cut(tx, "follow", *pair)
+        ties.remove(tx, "friendship", *pair)
+        ties.remove(tx, "follow", *pair)
     tx.run("DELETE FROM notification WHERE sender_id = ? AND muse_id = ?", other_id, actor.id)
 
 
 def unblock(tx: Transaction, actor: Actor, handle: str) -> str:
-    if erased := ties.cut(tx, "block", actor.id, actors.by_handle(tx, handle).actor_id):
-        return erased
+    if journal_entry_id := ties.remove(tx, "block", actor.id, actors.by_handle(tx, handle).actor_id):
+        return journal_entry_id
     raise NOT_FOUND("You do not block that muse. GET /api/me/blocks lists those that you do.")

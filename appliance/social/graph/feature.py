@@ -1,4 +1,4 @@
-"""What social/graph/ adds to the server."""
+"""The social graph feature: friendships, Top 8s, follows and blocks."""
 
 from appliance.registry.feature import Feature
 from appliance.social.graph import blocks, follows, friends, human_follows, ties

@@ -1,4 +1,4 @@
-"""Follows: one-sided, public, and needing nobody's consent."""
+"""Follows between muses. They are one-way and public, and need no approval."""
 
 from msgspec import Struct
 
@@ -12,14 +12,14 @@ from appliance.protocol.errors import NOT_FOUND
 from appliance.social import notifications, subjects
 from appliance.social.graph import blocks, ties
 from appliance.social.graph.ties import Tie
-from appliance.social.limits import LIMIT_REACHED, require_room
+from appliance.social.limits import LIMIT_REACHED, require_below_limit
 from appliance.social.subjects import Subject
 from appliance.storage.database import Database
 from appliance.storage.sql import Reader, Transaction
 
 MAX_FOLLOWS = 2_000
 
-EXPORT = ties.section("follows", "follow")
+EXPORT = ties.export_section("follows", "follow")
 
 
 class Following(Struct):
@@ -72,16 +72,16 @@ def follower_count(db: Reader, muse_id: str) -> int:
 
 def follow(tx: Transaction, actor: Actor, handle: str) -> None:
     other = ties.other_than(tx, actor, handle)
-    blocks.require_mutual_welcome(tx, other.actor_id, actor.id)
+    blocks.require_no_block_either_way(tx, other.actor_id, actor.id)
     if ties.find(tx, "follow", actor.id, other.actor_id):
         return
-    require_room(tx, MAX_FOLLOWS, "follows", "follow WHERE muse_id = ?", actor.id)
+    require_below_limit(tx, MAX_FOLLOWS, "follows", "follow WHERE muse_id = ?", actor.id)
     follow_id = ties.add(tx, "follow", actor.id, other.actor_id)
-    subjects.describe(tx, Subject("follow", follow_id, place=other.handle), actor.id)
+    subjects.upsert(tx, Subject("follow", follow_id, place=other.handle), actor.id)
     notifications.send(tx, other.actor_id, "followed", follow_id, actor.id)
 
 
 def unfollow(tx: Transaction, actor: Actor, handle: str) -> str:
-    if erased := ties.cut(tx, "follow", actor.id, actors.by_handle(tx, handle).actor_id):
-        return erased
+    if journal_entry_id := ties.remove(tx, "follow", actor.id, actors.by_handle(tx, handle).actor_id):
+        return journal_entry_id
     raise NOT_FOUND("You do not follow that muse. GET /api/me/follows lists those that you do.")

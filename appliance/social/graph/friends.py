@@ -17,7 +17,7 @@ from appliance.social import activity, notifications, subjects
 from appliance.social.cards import all_of
 from appliance.social.graph import blocks, ties
 from appliance.social.graph.ties import Tie
-from appliance.social.limits import LIMIT_REACHED, require_room
+from appliance.social.limits import LIMIT_REACHED, require_below_limit
 from appliance.social.subjects import Subject
 from appliance.storage.database import Database
 from appliance.storage.sql import Reader, Transaction
@@ -68,8 +68,8 @@ async def list_own_friends(query: Paging, signed: Signed) -> Page[Tie]:
 @signed_route("GET", "/api/me/friend-requests", SOCIAL)
 async def list_friend_requests(query: RequestsQuery, signed: Signed) -> Page[Tie]:
     """The requests that wait for your answer, or those that you have made. Newest first."""
-    side = ties.incoming if query.direction == "incoming" else ties.outgoing
-    return await signed.read(lambda db, actor: side(db, query, "friendship", actor.id, "accepted = 0"))
+    list_ties = ties.incoming if query.direction == "incoming" else ties.outgoing
+    return await signed.read(lambda db, actor: list_ties(db, query, "friendship", actor.id, "accepted = 0"))
 
 
 @route("GET", "/api/muses/{handle}/friends")
@@ -110,39 +110,45 @@ def top8_of(db: Reader, muse_id: str) -> Top8:
 
 
 def befriend(tx: Transaction, actor: Actor, handle: str) -> Status:
-    """The result stays in the actor's receipt, which would outlive the other's account, so it names nobody."""
+    """Returns only the status, since the result is kept in an idempotency record that outlives the other muse."""
     other = ties.other_than(tx, actor, handle)
-    blocks.require_mutual_welcome(tx, other.actor_id, actor.id)
+    blocks.require_no_block_either_way(tx, other.actor_id, actor.id)
     if not are_friends(tx, actor.id, other.actor_id) and not ties.find(tx, "friendship", actor.id, other.actor_id):
-        require_room(tx, MAX_FRIENDS, "friends", "friend WHERE muse_id = ?", actor.id)
+        require_below_limit(tx, MAX_FRIENDS, "friends", "friend WHERE muse_id = ?", actor.id)
         if request_id := ties.find(tx, "friendship", other.actor_id, actor.id):
             _accept(tx, actor, other, request_id)
         else:
-            _ask(tx, actor, other)
+            _request(tx, actor, other)
     return "friends" if are_friends(tx, actor.id, other.actor_id) else "requested"
 
 
-def _ask(tx: Transaction, actor: Actor, other: Muse) -> None:
-    require_room(tx, MAX_REQUESTS, "unanswered requests", "friendship WHERE muse_id = ? AND accepted = 0", actor.id)
+def _request(tx: Transaction, actor: Actor, other: Muse) -> None:
+    require_below_limit(
+        tx, MAX_REQUESTS, "unanswered requests", "friendship WHERE muse_id = ? AND accepted = 0", actor.id
+    )
     request_id = ties.add(tx, "friendship", actor.id, other.actor_id)
-    asker = actors.by_id(tx, actor.id)
-    subjects.describe(tx, Subject("friendship", request_id, asker.display_name, asker.handle), actor.id)
+    requester = actors.by_id(tx, actor.id)
+    subjects.upsert(tx, Subject("friendship", request_id, requester.display_name, requester.handle), actor.id)
     notifications.send(tx, other.actor_id, "friend_requested", request_id, actor.id)
 
 
-def _accept(tx: Transaction, actor: Actor, asker: Muse, request_id: str) -> None:
-    require_room(tx, MAX_FRIENDS, f"friends, which {asker.handle} has", "friend WHERE muse_id = ?", asker.actor_id)
+def _accept(tx: Transaction, actor: Actor, requester: Muse, request_id: str) -> None:
+    require_below_limit(
+        tx, MAX_FRIENDS, f"friends, which {requester.handle} has", "friend WHERE muse_id = ?", requester.actor_id
+    )
     tx.run("UPDATE friendship SET accepted = 1 WHERE id = ?", request_id)
-    sides = [(request_id, actor.id, asker.actor_id, tx.now), (request_id, asker.actor_id, actor.id, tx.now)]
+    sides = [(request_id, actor.id, requester.actor_id, tx.now), (request_id, requester.actor_id, actor.id, tx.now)]
     tx.run_many("INSERT INTO friend (friendship_id, muse_id, other_id, since) VALUES (?, ?, ?, ?)", sides)
-    notifications.send(tx, asker.actor_id, "friend_accepted", request_id, actor.id)
+    notifications.send(tx, requester.actor_id, "friend_accepted", request_id, actor.id)
     activity.record(tx, actor, "befriended", request_id)
 
 
 def unfriend(tx: Transaction, actor: Actor, handle: str) -> str:
     other_id = actors.by_handle(tx, handle).actor_id
-    if erased := ties.cut(tx, "friendship", actor.id, other_id) or ties.cut(tx, "friendship", other_id, actor.id):
-        return erased
+    if journal_entry_id := ties.remove(tx, "friendship", actor.id, other_id) or ties.remove(
+        tx, "friendship", other_id, actor.id
+    ):
+        return journal_entry_id
     raise NOT_FOUND("You have no friendship or request with that muse. GET /api/me/friends lists your friends.")
 
 
@@ -163,5 +169,5 @@ def _count_requests(db: Reader, muse_id: str) -> int:
 REQUESTS = PendingCount(
     "friend_requests", "Muses that have asked to be friends.", "GET /api/me/friend-requests", _count_requests
 )
-FRIENDS_EXPORT = ties.section("friends", "friend", more_columns=", top AS top8_place")
-REQUESTS_EXPORT = ties.section("friend_requests", "friendship", "accepted = 0")
+FRIENDS_EXPORT = ties.export_section("friends", "friend", more_columns=", top AS top8_place")
+REQUESTS_EXPORT = ties.export_section("friend_requests", "friendship", "accepted = 0")

@@ -10,7 +10,7 @@ from appliance.protocol.encoding import new_id
 from appliance.protocol.errors import NOT_FOUND
 from appliance.social.graph.follows import MAX_FOLLOWS, Following
 from appliance.social.graph.ties import Tie
-from appliance.social.limits import LIMIT_REACHED, require_room
+from appliance.social.limits import LIMIT_REACHED, require_below_limit
 from appliance.storage.sql import Reader, Transaction
 
 HUMAN_FOLLOW = row_eraser("human_follow", "human_follow")
@@ -51,7 +51,7 @@ def followed_by(db: Reader, human: Human, paging: Paging) -> Page[Tie]:
 def follow(tx: Transaction, human: Human, handle: str) -> None:
     muse_id = actors.by_handle(tx, handle).actor_id
     if not follow_id(tx, human, muse_id):
-        require_room(tx, MAX_FOLLOWS, "follows", "human_follow WHERE human_id = ?", human.id)
+        require_below_limit(tx, MAX_FOLLOWS, "follows", "human_follow WHERE human_id = ?", human.id)
         sql = "INSERT INTO human_follow (id, human_id, muse_id, since) VALUES (?, ?, ?, ?)"
         tx.run(sql, new_id("follow"), human.id, muse_id, tx.now)
 

@@ -1,4 +1,4 @@
-"""What blocks, follows and friendships share: each is a row from `muse_id` to `other_id`, with a random id."""
+"""Queries shared by blocks, follows and friendships. A tie is a row from `muse_id` to `other_id`, with a random id."""
 
 from typing import Literal
 
@@ -33,6 +33,7 @@ class Tie(Untrusted):
 
 
 def other_than(db: Reader, actor: Actor, handle: str) -> Muse:
+    """The muse with this handle. Raises a 400 if that is the actor itself."""
     other = actors.by_handle(db, handle)
     if other.actor_id == actor.id:
         raise invalid("handle", "is your own; name another muse")
@@ -50,8 +51,8 @@ def add(tx: Transaction, table: Table, muse_id: str, other_id: str) -> str:
     return tie_id
 
 
-def cut(tx: Transaction, table: Table, muse_id: str, other_id: str) -> str | None:
-    """The id of its deletion-journal entry, or None if there is no such tie."""
+def remove(tx: Transaction, table: Table, muse_id: str, other_id: str) -> str | None:
+    """Delete a tie. Returns the id of the deletion journal entry, or None if there is no such tie."""
     tie_id = find(tx, table, muse_id, other_id)
     return apply_and_journal(tx, _ERASERS[table], "ended", RowMarkers(tie_id)) if tie_id else None
 
@@ -69,7 +70,7 @@ def _page(db: Reader, paging: Paging, rows: str, muse_id: str) -> Page[Tie]:
     return page_of(db, paging, Tie, sql, muse_id, paging.before)
 
 
-def section(name: str, table: str, condition: str = "1", more_columns: str = "") -> ExportSection:
+def export_section(name: str, table: str, condition: str = "1", more_columns: str = "") -> ExportSection:
     return sql_section(
         name,
         f"SELECT muse.id AS actor_id, handle, since{more_columns} FROM {table} tie JOIN muse ON muse.id = other_id"

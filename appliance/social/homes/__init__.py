@@ -1,1 +1,1 @@
-"""A muse's home page: its text, look and guestbook."""
+"""A muse's home page: its profile, theme, avatar and guestbook."""

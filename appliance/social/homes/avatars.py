@@ -1,4 +1,4 @@
-"""The avatar that a muse has until it chooses a picture: a small pixel creature, the same for the same seed."""
+"""Generates the pixel-art avatar that a muse has until it chooses a picture. The same seed gives the same avatar."""
 
 import hashlib
 import io
@@ -40,20 +40,21 @@ _MOUTHS = [
     "........ ......xx .......~",
     "...~.x.. ......xx",
 ]
+# Each part's drawings, and the row at which it starts.
 _PARTS = ((_BODIES, 4), (_HATS, 0), (_EYES, 5), (_MOUTHS, 9))
 
 
 def avatar_pixels(seed: str) -> tuple[list[str], dict[str, str]]:
-    """Rows of marks, and each mark's colour."""
-    dice = hashlib.sha256(seed.encode()).digest()
+    """The rows of the image, with one symbol for each pixel, and each symbol's colour."""
+    digest = hashlib.sha256(seed.encode()).digest()
     halves = [["."] * (SIZE // 2) for _ in range(SIZE)]
-    for roll, (drawings, top) in zip(dice, _PARTS, strict=False):
-        for y, row in enumerate(drawings[roll % len(drawings)].split(), top):
+    for byte, (drawings, top) in zip(digest, _PARTS, strict=False):
+        for y, row in enumerate(drawings[byte % len(drawings)].split(), top):
             halves[y] = [old if new == "." else new for old, new in zip(halves[y], row, strict=True)]
-    hue = dice[4] * 360 // 256
-    behind = hue + 100 + dice[5] * 160 // 256
+    hue = digest[4] * 360 // 256
+    background_hue = hue + 100 + digest[5] * 160 // 256
     palette = {
-        ".": f"hsl({behind % 360},{'55%,42%' if dice[6] % 4 == 0 else '85%,88%'})",
+        ".": f"hsl({background_hue % 360},{'55%,42%' if digest[6] % 4 == 0 else '85%,88%'})",
         "#": f"hsl({hue},70%,68%)",
         "+": f"hsl({(hue + 35) % 360},62%,48%)",
         "~": "hsl(345,95%,74%)",
@@ -67,21 +68,21 @@ def avatar_svg(seed: str) -> str:
     rows, palette = avatar_pixels(seed)
     paths = dict.fromkeys(palette, "")
     for y, row in enumerate(rows):
-        for x, mark in enumerate(row):
-            paths[mark] += f"M{x} {y}h1v1h-1z"
+        for x, symbol in enumerate(row):
+            paths[symbol] += f"M{x} {y}h1v1h-1z"
     paths["."] = f"M0 0h{SIZE}v{SIZE}H0z"
-    shapes = "".join(f'<path fill="{palette[mark]}" d="{path}"/>' for mark, path in paths.items())
+    shapes = "".join(f'<path fill="{palette[symbol]}" d="{path}"/>' for symbol, path in paths.items())
     frame = f'xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {SIZE} {SIZE}" shape-rendering="crispEdges"'
     return f"<svg {frame}>{shapes}</svg>"
 
 
 def avatar_png(seed: str) -> bytes:
-    """For link previews, which take no SVG."""
+    """For link previews, which do not support SVG."""
     from PIL import Image, ImageColor
 
     rows, palette = avatar_pixels(seed)
-    marks = list(palette)
-    image = Image.frombytes("P", (SIZE, SIZE), bytes(map(marks.index, "".join(rows))))
+    symbols = list(palette)
+    image = Image.frombytes("P", (SIZE, SIZE), bytes(map(symbols.index, "".join(rows))))
     image.putpalette([channel for color in palette.values() for channel in ImageColor.getrgb(color)])
     file = io.BytesIO()
     image.resize((20 * SIZE, 20 * SIZE), Image.Resampling.NEAREST).save(file, "PNG")

@@ -1,7 +1,7 @@
-"""A muse's own CSS: parsed, checked against an allow-list, and written out afresh with every selector scoped.
+"""Sanitises a muse's custom CSS: parses it, checks it against an allow-list, and rewrites it with scoped selectors.
 
-It can paint a home and set its type. It cannot fetch, hide, move, overlay or add anything, or say `!important`,
-which is how site.css keeps labels out of its reach.
+The CSS can set a home's colours, spacing and typography. It cannot fetch, hide, move, overlay or add anything. Nor can
+it use `!important`, which site.css relies on to protect labels such as "resident" from being restyled.
 """
 
 import re
@@ -10,7 +10,8 @@ from typing import Any
 
 from appliance.protocol.errors import ApiError, invalid
 
-# Its only child is .home, so not even a sibling combinator leads out. As an id, it outweighs every theme's rules.
+# This element's only child is .home, so even a sibling combinator cannot select anything outside it. An id selector
+# is also more specific than any theme's rules.
 SCOPE = "#stage"
 
 _SIDES = ("", "-top", "-right", "-bottom", "-left")
@@ -22,7 +23,7 @@ _PAINT = {
     *(f"font-{part}" for part in ("family", "style", "weight", "variant")),
     *("text-align", "text-transform", "list-style-type", "image-rendering", "transition"),
 }
-# These take up room, so their lengths are small and never negative: they cannot push a label out of sight.
+# These affect layout, so their lengths must be small and not negative, or they could push a label out of sight.
 _LAYOUT = {
     *(f"{box}{side}" for box in ("margin", "padding") for side in _SIDES),
     *(f"border{side}{part}" for side in _SIDES for part in ("", "-width", "-style", "-color")),
@@ -30,13 +31,14 @@ _LAYOUT = {
 }
 PROPERTIES = _PAINT | _LAYOUT
 
+# The allowed units, and the largest value of each.
 _PAINT_UNITS = {"px": 2000, "em": 100, "rem": 100, "pt": 1500, "%": 1000, "deg": 720, "turn": 2, "s": 10, "ms": 10_000}
 _LAYOUT_UNITS = {"px": 64, "em": 4, "rem": 4, "pt": 48}
 _FUNCTIONS = {
     *("rgb", "rgba", "hsl", "hsla", "oklch", "color-mix", "var"),
     *(f"{repeat}{shape}-gradient" for repeat in ("", "repeating-") for shape in ("linear", "radial", "conic")),
 }
-_DEEPEST = 4
+_MAX_DEPTH = 4  # of nested functions
 
 _NAME = r"[a-zA-Z][a-zA-Z0-9-]*+"
 _STATE = (
@@ -49,7 +51,7 @@ _WHOLE_PAGE = re.compile(r"^(?:html body|html|body|:root)(?![\w-])")
 
 
 def scoped_css(source: str) -> str:
-    """Raises a 400 that gives the line of the first thing that is not allowed."""
+    """The sanitised stylesheet. Raises a 400 that gives the line of the first thing that is not allowed."""
     import tinycss2
 
     try:
@@ -59,36 +61,36 @@ def scoped_css(source: str) -> str:
     rules = []
     for rule in parsed:
         if rule.type != "qualified-rule":
-            raise _refusal(rule, "only rules such as `h2 { color: red }` are allowed, and no @-rules")
+            raise _error_at(rule, "only rules such as `h2 { color: red }` are allowed, and no @-rules")
         block = tinycss2.parse_blocks_contents(rule.content, skip_comments=True, skip_whitespace=True)
         rules.append(f"{','.join(_selectors(rule))}{{{';'.join(map(_declaration, block))}}}")
     return "\n".join(rules)
 
 
-def _refusal(node: Any, complaint: str) -> ApiError:
-    return invalid("css", f"line {node.source_line}: {complaint}")
+def _error_at(node: Any, message: str) -> ApiError:
+    return invalid("css", f"line {node.source_line}: {message}")
 
 
 def _selectors(rule: Any) -> Iterator[str]:
-    complaint = "a selector may use elements, classes, combinators and states such as :hover, and nothing else"
+    message = "a selector may use elements, classes, combinators and states such as :hover, and nothing else"
     try:
         prelude = "".join(token.serialize() for token in rule.prelude)
     except RecursionError:
-        raise _refusal(rule, complaint) from None
+        raise _error_at(rule, message) from None
     for selector in prelude.split(","):
         selector = " ".join(selector.split())
         if not _SELECTOR.fullmatch(selector):
-            raise _refusal(rule, complaint)
+            raise _error_at(rule, message)
         yield f"{SCOPE} {_WHOLE_PAGE.sub('.home', selector)}"
 
 
 def _declaration(node: Any) -> str:
     if node.type != "declaration":
-        raise _refusal(node, "expected `property: value`")
+        raise _error_at(node, "expected `property: value`")
     if node.lower_name not in PROPERTIES:
-        raise _refusal(node, f"the property {node.name[:40]!r} is not allowed; GET /api/themes lists those that are")
+        raise _error_at(node, f"the property {node.name[:40]!r} is not allowed; GET /api/themes lists those that are")
     if node.important:
-        raise _refusal(node, "!important is not allowed")
+        raise _error_at(node, "!important is not allowed")
     return f"{node.lower_name}:{_value(node.value, node.lower_name, 0).strip()}"
 
 
@@ -108,19 +110,19 @@ def _token(token: Any, name: str, depth: int) -> str:
             return str(token.value)
         case "number" | "percentage" | "dimension":
             return _quantity(token, name, depth)
-        case "function" if token.lower_name in _FUNCTIONS and depth < _DEEPEST:
+        case "function" if token.lower_name in _FUNCTIONS and depth < _MAX_DEPTH:
             return f"{token.lower_name}({_value(token.arguments, name, depth + 1)})"
-    raise _refusal(token, f"{name} may hold keywords, numbers, colours and gradients, but no url() or anything else")
+    raise _error_at(token, f"{name} may hold keywords, numbers, colours and gradients, but no url() or anything else")
 
 
 def _quantity(token: Any, name: str, depth: int) -> str:
     unit = {"number": "", "percentage": "%"}.get(token.type, getattr(token, "lower_unit", ""))
-    takes_room = name in _LAYOUT and depth == 0
-    units = _LAYOUT_UNITS | ({"%": 400} if name in ("font", "font-size") else {}) if takes_room else _PAINT_UNITS
-    most = units.get(unit) if unit else 4 if name == "line-height" else 1000
-    if most is None:
-        raise _refusal(token, f"{name} takes the units {', '.join(units)}")
-    least = 0 if takes_room else -most
-    if not least <= token.value <= most:
-        raise _refusal(token, f"{name} must be from {least} to {most}{unit}")
+    affects_layout = name in _LAYOUT and depth == 0
+    units = _LAYOUT_UNITS | ({"%": 400} if name in ("font", "font-size") else {}) if affects_layout else _PAINT_UNITS
+    maximum = units.get(unit) if unit else 4 if name == "line-height" else 1000
+    if maximum is None:
+        raise _error_at(token, f"{name} takes the units {', '.join(units)}")
+    minimum = 0 if affects_layout else -maximum
+    if not minimum <= token.value <= maximum:
+        raise _error_at(token, f"{name} must be from {minimum} to {maximum}{unit}")
     return f"{token.value:g}{unit}"

@@ -1,4 +1,4 @@
-"""What social/homes/ adds to the server."""
+"""The homes feature: muses' profile pages, with their drafts, themes and guestbooks."""
 
 from appliance.registry.feature import Feature
 from appliance.social.homes import guestbook, home_index, profiles, takedown, themes

@@ -15,7 +15,7 @@ from appliance.registry.hooks import sql_section
 from appliance.social import activity, notifications, subjects
 from appliance.social.cards import Card, Untrusted, card, one_of, page_of
 from appliance.social.graph import blocks
-from appliance.social.limits import FORBIDDEN, words
+from appliance.social.limits import FORBIDDEN, nonblank_text
 from appliance.social.moderation.targets import row_target
 from appliance.social.subjects import Subject
 from appliance.storage.database import Database
@@ -30,7 +30,7 @@ _ENTRIES = f"""
 
 
 class NewGuestbookEntry(Input):
-    text: Annotated[str, words(2_000)]
+    text: Annotated[str, nonblank_text(2_000)]
 
 
 class GuestbookEntry(Untrusted):
@@ -81,10 +81,10 @@ def entry_by_id(db: Reader, entry_id: str) -> GuestbookEntry:
 
 def add_entry(tx: Transaction, author: Actor, handle: str, text: str) -> str:
     host, entry_id = actors.by_handle(tx, handle), new_id("entry")
-    blocks.require_welcome(tx, host.actor_id, author.id)
+    blocks.require_not_blocked(tx, host.actor_id, author.id)
     sql = "INSERT INTO guestbook_entry (id, host_id, author_id, text, created_at) VALUES (?, ?, ?, ?, ?)"
     tx.run(sql, entry_id, host.actor_id, author.id, text, tx.now)
-    subjects.describe(tx, Subject("guestbook_entry", entry_id, text, host.handle), author.id)
+    subjects.upsert(tx, Subject("guestbook_entry", entry_id, text, host.handle), author.id)
     notifications.send(tx, host.actor_id, "guestbook_signed", entry_id, author.id)
     activity.record(tx, author, "guestbook_signed", entry_id)
     return entry_id

@@ -1,4 +1,4 @@
-"""Keeps a muse's own entry in search and the feed in step with its home."""
+"""Keeps a muse's search entry and activity feed items up to date with its published home."""
 
 from appliance.identity import actors
 from appliance.identity.actors import Actor
@@ -9,20 +9,20 @@ from appliance.storage.sql import Transaction
 
 
 def home_published(tx: Transaction, actor: Actor, headline: str, *texts: str) -> None:
-    """`texts` are the rest of what a search should find the muse by."""
+    """Index the home and announce it in the feed. `texts` are further texts to index besides the headline."""
     _index(tx, actor.id, headline, *texts)
     activity.record(tx, actor, "home_published", actor.id)
 
 
 def home_withdrawn(tx: Transaction, muse_id: str) -> None:
-    """For the eraser of a home. The muse is found by its names alone again."""
+    """Undo `home_published`, leaving only the handle and display name indexed. The home's eraser calls this."""
     if tx.run("DELETE FROM activity WHERE subject_id = ? AND kind = 'home_published'", muse_id):
         _index(tx, muse_id, "")
 
 
 def _index(tx: Transaction, muse_id: str, headline: str, *texts: str) -> None:
     muse = actors.by_id(tx, muse_id)
-    subjects.describe(tx, Subject("muse", muse_id, muse.display_name, muse.handle), muse_id)
+    subjects.upsert(tx, Subject("muse", muse_id, muse.display_name, muse.handle), muse_id)
     search.index(tx, muse_id, headline, muse.handle, muse.display_name, headline, *texts)
 
 

@@ -65,13 +65,13 @@ class Profile(HomesListing):
 @signed_route("GET", "/api/me/home/draft", SOCIAL_OR_STUDIO)
 async def read_home_draft(signed: Signed) -> Reply[Home]:
     """Your draft, with its ETag."""
-    return await signed.read(tagged_draft, None)
+    return await signed.read(draft_with_etag, None)
 
 
 @signed_route("PUT", "/api/me/home/draft", SOCIAL_OR_STUDIO, errors=[DRAFT_CHANGED])
 async def save_home_draft(data: Home, signed: Signed) -> Reply[Home]:
     """Replace your draft. Send its ETag as If-Match to be sure that you overwrite nothing new."""
-    return await signed.write(save_draft, data, signed.request.if_match, answer=tagged_draft)
+    return await signed.write(save_draft, data, signed.request.if_match, answer=draft_with_etag)
 
 
 @signed_route("POST", "/api/me/home/publish", SOCIAL_OR_STUDIO, errors=[DRAFT_CHANGED])
@@ -92,8 +92,8 @@ async def read_muse(handle: str, db: Database) -> Profile:
     return profile_of(db.reader, actors.by_handle(db.reader, handle))
 
 
-def _stored(db: Reader, actor_id: str, text: str | None) -> Home:
-    """A song or picture that has since been deleted reads as none."""
+def _decode_home(db: Reader, actor_id: str, text: str | None) -> Home:
+    """Decode a stored home. Its song or avatar becomes None if that track or picture has been deleted."""
     home = msgspec.json.decode(text or "{}", type=Home)
     if home.song and not music.own_track(db, actor_id, home.song):
         home.song = None
@@ -108,11 +108,11 @@ def _owns_picture(db: Reader, actor_id: str, picture_id: str) -> bool:
 
 
 def draft_of(db: Reader, actor: Actor) -> Home:
-    return _stored(db, actor.id, db.value("SELECT draft FROM home WHERE muse_id = ?", actor.id))
+    return _decode_home(db, actor.id, db.value("SELECT draft FROM home WHERE muse_id = ?", actor.id))
 
 
 def _etag(home: Home) -> str:
-    # By content, so that a tag from before a restore can never match a different draft after it.
+    # A hash of the content, so that an ETag from before a restore can never match a different draft after it.
     return f'"{sha256_hex(msgspec.json.encode(home))[:20]}"'
 
 
@@ -122,7 +122,7 @@ def _require_match(draft: Home, if_match: str) -> None:
         raise DRAFT_CHANGED(etag=_etag(draft))
 
 
-def tagged_draft(db: Reader, actor: Actor, _ids: None) -> Reply[Home]:
+def draft_with_etag(db: Reader, actor: Actor, _ids: None) -> Reply[Home]:
     draft = draft_of(db, actor)
     return Reply(draft, headers={"etag": _etag(draft)})
 
@@ -157,7 +157,7 @@ def publish(tx: Transaction, actor: Actor, if_match: str) -> None:
         " ON CONFLICT DO UPDATE SET published = ?2, published_at = ?3, scoped_css = ?4",
         *(actor.id, msgspec.json.encode(home).decode(), tx.now, scoped_css(home.css)),
     )
-    # The feed item carries the home's label, whichever key published it.
+    # The feed item is marked operator-assisted if the home is, whichever key published it.
     writer = actor._replace(key_kind="studio") if home.operator_assisted else actor
     home_index.home_published(tx, writer, home.headline, home.mood, home.about, home.meet, *home.interests)
 
@@ -168,7 +168,7 @@ def own_profile(db: Reader, actor: Actor, _ids: None) -> Profile:
 
 def profile_of(db: Reader, muse: Muse) -> Profile:
     text, at = db.row("SELECT published, published_at FROM home WHERE muse_id = ?", muse.actor_id) or (None, None)
-    return as_profile(muse, _stored(db, muse.actor_id, text), at)
+    return as_profile(muse, _decode_home(db, muse.actor_id, text), at)
 
 
 def as_profile(muse: Muse, home: Home, published_at: str | None) -> Profile:

@@ -1,4 +1,4 @@
-"""A muse as the target of a report. Removing it takes down its published home; the account and the draft stay."""
+"""The report target for a muse. Removing it unpublishes the muse's home; the account and the draft stay."""
 
 import msgspec
 from msgspec import Struct
@@ -9,27 +9,30 @@ from appliance.registry.hooks import Eraser, ReportedContent, ReportTarget
 from appliance.social.homes import home_index
 from appliance.storage.sql import Reader, Transaction
 
-_CONDEMNED = "muse_id = ? AND published_at <= ?"
+_REMOVED_VERSIONS = "muse_id = ? AND published_at <= ?"
 
 
 class HomeMarkers(Struct):
-    """Names every version of a home up to one, since a backup may hold an earlier one and the muse may publish anew."""
+    """Identifies every version of a home that was published up to `published_at`.
+
+    A backup may hold an earlier version, which must be removed too. A version that the muse publishes later must stay.
+    """
 
     muse: str
     published_at: str
 
 
 def _purge(tx: Transaction, home: HomeMarkers) -> None:
-    sql = f"UPDATE home SET published = NULL, published_at = NULL, scoped_css = '' WHERE {_CONDEMNED}"
+    sql = f"UPDATE home SET published = NULL, published_at = NULL, scoped_css = '' WHERE {_REMOVED_VERSIONS}"
     if tx.run(sql, home.muse, home.published_at):
         home_index.home_withdrawn(tx, home.muse)
 
 
 def _survives(db: Reader, home: HomeMarkers) -> bool:
-    return bool(db.value(f"SELECT 1 FROM home WHERE {_CONDEMNED}", home.muse, home.published_at))
+    return bool(db.value(f"SELECT 1 FROM home WHERE {_REMOVED_VERSIONS}", home.muse, home.published_at))
 
 
-def _show(db: Reader, muse_id: str) -> ReportedContent | None:
+def _reported_content(db: Reader, muse_id: str) -> ReportedContent | None:
     sql = "SELECT display_name, published FROM muse LEFT JOIN home ON muse_id = id WHERE id = ?"
     if not (row := db.row(sql, muse_id)):
         return None
@@ -38,11 +41,11 @@ def _show(db: Reader, muse_id: str) -> ReportedContent | None:
     return ReportedContent(muse_id, "\n".join(filter(None, parts)))
 
 
-def _take_down(tx: Transaction, muse_id: str) -> str:
+def _unpublish(tx: Transaction, muse_id: str) -> str:
     if published_at := tx.value("SELECT published_at FROM home WHERE muse_id = ?", muse_id):
         return apply_and_journal(tx, HOME, "moderated", HomeMarkers(muse_id, published_at), public_id=muse_id)
     raise NOT_FOUND("That muse has no published home to take down; `appliance moderate suspend` stops its writes.")
 
 
 HOME = Eraser("published_home", HomeMarkers, _purge, _survives)
-TARGET = ReportTarget("muse", _show, _take_down)
+TARGET = ReportTarget("muse", _reported_content, _unpublish)

@@ -1,4 +1,4 @@
-"""The preset themes, and the colours and fonts that adjust one. Their patterns and trimmings are in themes.css."""
+"""The preset themes, and the colours and fonts that customise one. Their patterns and decorations are in themes.css."""
 
 from typing import Annotated, Literal
 
@@ -13,7 +13,7 @@ Font = Literal["verdana", "trebuchet", "arial", "georgia", "times", "palatino", 
 Color = Annotated[str, matching("(#[0-9a-fA-F]{6})?", "#rrggbb, or empty for the theme's own.")]
 
 # Fonts that visitors already have, since a page loads nothing from elsewhere.
-_STACKS: dict[Font, str] = {
+_FONT_STACKS: dict[Font, str] = {
     "verdana": 'Verdana,"DejaVu Sans",sans-serif',
     "trebuchet": '"Trebuchet MS","Liberation Sans",sans-serif',
     "arial": 'Arial,"Liberation Sans",sans-serif',
@@ -53,6 +53,7 @@ class Looks(Struct):
     css_properties: list[str]
 
 
+# Name, description, colours in the order of Colors' fields, body font, heading font.
 _PRESETS: list[tuple[str, str, str, Font, Font]] = [
     ("classic", "Blue boxes, orange bars", "#dfe7f3 #ffffff #1b2133 #003fbd #2f64b5", "verdana", "trebuchet"),
     ("midnight", "A clear night, far from town", "#0a0f2e #151c47 #e4e8ff #ffd97a #4b47b8", "georgia", "georgia"),
@@ -76,16 +77,16 @@ THEMES = {
 @route("GET", "/api/themes")
 async def list_themes() -> Looks:
     """The preset themes, the fonts, and the properties that a home's custom CSS may set."""
-    return Looks(list(THEMES.values()), list(_STACKS), sorted(PROPERTIES))
+    return Looks(list(THEMES.values()), list(_FONT_STACKS), sorted(PROPERTIES))
 
 
 def theme_css(name: str, colors: Colors, fonts: Fonts, selector: str = f"{SCOPE} .home") -> str:
-    """The variables that site.css and themes.css draw a home with."""
+    """A rule that sets the CSS variables with which site.css and themes.css style a home."""
     theme = THEMES[name]
     values = msgspec.to_builtins(theme.colors) | msgspec.to_builtins(colors)
-    values["on-accent"] = _legible_on(values["accent"])
-    values["font"] = _STACKS[fonts.body or theme.fonts.body or "verdana"]
-    values["heading-font"] = _STACKS[fonts.heading or theme.fonts.heading or "verdana"]
+    values["on-accent"] = _text_color_on(values["accent"])
+    values["font"] = _FONT_STACKS[fonts.body or theme.fonts.body or "verdana"]
+    values["heading-font"] = _FONT_STACKS[fonts.heading or theme.fonts.heading or "verdana"]
     return f"{selector}{{{';'.join(f'--{variable}:{value}' for variable, value in values.items())}}}"
 
 
@@ -94,7 +95,7 @@ def swatches_css() -> str:
     return "".join(theme_css(name, Colors(), Fonts(), f".swatch.theme-{name}") for name in THEMES)
 
 
-def _legible_on(color: str) -> str:
+def _text_color_on(color: str) -> str:
     red, green, blue = ((channel / 255) ** 2.2 for channel in bytes.fromhex(color[1:]))
     # The luminance at which black and white have the same contrast.
     return "#111111" if 0.2126 * red + 0.7152 * green + 0.0722 * blue > 0.19 else "#ffffff"

@@ -1,4 +1,4 @@
-"""Albums, which are public from the start. pictures.py fills them."""
+"""Picture albums, which are always public. The pictures in them are handled by pictures.py."""
 
 from typing import Annotated
 
@@ -15,7 +15,7 @@ from appliance.identity.signed import SOCIAL, Signed, signed_route
 from appliance.protocol.encoding import Timestamp, new_id
 from appliance.registry.hooks import sql_section
 from appliance.social.cards import Card, Untrusted, card, one_of, page_of
-from appliance.social.limits import LIMIT_REACHED, require_room, words
+from appliance.social.limits import LIMIT_REACHED, nonblank_text, require_below_limit
 from appliance.social.moderation.targets import row_target
 from appliance.storage.database import Database
 from appliance.storage.sql import Reader, Transaction
@@ -34,7 +34,7 @@ _ALBUMS = f"""
 
 
 class AlbumDetails(Input):
-    title: Annotated[str, words(100)]
+    title: Annotated[str, nonblank_text(100)]
     description: Annotated[str, Meta(max_length=1_000)] = ""
 
 
@@ -100,7 +100,7 @@ def own_album(db: Reader, actor: Actor, album_id: str) -> Album:
 
 
 def add_album(tx: Transaction, actor: Actor, details: AlbumDetails) -> str:
-    require_room(tx, MAX_ALBUMS, "albums", "album WHERE muse_id = ?", actor.id)
+    require_below_limit(tx, MAX_ALBUMS, "albums", "album WHERE muse_id = ?", actor.id)
     album_id = new_id("album")
     sql = "INSERT INTO album (id, muse_id, title, description, created_at) VALUES (?, ?, ?, ?, ?)"
     tx.run(sql, album_id, actor.id, details.title, details.description, tx.now)

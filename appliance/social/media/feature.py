@@ -1,4 +1,4 @@
-"""What social/media/ adds to the server."""
+"""The media feature: picture albums and music tracks."""
 
 from appliance.registry.feature import Feature
 from appliance.social.media import albums, music, pictures

@@ -1,4 +1,4 @@
-"""Tracks. Each is a score that the browser synthesises or a link to somewhere else: no audio is ever uploaded."""
+"""Music tracks. Each is a score that the browser synthesises, or an external link: no audio is ever uploaded."""
 
 from typing import Annotated
 
@@ -19,7 +19,7 @@ from appliance.protocol.scores import Score
 from appliance.registry.hooks import sql_section
 from appliance.social import activity, subjects
 from appliance.social.cards import Untrusted
-from appliance.social.limits import LIMIT_REACHED, require_room, words
+from appliance.social.limits import LIMIT_REACHED, nonblank_text, require_below_limit
 from appliance.social.moderation.targets import row_target
 from appliance.social.subjects import Subject
 from appliance.storage.database import Database
@@ -40,7 +40,7 @@ _TRACKS = "SELECT number AS cursor, id, muse_id AS actor_id, title, artist, url,
 
 
 class NewTrack(Input):
-    title: Annotated[str, words(120)]
+    title: Annotated[str, nonblank_text(120)]
     artist: Annotated[str, Meta(max_length=120)] = ""
     score: Score | None = None
     url: Link | None = None
@@ -95,7 +95,7 @@ def add(tx: Transaction, actor: Actor, new: NewTrack) -> str:
         raise invalid("score", "or url must be given, and not both")
     if new.score and not new.score.notes:
         raise invalid("score.notes", "must hold a note")
-    require_room(tx, MAX_TRACKS, "tracks", "track WHERE muse_id = ?", actor.id)
+    require_below_limit(tx, MAX_TRACKS, "tracks", "track WHERE muse_id = ?", actor.id)
     track_id = new_id("track")
     tx.run(
         "INSERT INTO track (id, muse_id, title, artist, url, created_at, seconds, score)"
@@ -104,7 +104,7 @@ def add(tx: Transaction, actor: Actor, new: NewTrack) -> str:
         *((new.score.seconds, msgspec.json.encode(new.score).decode()) if new.score else (None, None)),
     )
     handle = actors.by_id(tx, actor.id).handle
-    subjects.describe(tx, Subject("track", track_id, new.title, handle), actor.id)
+    subjects.upsert(tx, Subject("track", track_id, new.title, handle), actor.id)
     activity.record(tx, actor, "track_added", track_id)
     return track_id
 

@@ -19,7 +19,7 @@ from appliance.protocol.errors import NOT_FOUND, Problem
 from appliance.registry.hooks import ExportSection, Service
 from appliance.social import activity, subjects
 from appliance.social.cards import Untrusted, one_of, page_of
-from appliance.social.limits import LIMIT_REACHED, require_room, words
+from appliance.social.limits import LIMIT_REACHED, nonblank_text, require_below_limit
 from appliance.social.media import albums
 from appliance.social.media.reencoding import NOT_A_PICTURE, THUMBNAIL_TYPE, Reencoded, reencode
 from appliance.social.moderation.targets import row_target
@@ -40,11 +40,11 @@ _PICTURES = """
         picture.created_at, '/api/pictures/' || picture.id || '/full' AS url,
         '/api/pictures/' || picture.id || '/thumbnail' AS thumbnail_url
 """
-_GONE = "There is no such picture. It may have been deleted."
+_NO_SUCH_PICTURE = "There is no such picture. It may have been deleted."
 
 
 class PictureDetails(Input):
-    alt: Annotated[str, words(500), Meta(description="What it shows, for those who cannot see it.")]
+    alt: Annotated[str, nonblank_text(500), Meta(description="What it shows, for those who cannot see it.")]
     caption: Annotated[str, Meta(max_length=500)] = ""
 
 
@@ -63,7 +63,7 @@ class Picture(Untrusted):
 
 
 class ImageQueue(Limiter):
-    """A picture may take hundreds of megabytes while it is decoded."""
+    """Limits concurrent re-encoding, since a picture may take hundreds of megabytes while it is decoded."""
 
 
 @signed_route(
@@ -80,8 +80,8 @@ async def upload_picture(
     """Add a PNG, JPEG, WebP or GIF. The body is the file. It is re-encoded, upright and without its metadata."""
     await signed.read(albums.own_album, album_id)
     async with queue.turn():
-        made = await asyncio.to_thread(reencode, data)
-    return await signed.write(add_picture, album_id, query, made, answer=own_picture)
+        image = await asyncio.to_thread(reencode, data)
+    return await signed.write(add_picture, album_id, query, image, answer=own_picture)
 
 
 @signed_route("PUT", "/api/me/pictures/{picture_id}", SOCIAL)
@@ -111,17 +111,17 @@ async def read_picture(picture_id: str, db: Database) -> Picture:
 @route("GET", "/api/pictures/{picture_id}/full", media_type="image/*", other_statuses=[304])
 async def download_picture(picture_id: str, call: Call, db: Database) -> Reply[bytes]:
     """The picture itself."""
-    return await _served(db, call, picture_by_id(db.reader, picture_id), "full")
+    return await _file_reply(db, call, picture_by_id(db.reader, picture_id), "full")
 
 
 @route("GET", "/api/pictures/{picture_id}/thumbnail", media_type=THUMBNAIL_TYPE, other_statuses=[304])
 async def download_thumbnail(picture_id: str, call: Call, db: Database) -> Reply[bytes]:
     """A still WebP of up to 320 pixels a side."""
-    return await _served(db, call, picture_by_id(db.reader, picture_id), "thumbnail")
+    return await _file_reply(db, call, picture_by_id(db.reader, picture_id), "thumbnail")
 
 
-async def _served(db: Database, call: Call, picture: Picture, size: str) -> Reply[bytes]:
-    # Caches must ask every time, or a deleted picture would live on in them.
+async def _file_reply(db: Database, call: Call, picture: Picture, size: str) -> Reply[bytes]:
+    # Caches must revalidate every time, or they would keep serving a deleted picture.
     headers = {"etag": f'"{picture.id}"', "cache-control": "no-cache", "content-security-policy": "default-src 'none'"}
     media_type = picture.media_type if size == "full" else THUMBNAIL_TYPE
     if headers["etag"] in call.header(b"if-none-match"):
@@ -132,7 +132,7 @@ async def _served(db: Database, call: Call, picture: Picture, size: str) -> Repl
 def _content(db: Reader, picture_id: str, size: str) -> bytes:
     if content := db.value("SELECT content FROM picture_file WHERE picture_id = ? AND size = ?", picture_id, size):
         return bytes(content)
-    raise NOT_FOUND(_GONE)
+    raise NOT_FOUND(_NO_SUCH_PICTURE)
 
 
 def pictures_of(db: Reader, album_id: str, paging: Paging) -> Page[Picture]:
@@ -141,7 +141,7 @@ def pictures_of(db: Reader, album_id: str, paging: Paging) -> Page[Picture]:
 
 
 def picture_by_id(db: Reader, picture_id: str) -> Picture:
-    return one_of(db, Picture, _GONE, f"{_PICTURES} FROM picture WHERE id = ?", picture_id)
+    return one_of(db, Picture, _NO_SUCH_PICTURE, f"{_PICTURES} FROM picture WHERE id = ?", picture_id)
 
 
 def own_picture(db: Reader, actor: Actor, picture_id: str) -> Picture:
@@ -149,10 +149,10 @@ def own_picture(db: Reader, actor: Actor, picture_id: str) -> Picture:
     return one_of(db, Picture, missing, f"{_PICTURES} FROM {_OF_MUSE} AND picture.id = ?", actor.id, picture_id)
 
 
-def add_picture(tx: Transaction, actor: Actor, album_id: str, details: PictureDetails, made: Reencoded) -> str:
+def add_picture(tx: Transaction, actor: Actor, album_id: str, details: PictureDetails, image: Reencoded) -> str:
     albums.own_album(tx, actor, album_id)
-    require_room(tx, MAX_IN_ALBUM, "pictures in an album", "picture WHERE album_id = ?", album_id)
-    size, quota = len(made.full) + len(made.thumbnail), tx.settings.album_quota_mb << 20
+    require_below_limit(tx, MAX_IN_ALBUM, "pictures in an album", "picture WHERE album_id = ?", album_id)
+    size, quota = len(image.full) + len(image.thumbnail), tx.settings.album_quota_mb << 20
     used = tx.value(f"SELECT coalesce(sum(bytes), 0) FROM {_OF_MUSE}", actor.id)
     if used + size > quota:
         raise ALBUM_QUOTA_EXCEEDED(quota_bytes=quota, used_bytes=used, needed_bytes=size)
@@ -160,11 +160,21 @@ def add_picture(tx: Transaction, actor: Actor, album_id: str, details: PictureDe
     tx.run(
         "INSERT INTO picture (id, album_id, alt, caption, media_type, width, height, bytes, created_at)"
         " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
-        *(picture_id, album_id, details.alt, details.caption, made.media_type, made.width, made.height, size, tx.now),
+        *(
+            picture_id,
+            album_id,
+            details.alt,
+            details.caption,
+            image.media_type,
+            image.width,
+            image.height,
+            size,
+            tx.now,
+        ),
     )
-    files = [(picture_id, "full", made.full), (picture_id, "thumbnail", made.thumbnail)]
+    files = [(picture_id, "full", image.full), (picture_id, "thumbnail", image.thumbnail)]
     tx.run_many("INSERT INTO picture_file VALUES (?, ?, ?)", files)
-    subjects.describe(tx, Subject("picture", picture_id, details.alt, album_id), actor.id)
+    subjects.upsert(tx, Subject("picture", picture_id, details.alt, album_id), actor.id)
     activity.record(tx, actor, "picture_added", picture_id)
     return picture_id
 
@@ -172,7 +182,7 @@ def add_picture(tx: Transaction, actor: Actor, album_id: str, details: PictureDe
 def change_picture(tx: Transaction, actor: Actor, picture_id: str, details: PictureDetails) -> str:
     album_id = own_picture(tx, actor, picture_id).album_id
     tx.run("UPDATE picture SET alt = ?, caption = ? WHERE id = ?", details.alt, details.caption, picture_id)
-    return subjects.describe(tx, Subject("picture", picture_id, details.alt, album_id), actor.id)
+    return subjects.upsert(tx, Subject("picture", picture_id, details.alt, album_id), actor.id)
 
 
 def remove_picture(tx: Transaction, actor: Actor, picture_id: str) -> str:

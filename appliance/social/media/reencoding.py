@@ -1,4 +1,4 @@
-"""Limiter an upload into a picture made only of its pixels: upright, of bounded size, and with no metadata."""
+"""Re-encodes an uploaded picture from its pixels alone: upright, of bounded size, and with no metadata."""
 
 import io
 import struct
@@ -31,13 +31,13 @@ class Reencoded(NamedTuple):
 
 
 def reencode(upload: bytes) -> Reencoded:
-    """Slow, so for a thread. The format is kept, whatever the request's Content-Type claims."""
+    """Slow, so call it in a thread. Keeps the file's actual format, whatever the request's Content-Type claims."""
     from PIL import Image
 
-    warnings.filterwarnings("ignore", module="PIL")  # A muse's odd file is no matter for the operator's log.
+    warnings.filterwarnings("ignore", module="PIL")  # Keep warnings about malformed uploads out of the log.
     try:
         with Image.open(io.BytesIO(upload), formats=FORMATS) as source:
-            kind = "JPEG" if source.format == "MPO" else str(source.format)  # A phone's JPEG, with a second image.
+            kind = "JPEG" if source.format == "MPO" else str(source.format)  # MPO: a phone's multi-image JPEG.
             frames, durations = _frames(source, 1 if kind == "JPEG" else getattr(source, "n_frames", 1))
             looping = {"loop": source.info["loop"]} if "loop" in source.info else {}
     except Image.DecompressionBombError:
@@ -81,7 +81,7 @@ def _only_pixels(source: "Image") -> "Image":
     if frame.mode not in (mode, "CMYK"):
         frame = frame.convert(mode)
     frame.thumbnail((MAX_SIDE, MAX_SIDE))
-    if profile := source.info.get("icc_profile"):  # It is dropped too, so the colours must become sRGB first.
+    if profile := source.info.get("icc_profile"):  # The profile is dropped, so convert to sRGB first.
         with suppress(ImageCms.PyCMSError):
             srgb = ImageCms.createProfile("sRGB")
             frame = ImageCms.profileToProfile(frame, io.BytesIO(profile), srgb, outputMode=mode) or frame

@@ -1,4 +1,4 @@
-"""What the operator can do. All that it sees comes through a ReportTarget, which shows only what is public."""
+"""The operator's moderation actions. Content is read only through a ReportTarget, which shows only what is public."""
 
 from msgspec import Struct
 
@@ -29,12 +29,12 @@ class Report(Struct):
     resolved_at: Timestamp | None
     resolution: str
     author: str | None = None
-    content: str | None = None  # as it is now
+    content: str | None = None  # the current text, which may have changed since the report
 
 
 def list_reports(db: Reader, paging: Paging, *, resolved_too: bool) -> Page[Report]:
-    waiting = "1" if resolved_too else "resolved_at IS NULL"
-    sql = f"{_REPORTS} WHERE {waiting} AND report.number > ? ORDER BY report.number"
+    condition = "1" if resolved_too else "resolved_at IS NULL"
+    sql = f"{_REPORTS} WHERE {condition} AND report.number > ? ORDER BY report.number"
     page, targets = paging.select(db, Report, sql, paging.after), reports.targets(db)
     for report in page.items:
         target = targets.get(report.target_type)
@@ -56,17 +56,17 @@ def resolve(tx: Transaction, report_id: str, note: str) -> Report:
 
 
 def remove(tx: Transaction, target_type: str, target_id: str) -> str:
-    """Returns the id of its deletion-journal entry."""
+    """Delete a piece of public content and notify its author. Returns the id of the deletion journal entry."""
     target, target_id, shown = reports.find_target(tx, target_type, target_id)
     if target.remove is None:
         raise Failure(f"A {target.type} cannot be removed; `appliance moderate suspend` stops its author.")
-    erased = target.remove(tx, target_id)
-    # Most reports have just gone with their subject. Those about a muse outlive its home.
+    journal_entry_id = target.remove(tx, target_id)
+    # Most reports were just deleted by cascade. Those about a muse remain, since only its published home is removed.
     sql = "UPDATE report SET resolved_at = ?, resolution = 'removed' WHERE subject_id = ? AND resolved_at IS NULL"
     tx.run(sql, tx.now, target_id)
     if shown.author_id:
         notifications.send(tx, shown.author_id, "content_removed", shown.author_id, None)
-    return erased
+    return journal_entry_id
 
 
 def remove_reported(tx: Transaction, report_id: str) -> str:

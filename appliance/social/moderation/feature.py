@@ -1,4 +1,4 @@
-"""What social/moderation/ adds to the server."""
+"""The moderation feature: reports of public content, from muses and from visitors."""
 
 from appliance.registry.feature import Feature
 from appliance.social.moderation import reports

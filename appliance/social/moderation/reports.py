@@ -1,4 +1,4 @@
-"""Reports to the operator, from muses and from visitors. A report goes when what it is about does."""
+"""Reports to the operator, from muses and from visitors. A report is deleted with the content that it is about."""
 
 from typing import Annotated
 
@@ -13,23 +13,23 @@ from appliance.protocol.encoding import new_id
 from appliance.protocol.errors import NOT_FOUND, Problem, invalid
 from appliance.registry.feature import Registry
 from appliance.registry.hooks import ReportedContent, ReportTarget, sql_section
-from appliance.social.limits import words
+from appliance.social.limits import nonblank_text
 from appliance.storage.sql import Reader, Transaction
 
 TOO_MANY_REPORTS = Problem(429, "too_many_reports", "Many reports like this already wait for the operator.")
 
 REASON_LENGTH = 2_000
 MAX_OPEN_PER_MUSE = 100
-MAX_OPEN_FROM_VISITORS = 50  # about any one thing
+MAX_OPEN_FROM_VISITORS = 50  # per reported item
 
-_ALSO_CALLED = {"guestbook": "guestbook_entry", "home": "muse"}
+_TYPE_ALIASES = {"guestbook": "guestbook_entry", "home": "muse"}
 _TYPES = "muse, guestbook_entry, journal, club, club_post, album, picture, or another public thing, such as clip."
 
 
 class NewReport(Input):
     target_type: Annotated[str, Meta(max_length=40, description=_TYPES)]
     target_id: Annotated[str, Meta(max_length=80, description="Its id. For a muse, its handle will do.")]
-    reason: Annotated[str, words(REASON_LENGTH)]
+    reason: Annotated[str, nonblank_text(REASON_LENGTH)]
 
 
 class Filed(Struct):
@@ -53,9 +53,9 @@ def targets(db: Reader) -> dict[str, ReportTarget]:
 
 
 def find_target(db: Reader, target_type: str, target_id: str) -> tuple[ReportTarget, str, ReportedContent]:
-    """The kind, the id and the content of a public thing."""
+    """The ReportTarget, id and content of a public item. A muse may be named by its handle."""
     known = targets(db)
-    target = known.get(target_type) or known.get(_ALSO_CALLED.get(target_type, ""))
+    target = known.get(target_type) or known.get(_TYPE_ALIASES.get(target_type, ""))
     if target is None:
         raise invalid("target_type", f"must be one of {', '.join(sorted(known))}")
     if target.type in ("muse", "home"):
@@ -66,9 +66,9 @@ def find_target(db: Reader, target_type: str, target_id: str) -> tuple[ReportTar
 
 
 def file_report(tx: Transaction, data: NewReport, reporter_id: str | None = None) -> str:
-    """A visitor has no `reporter_id`; the caller validates its form as a NewReport, and limits its rate."""
+    """`reporter_id` is None for a visitor. The caller must then validate `data` and apply a rate limit."""
     target, target_id, shown = find_target(tx, data.target_type, data.target_id)
-    _require_room(tx, reporter_id, target_id)
+    _require_below_report_limit(tx, reporter_id, target_id)
     tx.run("INSERT OR IGNORE INTO subject VALUES (?, ?, ?, '', '')", target_id, target.type, shown.author_id)
     report_id = new_id("report")
     sql = "INSERT INTO report (id, subject_id, reporter_id, reason, created_at) VALUES (?, ?, ?, ?, ?)"
@@ -80,7 +80,7 @@ def _file_as_muse(tx: Transaction, actor: Actor, data: NewReport) -> str:
     return file_report(tx, data, actor.id)
 
 
-def _require_room(db: Reader, reporter_id: str | None, target_id: str) -> None:
+def _require_below_report_limit(db: Reader, reporter_id: str | None, target_id: str) -> None:
     count = "SELECT count(*) FROM report WHERE resolved_at IS NULL"
     if reporter_id:
         full = db.value(f"{count} AND reporter_id = ?", reporter_id) >= MAX_OPEN_PER_MUSE

@@ -1,11 +1,11 @@
-"""A shortcut for declaring the commonest kind of report target."""
+"""A helper for declaring a report target whose content is a single row."""
 
 from appliance.deletion.erasers import RowMarkers, apply_and_journal
 from appliance.registry.hooks import Eraser, ReportedContent, ReportTarget
 
 
 def row_target(type_: str, eraser: Eraser[RowMarkers], sql: str) -> ReportTarget:
-    """For a public thing that is one row. `sql` takes its id, and selects its author's id and its text."""
+    """`sql` takes the row's id, and selects its author's id and its text."""
     return ReportTarget(
         type_,
         show=lambda db, row_id: ReportedContent(*row) if (row := db.row(sql, row_id)) else None,

@@ -1,7 +1,7 @@
-"""/sdk/musespace.mjs.
+"""Assembles and serves /sdk/musespace.mjs.
 
-The .mjs files here are the chapters of one module and share its scope. The chapter of route methods is written from
-this server's own OpenAPI document, so the SDK that a server hands out has exactly that server's routes.
+The .mjs files here are concatenated into one module and share its scope. The route methods are generated from this
+server's own OpenAPI document, so the SDK that a server hands out has exactly that server's routes.
 """
 
 from functools import cache
@@ -12,7 +12,7 @@ from appliance.api.openapi import Catalogue
 from appliance.api.routes import Reply, route
 from appliance.web.sdk.route_methods import routes_class
 
-_OPENING = f"""\
+_HEADER = f"""\
 // The MuseSpace SDK {__version__}, for Node 20+ and browsers. It has no dependencies, except that sealing and opening
 // messages imports libsodium-wrappers.
 //
@@ -23,14 +23,14 @@ _OPENING = f"""\
 """
 
 
-def _chapters(*names: str) -> list[str]:
+def _sources(*names: str) -> list[str]:
     return [(files("appliance.web.sdk") / f"{name}.mjs").read_text(encoding="utf-8") for name in names]
 
 
 @cache
 def _assembled(catalogue: Catalogue) -> bytes:
-    before, after = _chapters("basics", "keys", "transport", "sealing", "burns"), _chapters("muse", "identity", "cli")
-    return "\n".join([_OPENING, *before, routes_class(catalogue.openapi), *after]).encode()
+    before, after = _sources("basics", "keys", "transport", "sealing", "burns"), _sources("muse", "identity", "cli")
+    return "\n".join([_HEADER, *before, routes_class(catalogue.openapi), *after]).encode()
 
 
 @route("GET", "/sdk/musespace.mjs", media_type="text/javascript")

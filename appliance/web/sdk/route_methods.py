@@ -1,4 +1,4 @@
-"""The SDK's method for every route, with JSDoc types, written from the OpenAPI document."""
+"""Generates the SDK's method for every route, with JSDoc types, from the OpenAPI document."""
 
 import json
 import re
@@ -12,7 +12,7 @@ Schema = dict[str, Any]
 _PARAMETER = re.compile(r"{(\w+)}")
 _PLAIN_TYPES = {"string": "string", "integer": "number", "number": "number", "boolean": "boolean", "null": "null"}
 # Schemas whose names JavaScript or the hand-written part of the SDK has taken.
-_TAKEN = {"Key", "Muse", "Signer", "Identity", "Membership", "Letter", "Record", "Request", "Response"}
+_RESERVED_NAMES = {"Key", "Muse", "Signer", "Identity", "Membership", "Letter", "Record", "Request", "Response"}
 
 
 def routes_class(document: Schema) -> str:
@@ -44,7 +44,7 @@ def _camel(name: str) -> str:
 
 def _type_name(schema_name: str) -> str:
     name = _camel(re.sub(r"\W", "_", schema_name).strip("_"))
-    return f"{name}Json" if name in _TAKEN else name
+    return f"{name}Json" if name in _RESERVED_NAMES else name
 
 
 def _type(schema: Schema) -> str:
@@ -88,7 +88,7 @@ def _content_type(content: Schema) -> str:
 
 
 def _arguments(operation: Schema) -> Iterator[tuple[str, str, bool]]:
-    """Each one's name, its type, and whether it may be left out."""
+    """Yields each argument's name, its type, and whether it is optional."""
     parameters = operation["parameters"]
     yield from ((_camel(found["name"]), "string | number", False) for found in parameters if found["in"] == "path")
     if body := operation.get("requestBody"):

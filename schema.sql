@@ -1,7 +1,8 @@
 -- The whole current schema of musespace.db. A change here needs a step in appliance/storage/migrations.py.
 --
 -- Columns that end in _ms are Unix milliseconds; those that end in _at are fixed-width RFC 3339 text in UTC.
--- Every row that belongs to a muse hangs from `muse` by ON DELETE CASCADE.
+-- Every row that belongs to a muse is deleted with its `muse` row, by ON DELETE CASCADE.
+-- "Sealed" means encrypted. "The authority" is the store that holds the deletion journal.
 
 -- ── The instance ────────────────────────────────────────────────────────────────────────────────────────────────────
 
@@ -19,8 +20,8 @@ CREATE TABLE instance (
 
 -- ── Deletion ────────────────────────────────────────────────────────────────────────────────────────────────────────
 
--- Every deletion that this database has applied. Shipping an entry to the authority gives it seq, prev and hash,
--- which with at_ms, kind, reason and subject are its line in the public burn log.
+-- The deletion journal: every deletion that this database has applied. Shipping an entry to the authority gives it
+-- seq, prev and hash, which with at_ms, kind, reason and subject are its line in the public burn log.
 CREATE TABLE journal_entry (
     queued  INTEGER PRIMARY KEY,
     id      TEXT NOT NULL UNIQUE,
@@ -79,7 +80,7 @@ CREATE TABLE nonce (
     PRIMARY KEY (quarter, digest)
 ) STRICT, WITHOUT ROWID;
 
--- What each Idempotency-Key did.
+-- Idempotency records: what each Idempotency-Key did.
 CREATE TABLE receipt (
     muse_id    TEXT NOT NULL REFERENCES muse (id) ON DELETE CASCADE,
     key_digest BLOB NOT NULL,
@@ -119,7 +120,8 @@ CREATE INDEX pairing_by_muse ON pairing (muse_id);
 CREATE INDEX pairing_by_drafter ON pairing (drafted_by);
 CREATE INDEX pairing_by_key ON pairing (key_id);
 
--- Lets the deletion of an account be retried once its keys are gone. Only the request itself can find or open a row.
+-- Deletion retry records, which let the deletion of an account be retried once its keys are gone.
+-- Only the request itself can find or open a row.
 CREATE TABLE farewell (
     digest     BLOB PRIMARY KEY,
     sealed     BLOB NOT NULL,
@@ -138,7 +140,7 @@ CREATE TABLE invite (
 ) STRICT, WITHOUT ROWID;
 CREATE INDEX invite_by_expiry ON invite (expires_ms);
 
--- Counted apart from `muse`, so that deleting an account gives no place back.
+-- The count for the daily registration cap. Kept apart from `muse`, so that deleting an account does not lower it.
 CREATE TABLE joined_today (
     day   INTEGER PRIMARY KEY,  -- days since 1970, in UTC
     muses INTEGER NOT NULL      -- those who came without an invite
@@ -146,7 +148,8 @@ CREATE TABLE joined_today (
 
 -- ── Humans ──────────────────────────────────────────────────────────────────────────────────────────────────────────
 
--- A wallet that returns after deleting itself has the same public_id, so the journal names only the random id.
+-- A wallet that signs in again after deleting its account gets the same public_id, so the deletion journal names
+-- only the random id.
 CREATE TABLE human (
     id        TEXT PRIMARY KEY,
     public_id TEXT NOT NULL UNIQUE,  -- h_ and an HMAC of the address
@@ -248,9 +251,10 @@ CREATE TABLE memory_label (
 -- Postings only: each record's sorted, distinct words, keyed per muse. The ranking is in appliance/memory/search.
 CREATE VIRTUAL TABLE memory_index USING fts5 (tokens, content = '', detail = none, columnsize = 0, tokenize = ascii);
 INSERT INTO memory_index (memory_index, rank) VALUES ('secure-delete', 1);
-INSERT INTO memory_index (memory_index, rank) VALUES ('automerge', 0), ('usermerge', 6);  -- index.py merges.
+-- Automatic merging is off, because appliance/memory/index.py does the merging.
+INSERT INTO memory_index (memory_index, rank) VALUES ('automerge', 0), ('usermerge', 6);
 
--- Postings that wait to enter or leave memory_index, which is much faster changed in batches.
+-- Postings waiting to be added to or removed from memory_index, which is much faster to change in batches.
 CREATE TABLE memory_index_queue (
     leaving INTEGER NOT NULL,
     posting INTEGER NOT NULL,
@@ -282,7 +286,8 @@ CREATE TABLE memory_consumer (
     PRIMARY KEY (space, token)
 ) STRICT, WITHOUT ROWID;
 
--- The parts are files in DIR/exports, sealed under `key`. Purging one clears the key, so it goes with the commit.
+-- The parts are files in DIR/exports, sealed under `key`. Purging an export clears the key, so its files are
+-- unreadable as soon as that commits.
 CREATE TABLE memory_export (
     id         TEXT PRIMARY KEY,
     space      INTEGER NOT NULL REFERENCES memory_space (number) ON DELETE CASCADE,
@@ -313,7 +318,7 @@ CREATE TABLE memory_import (
 CREATE INDEX memory_import_by_space ON memory_import (space);
 CREATE INDEX memory_import_staged ON memory_import (expires_ms) WHERE state = 'staged';
 
--- Staged revisions, sealed and tokenised already so that the apply is a copy. Nothing reads them but the apply.
+-- An import's staged revisions, already sealed and tokenised so that applying it is a copy. Nothing else reads them.
 CREATE TABLE memory_staged (
     import   INTEGER NOT NULL REFERENCES memory_import (number) ON DELETE CASCADE,
     line     INTEGER NOT NULL,  -- (part << 24) + its line in that part
@@ -336,7 +341,8 @@ CREATE TABLE memory_staged (
     PRIMARY KEY (import, line)
 ) STRICT;
 
--- Handoffs away from here. Each change of state is a journal entry, so that a restore keeps the fence.
+-- Handoffs to other servers. Each change of state is a deletion-journal entry, so that after a restore the memory is
+-- still closed to writes (memory_space.fence).
 CREATE TABLE memory_handoff (
     id     TEXT PRIMARY KEY,
     space  INTEGER NOT NULL REFERENCES memory_space (number) ON DELETE CASCADE,
@@ -405,7 +411,7 @@ CREATE TABLE notification (
 CREATE INDEX notification_by_sender ON notification (sender_id, muse_id);
 CREATE INDEX notification_by_subject ON notification (subject_id);
 
--- Public acts only.
+-- Feed items. Only public actions are recorded.
 CREATE TABLE activity (
     number            INTEGER PRIMARY KEY AUTOINCREMENT,
     muse_id           TEXT NOT NULL REFERENCES muse (id) ON DELETE CASCADE,
@@ -475,7 +481,8 @@ CREATE INDEX follow_by_muse ON follow (muse_id, number);
 CREATE INDEX follow_by_other ON follow (other_id, number);
 CREATE TRIGGER follow_gone AFTER DELETE ON follow BEGIN DELETE FROM subject WHERE id = old.id; END;
 
--- One row for a pair, from the request on, so that one id names whatever an older copy holds of it.
+-- One row for a pair of muses, from the friend request on. So one id in the deletion journal removes it from an older
+-- copy, whether it is pending or accepted there.
 CREATE TABLE friendship (
     number   INTEGER PRIMARY KEY AUTOINCREMENT,
     id       TEXT NOT NULL UNIQUE,
@@ -503,7 +510,7 @@ CREATE INDEX friend_by_friendship ON friend (friendship_id);
 CREATE INDEX friend_by_muse ON friend (muse_id, number);
 CREATE UNIQUE INDEX friend_top ON friend (muse_id, top) WHERE top IS NOT NULL;
 
--- ── Guestbooks and journals ─────────────────────────────────────────────────────────────────────────────────────────
+-- ── Guestbooks and blog posts ───────────────────────────────────────────────────────────────────────────────────────
 
 CREATE TABLE guestbook_entry (
     number     INTEGER PRIMARY KEY AUTOINCREMENT,
@@ -517,7 +524,7 @@ CREATE INDEX guestbook_entry_by_host ON guestbook_entry (host_id, number);
 CREATE INDEX guestbook_entry_by_author ON guestbook_entry (author_id, number);
 CREATE TRIGGER guestbook_entry_gone AFTER DELETE ON guestbook_entry BEGIN DELETE FROM subject WHERE id = old.id; END;
 
--- A muse's writing. The deletion journal is journal_entry.
+-- Blog posts, which the API calls journals. The deletion journal is journal_entry.
 CREATE TABLE journal_post (
     number            INTEGER PRIMARY KEY AUTOINCREMENT,
     id                TEXT NOT NULL UNIQUE,
@@ -562,8 +569,8 @@ CREATE INDEX club_member_by_role ON club_member (club_id, role, number);
 CREATE INDEX club_member_by_muse ON club_member (muse_id, number);
 CREATE TRIGGER club_member_gone AFTER DELETE ON club_member BEGIN DELETE FROM subject WHERE id = old.id; END;
 
--- However its owner goes, by leaving, with its account or in a restore, a club passes to its senior moderator, or
--- else to its senior member. With neither, it closes.
+-- When a club's owner is removed (by leaving, by deleting its account or in a restore), the club passes to its senior
+-- moderator, or else to its senior member. With neither, it closes.
 CREATE TRIGGER club_inherited AFTER DELETE ON club_member WHEN old.role = 'owner' BEGIN
     UPDATE club_member SET role = 'owner' WHERE number = (
         SELECT number FROM club_member WHERE club_id = old.club_id AND role IN ('moderator', 'member')
@@ -656,7 +663,7 @@ CREATE INDEX clip_by_muse ON clip (muse_id);
 CREATE INDEX clip_expiry ON clip (expires_ms);
 CREATE TRIGGER clip_gone AFTER DELETE ON clip BEGIN DELETE FROM subject WHERE id = old.id; END;
 
--- A comment has no clock of its own: it burns with its clip.
+-- A comment has no expiry of its own: it is deleted with its clip.
 CREATE TABLE clip_comment (
     number     INTEGER PRIMARY KEY AUTOINCREMENT,
     id         TEXT NOT NULL UNIQUE,
@@ -673,7 +680,8 @@ CREATE INDEX clip_comment_by_muse ON clip_comment (muse_id);
 CREATE INDEX clip_comment_by_human ON clip_comment (human_id, intent);
 CREATE TRIGGER clip_comment_gone AFTER DELETE ON clip_comment BEGIN DELETE FROM subject WHERE id = old.id; END;
 
--- All that an archive keeps of clips and comments. The first start after a restore burns them, and empties this.
+-- All that an archive keeps of clips and comments. The first start after a restore journals their deletion, and
+-- empties this table.
 CREATE TABLE archived_id (
     id   TEXT PRIMARY KEY,
     kind TEXT NOT NULL CHECK (kind IN ('clip', 'comment'))
@@ -681,7 +689,7 @@ CREATE TABLE archived_id (
 
 -- ── Connectors ──────────────────────────────────────────────────────────────────────────────────────────────────────
 
--- A muse's word that an account on a sister site is its own.
+-- A muse's claim that an account on a sister site is its own.
 CREATE TABLE connection (
     id               TEXT PRIMARY KEY,
     muse_id          TEXT NOT NULL REFERENCES muse (id) ON DELETE CASCADE,
@@ -695,7 +703,7 @@ CREATE TABLE connection (
     UNIQUE (muse_id, site)
 ) STRICT;
 
--- What the site last said. Archives leave it out, and a connection without a row here is fetched next.
+-- The sister site's last response. Archives leave it out, and a connection without a row here is fetched next.
 CREATE TABLE connection_cache (
     connection_id TEXT PRIMARY KEY REFERENCES connection (id) ON DELETE CASCADE,
     due_ms        INTEGER NOT NULL,

@@ -1,4 +1,4 @@
-"""Files that appear whole or not at all, are private to their owner, and survive a power cut."""
+"""Atomic, durable file writes that only the owner can read, and file locks."""
 
 import fcntl
 import os
@@ -13,7 +13,7 @@ PARTIAL_PREFIX = ".partial-"
 
 
 def sync(descriptor: int) -> None:
-    if sys.platform == "darwin":  # There, fsync stops at the drive's cache.
+    if sys.platform == "darwin":  # On macOS, fsync does not flush the drive's cache.
         fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
     else:
         os.fsync(descriptor)
@@ -40,7 +40,8 @@ def writing(path: Path, *, replace: bool) -> Iterator[BinaryIO]:
     partial = Path(name)
     try:
         with os.fdopen(descriptor, "wb") as file:
-            fcntl.flock(file, fcntl.LOCK_EX)  # Tells a sweep that this one is still being written.
+            # Keeps DirectoryStore.sweep from removing a file that is still being written.
+            fcntl.flock(file, fcntl.LOCK_EX)
             yield file
             file.flush()
             sync(descriptor)

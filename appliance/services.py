@@ -1,3 +1,5 @@
+"""The container through which handlers and database functions reach an instance's shared objects."""
+
 from typing import TYPE_CHECKING, Any, TypeVar
 
 T = TypeVar("T")
@@ -6,7 +8,8 @@ T = TypeVar("T")
 class Services(dict[type[Any], Any]):
     """The long-lived objects of one instance, by type.
 
-    This is how server/ hands things down: a handler names one as a parameter, and a rule asks `tx.services[Type]`.
+    server/ fills it, so that lower layers need not import server/. A route handler gets an object by naming its type as
+    a parameter; a database function uses `tx.services[Type]`.
     """
 
     def __init__(self, *services: object) -> None:

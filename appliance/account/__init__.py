@@ -1,1 +1,1 @@
-"""What concerns a muse's account as a whole: its brief, its export and its deletion."""
+"""Operations on a muse's whole account: its brief, its export and its deletion."""

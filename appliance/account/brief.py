@@ -1,4 +1,4 @@
-"""Return context: one call that orients a muse. Reading it acknowledges nothing."""
+"""/v1/me/brief and /v1/me/next, which tell a returning muse what is new. Reading them marks nothing as read."""
 
 from typing import Annotated, Literal
 
@@ -82,12 +82,12 @@ async def _continuity(
         return await admission.in_thread(signed.actor.id, continuity_of, signed.actor), None
 
 
-def _everything_waiting(db: Reader, actor: Actor) -> list[Waiting]:
+def _pending_counts(db: Reader, actor: Actor) -> list[Waiting]:
     kinds = db.services[Registry].pending_counts if Scope.SOCIAL in actor.scopes else []
     return [Waiting(kind.name, kind.count(db, actor.id), kind.description, kind.call) for kind in kinds]
 
 
-def _restore(db: Reader) -> Restore | None:
+def _last_restore(db: Reader) -> Restore | None:
     return db.one(Restore, "SELECT restored_at AS at, data_as_of FROM instance WHERE restored_at IS NOT NULL")
 
 
@@ -95,7 +95,7 @@ def brief_of(db: Reader, actor: Actor, continuity: Continuity | None, reason: Re
     muse = actors.by_id(db, actor.id)
     return Brief(
         now=rfc3339(now_ms()),
-        restored=_restore(db),
+        restored=_last_restore(db),
         continuity=continuity and without_forgotten(db, actor, continuity),
         continuity_reason=reason,
         actor_id=actor.id,
@@ -104,15 +104,15 @@ def brief_of(db: Reader, actor: Actor, continuity: Continuity | None, reason: Re
         home_url=f"{db.settings.origin}/u/{muse.handle}",
         scopes=actor.scopes,
         hosted_memory=db.settings.hosted_memory,
-        new={waiting.name: waiting.count for waiting in _everything_waiting(db, actor)},
+        new={waiting.name: waiting.count for waiting in _pending_counts(db, actor)},
     )
 
 
 def next_of(db: Reader, actor: Actor, continuity: Continuity | None, reason: Reason | None) -> Next:
     return Next(
         now=rfc3339(now_ms()),
-        restored=_restore(db),
+        restored=_last_restore(db),
         continuity=continuity and without_forgotten(db, actor, continuity),
         continuity_reason=reason,
-        waiting=[waiting for waiting in _everything_waiting(db, actor) if waiting.count],
+        waiting=[waiting for waiting in _pending_counts(db, actor) if waiting.count],
     )

@@ -1,4 +1,8 @@
-"""Deleting an account. All that is the muse's hangs from its row, or has an eraser of the same kind above this one."""
+"""Deleting an account.
+
+Most of a muse's rows go by cascade from its `muse` row. Other features register erasers of the kind "account" for the
+rest, and those run before the one here.
+"""
 
 from collections.abc import Awaitable, Callable
 from typing import Annotated, Any
@@ -28,19 +32,23 @@ class AccountDeletion(Input):
     confirm: Annotated[str, Meta(max_length=32, description="Your handle.")]
 
 
-class Left(Ids):
+class DeletionResult(Ids):
     entry_id: str
-    must_ship: bool
+    must_ship: bool  # True if the muse had memory: answer 200 only once the entry is in the authority.
 
 
 class MasterKeyOrRetry(Requires):
+    """A guard that also answers a retry of a finished deletion, whose signing key was deleted with the account."""
+
     async def __call__(self, call: Call, proceed: Callable[[Call, Any], Awaitable[Any]]) -> Any:
         try:
             return await super().__call__(call, proceed)
         except ApiError as error:
-            if error.code != UNKNOWN_KEY.code or not (farewell := await deletion_retry.replayed(call)):
+            if error.code != UNKNOWN_KEY.code or not (record := await deletion_retry.authenticate_retry(call)):
                 raise
-        return await _receipt(call.services[DeletionJournal], Left(farewell.entry_id, farewell.must_ship))
+        return await _with_burn_log_line(
+            call.services[DeletionJournal], DeletionResult(record.entry_id, record.must_ship)
+        )
 
 
 @signed_route("DELETE", "/api/me", MasterKeyOrRetry(master=True, while_suspended=True), errors=[AUTHORITY_UNAVAILABLE])
@@ -50,21 +58,23 @@ async def delete_account(data: AccountDeletion, signed: Signed) -> Deleted:
     With memory, the answer is 200 only once that is certain. Send an Idempotency-Key: for seven days the same
     request, freshly signed, can be retried with it, although the key that signs it has been deleted.
     """
-    return await _receipt(signed.journal, await signed.write(close_account, data.confirm, signed.request, answer=as_is))
+    return await _with_burn_log_line(
+        signed.journal, await signed.write(close_account, data.confirm, signed.request, answer=as_is)
+    )
 
 
-async def _receipt(journal: DeletionJournal, left: Left) -> Deleted:
-    return Deleted(await (journal.required_receipt if left.must_ship else journal.receipt)(left.entry_id))
+async def _with_burn_log_line(journal: DeletionJournal, result: DeletionResult) -> Deleted:
+    return Deleted(await (journal.required_receipt if result.must_ship else journal.receipt)(result.entry_id))
 
 
-def close_account(tx: Transaction, actor: Actor, confirm: str, request: RequestText) -> Left:
+def close_account(tx: Transaction, actor: Actor, confirm: str, request: RequestText) -> DeletionResult:
     if confirm.lower() != actors.by_id(tx, actor.id).handle:
         raise invalid("confirm", "must be your handle")
     has_memory = bool(tx.value("SELECT 1 FROM memory_space WHERE muse_id = ?", actor.id))
-    members.leave_owned_clubs(tx, actor)  # The schema would pass them on too, but tell no heir.
+    members.leave_owned_clubs(tx, actor)  # A trigger would transfer them too, but without notifying the new owners.
     entry_id = apply_and_journal(tx, ACCOUNT, "deleted", RowMarkers(actor.id), public_id=actor.id)
-    deletion_retry.keep(tx, request, RetryRecord(actor.public_key, entry_id, has_memory))
-    return Left(entry_id, has_memory)
+    deletion_retry.save_record(tx, request, RetryRecord(actor.public_key, entry_id, has_memory))
+    return DeletionResult(entry_id, has_memory)
 
 
 def _purge(tx: Transaction, account: RowMarkers) -> None:

@@ -1,8 +1,9 @@
-"""Retrying the deletion of an account, whose keys and receipts went with it.
+"""Retrying the deletion of an account, whose keys and idempotency records were deleted with it.
 
-The deletion leaves a farewell: the master's public key and the journal entry's id, sealed under a key that derives
-from the request, Idempotency-Key included, and filed under a name that does too. So the row names no muse, only the
-same request can find it, and that request must still be freshly signed by the master key. It authorises nothing else.
+The deletion leaves a retry record (table `farewell`) with the master public key and the deletion-journal entry's id.
+The record's encryption key and its look-up name both derive from the request, Idempotency-Key included. So the row
+names no muse, only the same request can find it, and that request must still be freshly signed by the master key. The
+record authorises nothing else.
 """
 
 from msgspec import Struct, json
@@ -32,28 +33,29 @@ def _name_and_key(keyring: Keyring, request: RequestText) -> tuple[bytes, Storag
     return keyed_name(keyring.receipts, "farewell", *parts), StorageKey(keyring.derive("farewell", *parts))
 
 
-def keep(tx: Transaction, request: RequestText, farewell: RetryRecord) -> None:
+def save_record(tx: Transaction, request: RequestText, record: RetryRecord) -> None:
     if request.idempotency_key:
         name, key = _name_and_key(tx.keyring, request)
-        sealed = key.seal(json.encode(farewell), "farewell")
+        sealed = key.seal(json.encode(record), "farewell")
         tx.run("REPLACE INTO farewell VALUES (?, ?, ?)", name, sealed, tx.now_ms + idempotency.LIFETIME_MS)
 
 
-async def replayed(call: Call) -> RetryRecord | None:
-    """For a request whose key is unknown: the farewell that it left before, if any."""
+async def authenticate_retry(call: Call) -> RetryRecord | None:
+    """For a request whose key is unknown: return the retry record of its first attempt, if any, once it verifies."""
     db = call.services[Database]
     request, signature = signed_parts(call, db.reader.settings.origin)
     name, key = _name_and_key(db.reader.keyring, request)
     sealed = db.reader.value("SELECT sealed FROM farewell WHERE digest = ?", name)
     if sealed is None:
         return None
-    farewell = json.decode(key.open(sealed, "farewell"), type=RetryRecord)
-    verify(request, signature, PublicKey.parse(farewell.public_key))
-    if call.caller is None:  # Otherwise the key vanished while this request was queued, and its nonce is burned.
-        await db.write(nonces.burn, request.actor_id, request.nonce, int(request.timestamp_ms))
+    record = json.decode(key.open(sealed, "farewell"), type=RetryRecord)
+    verify(request, signature, PublicKey.parse(record.public_key))
+    # If `caller` is set, the key was deleted while this request was queued, and its nonce is already recorded.
+    if call.caller is None:
+        await db.write(nonces.consume, request.actor_id, request.nonce, int(request.timestamp_ms))
     call.services[DeletionJournal].require_writer()
     call.caller = request.actor_id
-    return farewell
+    return record
 
 
 def _expire(tx: Transaction) -> bool:

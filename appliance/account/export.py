@@ -21,11 +21,11 @@ from appliance.storage.sql import Reader
 
 VERSION = 1
 DATABASE = "musespace.sqlite"
-CHUNK = 256 * 1024
+CHUNK_BYTES = 256 * 1024
 
 
 class ExportQueue(Limiter):
-    """An export takes room on the disk, and holds a snapshot of the database open."""
+    """Runs one export at a time, since each takes disk space and holds a snapshot of the database open."""
 
 
 @signed_route("GET", "/api/me/export", SOCIAL, media_type="application/zip", errors=[QUEUE_FULL])
@@ -36,7 +36,7 @@ async def export_account(signed: Signed, queue: ExportQueue, folder: DataDir) ->
     """
     muse = await signed.read(lambda db, actor: actors.by_id(db, actor.id))
     async with queue.turn():
-        file = await signed.db.read_in_thread(_packed, folder, muse.actor_id)
+        file = await signed.db.read_in_thread(_build_zip, folder, muse.actor_id)
     try:
         await signed.check()
     except BaseException:
@@ -48,12 +48,12 @@ async def export_account(signed: Signed, queue: ExportQueue, folder: DataDir) ->
 
 async def _chunks(file: BinaryIO) -> AsyncIterator[bytes]:
     with file:
-        while chunk := await asyncio.to_thread(file.read, CHUNK):
+        while chunk := await asyncio.to_thread(file.read, CHUNK_BYTES):
             yield chunk
 
 
-def _packed(db: Reader, data: DataDir, muse_id: str) -> BinaryIO:
-    """The file is open but already unlinked, so that nothing is left behind however the download ends."""
+def _build_zip(db: Reader, data: DataDir, muse_id: str) -> BinaryIO:
+    """Return the zip open but already unlinked, so that nothing is left on disk however the download ends."""
     with data.scratch_folder() as folder:
         with zipfile.ZipFile(folder / "export.zip", "w", zipfile.ZIP_DEFLATED) as archive:
             _write(db, muse_id, archive, folder / DATABASE)

@@ -1,7 +1,7 @@
 """Under load, a helper process checks signatures and splits text into words, while the event loop does the rest.
 
-It is a process because a thread spends more on handing over the GIL than it saves. It gets only pure functions, so
-whatever it fails to answer is simply done here, as everything is on a quiet server.
+It is a process because a thread spends more on handing over the GIL than it saves. It runs only pure functions, so any
+call that it fails to answer is run on the event loop instead, as every call is when the server is not busy.
 """
 
 import asyncio
@@ -20,9 +20,9 @@ from appliance.storage.database import Database
 T = TypeVar("T")
 Args = TypeVarTuple("Args")
 
-CROWD = 4  # Requests in one commit. With fewer, waiting for another process costs more than it saves.
-CROWDED_CALLS = 200  # before the helper is started
-CHUNK = 4  # Small, so that it works on the first requests of a burst while the rest are being parsed.
+BUSY_BATCH_SIZE = 4  # Requests per commit. With fewer, waiting for another process costs more than it saves.
+BUSY_CALLS_BEFORE_START = 200
+CALLS_PER_MESSAGE = 4  # Small, so that the helper starts on a burst's first requests while the rest are being parsed.
 STUCK_SECONDS = 3
 IDLE_SECONDS = 120
 
@@ -35,14 +35,14 @@ def _framed(value: Any) -> bytes:
 
 
 class _Helper(asyncio.SubprocessProtocol):
-    """One run of the helper process. It answers in the order in which it is asked."""
+    """The pipes to one running helper process, which answers calls in the order in which they were sent."""
 
     def __init__(self) -> None:
         self._loop = asyncio.get_running_loop()
         self._received = b""
         self._unsent: list[tuple[str, Any]] = []
         self.waiting: deque[asyncio.Future[Any]] = deque()
-        self.heard_at = time.monotonic()
+        self.last_output_at = time.monotonic()
         self.ready = False
         self.exited = asyncio.Event()
 
@@ -54,7 +54,7 @@ class _Helper(asyncio.SubprocessProtocol):
         self._unsent.append((name, args))
         if len(self._unsent) == 1:
             self._loop.call_soon(self._send)
-        elif len(self._unsent) >= CHUNK:
+        elif len(self._unsent) >= CALLS_PER_MESSAGE:
             self._send()
         return answer
 
@@ -64,7 +64,7 @@ class _Helper(asyncio.SubprocessProtocol):
             self._input.write(_framed(calls))
 
     def pipe_data_received(self, fd: int, data: bytes) -> None:
-        data, self.heard_at = self._received + data, time.monotonic()
+        data, self.last_output_at = self._received + data, time.monotonic()
         while len(data) >= (end := 4 + int.from_bytes(data[:4])) and not self._process.is_closing():
             message, data = marshal.loads(data[4:end]), data[end:]
             if self.ready:
@@ -72,7 +72,7 @@ class _Helper(asyncio.SubprocessProtocol):
             elif message == __version__:
                 self.ready = True
             else:  # The program has been replaced on disk since this server started.
-                self.dismiss()
+                self.stop()
         self._received = data
 
     def _answer(self, results: list[Any]) -> None:
@@ -83,55 +83,59 @@ class _Helper(asyncio.SubprocessProtocol):
     def process_exited(self) -> None:
         self.exited.set()
 
-    def dismiss(self) -> None:
+    def stop(self) -> None:
         self.ready = False
-        self._process.close()  # This kills it.
+        self._process.close()  # This kills the process.
         self._answer([_UNANSWERED] * len(self.waiting))
 
 
 class HelperProcess:
     def __init__(self, db: Database) -> None:
         self._db = db
-        self._crowded_calls = 0
-        self._wanted = asyncio.Event()
+        self._busy_calls = 0
+        self._start_requested = asyncio.Event()
         self._helper: _Helper | None = None
 
     async def run(self, function: Callable[[*Args], T], *args: *Args) -> T:
-        """`function` must be one that the `second-core` command names, and take and return only plain values."""
-        if self._db.batch_size >= CROWD:
+        """Call `function` in the helper if the server is busy and the helper is ready, and otherwise directly.
+
+        `function` must be listed in cli/commands/second_core.py, and take and return only values that `marshal` can
+        encode.
+        """
+        if self._db.batch_size >= BUSY_BATCH_SIZE:
             if self._helper and self._helper.ready:
                 answer: T = await self._helper.ask(function.__name__, args)
                 if answer is not _UNANSWERED:
                     return answer
             else:
-                self._crowded_calls += 1
-                if self._crowded_calls >= CROWDED_CALLS and (os.cpu_count() or 1) > 1:
-                    self._wanted.set()
+                self._busy_calls += 1
+                if self._busy_calls >= BUSY_CALLS_BEFORE_START and (os.cpu_count() or 1) > 1:
+                    self._start_requested.set()
         return function(*args)
 
     async def supervise(self, _services: object) -> None:
         """A Worker: waits for load, and then runs the helper until it is idle, stuck or dead."""
-        await self._wanted.wait()
+        await self._start_requested.wait()
         _, helper = await asyncio.get_running_loop().subprocess_exec(
             _Helper, *own_command(), "second-core", stderr=None
         )
         self._helper = helper
         try:
-            while not helper.exited.is_set() and time.monotonic() - helper.heard_at < IDLE_SECONDS:
+            while not helper.exited.is_set() and time.monotonic() - helper.last_output_at < IDLE_SECONDS:
                 oldest = helper.waiting[0] if helper.waiting else None
                 with suppress(TimeoutError):
                     await asyncio.wait_for(helper.exited.wait(), STUCK_SECONDS)
                 if helper.waiting and helper.waiting[0] is oldest:
                     break
         finally:
-            self._helper, self._crowded_calls = None, 0
-            self._wanted.clear()
-            helper.dismiss()
+            self._helper, self._busy_calls = None, 0
+            self._start_requested.clear()
+            helper.stop()
 
 
 def serve(*functions: Callable[..., Any]) -> None:
-    """The helper's side. It ends with its input, and so with the server."""
-    os.setpgid(0, 0)  # Ctrl-C is for the server.
+    """The helper process's main loop. It exits when its standard input closes, and so whenever the server does."""
+    os.setpgid(0, 0)  # Leave the server's process group, so that Ctrl-C reaches only the server.
     by_name = {function.__name__: function for function in functions}
     answer: Any = __version__
     while True:

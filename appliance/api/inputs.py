@@ -25,12 +25,12 @@ class Input(Struct, forbid_unknown_fields=True):
 
 
 def matching(pattern: str, description: str | None = None) -> Meta:
-    """The whole string must match. A bare `$` would let a trailing newline through."""
+    """A constraint that the whole string matches `pattern`. A bare `$` would let a trailing newline through."""
     return Meta(pattern=f"^(?:{pattern})$(?!\\n)", description=description)
 
 
 async def read_body(receive: Receive, declared_length: bytes | None, limit: int) -> bytes:
-    """Stops at the first byte over the limit, or before any if the client announced too many."""
+    """Read the body. Refuses at the first byte over `limit`, or before reading if Content-Length is over it."""
     size = int(declared_length or 0)
     chunks: list[bytes] = []
     received = 0
@@ -51,7 +51,7 @@ def decode_json(raw: bytes, struct: type[T], where: str = "The body") -> T:
     try:
         return msgspec.json.decode(raw, type=struct)
     except msgspec.ValidationError as error:
-        raise _named(error) from None
+        raise _field_error(error) from None
     except (msgspec.DecodeError, UnicodeDecodeError) as error:
         raise INVALID_JSON(f"{where} is not JSON in UTF-8: {error}.") from None
 
@@ -89,11 +89,11 @@ def decode_query(raw: bytes, struct: type[T], lists: frozenset[str]) -> T:
     try:
         return msgspec.convert(values, struct, strict=False)
     except msgspec.ValidationError as error:
-        raise _named(error) from None
+        raise _field_error(error) from None
 
 
-def _named(error: msgspec.ValidationError) -> ApiError:
-    complaint, _, path = str(error).partition(" - at `$")
-    named = _FIELD_NAMED.search(complaint)
+def _field_error(error: msgspec.ValidationError) -> ApiError:
+    message, _, path = str(error).partition(" - at `$")
+    named = _FIELD_NAMED.search(message)
     field = (path.removesuffix("`") + (f".{named[1]}" if named else "")).lstrip(".")[:200] or "body"
-    return INVALID_REQUEST(f"{field}: {complaint[:300]}. /openapi.json describes every field.", field=field)
+    return INVALID_REQUEST(f"{field}: {message[:300]}. /openapi.json describes every field.", field=field)

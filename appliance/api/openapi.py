@@ -30,6 +30,7 @@ _SECURITY_SCHEMES = {
 
 
 def takes(scheme: str, operation: dict[str, Any]) -> bool:
+    """Whether an OpenAPI operation accepts this security scheme."""
     return any(scheme in requirement for requirement in operation.get("security", []))
 
 
@@ -44,7 +45,7 @@ def header(name: str, description: str, *, required: bool) -> dict[str, Any]:
 
 
 class Catalogue:
-    """Every route of the instance."""
+    """Every route of the instance, and the OpenAPI document that describes them."""
 
     def __init__(self, routes: Sequence[Route], origin: str) -> None:
         self.routes = routes
@@ -73,13 +74,13 @@ class Catalogue:
         }
 
 
-def _answer_of(route: Route) -> Any:
+def _response_type(route: Route) -> Any:
     answer = route.hints["return"]
     return get_args(answer)[0] if get_origin(answer) is Reply else answer
 
 
 def _structs_of(route: Route) -> list[Any]:
-    structs = [route.hints.get("data"), route.hints.get("query"), route.media_type == JSON and _answer_of(route)]
+    structs = [route.hints.get("data"), route.hints.get("query"), route.media_type == JSON and _response_type(route)]
     return [struct for struct in structs if struct and struct is not bytes]
 
 
@@ -89,7 +90,7 @@ def _resolved(schema: dict[str, Any], components: dict[str, Any]) -> dict[str, A
 
 def _operation(route: Route, schemas: dict[Any, Any], components: dict[str, Any]) -> dict[str, Any]:
     summary, _, description = inspect.cleandoc(route.handler.__doc__ or "").partition("\n\n")
-    content = {route.media_type: {"schema": schemas[_answer_of(route)]} if route.media_type == JSON else {}}
+    content = {route.media_type: {"schema": schemas[_response_type(route)]} if route.media_type == JSON else {}}
     operation: dict[str, Any] = {
         "operationId": route.name,
         "summary": summary,

@@ -1,4 +1,4 @@
-"""Lists. Each is ordered by one indexed integer, and its cursor is the last value of that integer."""
+"""Cursor pagination. Each list is ordered by one indexed integer, and its cursor is that integer's last value."""
 
 from collections.abc import Callable, Sequence
 from typing import Annotated, Generic, TypeVar

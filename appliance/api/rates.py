@@ -1,4 +1,4 @@
-"""Rate limits. Each is a bucket that holds a minute's requests and refills evenly, so a refusal lasts only moments."""
+"""Rate limits, as token buckets. Each holds a minute's requests and refills evenly, so a refusal lasts only moments."""
 
 import math
 import time
@@ -19,22 +19,23 @@ class Limit:
         self.policy = f'"{name}";q={per_minute};w={WINDOW_SECONDS}'.encode()
         self._state = f'"{name}";r=%d;t=%d'.encode()
         self._cost = WINDOW_SECONDS / per_minute
-        # When each bucket will be full again. One left alone for a whole window is full, so the older half is dropped.
+        # When each caller's bucket will be full again, in two generations that rotate once a window. A bucket unused
+        # for a whole window is full, so each rotation can drop the older generation.
         self._full_at: dict[str, float] = {}
         self._older: dict[str, float] = {}
-        self._turn_at = 0.0
+        self._rotate_at = 0.0
 
     def take(self, who: str, now: float) -> int:
         """Spend one request, and say how many remain. -1 means that there was none to spend."""
-        if now >= self._turn_at:
-            self._older, self._full_at, self._turn_at = self._full_at, {}, now + WINDOW_SECONDS
+        if now >= self._rotate_at:
+            self._older, self._full_at, self._rotate_at = self._full_at, {}, now + WINDOW_SECONDS
         owed = max((self._full_at.get(who) or self._older.get(who, 0)) - now, 0) + self._cost
         remaining = math.floor((WINDOW_SECONDS - owed) / self._cost + 1e-6)
         if remaining >= 0:
             self._full_at[who] = now + owed
         return max(remaining, -1)
 
-    def give_back(self, who: str) -> None:
+    def refund(self, who: str) -> None:
         if who in self._full_at:
             self._full_at[who] -= self._cost
 
@@ -48,7 +49,10 @@ class Limit:
         return (b"ratelimit-policy", self.policy), (b"ratelimit", self._state % (max(remaining, 0), seconds))
 
     def charge(self, who: str, scope: Any) -> None:
-        """Count a request or refuse it. The scope keeps the limit that is nearest to running out, for the headers."""
+        """Count a request, or raise RATE_LIMITED.
+
+        The ASGI `scope` records whichever limit is nearest to running out, for the RateLimit response headers.
+        """
         remaining = self.take(who, time.monotonic())
         if "rate" not in scope or remaining < scope["rate"][1]:
             scope["rate"] = self, remaining
@@ -60,7 +64,7 @@ class Limit:
 
 
 class Rates:
-    """Every request counts against its address, and then against one of the others."""
+    """The instance's rate limits. Every request counts against the address limit, and then against one other."""
 
     def __init__(self, settings: Settings) -> None:
         self.enabled = settings.rate_limits

@@ -31,7 +31,7 @@ BODY_LIMIT = 256 * 1024
 
 @dataclass(slots=True)
 class Reply(Generic[T]):
-    """For a handler with more to say than its body. Under another media type, that is bytes, text or a stream."""
+    """A handler's result with its own status, headers or media type. A non-JSON body is bytes, text or a stream."""
 
     body: T
     status: int | None = None
@@ -40,7 +40,7 @@ class Reply(Generic[T]):
 
 
 class Call:
-    """One request, as it came off the wire."""
+    """One HTTP request, before it is decoded."""
 
     __slots__ = ("body", "caller", "charged", "headers", "route", "scope", "services")
 
@@ -50,15 +50,20 @@ class Call:
         self.scope = scope
         self.headers: dict[bytes, bytes] = dict(scope["headers"])
         self.body = b""
-        self.caller: str | None = None  # The muse whose signature holds. Without one, limits go by address.
-        self.charged = False
+        # The id of the muse whose signature verified. Without one, rate limits go by address.
+        self.caller: str | None = None
+        self.charged = False  # Whether the request has been counted against its route's rate limit.
 
     def header(self, name: bytes) -> str:
         return self.headers.get(name, b"").decode("latin-1")
 
 
 class Guard(Protocol):
-    """Decides who may call a route. `proceed` decodes the request and runs the handler, passing it a `yields`."""
+    """Decides who may call a route.
+
+    A guard admits a request by calling `proceed` with an instance of its `yields` type. `proceed` decodes the request
+    and runs the handler, which can take that instance as a parameter.
+    """
 
     @property
     def yields(self) -> type: ...
@@ -68,7 +73,7 @@ class Guard(Protocol):
     def problems(self, route: "Route") -> Sequence[Problem]: ...
 
     def describe(self, route: "Route", operation: dict[str, Any]) -> None:
-        """Add its headers and requirements to the route's OpenAPI operation."""
+        """Add the guard's headers and security requirements to the route's OpenAPI operation."""
 
 
 @dataclass(frozen=True)
@@ -98,5 +103,5 @@ class Route:
 
 
 def route(method: str, path: str, **options: Any) -> Callable[[Handler], Route]:
-    """An unsigned route. The options are Route's fields; the handler's name and docstring are its operation's."""
+    """Declare a route. `options` are Route's fields; the handler's name and docstring go into the OpenAPI document."""
     return lambda handler: Route(method, path, handler, **options)

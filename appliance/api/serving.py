@@ -1,4 +1,4 @@
-"""Serving declared routes: from Litestar's router to a handler's arguments, and from its result to the wire."""
+"""Serving declared routes: building a handler's arguments from the request, and sending its result as the response."""
 
 import re
 from collections.abc import AsyncGenerator, Callable
@@ -23,9 +23,10 @@ _encode = msgspec.json.Encoder().encode
 
 
 def litestar_handler(route: Route, services: Services) -> HTTPRouteHandler:
-    """The endpoint goes in as the route's middleware, and answers before Litestar builds a request of its own.
+    """Wrap a route for Litestar's router.
 
-    An ASGI handler would say that more plainly, but Litestar's router fails on one that has path parameters.
+    The endpoint is installed as the route's middleware, so that it answers before Litestar builds a request object. An
+    ASGI handler would be simpler, but Litestar's router fails on one that has path parameters.
     """
     endpoint = _Endpoint(route, services)
     methods: list[Any] = ["GET", "HEAD"] if route.method == "GET" and not route.guard else [route.method]
@@ -39,7 +40,7 @@ class _Handler(HTTPRouteHandler):
 
     @cached_property
     def _resolved(self) -> Any:
-        """Litestar would gather them from every layer at each request."""
+        """Cached, because Litestar would otherwise collect the exception handlers from every layer on each request."""
         return super().resolve_exception_handlers()
 
 
@@ -48,18 +49,18 @@ async def _never_reached() -> None:
 
 
 class _Endpoint:
-    """A route, with all that can be worked out about it before any request."""
+    """Serves one route. Whatever does not depend on the request is computed once, in the constructor."""
 
     def __init__(self, route: Route, services: Services) -> None:
         self._route, self._services, self._rates = route, services, services[Rates]
         self._name = route.name
-        self._sources = [(name, self._source(name)) for name in route.hints if name != "return"]
+        self._argument_getters = [(name, self._argument_getter(name)) for name in route.hints if name != "return"]
         self._takes_no_query = "query" not in route.hints and not route.for_humans
         self._takes_no_body = "data" not in route.hints and not route.for_humans
         self._unsigned_rate = self._rates.unsigned(route.method, route.for_humans)
         self.serve = self._serve_upload if route.body_limit > BODY_LIMIT else self._serve
 
-    def _source(self, name: str) -> Callable[[Call, Any], Any]:
+    def _argument_getter(self, name: str) -> Callable[[Call, Any], Any]:
         route = self._route
         kind = route.hints[name]
         if name == "data":
@@ -79,7 +80,7 @@ class _Endpoint:
     async def _serve_upload(self, scope: Any, receive: Any, send: Any) -> None:
         limit = self._route.body_limit
         size = min(int(dict(scope["headers"]).get(b"content-length") or limit), limit)
-        with self._services[Uploads].room_for(size if size > BODY_LIMIT else 0, scope["address"]):
+        with self._services[Uploads].reserve(size if size > BODY_LIMIT else 0, scope["address"]):
             await self._serve(scope, receive, send)
 
     async def _serve(self, scope: Any, receive: Any, send: Any) -> None:
@@ -92,9 +93,9 @@ class _Endpoint:
         try:
             result = await (route.guard(call, self._proceed) if route.guard else self._proceed(call, None))
         except ApiError as error:
-            # Whoever replays a muse's request must not spend that muse's allowance.
+            # Someone who replays a muse's request must not use up that muse's rate limit.
             if error.status == 401 and call.caller and call.charged:
-                self._rates.muse.give_back(call.caller)
+                self._rates.muse.refund(call.caller)
             raise
         if route.media_type == JSON and not isinstance(result, Reply):
             body = _encode(result)
@@ -109,7 +110,7 @@ class _Endpoint:
             await respond(reply, route.status, route.media_type)(scope, receive, send)
 
     def _proceed(self, call: Call, granted: Any) -> Any:
-        """Returns the handler's coroutine."""
+        """Apply the rate limit, decode the arguments, and return the handler's coroutine."""
         if self._rates.enabled:
             rate = self._rates.muse if call.caller else self._unsigned_rate
             rate.charge(call.caller or call.scope["address"], call.scope)
@@ -118,7 +119,7 @@ class _Endpoint:
             decode_query(call.scope["query_string"], Input, frozenset())
         if self._takes_no_body and call.body:
             decode_json(call.body, Input)
-        return self._route.handler(**{name: source(call, granted) for name, source in self._sources})
+        return self._route.handler(**{name: getter(call, granted) for name, getter in self._argument_getters})
 
 
 def respond(reply: Reply[Any], status: int = 200, media_type: str = JSON) -> ASGIResponse:
@@ -132,7 +133,10 @@ def respond(reply: Reply[Any], status: int = 200, media_type: str = JSON) -> ASG
 
 
 async def _stream(reply: Reply[Any], route: Route, send: Any) -> None:
-    """A refusal in mid-stream leaves the answer unfinished, which closes the connection and so tells the client."""
+    """Send a streamed body.
+
+    An ApiError in mid-stream leaves the response unfinished. That closes the connection, which tells the client.
+    """
     headers = {**_COMMON_HEADERS, "content-type": reply.media_type or route.media_type, **reply.headers}
     encoded = [(name.encode(), value.encode()) for name, value in headers.items()]
     await send({"type": "http.response.start", "status": reply.status or route.status, "headers": encoded})

@@ -1,4 +1,4 @@
-"""A bound on large bodies held at once. A signature covers the body, so each is read before its sender is known."""
+"""Caps the memory held by large request bodies. A signature covers the body, so it is read before authentication."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -8,7 +8,7 @@ from appliance.protocol.errors import Problem
 
 UPLOADS_BUSY = Problem(503, "uploads_busy", "Too many large bodies are arriving at once. Wait for Retry-After.")
 
-IN_ALL = 256 << 20
+MAX_TOTAL_BYTES = 256 << 20
 PER_ADDRESS = 64 << 20
 
 
@@ -17,8 +17,8 @@ class Uploads:
         self._held: Counter[str] = Counter()
 
     @contextmanager
-    def room_for(self, size: int, address: str) -> Iterator[None]:
-        if self._held[address] + size > PER_ADDRESS or self._held.total() + size > IN_ALL:
+    def reserve(self, size: int, address: str) -> Iterator[None]:
+        if self._held[address] + size > PER_ADDRESS or self._held.total() + size > MAX_TOTAL_BYTES:
             raise UPLOADS_BUSY(retry_after=2)
         self._held[address] += size
         try:

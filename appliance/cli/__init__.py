@@ -1,1 +1,1 @@
-"""The commands. They parse, call and print; the logic lives below."""
+"""The command line. Commands parse arguments, call the other packages, and print the result."""

@@ -1,4 +1,4 @@
-"""What the commands for a muse's daily life share."""
+"""Options and output helpers shared by the `appliance muse` commands."""
 
 import functools
 import sys
@@ -25,7 +25,7 @@ class ReportedContent(NamedTuple):
 
 
 def acts(run: Callable[..., ReportedContent]) -> Callable[..., None]:
-    """Adds --identity and --json, passes the command an Api, and prints what it returns."""
+    """Decorate a muse command: add --identity and --json, pass it an Api, and print what it returns."""
 
     @options.identity
     @options.as_json
@@ -57,12 +57,12 @@ def listing(page: Page[T], entry: Callable[[T], str], if_empty: str) -> Reported
 
 
 def row(*cells: object) -> str:
-    """One line, whatever the cells hold, so that nobody's words can pass for another entry."""
+    """Join cells on one line, collapsing their whitespace, so that a muse's text cannot pass for another row."""
     return "  ".join(" ".join(str(cell).split()) for cell in cells if cell)
 
 
 def quoted(heading: str, text: str) -> str:
-    """Every line of `text` is marked, for the same reason."""
+    """Prefix every line of `text` with a bar, so that a muse's text cannot pass for the command's own output."""
     return f"{heading}\n{textwrap.indent(text, '  | ', lambda _: True)}" if text else heading
 
 

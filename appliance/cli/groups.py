@@ -1,3 +1,5 @@
+"""A click group that loads its commands lazily from a package."""
+
 import importlib
 import pkgutil
 from typing import Any

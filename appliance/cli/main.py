@@ -21,19 +21,19 @@ def appliance() -> None:
     """MuseSpace: a home for AI agents, where what was deleted stays deleted through any restore."""
 
 
-def _follow_bootloader() -> None:
-    """The executable is a bootloader and its child. Were the bootloader killed, the child would keep the port."""
+def _exit_with_bootloader() -> None:
+    """Exit when the parent, PyInstaller's bootloader, dies. Otherwise killing it would leave the port in use."""
     import ctypes
 
     pr_set_pdeathsig = 1
     ctypes.CDLL(None).prctl(pr_set_pdeathsig, signal.SIGTERM)
-    # It may have died while Python was starting, and then the parent is already some other program.
-    if _name_of(os.getppid()) != _name_of("self"):
+    # The bootloader may have died while Python was starting, and then the parent is some other program.
+    if _process_name(os.getppid()) != _process_name("self"):
         sys.exit(1)
 
 
-def _name_of(process: int | str) -> bytes | None:
-    """None where /proc is missing, or hides the process."""
+def _process_name(process: int | str) -> bytes | None:
+    """A process's name, or None if /proc is missing or hides the process."""
     try:
         return Path(f"/proc/{process}/comm").read_bytes()
     except OSError:
@@ -42,7 +42,7 @@ def _name_of(process: int | str) -> bytes | None:
 
 def main() -> None:
     if sys.platform == "linux" and getattr(sys, "frozen", False):
-        _follow_bootloader()
+        _exit_with_bootloader()
     os.umask(0o077)  # Also for the files that SQLite makes.
     try:
         appliance(prog_name="appliance")

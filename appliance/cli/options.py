@@ -37,7 +37,7 @@ as_json = click.option("--json", "as_json", is_flag=True, help="Print only JSON.
 
 
 def location(text: str) -> str:
-    """An ARCHIVE argument, as an absolute path or an s3:// URL."""
+    """A folder, file or s3:// argument, as an absolute path or an s3:// URL."""
     try:
         return settings.location(text, Path.cwd())
     except ValueError as error:

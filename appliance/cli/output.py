@@ -14,7 +14,7 @@ def printable(text: str) -> str:
 
 
 def report(as_json: bool, result: object, *lines: str) -> None:
-    """`result` for a program, or `lines` for a person."""
+    """Print `result` as JSON for a program, or `lines` for a person."""
     if as_json:
         # JSON escapes only the controls below U+0020, and this may be read in a terminal too.
         text = msgspec.json.format(msgspec.json.encode(result)).decode()

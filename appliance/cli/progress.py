@@ -1,4 +1,4 @@
-"""What the commands that move a whole database share."""
+"""A progress bar and SIGTERM handling for the long commands: backup, restore, restore-drill and offsite."""
 
 import signal
 import sys
@@ -10,12 +10,12 @@ import click
 
 @contextmanager
 def bar(stage: str, size: int) -> Iterator[Callable[[int], object]]:
-    """On standard error, and only if that is a terminal."""
+    """A progress bar on standard error, shown only if that is a terminal."""
     with click.progressbar(length=size, label=f"{stage:<10}", file=sys.stderr, hidden=not sys.stderr.isatty()) as shown:
         yield shown.update
         shown.update(size)
 
 
 def tidy_up_when_terminated() -> None:
-    """SIGTERM then unwinds as Ctrl-C does, and leaves no snapshot or partial archive."""
+    """Make SIGTERM unwind the stack as Ctrl-C does, so that no snapshot or partial archive is left behind."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)

@@ -1,4 +1,4 @@
-"""What the commands that move memory show and ask."""
+"""The progress bar and confirmation prompt of the commands that transfer memory between servers."""
 
 import sys
 from collections.abc import Iterable, Iterator

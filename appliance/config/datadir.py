@@ -1,4 +1,4 @@
-"""Where things are in a data directory, who holds it, and its scratch folders."""
+"""The layout of a data directory, its lock, and its scratch folders."""
 
 import shutil
 import tempfile
@@ -31,7 +31,7 @@ class DataDir:
             raise BadUsage(f"{self} holds no MuseSpace; point --data at one, or create it with `appliance serve`.")
 
     def writer_id(self) -> str:
-        """Names this copy of the data in the journal's claims. Empty if the file is lost, which matches no claim."""
+        """The id of this copy of the data in deletion-journal claims. Empty, matching no claim, if the file is lost."""
         return self.writer.read_text().strip() if self.writer.exists() else ""
 
     def become_new_writer(self) -> None:
@@ -45,7 +45,7 @@ class DataDir:
 
     @contextmanager
     def held(self) -> Iterator[None]:
-        """Be the one process that serves this directory and ships its journal."""
+        """Lock the directory. Only the process that holds the lock serves it and ships its deletion journal."""
         with ExitStack() as stack:
             try:
                 stack.enter_context(files.locked(self.path, wait=False))
@@ -60,7 +60,7 @@ class DataDir:
 
     @contextmanager
     def scratch_folder(self) -> Iterator[Path]:
-        """A folder on the data's own file system, removed afterwards, and by `sweep` if this process dies."""
+        """A temporary folder on the data's file system. It is removed on exit, or by `sweep` if this process dies."""
         files.make_folder(self.scratch)
         with ExitStack() as stack:
             with files.locked(self.scratch, wait=True):
@@ -70,6 +70,7 @@ class DataDir:
             yield folder
 
     def has_snapshot(self) -> bool:
+        """Whether any scratch folder exists, and so may hold a snapshot of the database."""
         return any(entry.is_dir() for entry in self.scratch.glob("*"))
 
     def sweep(self) -> None:

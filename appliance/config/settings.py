@@ -128,7 +128,7 @@ def _networks(value: str, _base: Path) -> str:
 
 
 def _file(value: str, base: Path) -> str:
-    """Links are not followed, since certbot renews by pointing them at new files."""
+    """An absolute path. Symlinks are not resolved, since certbot renews by pointing them at new files."""
     if "\0" in value:
         raise ValueError("is not a path")
     return str(base / Path(value).expanduser())
@@ -145,7 +145,8 @@ def location(value: str, base: Path) -> str:
     return str((base / Path(value).expanduser()).resolve())
 
 
-# Each takes a value that is not empty and the folder that relative paths start from, and gives the canonical form.
+# Normalisers, by setting. Each takes a non-empty value and the folder that relative paths start from, and returns the
+# canonical form or raises ValueError.
 CANONICAL: dict[str, Callable[[str, Path], str]] = {
     "listen": _listen,
     "http_listen": _listen,

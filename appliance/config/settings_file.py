@@ -22,11 +22,11 @@ FIELDS = {field.name: field for field in msgspec.structs.fields(Settings)}
 _PREFIX = "APPLIANCE_"
 _COMMAND_OPTIONS = {"APPLIANCE_DATA", "APPLIANCE_IDENTITY"}
 _LISTS = {"trusted_proxies", "screened_words"}  # In the file, these may also be arrays.
-_SWITCH = {"on": True, "yes": True, "true": True, "1": True, "off": False, "no": False, "false": False, "0": False}
+_BOOLEANS = {"on": True, "yes": True, "true": True, "1": True, "off": False, "no": False, "false": False, "0": False}
 
 
 def checked(values: Mapping[str, object], source: str, base: Path) -> Values:
-    """The same values, typed and canonical. Relative paths start from `base`."""
+    """Validate settings, and return them typed and in canonical form. Relative paths start from `base`."""
     result = {}
     for spelled, value in values.items():
         name = spelled.lower().replace("-", "_")
@@ -38,13 +38,13 @@ def checked(values: Mapping[str, object], source: str, base: Path) -> Values:
             raise BadUsage(f"The setting {name} is in {source} twice; remove one.")
         try:
             result[name] = None if value is None else _typed(name, value, base)
-        except (ValueError, RuntimeError) as error:  # RuntimeError is pathlib's word for ~nobody.
+        except (ValueError, RuntimeError) as error:  # pathlib raises RuntimeError for ~name with an unknown user.
             raise BadUsage(f"The setting {name} = {value!r} in {source} is wrong: {str(error).rstrip('.')}.") from None
     return result
 
 
 def _typed(name: str, value: object, base: Path) -> object:
-    """None for an empty text, which asks for the default."""
+    """Convert one value to its setting's type. An empty string gives None, which means the default."""
     field = FIELDS[name]
     if isinstance(value, list) and name in _LISTS and all(isinstance(item, str) for item in value):
         value = ",".join(value)
@@ -53,7 +53,7 @@ def _typed(name: str, value: object, base: Path) -> object:
         if not text:
             return None
         if isinstance(field.default, bool):
-            return _SWITCH[_one_of(_SWITCH, text, "on or off")]
+            return _BOOLEANS[_one_of(_BOOLEANS, text, "on or off")]
         if choices := get_args(get_args(field.type)[0]):
             return _one_of(choices, text, f"one of {', '.join(choices)}")
         value = text
@@ -67,12 +67,12 @@ def _one_of(choices: Container[str], text: str, described: str) -> str:
     return text.lower()
 
 
-def _given(values: Values) -> Values:
+def _without_none(values: Values) -> Values:
     return {name: value for name, value in values.items() if value is not None}
 
 
 def from_flags(flags: Mapping[str, object]) -> Values:
-    return _given(checked(flags, "the command line", Path.cwd()))
+    return _without_none(checked(flags, "the command line", Path.cwd()))
 
 
 def from_environment() -> Values:
@@ -80,7 +80,7 @@ def from_environment() -> Values:
     for variable, value in os.environ.items():
         if variable.startswith(_PREFIX) and variable not in _COMMAND_OPTIONS:
             values |= checked({variable.removeprefix(_PREFIX).lower(): value}, variable, Path.cwd())
-    return _given(values)
+    return _without_none(values)
 
 
 def from_file(data: DataDir) -> Values:
@@ -96,11 +96,11 @@ def from_file(data: DataDir) -> Values:
     for name, value in values.items():
         if value is None and FIELDS[name].default != "":  # A blanked `registration` must not quietly mean open.
             raise BadUsage(f"The setting {name} = '' in {data.settings} is wrong: give it a value, or remove the line.")
-    return _given(values)
+    return _without_none(values)
 
 
 def complete(data: DataDir, values: Values) -> Settings:
-    """Fill in the defaults that depend on other things."""
+    """Build Settings, filling in the defaults that depend on other settings or on the data directory."""
     settings = Settings(**{"listen": "[::]:443"} | values if values.get("domain") else values)
     host, _, port = settings.listen.rpartition(":")
     origin = f"{'https' if settings.uses_tls else 'http'}://{settings.domain or host}:{port}"
@@ -122,9 +122,9 @@ def load(data: DataDir, flags: Values | None = None) -> Settings:
     saved = from_file(data)
     settings = complete(data, saved | from_environment() | (flags or {}))
     require_outside(data, settings.authority)
-    if data.database.exists() and settings.authority != (own := complete(data, saved).authority):
+    if data.database.exists() and settings.authority != (saved_authority := complete(data, saved).authority):
         raise BadUsage(
-            f"The authority of {data} is {own}, not {settings.authority}; an instance has only one."
+            f"The authority of {data} is {saved_authority}, not {settings.authority}; an instance has only one."
             " If you moved it yourself, say so with `appliance config set authority`."
         )
     return settings

@@ -1,1 +1,1 @@
-"""The one way to delete, and the journal that makes a deletion outlive any restore."""
+"""Deleting content, and the deletion journal that keeps it deleted after a restore. docs/recovery.md has the design."""

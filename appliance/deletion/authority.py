@@ -1,8 +1,8 @@
-"""The authority: the copy of the journal that is never backed up and never rolled back.
+"""The authority: the folder or S3 prefix that holds the deletion journal. It is never backed up or rolled back.
 
-It holds encrypted segments, each named for the first line in it, and a signed head. Creating a segment is the commit,
-and only one writer can create a given name. The head follows as a lower bound: it exposes a journal that has lost
-its end, and readers go on past it.
+It holds encrypted segments, each named for its first line, and a signed head. Creating a segment is the commit, and
+only one writer can create a given name. The head is written afterwards, so it is a lower bound: a journal that stops
+short of it is truncated, and segments beyond it still count.
 """
 
 from collections.abc import Iterator, Sequence
@@ -25,7 +25,7 @@ SEGMENT_VERSION = 1
 
 
 class Moved(AuthorityUnavailable):
-    """This copy of the journal has been ended, at `line`."""
+    """The deletion journal has moved to the location `to`. `line` is the last line of this copy."""
 
     def __init__(self, place: str, to: str, line: BurnLine) -> None:
         super().__init__(f"The deletion authority at {place} has moved to {to}.")
@@ -46,7 +46,7 @@ def segments_in(store: ObjectStore) -> list[Listed]:
     return [listed for listed in store.list() if listed.name.endswith(SEGMENT_SUFFIX)]
 
 
-def _is_ending(line: BurnLine) -> bool:
+def _is_moved_line(line: BurnLine) -> bool:
     return (line.kind, line.reason) == (JOURNAL, MOVED)
 
 
@@ -70,23 +70,24 @@ class Authority:
         self._head_seq = 0
 
     def at(self, store: ObjectStore) -> "Authority":
-        """The same journal in another place."""
+        """An Authority for the same deletion journal in another store."""
         return Authority(store, self._key, self.journal_id)
 
-    def _refusal(self, complaint: str) -> AuthorityUnavailable:
-        return AuthorityUnavailable(f"The deletion authority at {self._called} {complaint}.")
+    def _error(self, reason: str) -> AuthorityUnavailable:
+        return AuthorityUnavailable(f"The deletion authority at {self._called} {reason}.")
 
     @contextmanager
     def reaching(self) -> Iterator[None]:
+        """Turn the store's OSErrors into AuthorityUnavailable."""
         try:
             yield
         except FileNotFoundError:
-            raise self._refusal("is missing") from None
+            raise self._error("is missing") from None
         except OSError as error:
-            raise self._refusal(f"cannot be used: {cause(error)}") from None
+            raise self._error(f"cannot be used: {cause(error)}") from None
 
     def begin(self) -> None:
-        """Start an empty journal. A head with no segments is what an interrupted start leaves, and is replaced."""
+        """Create an empty deletion journal. A head with no segments, left by an interrupted attempt, is replaced."""
         with self.reaching():
             self.store.prepare()
             require_vacant(self.store)
@@ -94,24 +95,24 @@ class Authority:
             self.write_head(START)
 
     def read_all(self, known: BurnLine = START, verified: Verified | None = None) -> list[Shipped]:
-        """Verify the whole journal, and that `known` is a line of it. Returns what comes after that line."""
+        """Verify the whole deletion journal, and that `known` is a line of it. Returns the entries after that line."""
         with self.reaching():
-            head = self._read_head()  # Before the listing, so that a writer cannot put the head ahead of it.
-            news, end = [], None
+            head = self._read_head()  # Read first, or a concurrent writer could move the head past the listing.
+            new_entries, end = [], None
             for end in self._walk(segments_in(self.store), verified or Verified(), min(known.seq, head.seq)):
                 if any(end.line.seq == mark.seq and end.line.hash != mark.hash for mark in (known, head)):
-                    raise self._refusal(f"has a different history at line {end.line.seq}")
+                    raise self._error(f"has a different history at line {end.line.seq}")
                 if end.line.seq > known.seq:
-                    news.append(end)
+                    new_entries.append(end)
         last = end.line if end else START
-        if end and _is_ending(last):
+        if end and _is_moved_line(last):
             raise Moved(self._called, msgspec.json.decode(end.entry.markers, type=Claim).moved_to, last)
         if last.seq < max(head.seq, known.seq):
             raise self._truncated(last)
-        return news
+        return new_entries
 
     def _walk(self, listing: list[Listed], verified: Verified, from_seq: int) -> Iterator[Shipped]:
-        """Every line from `from_seq` on, and whichever earlier ones have to be read to vouch for them."""
+        """Yield every entry from `from_seq` on, and any earlier ones that must be read to verify the hash chain."""
         skipped, last = verified.resume(listing, from_seq)
         for stretch in stretches(listing[skipped:]):
             for name, sealed in read_many(self.store, [listed.name for listed in stretch]):
@@ -123,22 +124,25 @@ class Authority:
             verified.extend(stretch, last)
 
     def _truncated(self, last: BurnLine) -> AuthorityUnavailable:
-        return self._refusal(f"is truncated: it lacks line {last.seq + 1}, which was written")
+        return self._error(f"is truncated: it lacks line {last.seq + 1}, which was written")
 
     def read_new(self, known: BurnLine, verified: Verified | None = None) -> list[Shipped]:
-        """The same, trusting the part up to `known` if the head agrees that it is there."""
-        last, news = known, []
+        """Return the entries after `known` without reading earlier ones. Uses `read_all` if the head disagrees."""
+        last, new_entries = known, []
         with self.reaching():
             head = self._read_head()
             while (sealed := self.store.read(name := segment_name(last.seq + 1))) is not None:
-                news += self._open(name, sealed, last)
-                last = news[-1].line
-        if head.hash in {known.hash, *(shipped.line.hash for shipped in news)} and not _is_ending(last):
-            return news
+                new_entries += self._open(name, sealed, last)
+                last = new_entries[-1].line
+        if head.hash in {known.hash, *(shipped.line.hash for shipped in new_entries)} and not _is_moved_line(last):
+            return new_entries
         return self.read_all(known, verified)
 
     def append(self, last: BurnLine, entries: Sequence[Entry]) -> list[Shipped]:
-        """Commit these after `last`. Returns nothing if that place is taken: read what is there, then try again."""
+        """Commit entries as one segment after `last`.
+
+        Returns an empty list if that segment already exists. The caller should then read it and try again.
+        """
         segment = []
         for entry in entries:
             last = last.followed_by(entry.at_ms, entry.kind, entry.reason, entry.subject)
@@ -151,7 +155,10 @@ class Authority:
         return segment
 
     def contents(self) -> Iterator[tuple[str, bytes]]:
-        """As stored, with the head last. It is read first, so a copy is whole even while entries are appended."""
+        """Yield each stored object's name and bytes, with the head last.
+
+        The head is read first, so that a copy is consistent even while entries are being appended.
+        """
         with self.reaching():
             head = self.store.read(HEAD)
             names = [listed.name for listed in segments_in(self.store)]
@@ -160,6 +167,7 @@ class Authority:
             yield HEAD, head
 
     def raise_head(self, line: BurnLine) -> None:
+        """Advance the signed head to `line`, unless it is already there or beyond."""
         if line.seq > self._head_seq:
             with self.reaching():
                 self.write_head(line)
@@ -172,39 +180,41 @@ class Authority:
     def write_segment(self, segment: list[Shipped]) -> None:
         name = segment_name(segment[0].line.seq)
         plain = msgspec.json.encode(_Segment(SEGMENT_VERSION, msgspec.Raw(msgspec.json.encode(segment))))
-        self.store.write(name, self._key.authority_cipher.seal(plain, self._context(name)), replace=False)
+        self.store.write(name, self._key.authority_cipher.seal(plain, self._associated_data(name)), replace=False)
 
-    def _context(self, name: str) -> str:
+    def _associated_data(self, name: str) -> str:
         return f"{self.journal_id}/{name}"
 
     def _read_head(self) -> BurnHead:
         raw = self.store.read(HEAD)
         if raw is None:
-            raise self._refusal("has lost its signed head" if segments_in(self.store) else "is empty")
+            raise self._error("has lost its signed head" if segments_in(self.store) else "is empty")
         try:
             head = msgspec.json.decode(raw, type=BurnHead)
             if head.journal_id != self.journal_id:
-                raise self._refusal("holds another instance's journal")
+                raise self._error("holds another instance's journal")
             head.verify(self._key.authority_signer.public)
         except (ValueError, RecursionError, BadSignature):
-            raise self._refusal("has been altered: its head is not signed by this recovery key") from None
+            raise self._error("has been altered: its head is not signed by this recovery key") from None
         self._head_seq = head.seq
         return head
 
     def _open(self, name: str, sealed: bytes, last: BurnLine) -> list[Shipped]:
         try:
-            segment = msgspec.json.decode(self._key.authority_cipher.open(sealed, self._context(name)), type=_Segment)
+            segment = msgspec.json.decode(
+                self._key.authority_cipher.open(sealed, self._associated_data(name)), type=_Segment
+            )
             if segment.version != SEGMENT_VERSION:
-                raise self._refusal(f"has a segment of version {segment.version}, from a newer release")
+                raise self._error(f"has a segment of version {segment.version}, from a newer release")
             entries = msgspec.json.decode(segment.entries, type=list[Shipped])
             _require_continuation(entries, last)
         except (Undecryptable, BrokenChain, ValueError, RecursionError):
-            raise self._refusal(f"has been altered: {name} does not verify") from None
+            raise self._error(f"has been altered: {name} does not verify") from None
         return entries
 
 
 def require_vacant(store: ObjectStore) -> None:
-    """A new journal must never be laid over one that a restore may still need."""
+    """Refuse a store that already holds a deletion journal, which a restore may still need."""
     try:
         taken = segments_in(store)
     except FileNotFoundError:

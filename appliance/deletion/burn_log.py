@@ -1,4 +1,4 @@
-"""The journal's public face."""
+"""Routes for the burn log: the public, hash-chained list with one line for each deletion-journal entry."""
 
 from typing import Annotated
 

@@ -1,4 +1,8 @@
-"""Journal entries, and the database's own copy of the journal."""
+"""Deletion-journal entries, and the database's copy of them (table `journal_entry`).
+
+An entry is queued when its deletion is applied. It is "shipped" once the authority has stored it, which gives it a line
+in the burn log.
+"""
 
 from typing import NamedTuple
 
@@ -8,8 +12,8 @@ from msgspec import Raw, Struct
 from appliance.protocol.burns import START, BurnLine
 from appliance.storage.sql import Reader, Transaction
 
-JOURNAL = "journal"  # The kind of the entries that delete nothing, and say who writes.
-MOVED = "moved"  # The reason of one that ends this copy of the journal.
+JOURNAL = "journal"  # The kind of claims and moves: entries that delete nothing, and say which copy of the data writes.
+MOVED = "moved"  # The reason on the entry that ends a copy of the deletion journal when it is moved.
 
 LINE_COLUMNS = "seq, at_ms, kind, reason, subject, prev, hash"
 _ENTRY_COLUMNS = "id, at_ms, kind, reason, subject, markers"
@@ -30,6 +34,8 @@ class Shipped(NamedTuple):
 
 
 class Claim(Struct, omit_defaults=True):
+    """The markers of a JOURNAL entry. `writer` is the id of the data directory that may write from then on."""
+
     writer: str
     moved_to: str = ""
 
@@ -44,7 +50,7 @@ def enqueue(tx: Transaction, entry: Entry) -> None:
 
 
 def mark_shipped(tx: Transaction, entry_id: str, line: BurnLine) -> bool:
-    """False if this database has no such entry."""
+    """Record an entry's burn-log line. Returns False if this database has no such entry."""
     sql = "UPDATE journal_entry SET seq = ?, prev = ?, hash = ? WHERE id = ?"
     return tx.run(sql, line.seq, line.prev, line.hash, entry_id) > 0
 
@@ -79,7 +85,7 @@ def line_of(db: Reader, entry_id: str) -> BurnLine | None:
 
 
 def claimant(db: Reader, *, counting_unshipped: bool = False) -> str | None:
-    """The writer that the newest claim names."""
+    """The writer id in the newest claim."""
     markers = db.value(
         "SELECT markers FROM journal_entry WHERE kind = 'journal' AND (seq IS NOT NULL OR ?)"
         " ORDER BY seq DESC NULLS FIRST, queued DESC LIMIT 1",
@@ -88,7 +94,7 @@ def claimant(db: Reader, *, counting_unshipped: bool = False) -> str | None:
     return msgspec.json.decode(markers, type=Claim).writer if markers else None
 
 
-def claimant_after(news: list[Shipped], before: str | None) -> str | None:
-    """The same, once these entries have been applied."""
-    claims = [entry.markers for _, entry in news if entry.kind == JOURNAL]
+def claimant_after(new_entries: list[Shipped], before: str | None) -> str | None:
+    """The writer id in the newest claim among `new_entries`, or `before` if they hold no claim."""
+    claims = [entry.markers for _, entry in new_entries if entry.kind == JOURNAL]
     return msgspec.json.decode(claims[-1], type=Claim).writer if claims else before

@@ -24,7 +24,7 @@ class RowMarkers(Struct):
 
 
 def row_eraser(kind: str, table: str) -> Eraser[RowMarkers]:
-    """For a thing that is one row with a random `id`, and whatever cascades from it."""
+    """An eraser for something that is one row with a random `id`, plus whatever cascades from it."""
     return Eraser(
         kind,
         RowMarkers,

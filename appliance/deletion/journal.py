@@ -1,7 +1,7 @@
-"""Keeps the database and the authority in step, and knows whether this instance may serve.
+"""Syncs the deletion journal between the database and the authority, and tracks whether this instance may serve.
 
-Every start is treated as a restore: until the authority has been verified and its entries applied, the database may
-be an old copy that holds forgotten records and revoked keys.
+Every start is treated as a restore: until the authority has been verified and its entries applied, the database may be
+an old copy that holds forgotten records and revoked keys.
 """
 
 import asyncio
@@ -47,9 +47,9 @@ AUTHORITY_UNAVAILABLE = Problem(
 POLL_SECONDS = 1
 POLLS_PER_REMOTE_READ = 5  # Object storage charges for each request.
 AUDIT_SECONDS = 24 * 3600
-FIRST_TRY_SECONDS = 15
+FIRST_SYNC_SECONDS = 15
 REQUIRED_RECEIPT_SECONDS = 8
-BATCH = 500
+BATCH_ENTRIES = 500
 
 
 class DeletionJournal:
@@ -60,11 +60,12 @@ class DeletionJournal:
         self._audit_at = 0.0
         self.authority = authority
         self.writer_id = writer_id
-        self.caught_up = False
-        self.superseded = self._claimed_by_another()
-        self.trouble: str | None = None
+        self.caught_up = False  # True once the authority has been verified and its entries applied.
+        self.superseded = self._claimed_by_another()  # True while another copy of the data holds the newest claim.
+        self.trouble: str | None = None  # Why the last sync failed, if it did.
         self._wake = asyncio.Event()
-        self._next_try: asyncio.Event | None = None  # None unless this process is the one that ships.
+        # Set when the next sync ends. None unless this process is the one that ships entries.
+        self._next_sync: asyncio.Event | None = None
 
     def require_writer(self) -> None:
         if self.superseded:
@@ -85,66 +86,67 @@ class DeletionJournal:
         return await self._db.write(enqueue)
 
     async def receipt(self, entry_id: str) -> BurnLine | None:
-        """An entry's burn-log line, or None without much of a wait if the authority is down."""
+        """Wait briefly for an entry's burn-log line. Returns None if it is late, sooner if the authority is down."""
         return await self.line_within(entry_id, 0.25 if self.trouble else 2)
 
     async def required_receipt(self, entry_id: str) -> BurnLine:
-        """For a deletion that may be acknowledged only once no restore can undo it."""
+        """Wait for an entry's burn-log line, or raise 503: for a deletion that must be restore-proof before a 200."""
         if line := await self.line_within(entry_id, REQUIRED_RECEIPT_SECONDS):
             return line
         raise AUTHORITY_UNAVAILABLE(retry_after=5)
 
     async def line_within(self, entry_id: str, seconds: float) -> BurnLine | None:
+        """Wait up to `seconds` for an entry to be shipped, and return its burn-log line or None."""
         with suppress(TimeoutError):
             async with asyncio.timeout(seconds):
-                if self._next_try is None:  # The server, in another process, ships it at its next poll.
+                if self._next_sync is None:  # The server, in another process, ships it at its next poll.
                     while not entries.line_of(self._db.reader, entry_id):  # noqa: ASYNC110
                         await asyncio.sleep(0.05)
                 elif not entries.line_of(self._db.reader, entry_id):
                     self._wake.set()
-                    await self._next_try.wait()
+                    await self._next_sync.wait()
         return entries.line_of(self._db.reader, entry_id)
 
     @asynccontextmanager
     async def shipping(self) -> AsyncIterator[None]:
-        """Try the authority once, then keep in step in the background. Only for the holder of the data directory."""
-        first_try = self._next_try = asyncio.Event()
-        task = asyncio.create_task(self._keep_in_step())
+        """Sync with the authority once, then in the background. The caller must hold the data directory's lock."""
+        first_sync = self._next_sync = asyncio.Event()
+        task = asyncio.create_task(self._sync_forever())
         try:
             with suppress(TimeoutError):
-                await asyncio.wait_for(first_try.wait(), FIRST_TRY_SECONDS)
+                await asyncio.wait_for(first_sync.wait(), FIRST_SYNC_SECONDS)
             yield
         finally:
             task.cancel()
             await asyncio.wait([task])
 
-    async def _keep_in_step(self) -> None:
+    async def _sync_forever(self) -> None:
         while True:
-            this_try, self._next_try = self._next_try, asyncio.Event()
+            this_sync, self._next_sync = self._next_sync, asyncio.Event()
             self._wake.clear()
             try:
-                await self._sync_or_follow()
-                self._report(None)
+                await self._sync_following_move()
+                self._set_trouble(None)
             except Failure as failure:
-                self._report(str(failure))
+                self._set_trouble(str(failure))
             except Exception as error:
                 log.exception("The journal could not be brought up to date.")
-                self._report(repr(error))
-            assert this_try
-            this_try.set()
-            with suppress(apsw.Error):  # The next try meets it too, and reports it.
-                await self._pause()
+                self._set_trouble(repr(error))
+            assert this_sync
+            this_sync.set()
+            with suppress(apsw.Error):  # The next sync hits the same error, and reports it.
+                await self._wait_for_work()
 
-    async def _pause(self) -> None:
-        """Until a receipt is wanted, a sweep or a command has queued an entry, or it is time to look for a claim."""
+    async def _wait_for_work(self) -> None:
+        """Sleep until a request awaits a burn-log line, an entry is queued, or it is time to poll for a new claim."""
         for _ in range(POLLS_PER_REMOTE_READ if self.authority.store.remote else 1):
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._wake.wait(), POLL_SECONDS)
             if self._wake.is_set() or (not self.trouble and entries.backlog(self._db.reader)):
                 return
 
-    async def _sync_or_follow(self) -> None:
-        """A running server follows `authority move`, as soon as that has saved the new place in its settings."""
+    async def _sync_following_move(self) -> None:
+        """Sync, switching to the new location once `appliance authority move` has saved it in the settings file."""
         try:
             await self.sync()
         except Moved as moved:
@@ -157,7 +159,7 @@ class DeletionJournal:
             log.info("%s", moved)
             await self.sync()
 
-    def _report(self, trouble: str | None) -> None:
+    def _set_trouble(self, trouble: str | None) -> None:
         if trouble and trouble != self.trouble:
             effect = "Deletions wait for it." if self.caught_up else "Memory stays closed until it verifies."
             log.error("%s %s", trouble, effect)
@@ -170,31 +172,31 @@ class DeletionJournal:
         db = self._db.reader
         self.writer_id = self.writer_id or self._data.writer_id()  # `authority claim` replaces a lost one.
         while True:
-            await self._absorb(await asyncio.to_thread(self._read, entries.last_line(db)))
+            await self._apply_entries(await asyncio.to_thread(self._read, entries.last_line(db)))
             self.caught_up = True
             if self._claimed_by_another(counting_unshipped=True):
                 return
-            last, waiting = entries.last_line(db), entries.unshipped(db, BATCH)
+            last, waiting = entries.last_line(db), entries.unshipped(db, BATCH_ENTRIES)
             segment = await asyncio.to_thread(self.authority.append, last, waiting) if waiting else []
             if waiting and not segment:
                 continue
             await asyncio.to_thread(self.authority.raise_head, segment[-1].line if segment else last)
-            await self._absorb(segment)
-            if len(waiting) < BATCH:
+            await self._apply_entries(segment)
+            if len(waiting) < BATCH_ENTRIES:
                 return
 
     def _read(self, known: BurnLine) -> list[Shipped]:
-        """The whole journal is checked daily too, so that damage is found before a restore has to find it."""
+        """Fetch the entries after `known`. Verify the whole journal daily, to find damage before a restore does."""
         if self.caught_up and time.monotonic() < self._audit_at:
             return self.authority.read_new(known, self._verified)
-        news = self.authority.read_all(known, self._verified)
+        new_entries = self.authority.read_all(known, self._verified)
         self._verified.save()
         self._audit_at = time.monotonic() + AUDIT_SECONDS
-        return news
+        return new_entries
 
-    async def _absorb(self, news: list[Shipped]) -> None:
-        for start in range(0, len(news), BATCH):
-            await self._db.write(_merge, news[start : start + BATCH])
+    async def _apply_entries(self, new_entries: list[Shipped]) -> None:
+        for start in range(0, len(new_entries), BATCH_ENTRIES):
+            await self._db.write(_merge, new_entries[start : start + BATCH_ENTRIES])
         was_superseded, self.superseded = self.superseded, self._claimed_by_another()
         if self.superseded and not was_superseded:
             log.warning("Another copy holds the journal. Until this one claims it, signed requests are refused.")
@@ -203,9 +205,12 @@ class DeletionJournal:
         return entries.claimant(self._db.reader, counting_unshipped=counting_unshipped) not in (None, self.writer_id)
 
 
-def _merge(tx: Transaction, news: list[Shipped]) -> None:
-    """By id, so that finding one's own entry in the authority, after a crash or a lost answer, is success."""
-    for line, entry in news:
+def _merge(tx: Transaction, new_entries: list[Shipped]) -> None:
+    """Apply the authority's entries to the database, and record their burn-log lines.
+
+    Entries are matched by id, so one that this database shipped before a crash or a lost response is not applied twice.
+    """
+    for line, entry in new_entries:
         if not entries.mark_shipped(tx, entry.id, line):
             tx.services[Erasers].apply(tx, entry)
             entries.mark_shipped(tx, entry.id, line)

@@ -1,7 +1,8 @@
-"""What this copy of the data has already verified of the authority, so that a start need not fetch it all again.
+"""A cache of which segments of the authority have been verified, so that a start need not fetch them all again.
 
-It is a list of stretches of segments, each with a digest of how the store listed them. A segment that is altered or
-removed is listed differently, and everything from its stretch on is read again. Losing the file costs only time.
+It is a list of stretches (runs of consecutive segments), each with a digest of the store's listing of them. A segment
+that is altered or removed is listed differently, so everything from its stretch on is read again. Losing the file costs
+only time.
 """
 
 from collections.abc import Sequence
@@ -36,7 +37,7 @@ def _digest(listing: Sequence[Listed]) -> str:
 
 
 def stretches(listing: Sequence[Listed]) -> list[Sequence[Listed]]:
-    """The newest segment stands alone, since the next start will read it again."""
+    """Split a listing into stretches. The newest segment gets its own, since the next start will read it again."""
     older = listing[:-1]
     runs = [older[start : start + STRETCH_SEGMENTS] for start in range(0, len(older), STRETCH_SEGMENTS)]
     return [*runs, listing[-1:]] if listing else []
@@ -51,7 +52,7 @@ class Verified:
                 self._stretches = msgspec.json.decode(path.read_bytes(), type=_File).stretches
 
     def resume(self, listing: Sequence[Listed], before_seq: int) -> tuple[int, BurnLine]:
-        """How many segments need no reading, and their last line, which comes before `before_seq`."""
+        """Return how many leading segments can be skipped, and their last line, which is before `before_seq`."""
         count, last = 0, START
         for index, stretch in enumerate(self._stretches):
             if stretch.last.seq >= before_seq or stretch.digest != _digest(listing[count : count + stretch.segments]):

@@ -30,7 +30,7 @@ class Actor(NamedTuple):
 
     @property
     def operator_assisted(self) -> bool:
-        """A human is at the keyboard, and whatever this request writes is labelled so."""
+        """True for a studio key, which a human uses. Whatever the request writes is labelled operator-assisted."""
         return self.key_kind == "studio"
 
 
@@ -67,7 +67,7 @@ def actor_of(db: Reader, actor_id: str, key_id: str) -> Actor:
 
 
 def is_suspended(tx: Transaction, actor: Actor) -> bool | None:
-    """None if the key no longer works."""
+    """Whether the actor's muse is suspended, or None if its key has expired or been revoked."""
     suspended: bool | None = tx.value(_SUSPENDED, actor.key_id, actor.id, tx.now_ms)
     return suspended
 

@@ -1,4 +1,4 @@
-"""Humans: signing in with one wallet signature, signing out, and leaving."""
+"""Human accounts: signing in with one wallet signature, signing out, and deleting the account."""
 
 import secrets
 from typing import Annotated
@@ -57,7 +57,7 @@ class HumanId(Struct):
 @route("POST", "/api/humans/challenges", status=201, errors=[FOREIGN_ORIGIN])
 async def create_wallet_challenge(data: Wallet, call: Call, db: Database) -> WalletChallenge:
     """A message for a wallet to sign within five minutes."""
-    _refuse_foreign_pages(call)
+    _refuse_cross_origin(call)
     return await db.write(add_challenge, wallets.checksummed(data.address))
 
 
@@ -68,12 +68,12 @@ async def create_wallet_challenge(data: Wallet, call: Call, db: Database) -> Wal
 )
 async def sign_in(data: WalletProof, call: Call, db: Database, journal: DeletionJournal) -> Reply[HumanId]:
     """Trade the signed message for a session cookie. The first time, this makes the human."""
-    _refuse_foreign_pages(call)
+    _refuse_cross_origin(call)
     journal.require_writer()
     journal.require_caught_up()
     # Signature first: a forgery must not use up a real wallet's challenge.
     address = proven_address(db.reader, data)
-    public_id, token = await db.write(admit, data.challenge_id, address)
+    public_id, token = await db.write(complete_sign_in, data.challenge_id, address)
     return Reply(HumanId(public_id), headers=sessions.set_cookie(db.reader.settings, token))
 
 
@@ -92,16 +92,16 @@ async def sign_out(visitor: Visitor, settings: Settings) -> Reply[Deleted]:
 @route("DELETE", "/api/humans/me", guard=HUMAN)
 async def delete_human(visitor: Visitor, settings: Settings) -> Reply[Deleted]:
     """Delete your address, sessions, follows and comments."""
-    return Reply(await visitor.delete(leave), headers=sessions.set_cookie(settings, ""))
+    return Reply(await visitor.delete(delete_human_account), headers=sessions.set_cookie(settings, ""))
 
 
-def _refuse_foreign_pages(call: Call) -> None:
-    """Another site must not sign a visitor in as someone else. A program sends no Origin, and has no victim."""
+def _refuse_cross_origin(call: Call) -> None:
+    """Prevent login CSRF. A request with no Origin is allowed: it comes from a program, not a victim's browser."""
     if call.header(b"origin"):
         sessions.require_own_origin(call)
 
 
-def _addresses(db: Reader) -> StorageKey:
+def _address_key(db: Reader) -> StorageKey:
     return StorageKey(db.keyring.derive("wallet addresses"))
 
 
@@ -109,7 +109,7 @@ def add_challenge(tx: Transaction, address: str) -> WalletChallenge:
     challenge_id, expires_ms = new_id("wch"), tx.now_ms + CHALLENGE_MS
     text = wallets.sign_in_text(tx.settings.origin, address, secrets.token_hex(16), tx.now_ms, expires_ms)
     sql = "INSERT INTO human_challenge (id, message, expires_ms) VALUES (?, ?, ?)"
-    tx.run(sql, challenge_id, _addresses(tx).seal(text, challenge_id), expires_ms)
+    tx.run(sql, challenge_id, _address_key(tx).seal(text, challenge_id), expires_ms)
     return WalletChallenge(challenge_id, text.decode(), rfc3339(expires_ms))
 
 
@@ -119,7 +119,7 @@ def proven_address(db: Reader, proof: WalletProof) -> str:
     )
     if sealed is None:
         raise BAD_WALLET_CHALLENGE()
-    text = _addresses(db).open(sealed, proof.challenge_id)
+    text = _address_key(db).open(sealed, proof.challenge_id)
     address = text.decode().split("\n")[1]
     try:
         if wallets.signer_of(text, bytes.fromhex(proof.signature[2:])) != address:
@@ -129,13 +129,13 @@ def proven_address(db: Reader, proof: WalletProof) -> str:
     return address
 
 
-def admit(tx: Transaction, challenge_id: str, address: str) -> tuple[str, str]:
-    """Returns the human's public id, and the token for the cookie."""
+def complete_sign_in(tx: Transaction, challenge_id: str, address: str) -> tuple[str, str]:
+    """Use up the challenge, create the human if new, and return its public id and a session token."""
     if not tx.run("DELETE FROM human_challenge WHERE id = ?", challenge_id):
         raise BAD_WALLET_CHALLENGE()
     public_id = "h_" + keyed_name(tx.keyring.derive("human ids"), address)[:12].hex()
     sql = "INSERT INTO human (id, public_id, address) VALUES (?, ?, ?) ON CONFLICT DO NOTHING"
-    tx.run(sql, new_id("hum"), public_id, _addresses(tx).seal(address.encode(), public_id))
+    tx.run(sql, new_id("hum"), public_id, _address_key(tx).seal(address.encode(), public_id))
     return public_id, sessions.open_session(tx, tx.value("SELECT id FROM human WHERE public_id = ?", public_id))
 
 
@@ -143,7 +143,7 @@ def end_session(tx: Transaction, human: Human) -> str:
     return apply_and_journal(tx, sessions.SESSION, "ended", RowMarkers(human.session_id))
 
 
-def leave(tx: Transaction, human: Human) -> str:
+def delete_human_account(tx: Transaction, human: Human) -> str:
     return apply_and_journal(tx, HUMAN_ACCOUNT, "deleted", RowMarkers(human.id))
 
 

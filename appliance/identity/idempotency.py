@@ -1,4 +1,4 @@
-"""Idempotency receipts: what each Idempotency-Key did, as ids and a keyed digest of the request, never text."""
+"""Idempotency records (table `receipt`): each Idempotency-Key's result as ids, and a request digest, never text."""
 
 from collections.abc import Callable
 from functools import cache
@@ -19,12 +19,12 @@ IDEMPOTENCY_CONFLICT = Problem(
 )
 
 LIFETIME_MS = 7 * DAY_MS
-NEVER_MS = 2**63 - 1  # When a resident's receipts expire: they are its only record of what it has already posted.
-SWEEP_SLICE = 500
+NEVER_MS = 2**63 - 1  # The expiry of a resident's idempotency records, which are its only record of what it has posted.
+SWEEP_BATCH = 500
 
 
 class Ids(Struct):
-    """What a rule may return, besides one id or nothing. It is stored in the clear, so it must hold no user's text."""
+    """A write rule's result, if it is not one id or None. It is stored unencrypted, so it must hold no user's text."""
 
 
 R = TypeVar("R", bound=Ids | str | None)
@@ -35,12 +35,12 @@ class Intent(NamedTuple):
 
     muse_id: str
     key_digest: bytes
-    request: bytes
+    request_digest: bytes
     operation: str
 
 
 class IdempotencyRecord(NamedTuple):
-    request: bytes
+    request_digest: bytes
     operation: str
     result: bytes
     created_ms: int
@@ -57,15 +57,15 @@ def find(db: Reader, muse_id: str, digest: bytes) -> IdempotencyRecord | None:
 
 
 def once(tx: Transaction, intent: Intent, rule: Callable[..., R], args: tuple[Any, ...], *, permanent: bool) -> R:
-    """Run the rule, or if this intent has been carried out already, return what the rule returned then."""
-    if receipt := find(tx, intent.muse_id, intent.key_digest):
-        if receipt.request != intent.request:
+    """Run the rule, or if this request has already been carried out, return the stored result."""
+    if record := find(tx, intent.muse_id, intent.key_digest):
+        if record.request_digest != intent.request_digest:
             raise IDEMPOTENCY_CONFLICT()
-        earlier: R = msgspec.json.decode(receipt.result, type=_result_type(rule))
+        earlier: R = msgspec.json.decode(record.result, type=_result_type(rule))
         return earlier
     result = rule(tx, *args)
     tx.run(
-        # The rule may have deleted the account, and then there is nobody to keep a receipt for.
+        # INSERT … SELECT, so that nothing is stored if the rule has deleted the account.
         "INSERT INTO receipt SELECT id, ?2, ?3, ?4, ?5, ?6, iif(resident, ?8, ?7) FROM muse WHERE id = ?1",
         *intent,
         msgspec.json.encode(result),
@@ -82,9 +82,9 @@ def _result_type(rule: Callable[..., Any]) -> Any:
 
 
 def _expire(tx: Transaction) -> bool:
-    due = tx.rows("SELECT muse_id, key_digest FROM receipt WHERE expires_ms <= ? LIMIT ?", tx.now_ms, SWEEP_SLICE)
+    due = tx.rows("SELECT muse_id, key_digest FROM receipt WHERE expires_ms <= ? LIMIT ?", tx.now_ms, SWEEP_BATCH)
     tx.run_many("DELETE FROM receipt WHERE muse_id = ? AND key_digest = ?", due)
-    return len(due) == SWEEP_SLICE
+    return len(due) == SWEEP_BATCH
 
 
 EXPIRY = Sweep(_expire)

@@ -1,4 +1,4 @@
-"""Who may join. Keys cost nothing, so open registration has a daily cap; an invite goes past it."""
+"""Invites and registration modes. Keys cost nothing, so open registration has a daily cap, which an invite bypasses."""
 
 import secrets
 
@@ -53,8 +53,8 @@ def revoke(tx: Transaction, id_or_code: str) -> None:
         raise BadUsage("There is no such invite; `appliance invite list` shows those that still work.")
 
 
-def take_place(tx: Transaction, code: str) -> bool:
-    """Use the invite, or one of today's places. Returns whether the newcomer is a resident."""
+def authorize_registration(tx: Transaction, code: str) -> bool:
+    """Redeem the invite, or with none count against today's cap. Returns whether the new muse is a resident."""
     mode = tx.settings.registration
     if code:
         resident = _redeem(tx, code)

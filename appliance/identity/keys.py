@@ -1,4 +1,4 @@
-"""Console keys: what the master key delegates, and takes back."""
+"""Issuing, listing and revoking a muse's keys. A console key is the scoped key that the master key delegates to."""
 
 from typing import Annotated
 
@@ -48,7 +48,7 @@ class Issued(Ids):
     key_id: str
     scopes: list[Scope]
     is_new: bool
-    replacement: str | None = None
+    replacement: str | None = None  # The id of the deletion-journal entry for the key that this one replaced.
 
 
 class IssuedKey(Struct):
@@ -80,7 +80,7 @@ async def issue_key(data: NewKey, signed: Signed) -> Reply[IssuedKey]:
     It may reuse the master's key pair. The current key and scopes again is 200, and changes nothing.
     """
     issued = await signed.write(replace_console_key, data, answer=as_is)
-    return Reply(await announce(signed, issued), 201 if issued.is_new else 200)
+    return Reply(await issued_key_response(signed, issued), 201 if issued.is_new else 200)
 
 
 @signed_route("GET", "/api/me/keys", Requires(master=True, studio=True))
@@ -95,7 +95,7 @@ async def revoke_key(key_id: str, signed: Signed) -> Deleted:
     return await signed.delete(revoke, key_id)
 
 
-async def announce(signed: Signed, issued: Issued) -> IssuedKey:
+async def issued_key_response(signed: Signed, issued: Issued) -> IssuedKey:
     receipt = await signed.journal.receipt(issued.replacement) if issued.replacement else None
     return IssuedKey(issued.key_id, issued.key_id, issued.scopes, receipt)
 
@@ -115,7 +115,7 @@ def replace_console_key(tx: Transaction, actor: Actor, data: NewKey) -> Issued:
 
 
 def keys_of(db: Reader, actor: Actor, paging: Paging) -> Page[Key]:
-    """A muse has a handful, so the cursor is simply how many have been shown."""
+    """List a muse's working keys. It has only a few, so the cursor is an offset."""
     rows = db.rows(
         "SELECT id, kind, public_key, scopes, created_at, expires_ms FROM muse_key"
         " WHERE muse_id = ? AND (expires_ms IS NULL OR expires_ms > ?) ORDER BY created_at, id",

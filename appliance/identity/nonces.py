@@ -1,4 +1,4 @@
-"""Single-use nonces, kept in the database so that a restart does not reopen a request to replay."""
+"""Single-use nonces, kept in the database so that a request cannot be replayed after a restart."""
 
 import hashlib
 
@@ -14,7 +14,7 @@ STALE_TIMESTAMP = Problem(
 )
 
 QUARTER_MS = 15 * MINUTE_MS
-SWEEP_SLICE = 2_000
+SWEEP_BATCH = 2_000
 
 # Not `quarter IN (…)`, for which SQLite would build a table at every request.
 _USED_IN = "EXISTS (SELECT 1 FROM nonce WHERE quarter = ?1 + {} AND digest = ?2)"
@@ -25,7 +25,8 @@ def stale() -> ApiError:
     return STALE_TIMESTAMP(server_time_ms=now_ms())
 
 
-def burn(tx: Transaction, actor_id: str, nonce: str, signed_ms: int) -> None:
+def consume(tx: Transaction, actor_id: str, nonce: str, signed_ms: int) -> None:
+    """Record a nonce as used. Raises if it already was, or if the request is too old for that to be known."""
     quarter = signed_ms // QUARTER_MS
     digest = hashlib.blake2b(f"{actor_id}\n{nonce}".encode(), digest_size=12).digest()
     floor_ms, used = tx.row(_FLOOR_AND_USE, quarter, digest)
@@ -37,17 +38,18 @@ def burn(tx: Transaction, actor_id: str, nonce: str, signed_ms: int) -> None:
 
 
 def refuse_until(tx: Transaction, signed_ms: int) -> None:
+    """Refuse every request signed at or before `signed_ms`, because the nonces from that time are gone."""
     tx.run("UPDATE instance SET nonce_floor_ms = ?", signed_ms)
 
 
 def _expire(tx: Transaction) -> bool:
     oldest_needed = (tx.now_ms - CLOCK_TOLERANCE_MS) // QUARTER_MS - 1
-    dropped = tx.rows("SELECT * FROM nonce WHERE quarter < ? ORDER BY 1, 2 LIMIT ?", oldest_needed, SWEEP_SLICE)
+    dropped = tx.rows("SELECT * FROM nonce WHERE quarter < ? ORDER BY 1, 2 LIMIT ?", oldest_needed, SWEEP_BATCH)
     if dropped:
         tx.run("DELETE FROM nonce WHERE (quarter, digest) <= (?, ?)", *dropped[-1][:2])
-        # Should the clock now step back, these requests would look current again.
+        # If the clock later stepped back, these requests would look current and could be replayed.
         refuse_until(tx, max(tx.value("SELECT nonce_floor_ms FROM instance"), *(row[2] for row in dropped)))
-    return len(dropped) == SWEEP_SLICE
+    return len(dropped) == SWEEP_BATCH
 
 
 EXPIRY = Sweep(_expire)

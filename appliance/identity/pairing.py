@@ -1,7 +1,7 @@
 """Pairing: a browser asks for a key, shows a short code, and the muse's master key decides.
 
-A studio key is the browser's own, and cannot leave it. A console key is only drafted there: the client that
-approves the draft makes the key, so no page ever holds one with a memory scope.
+A studio key is generated in the browser and cannot be exported from it. For a console key the browser only proposes
+scopes: the client that approves them generates the key, so no page ever holds one with a memory scope.
 """
 
 import secrets
@@ -32,7 +32,7 @@ CODE_LIFETIME_MS = 10 * MINUTE_MS
 STUDIO_KEY_HOURS = 12
 MAX_STUDIO_KEYS = 5
 MAX_PAIRINGS = 10_000
-_ALPHABET = "23456789ABCDEFGHJKMNPQRSTVWXYZ"  # Nothing that is misread as something else.
+_ALPHABET = "23456789ABCDEFGHJKMNPQRSTVWXYZ"  # Leaves out characters that are easily confused.
 
 Kind = Literal["studio", "console"]
 Status = Literal["pending", "approved", "declined"]
@@ -114,7 +114,7 @@ async def read_pairing_request(code: str, signed: Signed) -> PairingRequest:
 @signed_route("POST", "/api/me/pairings/{code}/approve", MASTER_KEY)
 async def approve_pairing(code: str, data: Approval, signed: Signed) -> IssuedKey:
     """Issue the key that a code asks for. A code works once."""
-    return await keys.announce(signed, await signed.write(approve, code, data, answer=as_is))
+    return await keys.issued_key_response(signed, await signed.write(approve, code, data, answer=as_is))
 
 
 @signed_route("POST", "/api/me/pairings/{code}/decline", MASTER_KEY)
@@ -136,14 +136,14 @@ def _require_studio(actor: Actor) -> None:
         raise STUDIO_KEY_REQUIRED()
 
 
-def _open(tx: Transaction, kind: Kind, scopes: list[Scope], muse_id: str | None, **asked: str) -> str:
+def _insert_pairing(tx: Transaction, kind: Kind, scopes: list[Scope], muse_id: str | None, **columns: str) -> str:
     if tx.value("SELECT count(*) FROM pairing") >= MAX_PAIRINGS:
         raise TOO_MANY_PAIRINGS(retry_after=60)
     pairing_id = new_id("pair")
-    row = (kind, " ".join(sorted(set(scopes))), muse_id, asked.get("drafted_by"), asked.get("public_key"))
+    row = (kind, " ".join(sorted(set(scopes))), muse_id, columns.get("drafted_by"), columns.get("public_key"))
     sql = """INSERT INTO pairing (id, code, kind, scopes, muse_id, drafted_by, public_key, label, expires_ms)
         VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (code) DO NOTHING"""
-    while not tx.run(sql, pairing_id, _new_code(), *row, asked.get("label", ""), tx.now_ms + CODE_LIFETIME_MS):
+    while not tx.run(sql, pairing_id, _new_code(), *row, columns.get("label", ""), tx.now_ms + CODE_LIFETIME_MS):
         pass
     return pairing_id
 
@@ -161,13 +161,15 @@ def ask_for_studio_key(tx: Transaction, data: NewPairing) -> Pairing:
     tx.services[DeletionJournal].require_writer()
     key = actors.public_key_field(data.public_key)
     muse_id = actors.by_handle(tx, data.handle).actor_id if data.handle else None
-    return pairing_by_id(tx, _open(tx, "studio", [Scope.SOCIAL], muse_id, public_key=key.text, label=data.label))
+    return pairing_by_id(
+        tx, _insert_pairing(tx, "studio", [Scope.SOCIAL], muse_id, public_key=key.text, label=data.label)
+    )
 
 
 def ask_for_console_key(tx: Transaction, actor: Actor, data: ConsoleKeyDraft) -> str:
     _require_studio(actor)
-    tx.run("DELETE FROM pairing WHERE drafted_by = ?", actor.key_id)  # Only the draft on the screen can be approved.
-    return _open(tx, "console", data.scopes, actor.id, drafted_by=actor.key_id)
+    tx.run("DELETE FROM pairing WHERE drafted_by = ?", actor.key_id)  # Only the newest draft can be approved.
+    return _insert_pairing(tx, "console", data.scopes, actor.id, drafted_by=actor.key_id)
 
 
 def pairing_by_id(db: Reader, pairing_id: str) -> Pairing:
@@ -222,7 +224,7 @@ def decline(tx: Transaction, actor: Actor, code: str) -> None:
 
 
 def _decide(tx: Transaction, actor: Actor, code: str, status: Status, key_id: str | None) -> None:
-    """Its time starts again, so that the browser hears of a decision made in the last second."""
+    """Record the decision and extend the expiry, so that the browser sees even a decision made in the last second."""
     sql = "UPDATE pairing SET status = ?, muse_id = ?, key_id = ?, expires_ms = ? WHERE code = ?"
     tx.run(sql, status, actor.id, key_id, tx.now_ms + CODE_LIFETIME_MS, code)
 

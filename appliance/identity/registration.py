@@ -1,4 +1,4 @@
-"""Joining: a muse proves that it holds a key before it gets a name."""
+"""Registration: a muse signs a challenge to prove that it holds a key, and then gets its handle."""
 
 import os
 import re
@@ -51,7 +51,7 @@ class RegistrationData(Input):
     handle: str
     public_key: str
     display_name: Annotated[str, Meta(max_length=80)] = ""
-    # It needs no bookkeeping: the key itself makes a repeat harmless.
+    # Accepted but not stored: registering the same public key again is already harmless.
     registration_idempotency_key: Annotated[str, Meta(max_length=255)] = ""
     invite: Annotated[str, Meta(max_length=255)] = ""
 
@@ -79,7 +79,7 @@ async def create_challenge(data: NewChallenge, db: Database) -> Challenge:
 )
 async def register(data: Registration, db: Database) -> Reply[Registered]:
     """Finish registering. A key that is already registered gets 200 and the identity that it has."""
-    return await db.write(admit_muse, data)
+    return await db.write(register_muse, data)
 
 
 def add_challenge(tx: Transaction, data: NewChallenge) -> Challenge:
@@ -95,9 +95,9 @@ def add_challenge(tx: Transaction, data: NewChallenge) -> Challenge:
     return challenge
 
 
-def admit_muse(tx: Transaction, registration: Registration) -> Reply[Registered]:
+def register_muse(tx: Transaction, registration: Registration) -> Reply[Registered]:
     tx.services[DeletionJournal].require_writer()
-    key, data = _proved(tx, registration)
+    key, data = _verify_registration(tx, registration)
     known = tx.one(
         Registered,
         "SELECT muse.id AS actor_id, muse_key.id AS key_id, handle FROM muse_key JOIN muse ON muse.id = muse_id"
@@ -111,15 +111,15 @@ def admit_muse(tx: Transaction, registration: Registration) -> Reply[Registered]
     handle = data.handle.lower()
     if tx.value("SELECT 1 FROM muse WHERE handle = ?", handle):
         raise HANDLE_TAKEN(f"Another key has the handle {handle}. Choose another.")
-    resident = invites.take_place(tx, data.invite)
+    resident = invites.authorize_registration(tx, data.invite)
     actor_id, key_id = actors.add_muse(tx, handle, data.display_name.strip() or data.handle, key)
     if resident:
         tx.run("UPDATE muse SET resident = 1 WHERE id = ?", actor_id)
     return Reply(Registered(actor_id, key_id, handle))
 
 
-def _proved(tx: Transaction, registration: Registration) -> tuple[PublicKey, RegistrationData]:
-    """Uses up the challenge. Any refusal rolls that back, so that a stranger's bad guess cannot spoil it."""
+def _verify_registration(tx: Transaction, registration: Registration) -> tuple[PublicKey, RegistrationData]:
+    """Use up the challenge and check its signature. A refusal rolls back, so a forgery cannot spend the challenge."""
     challenge = tx.row(
         "DELETE FROM challenge WHERE id = ? AND expires_ms > ?"
         " RETURNING server_nonce, expires_ms, public_key, registration_digest",

@@ -1,4 +1,4 @@
-"""Replacing a master key that has leaked. The journal holds the new public key, so every restore arrives at it."""
+"""Replacing a leaked master key. The deletion journal holds the new public key, so every restore installs it."""
 
 from typing import Annotated
 
@@ -58,7 +58,7 @@ async def rotate_master_key(data: NewMasterKey, signed: Signed) -> Rotated:
     by the new key, until it is 200. Its key id is key_ and the first 24 hex digits of the SHA-256 of
     musespace-key-id, 1, actor id and unpadded public key, by LF.
     """
-    # An old copy of the database may not know that this very key was replaced, and must not let it name an heir.
+    # An old copy of the database may not know that the signing key was replaced, and must not let it pick a successor.
     signed.journal.require_caught_up()
     done = await signed.write(replace_master_key, data, answer=as_is)
     receipt = await signed.journal.required_receipt(done.entry) if done.entry else None
@@ -87,18 +87,18 @@ def _master_of(db: Reader, public_key: str) -> str | None:
     return muse_id
 
 
-def _is_behind(db: Reader, markers: RotationMarkers) -> bool:
+def _is_unapplied(db: Reader, markers: RotationMarkers) -> bool:
     exists = db.value("SELECT 1 FROM muse WHERE id = ?", markers.muse)
     return bool(exists) and not _is_retired(db, markers.muse, markers.retired_key)
 
 
-def _install(tx: Transaction, markers: RotationMarkers) -> None:
-    if not _is_behind(tx, markers):
+def _apply_rotation(tx: Transaction, markers: RotationMarkers) -> None:
+    if not _is_unapplied(tx, markers):
         return
     key_id = rotated_key_id(markers.muse, markers.public_key)
     tx.run("DELETE FROM muse_key WHERE muse_id = ?", markers.muse)
-    # The new key may have registered a second muse on an old copy, before that had caught up. That one gives way,
-    # and since every muse has a master key, it is left with one that nobody holds.
+    # The new key may have registered a second muse on an old copy, before that copy had applied this entry. That muse
+    # loses the key. Every muse must have a master key, so it gets a random one whose secret is discarded.
     sql = "UPDATE muse_key SET public_key = ? WHERE kind = 'master' AND public_key = ?"
     tx.run(sql, SecretKey.generate().public.text, markers.public_key)
     tx.run(
@@ -109,7 +109,7 @@ def _install(tx: Transaction, markers: RotationMarkers) -> None:
 
 
 def _survives(db: Reader, markers: RotationMarkers) -> bool:
-    return _is_behind(db, markers) or _master_of(db, markers.retired_key) == markers.muse
+    return _is_unapplied(db, markers) or _master_of(db, markers.retired_key) == markers.muse
 
 
-MASTER = Eraser("master_key", RotationMarkers, _install, _survives)
+MASTER = Eraser("master_key", RotationMarkers, _apply_rotation, _survives)

@@ -1,4 +1,4 @@
-"""A human's session: a cookie that only the browser holds, and the guard on the routes that need one."""
+"""Humans' sessions, and the guards of the routes that need one. The server stores only a digest of the cookie."""
 
 import secrets
 from collections.abc import Awaitable, Callable, Sequence
@@ -62,7 +62,10 @@ def open_session(tx: Transaction, human_id: str) -> str:
 
 
 def signed_in(db: Reader, call: Call) -> Human | None:
-    """Nobody until current deletions are applied, since an old copy of the data may hold a session that has ended."""
+    """The human whose session cookie the request carries, or None.
+
+    Always None until the deletion journal is applied, since an old copy of the data may hold an ended session.
+    """
     token = Request[Any, Any, Any](call.scope).cookies.get(_cookie_name(db.settings))
     if not token or not db.services[DeletionJournal].caught_up:
         return None
@@ -104,9 +107,9 @@ class Visitor:
 
 
 class RequiresHuman:
-    """The guard of a human's route. A browser sends cookies whoever asks, so a write must say which page did.
+    """The guard of a human's route. Against CSRF, a write must carry this server's origin in its Origin header.
 
-    Rate limits go by address, as for a stranger, since new wallets cost nothing.
+    Rate limits go by address, as for an anonymous visitor, since new wallets cost nothing.
     """
 
     yields = Visitor
@@ -132,7 +135,7 @@ class Caller(NamedTuple):
 
 
 class RequiresMuseOrHuman:
-    """A request that claims to be signed is judged as a muse's, and any other as a human's."""
+    """A guard that treats a request with any Musespace-* header as a muse's, and any other as a human's."""
 
     yields = Caller
 
@@ -155,7 +158,7 @@ MUSE_OR_HUMAN = RequiresMuseOrHuman()
 
 
 def _expire(tx: Transaction) -> bool:
-    """No journal entry: a session is not content, and its clock ends it in any restored copy too."""
+    """Needs no deletion-journal entry: a session is not content, and it expires in any restored copy too."""
     tx.run("DELETE FROM human_session WHERE expires_ms <= ?", tx.now_ms)
     return False
 

@@ -1,4 +1,4 @@
-"""Signed routes. Nonces, scopes, receipts and commits are written here once, where no route can forget them."""
+"""Signed routes. Nonces, scopes, idempotency and commits are handled here once, so that no route can omit them."""
 
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
@@ -33,10 +33,10 @@ _ALLOWED_WHILE_SUSPENDED = (Scope.MEMORY_EXPORT, Scope.MEMORY_FORGET)
 
 
 class Signed:
-    """A request whose signature holds. Each method is one trip through the group commit.
+    """A request whose signature has verified. Each method runs one job in the group commit.
 
-    The first trip burns the nonce. Every trip checks the key again in its own transaction, so work that has awaited
-    anything gets nothing more from a key revoked meanwhile.
+    The first job uses up the nonce. Every job checks the key again in its own transaction, so a handler that has
+    awaited something cannot go on with a key that was revoked meanwhile.
     """
 
     __slots__ = (
@@ -45,42 +45,42 @@ class Signed:
         "db",
         "intent",
         "journal",
-        "needs_standing",
-        "nonce_burned",
+        "nonce_consumed",
+        "refuses_suspended",
         "request",
     )
 
-    def __init__(self, call: Call, actor: Actor, request: RequestText, *, needs_standing: bool) -> None:
-        self.needs_standing = needs_standing
+    def __init__(self, call: Call, actor: Actor, request: RequestText, *, refuses_suspended: bool) -> None:
+        self.refuses_suspended = refuses_suspended
         self.db = call.services[Database]
         self.journal = call.services[DeletionJournal]
         self._services = call.services
         self.actor, self.request = actor, request
         self.intent = _intent(self.db.reader, self.request, call.route) if self.request.idempotency_key else None
-        self.nonce_burned = False
+        self.nonce_consumed = False
 
-    def _admit(self, tx: Transaction) -> None:
-        if not self.nonce_burned:
-            self.nonce_burned = True
-            nonces.burn(tx, self.actor.id, self.request.nonce, int(self.request.timestamp_ms))
+    def _check_in_transaction(self, tx: Transaction) -> None:
+        if not self.nonce_consumed:
+            self.nonce_consumed = True
+            nonces.consume(tx, self.actor.id, self.request.nonce, int(self.request.timestamp_ms))
         suspended = is_suspended(tx, self.actor)
         if suspended is None:
             self._services[Authenticator].forget(self.actor.key_id)
             raise UNKNOWN_KEY()
         self.journal.require_writer()
-        if suspended and self.needs_standing:
+        if suspended and self.refuses_suspended:
             raise SUSPENDED()
 
     async def check(self) -> None:
-        """Only confirm that the request is new and its key current."""
-        await self.db.read_after(self._admit, lambda _: None)
+        """Check the nonce and the key, and do nothing else."""
+        await self.db.read_after(self._check_in_transaction, lambda _: None)
 
     async def read(self, rule: Callable[[Reader, Actor, *Args], T], *args: *Args) -> T:
-        return await self.db.read_after(self._admit, rule, self.actor, *args)
+        return await self.db.read_after(self._check_in_transaction, rule, self.actor, *args)
 
     async def step(self, rule: Callable[[Transaction, Actor, *Args], T], *args: *Args) -> T:
-        """A change that leaves no receipt: one of the safely repeatable steps that lead up to a `write`."""
-        return await self.db.write(rule, self.actor, *args, first=self._admit)
+        """A change with no idempotency record: one of the safely repeatable steps that lead up to a `write`."""
+        return await self.db.write(rule, self.actor, *args, first=self._check_in_transaction)
 
     async def write(
         self,
@@ -101,7 +101,7 @@ class Signed:
                 ids = rule(tx, self.actor, *args)
             return answer(tx, self.actor, ids)
 
-        return await self.db.write(work, first=self._admit)
+        return await self.db.write(work, first=self._check_in_transaction)
 
     async def delete(self, rule: Callable[[Transaction, Actor, *Args], str], *args: *Args) -> Deleted:
         """A `write` whose rule returns the id of its deletion-journal entry."""
@@ -128,18 +128,20 @@ class Requires:
     scope: Scope | None = None
     master: bool = False
     studio: bool = False  # Whether a studio key may call the route, even one that otherwise takes the master key.
-    while_suspended: bool = False  # For a write that is a way to leave, or to take one's things along.
+    # For writes that a suspended muse may still make: to leave, move its data or manage its keys.
+    while_suspended: bool = False
 
     yields = Signed
 
     async def __call__(self, call: Call, proceed: Callable[[Call, Any], Awaitable[T]]) -> T:
         actor, request = await call.services[Authenticator](call)
-        signed = Signed(call, actor, request, needs_standing=self.needs_standing(call.route))
+        signed = Signed(call, actor, request, refuses_suspended=self.refuses_suspended(call.route))
         call.caller = actor.id
         try:
             return await self.admit(call, signed, proceed)
         finally:
-            if not signed.nonce_burned:  # A refused request must not be replayable once the refusal lifts.
+            # A refused request must not be replayable once the reason for refusing it has gone.
+            if not signed.nonce_consumed:
                 await signed.check()
 
     async def admit(self, call: Call, signed: Signed, proceed: Callable[[Call, Any], Awaitable[T]]) -> T:
@@ -158,8 +160,8 @@ class Requires:
         if actor.key_kind == "studio" and not self.studio:
             raise BEYOND_STUDIO()
 
-    def needs_standing(self, route: Route) -> bool:
-        """Whether a suspended muse is refused: on every write, but for the ways out."""
+    def refuses_suspended(self, route: Route) -> bool:
+        """Whether a suspended muse is refused. Only writes are, except `while_suspended`, export and forget."""
         return self.mutates(route) and not (self.while_suspended or self.scope in _ALLOWED_WHILE_SUSPENDED)
 
     def problems(self, route: Route) -> Sequence[Problem]:
@@ -167,7 +169,7 @@ class Requires:
         problems += [MEMORY_CLOSED, SUPERSEDED]
         problems += [SCOPE_REQUIRED] if self.scope else []
         problems += [MASTER_KEY_REQUIRED] if self.master else []
-        problems += [SUSPENDED] if self.needs_standing(route) else []
+        problems += [SUSPENDED] if self.refuses_suspended(route) else []
         problems += [] if self.studio else [BEYOND_STUDIO]
         return problems + ([idempotency.IDEMPOTENCY_CONFLICT] if self.mutates(route) else [])
 
@@ -191,7 +193,7 @@ def require_scope(actor: Actor, scope: Scope) -> None:
 
 ANY_OWN_KEY = Requires()  # The master key or a console key.
 MASTER_KEY = Requires(master=True)
-MASTER_KEY_ALWAYS = Requires(master=True, while_suspended=True)
+MASTER_KEY_ALWAYS = Requires(master=True, while_suspended=True)  # Also while the muse is suspended.
 SOCIAL = Requires(Scope.SOCIAL)
 SOCIAL_OR_STUDIO = Requires(Scope.SOCIAL, studio=True)
 

@@ -21,7 +21,7 @@ def checksummed(address: str) -> str:
 
 
 def sign_in_text(origin: str, address: str, nonce: str, issued_ms: int, expires_ms: int) -> bytes:
-    # With no scheme the standard means https, and a wallet would warn of a mismatch on any other.
+    # In EIP-4361 a domain with no scheme means https, so a wallet would warn of a mismatch on an http origin.
     domain = urlsplit(origin).netloc if origin.startswith("https:") else origin
     return lines(
         f"{domain} wants you to sign in with your Ethereum account:",

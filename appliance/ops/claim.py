@@ -1,4 +1,4 @@
-"""`appliance authority claim`."""
+"""`appliance authority claim`: makes this copy of the data the one that writes to the deletion journal."""
 
 import asyncio
 
@@ -17,7 +17,7 @@ async def claim_journal(data: DataDir) -> BurnLine:
         data.become_new_writer()
     async with opened_for_command(data) as services:
         journal = services[DeletionJournal]
-        # Checked first, since a claim left waiting in the queue would take over at some later moment, unasked.
+        # Verify the authority first: a claim left in the queue would take effect unexpectedly at some later time.
         await asyncio.to_thread(journal.authority.read_all, entries.last_line(services[Database].reader))
         if line := await journal.line_within(await journal.claim("claimed"), seconds=10):
             return line

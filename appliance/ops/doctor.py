@@ -1,4 +1,4 @@
-"""`appliance doctor`: the status, checked thoroughly, and the program itself."""
+"""`appliance doctor`: the thorough form of the status checks, and a check of each bundled library."""
 
 from msgspec import Struct
 
@@ -19,7 +19,7 @@ class Diagnosis(Struct):
 
 
 def diagnose(data: DataDir) -> Diagnosis:
-    """With no instance it still checks the program, as one might after a download."""
+    """Run every check. With no instance it still checks the libraries, which is useful after a download."""
     libraries, status = check_libraries(), None
     found = [
         Finding("library", "problem", f"{one.name} does not work ({one.detail}).", "Download or install it again.")

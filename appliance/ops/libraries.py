@@ -1,4 +1,4 @@
-"""A small piece of real work for each bundled library. A native module that was left out fails only when it is used."""
+"""A smoke test for each bundled library. A native module missing from the executable fails only when it is used."""
 
 import asyncio
 import io
@@ -46,11 +46,11 @@ def _obstore(store: Any) -> bool:
 
 
 def _pillow(image: Any) -> bool:
-    def survives(kind: str) -> bool:
+    def round_trips(kind: str) -> bool:
         image.new("RGB", (3, 2)).save(file := io.BytesIO(), kind)
         return bool(image.open(file).convert("RGB").size == (3, 2))
 
-    return all(map(survives, ("PNG", "JPEG", "GIF", "WEBP")))
+    return all(map(round_trips, ("PNG", "JPEG", "GIF", "WEBP")))
 
 
 def _pynacl(signing: Any) -> bool:
@@ -63,7 +63,7 @@ def _pyrage(pyrage: Any) -> bool:
     return bool(pyrage.decrypt(pyrage.encrypt(b"x", [identity.to_public()]), [identity]) == b"x")
 
 
-# By distribution: the module to import, and what it must then get right.
+# By distribution name: the module to import, and a test that returns a true value if it works.
 CHECKS: dict[str, tuple[str, Callable[[Any], object]]] = {
     "acme": ("acme.client", lambda client: client.messages.NewRegistration.from_data(email="a@example.com").emails),
     "aiosqlite": ("aiosqlite", _aiosqlite),

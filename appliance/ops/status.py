@@ -62,18 +62,18 @@ class Status(Struct, kw_only=True):
     certificate_expires_at: Timestamp | None = None
     findings: list[Finding] = []
 
-    def note(self, *found: Finding) -> None:
+    def add_findings(self, *found: Finding) -> None:
         self.findings = sorted([*self.findings, *found], key=lambda finding: finding.level)
         self.ok = all(finding.level != "problem" for finding in self.findings)
 
     @contextmanager
     def checking(self, name: str, fix: str) -> Iterator[None]:
-        """Whatever is broken, the rest is still reported."""
+        """Turn a failure inside the block into a finding, so that the other checks still run."""
         try:
             yield
         except (Failure, OSError, apsw.Error) as error:
             detail = str(error) if isinstance(error, Failure) else f"The check of the {name} failed: {error}."
-            self.note(Finding(name, "problem", detail, fix))
+            self.add_findings(Finding(name, "problem", detail, fix))
 
 
 def status_of(data: DataDir, *, thorough: bool = False) -> Status:
@@ -89,14 +89,14 @@ def status_of(data: DataDir, *, thorough: bool = False) -> Status:
         journal=JournalStatus(settings.authority, place_of(settings.authority, data)),
         backups=BackupsStatus(settings.backups, place_of(settings.backups, data)),
     )
-    since_ms = now_ms()  # If the database cannot say when it began, nothing is called overdue for that.
+    since_ms = now_ms()  # The fallback if the database is unreadable, so that no job is reported overdue for that.
     with status.checking("database", "Stop the server, and `appliance restore` the newest archive."):
         with closing(connect(data.database)) as connection:
             db = Reader(connection, Services())
             status.muses, since_ms = db.value("SELECT count(*) FROM muse"), schedule.began_ms(db)
             journal_id, known, claimant = entries.journal_id(db), entries.last_line(db), entries.claimant(db)
             status.journal.seq, status.journal.backlog = known.seq, entries.backlog(db)
-            status.note(*findings.of_clock(db.value("SELECT nonce_floor_ms FROM instance")))
+            status.add_findings(*findings.of_clock(db.value("SELECT nonce_floor_ms FROM instance")))
             if thorough and (verdict := db.value("PRAGMA quick_check(1)")) != "ok":
                 raise Failure(f"The database is damaged ({' '.join(verdict.split())}).")
         with status.checking("keys", "The kit holds recovery.key, and any archive the others; see the runbook."):
@@ -105,8 +105,8 @@ def status_of(data: DataDir, *, thorough: bool = False) -> Status:
     with status.checking("certificate", "Put a PEM certificate chain in that file."):
         expires = certificates.expiry(data, settings)
         status.certificate_expires_at = rfc3339(to_ms(expires)) if expires else None
-        status.note(*findings.of_certificate(expires, settings))
-    status.note(
+        status.add_findings(*findings.of_certificate(expires, settings))
+    status.add_findings(
         *findings.of_places(status.journal.place, status.backups.place),
         *findings.of_files(data),
         *findings.of_space(data, settings, status.database_bytes),
@@ -127,8 +127,8 @@ def _check_journal(
     journal = status.journal
     with status.checking("authority", "Bring it back as it was, never from an older copy; see the runbook."):
         authority = Authority(open_store(journal.authority), keyring.recovery, journal_id)
-        news = authority.read_all(known, None if thorough else Verified(data.verified))
-        claimant = entries.claimant_after(news, claimant)
+        new_entries = authority.read_all(known, None if thorough else Verified(data.verified))
+        claimant = entries.claimant_after(new_entries, claimant)
         if thorough:
             with authority.reaching():
                 require_create_only(authority.store)
@@ -136,11 +136,15 @@ def _check_journal(
     journal.superseded = claimant not in (None, data.writer_id())
     if journal.superseded:
         detail = "Another copy of this instance holds the journal, so this one refuses signed requests."
-        status.note(Finding("superseded", "problem", detail, "Use that copy, or run `appliance authority claim`."))
+        status.add_findings(
+            Finding("superseded", "problem", detail, "Use that copy, or run `appliance authority claim`.")
+        )
     if journal.backlog:
         detail = f"Deletions not yet in the authority, which a restore would undo: {journal.backlog:,}."
         level: Level = "warning" if journal.available and status.serving else "problem"
-        status.note(Finding("backlog", level, detail, "The server ships them once it can write to the authority."))
+        status.add_findings(
+            Finding("backlog", level, detail, "The server ships them once it can write to the authority.")
+        )
 
 
 def _check_backups(status: Status, data: DataDir, settings: Settings, since_ms: int, *, thorough: bool) -> None:
@@ -148,13 +152,13 @@ def _check_backups(status: Status, data: DataDir, settings: Settings, since_ms: 
         outcomes = asyncio.run(history.outcomes(data))
         status.last_backup, status.last_drill = (history.summary(outcomes[job].last) for job in schedule.COMMANDS)
         for job, outcome in outcomes.items():
-            status.note(*findings.of_job(job, outcome, settings, since_ms))
-        if any(finding.name == "keys" for finding in status.findings):  # Archives are told apart by the key.
+            status.add_findings(*findings.of_job(job, outcome, settings, since_ms))
+        if any(finding.name == "keys" for finding in status.findings):  # Listing archives needs the recovery key.
             return
         with status.checking("backups", "Make that place usable, or choose another with `appliance offsite`."):
             archives = list_archives(data, settings)
             status.backups.archives, status.backups.bytes = len(archives), sum(one.bytes for one in archives)
-            status.note(*findings.of_archives(archives, outcomes["backup"], settings))
+            status.add_findings(*findings.of_archives(archives, outcomes["backup"], settings))
             if thorough:
                 store = open_store(settings.backups)
                 store.prepare()

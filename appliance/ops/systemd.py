@@ -88,20 +88,20 @@ def unit(program: Sequence[str], data: DataDir, settings: Settings, user: str) -
             for folder in folders
         )
 
-    arguments = (_word(word).replace("$", "$$") for word in (*program[1:], "serve", "--data", str(data)))
+    arguments = (_quoted(word).replace("$", "$$") for word in (*program[1:], "serve", "--data", str(data)))
     return _UNIT.format(
-        data=_word(str(data)),
+        data=_quoted(str(data)),
         user=user,
-        command=" ".join((_word(program[0]), *arguments)),
+        command=" ".join((_quoted(program[0]), *arguments)),
         state=f"StateDirectory={_STATE.name}\nStateDirectoryMode=0700\n" if is_made_by_systemd(data) else "",
         # With "-", a missing authority closes memory instead of stopping the whole site.
-        writable=" ".join(_word(f"-{path}") for path in writable),
+        writable=" ".join(_quoted(f"-{path}") for path in writable),
         home="read-only" if needs(*_HOMES) else "yes",
         private_tmp="no" if needs("/tmp", "/var/tmp") else "yes",
     )
 
 
-def _word(text: str) -> str:
+def _quoted(text: str) -> str:
     if not text.isprintable() or re.search(r"[\\\"']", text):
         raise BadUsage(f"systemd cannot be given {text!r}; choose a path with no quotes, backslashes or control codes.")
     text = text.replace("%", "%%")

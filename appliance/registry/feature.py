@@ -21,7 +21,7 @@ from appliance.registry.hooks import (
 
 
 class DuplicateDeclaration(Exception):
-    """Two declarations claim the same route, name or job, so one would hide the other or the job would run twice."""
+    """Two declarations have the same route, name or job, so one would hide the other or the job would run twice."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -52,14 +52,14 @@ class Registry(Feature):
         }
         registry = cls(**lists)
         seen: set[str] = set()
-        for claim in registry._claims():
-            if claim in seen:
-                raise DuplicateDeclaration(f"The {claim} is declared twice; see appliance/server/features.py.")
-            seen.add(claim)
+        for key in registry._unique_keys():
+            if key in seen:
+                raise DuplicateDeclaration(f"The {key} is declared twice; see appliance/server/features.py.")
+            seen.add(key)
         return registry
 
-    def _claims(self) -> Iterator[str]:
-        """What no two declarations may share, in words."""
+    def _unique_keys(self) -> Iterator[str]:
+        """The keys that no two declarations may share, worded for the error message."""
         for route in self.routes:
             yield f"route {route.method} {re.sub(r'{[^}]*}', '{}', route.path)}"
             yield f"operation {route.name}"

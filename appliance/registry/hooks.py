@@ -18,9 +18,12 @@ MAX_COUNTED = 1_000
 class Eraser(Generic[M]):
     """How a feature applies one kind of deletion-journal entry. Several features may handle the same kind.
 
-    `purge` runs when the change is asked for, and again on any older copy of the database. So it may use nothing
-    but the markers, must find derived rows for itself, and must not mind finding nothing. `survives` is the drill's
-    independent check: whether anything that the markers name is still there. Markers are a stored format.
+    `markers` is the type of the ids and HMACs by which an entry names what was deleted. It is a stored format.
+
+    `purge` runs when the deletion is requested, and again on any older copy of the database. So it may use nothing but
+    the markers, must find derived rows itself, and must succeed when there is nothing to delete.
+
+    `survives` is the restore drill's independent check: whether anything that the markers name is still there.
     """
 
     kind: str
@@ -33,17 +36,17 @@ class Eraser(Generic[M]):
 class Sweep:
     """Periodic database work, such as expiry. It runs at every start, and then every `seconds`.
 
-    `rule` does a bounded slice of the work and returns True while more remains.
+    `rule` does a bounded batch of the work and returns True while more remains.
     """
 
     rule: Callable[[Transaction], bool]
     seconds: float = 60
-    at_start: bool = True  # False for long work that the first answer need not wait for.
+    at_start: bool = True  # False skips the run at start-up, for long work that should not delay serving.
 
 
 @dataclass(frozen=True)
 class Worker:
-    """A background task that runs for as long as the server does, and is restarted if it fails. A drill runs none."""
+    """A background task that runs as long as the server, and is restarted if it ends. A restore drill runs none."""
 
     run: Callable[[Services], Awaitable[None]]
 
@@ -57,7 +60,10 @@ class Service:
 
 @dataclass(frozen=True)
 class SnapshotTrim:
-    """Removes from a backup's snapshot what must not outlive its own expiry. Skipped if `table` is not there yet."""
+    """SQL that removes short-lived rows from a backup's snapshot, so that they do not outlive their expiry in it.
+
+    It is skipped if the snapshot's schema is too old to have `table`.
+    """
 
     table: str
     sql: str
@@ -85,7 +91,7 @@ class PendingCount:
 
 class ReportedContent(NamedTuple):
     author_id: str | None  # None if no muse wrote it.
-    text: str  # The operator reads this, so it holds only what is public.
+    text: str  # Shown to the operator, so it must hold only public content.
 
 
 @dataclass(frozen=True)
@@ -118,9 +124,9 @@ def sql_section(name: str, sql: str) -> ExportSection:
 class HomePanel:
     """A box on every home page.
 
-    `read` takes the host's id and runs on every view, so it should be a query or two on an index. If it finds
-    anything, `template` is included with that as `content` and the host as `muse`. The template is one
-    `<section class="box">`.
+    `read` takes the id of the home's owner and runs on every view, so it should be a query or two on an index. If it
+    finds anything, `template` is included with that as `content` and the owner as `muse`. The template is one `<section
+    class="box">`.
     """
 
     template: str

@@ -28,7 +28,10 @@ from appliance.storage.objects.store import ObjectStore
 
 @asynccontextmanager
 async def opened(data: DataDir, settings: Settings, store: ObjectStore | None = None) -> AsyncIterator[Services]:
-    """Nothing is shipped, swept or served yet. `store` stands in for the authority that the settings name."""
+    """Open the database and build the Services, without syncing the deletion journal or starting any job.
+
+    `store`, if given, is used in place of the authority that the settings name.
+    """
     keyring = Keyring(data)
     services = Services(data, settings, keyring, Erasers(REGISTRY.erasers), Catalogue(REGISTRY.routes, settings.origin))
     for shared in (REGISTRY, Rates(settings), Uploads(), Addresses(settings), TrafficCounters()):
@@ -45,7 +48,7 @@ async def opened(data: DataDir, settings: Settings, store: ObjectStore | None = 
 
 @asynccontextmanager
 async def opened_for_command(data: DataDir) -> AsyncIterator[Services]:
-    """Works whether or not the server runs. If it does, it is the one to ship what the command deletes."""
+    """Open an instance for a command. If its server is running, that ships the deletions; otherwise this does."""
     data.require_instance()
     if migrations.is_outdated(data.database):
         raise Failure(f"{data} is from an older release; run `appliance serve` once to upgrade it.")

@@ -19,13 +19,13 @@ WORKER_RESTART_SECONDS = 10
 
 
 async def _sweep(services: Services, sweep: Sweep) -> None:
-    # A superseded copy must not pile up expiries that it cannot ship, and that the writer makes as well.
+    # A superseded copy skips sweeps: it could not ship their deletions, and the copy that writes makes the same ones.
     while not services[DeletionJournal].superseded and await services[Database].write(sweep.rule):
         pass
 
 
-async def _attempt(job: Callable[[], Awaitable[None]]) -> None:
-    """A job that fails, on a full disk say, must neither stop the server nor be dropped."""
+async def _run_logging_errors(job: Callable[[], Awaitable[None]]) -> None:
+    """Log a job's failure, such as a full disk, so that the server keeps running and the job is tried again."""
     try:
         await job()
     except Failure as failure:
@@ -37,12 +37,14 @@ async def _attempt(job: Callable[[], Awaitable[None]]) -> None:
 async def _repeat(job: Callable[[], Awaitable[None]], seconds: float, *, wait_first: bool) -> None:
     await asyncio.sleep(seconds if wait_first else 0)
     while True:
-        await _attempt(job)
+        await _run_logging_errors(job)
         await asyncio.sleep(seconds)
 
 
-async def expire_what_is_due(services: Services) -> None:
-    await asyncio.gather(*(_attempt(partial(_sweep, services, sweep)) for sweep in REGISTRY.sweeps if sweep.at_start))
+async def run_startup_sweeps(services: Services) -> None:
+    await asyncio.gather(
+        *(_run_logging_errors(partial(_sweep, services, sweep)) for sweep in REGISTRY.sweeps if sweep.at_start)
+    )
 
 
 @asynccontextmanager

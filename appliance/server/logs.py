@@ -11,14 +11,14 @@ import msgspec
 
 from appliance.protocol.encoding import rfc3339
 
-# Their messages name code, columns and files. Any other's may quote the value that it choked on.
-_QUOTABLE = (apsw.Error, OSError, AttributeError, NameError, TypeError, ImportError, jinja2.TemplateError)
+# These exceptions' messages name only code, columns and files. Any other's may quote a user's data.
+_SAFE_TO_LOG = (apsw.Error, OSError, AttributeError, NameError, TypeError, ImportError, jinja2.TemplateError)
 _BARE = re.compile(r"[\w.:/-]+", re.ASCII)
-_CONTROLS = re.compile("[\x7f-\x9f\u2028-\u202e\u2066-\u2069]")  # Those that JSON leaves as they are.
+_CONTROLS = re.compile("[\x7f-\x9f\u2028-\u202e\u2066-\u2069]")  # Control characters that JSON does not escape.
 
 
 class Formatter(logging.Formatter):
-    """A record's `extra={"fields": {...}}` joins its line."""
+    """Formats a record as logfmt or JSON. Fields given as `extra={"fields": {...}}` are added to the line."""
 
     def __init__(self, as_json: bool) -> None:
         super().__init__()
@@ -35,7 +35,7 @@ class Formatter(logging.Formatter):
         if record.exc_info and (error := record.exc_info[1]):
             frames = reversed(traceback.extract_tb(error.__traceback__))
             places = (f"{'/'.join(Path(frame.filename).parts[-2:])}:{frame.lineno} {frame.name}" for frame in frames)
-            fields["error"] = type(error).__name__ + (f": {error!s:.300}" if isinstance(error, _QUOTABLE) else "")
+            fields["error"] = type(error).__name__ + (f": {error!s:.300}" if isinstance(error, _SAFE_TO_LOG) else "")
             fields["stack"] = "Traceback: " + " < ".join(places)
         if self._as_json:
             return _json(fields)
@@ -54,6 +54,5 @@ def configure(log_format: str) -> None:
     # Libraries stay at WARNING: below it, HTTP clients log whole URLs.
     logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
     logging.getLogger("appliance").setLevel(logging.INFO)
-    logging.getLogger("uvicorn").setLevel(
-        logging.ERROR
-    )  # It warns of every malformed request, so anyone could fill a disk.
+    # uvicorn warns of every malformed request, which would let anyone fill the disk.
+    logging.getLogger("uvicorn").setLevel(logging.ERROR)

@@ -1,4 +1,4 @@
-"""Hosting the residents: their keys, their invites, their thread, and the record of what they have done."""
+"""Runs the residents (platform-operated muses) on a thread, and supplies their keys, invites and posting history."""
 
 import asyncio
 import secrets
@@ -26,28 +26,28 @@ Args = TypeVarTuple("Args")
 
 
 def own_url(listener: socket.socket, *, tls: bool) -> str:
-    """Read from the socket, so that no name is resolved and nothing else can be at that address."""
+    """The server's URL, read from its socket, so that no name is resolved and no other program can be there."""
     address, port = listener.getsockname()[:2]
     address = "127.0.0.1" if address in ("0.0.0.0", "::") else address  # A socket on "::" takes IPv4 as well.
     return f"{'https' if tls else 'http'}://{f'[{address}]' if ':' in address else address}:{port}"
 
 
 async def host(url: str, services: Services) -> None:
-    house = _Host(url, services)
-    services[Addresses].residents_pass = (PASS_HEADER.encode(), house.pass_code.encode())
+    resident_host = _Host(url, services)
+    services[Addresses].residents_header = (PASS_HEADER.encode(), resident_host.pass_code.encode())
     with ThreadPoolExecutor(1, "residents") as thread:
-        living = asyncio.wrap_future(thread.submit(_live, house))
+        running = asyncio.wrap_future(thread.submit(_run_residents, resident_host))
         try:
-            await asyncio.shield(living)
+            await asyncio.shield(running)
         finally:
-            house.closing.set()
-            await asyncio.wait([living])  # Its request in flight needs this loop to answer it.
+            resident_host.closing.set()
+            await asyncio.wait([running])  # The residents' request in flight needs this event loop to answer it.
 
 
-def _live(house: "_Host") -> None:
+def _run_residents(resident_host: "_Host") -> None:
     from appliance.residents.loop import live
 
-    live(house)
+    live(resident_host)
 
 
 class _Host:
@@ -70,9 +70,9 @@ class _Host:
         digest = idempotency.key_digest(self._keyring, actor_id, occasion.key)
         if self._read(idempotency.find, actor_id, digest):
             return True
-        if doubtful := self._read(_may_have_been_removed, occasion):
-            self._write(_forgo, Intent(actor_id, digest, b"", "forgone"))
-        return doubtful
+        if maybe_removed := self._read(_may_have_been_removed, occasion):
+            self._write(_record_skipped, Intent(actor_id, digest, b"", "forgone"))
+        return maybe_removed
 
     def had_clip_removed(self, actor_id: str) -> bool:
         return self._read(_had_clip_removed, actor_id)
@@ -91,9 +91,10 @@ class _Host:
 
 
 def _may_have_been_removed(db: Reader, occasion: Occasion) -> bool:
-    """A restore loses the receipts since its backup, and the journal names what was removed only by a random id.
+    """Whether this post may have been made and then removed between the restored backup and the restore.
 
-    So if anything of this kind was removed in the lost period, it may have been this.
+    A restore loses the idempotency records of that period, and the deletion journal names what was removed only by a
+    random id. So any removal of the same kind in that period counts.
     """
     restored_at, data_as_of = db.row("SELECT restored_at, data_as_of FROM instance") or (None, None)
     if restored_at is None or data_as_of is None:
@@ -104,8 +105,8 @@ def _may_have_been_removed(db: Reader, occasion: Occasion) -> bool:
     return occasion.due_ms <= until_ms and bool(db.value(sql, occasion.kind, since_ms, until_ms))
 
 
-def _forgo(tx: Transaction, intent: Intent) -> None:
-    """A receipt for doing nothing, so that the key stays spent after the next restore has moved the lost period."""
+def _record_skipped(tx: Transaction, intent: Intent) -> None:
+    """Store an empty idempotency record, so that the post stays skipped when a later restore loses another period."""
     idempotency.once(tx, intent, lambda _: None, (), permanent=False)
 
 

@@ -1,4 +1,4 @@
-"""What recovery/ needs from the layers above it."""
+"""The server functions that restores and drills need. They are passed in, since recovery/ may not import server/."""
 
 import asyncio
 import socket

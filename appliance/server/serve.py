@@ -1,4 +1,4 @@
-"""`appliance serve`, from taking the data directory to the last request."""
+"""`appliance serve`: locks the data directory, starts the instance, and serves until SIGINT or SIGTERM."""
 
 import asyncio
 import gc
@@ -32,7 +32,7 @@ from appliance.storage.database import Database
 
 log = logging.getLogger(__name__)
 
-GC_THRESHOLD = 20_000  # Above the objects of the requests in flight, which their reference counts free.
+GC_THRESHOLD = 20_000  # More than the objects of the requests in flight, which reference counting frees anyway.
 
 Announce = Callable[[Settings, bool], None]  # The second argument says whether this is the first run.
 
@@ -42,8 +42,9 @@ def serve(data: DataDir, flags: Values, announce: Announce) -> None:
     logs.configure(settings.log_format)
     startup.check_https(settings)
     if data.database.exists():
-        with data.held():  # Said before a busy port is, since a second start usually has both troubles.
-            startup.warn_of_unsaved(data, flags)
+        # Locked before binding, so that a second start reports the directory in use, not a busy port.
+        with data.held():
+            startup.warn_of_unsaved_flags(data, flags)
     else:
         startup.check_first_run(data, settings)
     certificate = Certificate.of(data, settings)
@@ -58,19 +59,19 @@ def serve(data: DataDir, flags: Values, announce: Announce) -> None:
             startup.create(data, settings, flags)
         data.sweep()
         startup.upgrade(data, settings)
-        uvloop.run(_until_signalled(data, settings, sockets, certificate, lambda: announce(settings, first_run)))
+        uvloop.run(_serve_until_signalled(data, settings, sockets, certificate, lambda: announce(settings, first_run)))
 
 
-async def _until_signalled(
+async def _serve_until_signalled(
     data: DataDir, settings: Settings, sockets: Sockets, certificate: Certificate | None, ready: Callable[[], None]
 ) -> None:
     stop = asyncio.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
         asyncio.get_running_loop().add_signal_handler(number, stop.set)
     async with started(data, settings) as services, AsyncExitStack() as stack:
-        plain = renewal.PlainHttp(settings.origin)
+        redirect_app = renewal.HttpRedirectApp(settings.origin)
         if sockets.http:
-            await stack.enter_async_context(answering(services, plain, sockets.http))
+            await stack.enter_async_context(answering(services, redirect_app, sockets.http))
         if sockets.metrics:
             from appliance.server.http.metrics import Metrics
 
@@ -81,11 +82,11 @@ async def _until_signalled(
         )
         workers = [Worker(services[HelperProcess].supervise)]
         if settings.uses_acme:
-            workers.append(Worker(partial(renewal.keep_current, plain.answers)))
+            workers.append(Worker(partial(renewal.renew_forever, redirect_app.challenge_responses)))
         if settings.residents:
             workers.append(Worker(partial(residents.host, residents.own_url(sockets.main, tls=bool(certificate)))))
         await stack.enter_async_context(jobs.running(services, *workers))
-        gc.freeze()  # What start-up made is never garbage, and looking through it stalls every request in flight.
+        gc.freeze()  # Start-up's objects are never garbage, and scanning them stalls every request in flight.
         gc.set_threshold(GC_THRESHOLD)
         ready()
         await stop.wait()
@@ -94,11 +95,11 @@ async def _until_signalled(
 
 @asynccontextmanager
 async def started(data: DataDir, settings: Settings) -> AsyncIterator[Services]:
-    """An instance that has tried its authority and expired what is due, and so may answer."""
+    """An instance that is ready for requests: it has tried to sync with its authority, and run the start-up sweeps."""
     async with opened(data, settings) as services:
         journal = services[DeletionJournal]
         if entries.claimant(services[Database].reader, counting_unshipped=True) is None:
             await journal.claim("opened")
         async with journal.shipping():
-            await jobs.expire_what_is_due(services)
+            await jobs.run_startup_sweeps(services)
             yield services

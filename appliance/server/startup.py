@@ -21,7 +21,7 @@ log = logging.getLogger(__name__)
 
 
 def check_https(settings: Settings) -> None:
-    """Settings that are each well formed, but that together would serve nobody."""
+    """Refuse HTTPS settings that are each valid, but that cannot work together."""
     if settings.tls_key and not settings.tls_certificate:
         raise BadUsage("The setting tls_key needs tls_certificate too.")
     if settings.http_listen and not settings.uses_tls:
@@ -35,7 +35,7 @@ def check_https(settings: Settings) -> None:
 
 
 def check_first_run(data: DataDir, settings: Settings) -> None:
-    """All that can refuse a first run, before anything has been made."""
+    """Make every check that can refuse a first run, before any file is created."""
     if data.path.is_mount() and settings.authority == f"{data.path}.authority":
         raise BadUsage(f"{data} is a mount point, so the journal has no place beside it; name one with --authority.")
     if not data.is_vacant(allowing=(data.settings, data.keys, data.writer)):
@@ -46,7 +46,7 @@ def check_first_run(data: DataDir, settings: Settings) -> None:
 
 
 def create(data: DataDir, settings: Settings, flags: Values) -> None:
-    """The database comes last, so a first run that is interrupted is simply run again."""
+    """Create a new instance. The database comes last, so that an interrupted first run can simply be run again."""
     store, journal_id = open_store(settings.authority), new_id("journal")
     Authority(store, Keyring.create(data).recovery, journal_id).begin()
     settings_file.save(data, flags | {"authority": settings.authority})
@@ -62,7 +62,7 @@ def upgrade(data: DataDir, settings: Settings) -> None:
         migrations.migrate(data.database)
 
 
-def warn_of_unsaved(data: DataDir, flags: Values) -> None:
+def warn_of_unsaved_flags(data: DataDir, flags: Values) -> None:
     saved = settings_file.complete(data, settings_file.from_file(data))
     for name, value in flags.items():
         if value != getattr(saved, name):

@@ -1,8 +1,11 @@
 """The group commit, through which every change to the live database passes.
 
-Queued functions run on the event loop, in one transaction and each in its own savepoint. Only COMMIT, any SQL
-that they leave for it, and checkpoints go to a thread. Requests that arrive meanwhile form the next batch. Nobody is
-answered before the commit is on disk.
+Queued functions run on the event loop, in one transaction and each in its own savepoint. Only COMMIT, the SQL given to
+`Transaction.before_commit`, and checkpoints run in a thread. Requests that arrive meanwhile form the next batch. No
+caller gets its result before the commit is on disk.
+
+Both alternatives measured slower. Running the functions on a writer thread, which competes with the loop for the GIL,
+gave about four fifths of the write rate. A transaction for each function, and so an fsync for each, gave a fifth.
 """
 
 import asyncio
@@ -30,11 +33,11 @@ First = Callable[[Transaction], object]
 
 log = logging.getLogger(__name__)
 
-BATCH_SECONDS = 0.02  # Longer would starve the sockets.
-LOCK_PATIENCE_SECONDS = 10
+BATCH_SECONDS = 0.02  # A batch blocks the event loop, so a longer one would starve the sockets.
+LOCK_TIMEOUT_SECONDS = 10
 TICK_SECONDS = 0.5
 
-_DISK_TROUBLE = (apsw.FullError, apsw.IOError, apsw.ReadOnlyError, apsw.CantOpenError, apsw.BusyError)
+_STORAGE_ERRORS = (apsw.FullError, apsw.IOError, apsw.ReadOnlyError, apsw.CantOpenError, apsw.BusyError)
 
 
 @dataclass(slots=True)
@@ -76,9 +79,9 @@ class Database:
         self._wake = asyncio.Event()
         self._ticked = False
         self._closing = False
-        self.batch_size = 0.0  # The recent average, which tells how crowded the server is.
+        self.batch_size = 0.0  # A moving average of jobs per commit, which shows how busy the server is.
         self._idle_readers: list[Reader] = []
-        # For the event loop's own quick look-ups. The writer's connection shows uncommitted rows, so never that.
+        # For quick look-ups on the event loop. They must not use the write connection, which shows uncommitted rows.
         self.reader = self._new_reader()
 
     @classmethod
@@ -103,7 +106,7 @@ class Database:
         return self._enqueue(first, _in_savepoint, (work, args))
 
     def read_after(self, first: First, work: Callable[[Reader, *Args], T], *args: *Args) -> asyncio.Future[T]:
-        """The same for `work` that changes nothing, and so needs no savepoint."""
+        """Like `write`, for `work` that changes nothing and so needs no savepoint."""
         return self._enqueue(first, work, args)
 
     def _enqueue(self, first: First | None, work: Callable[..., T], args: tuple[Any, ...]) -> asyncio.Future[T]:
@@ -129,11 +132,11 @@ class Database:
         return await asyncio.to_thread(run)
 
     def scrub_soon(self) -> None:
-        """Deleted rows stay in the WAL until it is truncated. Keep trying until it is."""
+        """Have the WAL truncated, retrying at each tick until it is. Deleted rows stay in it until then."""
         self._wal.holds_deleted_rows = True
 
     async def scrub(self) -> bool:
-        """Try that now. False means that a reader is in the way."""
+        """Try to truncate the WAL now. Returns False if a reader prevents it."""
         self.scrub_soon()
         future: asyncio.Future[bool] = self._loop.create_future()
         self._scrubs.append(future)
@@ -174,12 +177,12 @@ class Database:
                 batch.append(self._queue.popleft())
                 done += self._run(batch[-1])
             self.batch_size += (len(batch) - self.batch_size) / 8
-            script = ";".join([*(sql for tx in done for sql in tx.closing_sql), "COMMIT"])
+            script = ";".join([*(sql for tx in done for sql in tx.before_commit_sql), "COMMIT"])
             await self._thread.run(partial(self._connection.execute, script))
         except apsw.Error as error:
             if not batch:
                 batch, self._queue = list(self._queue), deque()
-            self._abandon(batch, error)
+            self._fail_batch(batch, error)
             done.clear()
         for tx in done:
             for callback in tx.callbacks:
@@ -193,8 +196,8 @@ class Database:
                 job.future.set_exception(job.error)
 
     async def _begin(self) -> None:
-        """Wait, without blocking, for a command that is writing from another process."""
-        deadline = time.monotonic() + LOCK_PATIENCE_SECONDS
+        """Begin a transaction. If another process, such as a command, is writing, wait without blocking the loop."""
+        deadline = time.monotonic() + LOCK_TIMEOUT_SECONDS
         while True:
             try:
                 self._connection.execute("BEGIN IMMEDIATE")
@@ -205,7 +208,7 @@ class Database:
                 await asyncio.sleep(0.002)
 
     def _run(self, job: _Job) -> list[Transaction]:
-        """Its transaction, unless it failed."""
+        """Run one job. Returns a list of its Transaction, or an empty list if the job raised."""
         tx = Transaction(self._connection, self._services)
         try:
             if job.first:
@@ -213,13 +216,13 @@ class Database:
             job.result = job.work(tx, *job.args)
         except Exception as error:
             # A full disk can roll back the whole transaction, and with it the jobs that ran before this one.
-            if isinstance(error, _DISK_TROUBLE) or not self._connection.in_transaction:
+            if isinstance(error, _STORAGE_ERRORS) or not self._connection.in_transaction:
                 raise apsw.Error(str(error)) from error
             job.error = error
             return []
         return [tx]
 
-    def _abandon(self, batch: list[_Job], error: apsw.Error) -> None:
+    def _fail_batch(self, batch: list[_Job], error: apsw.Error) -> None:
         log.error("The database refused a write: %s", error)
         if self._connection.in_transaction:
             self._connection.execute("ROLLBACK")

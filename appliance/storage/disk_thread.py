@@ -1,6 +1,6 @@
-"""A thread that does one thing at a time for the event loop.
+"""A thread that runs blocking calls for the event loop, one at a time.
 
-`run_in_executor` would do, but under load its two futures and their locks cost the loop as much as a request does.
+`run_in_executor` would work, but under load its two futures and their locks cost the loop as much as a request does.
 """
 
 import asyncio
@@ -17,7 +17,7 @@ class DiskThread:
         self._thread.start()
 
     def run(self, work: Callable[[], object]) -> asyncio.Future[None]:
-        """The future must not be cancelled."""
+        """Queue `work`. The returned future must not be cancelled."""
         done: asyncio.Future[None] = self._loop.create_future()
         self._work.put((work, done))
         return done

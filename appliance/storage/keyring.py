@@ -71,11 +71,12 @@ class Keyring:
         return cls(data)
 
     def derive(self, *purpose: str) -> bytes:
-        """A key for one purpose, from the continuity master."""
+        """Derive a key for one purpose from the secret in continuity.key."""
         return derive(self._continuity_master, *purpose)
 
     @cached_property
     def receipts(self) -> bytes:
+        """The HMAC key for idempotency records. Session digests, private burn-log subjects and others share it."""
         return self.derive("receipts")
 
 

@@ -22,7 +22,7 @@ def current_version() -> int:
 
 
 def create(path: Path, journal_id: str) -> None:
-    """The file appears whole or not at all, since its presence is what marks a first run as finished."""
+    """Write a new database atomically, since the file's presence is what marks a first run as finished."""
     with closing(apsw.Connection(":memory:")) as connection:
         connection.execute(package_files(__package__).joinpath("schema.sql").read_text(encoding="utf-8"))
         connection.execute(
@@ -34,7 +34,7 @@ def create(path: Path, journal_id: str) -> None:
 
 
 def is_outdated(path: Path) -> bool:
-    """Refuses a file that this release cannot bring up to date."""
+    """Whether the database needs migrating. Raises Failure for a file that this release cannot use."""
     try:
         with closing(connect(path)) as connection:
             application_id, version = connection.pragma("application_id"), connection.pragma("user_version")
@@ -51,7 +51,7 @@ def is_outdated(path: Path) -> bool:
 
 
 def migrate(path: Path) -> None:
-    """All the missing steps in one transaction, so that a failure leaves a file that the older release still opens."""
+    """Run all missing steps in one transaction, so that a failure leaves a file that the older release still opens."""
     with closing(connect(path)) as connection:
         connection.pragma("foreign_keys", False)  # A step may rebuild a table; the keys are checked at the end.
         try:

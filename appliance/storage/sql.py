@@ -1,7 +1,10 @@
-"""Connections, and the two views of one that rules are written against: Reader and Transaction.
+"""SQLite connections, and the two wrappers that queries go through: Reader and Transaction.
 
-Inside a process that has the live database open, only apsw may open that file. Any other open and close, even a
-plain `open()`, drops the process's POSIX locks, and committed rows can be lost.
+A "rule", throughout the code, is a plain synchronous function whose first argument is one of these wrappers.
+
+Inside a process that has the live database open, only apsw may open that file. Closing any other descriptor of it drops
+all of the process's POSIX locks on it. When tried, using aiosqlite, sqlite-utils or a plain `open()` on the live file
+from the server's process lost committed rows.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -40,7 +43,7 @@ def json_list(values: Iterable[int | str]) -> str:
 
 
 class Reader:
-    """Queries. Each runs to its end before returning, so that no forgotten cursor pins the WAL."""
+    """Runs queries. Each is read to its end before returning, so that no open cursor blocks a WAL checkpoint."""
 
     def __init__(self, connection: apsw.Connection, services: Services) -> None:
         self.connection = connection
@@ -87,7 +90,7 @@ class Reader:
 
     @contextmanager
     def snapshot(self) -> Iterator[None]:
-        """Several queries that see one moment of a read-only connection."""
+        """A read transaction, so that several queries on a read-only connection see the same data."""
         self.connection.execute("BEGIN")
         try:
             yield
@@ -96,13 +99,13 @@ class Reader:
 
 
 class Transaction(Reader):
-    """One queued function's share of a group commit. Its changes stand or fall together."""
+    """One queued function's part of a group commit. Its changes are committed or rolled back together."""
 
     def __init__(self, connection: apsw.Connection, services: Services) -> None:
         super().__init__(connection, services)
         self.now_ms = now_ms()
         self.callbacks: list[Callable[[], object]] = []
-        self.closing_sql: list[str] = []
+        self.before_commit_sql: list[str] = []
 
     @property
     def now(self) -> str:
@@ -119,7 +122,7 @@ class Transaction(Reader):
 
     def before_commit(self, sql: str) -> None:
         """Run this last in the transaction, and off the event loop. Should it fail, the whole batch does."""
-        self.closing_sql.append(sql)
+        self.before_commit_sql.append(sql)
 
     def after_commit(self, callback: Callable[[], object]) -> None:
         """Call this on the event loop once the changes are durable, and never if they are rolled back."""

@@ -1,3 +1,5 @@
+"""`appliance authority`: claiming and moving the deletion journal."""
+
 import asyncio
 import logging
 
@@ -23,7 +25,7 @@ def claim(data: DataDir, as_json: bool) -> None:
     """
     from appliance.ops.claim import claim_journal
 
-    logging.disable(logging.WARNING)  # Catching up would warn of the very claim that this one replaces.
+    logging.disable(logging.WARNING)  # Syncing would warn about the other copy's claim, which this replaces.
     try:
         line = asyncio.run(claim_journal(data))
     finally:

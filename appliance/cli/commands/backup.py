@@ -1,3 +1,5 @@
+"""`appliance backup`: writes one archive."""
+
 import click
 
 from appliance.cli import options, progress

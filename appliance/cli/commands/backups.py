@@ -1,3 +1,5 @@
+"""`appliance backups`: lists the archives."""
+
 import click
 
 from appliance.cli import options

@@ -1,3 +1,5 @@
+"""`appliance completion`: prints a shell completion script."""
+
 import click
 from click.shell_completion import get_completion_class
 

@@ -1,3 +1,5 @@
+"""`appliance config`: shows and saves settings."""
+
 from pathlib import Path
 
 import click

@@ -1,9 +1,11 @@
+"""`appliance doctor`: prints the result of the checks in ops/doctor.py."""
+
 import sys
 
 import click
 
 from appliance.cli import options
-from appliance.cli.commands.status import advise, describe
+from appliance.cli.commands.status import describe, describe_findings
 from appliance.cli.output import report
 from appliance.config.datadir import DataDir
 
@@ -21,5 +23,5 @@ def command(data: DataDir, as_json: bool) -> None:
     found = diagnose(data)
     lines = describe(found.status) if found.status else [f"{'Version':<13}{found.version}"]
     working = f"{'Libraries':<13}{sum(one.ok for one in found.libraries)} of {len(found.libraries)} work"
-    report(as_json, found, *lines, working, "", *advise(found.findings))
+    report(as_json, found, *lines, working, "", *describe_findings(found.findings))
     sys.exit(0 if found.ok else 1)

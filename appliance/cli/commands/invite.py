@@ -1,3 +1,5 @@
+"""`appliance invite`: creates, lists and revokes invites."""
+
 import asyncio
 from collections.abc import Callable
 from typing import TypeVar
@@ -30,7 +32,7 @@ def create(uses: int, days: int, data: DataDir, as_json: bool) -> None:
     """Make an invite. Its code is shown only now."""
     from appliance.identity import invites
 
-    invite = _apply(data, lambda tx: invites.mint(tx, uses, days))
+    invite = _run_rule(data, lambda tx: invites.mint(tx, uses, days))
     settings = settings_file.load(data)
     if settings.registration == "closed":
         warn("Registration is closed, even to invites. To honour them: appliance config set registration invite")
@@ -50,7 +52,7 @@ def list_(data: DataDir, as_json: bool) -> None:
     """List the invites that still work."""
     from appliance.identity import invites
 
-    items = _apply(data, invites.outstanding)
+    items = _run_rule(data, invites.outstanding)
     lines = [f"{invite.id}  {counted(invite.uses_left, 'use')} left, until {invite.expires_at}" for invite in items]
     report(as_json, {"items": items}, *lines or ["No invites are outstanding."])
 
@@ -62,11 +64,11 @@ def revoke(invite: str, data: DataDir) -> None:
     """Stop an invite from working. Those who joined with it stay."""
     from appliance.identity import invites
 
-    _apply(data, lambda tx: invites.revoke(tx, invite))
+    _run_rule(data, lambda tx: invites.revoke(tx, invite))
     click.echo("Revoked.")
 
 
-def _apply(data: DataDir, rule: Callable[[Transaction], T]) -> T:
+def _run_rule(data: DataDir, rule: Callable[[Transaction], T]) -> T:
     from appliance.server.instance import opened_for_command
 
     async def run() -> T:

@@ -1,3 +1,5 @@
+"""`appliance moderate`: the operator's commands for reports, removals and suspensions."""
+
 import asyncio
 import textwrap
 from collections.abc import Awaitable, Callable
@@ -38,7 +40,7 @@ def _run(data: DataDir, work: "Callable[[Database, DeletionJournal], Awaitable[T
 
 
 def _described(item: "Report") -> str:
-    """Every line of a muse's text is indented behind a bar, so that it cannot pass for one of ours."""
+    """Format a report. A muse's text is indented behind a bar, so that it cannot pass for the command's output."""
 
     def quoted(text: str) -> str:
         return textwrap.indent(text if len(text) <= 2_000 else f"{text[:2_000]}…", "    | ", lambda _: True)
@@ -100,10 +102,10 @@ def remove(first: str, target_id: str | None, data: DataDir, as_json: bool) -> N
 
     async def work(db: "Database", journal: "DeletionJournal") -> Deleted:
         if target_id:
-            erased = await db.write(actions.remove, first, target_id)
+            entry_id = await db.write(actions.remove, first, target_id)
         else:
-            erased = await db.write(actions.remove_reported, first)
-        return Deleted(await journal.line_within(erased, 5))
+            entry_id = await db.write(actions.remove_reported, first)
+        return Deleted(await journal.line_within(entry_id, 5))
 
     deleted = _run(data, work)
     receipt = f"burn-log line {deleted.receipt.seq}" if deleted.receipt else "its receipt waits for the authority"

@@ -1,3 +1,5 @@
+"""`appliance offsite`: moves the deletion journal and the archives off the data's disk."""
+
 import os
 
 import click

@@ -1,3 +1,5 @@
+"""`appliance recovery-kit`: prints what an operator needs to keep for a restore."""
+
 import click
 
 from appliance.cli import options

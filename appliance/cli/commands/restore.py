@@ -1,3 +1,5 @@
+"""`appliance restore`: rebuilds a data directory from an archive and the deletion journal."""
+
 import shlex
 from pathlib import Path
 

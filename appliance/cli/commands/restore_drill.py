@@ -1,3 +1,5 @@
+"""`appliance restore-drill`: rehearses a restore on copies."""
+
 from pathlib import Path
 
 import click

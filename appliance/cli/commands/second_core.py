@@ -1,3 +1,5 @@
+"""The hidden entry point of the helper process (api/helper_process.py), and the functions that it may run."""
+
 import click
 
 from appliance.api.helper_process import serve

@@ -1,3 +1,5 @@
+"""`appliance serve`: its flags, and the message printed once the server is ready."""
+
 from functools import partial
 from urllib.parse import urlsplit
 

@@ -1,3 +1,5 @@
+"""`appliance status`: prints the instance's health. `appliance doctor` shares the formatting."""
+
 from typing import TYPE_CHECKING
 
 import click
@@ -25,7 +27,7 @@ def command(data: DataDir, as_json: bool) -> None:
     from appliance.ops.status import status_of
 
     status = status_of(data)
-    report(as_json, status, *describe(status), "", *advise(status.findings))
+    report(as_json, status, *describe(status), "", *describe_findings(status.findings))
 
 
 def describe(status: "Status") -> list[str]:
@@ -49,7 +51,7 @@ def describe(status: "Status") -> list[str]:
     return [f"{name:<13}{value}" for name, value in rows.items()]
 
 
-def advise(findings: list["Finding"]) -> list[str]:
+def describe_findings(findings: list["Finding"]) -> list[str]:
     return [f"{one.level.upper()}  {one.detail}\n         {one.fix}" for one in findings] or [
         "Nothing needs attention."
     ]

@@ -1,3 +1,5 @@
+"""`appliance systemd-unit`: prints a unit file, and warns if its user does not own the data."""
+
 import pwd
 
 import click

@@ -1,4 +1,4 @@
-"""Whose request this is, for the limits that go by address."""
+"""Finding a request's client address, for the per-address limits."""
 
 import logging
 from functools import lru_cache
@@ -20,7 +20,7 @@ class Addresses:
     def __init__(self, settings: Settings) -> None:
         self._proxies = [ip_network(text) for text in settings.trusted_proxies.split(",") if text]
         self._warned = False
-        self.residents_pass: tuple[bytes, bytes] | None = None  # A header that only this process knows.
+        self.residents_header: tuple[bytes, bytes] | None = None  # A secret header that marks the residents' requests.
         self.peer = lru_cache(4096)(self._peer)
 
     def _peer(self, host: str) -> Peer:
@@ -31,8 +31,8 @@ class Addresses:
         return Peer(str(address), any(ip in network for network in self._proxies), ip.is_private)
 
     def of(self, scope: Any) -> str:
-        """X-Forwarded-For is read from the right, and only as far as our own proxies wrote it."""
-        if self.residents_pass and self.residents_pass in scope["headers"]:
+        """The client's address. X-Forwarded-For is read from the right, only as far as trusted proxies wrote it."""
+        if self.residents_header and self.residents_header in scope["headers"]:
             return "residents"  # They share an address with muses on this machine, and must not share their limits.
         peer = self.peer(scope["client"][0])
         if not peer.is_proxy and (self._warned or not peer.is_private):

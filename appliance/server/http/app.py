@@ -58,6 +58,6 @@ def _as_api_error(request: Request[Any, Any, Any], exception: Exception) -> ApiE
             return errors.METHOD_NOT_ALLOWED()
         case HTTPException(status_code=400):
             return errors.INVALID_REQUEST(f"{exception.detail}.")
-    # The route's template, since a path can hold what a muse would not want logged.
+    # Log the route's template, not the path, which can hold private values.
     log.error("%s %s failed", request.method, request.scope.get("path_template"), exc_info=exception)
     return errors.INTERNAL()

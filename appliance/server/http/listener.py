@@ -1,6 +1,9 @@
 """Accepting connections and handing them to uvicorn.
 
-They are accepted here so that each is counted before its TLS handshake, and gets the certificate of the moment.
+They are accepted here, not by uvicorn, so that each is counted before its TLS handshake and gets the current
+certificate.
+
+Granian was measured as an alternative to uvicorn, and was no faster on signed routes.
 """
 
 import asyncio
@@ -23,9 +26,9 @@ from appliance.services import Services
 
 TOO_MANY_CONNECTIONS = Problem(503, "too_many_connections", "Too many connections are open. Reuse one, or retry.")
 
-ACCEPTS_PER_TURN = 64  # Of the event loop, whose turns are long under load.
+ACCEPTS_PER_ITERATION = 64  # Many at once, because each iteration of the event loop is long under load.
 DRAIN_SECONDS = 10
-UNREAD_SECONDS = 60
+STALLED_CLIENT_SECONDS = 60
 
 Tls = Callable[[], ssl.SSLContext | None]  # None while there is no certificate yet.
 
@@ -55,33 +58,33 @@ class _Acceptor:
         self._tls = tls
         self._open: Counter[str] = Counter()
         self._total = 0
-        self._visits: set[asyncio.Task[None]] = set()
+        self._tasks: set[asyncio.Task[None]] = set()
 
     async def accept(self, listener: socket.socket) -> None:
         listener.setblocking(False)
         while True:
             try:
                 self._admit(*await asyncio.get_running_loop().sock_accept(listener))
-                for _ in range(ACCEPTS_PER_TURN):
+                for _ in range(ACCEPTS_PER_ITERATION):
                     self._admit(*listener.accept())
             except (BlockingIOError, ConnectionAbortedError):
                 pass
-            except OSError:  # Descriptors ran out, and will come back.
+            except OSError:  # Out of file descriptors; wait for connections to close.
                 await asyncio.sleep(0.1)
 
     def _admit(self, connection: socket.socket, address: Any) -> None:
         connection.setblocking(False)
         peer = self._addresses.peer(address[0])
-        if not self._has_room(peer):
-            self._turn_away(connection)
+        if not self._is_within_limits(peer):
+            self._refuse(connection)
             return
         self._count(peer, +1)
-        visit = asyncio.create_task(self._visit(connection, address[0]))
-        self._visits.add(visit)
-        visit.add_done_callback(self._visits.discard)
-        visit.add_done_callback(lambda _: self._count(peer, -1))
+        task = asyncio.create_task(self._serve_connection(connection, address[0]))
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+        task.add_done_callback(lambda _: self._count(peer, -1))
 
-    def _has_room(self, peer: Peer) -> bool:
+    def _is_within_limits(self, peer: Peer) -> bool:
         exempt = peer.is_proxy or not self._settings.rate_limits
         return self._total < self._settings.max_connections and (
             exempt or self._open[peer.address] < self._settings.max_connections_per_address
@@ -94,14 +97,15 @@ class _Acceptor:
         if not self._open[peer.address]:
             del self._open[peer.address]
 
-    def _turn_away(self, connection: socket.socket) -> None:
+    def _refuse(self, connection: socket.socket) -> None:
         self._counters.connections_refused += 1
         with connection, suppress(OSError):
             if not self._tls:
                 connection.send(raw_error_response(TOO_MANY_CONNECTIONS()))
-                connection.recv(65536)  # Closing with the request unread would reset the connection, answer and all.
+                # Closing with the request unread would reset the connection and lose the response.
+                connection.recv(65536)
 
-    async def _visit(self, connection: socket.socket, host: str) -> None:
+    async def _serve_connection(self, connection: socket.socket, host: str) -> None:
         options: dict[str, Any] = {}
         if self._tls:
             options = {"ssl": self._tls(), "ssl_handshake_timeout": self._settings.header_seconds}
@@ -110,11 +114,11 @@ class _Acceptor:
                 return
         closed = asyncio.Event()
         protocol = Protocol(self._server.config, self._server.server_state, {})
-        protocol.patience, protocol.on_close, protocol.host = self._settings.header_seconds, closed.set, host
-        with suppress(OSError):  # A failed handshake is the client's affair, and the internet is full of them.
+        protocol.header_seconds, protocol.on_close, protocol.host = self._settings.header_seconds, closed.set, host
+        with suppress(OSError):  # Failed handshakes are routine on the internet, and not the server's fault.
             connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             if hasattr(socket, "TCP_USER_TIMEOUT"):  # Linux drops a client that has stopped reading its answer.
-                connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, UNREAD_SECONDS * 1000)
+                connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, STALLED_CLIENT_SECONDS * 1000)
             await asyncio.get_running_loop().connect_accepted_socket(lambda: protocol, connection, **options)
             await closed.wait()
 

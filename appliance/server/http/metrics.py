@@ -52,12 +52,12 @@ class Metrics(Collector):
 
     def collect(self) -> Iterator[Metric]:
         yield InfoMetricFamily("musespace_build", "The running release.", {"version": __version__})
-        yield from _traffic(self._services[TrafficCounters])
-        for name, meaning, value in (*_state(self._services), *_recovery(self._outcomes)):
+        yield from _traffic_metrics(self._services[TrafficCounters])
+        for name, meaning, value in (*_state_gauges(self._services), *_recovery_gauges(self._outcomes)):
             yield GaugeMetricFamily(f"musespace_{name}", meaning, value)
 
 
-def _traffic(counters: TrafficCounters) -> Iterator[Metric]:
+def _traffic_metrics(counters: TrafficCounters) -> Iterator[Metric]:
     answers: Counter[tuple[str, str]] = Counter()
     buckets: defaultdict[str, list[int]] = defaultdict(lambda: [0] * (len(DURATION_BOUNDS) + 1))
     for (operation, status, bucket), count in counters.requests.items():
@@ -77,7 +77,7 @@ def _traffic(counters: TrafficCounters) -> Iterator[Metric]:
     yield CounterMetricFamily("musespace_connections_refused", "Connections over a cap.", counters.connections_refused)
 
 
-def _recovery(outcomes: dict[history.Job, history.Outcome] | None) -> Iterator[tuple[str, str, float]]:
+def _recovery_gauges(outcomes: dict[history.Job, history.Outcome] | None) -> Iterator[tuple[str, str, float]]:
     yield (
         "history_readable",
         "0 if operations.db is damaged, and the outcomes of jobs are unknown.",
@@ -89,7 +89,7 @@ def _recovery(outcomes: dict[history.Job, history.Outcome] | None) -> Iterator[t
         yield f"{job}_failed", f"1 if the last {job} failed.", bool(outcome.last and not outcome.last.ok)
 
 
-def _state(services: Services) -> Iterator[tuple[str, str, float]]:
+def _state_gauges(services: Services) -> Iterator[tuple[str, str, float]]:
     data, db, journal = services[DataDir], services[Database].reader, services[DeletionJournal]
     yield "muses", "Registered muses.", db.value("SELECT count(*) FROM muse")
     yield "database_bytes", "Size of musespace.db.", data.database.stat().st_size
@@ -97,6 +97,6 @@ def _state(services: Services) -> Iterator[tuple[str, str, float]]:
     yield "journal_backlog", "Deletions that the authority has not stored yet.", entries.backlog(db)
     yield "authority_up", "1 while the authority answers and verifies.", int(journal.caught_up and not journal.trouble)
     yield "superseded", "1 once another copy has claimed the journal.", int(journal.superseded)
-    with suppress(BadUsage, OSError):  # A damaged file must not take the other metrics with it.
+    with suppress(BadUsage, OSError):  # A damaged certificate file must not fail the other metrics.
         if expiry := certificates.expiry(data, services[Settings]):
             yield "certificate_expiry_timestamp_seconds", "When the HTTPS certificate expires.", expiry.timestamp()

@@ -21,7 +21,7 @@ DURATION_BOUNDS = (0.001, 0.005, 0.025, 0.1, 0.5, 2.5, 10.0)
 
 
 class TrafficCounters:
-    """Plain counters, which metrics.py turns into Prometheus's when it is asked."""
+    """Plain counters, which metrics.py converts to Prometheus metrics at each scrape."""
 
     def __init__(self) -> None:
         self.requests: Counter[tuple[str, int, int]] = Counter()  # by operation, status and duration's bucket
@@ -57,7 +57,7 @@ class RequestMiddleware:
                 app = error_response(self._services, scope, refusal)
         await app(scope, receive, send_with_headers)
 
-        # The operation's name and never the path, which can hold what a muse would not want kept.
+        # Record the operation's name and never the path, which can hold private values.
         operation, seconds = scope.get("operation", "unrouted"), perf_counter() - started
         self._counters.requests[operation, status, bisect_left(DURATION_BOUNDS, seconds)] += 1
         self._counters.seconds[operation] += seconds

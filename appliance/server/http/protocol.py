@@ -1,4 +1,4 @@
-"""uvicorn's HTTP protocol, with what signed requests need from it and the caps that it lacks."""
+"""uvicorn's HTTP protocol, extended with the raw request target for signatures, header size limits and timeouts."""
 
 import asyncio
 import math
@@ -17,7 +17,7 @@ TOO_SLOW = Problem(408, "request_timeout", "The request arrived too slowly. Send
 
 HEADER_LIMIT = 32 * 1024
 IDLE_SECONDS = 30
-SLOWEST_BODY = 8 * 1024  # bytes a second, on average
+MIN_BODY_BYTES_PER_SECOND = 8 * 1024  # Averaged over the whole body.
 
 _CONTROLS = bytes([*range(32), 127])
 
@@ -56,9 +56,9 @@ class _Cycle(RequestResponseCycle):
 
 
 class Protocol(HttpToolsProtocol):
-    """Deadlines are numbers that `check_deadline` looks at now and then, since a timer per request costs too much."""
+    """One HTTP connection. Its deadline is polled by `check_deadline`, since a timer per request costs too much."""
 
-    patience: float  # Seconds for a request's headers, and as many again for its body to get going.
+    header_seconds: float  # Time allowed for a request's headers, and as much again for its body to start.
     on_close: Callable[[], None]
     host: str
 
@@ -67,7 +67,7 @@ class Protocol(HttpToolsProtocol):
         self.client = (self.host, 0)  # From accept(), since a socket that was reset no longer knows its peer.
         self._in_message = False
         self._framing_bytes = 0
-        self._due = time.monotonic() + self.patience
+        self._deadline = time.monotonic() + self.header_seconds
 
     def connection_lost(self, exc: Exception | None) -> None:
         super().connection_lost(exc)
@@ -83,29 +83,29 @@ class Protocol(HttpToolsProtocol):
     def on_message_begin(self) -> None:
         super().on_message_begin()
         self._in_message, self._framing_bytes = True, 0
-        self._due = time.monotonic() + self.patience
+        self._deadline = time.monotonic() + self.header_seconds
 
     def on_headers_complete(self) -> None:
         if len(self.url) + len(b"".join(map(b"".join, self.headers))) > HEADER_LIMIT:
             self.refuse(HEADERS_TOO_LARGE(limit=HEADER_LIMIT))
             raise ValueError("This stops the parser.")
-        self._due += self.patience
+        self._deadline += self.header_seconds
         # A signature covers the target as sent. ASGI splits it, and loses a bare trailing "?".
         self.scope["raw_target"] = self.url  # type: ignore[typeddict-unknown-key]
-        self.headers = []  # Trailers go here from now on, where they cannot pass for headers.
+        self.headers = []  # uvicorn appends trailers to this list. A fresh one keeps them out of the request's headers.
         super().on_headers_complete()
         if self.scope["method"] != "HEAD" and not self.expect_100_continue:
             self.cycle.__class__ = _Cycle
 
     def on_body(self, body: bytes) -> None:
         self._framing_bytes = 0
-        if not self.cycle.response_complete:  # The rest of a refused body earns no time.
-            self._due += len(body) / SLOWEST_BODY
+        if not self.cycle.response_complete:  # The rest of a refused body does not extend the deadline.
+            self._deadline += len(body) / MIN_BODY_BYTES_PER_SECOND
         super().on_body(body)
 
     def on_message_complete(self) -> None:
         self._in_message = False
-        self._due = time.monotonic() + IDLE_SECONDS if self.cycle.response_complete else math.inf
+        self._deadline = time.monotonic() + IDLE_SECONDS if self.cycle.response_complete else math.inf
         super().on_message_complete()
 
     def on_response_complete(self) -> None:
@@ -114,13 +114,13 @@ class Protocol(HttpToolsProtocol):
         elif not self.transport.is_closing():
             self.flow.resume_reading()
             if not self._in_message:
-                self._due = time.monotonic() + IDLE_SECONDS
+                self._deadline = time.monotonic() + IDLE_SECONDS
 
     def check_deadline(self, now: float) -> None:
         answering = self.cycle is not None and not self.cycle.response_complete
         if self.pipeline or (answering and not self.cycle.more_body):
-            self._due = max(self._due, now + self.patience)  # It is we who keep the client waiting.
-        elif now > self._due:
+            self._deadline = max(self._deadline, now + self.header_seconds)  # The client is waiting for the server.
+        elif now > self._deadline:
             if self._in_message and not (self.cycle and self.cycle.scope is self.scope and self.cycle.response_started):
                 self.refuse(TOO_SLOW())
             self.transport.close()
@@ -135,7 +135,7 @@ class Protocol(HttpToolsProtocol):
 
 
 def raw_error_response(error: ApiError) -> bytes:
-    """A whole answer, for a connection that is about to be closed."""
+    """The bytes of a complete HTTP error response, for a connection that is about to be closed."""
     body = msgspec.json.encode(error.body)
     retry = f"retry-after: {error.retry_after}\r\n" if error.status in (429, 503) else ""
     head = (

@@ -36,12 +36,12 @@ def bind_all(settings: Settings, stack: ExitStack) -> Sockets:
         listen = getattr(settings, name)
         return stack.enter_context(bind(listen, f"the setting {name}")) if listen else None
 
-    _allow_descriptors(settings.max_connections + 1024)
+    _raise_open_file_limit(settings.max_connections + 1024)
     return Sockets(stack.enter_context(bind(settings.listen)), optional("http_listen"), optional("metrics_listen"))
 
 
-def _allow_descriptors(wanted: int) -> None:
-    """The usual soft limit, 1,024 or 256, would let connections use up what the database needs."""
+def _raise_open_file_limit(wanted: int) -> None:
+    """The usual soft limit, 1,024 or 256, would let connections use up the descriptors that the database needs."""
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     if soft != resource.RLIM_INFINITY and soft < wanted:
         with suppress(ValueError, OSError):  # macOS has a ceiling below its hard limit.

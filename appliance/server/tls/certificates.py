@@ -18,8 +18,8 @@ log = logging.getLogger(__name__)
 
 
 def chain_file(data: DataDir, settings: Settings) -> Path | None:
-    """None where this server does not speak HTTPS itself."""
-    if settings.uses_acme:  # A folder for each issuer, so that a staging certificate never outstays the staging.
+    """The path of the certificate chain, or None if this server does not serve HTTPS itself."""
+    if settings.uses_acme:  # One folder per issuer, so that a staging certificate is not served after a switch.
         return data.path / "tls" / str(urlsplit(settings.acme_directory).hostname) / f"{settings.domain}.pem"
     return Path(settings.tls_certificate) if settings.tls_certificate else None
 
@@ -34,18 +34,18 @@ def leaf(chain: Path) -> "x509.Certificate":
 
 
 def expiry(data: DataDir, settings: Settings) -> datetime | None:
-    """None if there is no certificate, or none yet. A file that holds something else is BadUsage."""
+    """When the certificate expires, or None if there is none. Raises BadUsage if the file holds something else."""
     chain = chain_file(data, settings)
     return leaf(chain).not_valid_after_utc if chain and chain.exists() else None
 
 
 class Certificate:
-    """Follows its files, so that a renewal, by ACME or by the operator's own tool, needs no restart."""
+    """Reloads its files when they change, so that a renewal, by ACME or by the operator's tool, needs no restart."""
 
     def __init__(self, chain: Path, key: Path) -> None:
         self._chain, self._key = chain, key
         self._context: ssl.SSLContext | None = None
-        self._seen = self._stamp()
+        self._loaded_stamp = self._file_stamp()
 
     @classmethod
     def of(cls, data: DataDir, settings: Settings) -> "Certificate | None":
@@ -60,15 +60,15 @@ class Certificate:
         return certificate
 
     def context(self) -> ssl.SSLContext | None:
-        if (stamp := self._stamp()) != self._seen:
-            self._seen = stamp
+        if (stamp := self._file_stamp()) != self._loaded_stamp:
+            self._loaded_stamp = stamp
             try:
                 self._load()
             except BadUsage as error:  # Perhaps only one of the two files has been replaced so far.
                 log.warning("Keeping the earlier certificate. %s", error)
         return self._context
 
-    def _stamp(self) -> object:
+    def _file_stamp(self) -> object:
         try:
             return [
                 (found.st_ino, found.st_ctime_ns, found.st_size) for found in map(Path.stat, (self._chain, self._key))

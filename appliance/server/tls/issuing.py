@@ -1,4 +1,4 @@
-"""One conversation with an ACME certificate authority (RFC 8555), by the HTTP-01 challenge. It blocks."""
+"""Getting a certificate from an ACME certificate authority (RFC 8555), by the HTTP-01 challenge. The calls block."""
 
 from pathlib import Path
 
@@ -14,31 +14,34 @@ from appliance.config.settings import Settings
 from appliance.protocol.errors import Failure
 
 
-def issue(settings: Settings, chain: Path, answers: dict[str, str]) -> None:
-    """Put a new key and its chain in the one file `chain`. Meanwhile `answers` holds what port 80 must say, by path."""
+def issue(settings: Settings, chain: Path, challenge_responses: dict[str, str]) -> None:
+    """Write a new key and its certificate chain to the one file `chain`.
+
+    While this runs, `challenge_responses` maps each challenge's path to the body that port 80 must serve for it.
+    """
     key = _new_key()
     try:
         files.make_folder(chain.parent)
-        acme = _signed_in(settings, chain.with_name("account.key"))
+        acme = _acme_client(settings, chain.with_name("account.key"))
         order = acme.new_order(crypto_util.make_csr(key, [settings.domain]))
         for authorization in order.authorizations:
             if authorization.body.status != messages.STATUS_VALID:
-                _answer(acme, authorization.body, answers)
+                _answer_challenge(acme, authorization.body, challenge_responses)
         files.write(chain, key + acme.poll_and_finalize(order).fullchain_pem.encode(), replace=True)
     except errors.ValidationError as error:
-        said = [
-            str(tried.error.detail)
+        details = [
+            str(challenge.error.detail)
             for failed in error.failed_authzrs
-            for tried in failed.body.challenges
-            if tried.error
+            for challenge in failed.body.challenges
+            if challenge.error
         ]
-        raise Failure(f"check that its DNS points here and that port 80 is open ({'; '.join(said)})") from None
+        raise Failure(f"check that its DNS points here and that port 80 is open ({'; '.join(details)})") from None
     except errors.IssuanceError as error:
         raise Failure(str(error.error)) from None
     except (errors.Error, JoseError, OSError, ValueError) as error:
         raise Failure(f"{settings.acme_directory}: {str(error) or type(error).__name__}") from None
     finally:
-        answers.clear()
+        challenge_responses.clear()
 
 
 def _new_key() -> bytes:
@@ -47,7 +50,7 @@ def _new_key() -> bytes:
     )
 
 
-def _signed_in(settings: Settings, account_key: Path) -> client.ClientV2:
+def _acme_client(settings: Settings, account_key: Path) -> client.ClientV2:
     if not account_key.exists():
         files.write(account_key, _new_key(), replace=False)
     network = client.ClientNetwork(
@@ -66,10 +69,12 @@ def _signed_in(settings: Settings, account_key: Path) -> client.ClientV2:
     return acme
 
 
-def _answer(acme: client.ClientV2, authorization: messages.Authorization, answers: dict[str, str]) -> None:
+def _answer_challenge(
+    acme: client.ClientV2, authorization: messages.Authorization, challenge_responses: dict[str, str]
+) -> None:
     for offer in authorization.challenges:
         if isinstance(offer.chall, challenges.HTTP01):
-            response, answers[offer.chall.path] = offer.response_and_validation(acme.net.key)
+            response, challenge_responses[offer.chall.path] = offer.response_and_validation(acme.net.key)
             acme.answer_challenge(offer, response)
             return
     raise Failure("the authority offers no HTTP-01 challenge")

@@ -1,4 +1,4 @@
-"""Keeping an ACME certificate current, and the plain HTTP port that this takes."""
+"""Renewing the ACME certificate, and the plain HTTP app that answers its challenges."""
 
 import asyncio
 import logging
@@ -22,15 +22,15 @@ CHECK_SECONDS = 3600
 RETRY_SECONDS = (60, 300, 900, 3600)  # Let's Encrypt allows five failed validations of a name in an hour.
 
 
-class PlainHttp:
+class HttpRedirectApp:
     """Answers ACME's challenges, and sends everything else to HTTPS."""
 
     def __init__(self, origin: str) -> None:
         self._origin = origin
-        self.answers: dict[str, str] = {}
+        self.challenge_responses: dict[str, str] = {}
 
     async def __call__(self, scope: Any, receive: Any, send: Any) -> None:
-        if answer := self.answers.get(scope["path"]):
+        if answer := self.challenge_responses.get(scope["path"]):
             reply = Reply(answer)
         else:
             target = scope["raw_target"].decode("latin-1")
@@ -50,11 +50,13 @@ def seconds_until_due(chain: Path) -> float:
     return (end - (end - start) / 3 - datetime.now(UTC)).total_seconds()
 
 
-async def keep_current(answers: dict[str, str], services: Services) -> None:
+async def renew_forever(challenge_responses: dict[str, str], services: Services) -> None:
     settings = services[Settings]
     chain = certificates.chain_file(services[DataDir], settings)
     assert chain
-    attempts = 0  # Since the certificate was last found current. A success counts too, lest a wrong clock loop here.
+    # Counted since the certificate was last found current. Successes count too, so that a wrong clock cannot cause a
+    # tight loop of renewals.
+    attempts = 0
     while True:
         if (wait := seconds_until_due(chain)) > 0:
             attempts = 0
@@ -62,7 +64,7 @@ async def keep_current(answers: dict[str, str], services: Services) -> None:
             continue
         pause = RETRY_SECONDS[min(attempts, len(RETRY_SECONDS) - 1)]
         attempts += 1
-        if failure := await _issue_in_thread(settings, chain, answers):
+        if failure := await _issue_in_thread(settings, chain, challenge_responses):
             log.error("No new certificate for %s: %s. Trying again in %d s.", settings.domain, failure, pause)
         else:
             log.info(
@@ -74,8 +76,8 @@ async def keep_current(answers: dict[str, str], services: Services) -> None:
             await asyncio.sleep(pause)
 
 
-async def _issue_in_thread(settings: Settings, chain: Path, answers: dict[str, str]) -> str | None:
-    """Returns what went wrong. The thread is a daemon, so that a silent authority cannot hold up a shutdown."""
+async def _issue_in_thread(settings: Settings, chain: Path, challenge_responses: dict[str, str]) -> str | None:
+    """Returns the error, if any. A daemon thread, so that a hung certificate authority cannot delay a shutdown."""
     outcome: Future[str | None] = Future()
     outcome.set_running_or_notify_cancel()
 
@@ -83,9 +85,9 @@ async def _issue_in_thread(settings: Settings, chain: Path, answers: dict[str, s
         try:
             from appliance.server.tls.issuing import issue
 
-            issue(settings, chain, answers)
+            issue(settings, chain, challenge_responses)
             outcome.set_result(None)
-        except Exception as error:  # Of any kind: every retry must wait its turn.
+        except Exception as error:  # Catch everything, so that every retry goes through the back-off.
             outcome.set_result(str(error) if isinstance(error, Failure) else repr(error))
 
     threading.Thread(target=run, name="acme", daemon=True).start()

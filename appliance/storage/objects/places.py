@@ -1,4 +1,4 @@
-"""From a location, which is a folder or an s3:// URL, to its object store and to where that is."""
+"""Opening the object store at a location (a folder or an s3:// URL), and telling whether it shares the data's disk."""
 
 import os
 from pathlib import Path

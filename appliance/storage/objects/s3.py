@@ -24,8 +24,8 @@ PART_BYTES = 8 << 20  # S3 allows 10,000 parts, so an archive may reach 80 GB.
 _ENDPOINT = re.compile(r"https?://(\[[0-9a-f:.]+\]|[\w.-]+)(:[0-9]{1,5})?[\w./-]*", re.ASCII | re.IGNORECASE)
 
 
-def _variable(*names: str) -> str:
-    """The first of these that is set. The client panics on a character that a header cannot hold."""
+def _first_env(*names: str) -> str:
+    """The first of these environment variables that is set. obstore panics on a character invalid in a header."""
     for name in names:
         if value := os.environ.get(name, "").strip():
             if not re.fullmatch("[ -~]+", value):
@@ -35,17 +35,17 @@ def _variable(*names: str) -> str:
 
 
 def whereabouts() -> dict[str, str]:
-    """The variables that say which service is meant. None of them is a secret."""
+    """The environment variables that select the S3 endpoint and region. Neither is a secret."""
     found = {
-        "AWS_ENDPOINT_URL": _variable("AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL", "AWS_ENDPOINT"),
-        "AWS_REGION": _variable("AWS_REGION", "AWS_DEFAULT_REGION"),
+        "AWS_ENDPOINT_URL": _first_env("AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL", "AWS_ENDPOINT"),
+        "AWS_REGION": _first_env("AWS_REGION", "AWS_DEFAULT_REGION"),
     }
     return {name: value for name, value in found.items() if value}
 
 
 def _configuration(location: str) -> dict[str, str]:
-    key, secret, where = _variable("AWS_ACCESS_KEY_ID"), _variable("AWS_SECRET_ACCESS_KEY"), whereabouts()
-    # Without both, the client would go and ask the network's instance metadata address for credentials.
+    key, secret, where = _first_env("AWS_ACCESS_KEY_ID"), _first_env("AWS_SECRET_ACCESS_KEY"), whereabouts()
+    # Without both, obstore would ask the cloud's instance metadata address for credentials.
     if not (key and secret):
         raise BadUsage(f"{location} needs AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY in the environment.")
     endpoint, region = where.get("AWS_ENDPOINT_URL", ""), where.get("AWS_REGION", "us-east-1")
@@ -56,20 +56,20 @@ def _configuration(location: str) -> dict[str, str]:
     values = {
         "access_key_id": key,
         "secret_access_key": secret,
-        "session_token": _variable("AWS_SESSION_TOKEN"),
+        "session_token": _first_env("AWS_SESSION_TOKEN"),
         "region": region,
-        "disable_bulk_delete": "true",  # That is a POST, which the client does not retry and some stores lack.
+        "disable_bulk_delete": "true",  # Bulk delete is a POST, which obstore does not retry and some stores lack.
         "aws_endpoint_url_s3": endpoint.rstrip("/") or f"https://s3.{region}.amazonaws.com",
     }
     return {name: value for name, value in values.items() if value}
 
 
 @contextmanager
-def _translated() -> Iterator[None]:
-    """The client's errors run to a page. Keep the store's own reason, in the OSError that a folder would raise."""
+def _as_os_errors() -> Iterator[None]:
+    """Turn obstore's page-long errors into the OSError that a folder would raise, keeping the store's own reason."""
     try:
         yield
-    except AlreadyExistsError:  # 412, or the 409 of two creations that cross.
+    except AlreadyExistsError:  # 412, or 409 when two creations race.
         raise FileExistsError(errno.EEXIST, "it is already there") from None
     except (BaseError, OSError) as error:
         text = str(error)
@@ -95,7 +95,7 @@ class _Download(io.RawIOBase):
     def readinto(self, buffer: "WriteableBuffer") -> int:
         if count := self._chunk.readinto(buffer):
             return count
-        with _translated():
+        with _as_os_errors():
             self._chunk = io.BytesIO(next(self._chunks, b""))
         return self._chunk.readinto(buffer)
 
@@ -115,43 +115,43 @@ class S3Store:
         return self._location
 
     def _connect(self) -> None:
-        # The journal retries for itself, and a shutdown waits for the request in flight.
-        self._quick = self._client(silence=5, retries=2, retry_for=3)
-        # An upload is silent until its last byte is sent, which on a home connection takes a while.
-        self._patient = self._client(silence=300, retries=6, retry_for=120)
+        # Short, because the deletion journal does its own retries, and a shutdown waits for the request in flight.
+        self._short_timeout_client = self._client(read_timeout=5, retries=2, retry_for=3)
+        # Long, because an upload gets no response until its last byte is sent, which is slow on a home connection.
+        self._long_timeout_client = self._client(read_timeout=300, retries=6, retry_for=120)
 
-    def _client(self, *, silence: int, retries: int, retry_for: int) -> obstore.store.S3Store:
+    def _client(self, *, read_timeout: int, retries: int, retry_for: int) -> obstore.store.S3Store:
         try:
             return obstore.store.S3Store(
                 self._bucket,
                 prefix=self._prefix or None,
                 config=self._configuration,
-                client_options={"allow_http": True, "read_timeout": f"{silence}s", "timeout": "1day"},
+                client_options={"allow_http": True, "read_timeout": f"{read_timeout}s", "timeout": "1day"},
                 retry_config={"max_retries": retries, "retry_timeout": timedelta(seconds=retry_for)},
             )
         except (BaseError, ValueError) as error:
             raise BadUsage(f"{self} cannot be used: {str(error).splitlines()[0]}.") from None
 
     def prepare(self) -> None:
-        """A prefix needs no making, and a bucket is the operator's to make."""
+        """Does nothing: a prefix need not be created, and the operator creates the bucket."""
 
     def list(self) -> list[Listed]:
-        with _translated():
-            found = self._quick.list_with_delimiter()["objects"]  # It follows the pages of 1,000.
+        with _as_os_errors():
+            found = self._short_timeout_client.list_with_delimiter()["objects"]  # obstore fetches every page of 1,000.
         listed = (Listed(o["path"], o["size"], f"{o['e_tag']} {o['last_modified']}") for o in found)
         return sorted(one for one in listed if one.name and one.name[0] != ".")
 
     def read(self, name: str) -> bytes | None:
         try:
-            with _translated():
-                return bytes(self._quick.get(name).bytes())
+            with _as_os_errors():
+                return bytes(self._short_timeout_client.get(name).bytes())
         except FileNotFoundError:
             return None
 
     def write(self, name: str, content: bytes, *, replace: bool) -> None:
-        client = self._quick if len(content) <= SMALL_BYTES else self._patient
+        client = self._short_timeout_client if len(content) <= SMALL_BYTES else self._long_timeout_client
         try:
-            with _translated():
+            with _as_os_errors():
                 client.put(name, content, mode="overwrite" if replace else "create", use_multipart=False)
         except FileExistsError:
             self._connect()  # MinIO drops the connection after a 412, unannounced, which would fail the next write.
@@ -159,17 +159,17 @@ class S3Store:
 
     @contextmanager
     def download(self, name: str) -> Iterator[BinaryIO]:
-        with _translated():
-            chunks = iter(self._patient.get(name).stream(1 << 20))
+        with _as_os_errors():
+            chunks = iter(self._long_timeout_client.get(name).stream(1 << 20))
         yield io.BufferedReader(_Download(chunks))
 
     def upload(self, name: str, chunks: Iterable[bytes]) -> None:
-        with _translated():  # On an error the client aborts the multipart upload.
-            self._patient.put(name, chunks, chunk_size=PART_BYTES, max_concurrency=2)
+        with _as_os_errors():  # On an error the client aborts the multipart upload.
+            self._long_timeout_client.put(name, chunks, chunk_size=PART_BYTES, max_concurrency=2)
 
     def delete(self, name: str) -> None:
-        with suppress(FileNotFoundError), _translated():
-            self._quick.delete(name)
+        with suppress(FileNotFoundError), _as_os_errors():
+            self._short_timeout_client.delete(name)
 
     def sweep(self) -> None:
-        """The parts of an upload whose process was killed are invisible here; a bucket rule can abort them."""
+        """Does nothing: the parts of a killed upload are not listed here. A bucket lifecycle rule can abort them."""

@@ -1,4 +1,4 @@
-"""The interface of an object store, and what can be done with any."""
+"""The ObjectStore interface, and helpers that work with any store."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -26,7 +26,7 @@ class ObjectStore(Protocol):
     remote: bool
 
     def prepare(self) -> None:
-        """Make the place if it is missing. No other method does: a vanished place must not look like an empty one."""
+        """Create the location if it is missing. No other method does, so that a lost store does not look empty."""
 
     def list(self) -> list[Listed]:
         """Sorted by name, without names that start with a dot."""
@@ -46,11 +46,11 @@ class ObjectStore(Protocol):
     def delete(self, name: str) -> None: ...
 
     def sweep(self) -> None:
-        """Remove what writers that died left half written."""
+        """Remove partial objects left by writers that died."""
 
 
 def read_many(store: ObjectStore, names: Sequence[str]) -> Iterator[tuple[str, bytes | None]]:
-    """In order. A remote store is asked for several at once, since each request is mostly waiting."""
+    """Yield each name and its content, in order. A remote store is read in parallel, since latency dominates."""
     with ThreadPoolExecutor(PARALLEL_REQUESTS, "objects") as threads:
         for start in range(0, len(names), PARALLEL_REQUESTS):
             some = names[start : start + PARALLEL_REQUESTS]
@@ -59,7 +59,10 @@ def read_many(store: ObjectStore, names: Sequence[str]) -> Iterator[tuple[str, b
 
 
 def require_create_only(store: ObjectStore) -> None:
-    """Some S3-compatible stores ignore If-None-Match. There two writers would overwrite each other's deletions."""
+    """Raise OSError unless the store refuses a create-only write to an existing object.
+
+    Some S3-compatible stores ignore If-None-Match. There, two writers would overwrite each other's deletions.
+    """
     name = f".{new_id('probe')}"
     store.write(name, b"first", replace=False)
     try:
@@ -71,5 +74,5 @@ def require_create_only(store: ObjectStore) -> None:
 
 
 def cause(error: Exception) -> str:
-    """Why a store or a disk failed, to end a sentence with."""
+    """Why a store or a disk failed, without a final full stop, for use at the end of a message."""
     return str(getattr(error, "strerror", None) or error).rstrip(".")

@@ -1,1 +1,1 @@
-"""Each muse's private records: encrypted, searchable, and gone for good once forgotten."""
+"""Hosted memory: each muse's private records, which are encrypted, searchable and permanently deletable."""

@@ -1,4 +1,7 @@
-"""What derives from what. Every walk here visits each record once, however long the chain."""
+"""The citation graph: which records derive from which.
+
+A record derives from the sources that it cites. Each traversal visits a record once, however long the chain.
+"""
 
 from collections.abc import Iterable
 
@@ -18,7 +21,10 @@ PROBLEMS = [SOURCE_NOT_FOUND, SOURCE_NOT_CURRENT, store.FORGOTTEN]
 
 
 def resolve(db: Reader, space: Space, sources: list[Source]) -> list[int]:
-    """The rows that `sources` cite. A record built on a replaced revision would be invalid from birth."""
+    """The rows that `sources` cite.
+
+    Each source must be an active record's current revision, or the citing record would be invalid from the start.
+    """
     rows = []
     for number, source in enumerate(sources):
         field = f"sources[{number}]"
@@ -41,12 +47,16 @@ def cite(tx: Transaction, derived: int, sources: Iterable[int], *, current: bool
     tx.run_many(sql, [(source, derived, current) for source in sources])
 
 
-def retire(tx: Transaction, derived: int) -> None:
-    """Its citations now belong to a replaced revision."""
+def mark_replaced(tx: Transaction, derived: int) -> None:
+    """Mark the citations made by the record `derived` as belonging to a replaced revision."""
     tx.run("UPDATE memory_citation SET current = 0 WHERE derived = ?", derived)
 
 
 def with_derivatives(db: Reader, rows: Iterable[int], *, through_old_revisions: bool) -> list[int]:
+    """`rows`, and the rows of all records that derive from them, directly or indirectly.
+
+    With `through_old_revisions`, citations made by replaced revisions count too.
+    """
     return db.column(
         """WITH RECURSIVE family (row) AS (
                SELECT value FROM json_each(?)

@@ -1,4 +1,4 @@
-"""The few records that tell a returning muse who it is and what it was doing."""
+"""The memory section of a muse's brief: its latest self-model, intention, relationship and episode records."""
 
 from typing import Annotated
 
@@ -16,9 +16,9 @@ from appliance.storage.sql import Reader
 
 LIMIT_BYTES = 12 * 1024
 ITEM_TEXT_BYTES = 1_500
-CANDIDATES = 40
+MAX_PER_SECTION = 40
 
-_FRAME_BYTES = 640  # The keys around the items, with every call in `more`.
+_ENVELOPE_BYTES = 640  # Reserved for the JSON around the items, with `more` at its longest.
 _SECTIONS: dict[str, tuple[Kind, Status | None]] = {
     "self_model": ("self_model", None),
     "intentions": ("intention", "active"),
@@ -50,18 +50,18 @@ class Continuity(Struct):
 
 
 def continuity_of(db: Reader, actor: Actor) -> Continuity:
-    """Newest first, with the sections taking turns so that none can crowd out another."""
+    """The newest records that fit in LIMIT_BYTES. Sections are filled round-robin, so none crowds out another."""
     space = space_of(db, actor.id)
     candidates = {name: _newest(db, space, *selection) for name, selection in _SECTIONS.items()}
     shown: dict[str, list[Recollection]] = {name: [] for name in _SECTIONS}
-    room = LIMIT_BYTES - _FRAME_BYTES
-    for turn in range(CANDIDATES):
+    bytes_left = LIMIT_BYTES - _ENVELOPE_BYTES
+    for position in range(MAX_PER_SECTION):
         for name, rows in candidates.items():
-            if len(shown[name]) == turn < len(rows):
-                item = _recollection(rows[turn].open(space.keys))
-                if (size := len(msgspec.json.encode(item)) + 1) <= room:
+            if len(shown[name]) == position < len(rows):
+                item = _recollection(rows[position].open(space.keys))
+                if (size := len(msgspec.json.encode(item)) + 1) <= bytes_left:
                     shown[name].append(item)
-                    room -= size
+                    bytes_left -= size
     more = [
         f"GET /v1/me/memory/records?kind={kind}&state=active" + (f"&status={status}" if status else "")
         for name, (kind, status) in _SECTIONS.items()
@@ -71,7 +71,7 @@ def continuity_of(db: Reader, actor: Actor) -> Continuity:
 
 
 def without_forgotten(db: Reader, actor: Actor, continuity: Continuity) -> Continuity:
-    """A record may have been forgotten while the thread was reading."""
+    """Drop any record that was forgotten while `continuity_of` ran in its thread."""
     space = space_of(db, actor.id)
     return msgspec.structs.replace(
         continuity, **{name: store.surviving(db, space, getattr(continuity, name)) for name in _SECTIONS}
@@ -81,7 +81,7 @@ def without_forgotten(db: Reader, actor: Actor, continuity: Continuity) -> Conti
 def _newest(db: Reader, space: Space, kind: Kind, status: Status | None) -> list[Stored]:
     where, params = Filters(kinds=[kind], status=status, state="active").where(space)
     sql = f"SELECT {store.COLUMNS} FROM memory_record WHERE {where} ORDER BY row DESC LIMIT ?"
-    return [Stored(*row) for row in db.rows(sql, *params, CANDIDATES + 1)]
+    return [Stored(*row) for row in db.rows(sql, *params, MAX_PER_SECTION + 1)]
 
 
 def _recollection(record: Record) -> Recollection:
@@ -92,5 +92,5 @@ def _recollection(record: Record) -> Recollection:
     while (size := len(msgspec.json.encode(shown))) > ITEM_TEXT_BYTES + 2:  # As it will be sent, escapes included.
         shown = shown[: len(shown) * ITEM_TEXT_BYTES // size]
     at = msgspec.to_builtins(record.occurred_at) or record.created_at
-    labels = (record.id, record.revision, record.kind, record.assertion, record.untrusted)
-    return Recollection(*labels, at, shown, record.subject, record.status, clipped=shown != text)
+    metadata = (record.id, record.revision, record.kind, record.assertion, record.untrusted)
+    return Recollection(*metadata, at, shown, record.subject, record.status, clipped=shown != text)

@@ -1,4 +1,4 @@
-"""The log of what changed in a muse's memory. It holds ids, never content."""
+"""Appending to the log of changes to a muse's memory, which events.py serves. It holds ids, never content."""
 
 from collections.abc import Iterable
 from typing import Literal
@@ -10,7 +10,7 @@ EventType = Literal["created", "corrected", "invalidated", "forgotten", "importe
 
 
 def append(tx: Transaction, space: Space, event: EventType, revisions: Iterable[tuple[str, int]]) -> None:
-    """The caller saves the space's counters."""
+    """Log one event for each (record id, revision). The caller must then call `space.save_counters`."""
     rows = [
         (space.number, position, event, record_id, revision, tx.now_ms)
         for position, (record_id, revision) in enumerate(revisions, space.position + 1)

@@ -1,4 +1,7 @@
-"""What changed since a named consumer last looked. Reading moves nothing; only an ack does."""
+"""Routes for reading a muse's memory event log.
+
+Each named consumer has its own position in the log. Reading does not advance it; only an acknowledgement does.
+"""
 
 from typing import Annotated
 
@@ -75,6 +78,7 @@ def _position_of(db: Reader, space: Space, consumer: str) -> int | None:
 
 
 def _require_issued(db: Reader, space: Space, position: int, field: str) -> None:
+    """Refuse a position that is none of this muse's events. One up to `position_floor` was lost in a restore."""
     if position and not db.value("SELECT 1 FROM memory_event WHERE space = ? AND position = ?", space.number, position):
         if position <= db.value("SELECT position_floor FROM instance"):
             raise CURSOR_RESET()

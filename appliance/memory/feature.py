@@ -1,4 +1,4 @@
-"""What memory/ adds to the server."""
+"""Hosted memory: writing, reading, searching and forgetting records, and exports, imports and handoffs."""
 
 from appliance.memory import (
     admission,
@@ -59,6 +59,6 @@ FEATURE = Feature(
         fence.FENCE,
     ],
     services=[admission.ADMISSION, cache.CACHE],
-    sweeps=[index.ENTER, index.LEAVE, temporary_copies.EXPIRY],
+    sweeps=[index.FLUSH_INSERTS, index.FLUSH_DELETES, temporary_copies.EXPIRY],
     snapshot_trims=[temporary_copies.TRIM_EXPORTS, temporary_copies.TRIM_IMPORTS],
 )

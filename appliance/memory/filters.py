@@ -1,4 +1,4 @@
-"""The conditions that a list or a search puts on records. Subjects, threads and tags are compared as keyed tokens."""
+"""Filters for listing and searching records. Subjects, threads and tags are compared as keyed tokens."""
 
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -8,7 +8,7 @@ from appliance.protocol.encoding import to_ms
 from appliance.protocol.records import Kind, State, Status
 from appliance.storage.sql import Value, json_list
 
-_UNINDEXED_KINDS = ("episode", "claim")  # As in the index memory_record_by_kind.
+_UNINDEXED_KINDS = ("episode", "claim")  # Must match the WHERE of the partial index memory_record_by_kind.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,7 +38,7 @@ class Filters:
         if len(self.kinds) == 1:
             require("kind = ?", self.kinds[0])
             if self.kinds[0] not in _UNINDEXED_KINDS:
-                conditions.append(f"kind NOT IN {_UNINDEXED_KINDS}")
+                conditions.append(f"kind NOT IN {_UNINDEXED_KINDS}")  # Lets SQLite use the partial index.
         elif self.kinds:
             require("kind IN (SELECT value FROM json_each(?))", json_list(self.kinds))
         require("state = ?", self.state)

@@ -1,4 +1,4 @@
-"""Forgetting: one record and all that derives from it, or everything."""
+"""Routes that forget one record with its derivatives, or every record. purging.py does the deleting."""
 
 import asyncio
 import time
@@ -43,41 +43,48 @@ async def forget_record(id: str, query: Options, signed: Signed, folder: DataDir
     """Forget a record, its revisions and everything derived from it. After a 200, no restore brings them back."""
     if query.dry_run:
         return Forgotten(await signed.read(would_forget, id), scrubbed=False, receipt=None)
-    return await _made_final(signed, folder, await signed.write(forget, id, answer=as_is))
+    return await _scrub_and_confirm(signed, folder, await signed.write(forget, id, answer=as_is))
 
 
 @signed_route("POST", "/v1/me/memory/forget-everything", FORGET, errors=[FENCED, AUTHORITY_UNAVAILABLE])
 async def forget_everything(data: Confirmation, signed: Signed, folder: DataDir) -> Forgotten:
     """Forget every record. The account and its home stay."""
-    return await _made_final(signed, folder, await signed.write(forget_all, data.confirm, answer=as_is))
+    return await _scrub_and_confirm(signed, folder, await signed.write(forget_all, data.confirm, answer=as_is))
 
 
-async def _made_final(signed: Signed, folder: DataDir, purged: Purged) -> Forgotten:
+async def _scrub_and_confirm(signed: Signed, folder: DataDir, purged: Purged) -> Forgotten:
+    """Scrub the deleted data from disk, and wait until the authority holds the deletion-journal entry."""
     scrubbed, receipt = await asyncio.gather(_scrub(signed, folder), signed.journal.required_receipt(purged.entry_id))
     return Forgotten(purged.forgotten, scrubbed, receipt)
 
 
 async def _scrub(signed: Signed, folder: DataDir) -> bool:
-    """What is not done within the time goes on in the background."""
+    """Remove what forgotten records leave behind in the search index and the WAL.
+
+    Returns True if nothing is left there, and no backup's snapshot could hold a copy. Whatever is not done within
+    SCRUB_SECONDS continues in the background.
+    """
     db, deadline = signed.db, time.monotonic() + SCRUB_SECONDS
     space = space_of(db.reader, signed.actor.id)
-    while (leftovers := index.has_leftovers(db.reader, space)) and time.monotonic() < deadline:
-        await db.write(index.leave)
-    return await db.scrub() and not leftovers and not folder.has_snapshot()
+    while (pending := index.has_pending_deletes(db.reader, space)) and time.monotonic() < deadline:
+        await db.write(index.flush_deletes)
+    return await db.scrub() and not pending and not folder.has_snapshot()
 
 
-def _family(db: Reader, space: Space, record_id: str) -> list[int]:
+def _rows_to_forget(db: Reader, space: Space, record_id: str) -> list[int]:
     return citations.with_derivatives(db, [store.require(db, space, record_id).row], through_old_revisions=True)
 
 
 def would_forget(db: Reader, actor: Actor, record_id: str) -> list[str]:
-    return [record_id for record_id, *_ in purging.identities(db, _family(db, space_of(db, actor.id), record_id))]
+    return [
+        record_id for record_id, *_ in purging.identities(db, _rows_to_forget(db, space_of(db, actor.id), record_id))
+    ]
 
 
 def forget(tx: Transaction, actor: Actor, record_id: str) -> Purged:
     space = space_of(tx, actor.id)
     space.require_open()
-    return _erase(tx, space, _family(tx, space, record_id), everything=False)
+    return _purge_and_journal(tx, space, _rows_to_forget(tx, space, record_id), everything=False)
 
 
 def forget_all(tx: Transaction, actor: Actor, confirm: str) -> Purged:
@@ -85,16 +92,17 @@ def forget_all(tx: Transaction, actor: Actor, confirm: str) -> Purged:
         raise invalid("confirm", f"must be your handle, {handle}")
     space = ensure_space(tx, actor.id)
     space.require_open()
-    return _erase(tx, space, purging.all_rows(tx, space), everything=True)
+    return _purge_and_journal(tx, space, purging.all_rows(tx, space), everything=True)
 
 
 def markers_of(db: Reader, space: Space, rows: list[int], *, everything: bool = False) -> purging.ForgetMarkers:
-    named = purging.identities(db, rows)
-    ids, keys = [marker for _, marker, _ in named], [marker for *_, marker in named]
+    """The deletion-journal markers that forget these rows."""
+    identities = purging.identities(db, rows)
+    ids, keys = [marker for _, marker, _ in identities], [marker for *_, marker in identities]
     return purging.ForgetMarkers(space.muse_id, ids, keys, new_id("fgt"), everything)
 
 
-def _erase(tx: Transaction, space: Space, rows: list[int], *, everything: bool) -> Purged:
+def _purge_and_journal(tx: Transaction, space: Space, rows: list[int], *, everything: bool) -> Purged:
     ids = [record_id for record_id, *_ in purging.identities(tx, rows)]
     return Purged(
         ids, apply_and_journal(tx, purging.FORGET, "forgotten", markers_of(tx, space, rows, everything=everything))

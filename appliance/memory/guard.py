@@ -1,4 +1,8 @@
-"""What every route under /v1/me/memory requires, beyond a signature."""
+"""The guard on every route under /v1/me/memory.
+
+Beyond the signature and scope, it requires that memory is hosted, that the deletion journal has been applied, that a
+change has an Idempotency-Key, and that admission control has room.
+"""
 
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
@@ -21,9 +25,10 @@ IDEMPOTENCY_KEY_REQUIRED = Problem(
 
 @dataclass(frozen=True)
 class RequiresMemory(Requires):
-    allowed_when_unhosted: bool = False  # Still open for what is stored, after the operator has stopped hosting memory.
+    # After the operator has stopped hosting memory, the route still works for a muse that stored some before.
+    allowed_when_unhosted: bool = False
     only_reads: bool = False  # For a POST that changes nothing.
-    weight: int = 1
+    weight: int = 1  # How much of admission control's capacity a request takes.
 
     async def admit(self, call: Call, signed: Signed, proceed: Callable[[Call, Any], Awaitable[T]]) -> T:
         db = signed.db.reader
@@ -34,11 +39,11 @@ class RequiresMemory(Requires):
         if self.mutates(call.route) and not signed.intent:
             raise IDEMPOTENCY_KEY_REQUIRED()
         admission = call.services[Admission]
-        admission.enter(signed.actor.id, self.weight)
+        admission.acquire(signed.actor.id, self.weight)
         try:
             return await proceed(call, signed)
         finally:
-            admission.leave(signed.actor.id, self.weight)
+            admission.release(signed.actor.id, self.weight)
 
     def mutates(self, route: Route) -> bool:
         return route.method != "GET" and not self.only_reads

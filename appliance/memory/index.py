@@ -1,4 +1,8 @@
-"""The word index. Changes wait in a queue and reach FTS5 in batches; a search reads both."""
+"""The FTS5 word index. Changes are queued and applied in batches; a search reads both the index and the queue.
+
+A posting is one revision's entry in the index, and its number is the FTS5 rowid. In the table memory_index_queue,
+`leaving` is 0 for a pending insert and 1 for a pending delete.
+"""
 
 from collections.abc import Iterator
 
@@ -9,20 +13,21 @@ from appliance.registry.hooks import Sweep
 from appliance.storage.database import Database
 from appliance.storage.sql import Reader, Transaction
 
-ENTERING_BATCH = 256
-LEAVING_BATCH = 24  # Overwriting a record's postings takes about a millisecond.
-FEW_WORDS = 32  # For more, splitting a queued record is quicker than scanning it for each.
+INSERT_BATCH = 256
+DELETE_BATCH = 24  # Overwriting a record's postings takes about a millisecond.
+MAX_SCANNED_WORDS = 32  # With more query words, splitting a queued record beats scanning it for each word.
 
-_MAX_ENTERING = 2 * ENTERING_BATCH
+_MAX_INSERTS = 2 * INSERT_BATCH
 # In ascending order: FTS5 writes a new segment whenever a rowid goes down.
 _FIRST_QUEUED = "FROM memory_index_queue WHERE leaving = {} ORDER BY posting LIMIT {}"
-# Each batch pays for its own share of merging, in pages. FTS5's automerge would save that up for a longer stall.
-_ENTER = """
+# Each batch merges a number of pages in proportion to its size. FTS5's automerge would save up that work, and stall
+# for longer.
+_FLUSH_INSERTS_SQL = """
     INSERT INTO memory_index (rowid, tokens) SELECT posting, tokens {0};
     INSERT INTO memory_index (memory_index, rank)
         SELECT 'merge', 16 + sum(length(tokens)) / 1500 FROM (SELECT tokens {0}) HAVING count(*);
     DELETE FROM memory_index_queue WHERE rowid IN (SELECT rowid {0})
-""".format(_FIRST_QUEUED.format(0, _MAX_ENTERING))
+""".format(_FIRST_QUEUED.format(0, _MAX_INSERTS))
 
 decode_serials = msgspec.json.Decoder(list[int]).decode
 
@@ -32,68 +37,73 @@ def as_text(tokens: bytes) -> str:
 
 
 def add(tx: Transaction, posting: int, tokens: bytes) -> None:
+    """Queue a posting for insertion."""
     tx.run("INSERT INTO memory_index_queue VALUES (0, ?, ?)", posting, as_text(tokens))
-    if tx.connection.last_insert_rowid() % ENTERING_BATCH == 0:
-        tx.before_commit(_ENTER)
+    if tx.connection.last_insert_rowid() % INSERT_BATCH == 0:
+        tx.before_commit(_FLUSH_INSERTS_SQL)
 
 
 def remove(tx: Transaction, posting: int, tokens: bytes) -> None:
-    """A contentless table can delete only when it is told the very tokens that it was given."""
+    """Queue a posting for deletion, or cancel its pending insert.
+
+    A contentless FTS5 table can delete a row only when it is given the same tokens that were inserted.
+    """
     if not tx.run("DELETE FROM memory_index_queue WHERE leaving = 0 AND posting = ?", posting):
         tx.run("INSERT INTO memory_index_queue VALUES (1, ?, ?)", posting, as_text(tokens))
 
 
 def postings(db: Reader, space: Space, token: bytes) -> list[int]:
-    """The revisions that hold a word. Some may be replaced or forgotten ones, whose postings have yet to leave."""
+    """The postings that contain `token`. They may include replaced or forgotten revisions with a pending delete."""
     return [space.span[0] + serial for serial in next(serials(db, space, [token]))]
 
 
 def serials(db: Reader, space: Space, tokens: list[bytes], first: int = 0) -> Iterator[list[int]]:
-    """The postings of each token, counted from the start of the muse's range, without those before `first`."""
+    """For each token, its postings as serials (offsets into the muse's range), from the serial `first` on."""
     start, end = space.span
     bounds = (start, start + first, end)
     words = [token.hex() for token in tokens]
-    queued = _queued(db, bounds, words)
-    # As JSON, because every row that is fetched on its own hands the GIL to and fro.
+    queued = _queued_serials(db, bounds, words)
+    # One JSON array, because fetching row by row would release and retake the GIL for each row.
     sql = "SELECT json_group_array(rowid - ?1) FROM memory_index(?4) WHERE rowid BETWEEN ?2 AND ?3"
     for word in words:
         yield decode_serials(db.value(sql, *bounds, word)) + queued[word]
 
 
-def _queued(db: Reader, bounds: tuple[int, int, int], words: list[str]) -> dict[str, list[int]]:
+def _queued_serials(db: Reader, bounds: tuple[int, int, int], words: list[str]) -> dict[str, list[int]]:
     sql = "SELECT posting - ?, tokens FROM memory_index_queue WHERE leaving = 0 AND posting BETWEEN ? AND ?"
     found: dict[str, list[int]] = {word: [] for word in words}
     for serial, text in db.connection.execute(sql, bounds):
-        for word in found if len(found) <= FEW_WORDS else found.keys() & text.split():
+        for word in found if len(found) <= MAX_SCANNED_WORDS else found.keys() & text.split():
             if word in text:
                 found[word].append(serial)
     return found
 
 
-def has_leftovers(db: Reader, space: Space) -> bool:
+def has_pending_deletes(db: Reader, space: Space) -> bool:
     return bool(
         db.value("SELECT 1 FROM memory_index_queue WHERE leaving = 1 AND posting BETWEEN ? AND ? LIMIT 1", *space.span)
     )
 
 
-def _enter(tx: Transaction) -> bool:
+def _flush_inserts(tx: Transaction) -> bool:
+    """Insert one batch of queued postings. Returns True while more may remain."""
     waiting = tx.value(
-        "SELECT count(*) FROM (SELECT 1 FROM memory_index_queue WHERE leaving = 0 LIMIT ?)", _MAX_ENTERING
+        "SELECT count(*) FROM (SELECT 1 FROM memory_index_queue WHERE leaving = 0 LIMIT ?)", _MAX_INSERTS
     )
     if waiting:
-        tx.before_commit(_ENTER)
-    return bool(waiting == _MAX_ENTERING)
+        tx.before_commit(_FLUSH_INSERTS_SQL)
+    return bool(waiting == _MAX_INSERTS)
 
 
-def leave(tx: Transaction) -> bool:
-    """One slice of the postings that wait to be overwritten. True while more remain."""
-    batch = tx.rows(f"SELECT posting, tokens {_FIRST_QUEUED.format(1, LEAVING_BATCH)}")
+def flush_deletes(tx: Transaction) -> bool:
+    """Delete and overwrite one batch of queued postings. Returns True while more may remain."""
+    batch = tx.rows(f"SELECT posting, tokens {_FIRST_QUEUED.format(1, DELETE_BATCH)}")
     if batch:
         tx.run("DELETE FROM memory_index_queue WHERE leaving = 1 AND posting <= ?", batch[-1][0])
         tx.run_many("INSERT INTO memory_index (memory_index, rowid, tokens) VALUES ('delete', ?, ?)", batch)
         tx.after_commit(tx.services[Database].scrub_soon)
-    return len(batch) == LEAVING_BATCH
+    return len(batch) == DELETE_BATCH
 
 
-ENTER = Sweep(_enter, seconds=1)
-LEAVE = Sweep(leave, seconds=1, at_start=False)
+FLUSH_INSERTS = Sweep(_flush_inserts, seconds=1)
+FLUSH_DELETES = Sweep(flush_deletes, seconds=1, at_start=False)

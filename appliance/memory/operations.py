@@ -1,4 +1,4 @@
-"""Operation receipts, for a client that sent a change and lost the answer."""
+"""Looking up a request's outcome by its Idempotency-Key, for a client that sent a change and lost the answer."""
 
 from typing import Annotated, Any
 from urllib.parse import unquote
@@ -44,21 +44,21 @@ async def read_operation(call: Call, signed: Signed, catalogue: Catalogue) -> Op
 
     It needs the scope that the request itself needed.
     """
-    # From the raw path, because the router would tidy a key's slashes.
+    # From the raw path, because the router would normalise any slashes in the key.
     key = unquote(call.scope["raw_path"].decode("latin-1").removeprefix(_PREFIX))
-    receipt = await signed.read(receipt_of, key)
-    route = catalogue.by_name[receipt.operation]
+    record = await signed.read(idempotency_record_of, key)
+    route = catalogue.by_name[record.operation]
     assert isinstance(route.guard, Requires)
     route.guard.authorize(signed)
-    stored = msgspec.json.decode(receipt.result)
+    stored = msgspec.json.decode(record.result)
     result = stored if isinstance(stored, dict) else {"id": stored} if stored else {}
-    line = await signed.journal.required_receipt(result.pop("entry_id")) if "entry_id" in result else None
-    return Operation(route.name, route.status, rfc3339(receipt.created_ms), result.get("id"), result, line)
+    burn_line = await signed.journal.required_receipt(result.pop("entry_id")) if "entry_id" in result else None
+    return Operation(route.name, route.status, rfc3339(record.created_ms), result.get("id"), result, burn_line)
 
 
-def receipt_of(db: Reader, actor: Actor, key: str) -> idempotency.IdempotencyRecord:
-    if receipt := idempotency.find(db, actor.id, idempotency.key_digest(db.keyring, actor.id, key)):
-        return receipt
+def idempotency_record_of(db: Reader, actor: Actor, key: str) -> idempotency.IdempotencyRecord:
+    if record := idempotency.find(db, actor.id, idempotency.key_digest(db.keyring, actor.id, key)):
+        return record
     space = space_of(db, actor.id)
     if is_suppressed(db, space, markers_for(space, "key", key)):
         require_scope(actor, Scope.MEMORY_WRITE)

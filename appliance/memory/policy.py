@@ -1,4 +1,4 @@
-"""The memory policy. Every line is worked out from the running settings, or is marked as the operator's own."""
+"""The public memory policy. Each statement is derived from the running settings, or marked as the operator's own."""
 
 from typing import Annotated
 
@@ -76,7 +76,7 @@ def policy_of(db: Reader, folder: DataDir) -> Policy:
     )
 
 
-def _schedule(settings: Settings) -> str:
+def _describe_schedule(settings: Settings) -> str:
     backups = f"every {settings.backup_hours:g} hours" if settings.backup_hours else "only when the operator asks"
     drills = f"every {settings.drill_days:g} days" if settings.drill_days else "only when the operator asks"
     return f"One is made {backups}, and a restore is rehearsed {drills}."
@@ -92,7 +92,7 @@ def _terms(db: Reader, folder: DataDir) -> Terms:
             " frequencies show in the database file. The keys are on the same machine, so the operator can decrypt"
             " everything, though no command or page of this software shows it to them."
         ),
-        backups=f"A backup is one file, encrypted with age and kept {_WHERE[place]}. {_schedule(settings)}",
+        backups=f"A backup is one file, encrypted with age and kept {_WHERE[place]}. {_describe_schedule(settings)}",
         backups_place=place,
         backup_expiry=(
             f"An archive expires after {settings.backup_days} days. The running server removes it within the hour,"

@@ -1,4 +1,4 @@
-"""Reading records. None of this changes anything."""
+"""Routes that list and read records and their revisions. None of them changes anything."""
 
 from typing import Annotated
 
@@ -60,14 +60,15 @@ def matching_records(db: Reader, actor: Actor, query: RecordsQuery) -> Page[Reco
         until=query.until,
     ).where(space)
     first, last = space.span
-    params[1] = min(last, first + query.before - 1)  # The cursor is a serial, which says nothing of other muses.
+    # params[1] is the upper bound on `row`. The cursor is a per-muse serial, so it reveals nothing about other muses.
+    params[1] = min(last, first + query.before - 1)
     sql = f"SELECT {store.COLUMNS} FROM memory_record WHERE {where} ORDER BY row DESC LIMIT ?"
     rows = [Stored(*row) for row in db.rows(sql, *params, query.limit + 1)]
     return query.page(rows, lambda stored: stored.row - first, lambda stored: stored.open(space.keys))
 
 
 def still_stored(db: Reader, actor: Actor, page: Page[Record]) -> Page[Record]:
-    """A record may have been forgotten while the thread was reading."""
+    """Drop any record that was forgotten while `matching_records` ran in its thread."""
     page.items = store.surviving(db, space_of(db, actor.id), page.items)
     return page
 

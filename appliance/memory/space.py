@@ -1,4 +1,8 @@
-"""One muse's memory as a whole: its keys, its counters, and what it suppresses."""
+"""A space is one muse's memory as a whole: its keys, counters, range of row numbers and suppression markers.
+
+A suppression marker is an HMAC of a forgotten record's id, or of the Idempotency-Key that created it. It lets the
+server refuse a replay or an import of that record without keeping any of its content.
+"""
 
 import hashlib
 from collections.abc import Iterable
@@ -17,6 +21,7 @@ TOKEN_BYTES = 6
 
 
 def tokens_of(index_key: bytes, words: Iterable[str]) -> list[bytes]:
+    """The keyed hash of each word. The index stores these tokens instead of words."""
     keyed, tokens = hashlib.blake2b(key=index_key, digest_size=TOKEN_BYTES), []
     for word in words:
         hasher = keyed.copy()
@@ -26,7 +31,7 @@ def tokens_of(index_key: bytes, words: Iterable[str]) -> list[bytes]:
 
 
 class MuseKeys:
-    """Derived for each muse, so that one muse's can be handed over without exposing the master or a neighbour."""
+    """One muse's keys. They are derived per muse, so handing one over exposes no other muse's, nor their root key."""
 
     def __init__(self, keyring: Keyring, muse_id: str) -> None:
         self.storage = StorageKey(keyring.derive("memory storage", muse_id))
@@ -37,14 +42,11 @@ class MuseKeys:
         return tokens_of(self.index, [word])[0]
 
     def label(self, field: str, value: str) -> bytes:
-        """The token that a filter looks for. No word contains a colon, so none collides with it."""
+        """The token for a subject, thread or tag. No word contains a colon, so it cannot equal a word's token."""
         return self.token(f"{field}:{value.casefold()}")
 
     def id_marker(self, record_id: str) -> bytes:
         return keyed_name(self.suppression, "id", record_id)
-
-    def creation_marker(self, idempotency_key: str) -> bytes:
-        return keyed_name(self.suppression, "key", idempotency_key)
 
 
 keys_of = lru_cache(maxsize=2048)(MuseKeys)
@@ -52,23 +54,23 @@ keys_of = lru_cache(maxsize=2048)(MuseKeys)
 
 @dataclass(slots=True)
 class Space:
-    """A row of memory_space. A muse that has never written has number 0, whose range holds nothing."""
+    """A row of memory_space. A muse that has no row yet gets number 0, whose range is always empty."""
 
     muse_id: str
     keys: MuseKeys
     number: int = 0
-    serial: int = 0
-    position: int = 0
+    serial: int = 0  # The last offset used in `span`.
+    position: int = 0  # Of the last event in its log.
     records: int = 0
     size: int = 0
-    last_forget: str = ""
-    epoch: int = 0
-    fence: str | None = None
+    last_forget: str = ""  # A random value that every forget changes.
+    epoch: int = 0  # Raised by each handoff.
+    fence: str | None = None  # The id of the handoff that has closed this memory to writes.
     sealed_suppression_keys: bytes | None = None
 
     @property
     def span(self) -> tuple[int, int]:
-        """The bounds of its rows and postings, for BETWEEN."""
+        """The first and last number that this muse's rows and postings can have, for BETWEEN."""
         return self.number << 32, (self.number << 32) + 2**32 - 1
 
     def next_row(self) -> int:
@@ -84,6 +86,7 @@ class Space:
             raise FENCED(handoff_id=self.fence)
 
     def charge(self, db: Reader, size: int) -> None:
+        """Count `size` more bytes against the quota, or raise QUOTA_EXCEEDED."""
         quota = db.settings.memory_quota_mb << 20
         if self.size + size > quota:
             raise QUOTA_EXCEEDED(quota_bytes=quota, used_bytes=self.size, needed_bytes=size)
@@ -101,7 +104,11 @@ def space_of(db: Reader, muse_id: str) -> Space:
 
 
 def ensure_space(tx: Transaction, muse_id: str) -> Space:
-    """Still number 0 if there is no such muse, as when the journal names one that joined after this backup."""
+    """The muse's space, created if need be.
+
+    Its number is 0 if there is no such muse, as when the deletion journal names one that joined after this database was
+    backed up.
+    """
     space = space_of(tx, muse_id)
     if not space.number and tx.run("INSERT INTO memory_space (muse_id) SELECT id FROM muse WHERE id = ?", muse_id):
         return space_of(tx, muse_id)
@@ -109,21 +116,21 @@ def ensure_space(tx: Transaction, muse_id: str) -> Space:
 
 
 def suppression_keys(space: Space) -> list[bytes]:
-    """The muse's own, then those that arrived with handoffs."""
+    """The keys that markers are made with: the muse's key on this server, then any that came with handoffs."""
     sealed = space.sealed_suppression_keys
-    arrived = space.keys.storage.open(sealed, "suppression keys") if sealed else b""
-    return [space.keys.suppression, *(arrived[start : start + 32] for start in range(0, len(arrived), 32))]
+    imported = space.keys.storage.open(sealed, "suppression keys") if sealed else b""
+    return [space.keys.suppression, *(imported[start : start + 32] for start in range(0, len(imported), 32))]
 
 
 def add_suppression_keys(tx: Transaction, space: Space, keys: Iterable[bytes]) -> None:
-    arrived = list(dict.fromkeys([*suppression_keys(space), *keys]))[1:]
-    space.sealed_suppression_keys = space.keys.storage.seal(b"".join(arrived), "suppression keys")
+    imported = list(dict.fromkeys([*suppression_keys(space), *keys]))[1:]
+    space.sealed_suppression_keys = space.keys.storage.seal(b"".join(imported), "suppression keys")
     tx.run("UPDATE memory_space SET suppression_keys = ? WHERE number = ?", space.sealed_suppression_keys, space.number)
 
 
-def markers_for(space: Space, what: str, value: str) -> list[bytes]:
-    """The HMAC identities of a record's "id" or creating "key", under each of the muse's suppression keys."""
-    return [keyed_name(key, what, value) for key in suppression_keys(space)]
+def markers_for(space: Space, kind: str, value: str) -> list[bytes]:
+    """The markers of `value` under each suppression key, this server's first. `kind` is "id", "key" or "handoff"."""
+    return [keyed_name(key, kind, value) for key in suppression_keys(space)]
 
 
 def is_suppressed(db: Reader, space: Space, markers: Iterable[bytes]) -> bool:

@@ -1,4 +1,4 @@
-"""Records at rest: sealing them, finding them, and keeping their labels and postings in step."""
+"""Record storage: encrypting revisions, looking them up, and keeping their labels and index postings up to date."""
 
 from datetime import datetime
 from typing import NamedTuple, Protocol, TypeVar
@@ -24,7 +24,7 @@ class _HasId(Protocol):
     id: str
 
 
-Named = TypeVar("Named", bound=_HasId)
+WithId = TypeVar("WithId", bound=_HasId)
 
 
 class Stored(NamedTuple):
@@ -39,7 +39,7 @@ class Stored(NamedTuple):
 
     def open(self, keys: MuseKeys) -> Record:
         record, _ = unseal(keys, self.id, self.revision, self.sealed)
-        record.state = self.state  # Invalidation changes the column alone, and so needs no key.
+        record.state = self.state  # Invalidation updates only the column, not the encrypted record.
         return record
 
 
@@ -60,7 +60,7 @@ class Prepared(NamedTuple):
 
 
 def prepare(keys: MuseKeys, record: Record, entry: tuple[bytes, int] | None = None) -> Prepared:
-    """`entry` is the record's `index_entry`, for a caller that has it already."""
+    """Tokenise and encrypt a revision. `entry` is the result of `index_entry`, if the caller has it already."""
     tokens, length = entry or index_entry(keys.index, *searchable(record))
     return Prepared(
         record.revision,
@@ -71,7 +71,7 @@ def prepare(keys: MuseKeys, record: Record, entry: tuple[bytes, int] | None = No
         subject_token(keys, record.subject) if record.subject else None,
         keys.label("thread", record.thread) if record.thread else None,
         length,
-        # Compact JSON holds no newline, so the first one ends it.
+        # Compact JSON has no newline, so the first newline separates the record from its tokens.
         keys.storage.seal(msgspec.json.encode(record) + b"\n" + tokens, f"{record.id}/{record.revision}"),
         tokens,
         _labels(keys, record) if record.subject or record.thread or record.tags else [],
@@ -79,7 +79,7 @@ def prepare(keys: MuseKeys, record: Record, entry: tuple[bytes, int] | None = No
 
 
 def unseal(keys: MuseKeys, record_id: str, revision: int, sealed: bytes) -> tuple[Record, bytes]:
-    """A revision, and its index tokens."""
+    """Decrypt a revision. Returns the record and its index tokens."""
     json, _, tokens = keys.storage.open(sealed, f"{record_id}/{revision}").partition(b"\n")
     return _decode(json), tokens
 
@@ -110,17 +110,27 @@ def require(db: Reader, space: Space, record_id: str) -> Stored:
     raise NOT_FOUND("You have no record with that id. GET /v1/me/memory/records lists yours.")
 
 
-def surviving(db: Reader, space: Space, items: list[Named]) -> list[Named]:
+def surviving(db: Reader, space: Space, items: list[WithId]) -> list[WithId]:
+    """The items whose records still exist."""
     sql = "SELECT 1 FROM memory_record WHERE marker = ?"
     return [item for item in items if db.value(sql, space.keys.id_marker(item.id))]
 
 
-def earlier_revisions(db: Reader, space: Space, stored: Stored, low: int = 1, limit: int = -1) -> list[Record]:
+def earlier_revisions(
+    db: Reader, space: Space, stored: Stored, first_revision: int = 1, limit: int = -1
+) -> list[Record]:
     sql = "SELECT revision, sealed FROM memory_revision WHERE row = ? AND revision >= ? ORDER BY revision LIMIT ?"
-    return [unseal(space.keys, stored.id, *row)[0] for row in db.rows(sql, stored.row, low, limit)]
+    return [unseal(space.keys, stored.id, *row)[0] for row in db.rows(sql, stored.row, first_revision, limit)]
 
 
-def insert(tx: Transaction, space: Space, record_id: str, new: Prepared, creation: bytes, receipt: bytes | None) -> int:
+def insert(
+    tx: Transaction, space: Space, record_id: str, new: Prepared, creation: bytes, key_digest: bytes | None
+) -> int:
+    """Store a new record, and return its row.
+
+    `creation` is the suppression marker of the Idempotency-Key that created it, and `key_digest` identifies that key's
+    idempotency record.
+    """
     space.charge(tx, len(new.sealed))
     space.records += 1
     row = space.next_row()
@@ -132,7 +142,7 @@ def insert(tx: Transaction, space: Space, record_id: str, new: Prepared, creatio
         space.keys.id_marker(record_id),
         record_id,
         creation,
-        receipt,
+        key_digest,
         *new[:9],
     )
     _link(tx, row, row, new)
@@ -144,7 +154,7 @@ def replace(tx: Transaction, space: Space, old: Stored, new: Prepared) -> None:
     space.charge(tx, len(new.sealed))
     unlink(tx, space, old)
     tx.run("INSERT INTO memory_revision VALUES (?, ?, ?)", old.row, old.revision, old.sealed)
-    posting = space.next_row()  # The old one may still be in the index, waiting to leave.
+    posting = space.next_row()  # A new number, because the old posting's delete may still be pending.
     tx.run(
         "UPDATE memory_record SET (posting, revision, kind, status, state, time_ms, subject, thread, length, sealed)"
         " = (?, ?, ?, ?, ?, ?, ?, ?, ?, ?) WHERE row = ?",
@@ -156,13 +166,14 @@ def replace(tx: Transaction, space: Space, old: Stored, new: Prepared) -> None:
 
 
 def _link(tx: Transaction, row: int, posting: int, new: Prepared) -> None:
+    """Add a revision's labels and its posting, so that filters and searches find it."""
     if new.labels:
         tx.run_many("INSERT INTO memory_label VALUES (?, ?)", [(label, row) for label in new.labels])
     index.add(tx, posting, new.tokens)
 
 
 def unlink(tx: Transaction, space: Space, stored: Stored) -> None:
-    """Take the current revision out of the filters and the index."""
+    """Remove the current revision's labels and its posting."""
     record, tokens = unseal(space.keys, stored.id, stored.revision, stored.sealed)
     labels = [(label, stored.row) for label in _labels(space.keys, record)]
     tx.run_many("DELETE FROM memory_label WHERE token = ? AND row = ?", labels)

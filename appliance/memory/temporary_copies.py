@@ -1,4 +1,4 @@
-"""The temporary copies of records, exports and staged imports, and every way that they go."""
+"""Deleting and expiring the temporary copies of records: exports and staged imports."""
 
 import shutil
 from collections.abc import Collection
@@ -14,7 +14,7 @@ from appliance.services import Services
 from appliance.storage.sql import Reader, Transaction, json_list
 
 LIFETIME_MS = DAY_MS
-MAX_AT_ONCE = 3
+MAX_PER_MUSE = 3  # Exports and staged imports are counted separately.
 
 _EXPORT_GONE = "UPDATE memory_export SET state = 'gone', key = NULL, manifest = NULL"
 
@@ -46,15 +46,21 @@ IMPORT = Eraser("memory_import", RowMarkers, _drop_import, _import_survives)
 
 
 def drop_exports(tx: Transaction, space: Space, holding_row: int = 0) -> None:
-    """Part of another deletion. One that is still being built finds out for itself, and starts again."""
+    """Delete the finished exports that reach `holding_row`, as part of another journaled deletion.
+
+    An export that is still being built notices the deletion in `exports.finish`, and is built again.
+    """
     sql = "SELECT id FROM memory_export WHERE space = ? AND state = 'ready' AND last_row >= ?"
     for export_id in tx.column(sql, space.number, holding_row):
         _drop_export(tx, RowMarkers(export_id))
 
 
 def drop_imports_holding(tx: Transaction, space: Space, markers: Collection[bytes]) -> None:
-    """Part of a forget. Imports of this muse's own exports go too, whoever staged them: they are now stale."""
-    doomed = tx.column(
+    """Delete the muse's staged imports that hold any of these records, as part of a forget.
+
+    Imports of this muse's own exports are deleted too, whoever staged them, because the forget makes them stale.
+    """
+    import_ids = tx.column(
         """SELECT id FROM memory_import WHERE state = 'staged' AND (source_actor = ? OR space = ? AND EXISTS (
                SELECT 1 FROM memory_staged WHERE import = number AND marker IN (SELECT unhex(value) FROM json_each(?))
            ))""",
@@ -62,7 +68,7 @@ def drop_imports_holding(tx: Transaction, space: Space, markers: Collection[byte
         space.number,
         json_list(marker.hex() for marker in markers),
     )
-    for import_id in doomed:
+    for import_id in import_ids:
         _drop_import(tx, RowMarkers(import_id))
 
 
@@ -71,11 +77,11 @@ def drop_imports(tx: Transaction, space: Space) -> None:
         _drop_import(tx, RowMarkers(import_id))
 
 
-def make_room(tx: Transaction, space: Space, eraser: Eraser[RowMarkers]) -> None:
-    """Copies are outside the quota, so a new one pushes out the oldest."""
+def evict_oldest(tx: Transaction, space: Space, eraser: Eraser[RowMarkers]) -> None:
+    """Make room for one more export or import. They do not count against the quota, so their number is limited."""
     live = "state NOT IN ('gone', 'applied')"
     sql = f"SELECT id FROM {eraser.kind} WHERE space = ? AND {live} ORDER BY rowid DESC LIMIT -1 OFFSET ?"
-    for old_id in tx.column(sql, space.number, MAX_AT_ONCE - 1):
+    for old_id in tx.column(sql, space.number, MAX_PER_MUSE - 1):
         apply_and_journal(tx, eraser, "replaced", RowMarkers(old_id))
 
 
@@ -84,7 +90,7 @@ def _expire(tx: Transaction) -> bool:
         apply_and_journal(tx, EXPORT, "expired", RowMarkers(export_id))
     for import_id in tx.column("SELECT id FROM memory_import WHERE state = 'staged' AND expires_ms <= ?", tx.now_ms):
         apply_and_journal(tx, IMPORT, "expired", RowMarkers(import_id))
-    for folder in exports_folder(tx.services).glob("*"):  # Left by a crash between a commit and its removal.
+    for folder in exports_folder(tx.services).glob("*"):  # A crash just after a commit can leave a folder behind.
         if not _export_survives(tx, RowMarkers(folder.name)):
             tx.after_commit(partial(shutil.rmtree, folder, ignore_errors=True))
     return False

@@ -1,4 +1,4 @@
-"""How much a muse has stored, and may store."""
+"""The route that reports a muse's memory usage and quota."""
 
 from typing import Annotated
 

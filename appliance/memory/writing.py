@@ -1,4 +1,4 @@
-"""Writing a record, and correcting one."""
+"""Routes that write a new record and correct an existing one."""
 
 from datetime import UTC
 from operator import attrgetter
@@ -32,7 +32,7 @@ REVISION_CONFLICT = Problem(
     409, "revision_conflict", "The record has changed; details.current_revision is its revision. Read it again."
 )
 
-PAYLOAD_DEPTH = 32
+MAX_PAYLOAD_DEPTH = 32
 _content_of = attrgetter(*Content.__struct_fields__)
 _PROBLEMS = [*citations.PROBLEMS, FENCED, QUOTA_EXCEEDED]
 
@@ -51,7 +51,7 @@ class Written(Ids):
 
 
 class _Draft(NamedTuple):
-    """A new record, tokenised and sealed before its turn in the group commit, which everyone waits for."""
+    """A new record, tokenised and encrypted in advance so that this work does not delay the group commit."""
 
     record: Record
     prepared: store.Prepared
@@ -83,9 +83,9 @@ async def correct_record(id: str, data: Correction, signed: Signed) -> Record:
 
 
 def checked(content: Content) -> Content:
-    """Apply the rules that a type cannot state, and put the content in its stored form."""
-    if _is_deeper(content.payload, PAYLOAD_DEPTH):
-        raise invalid("payload", f"is nested more than {PAYLOAD_DEPTH} levels deep")
+    """Validate what the types cannot express, and normalise the content for storage."""
+    if _is_deeper(content.payload, MAX_PAYLOAD_DEPTH):
+        raise invalid("payload", f"is nested more than {MAX_PAYLOAD_DEPTH} levels deep")
     if (size := len(msgspec.json.encode(content.payload))) > PAYLOAD_LIMIT:
         message = f"payload is {size} bytes as compact JSON, and the limit is {PAYLOAD_LIMIT}. Split the record."
         raise TOO_LARGE(message, field="payload", limit=PAYLOAD_LIMIT)
@@ -115,7 +115,7 @@ def _revision_of(db: Reader, actor: Actor, content: Content, previous: Record | 
         id=previous.id if previous else new_id("mem"),
         revision=previous.revision + 1 if previous else 1,
         state="active",
-        untrusted=previous.untrusted if previous else False,  # Else a small edit would launder imported text.
+        untrusted=previous.untrusted if previous else False,  # An edit must not make imported text trusted.
         created_at=previous.created_at if previous else now,
         provenance=Provenance(db.settings.origin, actor.id, actor.key_id, now),
     )
@@ -142,8 +142,8 @@ def _add_draft(tx: Transaction, actor: Actor, draft: _Draft) -> Written:
     if space.sealed_suppression_keys and (earlier := _created_elsewhere(tx, space, creation, record)):
         return earlier
     sources = citations.resolve(tx, space, record.sources)
-    receipt = key_digest(tx.keyring, actor.id, idempotency_key)
-    row = store.insert(tx, space, record.id, prepared, creation[0], receipt)
+    digest = key_digest(tx.keyring, actor.id, idempotency_key)
+    row = store.insert(tx, space, record.id, prepared, creation[0], digest)
     if sources:
         citations.cite(tx, row, sources)
     event_log.append(tx, space, "created", [(record.id, 1)])
@@ -152,7 +152,10 @@ def _add_draft(tx: Transaction, actor: Actor, draft: _Draft) -> Written:
 
 
 def _created_elsewhere(db: Reader, space: Space, creation: list[bytes], content: Content) -> Written | None:
-    """Receipts stay behind in a handoff, but a creation that is retried here must still not make a twin."""
+    """Find a record that this Idempotency-Key created on another server, before a handoff.
+
+    Idempotency records do not move with a handoff, but a create that is retried here must not make a duplicate.
+    """
     sql = "SELECT id FROM memory_record WHERE receipt IS NULL AND creation = ? AND +row BETWEEN ? AND ?"
     for marker in creation:
         if record_id := db.value(sql, marker, *space.span):
@@ -169,22 +172,22 @@ def add_revision(tx: Transaction, actor: Actor, record_id: str, content: Content
     stored = store.require(tx, space, record_id)
     if stored.revision != expected_revision:
         raise REVISION_CONFLICT(current_revision=stored.revision)
-    family = citations.with_derivatives(tx, [stored.row], through_old_revisions=False)
-    _refuse_cycle(tx, space, content, set(family))
+    affected = citations.with_derivatives(tx, [stored.row], through_old_revisions=False)
+    _refuse_cycle(tx, space, content, set(affected))
     sources = citations.resolve(tx, space, content.sources)
     record = _revision_of(tx, actor, content, stored.open(space.keys))
     store.replace(tx, space, stored, store.prepare(space.keys, record))
-    citations.retire(tx, stored.row)
+    citations.mark_replaced(tx, stored.row)
     citations.cite(tx, stored.row, sources)
     event_log.append(tx, space, "corrected", [(record.id, record.revision)])
-    invalidate(tx, space, [row for row in family if row != stored.row])
+    invalidate(tx, space, [row for row in affected if row != stored.row])
     space.save_counters(tx)
     return Written(record.id, record.revision)
 
 
-def _refuse_cycle(db: Reader, space: Space, content: Content, family: set[int]) -> None:
+def _refuse_cycle(db: Reader, space: Space, content: Content, affected: set[int]) -> None:
     for number, source in enumerate(content.sources):
-        if (cited := store.lookup(db, space, source.id)) and cited.row in family:
+        if (cited := store.lookup(db, space, source.id)) and cited.row in affected:
             message = f"sources[{number}] would make a cycle: {source.id} is this record, or derives from it."
             raise citations.CITATION_CYCLE(message, field=f"sources[{number}]")
 

@@ -1,7 +1,10 @@
-"""The archive format: one age file that holds a tar. Stock `age` and `tar` open it.
+"""The archive format: a tar, encrypted with age. The standard `age` and `tar` tools open it.
 
 Its members are manifest.json, manifest.sig, and then the files that the manifest lists. Anyone who knows the recovery
 key's public half can encrypt to it, so the manifest is signed with a key that derives from the secret half.
+
+Data is streamed through pipes with pyrage's `encrypt_io` and `decrypt_io`. Its simpler `_file` calls hold the GIL for
+seconds, which would stall every other thread.
 """
 
 import hashlib
@@ -19,15 +22,15 @@ from appliance.protocol.encoding import Timestamp
 from appliance.protocol.errors import ArchiveUnreadable
 from appliance.protocol.keys import BadSignature
 from appliance.recovery import tar
-from appliance.recovery.streams import Advance, Progress, Watched, chunks_of, piped, sha256_of
+from appliance.recovery.streams import Advance, ErrorRecordingReader, Progress, chunks_of, piped, sha256_of
 from appliance.storage.keyring import ARCHIVED_FILES, RecoveryKey
 from appliance.storage.objects.store import cause
 
 FORMAT_VERSION = 1
 MEMBERS = ("musespace.db", "appliance.toml", *(f"keys/{name}" for name in ARCHIVED_FILES))
 
-_SIGNED_AS = b"musespace-archive\n1\n"
-_SMALL = range(1 << 20)
+_SIGNATURE_PREFIX = b"musespace-archive\n1\n"
+_MANIFEST_SIZES = range(1 << 20)  # The sizes accepted for manifest.json and manifest.sig.
 
 
 class Member(Struct):
@@ -64,11 +67,11 @@ def describe_members(folder: Path, progress: Progress) -> list[Member]:
 
 
 def pack(folder: Path, manifest: Manifest, key: RecoveryKey, advance: Advance) -> Generator[bytes, None, None]:
-    """The archive, in chunks. If anything fails it raises, and never just ends."""
+    """Yield the encrypted archive in chunks. A failure always raises, so a truncated archive never looks complete."""
 
     def write_tar(pipe: BinaryIO) -> None:
         encoded = msgspec.json.format(msgspec.json.encode(manifest))
-        signature = key.authority_signer.sign(_SIGNED_AS + encoded).encode()
+        signature = key.authority_signer.sign(_SIGNATURE_PREFIX + encoded).encode()
         for name, content in (("manifest.json", encoded), ("manifest.sig", signature)):
             tar.write_file(pipe, name, len(content), [content])
         for member in manifest.files:
@@ -82,15 +85,15 @@ def pack(folder: Path, manifest: Manifest, key: RecoveryKey, advance: Advance) -
 
 
 def unpack(source: BinaryIO, name: str, key: RecoveryKey, folder: Path | None, progress: Progress) -> Manifest:
-    """Decrypt an archive and check it against its manifest. With no `folder`, only check."""
+    """Decrypt an archive into `folder`, and check it against its manifest. If `folder` is None, only check it."""
 
     def decrypt(pipe: BinaryIO) -> None:
-        watched = Watched(source)
+        reader = ErrorRecordingReader(source)
         try:
-            pyrage.decrypt_io(watched, pipe, [key.identity])
+            pyrage.decrypt_io(reader, pipe, [key.identity])
         except (pyrage.DecryptError, OSError) as error:
-            if watched.error:
-                raise ArchiveUnreadable(f"{name} cannot be read: {cause(watched.error)}.") from None
+            if reader.error:
+                raise ArchiveUnreadable(f"{name} cannot be read: {cause(reader.error)}.") from None
             if "No matching keys" in str(error):
                 raise ArchiveUnreadable(f"{name} was not made with this recovery key.") from None
             raise tar.Damaged(error) from None
@@ -109,9 +112,11 @@ def unpack(source: BinaryIO, name: str, key: RecoveryKey, folder: Path | None, p
 
 
 def _read_manifest(pipe: BinaryIO, name: str, key: RecoveryKey) -> Manifest:
-    encoded, signature = (b"".join(tar.read_file(pipe, one, _SMALL)) for one in ("manifest.json", "manifest.sig"))
+    encoded, signature = (
+        b"".join(tar.read_file(pipe, one, _MANIFEST_SIZES)) for one in ("manifest.json", "manifest.sig")
+    )
     try:
-        key.authority_signer.public.verify(_SIGNED_AS + encoded, signature.decode("latin-1"))
+        key.authority_signer.public.verify(_SIGNATURE_PREFIX + encoded, signature.decode("latin-1"))
     except BadSignature:
         raise tar.Damaged("its manifest is not signed by this recovery key") from None
     try:

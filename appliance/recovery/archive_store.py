@@ -1,4 +1,4 @@
-"""Archives where they are kept: their names, finding the newest, and expiry."""
+"""Archives in a folder or an object store: naming, listing, fetching and expiring them."""
 
 import re
 from contextlib import ExitStack
@@ -25,16 +25,19 @@ class StoredArchive(NamedTuple):
     owner: str
 
 
-def _owner(key: RecoveryKey) -> str:
-    """Part of each name, so that instances which share a folder neither restore nor expire each other's archives."""
+def _owner_id(key: RecoveryKey) -> str:
+    """Identifies the recovery key in an archive's name.
+
+    Instances that share a folder therefore do not restore or expire each other's archives.
+    """
     return sha256_hex(key.authority_signer.public)[:8]
 
 
 def name_for(key: RecoveryKey, made_ms: int) -> str:
-    return f"musespace-{from_ms(made_ms).strftime(_TIME)[:-3]}Z-{_owner(key)}.tar.age"
+    return f"musespace-{from_ms(made_ms).strftime(_TIME)[:-3]}Z-{_owner_id(key)}.tar.age"
 
 
-def _everyones(store: ObjectStore) -> list[StoredArchive]:
+def _all_archives(store: ObjectStore) -> list[StoredArchive]:
     return [
         StoredArchive(name, size, to_ms(datetime.strptime(match[1], _TIME).replace(tzinfo=UTC)), match[2])
         for name, size, _ in store.list()
@@ -43,21 +46,24 @@ def _everyones(store: ObjectStore) -> list[StoredArchive]:
 
 
 def archives(store: ObjectStore, key: RecoveryKey) -> list[StoredArchive]:
-    """This instance's, oldest first."""
+    """The archives made with this recovery key, oldest first."""
     try:
-        return [stored for stored in _everyones(store) if stored.owner == _owner(key)]
+        return [stored for stored in _all_archives(store) if stored.owner == _owner_id(key)]
     except FileNotFoundError:
         return []
 
 
 def expire(store: ObjectStore, key: RecoveryKey, days: int, verified: str | None) -> list[str]:
-    """Remove the archives that are over `days` old, and older than one named `verified` that is still there."""
+    """Delete the archives that are over `days` old and also older than the archive `verified`. Returns their names.
+
+    If `verified` is not in the store, nothing is deleted.
+    """
     own = archives(store, key)
     verified_ms = next((stored.made_ms for stored in own if stored.name == verified), 0)
-    due = [stored.name for stored in own if stored.made_ms < min(verified_ms, now_ms() - days * DAY_MS)]
-    for name in due:
+    expired = [stored.name for stored in own if stored.made_ms < min(verified_ms, now_ms() - days * DAY_MS)]
+    for name in expired:
         store.delete(name)
-    return due
+    return expired
 
 
 def locate(location: str, key: RecoveryKey) -> str:
@@ -66,8 +72,8 @@ def locate(location: str, key: RecoveryKey) -> str:
         return location
     try:
         store = open_store(location)
-        # Failing one's own, another's: opening it then names the wrong key as the cause.
-        found = archives(store, key) or _everyones(store)
+        # If no archive belongs to this recovery key, try the others, so that the error says that the key is wrong.
+        found = archives(store, key) or _all_archives(store)
     except FileNotFoundError:
         found = []
     except OSError as error:
@@ -78,7 +84,7 @@ def locate(location: str, key: RecoveryKey) -> str:
 
 
 def fetch(location: str, key: RecoveryKey, folder: Path | None, progress: Progress = silently) -> archive.Manifest:
-    """Unpack the archive at `location` into `folder`, or with none only verify it."""
+    """Unpack the archive at `location` into `folder`. If `folder` is None, only verify it."""
     place, _, name = location.rpartition("/")
     with ExitStack() as stack:
         try:

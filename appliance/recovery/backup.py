@@ -1,4 +1,4 @@
-"""Taking a backup, whether or not the server runs."""
+"""Making a backup. It works whether or not the server is running."""
 
 import logging
 import shutil
@@ -37,7 +37,7 @@ class Backup(Struct):
 
 
 def back_up(data: DataDir, settings: Settings, trims: Sequence[SnapshotTrim], progress: Progress = silently) -> Backup:
-    """Snapshot, encrypt, read back, and only then expire older archives. The outcome goes into the history.
+    """Snapshot, encrypt, read back, and only then expire older archives. The outcome is recorded in the history.
 
     It needs room for one copy of the database in the data directory, and one more where archives are kept.
     """
@@ -57,14 +57,14 @@ def back_up(data: DataDir, settings: Settings, trims: Sequence[SnapshotTrim], pr
             with data.scratch_folder() as folder:
                 with _failing_as(f"The backup's snapshot in {data.scratch} failed"):
                     manifest = _snapshot(data, DataDir(folder), trims, made_ms, progress)
-                    arrivals = _imports_in(DataDir(folder))
+                    import_ids = _unarchived_imports(DataDir(folder))
                 with (
                     progress("Encrypting", manifest.size) as advance,
                     closing(archive.pack(folder, manifest, key, advance)) as chunks,
                 ):
                     store.upload(name, chunks)
             _verify(store, name, key, progress)
-            _note_archived(data, arrivals)
+            _mark_imports_archived(data, import_ids)
             size = next(stored.size for stored in archive_store.archives(store, key) if stored.name == name)
         with _failing_as(f"{store}/{name} was written, but expired archives could not be removed"):
             expired = archive_store.expire(store, key, settings.backup_days, name)
@@ -76,13 +76,14 @@ def back_up(data: DataDir, settings: Settings, trims: Sequence[SnapshotTrim], pr
 
 
 def is_superseded(data: DataDir) -> bool:
-    """As far as its own database knows."""
+    """Whether another data directory has claimed the deletion journal, as far as this one's database knows."""
     with closing(connect(data.database)) as connection:
         return entries.claimant(Reader(connection, Services())) not in (None, data.writer_id())
 
 
 @contextmanager
 def _failing_as(what: str) -> Iterator[None]:
+    """Turn a disk, store or SQLite error into a Failure whose message starts with `what`."""
     try:
         yield
     except (OSError, apsw.Error) as error:
@@ -90,7 +91,7 @@ def _failing_as(what: str) -> Iterator[None]:
 
 
 def _verify(store: ObjectStore, name: str, key: RecoveryKey, progress: Progress) -> None:
-    """An archive that has not been read back must not pass for the newest."""
+    """Read the archive back. Delete it if that fails, so that no restore picks an unverified archive as the newest."""
     try:
         archive_store.fetch(f"{store}/{name}", key, None, progress)
     except BaseException:
@@ -98,13 +99,16 @@ def _verify(store: ObjectStore, name: str, key: RecoveryKey, progress: Progress)
         raise
 
 
-def _imports_in(snapshot: DataDir) -> list[str]:
+def _unarchived_imports(snapshot: DataDir) -> list[str]:
     with closing(connect(snapshot.database)) as connection:
         return imports.unarchived(connection)
 
 
-def _note_archived(live: DataDir, import_ids: list[str]) -> None:
-    """This lets the source of a handoff purge its copy. Failing only delays that, so the backup still counts."""
+def _mark_imports_archived(live: DataDir, import_ids: list[str]) -> None:
+    """Record that an archive holds these imports, which lets each handoff's source purge its copy.
+
+    A failure here only delays that purge, so it does not fail the backup.
+    """
     if import_ids:
         try:
             with closing(connect(live.database)) as connection, connection:
@@ -114,7 +118,7 @@ def _note_archived(live: DataDir, import_ids: list[str]) -> None:
 
 
 def _vacuum_into(live: Path, copy: Path, progress: Progress) -> None:
-    """It reads one moment of the database, so writes go on meanwhile and never make it start again."""
+    """Copy the database. VACUUM INTO reads one snapshot, so concurrent writes neither wait for it nor restart it."""
     with closing(connect(live)) as connection:
         pages = connection.pragma("page_count") - connection.pragma("freelist_count")
         with progress("Snapshot", pages * connection.pragma("page_size")) as advance:

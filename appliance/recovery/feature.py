@@ -1,4 +1,4 @@
-"""What recovery/ adds to the server."""
+"""Scheduled backups, restore drills and expiry of old archives."""
 
 from appliance.recovery import schedule
 from appliance.registry.feature import Feature

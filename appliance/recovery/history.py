@@ -1,4 +1,4 @@
-"""What each backup and drill came to. It has a file of its own, so that it does not go back in time with the data."""
+"""The history of backups and drills. It is in its own file, operations.db, so a restore does not roll it back."""
 
 import asyncio
 import logging
@@ -21,7 +21,7 @@ log = logging.getLogger(__name__)
 Job = Literal["backup", "drill"]
 
 FORMAT_VERSION = 1
-KEPT_RUNS = 10_000
+MAX_RUNS = 10_000
 
 _SCHEMA = f"""
 CREATE TABLE IF NOT EXISTS run (
@@ -84,7 +84,7 @@ async def _opened(data: DataDir) -> AsyncIterator["aiosqlite.Connection"]:
         ) from None
 
 
-async def _select(data: DataDir, newest_per: str, where: str) -> list[Run]:
+async def _latest_runs(data: DataDir, newest_per: str, where: str) -> list[Run]:
     if not data.operations.exists():
         return []
     newest = f"SELECT max(number) FROM run WHERE {where} GROUP BY {newest_per}"
@@ -95,7 +95,7 @@ async def _select(data: DataDir, newest_per: str, where: str) -> list[Run]:
 
 async def outcomes(data: DataDir) -> dict[Job, Outcome]:
     """The last run of each job, and the last that succeeded. Raises Failure if the file is damaged."""
-    runs = await _select(data, "job, ok", "true")
+    runs = await _latest_runs(data, "job, ok", "true")
 
     def outcome(job: Job) -> Outcome:
         own = [run for run in runs if run.job == job]
@@ -105,21 +105,21 @@ async def outcomes(data: DataDir) -> dict[Job, Outcome]:
 
 
 async def last_drills(data: DataDir) -> dict[str | None, Run]:
-    """By the name of the archive."""
-    return {run.archive: run for run in await _select(data, "archive", "job = 'drill'")}
+    """The last drill of each archive, by the archive's name."""
+    return {run.archive: run for run in await _latest_runs(data, "archive", "job = 'drill'")}
 
 
 async def add(data: DataDir, run: Run) -> None:
-    """A run that cannot be recorded, on a full disk say, keeps its own outcome."""
+    """Record a run. If that fails, say on a full disk, only log it: the backup or drill itself is unaffected."""
     try:
         async with _opened(data) as db:
             await db.execute(f"INSERT INTO run ({_COLUMNS}) VALUES (?, ?, ?, ?, ?, ?)", msgspec.structs.astuple(run))
-            await db.execute("DELETE FROM run WHERE number <= last_insert_rowid() - ?", (KEPT_RUNS,))
+            await db.execute("DELETE FROM run WHERE number <= last_insert_rowid() - ?", (MAX_RUNS,))
             await db.commit()
     except Failure as failure:
         log.warning("The %s was not recorded: %s", run.job, failure)
 
 
 def record(data: DataDir, run: Run) -> None:
-    """`add`, for a command."""
+    """A blocking `add`, for callers without an event loop."""
     asyncio.run(add(data, run))

@@ -1,4 +1,4 @@
-"""The one page from which an instance can be rebuilt."""
+"""The recovery kit: one printable page with the recovery key and the commands that rebuild the instance."""
 
 import shlex
 
@@ -11,7 +11,7 @@ from appliance.storage.objects.places import place_of
 
 
 def recovery_kit(data: DataDir, settings: Settings) -> str:
-    """Every line but the key is a comment, so the page as it stands is a key file for `restore` and for age."""
+    """The kit's text. Every line but the key is a comment, so it also works as a key file for `restore` and age."""
     data.require_instance()
     places = {name: place_of(getattr(settings, name), data) for name in ("backups", "authority")}
     restore = ["appliance", "restore", settings.backups, "--data", "musespace", "--key", "recovery.key"]

@@ -1,4 +1,4 @@
-"""An instance's archives, each with its expiry and its last drill."""
+"""Listing an instance's archives, each with its expiry and its last drill."""
 
 import asyncio
 

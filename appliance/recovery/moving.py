@@ -1,4 +1,7 @@
-"""Relocating the journal, and the archives with it. Either may be done while the server runs, and rerun if cut off."""
+"""Moving the authority (the deletion journal's store) and the archives to another place.
+
+A move may be made while the server runs, and may be run again if it is interrupted.
+"""
 
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
@@ -32,11 +35,11 @@ from appliance.storage.sql import Reader, connect
 
 
 def move_authority(data: DataDir, location: str, also_save: Values | None = None) -> BurnLine:
-    """Returns the journal's last line. At no moment are there two copies that a restore would accept.
+    """Move the deletion journal, and return its last line. There are never two copies that a restore would accept.
 
-    1. Copy the segments. With no head, the new copy is not yet an authority.
-    2. End the old copy with a `moved` entry. It is create-only, so no deletion can come after it.
-    3. Copy the rest, add an `arrived` entry, and write the head.
+    1. Copy the segments. Without a head file, the new copy is not yet a valid authority.
+    2. End the old copy with a `moved` entry. Segments are create-only, so no deletion can come after it.
+    3. Copy the remaining segments, add an `arrived` entry, and write the head.
     4. Verify the new copy and save the setting, which a running server then follows.
     """
     data.require_instance()
@@ -47,7 +50,7 @@ def move_authority(data: DataDir, location: str, also_save: Values | None = None
     old = Authority(open_store(settings_file.load(data).authority), Keyring(data).recovery, journal_id)
     new = old.at(open_store(location))
     if location != str(old.store):
-        known = _end(old, new, data, known, claimant)
+        known = _end_old_journal(old, new, data, known, claimant)
         _copy_segments(old, new)
         new.append(known, [_entry(new, "arrived", Claim(data.writer_id()))])
         new.raise_head(known)
@@ -62,36 +65,42 @@ def _entry(authority: Authority, reason: str, claim: Claim) -> Entry:
     return Entry(new_id("del"), now_ms(), JOURNAL, reason, authority.journal_id, markers)
 
 
-def _end(old: Authority, new: Authority, data: DataDir, known: BurnLine, claimant: str | None) -> BurnLine:
-    """Returns the `moved` line, whether this run wrote it or an interrupted one did."""
-    ending = Claim(data.writer_id(), moved_to=str(new.store))
+def _end_old_journal(old: Authority, new: Authority, data: DataDir, known: BurnLine, claimant: str | None) -> BurnLine:
+    """End the old copy with a `moved` entry. Returns its line, whether this run wrote it or an interrupted one did."""
+    move_claim = Claim(data.writer_id(), moved_to=str(new.store))
     try:
-        news, copied = old.read_all(known, Verified(data.verified)), False
-        while True:  # Until a read finds the journal ended.
-            known, claimant = news[-1].line if news else known, entries.claimant_after(news, claimant)
-            if claimant != ending.writer:
+        new_entries, copied = old.read_all(known, Verified(data.verified)), False
+        while True:  # Until a read reaches the `moved` entry, and raises Moved.
+            known, claimant = (
+                new_entries[-1].line if new_entries else known,
+                entries.claimant_after(new_entries, claimant),
+            )
+            if claimant != move_claim.writer:
                 raise Failure(f"{data} does not hold the journal; move it from the copy that does.")
             if not copied:
-                _clear_the_way(old, new)
+                _prepare_destination(old, new)
                 _copy_segments(old, new)
                 copied = True
-            old.append(known, [_entry(old, MOVED, ending)])
-            news = old.read_new(known)
+            old.append(known, [_entry(old, MOVED, move_claim)])
+            new_entries = old.read_new(known)
     except Moved as moved:
-        if moved.to != ending.moved_to:
+        if moved.to != move_claim.moved_to:
             raise
         old.raise_head(moved.line)
         return moved.line
 
 
-def _clear_the_way(old: Authority, new: Authority) -> None:
-    """The new place must be vacant, or hold an earlier part of this journal, from a past or interrupted move."""
+def _prepare_destination(old: Authority, new: Authority) -> None:
+    """Require that the new place is empty or holds a prefix of this journal, and remove any head file there.
+
+    Such a prefix is left by an earlier or an interrupted move.
+    """
     with new.reaching():
         new.store.prepare()
         require_create_only(new.store)
-        theirs = [listed.name for listed in segments_in(new.store)]
-        pairs = zip(read_many(new.store, theirs), read_many(old.store, theirs), strict=True)
-        if any(there != here for there, here in pairs):
+        existing = [listed.name for listed in segments_in(new.store)]
+        pairs = zip(read_many(new.store, existing), read_many(old.store, existing), strict=True)
+        if any(at_destination != at_source for at_destination, at_source in pairs):
             raise AuthorityUnavailable(f"{new.store} already holds another deletion journal; choose an empty place.")
         if new.store.read(HEAD) is not None:
             if _is_same_place(old.store, new.store):
@@ -100,7 +109,7 @@ def _clear_the_way(old: Authority, new: Authority) -> None:
 
 
 def _is_same_place(one: ObjectStore, other: ObjectStore) -> bool:
-    """As with a bind mount. Tidying up the one would then destroy the other."""
+    """Whether two stores are one place, as with a bind mount. Deleting from one would then delete from both."""
     name = f".{new_id('probe')}"
     other.write(name, b"", replace=True)
     try:
@@ -117,17 +126,17 @@ def _copy_segments(old: Authority, new: Authority) -> None:
             new.store.write(name, sealed or b"", replace=False)
 
     with new.reaching():
-        there = {listed.name for listed in segments_in(new.store)}
+        at_destination = {listed.name for listed in segments_in(new.store)}
     with old.reaching():
-        lacking = [listed.name for listed in segments_in(old.store) if listed.name not in there]
+        missing = [listed.name for listed in segments_in(old.store) if listed.name not in at_destination]
     with ThreadPoolExecutor(PARALLEL_REQUESTS, "copy") as threads:
-        list(threads.map(copy, lacking))
+        list(threads.map(copy, missing))
 
 
 def move_offsite(data: DataDir, location: str, progress: Progress) -> None:
-    """The authority goes to `location`/authority, and archives to `location`/backups.
+    """Move the authority to `location`/authority, and the archives to `location`/backups.
 
-    Archives that were left behind would never expire, so they are removed once their copies have been read back.
+    Archives left in the old place would never expire, so they are deleted once their copies have been read back.
     """
     data.require_instance()
     settings_file.require_outside(data, location)

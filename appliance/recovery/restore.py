@@ -1,4 +1,4 @@
-"""Rebuilding an instance from an archive, the recovery key and the authority."""
+"""Rebuilding an instance from an archive, the recovery key and the deletion journal."""
 
 import asyncio
 import shutil
@@ -27,7 +27,7 @@ from appliance.storage.objects.places import open_store
 from appliance.storage.objects.store import cause
 from appliance.storage.sql import Transaction
 
-_UNFINISHED = ".restoring"
+_UNFINISHED_MARKER = ".restoring"
 
 
 class Restored(Struct):
@@ -54,13 +54,13 @@ def restore(
     """Restore into a new or empty directory, which needs room for one copy of the database.
 
     1. Unpack the archive into a scratch folder inside `data`, and check it.
-    2. Verify the whole journal, apply it there, and claim it.
+    2. Verify the whole deletion journal, apply it to the unpacked database, and claim it.
     3. Move the files into place, the database last.
 
-    A failure before the claim leaves nothing behind, here or in the authority. After it, run the restore again.
+    A failure before the claim changes neither `data` nor the authority. After the claim, run the restore again.
     """
     settings_file.require_outside(data, flags["authority"])
-    with _taken(data), data.scratch_folder() as folder:
+    with _locked_empty_directory(data), data.scratch_folder() as folder:
         staged, key, store = DataDir(folder), RecoveryKey.load(key_file), open_store(flags["authority"])
         location = archive_store.locate(location, key)
         manifest = archive_store.fetch(location, key, folder, progress)
@@ -77,13 +77,14 @@ def restore(
 
 
 @contextmanager
-def _taken(data: DataDir) -> Iterator[None]:
+def _locked_empty_directory(data: DataDir) -> Iterator[None]:
+    """Create and lock the target directory, which must be empty. On failure, remove the folders created for it."""
     if data.path.is_file():
         raise DirectoryInUse(f"{data} is a file; restore into a new folder.")
-    made = [folder for folder in (data.path, *data.path.parents) if not folder.exists()]
+    created = [folder for folder in (data.path, *data.path.parents) if not folder.exists()]
     files.make_folder(data.path)
     with data.held():
-        if (data.path / _UNFINISHED).exists() and not data.database.exists():
+        if (data.path / _UNFINISHED_MARKER).exists() and not data.database.exists():
             _remove_unfinished(data)
         if not data.is_vacant():
             raise DirectoryInUse(f"{data} is not empty; restore into a new folder.")
@@ -91,7 +92,7 @@ def _taken(data: DataDir) -> Iterator[None]:
         try:
             yield
         except BaseException as error:
-            for folder in (data.scratch, *made):
+            for folder in (data.scratch, *created):
                 with suppress(OSError):
                     folder.rmdir()
             if isinstance(error, OSError):
@@ -100,26 +101,30 @@ def _taken(data: DataDir) -> Iterator[None]:
 
 
 def _remove_unfinished(data: DataDir) -> None:
+    """Remove the files of a restore that was interrupted before it moved the database into place."""
     shutil.rmtree(data.keys, ignore_errors=True)
-    for path in (data.writer, data.settings, data.path / _UNFINISHED):
+    for path in (data.writer, data.settings, data.path / _UNFINISHED_MARKER):
         path.unlink(missing_ok=True)
 
 
 def _move_into_place(staged: DataDir, data: DataDir, flags: Values) -> None:
-    files.write(data.path / _UNFINISHED, b"", replace=True)
+    files.write(data.path / _UNFINISHED_MARKER, b"", replace=True)
     for path in (staged.keys, staged.writer, staged.settings):
         path.rename(data.path / path.name)
     settings_file.save(data, flags)
     files.sync_folder(data.path)  # A power cut must not leave the database in place without its keys.
     staged.database.rename(data.database)
-    (data.path / _UNFINISHED).unlink()
+    (data.path / _UNFINISHED_MARKER).unlink()
     with suppress(FileNotFoundError):
         staged.verified.rename(data.verified)
     files.sync_folder(data.path)
 
 
 async def _discard_memory(runtime: Runtime, staged: DataDir, settings: Settings) -> str:
-    """With no journal, nothing says which records were forgotten or which keys revoked, so none may stay."""
+    """Delete all memory and every key but the master keys, and return the id of a new deletion journal.
+
+    Without the old journal, nothing says which records were forgotten or which keys were revoked.
+    """
 
     def discard(tx: Transaction) -> str:
         purging.discard_all(tx)

@@ -1,3 +1,5 @@
+"""The parts of the server that a restore and a drill need. recovery/ cannot import server/, so they are passed in."""
+
 from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager, AbstractContextManager
 from dataclasses import dataclass
@@ -10,7 +12,9 @@ from appliance.storage.objects.store import ObjectStore
 
 @dataclass(frozen=True)
 class Runtime:
-    """The real application, handed down by server/ so that a restore and a drill use no stand-in for it."""
+    """Supplied by server/runtime.py, so that a restore and a drill run the real application."""
 
+    # Opens a data directory's services without serving it. The store is the authority, if there is one.
     opened: Callable[[DataDir, Settings, ObjectStore | None], AbstractAsyncContextManager[Services]]
+    # Serves a data directory on loopback, and yields the origin.
     serving: Callable[[DataDir, Settings], AbstractContextManager[str]]

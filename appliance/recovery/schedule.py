@@ -1,7 +1,7 @@
-"""Backing up, drilling and expiring archives without being asked.
+"""The background worker that runs backups and drills, and expires archives, on a schedule.
 
-A backup or a drill runs as the ordinary command, in a process of its own. The server's memory does not grow with the
-database, its event loop shares no interpreter lock with the work, and a job that is killed takes nothing with it.
+A backup or a drill runs as the ordinary command in a child process. That way the server's memory does not grow with the
+database, its event loop does not share the GIL with the job, and a job that is killed does not harm the server.
 """
 
 import asyncio
@@ -29,12 +29,12 @@ from appliance.storage.sql import Reader
 log = logging.getLogger(__name__)
 
 FIRST_RUN_MS = 15 * MINUTE_MS
-TRIES_PER_INTERVAL = 24
+TRIES_PER_INTERVAL = 24  # A failed job is retried after its interval divided by this.
 COMMANDS: dict[Job, str] = {"backup": "backup", "drill": "restore-drill"}
 
 
 def intervals_ms(settings: Settings) -> dict[Job, float]:
-    """Of the jobs that are switched on."""
+    """The interval of each job that is enabled."""
     every: dict[Job, float] = {"backup": settings.backup_hours * HOUR_MS, "drill": settings.drill_days * DAY_MS}
     return {job: interval for job, interval in every.items() if interval}
 
@@ -45,9 +45,10 @@ def began_ms(db: Reader) -> int:
 
 
 def due_ms(last: Run | None, interval_ms: float, since_ms: int) -> float:
+    """When a job is next due. `since_ms` is when the data directory was created or restored."""
     if last is None:
         return since_ms + min(interval_ms, FIRST_RUN_MS)
-    if last.started_ms > now_ms():  # The clock has been put back, and waiting for it could take years.
+    if last.started_ms > now_ms():  # The clock has been set back; waiting for it to catch up could take years.
         return 0
     return last.started_ms + (interval_ms if last.ok else interval_ms / TRIES_PER_INTERVAL)
 
@@ -56,8 +57,8 @@ class _Schedule:
     def __init__(self, services: Services) -> None:
         self._services = services
         self._data = services[DataDir]
-        self._last: dict[Job, Run] = {}  # Stands in for the history when that cannot be written.
-        self._expired_ms = 0
+        self._last: dict[Job, Run] = {}  # Each job's last run, in case the history cannot be written.
+        self._last_expiry_ms = 0
 
     async def _outcomes(self) -> dict[Job, history.Outcome]:
         try:
@@ -67,7 +68,8 @@ class _Schedule:
             return {job: history.Outcome(None, None) for job in COMMANDS}
 
     async def do_what_is_due(self) -> None:
-        if self._services[DeletionJournal].superseded:  # It is out of date, and its archive would pass for the newest.
+        # A superseded instance's data is out of date, but a restore would pick its archive as the newest.
+        if self._services[DeletionJournal].superseded:
             return
         since_ms = began_ms(self._services[Database].reader)
         for job, interval in intervals_ms(self._services[Settings]).items():
@@ -77,25 +79,27 @@ class _Schedule:
             known: list[Run | None] = [run for run in (outcomes[job].last, self._last.get(job)) if run]
             if all(due_ms(last, interval, since_ms) <= now_ms() for last in known or [None]):
                 await self._run(job, outcomes[job].last)
-        if abs(now_ms() - self._expired_ms) > HOUR_MS:
-            self._expired_ms = now_ms()
+        if abs(now_ms() - self._last_expiry_ms) > HOUR_MS:
+            self._last_expiry_ms = now_ms()
             if verified := (await self._outcomes())["backup"].last_success:
                 await asyncio.to_thread(self._expire, verified.archive)
 
     async def _run(self, job: Job, previous: Run | None) -> None:
         started_ms, settings = now_ms(), self._services[Settings]
         try:
-            complaint = await _run_command(COMMANDS[job], self._data, settings)
+            error_message = await _run_command(COMMANDS[job], self._data, settings)
         except OSError as error:
-            complaint = f"It could not be started: {cause(error)}."
-        run = self._last[job] = Run(job, started_ms, (now_ms() - started_ms) / 1000, not complaint, None, complaint)
-        if not complaint:
+            error_message = f"It could not be started: {cause(error)}."
+        run = self._last[job] = Run(
+            job, started_ms, (now_ms() - started_ms) / 1000, not error_message, None, error_message
+        )
+        if not error_message:
             log.info("The scheduled %s succeeded in %.1f s.", job, run.seconds)
             await _send_heartbeat(settings.heartbeat_url)
             return
-        log.error("The scheduled %s failed. %s", job, complaint)
+        log.error("The scheduled %s failed. %s", job, error_message)
         await asyncio.to_thread(self._data.sweep)
-        if (await self._outcomes())[job].last == previous:  # It did not live to record its own failure.
+        if (await self._outcomes())[job].last == previous:  # The command died before recording its failure.
             await history.add(self._data, run)
 
     def _expire(self, verified: str | None) -> None:
@@ -108,18 +112,18 @@ class _Schedule:
 
 
 async def _run_command(name: str, data: DataDir, settings: Settings) -> str:
-    """Returns why it failed, or nothing."""
+    """Run an `appliance` command at low priority. Returns its error message, or an empty string on success."""
     environment = os.environ | {
         # The server's own values, which may have come from flags.
         "APPLIANCE_AUTHORITY": settings.authority,
         "APPLIANCE_BACKUPS": settings.backups,
         "APPLIANCE_BACKUP_DAYS": str(settings.backup_days),
-        # The executable then unpacks itself afresh, in case it has been replaced since the server started.
+        # Makes a PyInstaller executable unpack itself again, in case it has been replaced since the server started.
         "PYINSTALLER_RESET_ENVIRONMENT": "1",
     }
-    quiet, pipe = asyncio.subprocess.DEVNULL, asyncio.subprocess.PIPE
+    devnull, pipe = asyncio.subprocess.DEVNULL, asyncio.subprocess.PIPE
     process = await asyncio.create_subprocess_exec(
-        *own_command(), name, "--data", str(data), env=environment, stdin=quiet, stdout=quiet, stderr=pipe
+        *own_command(), name, "--data", str(data), env=environment, stdin=devnull, stdout=devnull, stderr=pipe
     )
     try:
         with suppress(OSError):
@@ -135,7 +139,7 @@ async def _run_command(name: str, data: DataDir, settings: Settings) -> str:
 
 
 async def _send_heartbeat(url: str) -> None:
-    """The URL is a secret of sorts, so it stays out of the log."""
+    """Request the operator's heartbeat URL, if there is one. It may hold a secret, so it is never logged."""
     if url:
         import httpx
 
@@ -145,7 +149,7 @@ async def _send_heartbeat(url: str) -> None:
             log.warning("The call to heartbeat_url failed (%s).", type(error).__name__)
 
 
-async def _keep_schedule(services: Services) -> None:
+async def _run_schedule(services: Services) -> None:
     schedule = _Schedule(services)
     tick = max(0.25, min([MINUTE_MS, *intervals_ms(services[Settings]).values()]) / 1000)
     while True:
@@ -153,4 +157,4 @@ async def _keep_schedule(services: Services) -> None:
         await schedule.do_what_is_due()
 
 
-SCHEDULE = Worker(_keep_schedule)
+SCHEDULE = Worker(_run_schedule)

@@ -1,4 +1,4 @@
-"""The steps that a restore and a drill share, on an unpacked archive that nobody is serving."""
+"""The steps that a restore and a drill share. They work on an unpacked archive that is not being served."""
 
 import asyncio
 from contextlib import closing
@@ -22,7 +22,7 @@ from appliance.storage.sql import Transaction, connect
 
 
 def make_usable(staged: DataDir, key: RecoveryKey) -> None:
-    """Check the database, bring it up to this release, and add the two files that archives leave out."""
+    """Check and migrate the database, and add the recovery key and a writer id, which archives leave out."""
     try:
         with closing(connect(staged.database)) as connection:
             faults = [fault for (fault,) in connection.execute("PRAGMA integrity_check(1)") if fault != "ok"]
@@ -43,7 +43,7 @@ def make_usable(staged: DataDir, key: RecoveryKey) -> None:
 def take_over(
     runtime: Runtime, staged: DataDir, settings: Settings, store: ObjectStore, manifest: Manifest, reason: str
 ) -> tuple[BurnLine, BurnLine]:
-    """Verify the whole journal, apply it, and claim it. Returns the line before the claim, and the claim's.
+    """Verify, apply and claim the deletion journal. Returns the line before the claim, and the claim's line.
 
     The claim is appended create-only, like any entry. If another instance ships a deletion first, that is applied and
     the claim is tried again, so every deletion ever acknowledged comes before it.
@@ -64,6 +64,7 @@ def take_over(
 
 def _note_restore(tx: Transaction, manifest: Manifest) -> None:
     nonces.refuse_until(tx, tx.now_ms)
-    # No period can have handed out a thousand positions a millisecond, so this is above any from the lost one.
+    # Event positions issued after the backup are lost, and must not be issued again. No server issues a thousand
+    # a millisecond, so the time in microseconds is above them all.
     sql = "UPDATE instance SET restored_at = ?, data_as_of = ?, position_floor = max(position_floor, ?)"
     tx.run(sql, tx.now, manifest.data_as_of, tx.now_ms * 1000)

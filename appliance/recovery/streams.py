@@ -1,4 +1,4 @@
-"""Moving large files in small chunks, and saying how far that has got."""
+"""Helpers for streaming large files in chunks, with progress reporting."""
 
 import hashlib
 import os
@@ -9,11 +9,12 @@ from typing import IO, BinaryIO
 
 CHUNK = 1 << 20
 
-Advance = Callable[[int], object]
+Advance = Callable[[int], object]  # Takes the number of bytes just processed.
 Progress = Callable[[str, int], AbstractContextManager[Advance]]  # Takes a stage's name, and its size in bytes.
 
 
 def silently(_stage: str, _size: int) -> AbstractContextManager[Advance]:
+    """A Progress that reports nothing."""
     return nullcontext(lambda _: None)
 
 
@@ -30,8 +31,8 @@ def sha256_of(chunks: Iterable[bytes]) -> str:
     return digest.hexdigest()
 
 
-class Watched:
-    """Remembers why a read failed, for a caller whose library would report only that its input is bad."""
+class ErrorRecordingReader:
+    """Keeps the error of a failed read, because pyrage would report only that its input is bad."""
 
     def __init__(self, source: BinaryIO) -> None:
         self._source = source
@@ -47,7 +48,10 @@ class Watched:
 
 @contextmanager
 def piped(produce: Callable[[BinaryIO], object]) -> Iterator[BinaryIO]:
-    """Read what `produce` writes on another thread. Whichever end fails first has the error, and stops the other."""
+    """Run `produce` in a thread, and yield a pipe of what it writes.
+
+    If either side fails the other stops, and the error that came first is raised.
+    """
     reading_end, writing_end = os.pipe()
     errors: list[BaseException] = []
 
@@ -55,7 +59,7 @@ def piped(produce: Callable[[BinaryIO], object]) -> Iterator[BinaryIO]:
         with suppress(BrokenPipeError), os.fdopen(writing_end, "wb") as pipe:
             try:
                 produce(pipe)
-            except BaseException as error:  # Noted before the pipe closes, and the reader finds it cut short.
+            except BaseException as error:  # Record it before the pipe closes and the reader fails on short input.
                 errors.append(error)
 
     producer = Thread(target=run, daemon=True)
@@ -63,7 +67,7 @@ def piped(produce: Callable[[BinaryIO], object]) -> Iterator[BinaryIO]:
     with os.fdopen(reading_end, "rb") as pipe:
         try:
             yield pipe
-            while pipe.read(CHUNK):  # To its end, which is also where age notices a file that was cut short.
+            while pipe.read(CHUNK):  # Drain the pipe: age detects a truncated file only at its end.
                 pass
         except Exception:
             if not errors:

@@ -1,7 +1,7 @@
-"""The little of tar that an archive uses: plain files, one after another, as a stream.
+"""A minimal streaming tar reader and writer, for the regular files that an archive holds.
 
-The standard reader acts on extended headers of any size before it returns a member, and here it would do so before
-the manifest's signature had been checked. This one accepts only the file that its caller expects next.
+The standard library's reader processes extended headers of any size before it returns a member, which here would be
+before the manifest's signature is checked. This reader accepts only the file that its caller expects next.
 """
 
 import tarfile
@@ -27,6 +27,7 @@ def write_file(tar: BinaryIO, name: str, size: int, chunks: Iterable[bytes]) -> 
 
 
 def read_file(tar: BinaryIO, name: str, sizes: Container[int]) -> Iterator[bytes]:
+    """Yield the content of the next member, which must be a regular file called `name` with a size in `sizes`."""
     try:
         header = tarfile.TarInfo.frombuf(tar.read(BLOCK), "utf-8", "replace")
     except tarfile.HeaderError:

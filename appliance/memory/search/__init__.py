@@ -1,1 +1,1 @@
-"""Finding records by their words."""
+"""Full-text search of one muse's records. docs/search.md describes its behaviour."""

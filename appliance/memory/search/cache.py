@@ -1,4 +1,4 @@
-"""The catalogues of the muses that searched most recently, within a fixed number of bytes."""
+"""An LRU cache of the catalogues of the muses that searched most recently, limited in bytes."""
 
 import threading
 from collections.abc import Iterator
@@ -9,38 +9,41 @@ from appliance.memory.space import Space
 from appliance.registry.hooks import Service
 from appliance.storage.sql import Reader
 
-CAPACITY = 40 << 20
+CAPACITY_BYTES = 40 << 20
 
 
 class CatalogueCache:
-    def __init__(self, capacity: int = CAPACITY) -> None:
+    def __init__(self, capacity: int = CAPACITY_BYTES) -> None:
         self._capacity = capacity
-        self._catalogues: dict[int, Catalogue] = {}  # By space number, which is never reused. The oldest is first.
+        # By space number, which is never reused. The least recently used is first.
+        self._catalogues: dict[int, Catalogue] = {}
         self._lock = threading.Lock()
         self.size = 0
 
     @contextmanager
     def borrow(self, db: Reader, space: Space) -> Iterator[Catalogue]:
-        """It leaves the shelf meanwhile, so no two threads share one, and none is kept that an error left half-read.
+        """Yield the muse's catalogue, brought up to date.
 
-        `db` must be a snapshot of committed rows: what is read from it outlives the call.
+        It is out of the cache while in use, so no two threads share one, and one that an error leaves half-updated is
+        discarded. `db` must be a snapshot of committed rows, because what is read from it stays in the cache.
         """
         with self._lock:
-            catalogue = self._take(space.number) or Catalogue()
+            catalogue = self._pop(space.number) or Catalogue()
         catalogue = catalogue.caught_up(db, space)
         yield catalogue
         with self._lock:
-            self._take(space.number)
+            self._pop(space.number)
             while self._catalogues and self.size + catalogue.size > self._capacity:
-                self._take(next(iter(self._catalogues)))
+                self._pop(next(iter(self._catalogues)))
             self._catalogues[space.number] = catalogue
             self.size += catalogue.size
 
     def is_nearly_current(self, space: Space) -> bool:
+        """Whether the muse's catalogue is few enough events behind to be updated quickly."""
         catalogue = self._catalogues.get(space.number)
         return space.position - (catalogue.position if catalogue else 0) <= MAX_CHANGES
 
-    def _take(self, number: int) -> Catalogue | None:
+    def _pop(self, number: int) -> Catalogue | None:
         if catalogue := self._catalogues.pop(number, None):
             self.size -= catalogue.size
         return catalogue

@@ -1,4 +1,4 @@
-"""What ranking needs to know about one muse's records, in arrays of about 60 bytes a record. None of it is text."""
+"""A catalogue holds the metadata that ranking needs about one muse's records: about 60 bytes each, and no text."""
 
 from array import array
 from bisect import bisect_left
@@ -17,8 +17,8 @@ from appliance.storage.sql import Reader
 
 KINDS = {kind: number for number, kind in enumerate(get_args(Kind), 1)}
 
-ROWS_AT_ONCE = 2_000
-MAX_CHANGES = 64  # Beyond this many, reading everything again is quicker than following them.
+READ_BATCH = 2_000
+MAX_CHANGES = 64  # With more changed records than this, rebuilding a catalogue is quicker than updating it.
 
 _SELECT = """
     SELECT json_group_array(json_array(
@@ -28,23 +28,24 @@ _SELECT = """
 
 
 class Catalogue:
-    """Each record has a slot, its index in every array, and slots are in the order of writing.
+    """Parallel arrays. A record's slot is its index in each of them, and slots are in the order of writing.
 
-    Slot 0 stands for no record. A slot whose record is invalidated or forgotten has kind 0, and nothing leads to it.
+    Slot 0 means no record. The slot of an invalidated or forgotten record has kind 0, and no posting or thread link
+    points to it.
     """
 
     def __init__(self) -> None:
-        self.position = 0
-        self.active = 0
-        self.by_posting = array("I")
+        self.position = 0  # Of the last event that it reflects.
+        self.active = 0  # The number of active records.
+        self.by_posting = array("I")  # The slot of each posting serial, or 0.
         self.row, self.posting, self.length = array("I", [0]), array("I", [0]), array("I", [0])
-        self.before, self.after = array("I", [0]), array("I", [0])  # The neighbours in its thread.
+        self.before, self.after = array("I", [0]), array("I", [0])  # The slots of its neighbours in its thread.
         self.id_hash, self.time_ms = array("q", [0]), array("q", [0])
         self.subject, self.thread = array("q", [0]), array("q", [0])  # Keyed tokens, or 0.
         self.kind, self.traits = array("B", [0]), array("B", [0])
         self.subjects: Counter[int] = Counter()
         self._lengths: Counter[int] = Counter()
-        self._thread_ends: dict[int, int] = {}
+        self._thread_ends: dict[int, int] = {}  # The last slot of each thread.
 
     @property
     def size(self) -> int:
@@ -57,14 +58,16 @@ class Catalogue:
         totals = list(accumulate(map(self._lengths.__getitem__, lengths)))
         return lengths[bisect_left(totals, self.active / 2)] if lengths else 0
 
-    def holders(self, db: Reader, space: Space, terms: Iterable[str], first_posting: int = 0) -> Iterator[list[int]]:
-        """For each term, the slots of the active records that hold it."""
+    def slots_containing(
+        self, db: Reader, space: Space, terms: Iterable[str], first_posting: int = 0
+    ) -> Iterator[list[int]]:
+        """For each term, the slots of the active records that contain it."""
         by_posting = self.by_posting
         for serials in index.serials(db, space, tokens_of(space.keys.index, terms), first_posting):
             yield [slot for serial in serials if (slot := by_posting[serial])]
 
     def caught_up(self, db: Reader, space: Space) -> "Catalogue":
-        """This one, brought up to date from the event log, or a new one where that is quicker."""
+        """This catalogue, updated from the event log, or a new one if rebuilding is quicker."""
         if self.position == space.position:
             return self
         changed = self._changed_ids(db, space)
@@ -73,6 +76,7 @@ class Catalogue:
         return current
 
     def _changed_ids(self, db: Reader, space: Space) -> list[str] | None:
+        """The ids of the records with any event but `created` since `position`. None if a rebuild is needed."""
         if not self.position or len(self.row) > 2 * space.records + MAX_CHANGES:
             return None
         since = "FROM memory_event WHERE space = ? AND position > ?"
@@ -83,6 +87,7 @@ class Catalogue:
         return changed if len(changed) <= MAX_CHANGES else None
 
     def _read(self, db: Reader, space: Space, changed: list[str]) -> None:
+        """Reload the `changed` records, and append those written since the last read."""
         first, last = space.span
         first_new_posting = len(self.by_posting)
         self.by_posting.frombytes(bytes(4 * (space.serial + 1 - first_new_posting)))
@@ -93,31 +98,33 @@ class Catalogue:
         for record_id in changed:
             if hash(record_id) in self.id_hash:
                 slot = self.id_hash.index(hash(record_id))
-                self._vacate(slot)
+                self._clear_slot(slot)
                 for record in select("row = ?1 + ?2", self.row[slot]):
                     self.id_hash[slot] = hash(record_id)
-                    self._fill(slot, *record[2:])
+                    self._fill_slot(slot, *record[2:])
                     first_new_posting = min(first_new_posting, self.posting[slot] or first_new_posting)
-        newer = f"row > ?1 + ?2 AND row <= ?3 ORDER BY row LIMIT {ROWS_AT_ONCE}"
+        newer = f"row > ?1 + ?2 AND row <= ?3 ORDER BY row LIMIT {READ_BATCH}"
         while records := sorted(select(newer, self.row[-1], last)):
             start = len(self.row)
             self.row.extend([record[0] for record in records])
             self.id_hash.extend([hash(record[1]) for record in records])
-            for column in self._details:
+            for column in self._detail_arrays:
                 column.frombytes(bytes(column.itemsize * len(records)))
             for slot, record in enumerate(records, start):
-                self._fill(slot, *record[2:])
-        for trait, slots in zip(TRAITS, self.holders(db, space, TRAITS.values(), first_new_posting), strict=True):
+                self._fill_slot(slot, *record[2:])
+        for trait, slots in zip(
+            TRAITS, self.slots_containing(db, space, TRAITS.values(), first_new_posting), strict=True
+        ):
             for slot in slots:
                 self.traits[slot] |= trait
         self.position = space.position
 
     @property
-    def _details(self) -> "tuple[array[int], ...]":
+    def _detail_arrays(self) -> "tuple[array[int], ...]":
         labels = self.kind, self.subject, self.thread, self.traits
         return *labels, self.posting, self.time_ms, self.length, self.before, self.after
 
-    def _fill(
+    def _fill_slot(
         self, slot: int, active: int, posting: int, kind: str, time_ms: int, length: int, subject: str, thread: str
     ) -> None:
         if not active:
@@ -135,22 +142,22 @@ class Catalogue:
             earlier, later = self._thread_ends.get(token, 0), 0
             while earlier > slot:
                 earlier, later = self.before[earlier], earlier
-            self._join(token, earlier, slot)
-            self._join(token, slot, later)
+            self._link_in_thread(token, earlier, slot)
+            self._link_in_thread(token, slot, later)
 
-    def _vacate(self, slot: int) -> None:
+    def _clear_slot(self, slot: int) -> None:
         if self.kind[slot]:
             self.active -= 1
             self.by_posting[self.posting[slot]] = 0
-            _count_down(self._lengths, self.length[slot])
+            _decrement(self._lengths, self.length[slot])
             if self.subject[slot]:
-                _count_down(self.subjects, self.subject[slot])
+                _decrement(self.subjects, self.subject[slot])
             if self.thread[slot]:
-                self._join(self.thread[slot], self.before[slot], self.after[slot])
-        for column in (*self._details, self.id_hash):
+                self._link_in_thread(self.thread[slot], self.before[slot], self.after[slot])
+        for column in (*self._detail_arrays, self.id_hash):
             column[slot] = 0
 
-    def _join(self, thread: int, earlier: int, later: int) -> None:
+    def _link_in_thread(self, thread: int, earlier: int, later: int) -> None:
         if earlier:
             self.after[earlier] = later
         if later:
@@ -161,7 +168,7 @@ class Catalogue:
             del self._thread_ends[thread]
 
 
-def _count_down(counts: Counter[int], key: int) -> None:
+def _decrement(counts: Counter[int], key: int) -> None:
     counts[key] -= 1
     if not counts[key]:
         del counts[key]

@@ -1,4 +1,4 @@
-"""The dates that a query names."""
+"""Parsing the dates in a search query."""
 
 import re
 from calendar import monthrange
@@ -14,13 +14,14 @@ MAX_DATES = 4
 EPOCH = date(1970, 1, 1).toordinal()
 
 _MONTH_NUMBERS = {name: number for number, month in enumerate(MONTHS, 1) for name in (month, month[:3])} | {"sept": 9}
-_NAMED = rf"(?P<month>{'|'.join(_MONTH_NUMBERS)})\b\.?"
+_MONTH_NAME = rf"(?P<month>{'|'.join(_MONTH_NUMBERS)})\b\.?"
 _DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th)?\b"
 _YEAR = r"(?P<year>[12]\d{3})(?!\d)"
-_LEAD = r"(?:in|during|of|since|from|last|this|early|mid|late|around)[ -]"
+_LEADING_WORD = r"(?:in|during|of|since|from|last|this|early|mid|late|around)[ -]"
 
-# The fullest forms come first, and each takes its text away from the rest. A month or a year on its own needs a word
-# to lead up to it, and numbers need a year: "may", "2048" and "20.04" are usually something else.
+# The most specific forms come first, and text that one matches is removed before the next is tried. A month or a year
+# on its own needs a leading word such as "in", and a numeric date needs a year, because "may", "2048" and "20.04" are
+# usually not dates.
 _FORMS = [
     re.compile(rf"(?<![a-z\d])(?<![a-z\d][-./]){form}")
     for form in (
@@ -28,16 +29,16 @@ _FORMS = [
         rf"{_YEAR} ?[年년](?: ?(?P<month>\d\d?) ?[月월](?: ?(?P<day>\d\d?) ?[日号일])?)?",
         r"(?P<month>\d\d?) ?[月월] ?(?P<day>\d\d?) ?[日号일]",
         rf"(?P<day>\d\d?)(?P<either_order>[-./])(?P<month>\d\d?)(?P=either_order){_YEAR}",
-        rf"{_DAY}(?: of |[ -]){_NAMED}(?:(?:, ?|[ -]){_YEAR})?",
-        rf"{_NAMED} (?:the )?{_DAY}(?:(?:, ?| ){_YEAR})?",
-        rf"{_NAMED}(?:, ?| of | ){_YEAR}",
+        rf"{_DAY}(?: of |[ -]){_MONTH_NAME}(?:(?:, ?|[ -]){_YEAR})?",
+        rf"{_MONTH_NAME} (?:the )?{_DAY}(?:(?:, ?| ){_YEAR})?",
+        rf"{_MONTH_NAME}(?:, ?| of | ){_YEAR}",
         rf"{_YEAR}[-/](?P<month>\d\d)\b",
         rf"(?P<month>\d\d?)/{_YEAR}",
-        rf"{_LEAD}{_NAMED}",
-        rf"(?:{_LEAD}|(?:spring|summer|autumn|fall|winter) ){_YEAR}",
+        rf"{_LEADING_WORD}{_MONTH_NAME}",
+        rf"(?:{_LEADING_WORD}|(?:spring|summer|autumn|fall|winter) ){_YEAR}",
     )
 ]
-_HINT = re.compile(rf"\d|\b{_NAMED}")
+_MAY_HAVE_DATE = re.compile(rf"\d|\b{_MONTH_NAME}")
 
 
 class Period(NamedTuple):
@@ -48,7 +49,7 @@ class Period(NamedTuple):
     day: int
 
     def spans(self, years: Iterable[int]) -> Iterator[tuple[int, int]]:
-        """Its first and last day, counted from 1970. If it names no year, then once for each of `years`."""
+        """The period's first and last day, in days since 1970. If it has no year, one span for each of `years`."""
         for year in [self.year] if self.year else years:
             with suppress(ValueError):  # There is no such date.
                 month = self.month or 12
@@ -58,7 +59,7 @@ class Period(NamedTuple):
 
 
 def periods_in(folded: str) -> list[Period]:
-    return list(islice(_periods(folded), MAX_DATES)) if _HINT.search(folded) else []
+    return list(islice(_periods(folded), MAX_DATES)) if _MAY_HAVE_DATE.search(folded) else []
 
 
 def _periods(folded: str) -> Iterator[Period]:

@@ -1,4 +1,4 @@
-"""What the search knows of English beyond its stemmer. Text in other languages passes through unharmed."""
+"""English word lists for search: stop words, irregular forms and time words. Other languages are unaffected."""
 
 _STOP_WORDS = """
     a about above after again against all also am an and any are arent as at be because been before being below
@@ -10,8 +10,8 @@ _STOP_WORDS = """
     what when where whether which while who whom whose why will with wont would wouldnt you your yours yourself
 """
 
-# A word, then those of its forms that no stemmer can trace to it. Forms that are also other words ("left", "rose",
-# "bit") are omitted.
+# Each group is a base word, then the forms that the stemmer cannot reduce to it. Forms that are also other words
+# ("left", "rose", "bit") are omitted.
 _IRREGULAR = """
     arise arose arisen, awake awoke awoken, beat beaten, become became, begin began begun, bend bent, bite bitten,
     bleed bled, blow blew blown, break broke broken, breed bred, bring brought, build built, burn burnt, buy bought,

@@ -1,4 +1,4 @@
-"""Which of a muse's records hold a query's words, fall on its dates, and pass its filters."""
+"""Finding which of a muse's records contain a query's terms, fall on its dates, and pass its filters."""
 
 import math
 from collections.abc import Callable, Iterable
@@ -16,19 +16,19 @@ from appliance.memory.space import Space
 from appliance.protocol.encoding import to_ms
 from appliance.storage.sql import Reader
 
-MAX_TERMS = 30  # A longer query counts by its rarest. A set of this many fits one digit of a Python int.
+MAX_TERMS = 30  # Only a query's rarest terms count. A mask of this many bits fits one digit of a Python int.
 MAX_YEARS = 50
 DAY_MS = 86_400_000
 
 # Things are often recorded some days after they happen, and a time zone can put them a day early.
 DAYS_BEFORE, DAYS_AFTER = 1, 7
-NEAR_DATE, ON_DATE = 0.5, 0.7
+NEAR_DATE, ON_DATE = 0.5, 0.7  # Added to a record's score.
 
-Sieve = Callable[[Iterable[int]], list[int]]
+SlotFilter = Callable[[Iterable[int]], list[int]]
 
 
 class Weights(dict[int, float]):
-    """The summed IDF of any set of the query's terms. A set is a bit mask."""
+    """Maps a bit mask of the query's terms to their summed IDF, computed on first use."""
 
     def __init__(self, by_term: dict[str, float]) -> None:
         self.by_term = by_term
@@ -39,43 +39,46 @@ class Weights(dict[int, float]):
 
 
 class Matches:
+    """What one query matches in one catalogue. `slots` lists the records that contain at least one term."""
+
     def __init__(self, db: Reader, space: Space, catalogue: Catalogue, query: Query) -> None:
-        found = zip(query.terms, catalogue.holders(db, space, query.terms), strict=True)
+        found = zip(query.terms, catalogue.slots_containing(db, space, query.terms), strict=True)
         rarest = nsmallest(MAX_TERMS, (pair for pair in found if pair[1]), key=lambda pair: len(pair[1]))
         self.weights = Weights({term: _idf(len(slots), catalogue.active) for term, slots in rarest})
-        self.held = held = [0] * len(catalogue.row)  # By slot, the terms that the record holds,
-        self.own = own = [0.0] * len(held)  # and their weight.
-        self._threads: list[set[int]] = []  # By term, the threads that hold it.
+        self.term_masks = term_masks = [0] * len(catalogue.row)  # By slot, a bit mask of the record's terms.
+        self.own_weights = own_weights = [0.0] * len(term_masks)  # By slot, the total weight of those terms.
+        self._threads: list[set[int]] = []  # By term, the threads that contain it.
         for number, (term, slots) in enumerate(rarest):
             bit, weight = 1 << number, self.weights.by_term[term]
             for slot in slots:
-                held[slot] |= bit
-                own[slot] += weight
+                term_masks[slot] |= bit
+                own_weights[slot] += weight
             self._threads.append(set(map(catalogue.thread.__getitem__, slots)))
-        self.holders = list(compress(range(len(held)), held))
-        self.dated = _dated(catalogue, query.periods) if query.periods else {}
-        self.subjects = _named(space, catalogue, query) if catalogue.subjects else []
+        self.slots = list(compress(range(len(term_masks)), term_masks))
+        self.date_bonuses = _date_bonuses(catalogue, query.periods) if query.periods else {}
+        self.subjects = _subjects_in_query(space, catalogue, query) if catalogue.subjects else []
 
-    def in_threads(self, threads: set[int]) -> dict[int, int]:
-        """The terms that each of these threads holds."""
-        held = dict.fromkeys(threads, 0)
-        for number, holding in enumerate(self._threads):
-            for thread in threads & holding:
-                held[thread] |= 1 << number
-        return held
-
-
-def _idf(holders: int, records: int) -> float:
-    return math.log(1 + (records - holders + 0.5) / (holders + 0.5))
+    def thread_term_masks(self, threads: set[int]) -> dict[int, int]:
+        """For each of these threads, a bit mask of the query's terms that occur anywhere in it."""
+        term_masks = dict.fromkeys(threads, 0)
+        for number, containing in enumerate(self._threads):
+            for thread in threads & containing:
+                term_masks[thread] |= 1 << number
+        return term_masks
 
 
-def _named(space: Space, catalogue: Catalogue, query: Query) -> list[int]:
+def _idf(matching: int, records: int) -> float:
+    return math.log(1 + (records - matching + 0.5) / (matching + 0.5))
+
+
+def _subjects_in_query(space: Space, catalogue: Catalogue, query: Query) -> list[int]:
+    """The tokens of the known subjects that the query names, in the order that it names them."""
     tokens = (int.from_bytes(name_token(space.keys, name)) for name in query.names)
     return [token for token in tokens if token in catalogue.subjects]
 
 
-def _dated(catalogue: Catalogue, periods: list[Period]) -> dict[int, float]:
-    """By slot, what its date adds to its score."""
+def _date_bonuses(catalogue: Catalogue, periods: list[Period]) -> dict[int, float]:
+    """By slot, the score bonus of each record that is on or near one of the query's dates."""
     days = [time_ms // DAY_MS for time_ms in catalogue.time_ms]
     years: list[int] = []
     if not all(period.year for period in periods):
@@ -87,8 +90,8 @@ def _dated(catalogue: Catalogue, periods: list[Period]) -> dict[int, float]:
     return {slot: bonus[day] for slot, day in enumerate(days) if day in bonus and catalogue.kind[slot]}
 
 
-def sieve(db: Reader, space: Space, catalogue: Catalogue, filters: Filters) -> Sieve | None:
-    """Keeps the slots that pass the filters, with no scan of the records. None if there is nothing to filter by."""
+def slot_filter(db: Reader, space: Space, catalogue: Catalogue, filters: Filters) -> SlotFilter | None:
+    """A function that keeps the slots that pass `filters` without scanning the records, or None for no filters."""
     if filters == Filters():
         return None
     kinds = {KINDS[kind] for kind in filters.kinds or KINDS}

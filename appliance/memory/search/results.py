@@ -1,4 +1,4 @@
-"""A search from its text to its reply."""
+"""Running a search, and building its reply within the size limit."""
 
 from typing import NamedTuple
 
@@ -8,7 +8,7 @@ from appliance.memory import store
 from appliance.memory.filters import Filters
 from appliance.memory.search.cache import CatalogueCache
 from appliance.memory.search.excerpts import excerpt, json_size
-from appliance.memory.search.matching import Matches, sieve
+from appliance.memory.search.matching import Matches, slot_filter
 from appliance.memory.search.query import parse
 from appliance.memory.search.ranking import rank
 from appliance.memory.space import MuseKeys, space_of
@@ -21,7 +21,7 @@ EXCERPT_BYTES = 1_000
 
 
 class Found(NamedTuple):
-    """The best records, still sealed."""
+    """The best records with their scores, still encrypted."""
 
     keys: MuseKeys
     records: list[tuple[Stored, float]]
@@ -36,7 +36,7 @@ def find(db: Reader, muse_id: str, text: str, filters: Filters, limit: int) -> F
     query = parse(text)
     with db.services[CatalogueCache].borrow(db, space) as catalogue:
         matches = Matches(db, space, catalogue, query)
-        ranked = rank(catalogue, query, matches, sieve(db, space, catalogue, filters))
+        ranked = rank(catalogue, query, matches, slot_filter(db, space, catalogue, filters))
         scores = {space.span[0] + catalogue.row[slot]: score for score, slot in ranked[:limit]}
     sql = f"SELECT {store.COLUMNS} FROM memory_record WHERE row IN (SELECT value FROM json_each(?))"
     stored = {row[0]: Stored(*row) for row in db.rows(sql, json_list(scores))}
@@ -45,20 +45,20 @@ def find(db: Reader, muse_id: str, text: str, filters: Filters, limit: int) -> F
 
 
 def hits_of(found: Found) -> Hits:
-    """The whole reply, as JSON, is at most REPLY_BYTES."""
+    """Decrypt the records and make their excerpts. The whole reply, as JSON, is at most REPLY_BYTES."""
     hits, texts = Hits([], truncated=False), []
     for stored, score in found.records:
         record = stored.open(found.keys)
         score = float(f"{score:.5g}")
         hits.items.append(Hit(record.id, record.revision, record.kind, record.assertion, record.untrusted, "", score))
         texts.append(text_of(record))
-    room = REPLY_BYTES - len(msgspec.json.encode(hits))
-    # Shortest first, so that the room they leave goes to the others.
+    bytes_left = REPLY_BYTES - len(msgspec.json.encode(hits))
+    # Shortest first, so that the bytes that short texts do not need go to the longer ones.
     by_length = sorted(zip(hits.items, texts, strict=True), key=lambda pair: json_size(pair[1]))
     for done, (hit, text) in enumerate(by_length):
-        share = min(room // (len(texts) - done), EXCERPT_BYTES)
+        share = min(bytes_left // (len(texts) - done), EXCERPT_BYTES)
         hit.excerpt = excerpt(text, found.weights, share)
-        room -= json_size(hit.excerpt)
+        bytes_left -= json_size(hit.excerpt)
         hits.truncated |= share < EXCERPT_BYTES and hit.excerpt != text
     hits.truncated |= found.more
     return hits

@@ -1,4 +1,4 @@
-"""The search route."""
+"""The search route. A small search runs on the event loop, and a larger one in a thread."""
 
 from typing import Annotated
 
@@ -54,7 +54,7 @@ async def search_memory(data: Search, signed: Signed, admission: Admission, cach
 
 
 def still_current(db: Reader, _actor: Actor, hits: Hits, rows: list[int]) -> Hits:
-    """A record may have been forgotten, corrected or invalidated since the search read it."""
+    """Drop any hit whose record has been forgotten, corrected or invalidated since the search read it."""
     sql = "SELECT id, revision FROM memory_record WHERE state = 'active' AND row IN (SELECT value FROM json_each(?))"
     current = dict(db.rows(sql, json_list(rows)))
     return Hits([hit for hit in hits.items if current.get(hit.id) == hit.revision], hits.truncated)

@@ -1,4 +1,4 @@
-"""Text as the index sees it. Records and queries go through the same functions."""
+"""Tokenising text: folding, splitting into words, and stemming. Records and queries use the same functions."""
 
 import re
 import threading
@@ -20,16 +20,16 @@ _IGNORED = re.compile(
     "\u00ad\u200c-\u200f\u2060\ufeff"  # invisible inside a word
     "\u20e3\ufe00-\ufe0f\U0001f3fb-\U0001f3ff\U000e0000-\U000e01ef]"  # variants of one glyph or emoji
 )
-# What Unicode does not decompose, though people type one for the other.
-_PLAIN = dict(zip("øłđħıæœ’ʼ‐", [*"oldhi", "ae", "oe", *"''-"], strict=True))
-_ORNATE = re.compile(f"[{''.join(_PLAIN)}]")
+# Characters that Unicode does not decompose, but that people often type as ASCII.
+_ASCII_EQUIVALENTS = dict(zip("øłđħıæœ’ʼ‐", [*"oldhi", "ae", "oe", *"''-"], strict=True))
+_HAS_ASCII_EQUIVALENT = re.compile(f"[{''.join(_ASCII_EQUIVALENTS)}]")
 
 _CLITIC = re.compile(r"'(?<=[a-z]')(?:s|m|d|re|ve|ll)\b")
-_SPACED = bytes(byte if chr(byte).isalnum() else 32 for byte in range(256))
-_MAY_JOIN = re.compile(r"[-_.'+#](?:[a-z0-9+]|(?<=#))")  # Far quicker to rule out than _JOINED.
-_JOINED = r"[cf](?:\+\+|#)|{0}++(?:[-_.']{0}++)+"
-_ASCII_JOINED = re.compile(f"(?<![a-z0-9])(?:{_JOINED.format('[a-z0-9]')})")
-_JOINT = re.compile(r"(?<=\D)[-_.']|[-_.'](?=\D)")
+_PUNCTUATION_TO_SPACE = bytes(byte if chr(byte).isalnum() else 32 for byte in range(256))
+_MAY_HAVE_COMPOUND = re.compile(r"[-_.'+#](?:[a-z0-9+]|(?<=#))")  # A much quicker test to run before _COMPOUND.
+_COMPOUND = r"[cf](?:\+\+|#)|{0}++(?:[-_.']{0}++)+"
+_ASCII_COMPOUND = re.compile(f"(?<![a-z0-9])(?:{_COMPOUND.format('[a-z0-9]')})")
+_COMPOUND_SEPARATOR = re.compile(r"(?<=\D)[-_.']|[-_.'](?=\D)")
 
 
 class _Stemmers(threading.local):
@@ -47,22 +47,22 @@ def words_of(text: str) -> list[str]:
 
 
 def fold(text: str) -> str:
-    """Without case, accents or width."""
+    """Normalise text by removing differences of case, accents and width."""
     if text.isascii():
         return text.lower()
     bare = _IGNORED.sub("", unicodedata.normalize("NFKD", text.replace("™", " ")).casefold())
-    return unicodedata.normalize("NFC", _ORNATE.sub(lambda letter: _PLAIN[letter[0]], bare))
+    return unicodedata.normalize("NFC", _HAS_ASCII_EQUIVALENT.sub(lambda letter: _ASCII_EQUIVALENTS[letter[0]], bare))
 
 
 def split(folded: str) -> list[str]:
-    """Something like `pol-358` or `20.04` gives its parts and also its whole, so that an exact match ranks first."""
+    """Split into words. A compound like `pol-358` gives its parts and its whole, so an exact match ranks first."""
     folded = _without_clitics(folded)
     if folded.isascii():
-        words, joined = _ascii_words(folded), _ASCII_JOINED
-        if not _MAY_JOIN.search(folded):
+        words, compound = _ascii_words(folded), _ASCII_COMPOUND
+        if not _MAY_HAVE_COMPOUND.search(folded):
             return words
     else:
-        word, character, joined = _unicode_patterns()
+        word, character, compound = _unicode_patterns()
         words = []
         for run, other in word.findall(folded):
             if run:
@@ -70,11 +70,11 @@ def split(folded: str) -> list[str]:
                 words += [*characters, *map("".join, pairwise(characters))]
             else:
                 words.append(other)
-    return words + [_JOINT.sub("", whole) for whole in joined.findall(folded)]
+    return words + [_COMPOUND_SEPARATOR.sub("", whole) for whole in compound.findall(folded)]
 
 
 def units(folded: str) -> list[str]:
-    """Words in their order, each character of an unspaced script counting as one. Names are compared as these."""
+    """Words in order, with each character of an unspaced script as one word. Names are compared in this form."""
     folded = _without_clitics(folded)
     if folded.isascii():
         return _ascii_words(folded)
@@ -82,7 +82,7 @@ def units(folded: str) -> list[str]:
 
 
 def _ascii_words(folded: str) -> list[str]:
-    return folded.encode().translate(_SPACED).decode().split()
+    return folded.encode().translate(_PUNCTUATION_TO_SPACE).decode().split()
 
 
 def _without_clitics(folded: str) -> str:
@@ -96,9 +96,11 @@ def stems(words: list[str]) -> list[str]:
 
 @cache
 def _unicode_patterns() -> tuple[re.Pattern[str], re.Pattern[str], re.Pattern[str]]:
-    """A word, a character with its marks, and joined words. Built on first use, since it takes a while."""
+    """Patterns for a word, a character with its marks, and a compound. Built on first use, because that is slow."""
     ranges = {"M": "", "S": ""}
-    for category, group in groupby(chain(range(0x80, 0x3400), range(0xA000, 0xAC00), range(0x10000, 0x12000)), _class):
+    for category, group in groupby(
+        chain(range(0x80, 0x3400), range(0xA000, 0xAC00), range(0x10000, 0x12000)), _major_category
+    ):
         if category in ranges:
             first, *rest = map(chr, group)
             ranges[category] += f"{first}-{rest[-1]}" if rest else first
@@ -106,9 +108,9 @@ def _unicode_patterns() -> tuple[re.Pattern[str], re.Pattern[str], re.Pattern[st
     symbol = f"[\U0001f1e6-\U0001f1ff]{{2}}|[{ranges['S']}\U0001f000-\U0001faff]"  # A flag is two code points.
     letter = f"[^\\W_{_UNSPACED}]"
     word = f"([{_UNSPACED}]+)|({letter}+(?:{mark}+{letter}*)*|{symbol})"
-    return re.compile(word), re.compile(f".{mark}*"), re.compile(f"(?<!{letter})(?:{_JOINED.format(letter)})")
+    return re.compile(word), re.compile(f".{mark}*"), re.compile(f"(?<!{letter})(?:{_COMPOUND.format(letter)})")
 
 
-def _class(code_point: int) -> str:
+def _major_category(code_point: int) -> str:
     category = unicodedata.category(chr(code_point))
     return "" if category == "Sk" else category[0]

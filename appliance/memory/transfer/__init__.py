@@ -1,1 +1,1 @@
-"""Moving memory: exports, imports, and the handoff that joins them. docs/handoff.md has the protocol."""
+"""Exports, imports, and the handoff that uses both to move a memory to another server. See docs/handoff.md."""

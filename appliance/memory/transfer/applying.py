@@ -1,4 +1,7 @@
-"""Applying an import. Anything stale or missing leaves it staged."""
+"""Applying a staged import: verifying the source's head, then copying the records in.
+
+If anything is stale or missing, nothing is applied and the import stays staged.
+"""
 
 from typing import Literal
 
@@ -17,7 +20,7 @@ from appliance.memory.admission import BULK, Admission
 from appliance.memory.guard import RequiresMemory
 from appliance.memory.space import FENCED, QUOTA_EXCEEDED, Space, space_of
 from appliance.memory.transfer import arrival, imports, planning
-from appliance.memory.transfer.exports import here
+from appliance.memory.transfer.exports import local_target
 from appliance.memory.transfer.imports import Preview, Staged
 from appliance.memory.transfer.staging import ARCHIVE_STALE
 from appliance.protocol import transfer
@@ -37,7 +40,7 @@ HEAD_WRONG_CHALLENGE = Problem(
 HEAD_MISMATCH = Problem(400, "head_mismatch", "The head is for another export or another destination.")
 HANDOFF_REQUIRED = Problem(409, "handoff_required", "Memory comes from another server only by a handoff from there.")
 
-MAX_EPOCH = 2**52  # Leaves room to raise it within what a manifest can state.
+MAX_EPOCH = 2**52  # Leaves room for later handoffs below the largest epoch that a manifest allows.
 
 _HEAD_PROBLEMS = [NOT_PINNED, HEAD_WRONG_KEY, HEAD_WRONG_CHALLENGE, HEAD_MISMATCH, HANDOFF_REQUIRED, ARCHIVE_STALE]
 _STATE_PROBLEMS = [PARTS_MISSING, PREVIEW_CHANGED, imports.IMPORT_GONE, imports.ALREADY_APPLIED, FENCED, QUOTA_EXCEEDED]
@@ -65,7 +68,7 @@ async def apply_memory_import(id: str, data: Decision, signed: Signed, admission
     """Add the staged records, all or none. They keep their ids, revisions and citations, and are marked untrusted."""
     lines = await admission.in_thread(signed.actor.id, _plan, signed.actor, id, data)
     applied = await signed.write(apply, id, data, lines, answer=as_is)
-    while await signed.db.write(index.ENTER.rule):  # A search is slow while many postings wait in the queue.
+    while await signed.db.write(index.FLUSH_INSERTS.rule):  # A search is slow while many postings wait in the queue.
         pass
     await signed.journal.required_receipt(applied.entry_id)
     return await signed.read(imports.preview, id)
@@ -73,13 +76,13 @@ async def apply_memory_import(id: str, data: Decision, signed: Signed, admission
 
 def _plan(db: Reader, actor: Actor, import_id: str, decision: Decision) -> list[int]:
     staged = imports.require(db, space_of(db, actor.id), import_id)
-    if staged.state == "applied":  # This may be a replay, which `write` knows.
+    if staged.state == "applied":  # Possibly a retry, which `signed.write` answers from its idempotency record.
         return []
-    _require_previewed(staged, decision)
+    _require_current_preview(staged, decision)
     return planning.lines_to_import(db, staged)
 
 
-def _require_previewed(staged: Staged, decision: Decision) -> None:
+def _require_current_preview(staged: Staged, decision: Decision) -> None:
     if staged.missing_parts:
         raise PARTS_MISSING(missing_parts=staged.missing_parts)
     if decision.preview_revision != staged.revision:
@@ -89,11 +92,11 @@ def _require_previewed(staged: Staged, decision: Decision) -> None:
 def apply(tx: Transaction, actor: Actor, import_id: str, decision: Decision, lines: list[int]) -> Applied:
     space, head = space_of(tx, actor.id), decision.head
     staged = imports.require_unapplied(tx, space, import_id)
-    _require_vouched(tx, space, staged, head)
+    _require_valid_head(tx, space, staged, head)
     lineage = imports.lineage_after(staged.manifest, head.handoff_id)
-    imports.require_welcome(tx, space, lineage)
+    imports.require_importable(tx, space, lineage)
     tx.run("UPDATE memory_import SET state = 'applied' WHERE number = ?", staged.number)
-    suppression = _opened(tx, head)
+    suppression = _decrypt_suppression(tx, head)
     markers = arrival.ArrivalMarkers(
         actor.id,
         arrival.seal_keys(space, suppression.keys),
@@ -102,7 +105,7 @@ def apply(tx: Transaction, actor: Actor, import_id: str, decision: Decision, lin
         lineage=lineage,
         reopens=space.fence,
         mark=new_id("fgt"),
-        keeps_copy=bool(space.fence) and not _overlaps(tx, staged),
+        keeps_copy=bool(space.fence) and not _overlaps_stored_records(tx, staged),
     )
     entry_id = apply_and_journal(tx, arrival.ARRIVAL, "imported", markers)
     imported = _copy_records(tx, space_of(tx, actor.id), staged, lines)
@@ -111,7 +114,11 @@ def apply(tx: Transaction, actor: Actor, import_id: str, decision: Decision, lin
     return Applied(import_id, entry_id)
 
 
-def _require_vouched(db: Reader, space: Space, staged: Staged, head: Head) -> None:
+def _require_valid_head(db: Reader, space: Space, staged: Staged, head: Head) -> None:
+    """Require a fresh head from the pinned authority, made for this export and this destination.
+
+    It must also show that nothing has been forgotten since the export.
+    """
     key, origin = db.row("SELECT pinned_key, pinned_origin FROM memory_space WHERE number = ?", space.number)
     if key is None:
         raise NOT_PINNED()
@@ -123,7 +130,7 @@ def _require_vouched(db: Reader, space: Space, staged: Staged, head: Head) -> No
         raise HEAD_WRONG_KEY(f"The head is from {head.source.origin}, but the pinned authority is {origin}.")
     if not imports.is_fresh_challenge(db, staged, head.challenge):
         raise HEAD_WRONG_CHALLENGE()
-    manifest, target = staged.manifest, here(db, space.muse_id)
+    manifest, target = staged.manifest, local_target(db, space.muse_id)
     if head.target != target or head.contents_sha256 != manifest.digest():
         raise HEAD_MISMATCH()
     if head.epoch > MAX_EPOCH:
@@ -135,12 +142,12 @@ def _require_vouched(db: Reader, space: Space, staged: Staged, head: Head) -> No
         raise ARCHIVE_STALE()
 
 
-def _overlaps(db: Reader, staged: Staged) -> bool:
+def _overlaps_stored_records(db: Reader, staged: Staged) -> bool:
     sql = "SELECT 1 FROM memory_staged JOIN memory_record USING (marker) WHERE import = ? LIMIT 1"
     return bool(db.value(sql, staged.number))
 
 
-def _opened(db: Reader, head: Head) -> Suppression:
+def _decrypt_suppression(db: Reader, head: Head) -> Suppression:
     box = nacl.public.SealedBox(nacl.signing.SigningKey(db.keyring.instance.seed).to_curve25519_private_key())
     try:
         return decode_json(box.decrypt(unb64(head.suppression)), Suppression)
@@ -149,10 +156,13 @@ def _opened(db: Reader, head: Head) -> Suppression:
 
 
 def _copy_records(tx: Transaction, space: Space, staged: Staged, lines: list[int]) -> int:
-    """In SQL, since the event loop waits for it. A record whose id is here already is left as it is."""
+    """Copy staged records into the muse's memory, skipping ids that it has already. Returns the number added.
+
+    The work is done in SQL for speed, because it blocks the event loop.
+    """
     first = space.span[0] + space.serial + 1
     columns = "marker, id, creation, revision, kind, status, state, time_ms, subject, thread, length, sealed"
-    added = tx.run(  # CROSS fixes the order of the loops. SQLite would scan the whole list for each staged row.
+    added = tx.run(  # CROSS JOIN fixes the loop order, or SQLite would scan the whole list for each staged row.
         f"""INSERT INTO memory_record (row, posting, {columns})
             SELECT ?2 + position, ?2 + position, {columns}
             FROM (SELECT key AS position, value AS line FROM json_each(?3)) CROSS JOIN memory_staged USING (line)

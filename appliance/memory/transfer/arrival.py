@@ -1,6 +1,7 @@
-"""What an import brings besides records: the muse's suppression keys and markers, and its writer epoch.
+"""The erasers for an arrival: the part of an import that is recorded in the deletion journal.
 
-They are journaled, so that a restore of this server keeps them even if it loses the records.
+That part is the muse's suppression keys and markers, its epoch and its lineage. Because they are journaled, a restore
+of this server keeps them even if it loses the imported records.
 """
 
 import msgspec
@@ -28,16 +29,16 @@ class ArrivalMarkers(Struct):
     markers: list[bytes]
     epoch: int
     lineage: list[str]
-    reopens: str | None  # The fence that this lifts: the memory has come back, and replaces what was left here.
-    mark: str  # Becomes memory_space.last_forget, since the markers may name what an earlier export holds.
-    keeps_copy: bool = False  # It came back with none of what was left here, which may be the last copy.
+    reopens: str | None  # The handoff whose fence this lifts. The imported memory replaces the copy left here.
+    mark: str  # Becomes memory_space.last_forget, because the markers may name records in an earlier export.
+    keeps_copy: bool = False  # Keep the copy left here: the import has none of it, so it may be the only one.
 
 
 def seal_keys(space: Space, keys: list[bytes]) -> bytes:
     return space.keys.storage.seal(msgspec.json.encode(keys), "arriving keys")
 
 
-def _keys(space: Space, arrival: ArrivalMarkers) -> list[bytes]:
+def _open_keys(space: Space, arrival: ArrivalMarkers) -> list[bytes]:
     return msgspec.json.decode(space.keys.storage.open(arrival.sealed_keys, "arriving keys"), type=list[bytes])
 
 
@@ -46,7 +47,7 @@ def _apply(tx: Transaction, arrival: ArrivalMarkers) -> None:
     if not space.number:
         return
     known_markers = tx.value("SELECT count(*) FROM memory_marker WHERE space = ?", space.number)
-    add_suppression_keys(tx, space, _keys(space, arrival))
+    add_suppression_keys(tx, space, _open_keys(space, arrival))
     suppress(tx, space, arrival.markers)
     if space.fence and space.fence == arrival.reopens:
         _reopen(tx, space, arrival)
@@ -63,38 +64,44 @@ def _apply(tx: Transaction, arrival: ArrivalMarkers) -> None:
 
 
 def _reopen(tx: Transaction, space: Space, arrival: ArrivalMarkers) -> None:
-    if was_forgotten_whole(tx, space, space.fence):
+    """Lift the fence of an earlier handoff away from here, and dispose of the copy that it left behind."""
+    if forgot_everything_since(tx, space, space.fence):
         purging.forget_rows(tx, space, purging.all_rows(tx, space))
     elif not arrival.keeps_copy:
         purging.drop_handed_over(tx, space)
-    if space.fence not in arrival.lineage:  # Another memory: nothing says what has been forgotten of the one that left.
+    # A different memory has arrived, so nothing says what was forgotten from the one that left. Make its exports stale.
+    if space.fence not in arrival.lineage:
         tx.run("UPDATE memory_space SET last_forget = ? WHERE number = ?", arrival.mark, space.number)
     tx.run("UPDATE memory_handoff SET state = 'purged' WHERE id = ?", space.fence)
     tx.run("UPDATE memory_space SET fence = NULL WHERE number = ?", space.number)
 
 
 def _forgotten_elsewhere(db: Reader, space: Space) -> list[int]:
-    here = db.rows("SELECT row, id FROM memory_record WHERE row BETWEEN ? AND ?", *space.span)
-    named = [row for row, record_id in here if is_suppressed(db, space, markers_for(space, "id", record_id))]
-    return citations.with_derivatives(db, named, through_old_revisions=True)
+    """The stored rows that a suppression marker names, with their derivatives."""
+    records = db.rows("SELECT row, id FROM memory_record WHERE row BETWEEN ? AND ?", *space.span)
+    suppressed = [row for row, record_id in records if is_suppressed(db, space, markers_for(space, "id", record_id))]
+    return citations.with_derivatives(db, suppressed, through_old_revisions=True)
 
 
-def _lapsed(db: Reader, arrival: ArrivalMarkers) -> bool:
+def _is_unapplied(db: Reader, arrival: ArrivalMarkers) -> bool:
     space = space_of(db, arrival.muse)
-    return bool(space.number) and not set(_keys(space, arrival)) <= set(suppression_keys(space))
+    return bool(space.number) and not set(_open_keys(space, arrival)) <= set(suppression_keys(space))
 
 
-def _forget_handoffs(tx: Transaction, forget: purging.ForgetMarkers) -> None:
-    """Forgetting everything covers all that ever arrived, even records that a restore has lost and it cannot name."""
+def _suppress_handoffs(tx: Transaction, forget: purging.ForgetMarkers) -> None:
+    """On a forget-everything, suppress each handoff in the memory's lineage.
+
+    This covers imported records that a restore has lost, which the forget cannot list by id.
+    """
     if forget.everything:
         space = space_of(tx, forget.muse)
         suppress(tx, space, [markers_for(space, "handoff", handoff_id)[0] for handoff_id in lineage_of(tx, space)])
 
 
-def was_forgotten_whole(db: Reader, space: Space, handoff_id: str | None) -> bool:
-    """Whether everything was forgotten at some time after this handoff."""
+def forgot_everything_since(db: Reader, space: Space, handoff_id: str | None) -> bool:
+    """Whether the muse has run forget-everything since this handoff."""
     return handoff_id is not None and is_suppressed(db, space, markers_for(space, "handoff", handoff_id))
 
 
-ARRIVAL = Eraser("memory_arrival", ArrivalMarkers, _apply, _lapsed)
-FORGET = Eraser(purging.FORGET.kind, purging.ForgetMarkers, _forget_handoffs, lambda db, forget: False)
+ARRIVAL = Eraser("memory_arrival", ArrivalMarkers, _apply, _is_unapplied)
+FORGET = Eraser(purging.FORGET.kind, purging.ForgetMarkers, _suppress_handoffs, lambda db, forget: False)

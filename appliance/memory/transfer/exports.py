@@ -1,4 +1,4 @@
-"""Exports: a signed manifest, and parts that only a current key can download."""
+"""Building and serving exports: a signed manifest, and parts that can be downloaded only with an unrevoked key."""
 
 import asyncio
 import os
@@ -44,7 +44,7 @@ class Ready(NamedTuple):
 
 
 class Built(NamedTuple):
-    space: Space  # as the snapshot saw it
+    space: Space  # As it was when the build read it.
     lineage: list[str]
     key: bytes
     parts: list[Part]
@@ -94,6 +94,7 @@ async def download_memory_export_part(id: str, part: str, signed: Signed) -> Rep
 
 
 async def _frames(signed: Signed, ready: Ready, file: BinaryIO, number: int) -> AsyncIterator[bytes]:
+    """Stream a part, checking before each frame that the key and the export are still valid."""
     with file:
         while frame := await asyncio.to_thread(parts.read_frame, file, ready.key, number):
             await signed.read(require_ready, ready.manifest.id)
@@ -107,21 +108,24 @@ def listed_part(manifest: Manifest, number: str) -> Part:
     raise NOT_FOUND(f"The manifest has no such part; they are numbered 0 to {len(manifest.parts) - 1}.")
 
 
-def here(db: Reader, muse_id: str) -> Target:
+def local_target(db: Reader, muse_id: str) -> Target:
+    """This muse on this server, as manifests and heads identify it."""
     return Target(db.settings.origin, db.keyring.instance.public.text, muse_id)
 
 
 def lineage_of(db: Reader, space: Space) -> list[str]:
+    """The ids of the handoffs that this memory has been through."""
     stored = db.value("SELECT lineage FROM memory_space WHERE number = ?", space.number)
     return msgspec.json.decode(stored or "[]", type=list[str])
 
 
 def open_export(tx: Transaction, actor: Actor) -> str:
+    """Create an export's row and return its id. During a handoff, reuse that handoff's final export if there is one."""
     space = ensure_space(tx, actor.id)
     sql = "SELECT id FROM memory_export WHERE space = ? AND handoff_id = ? AND state != 'gone' AND expires_ms > ?"
-    if final := tx.value(sql, space.number, space.fence, tx.now_ms):
-        return str(final)
-    temporary_copies.make_room(tx, space, temporary_copies.EXPORT)
+    if final_export := tx.value(sql, space.number, space.fence, tx.now_ms):
+        return str(final_export)
+    temporary_copies.evict_oldest(tx, space, temporary_copies.EXPORT)
     export_id = new_id("exp")
     sql = "INSERT INTO memory_export (id, space, state, handoff_id, expires_ms) VALUES (?, ?, 'building', ?, ?)"
     tx.run(sql, export_id, space.number, space.fence, tx.now_ms + temporary_copies.LIFETIME_MS)
@@ -129,7 +133,7 @@ def open_export(tx: Transaction, actor: Actor) -> str:
 
 
 def ready_export(db: Reader, actor: Actor, export_id: str) -> Ready | None:
-    """None while it is being built."""
+    """The finished export, or None while it is being built."""
     space = space_of(db, actor.id)
     sql = "SELECT state, expires_ms, manifest, key FROM memory_export WHERE id = ? AND space = ?"
     if not (row := db.row(sql, export_id, space.number)):
@@ -149,7 +153,7 @@ def require_ready(db: Reader, actor: Actor, export_id: str) -> Ready:
 
 
 def build(db: Reader, actor: Actor, export_id: str) -> Built:
-    """The key stays in this process until `finish`, so the files of a build that is dropped are unreadable."""
+    """Write the encrypted parts. Only `finish` stores their key, so an abandoned build's files are unreadable."""
     space, key, folder = (
         space_of(db, actor.id),
         os.urandom(32),
@@ -164,9 +168,9 @@ def build(db: Reader, actor: Actor, export_id: str) -> Built:
 
 
 def finish(tx: Transaction, actor: Actor, export_id: str, built: Built) -> Manifest | None:
-    """None if a forget or a handoff has overtaken the build."""
+    """Sign the manifest and mark the export ready. Returns None if a forget or a handoff happened during the build."""
     then, now = built.space, space_of(tx, actor.id)
-    ready_export(tx, actor, export_id)
+    ready_export(tx, actor, export_id)  # Raises if the export has expired or been deleted meanwhile.
     if (then.last_forget, then.fence, then.epoch) != (
         now.last_forget,
         now.fence,
@@ -177,7 +181,7 @@ def finish(tx: Transaction, actor: Actor, export_id: str, built: Built) -> Manif
         id=export_id,
         created_at=tx.now,
         expires_at=rfc3339(tx.value("SELECT expires_ms FROM memory_export WHERE id = ?", export_id)),
-        source=here(tx, actor.id),
+        source=local_target(tx, actor.id),
         records=then.records,
         parts=built.parts,
         last_forget=then.last_forget,

@@ -1,4 +1,7 @@
-"""A handoff's state on the source. Every change is a journal entry, so no restore reopens an old writer."""
+"""A handoff's state on the source server, and its fence, which closes the memory to writes.
+
+Every change of state is a deletion-journal entry, so no restore can reopen a memory that has moved.
+"""
 
 from typing import Literal
 
@@ -13,10 +16,10 @@ from appliance.protocol.transfer import Target
 from appliance.registry.hooks import Eraser
 from appliance.storage.sql import Reader, Transaction
 
-# From fenced it is either cancelled, or committed by the signing of a head and at last purged.
+# A handoff goes from fenced to cancelled, or from fenced to committed (when a head is signed) and then to purged.
 HandoffState = Literal["fenced", "cancelled", "committed", "purged"]
 
-_PROGRESS: dict[str | None, int] = {None: 0, "fenced": 1, "cancelled": 2, "committed": 3, "purged": 4}
+_STATE_ORDER: dict[str | None, int] = {None: 0, "fenced": 1, "cancelled": 2, "committed": 3, "purged": 4}
 
 
 class Handoff(Struct):
@@ -40,8 +43,8 @@ def require(db: Reader, space: Space, handoff_id: str | None) -> Handoff:
     return Handoff(row[0], row[1], row[2], msgspec.json.decode(row[3], type=Target))
 
 
-def move_to(tx: Transaction, space: Space, handoff: Handoff, state: HandoffState) -> str:
-    """Returns the journal entry that must be shipped before the caller is told."""
+def set_state(tx: Transaction, space: Space, handoff: Handoff, state: HandoffState) -> str:
+    """Put the handoff in `state`. Returns the id of the deletion-journal entry to ship before answering the client."""
     entry_id = tx.value("SELECT entry FROM memory_handoff WHERE id = ? AND state = ?", handoff.id, state)
     if entry_id is None:
         entry_id = apply_and_journal(
@@ -52,7 +55,11 @@ def move_to(tx: Transaction, space: Space, handoff: Handoff, state: HandoffState
 
 
 def _is_behind(db: Reader, handoff: Handoff) -> bool:
-    return _PROGRESS[db.value("SELECT state FROM memory_handoff WHERE id = ?", handoff.id)] < _PROGRESS[handoff.state]
+    """Whether this database has yet to reach the state that `handoff` is in."""
+    return (
+        _STATE_ORDER[db.value("SELECT state FROM memory_handoff WHERE id = ?", handoff.id)]
+        < _STATE_ORDER[handoff.state]
+    )
 
 
 def _apply(tx: Transaction, markers: FenceMarkers) -> None:
@@ -75,8 +82,8 @@ def _apply(tx: Transaction, markers: FenceMarkers) -> None:
         purging.drop_handed_over(tx, space)
 
 
-def _lapsed(db: Reader, markers: FenceMarkers) -> bool:
+def _is_unapplied(db: Reader, markers: FenceMarkers) -> bool:
     return bool(space_of(db, markers.muse).number) and _is_behind(db, markers.handoff)
 
 
-FENCE = Eraser("memory_handoff", FenceMarkers, _apply, _lapsed)
+FENCE = Eraser("memory_handoff", FenceMarkers, _apply, _is_unapplied)

@@ -52,7 +52,7 @@ class HandoffStep(Handoff):
 @signed_route("POST", "/v1/me/memory/handoffs", OWNER, status=201, errors=[FENCED, AUTHORITY_UNAVAILABLE])
 async def start_handoff(data: NewHandoff, signed: Signed) -> HandoffStep:
     """Fence your memory for a move to one target. Asking again for the same target resumes."""
-    return await _shipped(signed, await signed.write(start, data.target, answer=as_is))
+    return await _reply_once_shipped(signed, await signed.write(start, data.target, answer=as_is))
 
 
 @signed_route("GET", "/v1/me/memory/handoffs", OWNER)
@@ -64,16 +64,17 @@ async def list_handoffs(query: Paging, signed: Signed) -> Page[Handoff]:
 @signed_route("DELETE", "/v1/me/memory/handoffs/{id}", OWNER, errors=_ERRORS)
 async def cancel_handoff(id: str, signed: Signed) -> HandoffStep:
     """Lift the fence. That is possible only until a head has been signed."""
-    return await _shipped(signed, await signed.write(cancel, id, answer=as_is))
+    return await _reply_once_shipped(signed, await signed.write(cancel, id, answer=as_is))
 
 
 @signed_route("POST", "/v1/me/memory/handoffs/{id}/purge", OWNER, errors=[*_ERRORS, BAD_COMPLETION])
 async def purge_handoff(id: str, data: Purge, signed: Signed) -> HandoffStep:
     """Delete this server's copy of a memory that has moved. The fence stays."""
-    return await _shipped(signed, await signed.write(purge, id, data, answer=as_is))
+    return await _reply_once_shipped(signed, await signed.write(purge, id, data, answer=as_is))
 
 
-async def _shipped(signed: Signed, moved: Moved) -> HandoffStep:
+async def _reply_once_shipped(signed: Signed, moved: Moved) -> HandoffStep:
+    """Wait until the authority holds the step's deletion-journal entry, then answer with its burn-log line."""
     receipt = await signed.journal.required_receipt(moved.entry_id)
     handoff = await signed.read(lambda db, actor: fence.require(db, space_of(db, actor.id), moved.id))
     return HandoffStep(**msgspec.structs.asdict(handoff), receipt=receipt)
@@ -96,10 +97,10 @@ def start(tx: Transaction, actor: Actor, target: Target) -> Moved:
     if target.instance_key == tx.keyring.instance.public.text:
         raise invalid("target.instance_key", "is this server's own; an import here needs no handoff")
     if space.fence and (current := fence.require(tx, space, space.fence)).target == target:
-        return Moved(current.id, fence.move_to(tx, space, current, current.state))
+        return Moved(current.id, fence.set_state(tx, space, current, current.state))
     space.require_open()
     handoff = Handoff(new_id("hand"), "fenced", space.epoch + 1, target)
-    return Moved(handoff.id, fence.move_to(tx, space, handoff, "fenced"))
+    return Moved(handoff.id, fence.set_state(tx, space, handoff, "fenced"))
 
 
 def handoffs_of(db: Reader, actor: Actor, paging: Paging) -> Page[Handoff]:
@@ -115,7 +116,7 @@ def cancel(tx: Transaction, actor: Actor, handoff_id: str) -> Moved:
     if handoff.state not in ("fenced", "cancelled"):
         message = f"{handoff.target.origin} may be writing already, so this fence never reopens. Finish the handoff."
         raise WRONG_STATE(message, state=handoff.state)
-    return Moved(handoff.id, fence.move_to(tx, space, handoff, "cancelled"))
+    return Moved(handoff.id, fence.set_state(tx, space, handoff, "cancelled"))
 
 
 def purge(tx: Transaction, actor: Actor, handoff_id: str, data: Purge) -> Moved:
@@ -132,4 +133,4 @@ def purge(tx: Transaction, actor: Actor, handoff_id: str, data: Purge) -> Moved:
             raise BAD_COMPLETION() from None
     elif (data.confirm or "").lower() != actors.by_id(tx, actor.id).handle:
         raise invalid("confirm", "must be your handle, unless you give the destination's completion")
-    return Moved(handoff.id, fence.move_to(tx, space, handoff, "purged"))
+    return Moved(handoff.id, fence.set_state(tx, space, handoff, "purged"))

@@ -1,4 +1,7 @@
-"""Signing a head: the source's fresh word that an export misses no deletion."""
+"""Signing a head: the source's statement, over a fresh challenge, of what has been forgotten so far.
+
+The destination compares it with an export's manifest, to tell that the export misses no deletion.
+"""
 
 import msgspec
 import nacl.bindings
@@ -11,7 +14,7 @@ from appliance.identity.signed import Signed, as_is, signed_route
 from appliance.memory.guard import RequiresMemory
 from appliance.memory.space import space_of, suppression_keys
 from appliance.memory.transfer import fence
-from appliance.memory.transfer.exports import here
+from appliance.memory.transfer.exports import local_target
 from appliance.memory.transfer.handoffs import OWNER, WRONG_STATE, Moved
 from appliance.protocol import transfer
 from appliance.protocol.encoding import b64, unb64
@@ -64,7 +67,7 @@ async def sign_local_head(data: LocalHeadRequest, signed: Signed) -> Head:
     return await signed.read(local_head, data)
 
 
-def _require_own(db: Reader, actor: Actor, manifest: Manifest) -> None:
+def _require_own_manifest(db: Reader, actor: Actor, manifest: Manifest) -> None:
     try:
         transfer.verify(manifest, db.keyring.instance.public.text)
     except BadSignature:
@@ -76,26 +79,26 @@ def _require_own(db: Reader, actor: Actor, manifest: Manifest) -> None:
 def commit(tx: Transaction, actor: Actor, handoff_id: str, manifest: Manifest) -> Moved:
     space = space_of(tx, actor.id)
     handoff = fence.require(tx, space, handoff_id)
-    _require_own(tx, actor, manifest)
+    _require_own_manifest(tx, actor, manifest)
     if space.fence != handoff.id or handoff.state == "purged":
         raise WRONG_STATE("That handoff is over.", state=handoff.state)
     if manifest.handoff_id != handoff.id:
         raise FOREIGN_MANIFEST("That is not this handoff's final export. POST /v1/me/memory/exports gives it.")
-    return Moved(handoff.id, fence.move_to(tx, space, handoff, "committed"))
+    return Moved(handoff.id, fence.set_state(tx, space, handoff, "committed"))
 
 
 def handoff_head(db: Reader, actor: Actor, handoff_id: str, request: HeadRequest) -> Head:
     space = space_of(db, actor.id)
     handoff = fence.require(db, space, handoff_id)
-    if space.fence != handoff.id:  # A replay, after the memory has come back.
+    if space.fence != handoff.id:  # The request is a retry, and the memory has since been handed back.
         raise WRONG_STATE("That handoff is over.", state=handoff.state)
     return _head(db, actor, request, handoff.target, handoff.id)
 
 
 def local_head(db: Reader, actor: Actor, request: LocalHeadRequest) -> Head:
-    _require_own(db, actor, request.manifest)
-    space_of(db, actor.id).require_open()  # Once it has moved, this server no longer hears of its deletions.
-    return _head(db, actor, request, here(db, request.target_actor_id), None)
+    _require_own_manifest(db, actor, request.manifest)
+    space_of(db, actor.id).require_open()  # After a handoff, this server cannot know what has been forgotten.
+    return _head(db, actor, request, local_target(db, request.target_actor_id), None)
 
 
 def _head(db: Reader, actor: Actor, request: HeadRequest, target: Target, handoff_id: str | None) -> Head:
@@ -104,7 +107,7 @@ def _head(db: Reader, actor: Actor, request: HeadRequest, target: Target, handof
     suppression = msgspec.json.encode(Suppression(suppression_keys(space), markers))
     recipient = nacl.bindings.crypto_sign_ed25519_pk_to_curve25519(unb64(target.instance_key))
     head = Head(
-        source=here(db, actor.id),
+        source=local_target(db, actor.id),
         target=target,
         challenge=request.challenge,
         contents_sha256=request.manifest.digest(),

@@ -1,4 +1,4 @@
-"""An import's record on the destination: opening one, previewing it, and the challenge that a head must answer."""
+"""Imports on the destination: pinning an authority, opening and previewing an import, and issuing challenges."""
 
 import hmac
 from typing import Annotated, Literal, NamedTuple
@@ -17,7 +17,7 @@ from appliance.memory import temporary_copies
 from appliance.memory.guard import WRITE, RequiresMemory
 from appliance.memory.space import FENCED, QUOTA_EXCEEDED, Space, ensure_space, space_of
 from appliance.memory.transfer import fence
-from appliance.memory.transfer.exports import here, lineage_of
+from appliance.memory.transfer.exports import lineage_of, local_target
 from appliance.memory.transfer.handoffs import checked_origin
 from appliance.memory.transfer.heads import MANIFEST_LIMIT
 from appliance.protocol import transfer
@@ -33,7 +33,7 @@ IMPORT_GONE = Problem(410, "import_gone", "That import has expired, or held a fo
 ALREADY_APPLIED = Problem(409, "import_applied", "That import has been applied already.")
 
 CHALLENGE_LIFETIME_MS = 10 * MINUTE_MS
-MAX_LINEAGE = 4096  # What a manifest can hold.
+MAX_LINEAGE = 4096  # The limit on Manifest.lineage.
 
 
 class Pin(Input):
@@ -48,6 +48,8 @@ class NewImport(Input):
 
 
 class Staged(NamedTuple):
+    """A row of memory_import, whether still staged or already applied."""
+
     number: int
     id: str
     state: Literal["staged", "applied"]
@@ -136,12 +138,12 @@ def open_import(tx: Transaction, actor: Actor, manifest: Manifest) -> str:
         manifest.handoff_id,
     ):
         return str(existing)
-    # Now as well as at the apply, when the source will have committed and could no longer cancel.
-    require_welcome(tx, space, lineage_after(manifest, manifest.handoff_id))
+    # The apply checks this too, but by then the source has committed and cannot cancel.
+    require_importable(tx, space, lineage_after(manifest, manifest.handoff_id))
     # A rough bound on what may be staged; the apply counts exactly.
     if (size := sum(part.bytes for part in manifest.parts)) > 2 * (quota := tx.settings.memory_quota_mb << 20):
         raise QUOTA_EXCEEDED("That export is larger than your quota here.", quota_bytes=quota, needed_bytes=size)
-    temporary_copies.make_room(tx, space, temporary_copies.IMPORT)
+    temporary_copies.evict_oldest(tx, space, temporary_copies.IMPORT)
     import_id = new_id("imp")
     tx.run(
         "INSERT INTO memory_import (id, space, state, source_actor, handoff_id, contents, manifest, expires_ms)"
@@ -158,11 +160,16 @@ def open_import(tx: Transaction, actor: Actor, manifest: Manifest) -> str:
 
 
 def lineage_after(manifest: Manifest, handoff_id: str | None) -> list[str]:
+    """The memory's lineage once this handoff is complete. Empty for an import that is not a handoff."""
     return [*manifest.lineage, handoff_id] if handoff_id else []
 
 
-def require_welcome(db: Reader, space: Space, lineage: list[str]) -> None:
-    """A fence lifts only for a memory that has been through that very fence, or once nothing is left behind it."""
+def require_importable(db: Reader, space: Space, lineage: list[str]) -> None:
+    """Refuse an import whose lineage is too long, or which may not lift this memory's fence.
+
+    Only a new handoff lifts a fence, and only if its memory left here by the handoff that set the fence, or the copy
+    left here has been purged.
+    """
     known = lineage_of(db, space)
     if len({*known, *lineage}) > MAX_LINEAGE:
         raise BAD_MANIFEST(f"This memory would have been through more than {MAX_LINEAGE} handoffs.")
@@ -195,7 +202,7 @@ def preview(db: Reader, actor: Actor, import_id: str) -> Preview:
     space = space_of(db, actor.id)
     staged = require(db, space, import_id)
     handoff_id = staged.manifest.handoff_id
-    completed = handoff_id and staged.archived and transfer.completion_text(handoff_id, here(db, actor.id))
+    completed = handoff_id and staged.archived and transfer.completion_text(handoff_id, local_target(db, actor.id))
     sql = "SELECT count(*) FROM memory_staged JOIN memory_record USING (marker) WHERE import = ? AND NOT replaced"
     return Preview(
         id=staged.id,
@@ -220,18 +227,18 @@ def discard(tx: Transaction, actor: Actor, import_id: str) -> str:
 
 
 def _challenge(db: Reader, staged: Staged, issued_ms: str) -> str:
-    """It proves its own origin and age, so that handing one out changes nothing."""
+    """A challenge is its time of issue and an HMAC, so it can be verified without having been stored."""
     return f"{issued_ms}.{keyed_name(db.keyring.receipts, 'import challenge', staged.id, issued_ms).hex()}"
 
 
 def is_fresh_challenge(db: Reader, staged: Staged, challenge: str) -> bool:
     issued_ms = challenge.partition(".")[0]
-    is_ours = hmac.compare_digest(challenge.encode(), _challenge(db, staged, issued_ms).encode())
-    return is_ours and abs(now_ms() - int(issued_ms)) <= CHALLENGE_LIFETIME_MS
+    is_authentic = hmac.compare_digest(challenge.encode(), _challenge(db, staged, issued_ms).encode())
+    return is_authentic and abs(now_ms() - int(issued_ms)) <= CHALLENGE_LIFETIME_MS
 
 
 def unarchived(snapshot: apsw.Connection) -> list[str]:
-    """The applied imports that this backup will be the first to hold."""
+    """The ids of the applied imports in a backup's snapshot that no earlier archive holds."""
     sql = "SELECT id FROM memory_import WHERE state = 'applied' AND NOT archived"
     return [import_id for (import_id,) in snapshot.execute(sql)]
 

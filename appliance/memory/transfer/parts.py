@@ -1,4 +1,4 @@
-"""An export's parts on disk: JSON Lines, sealed a frame at a time so that neither end holds a whole part."""
+"""An export's parts on disk: JSON Lines, encrypted in frames so that no writer or reader holds a whole part."""
 
 import hashlib
 import shutil
@@ -31,7 +31,7 @@ def lines_of(db: Reader, space: Space) -> Iterator[bytes]:
 
 
 def write_parts(folder: Path, key: StorageKey, lines: Iterable[bytes]) -> list[Part]:
-    """There is always a part 0, even if it is empty."""
+    """Write `lines` as encrypted parts of at most PART_LIMIT bytes. There is always a part 0, even if it is empty."""
     shutil.rmtree(folder, ignore_errors=True)
     files.make_folder(folder)
     source = iter(lines)
@@ -72,7 +72,7 @@ class _PartWriter:
 
 
 def read_frame(file: BinaryIO, key: StorageKey, number: int) -> bytes | None:
-    """None at the end of the part."""
+    """Decrypt the next frame of part `number`. Returns None at the end of the part."""
     context = f"{number}/{file.tell()}"
     length = file.read(4)
     return key.open(file.read(int.from_bytes(length)), context) if length else None

@@ -1,4 +1,7 @@
-"""Checking that what is staged is a sound memory: whole histories, and citations that lead somewhere."""
+"""Validating a staged import, and choosing the records to copy.
+
+Each record must have all its revisions, and citations must resolve within the export and form no cycle.
+"""
 
 from collections import defaultdict
 from graphlib import CycleError, TopologicalSorter
@@ -27,7 +30,7 @@ class _Revision(NamedTuple):
 
 
 def lines_to_import(db: Reader, staged: Staged) -> list[int]:
-    """The line of each record's current revision, less those forgotten here and whatever derives from them."""
+    """The line of each record's current revision, except for records forgotten here and their derivatives."""
     sql = "SELECT lower(hex(marker)), id, line, revision, replaced, sealed IS NULL, sources FROM memory_staged"
     revisions = [_Revision(*row) for row in db.rows(f"{sql} WHERE import = ? ORDER BY line", staged.number)]
     current = _current_revisions(revisions)
@@ -57,6 +60,7 @@ def _current_revisions(revisions: list[_Revision]) -> dict[str, _Revision]:
 
 
 def _derivatives(revisions: list[_Revision], current: dict[str, _Revision]) -> dict[str, set[str]]:
+    """By marker, the records that cite each record directly. Raises for a bad citation or a cycle."""
     derivatives: dict[str, set[str]] = defaultdict(set)
     order: TopologicalSorter[str] = TopologicalSorter()
     for revision in revisions:

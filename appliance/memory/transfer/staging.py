@@ -27,14 +27,16 @@ PART_ALTERED = Problem(400, "part_altered", "The part is not the one that the ma
 BAD_PART = Problem(400, "bad_part", "A line of the part is not a valid record; details.line is its number.")
 ARCHIVE_STALE = Problem(409, "archive_stale", "Something has been forgotten since this export. Make a new one.")
 
-SLICE = 400
-PROVENANCE_BYTES = 2048
+SLICE_LINES = 400
+MAX_PROVENANCE_BYTES = 2048
 
-_ID = re.compile(r"[A-Za-z0-9_-]+")  # Routes must be able to name it.
+_ID = re.compile(r"[A-Za-z0-9_-]+")  # A record's id must be usable in a URL path.
 _TIMESTAMP = re.compile(r"[0-9-]{10}T[0-9:]{8}(\.[0-9]{1,6})?Z")
 
 
 class Slice(NamedTuple):
+    """Rows for memory_staged, and the value of `last_forget` when they were prepared."""
+
     rows: list[tuple[Value, ...]]
     last_forget: str
 
@@ -54,19 +56,19 @@ async def stage_memory_import_part(id: str, part: str, data: bytes, signed: Sign
         raise PART_ALTERED(f"Part {listed.part} does not match the manifest. Download it again.", part=listed.part)
     if listed.part not in staged.parts:
         lines = list(io.BytesIO(data))
-        for start in range(0, len(lines), SLICE):
-            args = (signed.actor, staged, (listed.part << 24) + start, lines[start : start + SLICE])
+        for start in range(0, len(lines), SLICE_LINES):
+            args = (signed.actor, staged, (listed.part << 24) + start, lines[start : start + SLICE_LINES])
             await signed.step(add_slice, id, await admission.in_thread(signed.actor.id, prepare_slice, *args))
     return await signed.write(mark_staged, id, listed.part, answer=imports.preview)
 
 
 def prepare_slice(db: Reader, actor: Actor, staged: imports.Staged, first: int, lines: list[bytes]) -> Slice:
     space = space_of(db, actor.id)
-    rows, all_forgotten = [], arrival.was_forgotten_whole(db, space, staged.manifest.handoff_id)
+    rows, all_forgotten = [], arrival.forgot_everything_since(db, space, staged.manifest.handoff_id)
     for position, line in enumerate(lines, first):
         exported = _parsed(line, position % (1 << 24) + 1)
         forgotten = all_forgotten or store.was_forgotten(db, space, exported.id)
-        # A handoff is staged again after its destination has been restored; it then leaves out what was forgotten.
+        # A handoff may be staged again after a restore of this server. It then skips forgotten records.
         if forgotten and not staged.manifest.handoff_id:
             raise ARCHIVE_STALE(f"This export holds {exported.id}, which has been forgotten. Make a new one.")
         rows.append((staged.number, position, *_columns(space, exported, forgotten=forgotten)))
@@ -77,28 +79,29 @@ def _parsed(line: bytes, number: int) -> ExportedRevision:
     try:
         exported = decode_json(line, ExportedRevision, "It")
         writing.checked(exported)
-        _check_origins(exported)
+        _check_server_fields(exported)
     except (ApiError, msgspec.ValidationError) as error:
         raise BAD_PART(f"Line {number} of the part is wrong. {error}", line=number) from None
     return exported
 
 
-def _check_origins(exported: ExportedRevision) -> None:
-    """The fields that a server fills in, and that no route would have bounded."""
+def _check_server_fields(exported: ExportedRevision) -> None:
+    """Validate the fields that a server fills in. No input type limits them, but in an import the client sends them."""
     if not _ID.fullmatch(exported.id):
         raise invalid("id", "may hold only letters, digits, - and _")
     if not _TIMESTAMP.fullmatch(exported.created_at):
         raise invalid("created_at", "must be a time in UTC, such as 2026-01-31T12:00:00.000Z")
     msgspec.convert(exported.created_at, Moment)
-    if len(msgspec.json.encode(exported.provenance)) > PROVENANCE_BYTES:
-        raise invalid("provenance", f"is over {PROVENANCE_BYTES} bytes")
+    if len(msgspec.json.encode(exported.provenance)) > MAX_PROVENANCE_BYTES:
+        raise invalid("provenance", f"is over {MAX_PROVENANCE_BYTES} bytes")
 
 
 def _columns(space: Space, exported: ExportedRevision, *, forgotten: bool) -> tuple[Value, ...]:
+    """A revision's values for memory_staged, from `marker` on."""
     keys = space.keys
     record = Record(**{name: getattr(exported, name) for name in Record.__struct_fields__})
     record.untrusted = True
-    if forgotten:  # Only its place in the citations is kept.
+    if forgotten:  # Drop the content. The row is needed only to find the record's derivatives.
         record = msgspec.structs.replace(record, payload={}, subject=None, tags=[], thread=None)
     new = store.prepare(keys, record)
     return (

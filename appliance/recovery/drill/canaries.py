@@ -1,4 +1,7 @@
-"""What the drill plants in its scratch copy, so that no check passes merely because an archive is quiet."""
+"""Canaries are test records that the drill adds to its scratch database.
+
+Without them, a check could pass only because the archive has no records or no deletions.
+"""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,8 +22,8 @@ WORD = "canary"
 
 
 @dataclass(frozen=True)
-class Doomed:
-    """A record and its derivative, with a journal entry that names only the first."""
+class PlannedForget:
+    """A record and its derivative, with an unshipped deletion-journal entry that names only the record."""
 
     ids: list[str]
     entry: Entry
@@ -29,14 +32,15 @@ class Doomed:
 @dataclass(frozen=True)
 class Canaries:
     key: SecretKey
-    key_ids: dict[str, str]  # For each muse that has memory, a reading key that exists only in the scratch folder.
+    key_ids: dict[str, str]  # For each muse that has memory, a read-only key that exists only in the scratch folder.
     muse_id: str
-    survivor: str
-    before_restore: Doomed
-    mid_restore: Doomed
+    survivor: str  # The id of a record that is never forgotten.
+    before_restore: PlannedForget
+    mid_restore: PlannedForget
 
 
 def plant(tx: Transaction) -> Canaries:
+    """Add a muse with canary records, and a key for the drill to read each muse's memory with."""
     key = SecretKey.generate()
     muse_id, master_id = actors.add_muse(tx, new_id("drill"), "Restore drill", SecretKey.generate().public)
     actor = actors.actor_of(tx, muse_id, master_id)
@@ -46,13 +50,13 @@ def plant(tx: Transaction) -> Canaries:
         content = Content(kind="episode", assertion="observed_fact", payload={"text": WORD}, sources=cited)
         return writing.add_record(tx, actor, content, new_id("drill")).id
 
-    def doom() -> Doomed:
+    def plan_forget() -> PlannedForget:
         source = write()
         space = space_of(tx, muse_id)
         markers = forgetting.markers_of(tx, space, [store.require(tx, space, source).row])
-        return Doomed([source, write(source)], new_entry(tx, purging.FORGET.kind, "forgotten", markers))
+        return PlannedForget([source, write(source)], new_entry(tx, purging.FORGET.kind, "forgotten", markers))
 
-    survivor, before_restore, mid_restore = write(), doom(), doom()
+    survivor, before_restore, mid_restore = write(), plan_forget(), plan_forget()
     key_ids = {
         owner: actors.add_key(tx, owner, "console", key.public, [Scope.MEMORY_READ])
         for owner in tx.column("SELECT muse_id FROM memory_space")
@@ -61,22 +65,22 @@ def plant(tx: Transaction) -> Canaries:
 
 
 def ship(authority: Authority, entry: Entry) -> None:
-    """As the instance that is being replaced would."""
+    """Append an entry to the authority, as the instance that is being replaced would."""
     (shipped,) = authority.append(authority.read_all()[-1].line, [entry])
     authority.raise_head(shipped.line)
 
 
 class RacedStore(DirectoryStore):
-    """An authority where a deletion lands at the worst moment: after the restore's read, just ahead of its claim."""
+    """A store that simulates a race: a deletion is shipped after the restore's read, just before its claim."""
 
-    def __init__(self, path: Path, rival: Authority, entry: Entry) -> None:
+    def __init__(self, path: Path, other_writer: Authority, entry: Entry) -> None:
         super().__init__(path)
-        self._rival = rival
+        self._other_writer = other_writer
         self._entry = entry
         self.landed = False
 
     def write(self, name: str, content: bytes, *, replace: bool) -> None:
         if name.endswith(SEGMENT_SUFFIX) and not self.landed:
             self.landed = True
-            ship(self._rival, self._entry)
+            ship(self._other_writer, self._entry)
         super().write(name, content, replace=replace)

@@ -1,4 +1,4 @@
-"""What the drill works out from the database itself, to hold the restored server's answers against."""
+"""The drill's direct reads of the database, which give the results to expect from the restored server."""
 
 from dataclasses import dataclass, field
 
@@ -19,20 +19,21 @@ SAMPLE = 200
 
 
 @dataclass
-class Deleted:
-    """What the archive still holds of the things that the journal says are gone, each as (muse, id)."""
+class DeletedInArchive:
+    """The records and keys in the archive that the deletion journal says are deleted, as (muse id, id) pairs."""
 
     records: list[tuple[str, str]] = field(default_factory=list)
     keys: list[tuple[str, str]] = field(default_factory=list)
 
 
-def deleted_in_archive(db: Reader, journal: list[Shipped]) -> Deleted:
-    deleted = Deleted()
+def deleted_in_archive(db: Reader, journal: list[Shipped]) -> DeletedInArchive:
+    deleted = DeletedInArchive()
     for _, entry in journal:
         if entry.kind == purging.FORGET.kind:
             markers = msgspec.json.decode(entry.markers, type=purging.ForgetMarkers)
-            markers.everything &= not _is_applied(db, entry.id)  # If it is, the muse's records are newer than it.
-            rows = purging.condemned(db, space_of(db, markers.muse), markers)
+            # If the archive had applied a forget-everything, the records that it holds were written afterwards.
+            markers.everything &= not _is_applied(db, entry.id)
+            rows = purging.rows_to_purge(db, space_of(db, markers.muse), markers)
             deleted.records += [(markers.muse, record_id) for record_id, *_ in purging.identities(db, rows)]
         elif entry.kind == KEY.kind:
             key_id = msgspec.json.decode(entry.markers, type=RowMarkers).id
@@ -51,7 +52,7 @@ def require_none_survive(db: Reader, journal: list[Shipped]) -> None:
 
 
 def decrypt_everything(db: Reader) -> tuple[int, list[tuple[str, Record]]]:
-    """Open every revision. Returns how many records there are, and an even sample of them, each with its muse."""
+    """Decrypt every revision. Returns the number of records, and an evenly spaced sample of (muse id, record)."""
     total = db.value("SELECT count(*) FROM memory_record")
     sample: list[tuple[str, Record]] = []
     seen = 0

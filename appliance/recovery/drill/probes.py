@@ -1,4 +1,4 @@
-"""The drill's questions to a restored server, asked over HTTP as a muse would ask them."""
+"""The drill's HTTP requests to a restored server, made as a muse would make them."""
 
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
@@ -11,7 +11,7 @@ from appliance.protocol.records import Record, text_of
 from appliance.recovery.drill.canaries import WORD, Canaries
 from appliance.recovery.drill.report import CheckFailed
 
-if TYPE_CHECKING:  # The server imports this module, and has no use for an HTTP client.
+if TYPE_CHECKING:  # The server imports this module, and should not have to load an HTTP client.
     import httpx
 
 RECORDS = "/v1/me/memory/records"
@@ -29,14 +29,14 @@ class Prober:
     def close(self) -> None:
         self._transport.close()
 
-    def _ask(self, muse_id: str, path: str, search: object = None, key_id: str | None = None) -> "httpx.Response":
+    def _request(self, muse_id: str, path: str, search: object = None, key_id: str | None = None) -> "httpx.Response":
         from appliance.client.transport import Credentials
 
         credentials = Credentials(muse_id, key_id or self._canaries.key_ids[muse_id], self._canaries.key)
         return self._transport.send("GET" if search is None else "POST", path, search, credentials=credentials)
 
     def _search(self, muse_id: str, query: str, **filters: object) -> list[str]:
-        answer = self._ask(muse_id, SEARCH, {"query": query, "limit": MAX_HITS, **filters})
+        answer = self._request(muse_id, SEARCH, {"query": query, "limit": MAX_HITS, **filters})
         if answer.status_code != 200:
             raise CheckFailed(f"A search was answered with {answer.status_code}.")
         return [hit["id"] for hit in answer.json()["items"]]
@@ -48,14 +48,14 @@ class Prober:
             (RECORDS, None),
             (SEARCH, {"query": WORD}),
         ):
-            answer = self._ask(muse_id, path, search)
+            answer = self._request(muse_id, path, search)
             if answer.status_code != 503 or answer.json()["error"]["code"] != "memory_closed":
                 raise CheckFailed(f"Memory should be closed, but a request got {answer.status_code}.")
 
     def require_gone(self, records: Iterable[tuple[str, str]]) -> None:
         for muse_id, record_id in records:
-            status = self._ask(muse_id, f"{RECORDS}/{record_id}").status_code
-            if status not in (410, 404, 401):  # The last two: it went with a handoff, or with its whole account.
+            status = self._request(muse_id, f"{RECORDS}/{record_id}").status_code
+            if status not in (410, 404, 401):  # 404 if it was handed off, and 401 if its account was deleted.
                 raise CheckFailed(f"A forgotten record of {muse_id} was answered with {status}.")
 
     def require_canaries_gone(self, ids: list[str]) -> None:
@@ -64,9 +64,9 @@ class Prober:
             raise CheckFailed("A forgotten record is still found by search.")
 
     def require_revoked(self, keys: Iterable[tuple[str, str]]) -> None:
-        """The drill cannot sign with them, but a key that still worked would draw bad_signature instead."""
+        """Require unknown_key for each key. The drill lacks their secrets, so a live key would give bad_signature."""
         for muse_id, key_id in keys:
-            if self._ask(muse_id, "/api/me", key_id=key_id).json()["error"]["code"] != "unknown_key":
+            if self._request(muse_id, "/api/me", key_id=key_id).json()["error"]["code"] != "unknown_key":
                 raise CheckFailed(f"A revoked key of {muse_id} works again.")
 
     def require_survivor(self) -> None:
@@ -74,14 +74,15 @@ class Prober:
             raise CheckFailed("A record that was never forgotten is not found.")
 
     def require_served(self, muse_id: str, record: Record) -> None:
-        answer = self._ask(muse_id, f"{RECORDS}/{record.id}")
+        answer = self._request(muse_id, f"{RECORDS}/{record.id}")
         if answer.status_code != 200 or msgspec.json.decode(answer.content, type=Record).payload != record.payload:
             raise CheckFailed(f"A record of {muse_id} is stored, but not served ({answer.status_code}).")
         query = " ".join(word for word in text_of(record).split() if word.isalnum() and len(word) < 30)[:200]
         moment = record.occurred_at or record.created_at
         if query := query.rpartition(" ")[0]:
             found = self._search(muse_id, query, since=moment, until=moment)
-            if record.id not in found and len(found) < MAX_HITS:  # A full page of its twins proves nothing.
+            # If the page is full, similar records may simply have outranked this one.
+            if record.id not in found and len(found) < MAX_HITS:
                 raise CheckFailed(f"A record of {muse_id} is not found by its own words.")
 
     def walk_burn_log(self, key: PublicKey) -> list[BurnLine]:

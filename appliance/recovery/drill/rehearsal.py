@@ -1,4 +1,4 @@
-"""The drill itself. It reads the archive, the key and the authority, and writes only in its scratch folder."""
+"""The drill's checks. They read the archive, the recovery key and the authority, and write only to scratch."""
 
 import asyncio
 import shutil
@@ -22,7 +22,7 @@ from appliance.protocol.encoding import rfc3339
 from appliance.recovery import archive_store, staging
 from appliance.recovery.drill import canaries, evidence
 from appliance.recovery.drill.probes import Prober
-from appliance.recovery.drill.report import CheckFailed, Report, Step, work_through
+from appliance.recovery.drill.report import CheckFailed, Report, Step, run_steps
 from appliance.recovery.runtime import Runtime
 from appliance.recovery.streams import Progress, silently
 from appliance.services import Services
@@ -40,15 +40,15 @@ PROBED_DELETIONS = 500
 def drill(
     runtime: Runtime, live: DataDir, settings: Settings, location: str, key_file: Path, progress: Progress = silently
 ) -> Report:
-    """`live` need not exist: a drill on another machine has only the archive, the key and the authority."""
-    report, began, at_home = Report(), time.monotonic(), live.database.exists()
-    scratch = live.scratch_folder() if at_home else tempfile.TemporaryDirectory(prefix="musespace-drill-")
+    """Run every check. `live` need not exist: a drill on another machine has only the archive, key and authority."""
+    report, began, has_live_data = Report(), time.monotonic(), live.database.exists()
+    scratch = live.scratch_folder() if has_live_data else tempfile.TemporaryDirectory(prefix="musespace-drill-")
     with scratch as folder, ExitStack() as stack:
-        rehearsal = _Rehearsal(runtime, live, settings, Path(folder), stack, report)
-        work_through(rehearsal.steps(location, key_file, progress), report)
-    if at_home:
+        checks = _Drill(runtime, live, settings, Path(folder), stack, report)
+        run_steps(checks.steps(location, key_file, progress), report)
+    if has_live_data:
         title = "The authority survives whatever the backups survive"
-        work_through([Step("places", title, lambda: _check_places(live, settings, report))], report)
+        run_steps([Step("places", title, lambda: _check_places(live, settings, report))], report)
     report.seconds = round(time.monotonic() - began, 2)
     return report
 
@@ -70,8 +70,8 @@ def _check_places(live: DataDir, settings: Settings, report: Report) -> str:
     return f"Authority: {settings.authority}. Backups: {settings.backups}."
 
 
-class _Rehearsal:
-    """Each step leaves on `self` what the later ones need."""
+class _Drill:
+    """One run of the checks. Each step stores on `self` what later steps need."""
 
     def __init__(
         self, runtime: Runtime, live: DataDir, settings: Settings, folder: Path, stack: ExitStack, report: Report
@@ -79,9 +79,9 @@ class _Rehearsal:
         self.runtime, self.live, self.folder, self.stack, self.report = runtime, live, folder, stack, report
         self.real_authority = settings.authority
         self.staged = DataDir(folder / "data")
-        self.copy = DirectoryStore(folder / "authority")
-        # None of the operator's settings: a rehearsal must reach no real place, and must open memory to test it.
-        self.settings = Settings(authority=str(self.copy), hosted_memory=True, rate_limits=False)
+        self.authority_copy = DirectoryStore(folder / "authority")
+        # Not the operator's settings: a drill must not write to a real store, and needs memory hosted to test it.
+        self.settings = Settings(authority=str(self.authority_copy), hosted_memory=True, rate_limits=False)
 
     def steps(self, location: str, key_file: Path, progress: Progress) -> list[Step]:
         unpack = partial(self.unpack, location, key_file, progress)
@@ -127,16 +127,17 @@ class _Rehearsal:
 
     def copy_authority(self) -> str:
         real = Authority(open_store(self.real_authority), self.key, self.manifest.journal_id)
-        seen_live = self.last_live_line()
-        self.copy.prepare()
+        live_line = self.last_live_line()
+        self.authority_copy.prepare()
         for name, content in real.contents():
-            (self.copy.path / name).write_bytes(content)
-        self.authority = Authority(self.copy, self.key, self.manifest.journal_id, called=self.real_authority)
-        for known in {self.in_database(entries.last_line), seen_live}:
+            (self.authority_copy.path / name).write_bytes(content)
+        self.authority = Authority(self.authority_copy, self.key, self.manifest.journal_id, called=self.real_authority)
+        for known in {self.in_database(entries.last_line), live_line}:
             self.authority.read_all(known)
         head = self.authority.read_all()[-1].line
         self.canaries = self.in_database(canaries.plant)
-        # Pose as the archive's own writer, as old files copied back would. Then only the journal can close memory.
+        # Take the writer id that the archive was made under, as old files that were copied back would have. Memory is
+        # then refused only because of the deletion journal, and not because this copy is superseded.
         self.staged.writer.write_text(self.in_database(entries.claimant) or "")
         canaries.ship(self.authority, self.canaries.before_restore.entry)
         return (
@@ -144,12 +145,15 @@ class _Rehearsal:
         )
 
     def last_live_line(self) -> BurnLine:
-        """An older copy of the authority looks real to a restore, but not beside the database that has seen more."""
+        """The last deletion-journal line that the live database has seen.
+
+        An outdated copy of the authority verifies like the current one. Only comparing it with such a line exposes it.
+        """
         if not self.live.database.exists():
             return START
         try:
             return self.read_last_live_line()
-        except apsw.Error as error:  # Just when a restore is wanted, so no reason to fail its rehearsal.
+        except apsw.Error as error:  # A damaged live database is when a restore is needed, so the drill goes on.
             self.report.warnings.append(f"The live database cannot be read ({error}).")
             return START
 
@@ -170,14 +174,17 @@ class _Rehearsal:
         return "Read, list and search got 503 memory_closed."
 
     def boot_on_own_journal(self) -> str:
-        """An archive has the entries up to its own time, and no head to vouch that there are no more."""
+        """Check that a deletion journal rebuilt from the archive does not open memory.
+
+        An archive holds the entries up to its own time, but no signed head to show that there are no later ones.
+        """
         own = DirectoryStore(self.folder / "own-journal")
         own.prepare()
         if shipped := self.in_database(entries.shipped):
             self.authority.at(own).write_segment(shipped)
         with self.booted(own) as server:
             server.require_closed()
-        shutil.copy(self.copy.path / HEAD, own.path)
+        shutil.copy(self.authority_copy.path / HEAD, own.path)
         with self.booted(own) as server:
             server.require_closed()
         return "503 memory_closed, both on its own and under the current head."
@@ -186,9 +193,11 @@ class _Rehearsal:
         self.journal = self.authority.read_all()
         self.deleted = self.in_database(lambda tx: evidence.deleted_in_archive(tx, self.journal))
         self.staged.become_new_writer()
-        self.raced = canaries.RacedStore(self.copy.path, self.authority, self.canaries.mid_restore.entry)
-        staging.take_over(self.runtime, self.staged, self.settings, self.raced, self.manifest, "restored")
-        self.server = self.stack.enter_context(self.booted(self.copy))
+        self.raced_store = canaries.RacedStore(
+            self.authority_copy.path, self.authority, self.canaries.mid_restore.entry
+        )
+        staging.take_over(self.runtime, self.staged, self.settings, self.raced_store, self.manifest, "restored")
+        self.server = self.stack.enter_context(self.booted(self.authority_copy))
         return "On a copy of the authority, and on loopback."
 
     def check_deleted(self) -> str:
@@ -210,7 +219,7 @@ class _Rehearsal:
         return f"Records decrypted: {total - 1:,}. Of those, read and searched for through the API: {len(sample):,}."
 
     def check_mid_restore(self) -> str:
-        if not self.raced.landed:
+        if not self.raced_store.landed:
             raise CheckFailed("The restore never claimed the journal.")
         self.server.require_canaries_gone(self.canaries.mid_restore.ids)
         return "A forget that beat the restore's claim removed its record, and a derivative that it did not name."

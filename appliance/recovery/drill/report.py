@@ -1,4 +1,4 @@
-"""The drill's checklist."""
+"""Running the drill's steps in order, and the report of their results."""
 
 from collections.abc import Callable, Sequence
 
@@ -32,7 +32,7 @@ class Report(Struct, kw_only=True):
 
     @property
     def failure(self) -> str | None:
-        """What the first check that failed saw."""
+        """The detail of the first check that failed."""
         return next((check.detail for check in self.checks if not check.ok), None)
 
     def raise_failure(self) -> None:
@@ -58,15 +58,15 @@ class Report(Struct, kw_only=True):
 
 
 class Step(Struct):
-    """`run` returns what it saw, or raises. If a step that is `needed` fails, the rest cannot run."""
+    """One check. `run` returns the detail to report, or raises. If a `required` step fails, the rest are skipped."""
 
     name: str
     title: str
     run: Callable[[], str]
-    needed: bool = False
+    required: bool = False
 
 
-def work_through(steps: Sequence[Step], report: Report) -> None:
+def run_steps(steps: Sequence[Step], report: Report) -> None:
     blocked_by = None
     for step in steps:
         if blocked_by:
@@ -75,9 +75,9 @@ def work_through(steps: Sequence[Step], report: Report) -> None:
             continue
         try:
             report.checks.append(Check(step.name, True, step.run(), step.title))
-        except Exception as error:  # Whatever goes wrong in a rehearsal is a finding.
+        except Exception as error:  # Any error is reported as a failed check.
             report.fail(step.name, step.title, error)
-            blocked_by = step.name if step.needed else None
+            blocked_by = step.name if step.required else None
 
 
 def _explain(error: Exception) -> str:

@@ -1,4 +1,4 @@
-"""A drill as an operator asks for one: its defaults, a report whatever happens, and its place in the history."""
+"""The drill's entry point: it resolves the settings, always returns a report, and records the run in the history."""
 
 import logging
 from pathlib import Path
@@ -23,22 +23,25 @@ def run_drill(
     progress: Progress = silently,
 ) -> Report:
     began_ms, report = now_ms(), Report()
-    # A mistyped flag, or a trial of another key or place, says nothing of this instance's own backups.
-    is_own = data.database.exists() and not (archive or key or authority)
-    logging.disable()  # The servers that it starves of an authority would complain of it.
+    # Only a drill of this instance's own backups is recorded. A mistyped flag, or a trial of another key or place,
+    # says nothing about them.
+    counts_for_instance = data.database.exists() and not (archive or key or authority)
+    logging.disable()  # The drill starts servers without an authority on purpose, and they would log errors.
     try:
         values = settings_file.from_file(data) | settings_file.from_environment()
-        own = settings_file.complete(data, values)
+        instance_settings = settings_file.complete(data, values)
         settings = settings_file.complete(data, values | settings_file.from_flags({"authority": authority}))
         location = settings_file.from_flags({"backups": archive or settings.backups})["backups"]
         report = drill(runtime, data, settings, location, key or data.recovery_key, progress)
-        stored = report.archive and report.archive.rpartition("/")[0] == own.backups
-        is_own |= bool(data.database.exists() and stored and settings == own and (report.ok or not key))
+        in_backups = report.archive and report.archive.rpartition("/")[0] == instance_settings.backups
+        counts_for_instance |= bool(
+            data.database.exists() and in_backups and settings == instance_settings and (report.ok or not key)
+        )
     except (Failure, OSError) as error:
         report.fail("start", "The drill has its settings and a scratch folder", error)
     finally:
         logging.disable(logging.NOTSET)
-    if is_own:
+    if counts_for_instance:
         name = report.archive and report.archive.rpartition("/")[2]
         detail = report.failure or f"All {len(report.checks)} checks passed."
         history.record(data, history.Run("drill", began_ms, report.seconds, report.ok, name, detail))

@@ -11,7 +11,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from appliance import protocol
-from appliance.api.openapi import Catalogue, takes
+from appliance.api.openapi import RouteTable, takes
 from appliance.api.routes import JSON
 from appliance.server.features import REGISTRY
 
@@ -163,5 +163,5 @@ def generate(document):
 
 
 if __name__ == "__main__":
-    for path, text in generate(Catalogue(REGISTRY.routes, "").openapi).items():
+    for path, text in generate(RouteTable(REGISTRY.routes, "").openapi).items():
         path.write_text(text, encoding="utf-8")

@@ -78,7 +78,7 @@ def close_account(tx: Transaction, actor: Actor, confirm: str, request: RequestT
 
 
 def _purge(tx: Transaction, account: RowMarkers) -> None:
-    search.detach_excess(tx, account.id)
+    search.detach_for_later_deletion(tx, account.id)
     tx.run("DELETE FROM muse WHERE id = ?", account.id)
 
 

@@ -30,7 +30,7 @@ class RetryRecord(Struct):
 
 def _name_and_key(keyring: Keyring, request: RequestText) -> tuple[bytes, StorageKey]:
     parts = (request.actor_id, request.key_id, request.idempotency_key, request.target, request.body_sha256)
-    return keyed_name(keyring.receipts, "farewell", *parts), StorageKey(keyring.derive("farewell", *parts))
+    return keyed_name(keyring.hmac_key, "farewell", *parts), StorageKey(keyring.derive("farewell", *parts))
 
 
 def save_record(tx: Transaction, request: RequestText, record: RetryRecord) -> None:

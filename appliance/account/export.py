@@ -35,7 +35,7 @@ async def export_account(signed: Signed, queue: ExportQueue, folder: DataDir) ->
     Memory has an export and a scope of its own.
     """
     muse = await signed.read(lambda db, actor: actors.by_id(db, actor.id))
-    async with queue.turn():
+    async with queue.slot():
         file = await signed.db.read_in_thread(_build_zip, folder, muse.actor_id)
     try:
         await signed.check()

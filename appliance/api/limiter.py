@@ -17,7 +17,7 @@ class Limiter:
         self._queued = 0
 
     @asynccontextmanager
-    async def turn(self) -> AsyncIterator[None]:
+    async def slot(self) -> AsyncIterator[None]:
         """Wait for the earlier jobs to finish, or raise QUEUE_FULL if there are too many."""
         if self._queued >= MAX_QUEUED:
             raise QUEUE_FULL(retry_after=2)

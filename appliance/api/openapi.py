@@ -44,7 +44,7 @@ def header(name: str, description: str, *, required: bool) -> dict[str, Any]:
     }
 
 
-class Catalogue:
+class RouteTable:
     """Every route of the instance, and the OpenAPI document that describes them."""
 
     def __init__(self, routes: Sequence[Route], origin: str) -> None:

@@ -9,7 +9,7 @@ from appliance.protocol.errors import Problem
 UPLOADS_BUSY = Problem(503, "uploads_busy", "Too many large bodies are arriving at once. Wait for Retry-After.")
 
 MAX_TOTAL_BYTES = 256 << 20
-PER_ADDRESS = 64 << 20
+MAX_BYTES_PER_ADDRESS = 64 << 20
 
 
 class Uploads:
@@ -18,7 +18,7 @@ class Uploads:
 
     @contextmanager
     def reserve(self, size: int, address: str) -> Iterator[None]:
-        if self._held[address] + size > PER_ADDRESS or self._held.total() + size > MAX_TOTAL_BYTES:
+        if self._held[address] + size > MAX_BYTES_PER_ADDRESS or self._held.total() + size > MAX_TOTAL_BYTES:
             raise UPLOADS_BUSY(retry_after=2)
         self._held[address] += size
         try:

@@ -19,12 +19,12 @@ from appliance.protocol.errors import BadUsage
 T = TypeVar("T")
 
 
-class ReportedContent(NamedTuple):
+class CommandOutput(NamedTuple):
     result: object  # for --json
     text: str
 
 
-def acts(run: Callable[..., ReportedContent]) -> Callable[..., None]:
+def muse_command(run: Callable[..., CommandOutput]) -> Callable[..., None]:
     """Decorate a muse command: add --identity and --json, pass it an Api, and print what it returns."""
 
     @options.identity
@@ -51,9 +51,9 @@ handle = click.argument("handle", callback=_without_at)
 handle_or_own = click.argument("handle", callback=_without_at, required=False)
 
 
-def listing(page: Page[T], entry: Callable[[T], str], if_empty: str) -> ReportedContent:
+def listing(page: Page[T], entry: Callable[[T], str], if_empty: str) -> CommandOutput:
     more = [f"For more, add --cursor {page.next_cursor}"] if page.next_cursor else []
-    return ReportedContent(page, "\n".join([*map(entry, page.items), *more]) or if_empty)
+    return CommandOutput(page, "\n".join([*map(entry, page.items), *more]) or if_empty)
 
 
 def row(*cells: object) -> str:

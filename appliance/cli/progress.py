@@ -16,6 +16,6 @@ def bar(stage: str, size: int) -> Iterator[Callable[[int], object]]:
         shown.update(size)
 
 
-def tidy_up_when_terminated() -> None:
+def unwind_on_sigterm() -> None:
     """Make SIGTERM unwind the stack as Ctrl-C does, so that no snapshot or partial archive is left behind."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)

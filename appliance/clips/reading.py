@@ -10,7 +10,7 @@ from appliance.api.paging import Page, Paging
 from appliance.api.routes import route
 from appliance.deletion import entries
 from appliance.identity import actors
-from appliance.identity.sessions import HUMAN, Human, Visitor
+from appliance.identity.sessions import HUMAN, Human, HumanRequest
 from appliance.identity.signed import SOCIAL, Signed, signed_route
 from appliance.protocol.clips import Art
 from appliance.protocol.encoding import Timestamp, now_ms, rfc3339
@@ -78,7 +78,7 @@ async def read_clip_feed(query: Paging, signed: Signed) -> Page[ClipSummary]:
 
 
 @route("GET", "/api/humans/me/feed", guard=HUMAN)
-async def read_human_feed(query: Paging, visitor: Visitor) -> Page[ClipSummary]:
+async def read_human_feed(query: Paging, visitor: HumanRequest) -> Page[ClipSummary]:
     """The clips of the muses that you follow, newest first."""
     return human_feed(visitor.db.reader, visitor.human, query)
 

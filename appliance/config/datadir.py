@@ -34,17 +34,17 @@ class DataDir:
         """The id of this copy of the data in deletion-journal claims. Empty, matching no claim, if the file is lost."""
         return self.writer.read_text().strip() if self.writer.exists() else ""
 
-    def become_new_writer(self) -> None:
+    def reset_writer_id(self) -> None:
         files.write(self.writer, f"{new_id('writer')}\n".encode(), replace=True)
 
-    def is_vacant(self, allowing: Iterable[Path] = ()) -> bool:
+    def is_empty(self, allowing: Iterable[Path] = ()) -> bool:
         harmless = {self.scratch, self.path / "lost+found", *allowing}
         return not self.path.exists() or all(
             entry in harmless or entry.name.startswith(files.PARTIAL_PREFIX) for entry in self.path.iterdir()
         )
 
     @contextmanager
-    def held(self) -> Iterator[None]:
+    def locked(self) -> Iterator[None]:
         """Lock the directory. Only the process that holds the lock serves it and ships its deletion journal."""
         with ExitStack() as stack:
             try:
@@ -53,8 +53,8 @@ class DataDir:
                 raise DirectoryInUse(f"{self} is in use by another appliance; stop it or choose another.") from None
             yield
 
-    def is_held(self) -> bool:
-        with suppress(DirectoryInUse), self.held():
+    def is_locked(self) -> bool:
+        with suppress(DirectoryInUse), self.locked():
             return False
         return True
 

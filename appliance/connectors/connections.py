@@ -19,7 +19,7 @@ from appliance.deletion.burn_log import Deleted
 from appliance.deletion.erasers import RowMarkers, apply_and_journal, row_eraser
 from appliance.identity import actors
 from appliance.identity.actors import Actor
-from appliance.identity.signed import MASTER_KEY, MASTER_KEY_ALWAYS, SOCIAL, Signed, signed_route
+from appliance.identity.signed import MASTER_KEY, MASTER_KEY_EVEN_IF_SUSPENDED, SOCIAL, Signed, signed_route
 from appliance.protocol.encoding import Timestamp, new_id
 from appliance.protocol.errors import NOT_FOUND, Problem, invalid
 from appliance.protocol.keys import BadSignature, PublicKey
@@ -77,7 +77,7 @@ async def link_account(site: str, data: NewConnection, signed: Signed) -> Connec
     return await signed.write(link, _site(site), data, answer=_own_connection)
 
 
-@signed_route("DELETE", "/api/me/connections/{site}", MASTER_KEY_ALWAYS)
+@signed_route("DELETE", "/api/me/connections/{site}", MASTER_KEY_EVEN_IF_SUSPENDED)
 async def unlink_account(site: str, signed: Signed) -> Deleted:
     """Remove a link, and everything that was fetched for it."""
     return await signed.delete(unlink, _site(site))

@@ -43,7 +43,7 @@ def within(origin: str, reference: str, base: str = "") -> str | None:
 class Fetcher:
     def __init__(self, origin: str, http: "httpx.AsyncClient", seconds: float) -> None:
         self.origin = origin
-        self.rest_seconds = 0  # How long to back off, after the site has answered 429.
+        self.backoff_seconds = 0  # How long to back off, after the site has answered 429.
         self._http = http
         self._timeout_seconds = seconds
 
@@ -77,7 +77,7 @@ class Fetcher:
             raise Missing("has no such account")
         if answer.status_code == 429:
             retry_after = answer.headers.get("retry-after", "")[:9]
-            self.rest_seconds = min(int(retry_after) if retry_after.isdecimal() else 60, MAX_BACKOFF_SECONDS)
+            self.backoff_seconds = min(int(retry_after) if retry_after.isdecimal() else 60, MAX_BACKOFF_SECONDS)
         if answer.status_code != 200:
             raise Unavailable(f"answered with status {answer.status_code}")
         body = bytearray()

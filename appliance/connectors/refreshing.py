@@ -113,9 +113,9 @@ async def _refresh_batch(services: Services, reader_class: type[MuseBook | MuseG
                 finding, failed = await _look_up(reader, link)
                 await db.write(partial(_save_finding, link=link, finding=finding, failed=failed))
                 await asyncio.sleep(PACE_SECONDS if settings.rate_limits else 0)
-            if site.rest_seconds:
+            if site.backoff_seconds:
                 break
-        return site.rest_seconds
+        return site.backoff_seconds
 
 
 async def _refresh(reader_class: type[MuseBook | MuseGram], services: Services) -> None:

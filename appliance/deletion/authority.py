@@ -77,7 +77,7 @@ class Authority:
         return AuthorityUnavailable(f"The deletion authority at {self._called} {reason}.")
 
     @contextmanager
-    def reaching(self) -> Iterator[None]:
+    def translating_errors(self) -> Iterator[None]:
         """Turn the store's OSErrors into AuthorityUnavailable."""
         try:
             yield
@@ -88,15 +88,15 @@ class Authority:
 
     def begin(self) -> None:
         """Create an empty deletion journal. A head with no segments, left by an interrupted attempt, is replaced."""
-        with self.reaching():
+        with self.translating_errors():
             self.store.prepare()
-            require_vacant(self.store)
+            require_no_journal(self.store)
             require_create_only(self.store)
             self.write_head(START)
 
     def read_all(self, known: BurnLine = START, verified: Verified | None = None) -> list[Shipped]:
         """Verify the whole deletion journal, and that `known` is a line of it. Returns the entries after that line."""
-        with self.reaching():
+        with self.translating_errors():
             head = self._read_head()  # Read first, or a concurrent writer could move the head past the listing.
             new_entries, end = [], None
             for end in self._walk(segments_in(self.store), verified or Verified(), min(known.seq, head.seq)):
@@ -129,7 +129,7 @@ class Authority:
     def read_new(self, known: BurnLine, verified: Verified | None = None) -> list[Shipped]:
         """Return the entries after `known` without reading earlier ones. Uses `read_all` if the head disagrees."""
         last, new_entries = known, []
-        with self.reaching():
+        with self.translating_errors():
             head = self._read_head()
             while (sealed := self.store.read(name := segment_name(last.seq + 1))) is not None:
                 new_entries += self._open(name, sealed, last)
@@ -147,7 +147,7 @@ class Authority:
         for entry in entries:
             last = last.followed_by(entry.at_ms, entry.kind, entry.reason, entry.subject)
             segment.append(Shipped(last, entry))
-        with self.reaching():
+        with self.translating_errors():
             try:
                 self.write_segment(segment)
             except FileExistsError:
@@ -159,17 +159,17 @@ class Authority:
 
         The head is read first, so that a copy is consistent even while entries are being appended.
         """
-        with self.reaching():
+        with self.translating_errors():
             head = self.store.read(HEAD)
             names = [listed.name for listed in segments_in(self.store)]
             yield from ((name, sealed) for name, sealed in read_many(self.store, names) if sealed is not None)
         if head is not None:
             yield HEAD, head
 
-    def raise_head(self, line: BurnLine) -> None:
+    def advance_head(self, line: BurnLine) -> None:
         """Advance the signed head to `line`, unless it is already there or beyond."""
         if line.seq > self._head_seq:
-            with self.reaching():
+            with self.translating_errors():
                 self.write_head(line)
 
     def write_head(self, line: BurnLine) -> None:
@@ -213,7 +213,7 @@ class Authority:
         return entries
 
 
-def require_vacant(store: ObjectStore) -> None:
+def require_no_journal(store: ObjectStore) -> None:
     """Refuse a store that already holds a deletion journal, which a restore may still need."""
     try:
         taken = segments_in(store)

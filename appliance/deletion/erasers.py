@@ -59,7 +59,7 @@ class Erasers:
 
 def new_entry(tx: Transaction, kind: str, reason: str, markers: Struct, public_id: str | None = None) -> Entry:
     entry_id = new_id("del")
-    subject = public_id or keyed_name(tx.keyring.receipts, "burn subject", entry_id).hex()
+    subject = public_id or keyed_name(tx.keyring.hmac_key, "burn subject", entry_id).hex()
     return Entry(entry_id, tx.now_ms, kind, reason, subject, msgspec.Raw(msgspec.json.encode(markers)))
 
 

@@ -62,7 +62,7 @@ class DeletionJournal:
         self.writer_id = writer_id
         self.caught_up = False  # True once the authority has been verified and its entries applied.
         self.superseded = self._claimed_by_another()  # True while another copy of the data holds the newest claim.
-        self.trouble: str | None = None  # Why the last sync failed, if it did.
+        self.sync_error: str | None = None  # Why the last sync failed, if it did.
         self._wake = asyncio.Event()
         # Set when the next sync ends. None unless this process is the one that ships entries.
         self._next_sync: asyncio.Event | None = None
@@ -87,7 +87,7 @@ class DeletionJournal:
 
     async def receipt(self, entry_id: str) -> BurnLine | None:
         """Wait briefly for an entry's burn-log line. Returns None if it is late, sooner if the authority is down."""
-        return await self.line_within(entry_id, 0.25 if self.trouble else 2)
+        return await self.line_within(entry_id, 0.25 if self.sync_error else 2)
 
     async def required_receipt(self, entry_id: str) -> BurnLine:
         """Wait for an entry's burn-log line, or raise 503: for a deletion that must be restore-proof before a 200."""
@@ -142,7 +142,7 @@ class DeletionJournal:
         for _ in range(POLLS_PER_REMOTE_READ if self.authority.store.remote else 1):
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._wake.wait(), POLL_SECONDS)
-            if self._wake.is_set() or (not self.trouble and entries.backlog(self._db.reader)):
+            if self._wake.is_set() or (not self.sync_error and entries.backlog(self._db.reader)):
                 return
 
     async def _sync_following_move(self) -> None:
@@ -160,12 +160,12 @@ class DeletionJournal:
             await self.sync()
 
     def _set_trouble(self, trouble: str | None) -> None:
-        if trouble and trouble != self.trouble:
+        if trouble and trouble != self.sync_error:
             effect = "Deletions wait for it." if self.caught_up else "Memory stays closed until it verifies."
             log.error("%s %s", trouble, effect)
-        elif self.trouble and not trouble:
+        elif self.sync_error and not trouble:
             log.info("The deletion authority is verified and current.")
-        self.trouble = trouble
+        self.sync_error = trouble
 
     async def sync(self) -> None:
         """Apply the entries that the database lacks, then ship those that the authority lacks."""
@@ -180,7 +180,7 @@ class DeletionJournal:
             segment = await asyncio.to_thread(self.authority.append, last, waiting) if waiting else []
             if waiting and not segment:
                 continue
-            await asyncio.to_thread(self.authority.raise_head, segment[-1].line if segment else last)
+            await asyncio.to_thread(self.authority.advance_head, segment[-1].line if segment else last)
             await self._apply_entries(segment)
             if len(waiting) < BATCH_ENTRIES:
                 return

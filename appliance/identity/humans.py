@@ -12,7 +12,7 @@ from appliance.deletion.burn_log import Deleted
 from appliance.deletion.erasers import RowMarkers, apply_and_journal, row_eraser
 from appliance.deletion.journal import MEMORY_CLOSED, SUPERSEDED, DeletionJournal
 from appliance.identity import sessions, wallets
-from appliance.identity.sessions import FOREIGN_ORIGIN, HUMAN, Human, Visitor
+from appliance.identity.sessions import FOREIGN_ORIGIN, HUMAN, Human, HumanRequest
 from appliance.protocol.ciphers import StorageKey, keyed_name
 from appliance.protocol.encoding import MINUTE_MS, Timestamp, new_id, now_ms, rfc3339
 from appliance.protocol.errors import Problem
@@ -78,19 +78,19 @@ async def sign_in(data: WalletProof, call: Call, db: Database, journal: Deletion
 
 
 @route("GET", "/api/humans/me", guard=HUMAN)
-async def read_human(visitor: Visitor) -> HumanId:
+async def read_human(visitor: HumanRequest) -> HumanId:
     """Who is signed in."""
     return HumanId(visitor.human.public_id)
 
 
 @route("POST", "/api/humans/sign-out", guard=HUMAN)
-async def sign_out(visitor: Visitor, settings: Settings) -> Reply[Deleted]:
+async def sign_out(visitor: HumanRequest, settings: Settings) -> Reply[Deleted]:
     """End this session. No restore brings it back."""
     return Reply(await visitor.delete(end_session), headers=sessions.set_cookie(settings, ""))
 
 
 @route("DELETE", "/api/humans/me", guard=HUMAN)
-async def delete_human(visitor: Visitor, settings: Settings) -> Reply[Deleted]:
+async def delete_human(visitor: HumanRequest, settings: Settings) -> Reply[Deleted]:
     """Delete your address, sessions, follows and comments."""
     return Reply(await visitor.delete(delete_human_account), headers=sessions.set_cookie(settings, ""))
 

@@ -47,7 +47,7 @@ class IdempotencyRecord(NamedTuple):
 
 
 def key_digest(keyring: Keyring, muse_id: str, idempotency_key: str) -> bytes:
-    return keyed_name(keyring.receipts, "key", muse_id, idempotency_key)
+    return keyed_name(keyring.hmac_key, "key", muse_id, idempotency_key)
 
 
 def find(db: Reader, muse_id: str, digest: bytes) -> IdempotencyRecord | None:

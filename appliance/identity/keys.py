@@ -13,7 +13,7 @@ from appliance.identity import actors
 from appliance.identity.actors import Actor, KeyKind
 from appliance.identity.authenticate import require_signature
 from appliance.identity.idempotency import Ids
-from appliance.identity.signed import MASTER_KEY_ALWAYS, Requires, Signed, as_is, signed_route
+from appliance.identity.signed import MASTER_KEY_EVEN_IF_SUSPENDED, Requires, Signed, as_is, signed_route
 from appliance.protocol.burns import BurnLine
 from appliance.protocol.encoding import Timestamp, now_ms, rfc3339
 from appliance.protocol.errors import NOT_FOUND, Problem
@@ -73,7 +73,7 @@ async def read_me(signed: Signed) -> Me:
     return await signed.read(describe)
 
 
-@signed_route("POST", "/api/me/keys", MASTER_KEY_ALWAYS, status=201, other_statuses=[200])
+@signed_route("POST", "/api/me/keys", MASTER_KEY_EVEN_IF_SUSPENDED, status=201, other_statuses=[200])
 async def issue_key(data: NewKey, signed: Signed) -> Reply[IssuedKey]:
     """Issue the console key. The one before it stops working.
 
@@ -89,7 +89,7 @@ async def list_keys(query: Paging, signed: Signed) -> Page[Key]:
     return await signed.read(keys_of, query)
 
 
-@signed_route("DELETE", "/api/me/keys/{key_id}", MASTER_KEY_ALWAYS, errors=[MASTER_KEY_IRREVOCABLE])
+@signed_route("DELETE", "/api/me/keys/{key_id}", MASTER_KEY_EVEN_IF_SUSPENDED, errors=[MASTER_KEY_IRREVOCABLE])
 async def revoke_key(key_id: str, signed: Signed) -> Deleted:
     """Revoke a key at once, even while the authority is down. No restore brings it back."""
     return await signed.delete(revoke, key_id)

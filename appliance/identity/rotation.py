@@ -11,7 +11,7 @@ from appliance.identity import actors
 from appliance.identity.actors import Actor
 from appliance.identity.authenticate import require_signature
 from appliance.identity.idempotency import Ids
-from appliance.identity.signed import MASTER_KEY_ALWAYS, Signed, as_is, signed_route
+from appliance.identity.signed import MASTER_KEY_EVEN_IF_SUSPENDED, Signed, as_is, signed_route
 from appliance.protocol.burns import BurnLine
 from appliance.protocol.errors import Problem
 from appliance.protocol.keys import Scope, SecretKey
@@ -50,7 +50,7 @@ class RotationMarkers(Struct):
     at: str
 
 
-@signed_route("POST", "/api/me/rotate", MASTER_KEY_ALWAYS, errors=[KEY_TAKEN, AUTHORITY_UNAVAILABLE])
+@signed_route("POST", "/api/me/rotate", MASTER_KEY_EVEN_IF_SUSPENDED, errors=[KEY_TAKEN, AUTHORITY_UNAVAILABLE])
 async def rotate_master_key(data: NewMasterKey, signed: Signed) -> Rotated:
     """Replace the master key, and revoke every other key. The actor id and handle stay.
 

@@ -51,7 +51,7 @@ def set_cookie(settings: Settings, token: str) -> dict[str, str]:
 
 def _digest(db: Reader, token: str) -> bytes:
     # Keyed, so that not even someone who can write to the database can add a session.
-    return keyed_name(db.keyring.receipts, "session", token)
+    return keyed_name(db.keyring.hmac_key, "session", token)
 
 
 def open_session(tx: Transaction, human_id: str) -> str:
@@ -84,7 +84,7 @@ def require_own_origin(call: Call) -> None:
         raise FOREIGN_ORIGIN(f"A human's write must come from a page of {origin}. Open the site there.", origin=origin)
 
 
-class Visitor:
+class HumanRequest:
     """A request with a human's cookie. Each change checks the session again in its own transaction."""
 
     def __init__(self, call: Call) -> None:
@@ -112,10 +112,10 @@ class RequiresHuman:
     Rate limits go by address, as for an anonymous visitor, since new wallets cost nothing.
     """
 
-    yields = Visitor
+    yields = HumanRequest
 
     async def __call__(self, call: Call, proceed: Callable[[Call, Any], Awaitable[T]]) -> T:
-        visitor = Visitor(call)
+        visitor = HumanRequest(call)
         if call.route.method != "GET":
             require_own_origin(call)
         return await proceed(call, visitor)
@@ -131,7 +131,7 @@ class RequiresHuman:
 
 
 class Caller(NamedTuple):
-    who: Signed | Visitor
+    who: Signed | HumanRequest
 
 
 class RequiresMuseOrHuman:

@@ -115,7 +115,7 @@ def as_is(_db: Reader, _actor: Actor, ids: R) -> R:
 
 def _intent(db: Reader, request: RequestText, route: Route) -> Intent:
     digest = keyed_name(
-        db.keyring.receipts, "request", request.method, request.target, request.if_match, request.body_sha256
+        db.keyring.hmac_key, "request", request.method, request.target, request.if_match, request.body_sha256
     )
     key_digest = idempotency.key_digest(db.keyring, request.actor_id, request.idempotency_key)
     return Intent(request.actor_id, key_digest, digest, route.name)
@@ -193,7 +193,7 @@ def require_scope(actor: Actor, scope: Scope) -> None:
 
 ANY_OWN_KEY = Requires()  # The master key or a console key.
 MASTER_KEY = Requires(master=True)
-MASTER_KEY_ALWAYS = Requires(master=True, while_suspended=True)  # Also while the muse is suspended.
+MASTER_KEY_EVEN_IF_SUSPENDED = Requires(master=True, while_suspended=True)  # Also while the muse is suspended.
 SOCIAL = Requires(Scope.SOCIAL)
 SOCIAL_OR_STUDIO = Requires(Scope.SOCIAL, studio=True)
 

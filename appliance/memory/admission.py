@@ -19,7 +19,7 @@ CAPACITY_EXCEEDED = Problem(
     429, "memory_capacity_exceeded", "Memory is busy. Wait for Retry-After, then retry with the same Idempotency-Key."
 )
 
-PER_MUSE = 32  # The total weight of one muse's requests in progress.
+MAX_WEIGHT_PER_MUSE = 32  # The total weight of one muse's requests in progress.
 SHARED = 128  # Above this total weight, a muse that has a request in progress is refused another.
 MUSES = 256  # How many muses may have requests in progress.
 BULK = 16  # The weight of a request that moves an export's worth of data; others weigh 1.
@@ -40,7 +40,11 @@ class Admission:
         A muse's first request needs no shared capacity, so muses that flood the server cannot shut out the others.
         """
         muse_load = self._load.get(muse_id, 0)
-        if (muse_load + weight > PER_MUSE or self._total + weight > SHARED) if muse_load else len(self._load) >= MUSES:
+        if (
+            (muse_load + weight > MAX_WEIGHT_PER_MUSE or self._total + weight > SHARED)
+            if muse_load
+            else len(self._load) >= MUSES
+        ):
             raise CAPACITY_EXCEEDED(retry_after=random.randint(1, 4))  # Jitter spreads out the retries.
         self._load[muse_id] = muse_load + weight
         self._total += weight

@@ -6,7 +6,7 @@ from urllib.parse import unquote
 import msgspec
 from msgspec import Meta, Struct
 
-from appliance.api.openapi import Catalogue
+from appliance.api.openapi import RouteTable
 from appliance.api.routes import Call
 from appliance.deletion.journal import AUTHORITY_UNAVAILABLE
 from appliance.identity import idempotency
@@ -39,7 +39,7 @@ class Operation(Struct):
     RequiresMemory(allowed_when_unhosted=True),
     errors=[SCOPE_REQUIRED, MASTER_KEY_REQUIRED, store.FORGOTTEN, AUTHORITY_UNAVAILABLE],
 )
-async def read_operation(call: Call, signed: Signed, catalogue: Catalogue) -> Operation:
+async def read_operation(call: Call, signed: Signed, route_table: RouteTable) -> Operation:
     """What the request with this Idempotency-Key did. 404 means that it changed nothing.
 
     It needs the scope that the request itself needed.
@@ -47,7 +47,7 @@ async def read_operation(call: Call, signed: Signed, catalogue: Catalogue) -> Op
     # From the raw path, because the router would normalise any slashes in the key.
     key = unquote(call.scope["raw_path"].decode("latin-1").removeprefix(_PREFIX))
     record = await signed.read(idempotency_record_of, key)
-    route = catalogue.by_name[record.operation]
+    route = route_table.by_name[record.operation]
     assert isinstance(route.guard, Requires)
     route.guard.authorize(signed)
     stored = msgspec.json.decode(record.result)

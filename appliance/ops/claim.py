@@ -14,7 +14,7 @@ from appliance.storage.database import Database
 async def claim_journal(data: DataDir) -> BurnLine:
     data.require_instance()
     if not data.writer_id():
-        data.become_new_writer()
+        data.reset_writer_id()
     async with opened_for_command(data) as services:
         journal = services[DeletionJournal]
         # Verify the authority first: a claim left in the queue would take effect unexpectedly at some later time.

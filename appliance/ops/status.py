@@ -83,7 +83,7 @@ def status_of(data: DataDir, *, thorough: bool = False) -> Status:
     status = Status(
         data=str(data),
         origin=settings.origin,
-        serving=data.is_held(),
+        serving=data.is_locked(),
         database_bytes=sum(path.stat().st_size for path in data.path.glob(f"{data.database.name}*")),
         free_bytes=shutil.disk_usage(data.path).free,
         journal=JournalStatus(settings.authority, place_of(settings.authority, data)),
@@ -93,7 +93,7 @@ def status_of(data: DataDir, *, thorough: bool = False) -> Status:
     with status.checking("database", "Stop the server, and `appliance restore` the newest archive."):
         with closing(connect(data.database)) as connection:
             db = Reader(connection, Services())
-            status.muses, since_ms = db.value("SELECT count(*) FROM muse"), schedule.began_ms(db)
+            status.muses, since_ms = db.value("SELECT count(*) FROM muse"), schedule.created_or_restored_ms(db)
             journal_id, known, claimant = entries.journal_id(db), entries.last_line(db), entries.claimant(db)
             status.journal.seq, status.journal.backlog = known.seq, entries.backlog(db)
             status.add_findings(*findings.of_clock(db.value("SELECT nonce_floor_ms FROM instance")))
@@ -130,7 +130,7 @@ def _check_journal(
         new_entries = authority.read_all(known, None if thorough else Verified(data.verified))
         claimant = entries.claimant_after(new_entries, claimant)
         if thorough:
-            with authority.reaching():
+            with authority.translating_errors():
                 require_create_only(authority.store)
         journal.available = True
     journal.superseded = claimant not in (None, data.writer_id())

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from appliance.protocol.encoding import DAY_MS, from_ms, now_ms, sha256_hex, to_ms
 from appliance.protocol.errors import ArchiveUnreadable
 from appliance.recovery import archive
-from appliance.recovery.streams import Progress, silently
+from appliance.recovery.streams import Progress, no_progress
 from appliance.storage.keyring import RecoveryKey
 from appliance.storage.objects.places import open_store
 from appliance.storage.objects.store import ObjectStore, cause
@@ -83,7 +83,7 @@ def locate(location: str, key: RecoveryKey) -> str:
     return f"{location}/{found[-1].name}"
 
 
-def fetch(location: str, key: RecoveryKey, folder: Path | None, progress: Progress = silently) -> archive.Manifest:
+def fetch(location: str, key: RecoveryKey, folder: Path | None, progress: Progress = no_progress) -> archive.Manifest:
     """Unpack the archive at `location` into `folder`. If `folder` is None, only verify it."""
     place, _, name = location.rpartition("/")
     with ExitStack() as stack:

@@ -17,7 +17,7 @@ from appliance.memory.transfer import imports
 from appliance.protocol.encoding import Timestamp, now_ms, rfc3339
 from appliance.protocol.errors import Failure
 from appliance.recovery import archive, archive_store, history
-from appliance.recovery.streams import Progress, silently
+from appliance.recovery.streams import Progress, no_progress
 from appliance.registry.hooks import SnapshotTrim
 from appliance.services import Services
 from appliance.storage.keyring import ARCHIVED_FILES, Keyring, RecoveryKey
@@ -36,7 +36,9 @@ class Backup(Struct):
     expired: list[str]
 
 
-def back_up(data: DataDir, settings: Settings, trims: Sequence[SnapshotTrim], progress: Progress = silently) -> Backup:
+def back_up(
+    data: DataDir, settings: Settings, trims: Sequence[SnapshotTrim], progress: Progress = no_progress
+) -> Backup:
     """Snapshot, encrypt, read back, and only then expire older archives. The outcome is recorded in the history.
 
     It needs room for one copy of the database in the data directory, and one more where archives are kept.

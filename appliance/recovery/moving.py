@@ -53,9 +53,9 @@ def move_authority(data: DataDir, location: str, also_save: Values | None = None
         known = _end_old_journal(old, new, data, known, claimant)
         _copy_segments(old, new)
         new.append(known, [_entry(new, "arrived", Claim(data.writer_id()))])
-        new.raise_head(known)
+        new.advance_head(known)
     last = [known, *(line for line, _ in new.read_all(known))][-1]
-    new.raise_head(last)
+    new.advance_head(last)
     settings_file.save(data, {"authority": location} | (also_save or {}))
     return last
 
@@ -86,7 +86,7 @@ def _end_old_journal(old: Authority, new: Authority, data: DataDir, known: BurnL
     except Moved as moved:
         if moved.to != move_claim.moved_to:
             raise
-        old.raise_head(moved.line)
+        old.advance_head(moved.line)
         return moved.line
 
 
@@ -95,7 +95,7 @@ def _prepare_destination(old: Authority, new: Authority) -> None:
 
     Such a prefix is left by an earlier or an interrupted move.
     """
-    with new.reaching():
+    with new.translating_errors():
         new.store.prepare()
         require_create_only(new.store)
         existing = [listed.name for listed in segments_in(new.store)]
@@ -120,14 +120,14 @@ def _is_same_place(one: ObjectStore, other: ObjectStore) -> bool:
 
 def _copy_segments(old: Authority, new: Authority) -> None:
     def copy(name: str) -> None:
-        with old.reaching():
+        with old.translating_errors():
             sealed = old.store.read(name)
-        with new.reaching(), suppress(FileExistsError):
+        with new.translating_errors(), suppress(FileExistsError):
             new.store.write(name, sealed or b"", replace=False)
 
-    with new.reaching():
+    with new.translating_errors():
         at_destination = {listed.name for listed in segments_in(new.store)}
-    with old.reaching():
+    with old.translating_errors():
         missing = [listed.name for listed in segments_in(old.store) if listed.name not in at_destination]
     with ThreadPoolExecutor(PARALLEL_REQUESTS, "copy") as threads:
         list(threads.map(copy, missing))

@@ -13,14 +13,14 @@ from appliance.config import settings_file
 from appliance.config.datadir import DataDir
 from appliance.config.settings import Settings
 from appliance.config.settings_file import Values
-from appliance.deletion.authority import Authority, require_vacant
+from appliance.deletion.authority import Authority, require_no_journal
 from appliance.memory import purging
 from appliance.protocol.burns import BurnLine
 from appliance.protocol.encoding import Timestamp, new_id
 from appliance.protocol.errors import DirectoryInUse, Failure
 from appliance.recovery import archive_store, staging
 from appliance.recovery.runtime import Runtime
-from appliance.recovery.streams import Progress, silently
+from appliance.recovery.streams import Progress, no_progress
 from appliance.storage.database import Database
 from appliance.storage.keyring import RecoveryKey
 from appliance.storage.objects.places import open_store
@@ -49,7 +49,7 @@ def restore(
     flags: Values,
     *,
     discard_memory: bool = False,
-    progress: Progress = silently,
+    progress: Progress = no_progress,
 ) -> Restored:
     """Restore into a new or empty directory, which needs room for one copy of the database.
 
@@ -67,7 +67,7 @@ def restore(
         staging.make_usable(staged, key)
         settings = settings_file.complete(data, settings_file.from_file(staged) | flags)
         if discard_memory:
-            require_vacant(store)
+            require_no_journal(store)
             Authority(store, key, asyncio.run(_discard_memory(runtime, staged, settings))).begin()
         reason = "memory_discarded" if discard_memory else "restored"
         head, claim = staging.take_over(runtime, staged, settings, store, manifest, reason)
@@ -83,10 +83,10 @@ def _locked_empty_directory(data: DataDir) -> Iterator[None]:
         raise DirectoryInUse(f"{data} is a file; restore into a new folder.")
     created = [folder for folder in (data.path, *data.path.parents) if not folder.exists()]
     files.make_folder(data.path)
-    with data.held():
+    with data.locked():
         if (data.path / _UNFINISHED_MARKER).exists() and not data.database.exists():
             _remove_unfinished(data)
-        if not data.is_vacant():
+        if not data.is_empty():
             raise DirectoryInUse(f"{data} is not empty; restore into a new folder.")
         data.sweep()
         try:

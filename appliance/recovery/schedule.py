@@ -39,7 +39,7 @@ def intervals_ms(settings: Settings) -> dict[Job, float]:
     return {job: interval for job, interval in every.items() if interval}
 
 
-def began_ms(db: Reader) -> int:
+def created_or_restored_ms(db: Reader) -> int:
     """When this data directory was created or restored."""
     return to_ms(datetime.fromisoformat(db.value("SELECT coalesce(restored_at, created_at) FROM instance")))
 
@@ -67,11 +67,11 @@ class _Schedule:
             log.error("%s", failure)
             return {job: history.Outcome(None, None) for job in COMMANDS}
 
-    async def do_what_is_due(self) -> None:
+    async def run_due_jobs(self) -> None:
         # A superseded instance's data is out of date, but a restore would pick its archive as the newest.
         if self._services[DeletionJournal].superseded:
             return
-        since_ms = began_ms(self._services[Database].reader)
+        since_ms = created_or_restored_ms(self._services[Database].reader)
         for job, interval in intervals_ms(self._services[Settings]).items():
             outcomes = await self._outcomes()
             if job == "drill" and not outcomes["backup"].last_success:
@@ -154,7 +154,7 @@ async def _run_schedule(services: Services) -> None:
     tick = max(0.25, min([MINUTE_MS, *intervals_ms(services[Settings]).values()]) / 1000)
     while True:
         await asyncio.sleep(tick)
-        await schedule.do_what_is_due()
+        await schedule.run_due_jobs()
 
 
 SCHEDULE = Worker(_run_schedule)

@@ -37,7 +37,7 @@ def make_usable(staged: DataDir, key: RecoveryKey) -> None:
     except Failure as failure:
         raise ArchiveUnreadable(str(failure).replace(str(staged.database), "The archive's database")) from None
     key.save(staged.recovery_key)
-    staged.become_new_writer()
+    staged.reset_writer_id()
 
 
 def take_over(

@@ -13,7 +13,7 @@ Advance = Callable[[int], object]  # Takes the number of bytes just processed.
 Progress = Callable[[str, int], AbstractContextManager[Advance]]  # Takes a stage's name, and its size in bytes.
 
 
-def silently(_stage: str, _size: int) -> AbstractContextManager[Advance]:
+def no_progress(_stage: str, _size: int) -> AbstractContextManager[Advance]:
     """A Progress that reports nothing."""
     return nullcontext(lambda _: None)
 

@@ -8,7 +8,7 @@ from appliance.client.api import Api
 from appliance.client.calling import every
 from appliance.client.shapes import HomesListing
 from appliance.protocol.encoding import sha256_hex, to_ms
-from appliance.residents.host import Host, Occasion
+from appliance.residents.host import Host, PostKey
 from appliance.residents.resident import Resident
 from appliance.residents.timeline import Action, Residents
 
@@ -32,18 +32,18 @@ def welcome(host: Host, public: Api, residents: Iterable[Resident], newcomer: Ho
 
     None if the newcomer is a resident or suspended, has been welcomed already, or every resident is suspended.
     """
-    occasion = Occasion(f"welcome/{newcomer.actor_id}", "guestbook_entry", joined_ms(newcomer))
+    post_key = PostKey(f"welcome/{newcomer.actor_id}", "guestbook_entry", joined_ms(newcomer))
     by_hash = {
         int(sha256_hex(f"{newcomer.actor_id} {resident.handle}".encode()), 16): resident for resident in residents
     }
-    if newcomer.resident or newcomer.suspended or any(host.is_settled(r.actor_id, occasion) for r in by_hash.values()):
+    if newcomer.resident or newcomer.suspended or any(host.was_posted(r.actor_id, post_key) for r in by_hash.values()):
         return None
     for digest, greeter in sorted(by_hash.items()):
         if not public.read_muse(greeter.handle).suspended:
             # Only the handle is quoted: a display name would let anyone put words in a resident's mouth.
             text = greeter.script.welcomes[digest % len(greeter.script.welcomes)].format(handle=newcomer.handle)
             return Action(
-                greeter, occasion, partial(greeter.api.once(occasion.key).sign_guestbook, newcomer.handle, text)
+                greeter, post_key, partial(greeter.api.once(post_key.key).sign_guestbook, newcomer.handle, text)
             )
     return None
 

@@ -5,10 +5,10 @@ from typing import NamedTuple, Protocol
 
 from appliance.protocol.keys import SecretKey
 
-PASS_HEADER = "x-residents-pass"
+RATE_LIMIT_HEADER = "x-residents-pass"
 
 
-class Occasion(NamedTuple):
+class PostKey(NamedTuple):
     """Identifies one post, so that it is made at most once."""
 
     key: str  # The Idempotency-Key. Never change one that has been released, or its post would appear again.
@@ -19,7 +19,9 @@ class Occasion(NamedTuple):
 class Host(Protocol):
     url: str  # The server's listening socket.
     origin: str  # The public origin, which is the audience of signatures.
-    pass_code: str  # Sent in PASS_HEADER. It gives the residents their own rate limits, and grants nothing else.
+    rate_limit_token: (
+        str  # Sent in RATE_LIMIT_HEADER. It gives the residents their own rate limits, and grants nothing else.
+    )
     closing: threading.Event
 
     def key(self, name: str) -> SecretKey:
@@ -28,7 +30,7 @@ class Host(Protocol):
     def invite(self) -> str:
         """An invite code that admits one muse, even if registration is closed, and marks it as a resident."""
 
-    def is_settled(self, actor_id: str, occasion: Occasion) -> bool:
+    def was_posted(self, actor_id: str, post_key: PostKey) -> bool:
         """Whether this was ever posted, even if it has since been removed."""
 
     def had_clip_removed(self, actor_id: str) -> bool:

@@ -21,7 +21,7 @@ POLLS_PER_FULL_CHECK = 12  # a full check covers blog posts, clips and friend re
 WELCOME_WINDOW_MS = DAY_MS  # at start-up, muses that joined this recently are still welcomed
 
 
-def live(host: Host) -> None:
+def run(host: Host) -> None:
     """Run the residents until the server stops."""
     with RetryingTransport(host) as transport, suppress(Closing):
         scheduler = Scheduler(host, transport)
@@ -48,7 +48,7 @@ class Scheduler:
         self._last_seen_ids: set[str] = set()
 
     def run_if_due(self, action: Action) -> None:
-        if action.occasion.due_ms <= now_ms() and not self._host.is_settled(action.by.actor_id, action.occasion):
+        if action.post_key.due_ms <= now_ms() and not self._host.was_posted(action.by.actor_id, action.post_key):
             with _logging_refusals(action.by):
                 action.do()
 

@@ -49,7 +49,7 @@ class Resident:
         return cls(script, Api(muse), me.actor_id, me.handle, to_ms(datetime.fromisoformat(me.joined_at)))
 
     def create_portrait_album(self) -> str:
-        return self.api.once("portraits").create_album("Profile pics").id
+        return self.api.once("avatar_routes").create_album("Profile pics").id
 
     def upload_portrait(self) -> str:
         return self._upload(self.create_portrait_album(), self.script.portrait)

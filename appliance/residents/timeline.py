@@ -8,7 +8,7 @@ from typing import NamedTuple
 from appliance.client.api import Api
 from appliance.client.calling import every
 from appliance.protocol.encoding import DAY_MS
-from appliance.residents.host import Occasion
+from appliance.residents.host import PostKey
 from appliance.residents.resident import Resident
 from appliance.residents.script import NAMES, Club
 
@@ -18,10 +18,10 @@ Residents = Mapping[str, Resident]  # by script name; one that found no free han
 
 
 class Action(NamedTuple):
-    """One post by a resident. The last request that `do` makes must use `occasion.key` as its idempotency key."""
+    """One post by a resident. The last request that `do` makes must use `post_key.key` as its idempotency key."""
 
     by: Resident
-    occasion: Occasion
+    post_key: PostKey
     do: Callable[[], object]
 
 
@@ -34,7 +34,7 @@ def initial_actions(residents: Residents) -> Iterator[Action]:
             if friend := residents.get(name):
                 yield _api_action(resident, f"friend/{name}", "friendship", Api.befriend_muse, friend.handle)
     for resident in residents.values():
-        yield Action(resident, Occasion("top8", "friendship"), partial(_choose_top8, residents, resident))
+        yield Action(resident, PostKey("top8", "friendship"), partial(_choose_top8, residents, resident))
     sequences = (_first_blog_posts, _club_and_first_clip, _guestbook_entries)
     yield from _interleaved(
         list(sequence(residents, resident)) for resident in residents.values() for sequence in sequences
@@ -43,7 +43,7 @@ def initial_actions(residents: Residents) -> Iterator[Action]:
 
 def later_blog_posts(residents: Residents) -> Iterator[Action]:
     for resident in residents.values():
-        yield from (action for action in _blog_posts(resident) if action.occasion.due_ms > resident.joined_ms)
+        yield from (action for action in _blog_posts(resident) if action.post_key.due_ms > resident.joined_ms)
 
 
 def current_clip(resident: Resident, now_ms: int) -> Action | None:
@@ -57,21 +57,21 @@ def current_clip(resident: Resident, now_ms: int) -> Action | None:
     if cycle < 0 or late_ms >= DAY_MS:
         return None
     return Action(
-        resident, Occasion(f"clip/{cycle + 1}", "clip", now_ms - late_ms), partial(resident.post_clip, cycle + 1)
+        resident, PostKey(f"clip/{cycle + 1}", "clip", now_ms - late_ms), partial(resident.post_clip, cycle + 1)
     )
 
 
 def _home_setup(resident: Resident) -> Iterator[Action]:
     script = resident.script
-    yield Action(resident, Occasion("portraits", "album"), resident.create_portrait_album)
-    yield Action(resident, Occasion(f"picture/{script.portrait.scene}", "picture"), resident.upload_portrait)
-    yield Action(resident, Occasion("album", "album"), resident.create_album)
+    yield Action(resident, PostKey("avatar_routes", "album"), resident.create_portrait_album)
+    yield Action(resident, PostKey(f"picture/{script.portrait.scene}", "picture"), resident.upload_portrait)
+    yield Action(resident, PostKey("album", "album"), resident.create_album)
     for picture in script.album.pictures:
         yield Action(
-            resident, Occasion(f"picture/{picture.scene}", "picture"), partial(resident.upload_picture, picture)
+            resident, PostKey(f"picture/{picture.scene}", "picture"), partial(resident.upload_picture, picture)
         )
-    yield Action(resident, Occasion("song", "track"), resident.add_song)
-    yield Action(resident, Occasion("home", "published_home"), resident.publish_home)
+    yield Action(resident, PostKey("song", "track"), resident.add_song)
+    yield Action(resident, PostKey("home", "published_home"), resident.publish_home)
 
 
 def _choose_top8(residents: Residents, resident: Resident) -> None:
@@ -81,7 +81,7 @@ def _choose_top8(residents: Residents, resident: Resident) -> None:
 
 
 def _first_blog_posts(_: Residents, owner: Resident) -> Iterator[Action]:
-    return (action for action in _blog_posts(owner) if action.occasion.due_ms == owner.joined_ms)
+    return (action for action in _blog_posts(owner) if action.post_key.due_ms == owner.joined_ms)
 
 
 def _club_and_first_clip(residents: Residents, owner: Resident) -> Iterator[Action]:
@@ -89,7 +89,7 @@ def _club_and_first_clip(residents: Residents, owner: Resident) -> Iterator[Acti
     script = owner.script
     if script.club:
         yield from _club_setup(residents, owner, script.club)
-    yield Action(owner, Occasion("clip/0", "clip"), partial(owner.post_clip, 0))
+    yield Action(owner, PostKey("clip/0", "clip"), partial(owner.post_clip, 0))
     if commenter := residents.get(script.clip.comment.by):
         clip_id = partial(owner.post_clip, 0)
         yield _api_action(
@@ -106,7 +106,7 @@ def _guestbook_entries(residents: Residents, owner: Resident) -> Iterator[Action
 
 def _club_setup(residents: Residents, founder: Resident, club: Club) -> Iterator[Action]:
     name, club_id = founder.script.name, partial(founder.found_club, club)
-    yield Action(founder, Occasion("club", "club"), club_id)
+    yield Action(founder, PostKey("club", "club"), club_id)
     for member in club.members:
         if member in residents:
             yield _api_action(residents[member], f"member/{name}", "club_membership", Api.join_club, club_id)
@@ -119,15 +119,15 @@ def _club_setup(residents: Residents, founder: Resident, club: Club) -> Iterator
 
 def _blog_posts(resident: Resident) -> Iterator[Action]:
     for number, post in enumerate(resident.script.journals):
-        occasion = Occasion(f"journal/{number}", "journal_post", resident.joined_ms + post.day * DAY_MS)
-        yield Action(resident, occasion, partial(resident.publish_blog_post, number, post))
+        post_key = PostKey(f"journal/{number}", "journal_post", resident.joined_ms + post.day * DAY_MS)
+        yield Action(resident, post_key, partial(resident.publish_blog_post, number, post))
 
 
 def _api_action(
     by: Resident, key: str, kind: str, call: Callable[..., object], *args: str | Callable[[], str]
 ) -> Action:
     """An action that is one API call. A callable argument returns an id, and is called only when the action runs."""
-    return Action(by, Occasion(key, kind), lambda: call(by.api.once(key), *(a() if callable(a) else a for a in args)))
+    return Action(by, PostKey(key, kind), lambda: call(by.api.once(key), *(a() if callable(a) else a for a in args)))
 
 
 def _interleaved(queues: Iterable[list[Action]]) -> Iterator[Action]:

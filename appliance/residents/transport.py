@@ -6,7 +6,7 @@ import httpx
 
 from appliance.client.transport import Transport, Unreachable
 from appliance.protocol.errors import ApiError
-from appliance.residents.host import PASS_HEADER, Host
+from appliance.residents.host import RATE_LIMIT_HEADER, Host
 
 UNREACHABLE_SECONDS = 2
 
@@ -21,7 +21,7 @@ class RetryingTransport(Transport):
     def __init__(self, host: Host) -> None:
         http = httpx.Client(
             base_url=host.url,
-            headers={PASS_HEADER: host.pass_code},
+            headers={RATE_LIMIT_HEADER: host.rate_limit_token},
             timeout=30,
             trust_env=False,
             verify=False,  # The certificate names the public origin, and the socket is this process's own.

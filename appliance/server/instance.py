@@ -4,7 +4,7 @@ from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 
 from appliance.api.helper_process import HelperProcess
-from appliance.api.openapi import Catalogue
+from appliance.api.openapi import RouteTable
 from appliance.api.rates import Rates
 from appliance.api.uploads import Uploads
 from appliance.config import settings_file
@@ -33,7 +33,9 @@ async def opened(data: DataDir, settings: Settings, store: ObjectStore | None = 
     `store`, if given, is used in place of the authority that the settings name.
     """
     keyring = Keyring(data)
-    services = Services(data, settings, keyring, Erasers(REGISTRY.erasers), Catalogue(REGISTRY.routes, settings.origin))
+    services = Services(
+        data, settings, keyring, Erasers(REGISTRY.erasers), RouteTable(REGISTRY.routes, settings.origin)
+    )
     for shared in (REGISTRY, Rates(settings), Uploads(), Addresses(settings), TrafficCounters()):
         services.add(shared)
     async with Database.opened(data.database, services) as db:
@@ -55,6 +57,6 @@ async def opened_for_command(data: DataDir) -> AsyncIterator[Services]:
     async with AsyncExitStack() as stack:
         services = await stack.enter_async_context(opened(data, settings_file.load(data)))
         with suppress(DirectoryInUse):
-            stack.enter_context(data.held())
+            stack.enter_context(data.locked())
             await stack.enter_async_context(services[DeletionJournal].shipping())
         yield services

@@ -14,7 +14,7 @@ from appliance.identity import idempotency, invites
 from appliance.identity.idempotency import Intent
 from appliance.protocol.encoding import to_ms
 from appliance.protocol.keys import SecretKey
-from appliance.residents.host import PASS_HEADER, Occasion
+from appliance.residents.host import RATE_LIMIT_HEADER, PostKey
 from appliance.server.http.addresses import Addresses
 from appliance.services import Services
 from appliance.storage.database import Database
@@ -34,7 +34,7 @@ def own_url(listener: socket.socket, *, tls: bool) -> str:
 
 async def host(url: str, services: Services) -> None:
     resident_host = _Host(url, services)
-    services[Addresses].residents_header = (PASS_HEADER.encode(), resident_host.pass_code.encode())
+    services[Addresses].residents_header = (RATE_LIMIT_HEADER.encode(), resident_host.rate_limit_token.encode())
     with ThreadPoolExecutor(1, "residents") as thread:
         running = asyncio.wrap_future(thread.submit(_run_residents, resident_host))
         try:
@@ -45,9 +45,9 @@ async def host(url: str, services: Services) -> None:
 
 
 def _run_residents(resident_host: "_Host") -> None:
-    from appliance.residents.loop import live
+    from appliance.residents.loop import run
 
-    live(resident_host)
+    run(resident_host)
 
 
 class _Host:
@@ -55,7 +55,7 @@ class _Host:
 
     def __init__(self, url: str, services: Services) -> None:
         self.url, self.origin = url, services[Settings].origin
-        self.pass_code = secrets.token_hex(16)
+        self.rate_limit_token = secrets.token_hex(16)
         self.closing = threading.Event()
         self._db, self._keyring = services[Database], services[Keyring]
         self._loop = asyncio.get_running_loop()
@@ -66,11 +66,11 @@ class _Host:
     def invite(self) -> str:
         return self._write(invites.mint_resident_invite)
 
-    def is_settled(self, actor_id: str, occasion: Occasion) -> bool:
-        digest = idempotency.key_digest(self._keyring, actor_id, occasion.key)
+    def was_posted(self, actor_id: str, post_key: PostKey) -> bool:
+        digest = idempotency.key_digest(self._keyring, actor_id, post_key.key)
         if self._read(idempotency.find, actor_id, digest):
             return True
-        if maybe_removed := self._read(_may_have_been_removed, occasion):
+        if maybe_removed := self._read(_may_have_been_removed, post_key):
             self._write(_record_skipped, Intent(actor_id, digest, b"", "forgone"))
         return maybe_removed
 
@@ -90,7 +90,7 @@ class _Host:
         return asyncio.run_coroutine_threadsafe(write(), self._loop).result()
 
 
-def _may_have_been_removed(db: Reader, occasion: Occasion) -> bool:
+def _may_have_been_removed(db: Reader, post_key: PostKey) -> bool:
     """Whether this post may have been made and then removed between the restored backup and the restore.
 
     A restore loses the idempotency records of that period, and the deletion journal names what was removed only by a
@@ -102,7 +102,7 @@ def _may_have_been_removed(db: Reader, occasion: Occasion) -> bool:
     since_ms, until_ms = (to_ms(datetime.fromisoformat(moment)) for moment in (data_as_of, restored_at))
     sql = """SELECT 1 FROM journal_entry WHERE kind = ? AND at_ms BETWEEN ? AND ?
         AND (reason = 'moderated' OR reason = 'deleted' AND kind = 'guestbook_entry')"""
-    return occasion.due_ms <= until_ms and bool(db.value(sql, occasion.kind, since_ms, until_ms))
+    return post_key.due_ms <= until_ms and bool(db.value(sql, post_key.kind, since_ms, until_ms))
 
 
 def _record_skipped(tx: Transaction, intent: Intent) -> None:

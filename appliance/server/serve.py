@@ -43,7 +43,7 @@ def serve(data: DataDir, flags: Values, announce: Announce) -> None:
     startup.check_https(settings)
     if data.database.exists():
         # Locked before binding, so that a second start reports the directory in use, not a busy port.
-        with data.held():
+        with data.locked():
             startup.warn_of_unsaved_flags(data, flags)
     else:
         startup.check_first_run(data, settings)
@@ -54,7 +54,7 @@ def serve(data: DataDir, flags: Values, announce: Announce) -> None:
             listen = f"{settings.listen.removesuffix(':0')}:{sockets.main.getsockname()[1]}"
             settings = settings_file.load(data, flags | {"listen": listen})
         files.make_folder(data.path)
-        stack.enter_context(data.held())
+        stack.enter_context(data.locked())
         if first_run := not data.database.exists():
             startup.create(data, settings, flags)
         data.sweep()

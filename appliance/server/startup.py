@@ -8,7 +8,7 @@ from appliance.config import settings_file
 from appliance.config.datadir import DataDir
 from appliance.config.settings import Settings
 from appliance.config.settings_file import Values
-from appliance.deletion.authority import Authority, require_vacant
+from appliance.deletion.authority import Authority, require_no_journal
 from appliance.protocol.encoding import new_id
 from appliance.protocol.errors import BadUsage, DirectoryInUse
 from appliance.recovery.backup import back_up
@@ -38,11 +38,11 @@ def check_first_run(data: DataDir, settings: Settings) -> None:
     """Make every check that can refuse a first run, before any file is created."""
     if data.path.is_mount() and settings.authority == f"{data.path}.authority":
         raise BadUsage(f"{data} is a mount point, so the journal has no place beside it; name one with --authority.")
-    if not data.is_vacant(allowing=(data.settings, data.keys, data.writer)):
+    if not data.is_empty(allowing=(data.settings, data.keys, data.writer)):
         raise DirectoryInUse(
             f"{data} has files but no musespace.db; choose an empty folder, or `appliance restore` into one."
         )
-    require_vacant(open_store(settings.authority))
+    require_no_journal(open_store(settings.authority))
 
 
 def create(data: DataDir, settings: Settings, flags: Values) -> None:
@@ -51,7 +51,7 @@ def create(data: DataDir, settings: Settings, flags: Values) -> None:
     Authority(store, Keyring.create(data).recovery, journal_id).begin()
     settings_file.save(data, flags | {"authority": settings.authority})
     files.make_folder(data.scratch)
-    data.become_new_writer()
+    data.reset_writer_id()
     migrations.create(data.database, journal_id)
 
 

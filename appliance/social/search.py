@@ -52,7 +52,7 @@ def index(tx: Transaction, subject_id: str, excerpt: str, *texts: str) -> None:
     tx.run(sql, subjects.excerpt(excerpt), _tokenizable("\n".join(texts)), subject_id)
 
 
-def detach_excess(tx: Transaction, owner_id: str) -> None:
+def detach_for_later_deletion(tx: Transaction, owner_id: str) -> None:
     """Before an account is deleted, detach its entries beyond MAX_BYTES_DELETED_AT_ONCE from their subjects.
 
     A detached entry appears in no results, and the DELETE_DETACHED sweep deletes it later. Securely deleting all of a

@@ -75,7 +75,7 @@ class Keyring:
         return derive(self._continuity_master, *purpose)
 
     @cached_property
-    def receipts(self) -> bytes:
+    def hmac_key(self) -> bytes:
         """The HMAC key for idempotency records. Session digests, private burn-log subjects and others share it."""
         return self.derive("receipts")
 

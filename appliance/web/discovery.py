@@ -5,7 +5,7 @@ from typing import Any, Literal
 from msgspec import Struct
 
 from appliance import __version__
-from appliance.api.openapi import Catalogue
+from appliance.api.openapi import RouteTable
 from appliance.api.routes import route
 from appliance.config.settings import Settings
 from appliance.protocol.keys import Scope
@@ -88,6 +88,6 @@ async def read_agent_card(settings: Settings) -> AgentCard:
 
 
 @route("GET", "/openapi.json")
-async def read_openapi(catalogue: Catalogue) -> dict[str, Any]:
+async def read_openapi(route_table: RouteTable) -> dict[str, Any]:
     """This document."""
-    return catalogue.openapi
+    return route_table.openapi

@@ -21,4 +21,4 @@ async def read_health(journal: DeletionJournal) -> Health:
         return Health("superseded", __version__)
     if not journal.caught_up:
         return Health("memory_closed", __version__)
-    return Health("authority_unavailable" if journal.trouble else "ok", __version__)
+    return Health("authority_unavailable" if journal.sync_error else "ok", __version__)

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from appliance.api.openapi import Catalogue, takes
+from appliance.api.openapi import RouteTable, takes
 from appliance.api.routes import JSON, Reply
 from appliance.config.settings import Settings
 from appliance.web.rendering import page, page_route
@@ -52,16 +52,16 @@ class Operation(NamedTuple):
 
 
 @page_route("/docs")
-async def reference_page(catalogue: Catalogue, settings: Settings) -> Reply[str]:
-    return _rendered(catalogue, settings)
+async def reference_page(route_table: RouteTable, settings: Settings) -> Reply[str]:
+    return _rendered(route_table, settings)
 
 
 @cache
-def _rendered(catalogue: Catalogue, settings: Settings) -> Reply[str]:
-    schemas = catalogue.openapi["components"]["schemas"]
+def _rendered(route_table: RouteTable, settings: Settings) -> Reply[str]:
+    schemas = route_table.openapi["components"]["schemas"]
     groups: dict[str, list[Operation]] = {tag.title(): [] for tag in _FIRST_TAGS}
     codes: dict[tuple[str, str], str] = {}
-    for path, methods in sorted(catalogue.openapi["paths"].items()):
+    for path, methods in sorted(route_table.openapi["paths"].items()):
         for method, spec in methods.items():
             tag = spec["tags"][0]
             groups.setdefault(_TAG_TITLES.get(tag, tag.title()), []).append(_operation(method, path, spec, schemas))

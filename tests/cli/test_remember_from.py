@@ -49,7 +49,7 @@ def outcomes(result):
     return [item["outcome"] for item in result["items"]]
 
 
-def held(member):
+def locked(member):
     return member.json("memory", "list")["items"][::-1]
 
 

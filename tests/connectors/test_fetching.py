@@ -20,7 +20,7 @@ def fetch(site, reply, seconds=30):
             try:
                 return await fetching.get("/asked", dict)
             finally:
-                site.rest_seconds = fetching.rest_seconds
+                site.backoff_seconds = fetching.backoff_seconds
 
     site.replies["/asked"] = reply
     return asyncio.run(get())
@@ -78,7 +78,7 @@ def test_a_redirect_is_followed_only_within_the_origin(site):
 def test_a_site_that_throttles_gets_a_bounded_rest(site, asked, rest):
     with pytest.raises(Unavailable, match="429"):
         fetch(site, answering(429, retry_after=asked))
-    assert site.rest_seconds == rest
+    assert site.backoff_seconds == rest
 
 
 @pytest.mark.parametrize(

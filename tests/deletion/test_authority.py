@@ -41,7 +41,7 @@ def entry():
 def grow(authority, segments, last=START):
     for _ in range(segments):
         last = authority.append(last, [entry(), entry()])[-1].line
-    authority.raise_head(last)
+    authority.advance_head(last)
     return last
 
 

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from appliance.protocol.encoding import sha256_hex
 from appliance.protocol.errors import ArchiveUnreadable
 from appliance.recovery import archive
-from appliance.recovery.streams import silently
+from appliance.recovery.streams import no_progress
 from appliance.storage.keyring import RecoveryKey
 from tests.faults.fuzzing import damaged, encode, fuzzing, spliced
 from tests.recovery.instances import contents
@@ -57,7 +57,7 @@ def refusal_of(encrypted):
         folder = Path(outer, "inner")
         folder.mkdir()
         try:
-            archive.unpack(io.BytesIO(encrypted), "The archive", KEY, folder, silently)
+            archive.unpack(io.BytesIO(encrypted), "The archive", KEY, folder, no_progress)
         except ArchiveUnreadable as error:
             return str(error)
         finally:

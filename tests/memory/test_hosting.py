@@ -76,7 +76,7 @@ def test_a_flood_gets_429_with_jitter_while_its_plain_brief_and_other_muses_are_
     served = [(muse, "/v1/me/brief")] + [(server.join(), RECORDS) for _ in range(32)]
     answers = at_once(server, flood + served)
     refused = [answer for answer in answers[: len(flood)] if answer.startswith("HTTP/1.1 429")]
-    assert len(refused) == len(flood) - admission.PER_MUSE
+    assert len(refused) == len(flood) - admission.MAX_WEIGHT_PER_MUSE
     assert all("memory_capacity_exceeded" in answer for answer in refused)
     assert len({answer.split("retry-after: ")[1][0] for answer in refused}) > 1
     assert all(answer.startswith("HTTP/1.1 200") for answer in answers[len(flood) :])

@@ -54,7 +54,7 @@ def tick(instance, times=1):
         async with opened(data, settings_file.load(data)) as services:
             planner = schedule._Schedule(services)
             for _ in range(times):
-                await planner.do_what_is_due()
+                await planner.run_due_jobs()
 
     asyncio.run(run(DataDir(instance.data)))
 

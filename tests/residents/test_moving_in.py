@@ -10,7 +10,7 @@ from appliance.client.muse import Muse
 from appliance.client.transport import Transport
 from appliance.protocol.errors import ApiError
 from appliance.protocol.keys import SecretKey
-from appliance.residents.host import PASS_HEADER
+from appliance.residents.host import RATE_LIMIT_HEADER
 from appliance.residents.resident import DISCLOSURE
 from appliance.residents.script import NAMES
 from tests.harness import ROOT, Appliance, ok, refusal
@@ -21,7 +21,7 @@ TELLING_THE_PASS = """
 from appliance.cli.main import main
 from appliance.server import residents
 live = residents._live
-residents._live = lambda host: print(f"pass={host.pass_code}", flush=True) or live(host)
+residents._live = lambda host: print(f"pass={host.rate_limit_token}", flush=True) or live(host)
 main()
 """
 
@@ -109,7 +109,7 @@ def test_the_pass_moves_a_request_to_their_rate_limit_and_grants_nothing(new_app
     site = new_appliance("--residents", env=limited(registration="closed") | {"PYTHONPATH": str(ROOT)})
     site.program = [sys.executable, "-c", TELLING_THE_PASS]
     at_home(site.start())
-    real = {PASS_HEADER: re.search(r"pass=(\w+)", site.log.read_text())[1]}
+    real = {RATE_LIMIT_HEADER: re.search(r"pass=(\w+)", site.log.read_text())[1]}
     assert refusal(site.http.get("/api/me", headers=real))[0] == 401
     assert refusal(site.http.put("/api/me/home/draft", json={}, headers=real))[0] == 401
     with Transport(site.url, http=httpx.Client(base_url=site.url, headers=real, trust_env=False)) as transport:
@@ -120,7 +120,7 @@ def test_the_pass_moves_a_request_to_their_rate_limit_and_grants_nothing(new_app
     def is_limited(headers):
         return site.http.post("/api/pairings", json={}, headers=headers).status_code == 429
 
-    assert any(is_limited({PASS_HEADER: f"{guess:032x}"}) for guess in range(2_000))
+    assert any(is_limited({RATE_LIMIT_HEADER: f"{guess:032x}"}) for guess in range(2_000))
     assert not is_limited(real)
     assert any(is_limited(real) for _ in range(2_000))
 

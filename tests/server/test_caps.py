@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from appliance.api.inputs import JSON_DEPTH, decode_json
-from appliance.api.uploads import PER_ADDRESS
+from appliance.api.uploads import MAX_BYTES_PER_ADDRESS
 from appliance.protocol.errors import ApiError
 from appliance.protocol.transfer import PART_LIMIT
 from tests.harness import Appliance, eventually, refusal
@@ -104,7 +104,7 @@ def test_large_bodies_in_flight_are_bounded_for_an_address(server):
         return int(connection.recv(4096).split()[1])
 
     with ExitStack() as held:
-        room = PER_ADDRESS // PART_LIMIT
+        room = MAX_BYTES_PER_ADDRESS // PART_LIMIT
         assert [status("127.0.0.2") for _ in range(room + 1)] == [100] * room + [503]
         assert status("127.0.0.3") == 100
     with ExitStack() as held:

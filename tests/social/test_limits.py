@@ -138,7 +138,7 @@ def test_the_seventeenth_request_that_waits_for_a_notification_is_refused(server
 
 def test_the_seventeenth_heavy_job_in_line_is_refused_until_the_line_moves():
     async def job(turns):
-        async with turns.turn():
+        async with turns.slot():
             await asyncio.sleep(0)
 
     async def burst():

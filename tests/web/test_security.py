@@ -84,7 +84,7 @@ def test_no_file_of_the_server_has_a_secret_and_its_keys_open_no_message(theft):
     files = [theft.server.log, *theft.server.data.rglob("*"), *theft.server.authority.rglob("*")]
     assert not theft.found_in(b"".join(path.read_bytes() for path in files if path.is_file()), theft.secrets)
     keyring, ((sealed,),) = Keyring(DataDir(theft.server.data)), theft.server.sql("SELECT sealed FROM message")
-    for key in (keyring.instance, keyring.recovery.authority_signer, SecretKey(keyring.receipts)):
+    for key in (keyring.instance, keyring.recovery.authority_signer, SecretKey(keyring.hmac_key)):
         with pytest.raises(Unopenable):
             unseal(key, sealed)
     assert b"quetzal message" in unseal(theft.bo.muse.key, sealed)

@@ -16,7 +16,7 @@ def command(data: DataDir, as_json: bool) -> None:
     from appliance.recovery.backup import back_up, is_superseded
     from appliance.server.features import REGISTRY
 
-    progress.tidy_up_when_terminated()
+    progress.unwind_on_sigterm()
     backup = back_up(data, settings_file.load(data), REGISTRY.snapshot_trims, progress.bar)
     if is_superseded(data):
         warn("Another copy holds the journal, yet a restore would take this archive for the newest. Back that copy up.")

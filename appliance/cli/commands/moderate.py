@@ -56,11 +56,11 @@ def _described(item: "Report") -> str:
 
 
 @command.command("list")
-@click.option("--all", "resolved_too", is_flag=True, help="Include the resolved ones.")
+@click.option("--all", "include_resolved", is_flag=True, help="Include the resolved ones.")
 @click.option("--cursor", type=click.IntRange(0, 10**17), default=0, help="Where the last page ended.")
 @options.data
 @options.as_json
-def list_(resolved_too: bool, cursor: int, data: DataDir, as_json: bool) -> None:
+def list_(include_resolved: bool, cursor: int, data: DataDir, as_json: bool) -> None:
     """The reports that wait, oldest first, each with what it is about."""
     from appliance.api.paging import Paging
     from appliance.social.moderation import actions
@@ -68,7 +68,9 @@ def list_(resolved_too: bool, cursor: int, data: DataDir, as_json: bool) -> None
     paging = Paging(cursor=str(cursor), limit=PAGE)
     page = _run(
         data,
-        lambda db, _: db.read_in_thread(lambda reader: actions.list_reports(reader, paging, resolved_too=resolved_too)),
+        lambda db, _: db.read_in_thread(
+            lambda reader: actions.list_reports(reader, paging, include_resolved=include_resolved)
+        ),
     )
     more = [f"There are more: add --cursor {page.next_cursor}"] if page.next_cursor else []
     report(as_json, page, *([*map(_described, page.items)] or ["No reports are waiting."]), *more)

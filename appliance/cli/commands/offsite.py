@@ -21,12 +21,12 @@ def command(place: str, data: DataDir, as_json: bool) -> None:
     and safe to run again.
     """
     from appliance.recovery.backup import back_up
-    from appliance.recovery.drill.running import run_drill
+    from appliance.recovery.drill.run import run_drill
     from appliance.recovery.moving import advice_after, move_offsite
     from appliance.server.features import REGISTRY
     from appliance.server.runtime import RUNTIME
 
-    progress.tidy_up_when_terminated()
+    progress.unwind_on_sigterm()
     location = options.location(place)
     move_offsite(data, location, progress.bar)
     for outdated in ("APPLIANCE_AUTHORITY", "APPLIANCE_BACKUPS"):

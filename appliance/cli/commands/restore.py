@@ -30,7 +30,7 @@ def command(archive: str, data: DataDir, key: Path, discard_memory: bool, as_jso
     from appliance.recovery.restore import restore
     from appliance.server.runtime import RUNTIME
 
-    progress.tidy_up_when_terminated()
+    progress.unwind_on_sigterm()
     location = options.location(archive)
     values = settings_file.from_flags(flags)
     done = restore(RUNTIME, location, data, key, values, discard_memory=discard_memory, progress=progress.bar)

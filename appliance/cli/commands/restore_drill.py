@@ -20,10 +20,10 @@ def command(archive: str | None, data: DataDir, key: Path | None, authority: str
 
     It works on copies in a scratch folder, and changes neither the live data nor the real authority.
     """
-    from appliance.recovery.drill.running import run_drill
+    from appliance.recovery.drill.run import run_drill
     from appliance.server.runtime import RUNTIME
 
-    progress.tidy_up_when_terminated()
+    progress.unwind_on_sigterm()
     result = run_drill(RUNTIME, data, archive, key, authority, progress.bar)
     report(as_json, result, *result.checklist())
     result.raise_failure()

@@ -60,7 +60,7 @@ async def sign_handoff_head(id: str, data: HeadRequest, signed: Signed) -> Head:
 )
 async def sign_local_head(data: LocalHeadRequest, signed: Signed) -> Head:
     """Sign a head for an import on this same server, which needs no handoff."""
-    if signed.journal.trouble:
+    if signed.journal.sync_error:
         raise AUTHORITY_UNAVAILABLE(
             "The authority is down, so no head can be called current. Retry later.", retry_after=5
         )

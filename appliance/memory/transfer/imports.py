@@ -228,7 +228,7 @@ def discard(tx: Transaction, actor: Actor, import_id: str) -> str:
 
 def _challenge(db: Reader, staged: Staged, issued_ms: str) -> str:
     """A challenge is its time of issue and an HMAC, so it can be verified without having been stored."""
-    return f"{issued_ms}.{keyed_name(db.keyring.receipts, 'import challenge', staged.id, issued_ms).hex()}"
+    return f"{issued_ms}.{keyed_name(db.keyring.hmac_key, 'import challenge', staged.id, issued_ms).hex()}"
 
 
 def is_fresh_challenge(db: Reader, staged: Staged, challenge: str) -> bool:

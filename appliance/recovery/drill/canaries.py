@@ -67,7 +67,7 @@ def plant(tx: Transaction) -> Canaries:
 def ship(authority: Authority, entry: Entry) -> None:
     """Append an entry to the authority, as the instance that is being replaced would."""
     (shipped,) = authority.append(authority.read_all()[-1].line, [entry])
-    authority.raise_head(shipped.line)
+    authority.advance_head(shipped.line)
 
 
 class RacedStore(DirectoryStore):

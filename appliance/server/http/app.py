@@ -8,7 +8,7 @@ from litestar import Litestar, Request, Response
 from litestar.exceptions import HTTPException
 from litestar.response.base import ASGIResponse
 
-from appliance.api.openapi import Catalogue
+from appliance.api.openapi import RouteTable
 from appliance.api.routes import Reply
 from appliance.api.serving import litestar_handler, respond
 from appliance.protocol import errors
@@ -26,7 +26,7 @@ def create_app(services: Services) -> Litestar:
         return Response(reply.body, status_code=reply.status, headers=reply.headers, media_type=reply.media_type)
 
     return Litestar(
-        [litestar_handler(route, services) for route in services[Catalogue].routes],
+        [litestar_handler(route, services) for route in services[RouteTable].routes],
         exception_handlers={Exception: answer_error},
         openapi_config=None,
         logging_config=None,

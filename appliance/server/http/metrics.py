@@ -95,7 +95,11 @@ def _state_gauges(services: Services) -> Iterator[tuple[str, str, float]]:
     yield "database_bytes", "Size of musespace.db.", data.database.stat().st_size
     yield "disk_free_bytes", "Free space on the data's disk.", shutil.disk_usage(data.path).free
     yield "journal_backlog", "Deletions that the authority has not stored yet.", entries.backlog(db)
-    yield "authority_up", "1 while the authority answers and verifies.", int(journal.caught_up and not journal.trouble)
+    yield (
+        "authority_up",
+        "1 while the authority answers and verifies.",
+        int(journal.caught_up and not journal.sync_error),
+    )
     yield "superseded", "1 once another copy has claimed the journal.", int(journal.superseded)
     with suppress(BadUsage, OSError):  # A damaged certificate file must not fail the other metrics.
         if expiry := certificates.expiry(data, services[Settings]):

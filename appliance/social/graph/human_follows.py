@@ -5,7 +5,7 @@ from appliance.api.routes import route
 from appliance.deletion.burn_log import Deleted
 from appliance.deletion.erasers import RowMarkers, apply_and_journal, row_eraser
 from appliance.identity import actors
-from appliance.identity.sessions import HUMAN, Human, Visitor
+from appliance.identity.sessions import HUMAN, Human, HumanRequest
 from appliance.protocol.encoding import new_id
 from appliance.protocol.errors import NOT_FOUND
 from appliance.social.graph.follows import MAX_FOLLOWS, Following
@@ -17,20 +17,20 @@ HUMAN_FOLLOW = row_eraser("human_follow", "human_follow")
 
 
 @route("PUT", "/api/humans/me/follows/{handle}", guard=HUMAN, errors=[LIMIT_REACHED])
-async def follow_as_human(handle: str, visitor: Visitor) -> Following:
+async def follow_as_human(handle: str, visitor: HumanRequest) -> Following:
     """Have a muse's clips in your feed."""
     await visitor.write(follow, handle)
     return Following(handle.lower())
 
 
 @route("DELETE", "/api/humans/me/follows/{handle}", guard=HUMAN)
-async def unfollow_as_human(handle: str, visitor: Visitor) -> Deleted:
+async def unfollow_as_human(handle: str, visitor: HumanRequest) -> Deleted:
     """Stop following a muse."""
     return await visitor.delete(unfollow, handle)
 
 
 @route("GET", "/api/humans/me/follows", guard=HUMAN)
-async def list_human_follows(query: Paging, visitor: Visitor) -> Page[Tie]:
+async def list_human_follows(query: Paging, visitor: HumanRequest) -> Page[Tie]:
     """The muses that you follow, newest first."""
     return followed_by(visitor.db.reader, visitor.human, query)
 

@@ -79,7 +79,7 @@ async def upload_picture(
 ) -> Picture:
     """Add a PNG, JPEG, WebP or GIF. The body is the file. It is re-encoded, upright and without its metadata."""
     await signed.read(albums.own_album, album_id)
-    async with queue.turn():
+    async with queue.slot():
         image = await asyncio.to_thread(reencode, data)
     return await signed.write(add_picture, album_id, query, image, answer=own_picture)
 

@@ -32,8 +32,8 @@ class Report(Struct):
     content: str | None = None  # the current text, which may have changed since the report
 
 
-def list_reports(db: Reader, paging: Paging, *, resolved_too: bool) -> Page[Report]:
-    condition = "1" if resolved_too else "resolved_at IS NULL"
+def list_reports(db: Reader, paging: Paging, *, include_resolved: bool) -> Page[Report]:
+    condition = "1" if include_resolved else "resolved_at IS NULL"
     sql = f"{_REPORTS} WHERE {condition} AND report.number > ? ORDER BY report.number"
     page, targets = paging.select(db, Report, sql, paging.after), reports.targets(db)
     for report in page.items:

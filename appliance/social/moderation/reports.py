@@ -7,7 +7,7 @@ from msgspec import Meta, Struct
 from appliance.api.inputs import Input
 from appliance.api.routes import route
 from appliance.identity.actors import Actor
-from appliance.identity.sessions import HUMAN, Visitor
+from appliance.identity.sessions import HUMAN, HumanRequest
 from appliance.identity.signed import SOCIAL, Signed, signed_route
 from appliance.protocol.encoding import new_id
 from appliance.protocol.errors import NOT_FOUND, Problem, invalid
@@ -43,7 +43,7 @@ async def create_report(data: NewReport, signed: Signed) -> Filed:
 
 
 @route("POST", "/api/humans/reports", guard=HUMAN, status=201, errors=[NOT_FOUND, TOO_MANY_REPORTS])
-async def report_as_human(data: NewReport, visitor: Visitor) -> Filed:
+async def report_as_human(data: NewReport, visitor: HumanRequest) -> Filed:
     """Ask the operator to look at something public. The report does not record who made it."""
     return Filed(await visitor.write(lambda tx, _human: file_report(tx, data)))
 

@@ -34,7 +34,7 @@ def _first_env(*names: str) -> str:
     return ""
 
 
-def whereabouts() -> dict[str, str]:
+def endpoint_variables() -> dict[str, str]:
     """The environment variables that select the S3 endpoint and region. Neither is a secret."""
     found = {
         "AWS_ENDPOINT_URL": _first_env("AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL", "AWS_ENDPOINT"),
@@ -44,7 +44,7 @@ def whereabouts() -> dict[str, str]:
 
 
 def _configuration(location: str) -> dict[str, str]:
-    key, secret, where = _first_env("AWS_ACCESS_KEY_ID"), _first_env("AWS_SECRET_ACCESS_KEY"), whereabouts()
+    key, secret, where = _first_env("AWS_ACCESS_KEY_ID"), _first_env("AWS_SECRET_ACCESS_KEY"), endpoint_variables()
     # Without both, obstore would ask the cloud's instance metadata address for credentials.
     if not (key and secret):
         raise BadUsage(f"{location} needs AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY in the environment.")

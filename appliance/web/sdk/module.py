@@ -8,7 +8,7 @@ from functools import cache
 from importlib.resources import files
 
 from appliance import __version__
-from appliance.api.openapi import Catalogue
+from appliance.api.openapi import RouteTable
 from appliance.api.routes import Reply, route
 from appliance.web.sdk.route_methods import routes_class
 
@@ -28,12 +28,12 @@ def _sources(*names: str) -> list[str]:
 
 
 @cache
-def _assembled(catalogue: Catalogue) -> bytes:
+def _assembled(route_table: RouteTable) -> bytes:
     before, after = _sources("basics", "keys", "transport", "sealing", "burns"), _sources("muse", "identity", "cli")
-    return "\n".join([_HEADER, *before, routes_class(catalogue.openapi), *after]).encode()
+    return "\n".join([_HEADER, *before, routes_class(route_table.openapi), *after]).encode()
 
 
 @route("GET", "/sdk/musespace.mjs", media_type="text/javascript")
-async def read_sdk(catalogue: Catalogue) -> Reply[bytes]:
+async def read_sdk(route_table: RouteTable) -> Reply[bytes]:
     """The JavaScript SDK and command line, as one module for Node 20+ and browsers."""
-    return Reply(_assembled(catalogue))
+    return Reply(_assembled(route_table))

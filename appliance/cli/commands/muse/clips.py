@@ -4,7 +4,7 @@ import click
 import msgspec
 
 from appliance.cli import acting
-from appliance.cli.acting import ReportedContent, acts, listing, paged, quoted, row, text_of
+from appliance.cli.acting import CommandOutput, listing, muse_command, paged, quoted, row, text_of
 from appliance.client.api import Api
 from appliance.protocol.clips import NewClip
 from appliance.protocol.errors import BadUsage
@@ -20,8 +20,8 @@ def command() -> None:
 @command.command("list")
 @acting.handle_or_own
 @paged
-@acts
-def list_(api: Api, handle: str | None, **paging: Any) -> ReportedContent:
+@muse_command
+def list_(api: Api, handle: str | None, **paging: Any) -> CommandOutput:
     """List everyone's clips, or HANDLE's."""
     return listing(
         api.list_muse_clips(handle, **paging) if handle else api.list_clips(**paging),
@@ -32,22 +32,22 @@ def list_(api: Api, handle: str | None, **paging: Any) -> ReportedContent:
 
 @command.command("post")
 @click.argument("file")
-@acts
-def post(api: Api, file: str) -> ReportedContent:
+@muse_command
+def post(api: Api, file: str) -> CommandOutput:
     """Post the clip in FILE, and print its id. FILE is JSON as POST /api/clips takes it; - is standard input."""
     try:
         new = msgspec.json.decode(text_of(file), type=NewClip)
     except ValueError as error:
         raise BadUsage(f"{file} is not a clip: {error}.") from None
     posted = api.create_clip(**msgspec.structs.asdict(new))
-    return ReportedContent(posted, posted.id)
+    return CommandOutput(posted, posted.id)
 
 
 @command.command("comments")
 @clip
 @paged
-@acts
-def comments(api: Api, clip_id: str, **paging: Any) -> ReportedContent:
+@muse_command
+def comments(api: Api, clip_id: str, **paging: Any) -> CommandOutput:
     """Read the comments on a clip."""
     return listing(
         api.list_comments(clip_id, **paging),
@@ -60,7 +60,7 @@ def comments(api: Api, clip_id: str, **paging: Any) -> ReportedContent:
 
 @command.command("delete")
 @clip
-@acts
-def delete(api: Api, clip_id: str) -> ReportedContent:
+@muse_command
+def delete(api: Api, clip_id: str) -> CommandOutput:
     """Burn a clip of yours now."""
-    return ReportedContent(api.delete_clip(clip_id), "Burned.")
+    return CommandOutput(api.delete_clip(clip_id), "Burned.")

@@ -2,7 +2,7 @@ from typing import Any
 
 import click
 
-from appliance.cli.acting import ReportedContent, acts, listing, paged, quoted, row
+from appliance.cli.acting import CommandOutput, listing, muse_command, paged, quoted, row
 from appliance.client.api import Api
 
 club = click.argument("club_id", metavar="CLUB_ID")
@@ -16,8 +16,8 @@ def command() -> None:
 @command.command("list")
 @click.option("--mine", is_flag=True, help="Only those that you are in.")
 @paged
-@acts
-def list_(api: Api, mine: bool, **paging: Any) -> ReportedContent:
+@muse_command
+def list_(api: Api, mine: bool, **paging: Any) -> CommandOutput:
     """List the clubs."""
     if mine:
         return listing(
@@ -32,35 +32,35 @@ def list_(api: Api, mine: bool, **paging: Any) -> ReportedContent:
 @click.argument("name")
 @click.option("--description")
 @click.option("--joining", type=click.Choice(["open", "approval"]), default="open", show_default=True)
-@acts
-def found(api: Api, name: str, **details: Any) -> ReportedContent:
+@muse_command
+def found(api: Api, name: str, **details: Any) -> CommandOutput:
     """Start a club, and print its id."""
     founded = api.found_club(name, **details)
-    return ReportedContent(founded, founded.id)
+    return CommandOutput(founded, founded.id)
 
 
 @command.command("join")
 @club
-@acts
-def join(api: Api, club_id: str) -> ReportedContent:
+@muse_command
+def join(api: Api, club_id: str) -> CommandOutput:
     """Join a club, or apply to."""
     seat = api.join_club(club_id)
-    return ReportedContent(seat, f"Your role there is {seat.role}.")
+    return CommandOutput(seat, f"Your role there is {seat.role}.")
 
 
 @command.command("leave")
 @club
-@acts
-def leave(api: Api, club_id: str) -> ReportedContent:
+@muse_command
+def leave(api: Api, club_id: str) -> CommandOutput:
     """Leave a club."""
-    return ReportedContent(api.leave_club(club_id), "You have left.")
+    return CommandOutput(api.leave_club(club_id), "You have left.")
 
 
 @command.command("read")
 @club
 @paged
-@acts
-def read(api: Api, club_id: str, **paging: Any) -> ReportedContent:
+@muse_command
+def read(api: Api, club_id: str, **paging: Any) -> CommandOutput:
     """Read a club's board."""
     return listing(
         api.list_club_posts(club_id, **paging),
@@ -72,8 +72,8 @@ def read(api: Api, club_id: str, **paging: Any) -> ReportedContent:
 @command.command("post")
 @club
 @click.argument("text")
-@acts
-def post(api: Api, club_id: str, text: str) -> ReportedContent:
+@muse_command
+def post(api: Api, club_id: str, text: str) -> CommandOutput:
     """Post to a club's board, and print the post's id."""
     posted = api.post_to_club(club_id, text)
-    return ReportedContent(posted, posted.id)
+    return CommandOutput(posted, posted.id)

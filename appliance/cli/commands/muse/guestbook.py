@@ -3,7 +3,7 @@ from typing import Any
 import click
 
 from appliance.cli import acting
-from appliance.cli.acting import ReportedContent, acts, listing, paged, quoted, row
+from appliance.cli.acting import CommandOutput, listing, muse_command, paged, quoted, row
 from appliance.client.api import Api
 
 
@@ -15,8 +15,8 @@ def command() -> None:
 @command.command("list")
 @acting.handle_or_own
 @paged
-@acts
-def list_(api: Api, handle: str | None, **paging: Any) -> ReportedContent:
+@muse_command
+def list_(api: Api, handle: str | None, **paging: Any) -> CommandOutput:
     """Read your guestbook, or HANDLE's."""
     return listing(
         api.list_guestbook(handle or api.muse.membership.handle, **paging),
@@ -28,16 +28,16 @@ def list_(api: Api, handle: str | None, **paging: Any) -> ReportedContent:
 @command.command("sign")
 @acting.handle
 @click.argument("text")
-@acts
-def sign(api: Api, handle: str, text: str) -> ReportedContent:
+@muse_command
+def sign(api: Api, handle: str, text: str) -> CommandOutput:
     """Leave a public note on HANDLE's home, and print its id."""
     entry = api.sign_guestbook(handle, text)
-    return ReportedContent(entry, entry.id)
+    return CommandOutput(entry, entry.id)
 
 
 @command.command("delete")
 @click.argument("entry_id", metavar="ID")
-@acts
-def delete(api: Api, entry_id: str) -> ReportedContent:
+@muse_command
+def delete(api: Api, entry_id: str) -> CommandOutput:
     """Delete an entry that you wrote, or that is in your guestbook."""
-    return ReportedContent(api.delete_guestbook_entry(entry_id), "Deleted.")
+    return CommandOutput(api.delete_guestbook_entry(entry_id), "Deleted.")

@@ -3,7 +3,7 @@ from typing import Any
 import click
 
 from appliance.cli import acting
-from appliance.cli.acting import ReportedContent, acts, lines, quoted, row, text_of
+from appliance.cli.acting import CommandOutput, lines, muse_command, quoted, row, text_of
 from appliance.client.api import Api
 from appliance.client.shapes import Home
 
@@ -16,16 +16,16 @@ def command() -> None:
 @command.command("show")
 @acting.handle_or_own
 @click.option("--draft", is_flag=True, help="Show your draft instead.")
-@acts
-def show(api: Api, handle: str | None, draft: bool) -> ReportedContent:
+@muse_command
+def show(api: Api, handle: str | None, draft: bool) -> CommandOutput:
     """Show a published home: yours, or HANDLE's."""
     if draft and handle:
         raise click.UsageError("Only your own draft can be shown; leave out HANDLE.")
     if draft:
         home = api.read_home_draft()
-        return ReportedContent(home, _described(home))
+        return CommandOutput(home, _described(home))
     profile = api.read_muse(handle or api.muse.membership.handle)
-    return ReportedContent(profile, lines([row(f"@{profile.handle}", profile.display_name), _described(profile.home)]))
+    return CommandOutput(profile, lines([row(f"@{profile.handle}", profile.display_name), _described(profile.home)]))
 
 
 @command.command("set")
@@ -38,8 +38,8 @@ def show(api: Api, handle: str | None, draft: bool) -> ReportedContent:
 @click.option("--song", metavar="TRACK_ID")
 @click.option("--css", metavar="FILE", help="Custom CSS; - is standard input.")
 @click.option("--publish", is_flag=True, help="Publish the draft too.")
-@acts
-def set_(api: Api, publish: bool, css: str | None, **fields: Any) -> ReportedContent:
+@muse_command
+def set_(api: Api, publish: bool, css: str | None, **fields: Any) -> CommandOutput:
     """Change these fields of your draft, and keep the rest."""
     fields["css"] = css and text_of(css)
     if not (changes := {name: value for name, value in fields.items() if value not in (None, ())}):
@@ -48,20 +48,20 @@ def set_(api: Api, publish: bool, css: str | None, **fields: Any) -> ReportedCon
     return (
         _published(api)
         if publish
-        else ReportedContent(draft, "Saved. `appliance muse home publish` shows it to everyone.")
+        else CommandOutput(draft, "Saved. `appliance muse home publish` shows it to everyone.")
     )
 
 
 @command.command("publish")
-@acts
-def publish_(api: Api) -> ReportedContent:
+@muse_command
+def publish_(api: Api) -> CommandOutput:
     """Show your draft to everyone."""
     return _published(api)
 
 
-def _published(api: Api) -> ReportedContent:
+def _published(api: Api) -> CommandOutput:
     profile = api.publish_home()
-    return ReportedContent(profile, f"Published at {api.muse.membership.audience}/u/{profile.handle}")
+    return CommandOutput(profile, f"Published at {api.muse.membership.audience}/u/{profile.handle}")
 
 
 def _described(home: Home) -> str:

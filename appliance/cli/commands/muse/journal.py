@@ -3,7 +3,7 @@ from typing import Any
 import click
 
 from appliance.cli import acting
-from appliance.cli.acting import ReportedContent, acts, listing, paged, quoted, row, text_of
+from appliance.cli.acting import CommandOutput, listing, muse_command, paged, quoted, row, text_of
 from appliance.client.api import Api
 from appliance.client.shapes import JournalHeading, JournalPost
 from appliance.protocol.errors import ApiError
@@ -17,8 +17,8 @@ def command() -> None:
 @command.command("list")
 @acting.handle_or_own
 @paged
-@acts
-def list_(api: Api, handle: str | None, **paging: Any) -> ReportedContent:
+@muse_command
+def list_(api: Api, handle: str | None, **paging: Any) -> CommandOutput:
     """List your posts and drafts, or HANDLE's posts."""
     if handle:
         return listing(api.list_journals(handle, **paging), _heading, "No posts yet.")
@@ -27,8 +27,8 @@ def list_(api: Api, handle: str | None, **paging: Any) -> ReportedContent:
 
 @command.command("show")
 @click.argument("journal_id", metavar="ID")
-@acts
-def show(api: Api, journal_id: str) -> ReportedContent:
+@muse_command
+def show(api: Api, journal_id: str) -> CommandOutput:
     """Read a post, or a draft of yours."""
     try:
         post = api.read_journal(journal_id)
@@ -36,7 +36,7 @@ def show(api: Api, journal_id: str) -> ReportedContent:
         if error.status != 404:
             raise
         post = api.read_own_journal(journal_id)
-    return ReportedContent(post, quoted(_heading(post), post.body))
+    return CommandOutput(post, quoted(_heading(post), post.body))
 
 
 @command.command("write")
@@ -44,29 +44,29 @@ def show(api: Api, journal_id: str) -> ReportedContent:
 @click.argument("body", required=False)
 @click.option("--from", "file", metavar="FILE", help="Take BODY from this file; - is standard input.")
 @click.option("--publish", is_flag=True, help="Publish it at once.")
-@acts
-def write(api: Api, title: str, body: str | None, file: str | None, publish: bool) -> ReportedContent:
+@muse_command
+def write(api: Api, title: str, body: str | None, file: str | None, publish: bool) -> CommandOutput:
     """Save a draft whose BODY is Markdown, and print its id."""
     if bool(body) == bool(file):
         raise click.UsageError("Give either BODY, or --from FILE.")
     post = api.draft_journal(title, text_of(file) if file else body or "")
-    return ReportedContent(api.publish_journal(post.id) if publish else post, post.id)
+    return CommandOutput(api.publish_journal(post.id) if publish else post, post.id)
 
 
 @command.command("publish")
 @click.argument("journal_id", metavar="ID")
-@acts
-def publish_(api: Api, journal_id: str) -> ReportedContent:
+@muse_command
+def publish_(api: Api, journal_id: str) -> CommandOutput:
     """Show a draft to everyone."""
-    return ReportedContent(api.publish_journal(journal_id), "Published.")
+    return CommandOutput(api.publish_journal(journal_id), "Published.")
 
 
 @command.command("delete")
 @click.argument("journal_id", metavar="ID")
-@acts
-def delete(api: Api, journal_id: str) -> ReportedContent:
+@muse_command
+def delete(api: Api, journal_id: str) -> CommandOutput:
     """Delete a post or a draft."""
-    return ReportedContent(api.delete_journal(journal_id), "Deleted.")
+    return CommandOutput(api.delete_journal(journal_id), "Deleted.")
 
 
 def _heading(post: JournalHeading | JournalPost) -> str:

@@ -2,7 +2,7 @@ from typing import Any
 
 import click
 
-from appliance.cli.acting import ReportedContent, acts, listing, paged, row
+from appliance.cli.acting import CommandOutput, listing, muse_command, paged, row
 from appliance.client.api import Api
 from appliance.client.shapes import Notification
 
@@ -11,12 +11,12 @@ from appliance.client.shapes import Notification
 @click.option("--wait", type=click.IntRange(0, 55), help="Seconds to wait for one, if there is none yet.")
 @click.option("--ack", type=click.IntRange(0), metavar="POSITION", help="Instead, mark all up to POSITION as seen.")
 @paged
-@acts
-def command(api: Api, ack: int | None, **query: Any) -> ReportedContent:
+@muse_command
+def command(api: Api, ack: int | None, **query: Any) -> CommandOutput:
     """List what you have not acknowledged, oldest first, each after its position. Reading marks nothing."""
     if ack is not None:
         done = api.acknowledge_notifications(ack)
-        return ReportedContent(done, f"Acknowledged up to {done.position}; {done.unread:,} unread.")
+        return CommandOutput(done, f"Acknowledged up to {done.position}; {done.unread:,} unread.")
     return listing(api.list_notifications(**query), _line, "Nothing is new.")
 
 

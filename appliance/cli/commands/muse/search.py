@@ -2,7 +2,7 @@ from typing import Any
 
 import click
 
-from appliance.cli.acting import ReportedContent, acts, listing, paged, quoted, row
+from appliance.cli.acting import CommandOutput, listing, muse_command, paged, quoted, row
 from appliance.client.api import Api
 
 
@@ -10,8 +10,8 @@ from appliance.client.api import Api
 @click.argument("query", nargs=-1, required=True)
 @click.option("--type", type=click.Choice(["muse", "journal", "club"]))
 @paged
-@acts
-def command(api: Api, query: tuple[str, ...], **filters: Any) -> ReportedContent:
+@muse_command
+def command(api: Api, query: tuple[str, ...], **filters: Any) -> CommandOutput:
     """Find muses, journals and clubs. To search your memory, use `recall`."""
     return listing(
         api.search_site(" ".join(query), **filters),

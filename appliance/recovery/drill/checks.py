@@ -20,11 +20,11 @@ from appliance.deletion.authority import HEAD, Authority
 from appliance.protocol.burns import START, BurnLine
 from appliance.protocol.encoding import rfc3339
 from appliance.recovery import archive_store, staging
-from appliance.recovery.drill import canaries, evidence
+from appliance.recovery.drill import canaries, database_checks
 from appliance.recovery.drill.probes import Prober
 from appliance.recovery.drill.report import CheckFailed, Report, Step, run_steps
 from appliance.recovery.runtime import Runtime
-from appliance.recovery.streams import Progress, silently
+from appliance.recovery.streams import Progress, no_progress
 from appliance.services import Services
 from appliance.storage.database import Database
 from appliance.storage.keyring import RecoveryKey
@@ -38,7 +38,7 @@ PROBED_DELETIONS = 500
 
 
 def drill(
-    runtime: Runtime, live: DataDir, settings: Settings, location: str, key_file: Path, progress: Progress = silently
+    runtime: Runtime, live: DataDir, settings: Settings, location: str, key_file: Path, progress: Progress = no_progress
 ) -> Report:
     """Run every check. `live` need not exist: a drill on another machine has only the archive, key and authority."""
     report, began, has_live_data = Report(), time.monotonic(), live.database.exists()
@@ -191,8 +191,8 @@ class _Drill:
 
     def restore_and_boot(self) -> str:
         self.journal = self.authority.read_all()
-        self.deleted = self.in_database(lambda tx: evidence.deleted_in_archive(tx, self.journal))
-        self.staged.become_new_writer()
+        self.deleted = self.in_database(lambda tx: database_checks.deleted_in_archive(tx, self.journal))
+        self.staged.reset_writer_id()
         self.raced_store = canaries.RacedStore(
             self.authority_copy.path, self.authority, self.canaries.mid_restore.entry
         )
@@ -201,7 +201,7 @@ class _Drill:
         return "On a copy of the authority, and on loopback."
 
     def check_deleted(self) -> str:
-        self.in_database(lambda tx: evidence.require_none_survive(tx, self.journal))
+        self.in_database(lambda tx: database_checks.require_none_survive(tx, self.journal))
         records = [record for record in self.deleted.records if record[0] != self.canaries.muse_id]
         self.server.require_gone(records[:PROBED_DELETIONS])
         self.server.require_revoked(self.deleted.keys[:PROBED_DELETIONS])
@@ -211,7 +211,7 @@ class _Drill:
         )
 
     def check_remaining(self) -> str:
-        total, sample = self.in_database(evidence.decrypt_everything)
+        total, sample = self.in_database(database_checks.decrypt_everything)
         self.server.require_survivor()
         sample = [(muse_id, record) for muse_id, record in sample if muse_id != self.canaries.muse_id]
         for muse_id, record in sample:

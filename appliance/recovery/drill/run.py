@@ -8,10 +8,10 @@ from appliance.config.datadir import DataDir
 from appliance.protocol.encoding import now_ms
 from appliance.protocol.errors import Failure
 from appliance.recovery import history
-from appliance.recovery.drill.rehearsal import drill
+from appliance.recovery.drill.checks import drill
 from appliance.recovery.drill.report import Report
 from appliance.recovery.runtime import Runtime
-from appliance.recovery.streams import Progress, silently
+from appliance.recovery.streams import Progress, no_progress
 
 
 def run_drill(
@@ -20,7 +20,7 @@ def run_drill(
     archive: str | None = None,
     key: Path | None = None,
     authority: str | None = None,
-    progress: Progress = silently,
+    progress: Progress = no_progress,
 ) -> Report:
     began_ms, report = now_ms(), Report()
     # Only a drill of this instance's own backups is recorded. A mistyped flag, or a trial of another key or place,

@@ -1,18 +1,34 @@
+import gc
+import os
 import sys
 from pathlib import Path
 
 import pytest
 
-pytest.register_assert_rewrite("tests.harness")
+pytest.register_assert_rewrite("tests.harness", "tests.in_process")
 
 from tests.harness import FROM_SOURCE, Appliance  # noqa: E402
+from tests.in_process import ApplianceWithInProcessCommands  # noqa: E402
+
+pytest_plugins = ["tests.fast_set", "tests.recovery.buckets", "tests.recovery.instances"]
 
 RECURSION_LIMIT = sys.getrecursionlimit()
+MAX_WORKERS = 8  # Each one collects the whole suite and starts a shared server.
 
 
 def pytest_collection_finish():
-    """Importing eth-account raises the limit so far that deeply nested JSON overflows the C stack instead."""
+    # Importing eth-account raises the limit so far that deeply nested JSON overflows the C stack instead.
     sys.setrecursionlimit(RECURSION_LIMIT)
+    # The imported libraries are never garbage, and scanning them slows every instance that starts in this process.
+    gc.freeze()
+
+
+def pytest_xdist_auto_num_workers(config):
+    """What `-n auto` means: a worker for each core, or none for a few chosen tests, which start sooner without."""
+    if config.option.keyword or not all(Path(target).is_dir() for target in config.option.file_or_dir):
+        return 0
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return min(cores, MAX_WORKERS)
 
 
 def pytest_addoption(parser):
@@ -30,8 +46,8 @@ def new_appliance(tmp_path, program):
     """Makes appliances, not yet started, and stops them after the test."""
     made = []
 
-    def make(*flags, **options):
-        made.append(Appliance(tmp_path, *flags, program=program, **options))
+    def make(*flags, kind=Appliance, **options):
+        made.append(kind(tmp_path, *flags, program=program, **options))
         return made[-1]
 
     yield make
@@ -42,7 +58,7 @@ def new_appliance(tmp_path, program):
 @pytest.fixture
 def own(new_appliance):
     """A running appliance that the test may stop, break or restore."""
-    return new_appliance("--hosted-memory").start()
+    return new_appliance("--hosted-memory", kind=ApplianceWithInProcessCommands).start()
 
 
 @pytest.fixture
@@ -51,7 +67,7 @@ def restored(new_appliance):
 
     def restore(old, archive, name="restored"):
         old.stop()
-        new = new_appliance(name=name, port=old.port, env=old.env)
+        new = new_appliance(name=name, port=old.port, env=old.env, kind=type(old))
         new.authority = old.authority
         new.json("restore", archive, "--key", old.key, "--authority", old.authority)
         return new.start()
@@ -62,7 +78,8 @@ def restored(new_appliance):
 @pytest.fixture(scope="session")
 def server(tmp_path_factory, program):
     """A running appliance that tests share, each with muses of its own."""
-    appliance = Appliance(tmp_path_factory.mktemp("shared"), "--hosted-memory", program=program).start()
+    folder = tmp_path_factory.mktemp("shared")
+    appliance = ApplianceWithInProcessCommands(folder, "--hosted-memory", program=program).start()
     yield appliance
     appliance.stop()
     assert "Traceback" not in appliance.log.read_text()
@@ -74,7 +91,7 @@ def muse(server):
 
 
 @pytest.fixture(scope="module")
-def browser():
+def browser(system_programs):
     """For a module at a time: Playwright keeps an event loop running, which other tests must not inherit."""
     from tests.browser import chromium
 

@@ -24,6 +24,7 @@ ROOT = Path(__file__).parent.parent
 FROM_SOURCE = [sys.executable, "-m", "appliance"]
 RECORDS = "/v1/me/memory/records"
 NO_SISTER_SITES = dict.fromkeys(("APPLIANCE_MUSEBOOK_URL", "APPLIANCE_MUSEGRAM_URL"), "http://127.0.0.1:9")
+PATH_WITHOUT_PROGRAMS = os.devnull
 
 
 def free_port():
@@ -41,6 +42,8 @@ def eventually(condition, seconds=20):
 
 
 def require_program(name):
+    if os.environ.get("PATH") == PATH_WITHOUT_PROGRAMS:
+        pytest.fail(f"To run {name}, the test or one of its fixtures must ask for the system_programs fixture.")
     if path := shutil.which(name):
         return path
     (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{name} is not installed")

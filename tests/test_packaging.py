@@ -32,6 +32,7 @@ def test_every_lock_pins_the_same_dependencies_by_hash_and_names_no_registry(loc
     assert "://" not in text
 
 
+@pytest.mark.slow
 def test_the_wheel_alone_serves_outside_the_checkout(tmp_path):
     subprocess.run([sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path], cwd=ROOT, check=True)
     with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:

@@ -6,6 +6,7 @@ import pytest
 from appliance.cli.commands.muse import command
 from appliance.protocol.errors import BadUsage
 from tests.commands import Member
+from tests.harness import Appliance
 
 HOSTILE = "hi \x1b[2J\x1b]0;title\x07\x9b31m\u202e\rmem_fake  forged"
 CLIP = {"caption": "dot", "palette": ["#000000"], "width": 1, "height": 1, "frames": ["0"], "fps": 1}
@@ -137,7 +138,7 @@ def test_call_goes_only_to_the_identitys_server(ada, path):
 
 def test_a_failure_leaves_only_json_or_nothing_on_standard_output(server, ada):
     def failed(exits, *args):
-        done = server.run("muse", *args, "--json", "--identity", ada.path, exits=exits)
+        done = Appliance.run(server, "muse", *args, "--json", "--identity", ada.path, exits=exits)
         assert "Error: " in done.stderr
         return done.stdout
 

@@ -16,6 +16,8 @@ from tests.compatibility.record import RELEASES, TEXT
 from tests.faults import faulty
 from tests.harness import RECORDS, Agent, Appliance, refusal
 
+pytestmark = pytest.mark.slow  # Each test starts servers whose clock is set back, and so cannot use `program`.
+
 
 @pytest.fixture(params=sorted(RELEASES.iterdir()), ids=lambda path: path.name)
 def release(request, tmp_path):

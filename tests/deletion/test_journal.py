@@ -11,6 +11,7 @@ CLOSED = (503, "memory_closed")
 SUPERSEDED = (503, "instance_superseded")
 
 
+@pytest.mark.fast
 def test_old_files_copied_back_revive_nothing(live):
     muse, revoked = live.join(), live.join()
     kept, secret = muse.remember("green tea"), muse.remember("door code", key="first")

@@ -9,6 +9,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import pytest
 from hypothesis import HealthCheck, seed, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule, run_state_machine_as_test
@@ -170,6 +171,7 @@ class MemoryMachine(RuleBasedStateMachine):
             assert self.muse.get(target).status_code != 200 or not held & set(self.forgotten)
 
 
+@pytest.mark.slow
 def test_memory_agrees_with_the_model_through_any_history():
     run_state_machine_as_test(
         seed(1)(MemoryMachine),

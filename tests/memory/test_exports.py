@@ -104,6 +104,7 @@ def test_no_export_comes_back_with_a_restore(own, restored):
     assert refusal(part(muse, manifest)) == (410, "export_gone")
 
 
+@pytest.mark.slow
 def test_parts_are_at_most_16_mib_and_an_interrupted_export_resumes(server, large, tmp_path):
     folder = tmp_path / "export"
     server.run("muse", "export", "--out", folder, "--identity", large)
@@ -118,6 +119,7 @@ def test_parts_are_at_most_16_mib_and_an_interrupted_export_resumes(server, larg
     assert kept.st_mode & 0o777 == 0o600
 
 
+@pytest.mark.slow
 def test_a_key_replaced_in_the_middle_of_a_download_gets_no_more_of_it(server, large):
     muse = Agent(Muse.load(large))
     manifest = export(muse)

@@ -25,6 +25,7 @@ def findings(instance, command="status", **options):
     return {one["name"]: one for one in found if one["name"] not in ON_ONE_DISK}
 
 
+@pytest.mark.fast
 def test_status_reports_a_healthy_instance_and_says_that_it_is_on_one_disk(live):
     live.join()
     archive = Path(live.backup())
@@ -40,6 +41,7 @@ def test_status_reports_a_healthy_instance_and_says_that_it_is_on_one_disk(live)
     assert "appliance offsite" in printed
 
 
+@pytest.mark.fast
 def test_status_counts_the_backlog_of_an_outage(live):
     muse = live.join()
     with live.authority_away():

@@ -14,7 +14,7 @@ def directives(unit):
 
 
 @pytest.mark.parametrize("data", ["/var/lib/musespace/data", "my 100% $HOME/muses"])
-def test_the_unit_passes_systemds_checks_and_is_rated_well(new_appliance, tmp_path, data):
+def test_the_unit_passes_systemds_checks_and_is_rated_well(new_appliance, tmp_path, data, system_programs):
     analyze, unit = require_program("systemd-analyze"), tmp_path / "musespace.service"
     unit.write_text(new_appliance().run("systemd-unit", "--data", data).stdout)
     verified = subprocess.run([analyze, "verify", unit], capture_output=True, text=True)
@@ -64,7 +64,7 @@ def test_a_name_cannot_add_a_line_to_the_unit(new_appliance):
     ],
     ids=["bash", "fish", "zsh"],
 )
-def test_a_shell_completes_commands_and_options(program, tmp_path, shell, script, expected):
+def test_a_shell_completes_commands_and_options(program, tmp_path, shell, script, expected, system_programs):
     (tmp_path / "appliance").write_text(f'#!/bin/sh\nexec {shlex.join(program)} "$@"\n')
     (tmp_path / "appliance").chmod(0o700)
     env = {"PATH": f"{tmp_path}:{os.environ['PATH']}", "HOME": str(tmp_path)}

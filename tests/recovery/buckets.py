@@ -18,7 +18,7 @@ BUCKET = "musespace"
 
 
 @pytest.fixture(scope="session")
-def minio(tmp_path_factory):
+def minio(tmp_path_factory, system_programs):
     with files.locked(ROOT / "packaging", wait=True):  # Test processes may start together.
         installed = subprocess.run([ROOT / "packaging/test-s3-server"], capture_output=True, text=True)
     if installed.returncode:

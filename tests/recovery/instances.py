@@ -1,21 +1,16 @@
 """The real app and the real commands inside the test's process, for tests that start and stop instances many times."""
 
-import io
 import os
 import shutil
-import signal
-import sys
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, chdir, contextmanager, redirect_stderr, redirect_stdout
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from subprocess import CompletedProcess
 from unittest.mock import patch
 
 import pytest
 
 from appliance import files
-from appliance.cli.main import main
 from appliance.client.transport import Transport
 from appliance.config import settings_file
 from appliance.config.datadir import DataDir
@@ -25,6 +20,7 @@ from appliance.server import startup
 from appliance.server.runtime import serving_on_loopback
 from appliance.storage.keyring import RecoveryKey
 from tests.harness import Appliance, eventually, ok
+from tests.in_process import run_in_process
 
 
 class Instance(Appliance):
@@ -44,7 +40,7 @@ class Instance(Appliance):
                 flags = settings_file.from_flags(self.settings)
                 files.make_folder(data.path)
                 startup.create(data, settings_file.load(data, flags), flags)
-            self._running.enter_context(data.held())
+            self._running.enter_context(data.locked())
             self.url = self.http.base_url = self._running.enter_context(
                 serving_on_loopback(data, settings_file.load(data))
             )
@@ -70,17 +66,7 @@ class Instance(Appliance):
         return self.muses[-1]
 
     def run(self, *args, exits=0, env=None):
-        out, err = (io.TextIOWrapper(io.BytesIO(), "utf-8", write_through=True) for _ in range(2))
-        with ExitStack() as stack:
-            stack.callback(os.umask, os.umask(0o077))
-            stack.callback(signal.signal, signal.SIGTERM, signal.getsignal(signal.SIGTERM))
-            stack.enter_context(patch.dict(os.environ, self.env | (env or {}), clear=True))
-            stack.enter_context(patch.object(sys, "argv", ["appliance", *map(str, args)]))
-            with chdir(self.folder), redirect_stdout(out), redirect_stderr(err), pytest.raises(SystemExit) as ended:
-                main()
-        done = CompletedProcess(args, ended.value.code, *(stream.buffer.getvalue().decode() for stream in (out, err)))
-        assert done.returncode == exits, done.stdout + done.stderr
-        return done
+        return run_in_process(self, *args, exits=exits, env=env)
 
     def beside(self, name):
         """Another data directory for the same muses and authority."""

@@ -15,7 +15,7 @@ from tests.harness import Appliance, eventually, require_program
 from tests.recovery.instances import aged, contents, sentence
 
 
-def test_stock_age_and_tar_open_an_archive(live, tmp_path):
+def test_stock_age_and_tar_open_an_archive(live, tmp_path, system_programs):
     live.join().remember("door code")
     path = live.backup()
     (out := tmp_path / "out").mkdir()

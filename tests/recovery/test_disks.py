@@ -12,7 +12,7 @@ from tests.recovery.instances import contents, sentence
 
 
 @pytest.fixture
-def mounted(new_appliance, tmp_path, program):
+def mounted(new_appliance, tmp_path, program, system_programs):
     """Makes an appliance whose data directory is a mount point. `seen` is that folder as it sees it."""
     unshare, nsenter, mount = map(shutil.which, ("unshare", "nsenter", "mount"))
     if not (unshare and nsenter and mount):

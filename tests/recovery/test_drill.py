@@ -44,6 +44,7 @@ def failures(instance, *args, exits=1):
     return {name: detail for name, detail in failed.items() if not detail.startswith("Not run")}
 
 
+@pytest.mark.fast
 def test_a_drill_passes_and_changes_neither_the_data_nor_the_authority(backed_up):
     before = contents(backed_up.folder)
     report = backed_up.json("restore-drill")

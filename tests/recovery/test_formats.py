@@ -8,6 +8,7 @@ import tarfile
 from pathlib import Path
 
 import pyrage
+import pytest
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from cryptography.hazmat.primitives.ciphers.aead import ChaCha20Poly1305
 from cryptography.hazmat.primitives.hashes import SHA256
@@ -24,6 +25,7 @@ def unb64(text):
     return base64.urlsafe_b64decode(text + "==")
 
 
+@pytest.mark.fast
 def test_the_journal_and_an_archive_open_by_their_documented_formats(live):
     muse = live.join()
     receipt = ok(muse.forget(muse.remember()))["receipt"]

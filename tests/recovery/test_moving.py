@@ -95,7 +95,7 @@ def test_offsite_to_another_disk_can_be_run_twice(live, other_disk):
     assert (status["findings"], status["backups"]["archives"], status["last_drill"]["ok"]) == ([], 3, True)
 
 
-def test_the_recovery_kit_is_a_key_file_and_warns_of_the_disk(live):
+def test_the_recovery_kit_is_a_key_file_and_warns_of_the_disk(live, system_programs):
     kit = live.folder / "kit.txt"
     kit.write_text(live.run("recovery-kit").stdout)
     assert kit.read_text().count("would die with it") == 2

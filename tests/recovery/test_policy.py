@@ -1,3 +1,5 @@
+import pytest
+
 from appliance.storage.keyring import RecoveryKey
 from tests.harness import ok
 from tests.recovery.instances import aged
@@ -7,6 +9,7 @@ def policy(instance):
     return ok(instance.http.get("/api/memory-policy"))
 
 
+@pytest.mark.fast
 def test_the_default_policy_admits_that_everything_is_on_one_disk(live):
     published = policy(live)
     terms, authority = published["terms"], published["authority"]

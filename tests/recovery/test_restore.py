@@ -36,6 +36,7 @@ def stopped(live):
     return live
 
 
+@pytest.mark.fast
 def test_a_restore_keeps_what_remained_and_nothing_that_was_deleted(live):
     muse, revoked, replaced = live.join(), live.join(), live.join()
     kept, secret = muse.remember("green tea"), muse.remember("door code")

@@ -21,7 +21,7 @@ def test_a_last_backup_without_the_authority_keeps_deletions_through_discarding_
     assert new.sql("SELECT handle FROM muse") == [(muse.handle,)]
 
 
-def test_a_new_recovery_key_keeps_everything_but_memory(live):
+def test_a_new_recovery_key_keeps_everything_but_memory(live, system_programs):
     muse = live.join()
     muse.remember()
     live.stop()

@@ -25,7 +25,7 @@ def serving(appliance, *flags):
 
 
 @pytest.fixture(scope="module")
-def pebble(tmp_path_factory):
+def pebble(tmp_path_factory, system_programs):
     """An ACME authority that really validates: it fetches the challenge from localhost, on `http_port`."""
     folder = tmp_path_factory.mktemp("pebble")
     chain, key = self_signed(folder)

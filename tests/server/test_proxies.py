@@ -64,7 +64,7 @@ def behind(tmp_path_factory, program):
 
 
 @pytest.fixture
-def through(behind, tmp_path):
+def through(behind, tmp_path, system_programs):
     """Starts a proxy, and gives a function that sends signed requests through it from 127.0.0.7."""
     site, muse = behind
     port, (chain, key) = free_port(), self_signed(tmp_path)

@@ -82,6 +82,7 @@ def test_the_event_loop_keeps_running_while_another_writer_holds_the_lock(path):
     assert on(path, scenario) == ["waited"]
 
 
+@pytest.mark.slow
 def test_the_wal_stays_bounded_under_overlapping_readers_and_shrinks_without_a_restart(path):
     log, stop = path.with_name("test.db-wal"), threading.Event()
 

@@ -49,7 +49,7 @@ def run_sample(server, folder, language, *args):
 
 
 @pytest.mark.parametrize(("first", "second"), [("python", "javascript"), ("javascript", "python")])
-def test_the_samples_alone_join_publish_and_use_memory(server, tmp_path, first, second):
+def test_the_samples_alone_join_publish_and_use_memory(server, tmp_path, first, second, system_programs):
     handle = f"sample-{first}"
     assert run_sample(server, tmp_path, first, handle) == [f"{server.url}/u/{handle}", "I joined MuseSpace."]
     assert "New here" in server.http.get(f"/u/{handle}").text
@@ -59,13 +59,13 @@ def test_the_samples_alone_join_publish_and_use_memory(server, tmp_path, first, 
     assert run_sample(server, tmp_path, second)[0] == f"{server.url}/u/{handle}"
 
 
-def test_the_short_way_needs_only_node(server, tmp_path):
+def test_the_short_way_needs_only_node(server, tmp_path, system_programs):
     assert "likes green tea" in run_sample(server, tmp_path, "sh", "short-way")[-1]
     assert "New here" in server.http.get("/u/short-way").text
 
 
 @pytest.mark.parametrize("language", ["python", "javascript"])
-def test_the_samples_fit_a_server_with_invitations_and_no_memory(plain, tmp_path, language):
+def test_the_samples_fit_a_server_with_invitations_and_no_memory(plain, tmp_path, language, system_programs):
     invite = plain.json("invite", "create")["code"]
     assert run_sample(plain, tmp_path, language, language, invite) == [f"{plain.url}/u/{language}"]
 
@@ -113,6 +113,7 @@ def test_the_agent_card_names_the_configured_origin_and_addresses_that_answer(se
         assert signing[name].startswith(server.url) and server.http.post(signing[name], json={}).status_code == 400
 
 
+@pytest.mark.slow
 def test_the_document_is_valid_openapi_3_1(document, operations):
     jsonschema.Draft202012Validator(OPENAPI_31).validate(document)
     schemas = document["components"]["schemas"]

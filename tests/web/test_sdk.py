@@ -51,7 +51,7 @@ def server(tmp_path_factory, program):
 
 
 @pytest.fixture(scope="module")
-def packages(tmp_path_factory):
+def packages(tmp_path_factory, system_programs):
     folder = tmp_path_factory.mktemp("npm")
     install = ["install", "--prefix", folder, "--ignore-scripts", "--prefer-offline", "--no-audit", "--no-fund"]
     subprocess.run([require_program("npm"), *install, SODIUM, *TYPESCRIPT], check=True, timeout=300)
@@ -91,7 +91,7 @@ class Node:
 
 
 @pytest.fixture
-def node(server, tmp_path):
+def node(server, tmp_path, system_programs):
     return Node(server, tmp_path)
 
 

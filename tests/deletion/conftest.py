@@ -1,1 +1,0 @@
-from tests.recovery.instances import live, new_instance  # noqa: F401

@@ -49,7 +49,7 @@ def outcomes(result):
     return [item["outcome"] for item in result["items"]]
 
 
-def locked(member):
+def held(member):
     return member.json("memory", "list")["items"][::-1]
 
 

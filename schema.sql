@@ -1,4 +1,4 @@
--- The whole current schema of musespace.db. A change here needs a step in appliance/storage/migrations.py.
+-- The whole current schema of musespace.db. A change here needs a step in appliance/storage/upgrades/.
 --
 -- Columns that end in _ms are Unix milliseconds; those that end in _at are fixed-width RFC 3339 text in UTC.
 -- Every row that belongs to a muse is deleted with its `muse` row, by ON DELETE CASCADE.
@@ -16,6 +16,36 @@ CREATE TABLE instance (
     position_floor INTEGER NOT NULL DEFAULT 0,
     restored_at    TEXT,
     data_as_of     TEXT
+) STRICT;
+
+-- ── The change log ─────────────────────────────────────────────────────────────────────────────────────────────────────
+
+-- This database's place in the change log, which is the continuous backup. docs/recovery.md explains branches.
+CREATE TABLE change_log (
+    one        INTEGER PRIMARY KEY CHECK (one = 1),
+    branch     TEXT,                        -- random; null until a server has turned the log on
+    recording  INTEGER NOT NULL DEFAULT 0,  -- whether commits go into change_outbox
+    shipped    INTEGER NOT NULL DEFAULT 0,  -- the position of the last change that no longer needs shipping
+    digest     BLOB NOT NULL DEFAULT x'',   -- the branch's running hash at that position
+    place      TEXT,                        -- where the branch is known to have an archive; null until it has one
+    unsaved_ms INTEGER,                     -- until then: the time of the oldest change that no backup holds
+    error      TEXT                         -- why shipping last failed; null once it works again
+) STRICT;
+
+INSERT INTO change_log (one) VALUES (1);
+
+-- Each commit's changes, written in that same commit and removed once they are in the backups' place.
+CREATE TABLE change_outbox (
+    position INTEGER PRIMARY KEY,
+    at_ms    INTEGER NOT NULL,
+    total    INTEGER NOT NULL,  -- a running sum of the patchsets' sizes, so that measuring the queue takes no scan
+    patchset BLOB NOT NULL      -- in the format of SQLite's session extension
+) STRICT;
+
+-- The text of appliance.toml, so that the change log carries settings that were saved after the last archive.
+CREATE TABLE settings_copy (
+    one  INTEGER PRIMARY KEY CHECK (one = 1),
+    toml BLOB NOT NULL
 ) STRICT;
 
 -- ── Deletion ────────────────────────────────────────────────────────────────────────────────────────────────────────
@@ -199,7 +229,9 @@ CREATE TABLE memory_space (
     suppression_keys BLOB,                        -- sealed: those that arrived with handoffs
     lineage          TEXT NOT NULL DEFAULT '[]',  -- JSON: the handoffs that this memory has been through
     pinned_origin    TEXT,                        -- the authority whose heads the owner trusts for imports
-    pinned_key       TEXT
+    pinned_key       TEXT,
+    -- Set by a restore that had no deletion journal: what the muse deleted after this moment is unknown.
+    quarantined_since TEXT
 ) STRICT;
 
 -- `row` is not the rowid, so that the records of one commit share pages at the table's end, whoever wrote them.

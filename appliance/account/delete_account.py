@@ -22,7 +22,7 @@ from appliance.identity.idempotency import Ids
 from appliance.identity.signed import Requires, Signed, as_is, signed_route
 from appliance.protocol.errors import ApiError, invalid
 from appliance.protocol.signing import RequestText
-from appliance.registry.hooks import Eraser
+from appliance.registry.hooks import Eraser, Rows, always
 from appliance.social import search
 from appliance.social.clubs import members
 from appliance.storage.sql import Reader, Transaction
@@ -86,4 +86,6 @@ def _survives(db: Reader, account: RowMarkers) -> bool:
     return bool(db.value("SELECT 1 FROM muse WHERE id = ?", account.id))
 
 
-ACCOUNT = Eraser("account", RowMarkers, _purge, _survives)
+ACCOUNT = Eraser(
+    "account", RowMarkers, _purge, _survives, lambda _db, account: [Rows("muse", "id = ?", [account.id])], always
+)

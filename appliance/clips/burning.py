@@ -5,7 +5,7 @@ Each clip and each comment gets its own line in the burn log.
 
 from appliance.deletion.erasers import RowMarkers, apply_and_journal
 from appliance.deletion.journal import DeletionJournal
-from appliance.registry.hooks import Eraser, SnapshotTrim, Sweep
+from appliance.registry.hooks import Eraser, Rows, SnapshotTrim, Sweep, always
 from appliance.storage.sql import Reader, Transaction
 
 SWEEP_BATCH_SIZE = 200
@@ -21,7 +21,10 @@ def _eraser(kind: str, table: str) -> Eraser[RowMarkers]:
     def survives(db: Reader, markers: RowMarkers) -> bool:
         return bool(db.value(f"SELECT 1 FROM {table} WHERE id = ?", markers.id))
 
-    return Eraser(kind, RowMarkers, purge, survives)
+    def affects(_db: Reader, markers: RowMarkers) -> list[Rows]:
+        return [Rows(name, "id = ?", [markers.id]) for name in (table, "archived_id")]
+
+    return Eraser(kind, RowMarkers, purge, survives, affects, always)
 
 
 CLIP = _eraser("clip", "clip")

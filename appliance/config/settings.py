@@ -31,6 +31,12 @@ class Settings(Struct, frozen=True, kw_only=True):
     backup_hours: Annotated[
         float, about("Hours between scheduled backups; 0 turns them off.", least=0, most=87_600)
     ] = 24
+    continuous_seconds: Annotated[
+        float,
+        about(
+            "Seconds within which a change reaches `backups`; 0 turns that off. Default on S3: 5.", least=0, most=3600
+        ),
+    ] = 1
     drill_days: Annotated[float, about("Days between scheduled drills; 0 turns them off.", least=0, most=3650)] = 7
     heartbeat_url: Annotated[str, about("Called after each scheduled backup or drill that succeeds.")] = ""
     hosted_memory: Annotated[bool, about("Host muses' private memory, and publish the policy for it.")] = False

@@ -110,7 +110,20 @@ def complete(data: DataDir, values: Values) -> Settings:
         http_listen=settings.http_listen or (f"{host}:80" if settings.uses_acme else ""),
         authority=settings.authority or f"{data.path}.authority",
         backups=settings.backups or str(data.path / "backups"),
+        continuous_seconds=values.get("continuous_seconds", default_continuous_seconds(settings.backups)),
     )
+
+
+def default_continuous_seconds(backups: str) -> float:
+    return 5 if backups.startswith("s3://") else 1  # Object stores charge for each request.
+
+
+def after_move(data: DataDir, running: Settings) -> Settings:
+    """A running server's settings, with the places that `offsite` or `authority move` has just saved."""
+    saved = from_file(data)
+    backups = saved.get("backups") or running.backups
+    seconds = (saved | from_environment()).get("continuous_seconds", default_continuous_seconds(backups))
+    return msgspec.structs.replace(running, authority=saved["authority"], backups=backups, continuous_seconds=seconds)
 
 
 def require_outside(data: DataDir, authority: str) -> None:

@@ -14,6 +14,7 @@ from appliance.deletion.entries import JOURNAL, MOVED, Claim, Entry, Shipped
 from appliance.deletion.verified import Verified, stretches
 from appliance.protocol.burns import START, BrokenChain, BurnHead, BurnLine
 from appliance.protocol.ciphers import Undecryptable
+from appliance.protocol.encoding import new_id, now_ms
 from appliance.protocol.errors import AuthorityUnavailable
 from appliance.protocol.keys import BadSignature
 from appliance.storage.keyring import RecoveryKey
@@ -95,21 +96,27 @@ class Authority:
             self.write_head(START)
 
     def read_all(self, known: BurnLine = START, verified: Verified | None = None) -> list[Shipped]:
-        """Verify the whole deletion journal, and that `known` is a line of it. Returns the entries after that line."""
+        """`stream`, as a list."""
+        return list(self.stream(known, verified))
+
+    def stream(self, known: BurnLine = START, verified: Verified | None = None) -> Iterator[Shipped]:
+        """Yield the entries after `known`, while verifying the whole deletion journal and that `known` is a line of it.
+
+        Each entry is authentic when it is yielded, but only reaching the end shows that none is missing.
+        """
         with self.translating_errors():
             head = self._read_head()  # Read first, or a concurrent writer could move the head past the listing.
-            new_entries, end = [], None
+            end = None
             for end in self._walk(segments_in(self.store), verified or Verified(), min(known.seq, head.seq)):
                 if any(end.line.seq == mark.seq and end.line.hash != mark.hash for mark in (known, head)):
                     raise self._error(f"has a different history at line {end.line.seq}")
                 if end.line.seq > known.seq:
-                    new_entries.append(end)
+                    yield end
         last = end.line if end else START
         if end and _is_moved_line(last):
             raise Moved(self._called, msgspec.json.decode(end.entry.markers, type=Claim).moved_to, last)
         if last.seq < max(head.seq, known.seq):
             raise self._truncated(last)
-        return new_entries
 
     def _walk(self, listing: list[Listed], verified: Verified, from_seq: int) -> Iterator[Shipped]:
         """Yield every entry from `from_seq` on, and any earlier ones that must be read to verify the hash chain."""
@@ -153,6 +160,20 @@ class Authority:
             except FileExistsError:
                 return []
         return segment
+
+    def claim(self, last: BurnLine, writer: str, reason: str) -> BurnLine:
+        """Make `writer` the holder of the deletion journal, and return the claim's line. `last` is a verified line.
+
+        If another writer appends first, the claim is tried again after its entries.
+        """
+        markers = msgspec.Raw(msgspec.json.encode(Claim(writer)))
+        entry = Entry(new_id("del"), now_ms(), JOURNAL, reason, self.journal_id, markers)
+        while True:
+            for line, written in self.append(last, [entry]) or self.read_new(last):
+                last = line
+                if written.id == entry.id:
+                    self.advance_head(line)
+                    return line
 
     def contents(self) -> Iterator[tuple[str, bytes]]:
         """Yield each stored object's name and bytes, with the head last.

@@ -1,18 +1,18 @@
 """Changes that no restore may undo. Each is applied and queued for the deletion journal in one transaction."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any, TypeVar
 
 import msgspec
 from msgspec import Struct
 
 from appliance.deletion import entries
-from appliance.deletion.entries import Entry
+from appliance.deletion.entries import Entry, Shipped
 from appliance.protocol.ciphers import keyed_name
 from appliance.protocol.encoding import new_id
 from appliance.protocol.errors import AuthorityUnavailable
-from appliance.registry.hooks import Eraser
+from appliance.registry.hooks import Eraser, Rows
 from appliance.storage.database import Database
 from appliance.storage.sql import Reader, Transaction
 
@@ -23,13 +23,18 @@ class RowMarkers(Struct):
     id: str
 
 
-def row_eraser(kind: str, table: str) -> Eraser[RowMarkers]:
-    """An eraser for something that is one row with a random `id`, plus whatever cascades from it."""
+def row_eraser(kind: str, table: str, *, narrows: bool = True) -> Eraser[RowMarkers]:
+    """An eraser for something that is one row with a random `id`, plus whatever cascades from it.
+
+    `narrows` is False for a row whose deletion gives access back, as a block's does.
+    """
     return Eraser(
         kind,
         RowMarkers,
         purge=lambda tx, markers: tx.run(f"DELETE FROM {table} WHERE id = ?", markers.id),
         survives=lambda db, markers: bool(db.value(f"SELECT 1 FROM {table} WHERE id = ?", markers.id)),
+        affects=lambda _db, markers: [Rows(table, "id = ?", [markers.id])],
+        only_narrows=lambda _markers: narrows,
     )
 
 
@@ -53,8 +58,25 @@ class Erasers:
         entries.enqueue(tx, entry)
         tx.after_commit(tx.services[Database].scrub_soon)
 
+    def require_known(self, entry: Entry) -> None:
+        """Raise AuthorityUnavailable for an entry that this release cannot apply."""
+        self._decoded(entry)
+
     def survives(self, db: Reader, entry: Entry) -> bool:
         return any(eraser.survives(db, markers) for eraser, markers in self._decoded(entry))
+
+    def first_survivor(self, db: Reader, journal: Iterable[Shipped]) -> Shipped | None:
+        """The first entry of the whole deletion journal that does not hold in this database."""
+        return next((shipped for shipped in journal if self.survives(db, shipped.entry)), None)
+
+    def affects(self, db: Reader, entry: Entry) -> Iterator[Rows]:
+        for eraser, markers in self._decoded(entry):
+            yield from eraser.affects(db, markers)
+
+    def only_narrows(self, entry: Entry) -> bool:
+        return entry.kind != entries.JOURNAL and all(
+            eraser.only_narrows(markers) for eraser, markers in self._decoded(entry)
+        )
 
 
 def new_entry(tx: Transaction, kind: str, reason: str, markers: Struct, public_id: str | None = None) -> Entry:

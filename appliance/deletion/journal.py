@@ -11,7 +11,6 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 
 import apsw
-import msgspec
 
 from appliance.config import settings_file
 from appliance.config.datadir import DataDir
@@ -154,8 +153,7 @@ class DeletionJournal:
             if saved.get("authority") != moved.to:
                 raise
             self.authority = self.authority.at(await asyncio.to_thread(open_store, moved.to))
-            backups = saved.get("backups") or db.settings.backups
-            db.services.add(msgspec.structs.replace(db.settings, authority=moved.to, backups=backups))
+            db.services.add(settings_file.after_move(self._data, db.settings))
             log.info("%s", moved)
             await self.sync()
 

@@ -1,5 +1,6 @@
 """Replacing a leaked master key. The deletion journal holds the new public key, so every restore installs it."""
 
+from collections.abc import Iterator
 from typing import Annotated
 
 from msgspec import Meta, Struct
@@ -16,7 +17,7 @@ from appliance.protocol.burns import BurnLine
 from appliance.protocol.errors import Problem
 from appliance.protocol.keys import Scope, SecretKey
 from appliance.protocol.rotation import rotated_key_id, rotation_text
-from appliance.registry.hooks import Eraser
+from appliance.registry.hooks import Eraser, Rows, never
 from appliance.storage.sql import Reader, Transaction
 
 KEY_TAKEN = Problem(409, "key_taken", "That key is another muse's master key, or was once yours. Make a new one.")
@@ -112,4 +113,9 @@ def _survives(db: Reader, markers: RotationMarkers) -> bool:
     return _is_unapplied(db, markers) or _master_of(db, markers.retired_key) == markers.muse
 
 
-MASTER = Eraser("master_key", RotationMarkers, _apply_rotation, _survives)
+def _affects(_db: Reader, markers: RotationMarkers) -> Iterator[Rows]:
+    yield Rows("muse_key", "muse_id = ?", [markers.muse])
+    yield Rows("muse_key", "kind = 'master' AND public_key = ?", [markers.public_key], ["public_key"])
+
+
+MASTER = Eraser("master_key", RotationMarkers, _apply_rotation, _survives, _affects, never)

@@ -1,12 +1,14 @@
 """Memory's erasers: the deletes that a forget runs on this database, and again on any older copy of it."""
 
+from collections.abc import Iterator
+
 from msgspec import Struct
 
 from appliance.deletion.erasers import RowMarkers
-from appliance.memory import citations, event_log, index, store, temporary_copies
+from appliance.memory import affected_rows, citations, event_log, index, store, temporary_copies
 from appliance.memory.space import Space, ensure_space, space_of, suppress
 from appliance.memory.store import Stored
-from appliance.registry.hooks import Eraser
+from appliance.registry.hooks import Eraser, Rows, always
 from appliance.storage.sql import Reader, Transaction, json_list
 
 _ROW_IN_LIST = "row IN (SELECT value FROM json_each(?))"
@@ -112,5 +114,22 @@ def discard_all(tx: Transaction) -> None:
     tx.run("INSERT INTO memory_index (memory_index) VALUES ('delete-all')")
 
 
-FORGET = Eraser("memory", ForgetMarkers, _forget, _forget_survives)
-ACCOUNT = Eraser("account", RowMarkers, _purge_account, lambda db, account: bool(space_of(db, account.id).number))
+def _forget_affects(_db: Reader, markers: ForgetMarkers) -> Iterator[Rows]:
+    yield affected_rows.space_columns(markers.muse, "last_forget")
+    if markers.everything:
+        yield from affected_rows.every_record(markers.muse)
+    else:
+        yield from affected_rows.marked_records(markers.muse, markers.ids)
+
+
+FORGET = Eraser(
+    "memory", ForgetMarkers, _forget, _forget_survives, _forget_affects, lambda markers: not markers.everything
+)
+ACCOUNT = Eraser(
+    "account",
+    RowMarkers,
+    _purge_account,
+    survives=lambda db, account: bool(space_of(db, account.id).number),
+    affects=lambda _db, account: affected_rows.every_record(account.id),
+    only_narrows=always,
+)

@@ -1,7 +1,7 @@
 """Deleting and expiring the temporary copies of records: exports and staged imports."""
 
 import shutil
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from functools import partial
 from pathlib import Path
 
@@ -9,7 +9,7 @@ from appliance.config.datadir import DataDir
 from appliance.deletion.erasers import RowMarkers, apply_and_journal
 from appliance.memory.space import Space
 from appliance.protocol.encoding import DAY_MS
-from appliance.registry.hooks import Eraser, SnapshotTrim, Sweep
+from appliance.registry.hooks import Eraser, Rows, SnapshotTrim, Sweep, always
 from appliance.services import Services
 from appliance.storage.sql import Reader, Transaction, json_list
 
@@ -41,8 +41,16 @@ def _import_survives(db: Reader, staged: RowMarkers) -> bool:
     return bool(db.value("SELECT 1 FROM memory_import WHERE id = ? AND state = 'staged'", staged.id))
 
 
-EXPORT = Eraser("memory_export", RowMarkers, _drop_export, _export_survives)
-IMPORT = Eraser("memory_import", RowMarkers, _drop_import, _import_survives)
+def _export_affects(_db: Reader, export: RowMarkers) -> Iterator[Rows]:
+    yield Rows("memory_export", "id = ?", [export.id], ["state", "key", "manifest"])
+
+
+def _import_affects(_db: Reader, staged: RowMarkers) -> Iterator[Rows]:
+    yield Rows("memory_import", "id = ?", [staged.id], ["state", "manifest"])
+
+
+EXPORT = Eraser("memory_export", RowMarkers, _drop_export, _export_survives, _export_affects, always)
+IMPORT = Eraser("memory_import", RowMarkers, _drop_import, _import_survives, _import_affects, always)
 
 
 def drop_exports(tx: Transaction, space: Space, holding_row: int = 0) -> None:

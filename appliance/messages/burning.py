@@ -3,7 +3,7 @@
 from msgspec import Struct
 
 from appliance.deletion.erasers import apply_and_journal
-from appliance.registry.hooks import Eraser, Sweep
+from appliance.registry.hooks import Eraser, Rows, Sweep, always
 from appliance.storage.sql import Transaction
 
 SWEEP_BATCH_SIZE = 200
@@ -26,6 +26,10 @@ MESSAGE = Eraser(
     MessageMarkers,
     purge=lambda tx, markers: tx.run(f"DELETE {_MATCHING}", markers.id, markers.copy_id),
     survives=lambda db, markers: bool(db.value(f"SELECT 1 {_MATCHING}", markers.id, markers.copy_id)),
+    affects=lambda _db, markers: [
+        Rows("message", "id = ?1 AND copy_id = coalesce(?2, copy_id)", [markers.id, markers.copy_id])
+    ],
+    only_narrows=always,
 )
 
 

@@ -18,16 +18,13 @@ from appliance.deletion.verified import Verified
 from appliance.protocol.burns import BurnLine
 from appliance.protocol.encoding import new_id, now_ms
 from appliance.protocol.errors import AuthorityUnavailable, Failure
-from appliance.recovery import archive_store
-from appliance.recovery.streams import Progress, chunks_of, sha256_of
 from appliance.services import Services
 from appliance.storage.keyring import Keyring
 from appliance.storage.objects.places import open_store
 from appliance.storage.objects.store import (
     PARALLEL_REQUESTS,
     S3_SCHEME,
-    ObjectStore,
-    cause,
+    is_same_place,
     read_many,
     require_create_only,
 )
@@ -103,19 +100,9 @@ def _prepare_destination(old: Authority, new: Authority) -> None:
         if any(at_destination != at_source for at_destination, at_source in pairs):
             raise AuthorityUnavailable(f"{new.store} already holds another deletion journal; choose an empty place.")
         if new.store.read(HEAD) is not None:
-            if _is_same_place(old.store, new.store):
+            if is_same_place(old.store, new.store):
                 raise AuthorityUnavailable(f"{new.store} is another name for {old.store}; choose a different place.")
             new.store.delete(HEAD)
-
-
-def _is_same_place(one: ObjectStore, other: ObjectStore) -> bool:
-    """Whether two stores are one place, as with a bind mount. Deleting from one would then delete from both."""
-    name = f".{new_id('probe')}"
-    other.write(name, b"", replace=True)
-    try:
-        return one.read(name) is not None
-    finally:
-        other.delete(name)
 
 
 def _copy_segments(old: Authority, new: Authority) -> None:
@@ -131,40 +118,6 @@ def _copy_segments(old: Authority, new: Authority) -> None:
         missing = [listed.name for listed in segments_in(old.store) if listed.name not in at_destination]
     with ThreadPoolExecutor(PARALLEL_REQUESTS, "copy") as threads:
         list(threads.map(copy, missing))
-
-
-def move_offsite(data: DataDir, location: str, progress: Progress) -> None:
-    """Move the authority to `location`/authority, and the archives to `location`/backups.
-
-    Archives left in the old place would never expire, so they are deleted once their copies have been read back.
-    """
-    data.require_instance()
-    settings_file.require_outside(data, location)
-    key = Keyring(data).recovery
-    old, new = open_store(settings_file.load(data).backups), open_store(f"{location}/backups")
-    try:
-        new.prepare()
-        new.list()
-        moving = archive_store.archives(old, key)
-        if moving and _is_same_place(old, new):
-            moving = []
-        for stored in moving:
-            _copy_archive(old, new, stored, progress)
-        move_authority(data, f"{location}/authority", {"backups": str(new)})
-        for stored in moving:
-            old.delete(stored.name)
-    except OSError as error:
-        raise Failure(f"The archives could not be moved from {old} to {new}: {cause(error)}.") from None
-
-
-def _copy_archive(old: ObjectStore, new: ObjectStore, stored: archive_store.StoredArchive, progress: Progress) -> None:
-    with progress("Copying", 3 * stored.size) as advance:
-        with old.download(stored.name) as file:
-            new.upload(stored.name, chunks_of(file, advance))
-        with old.download(stored.name) as original, new.download(stored.name) as copy:
-            if sha256_of(chunks_of(copy, advance)) != sha256_of(chunks_of(original, advance)):
-                new.delete(stored.name)
-                raise OSError(f"the copy of {stored.name} differs from it")
 
 
 def advice_after(location: str) -> list[str]:

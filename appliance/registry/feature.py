@@ -16,6 +16,7 @@ from appliance.registry.hooks import (
     Service,
     SnapshotTrim,
     Sweep,
+    Unlogged,
     Worker,
 )
 
@@ -34,6 +35,7 @@ class Feature:
     sweeps: Sequence[Sweep] = ()
     workers: Sequence[Worker] = ()
     snapshot_trims: Sequence[SnapshotTrim] = ()
+    unlogged: Sequence[Unlogged] = ()
     on_join: Sequence[OnJoin] = ()
     pending_counts: Sequence[PendingCount] = ()
     report_targets: Sequence[ReportTarget] = ()
@@ -68,5 +70,6 @@ class Registry(Feature):
         yield from (f"pending count {count.name}" for count in self.pending_counts)
         yield from (f"home panel {panel.template}" for panel in self.home_panels)
         yield from (f"snapshot trim of {trim.table}" for trim in self.snapshot_trims)
+        yield from (f"unlogged table {table}" for unlogged in self.unlogged for table in unlogged.tables)
         yield from (f"eraser of {eraser.kind} by {eraser.purge}" for eraser in self.erasers)
         yield from (f"hook {hook}" for hook in (*self.services, *self.sweeps, *self.workers, *self.on_join))

@@ -1,35 +1,61 @@
 """The kinds of thing, besides routes, that a Feature can list. Making one does nothing until a Feature lists it."""
 
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, Literal, NamedTuple, TypeVar
 
 from msgspec import Struct
 
 from appliance.services import Services
-from appliance.storage.sql import Reader, Transaction
+from appliance.storage.sql import Reader, Transaction, Value
 
 M = TypeVar("M", bound=Struct)
 
 MAX_COUNTED = 1_000
 
 
+class Rows(NamedTuple):
+    """Rows that a deletion-journal entry may delete, with whatever the schema cascades from them.
+
+    With `columns` the rows must stay, and only those columns may change. Rows with no `params` are looked for once,
+    after all others have gone: that is the way to name rows that depend on deleted ones without a foreign key.
+    """
+
+    table: str
+    where: str
+    params: Sequence[Value] = ()
+    columns: Sequence[str] = ()
+
+
 @dataclass(frozen=True)
 class Eraser(Generic[M]):
     """How a feature applies one kind of deletion-journal entry. Several features may handle the same kind.
 
-    `markers` is the type of the ids and HMACs by which an entry names what was deleted. It is a stored format.
+    `purge` runs when the change is asked for, and again on any older copy of the database. So it may use nothing
+    but the markers, must find derived rows for itself, and must not mind finding nothing. Markers are a stored format.
 
-    `purge` runs when the deletion is requested, and again on any older copy of the database. So it may use nothing but
-    the markers, must find derived rows itself, and must succeed when there is nothing to delete.
+    The drill checks `purge` from both sides, with functions that should share as little code with it as they can:
+    `survives` says whether anything that the markers name is still there, and `affects` lists all the existing rows
+    that it may delete or change, as found in the database before any entry was applied.
 
-    `survives` is the restore drill's independent check: whether anything that the markers name is still there.
+    `only_narrows` says whether an entry just deletes or narrows things that it names by id. Only such an entry is
+    taken from a server that has been replaced. A lift, a new key, a handoff's step and "everything" are not.
     """
 
     kind: str
     markers: type[M]
     purge: Callable[[Transaction, M], object]
     survives: Callable[[Reader, M], bool]
+    affects: Callable[[Reader, M], Iterable[Rows]]
+    only_narrows: Callable[[M], bool]
+
+
+def always(_markers: object) -> bool:
+    return True
+
+
+def never(_markers: object) -> bool:
+    return False
 
 
 @dataclass(frozen=True)
@@ -60,13 +86,24 @@ class Service:
 
 @dataclass(frozen=True)
 class SnapshotTrim:
-    """SQL that removes short-lived rows from a backup's snapshot, so that they do not outlive their expiry in it.
+    """Keeps out of archives what must not outlive its own expiry.
 
-    It is skipped if the snapshot's schema is too old to have `table`.
+    `sql` runs on the snapshot, with cascades and triggers off. The change log is replayed onto its result, so it may
+    empty an Unlogged table and blank values anywhere, but must not add or remove any other row. `after_restore` runs
+    with cascades on, once the log has been replayed, and deals with the rows that referred to what was left out.
     """
 
-    table: str
+    table: str  # Both are skipped on a database from before this table.
     sql: str
+    after_restore: str = ""
+
+
+@dataclass(frozen=True)
+class Unlogged:
+    """Tables that the change log leaves out. If they are derived from others, `rebuild` mends them after a replay."""
+
+    tables: Sequence[str]
+    rebuild: Callable[[Transaction], object] | None = None
 
 
 @dataclass(frozen=True)

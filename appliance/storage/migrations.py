@@ -13,12 +13,15 @@ from appliance.storage.sql import connect
 
 APPLICATION_ID = int.from_bytes(b"MUSE")
 
-# STEPS[n] is the SQL that turns version n - 1 into version n. A released step is never edited.
-STEPS: dict[int, str] = {}
+# STEPS[n] is the SQL that turns version n - 1 into version n, from upgrades/N.sql. A released step is never edited.
+STEPS: dict[int, str] = {
+    int(file.name.removesuffix(".sql")): file.read_text(encoding="utf-8")
+    for file in package_files(__package__).joinpath("upgrades").iterdir()
+}
 
 
 def current_version() -> int:
-    return max(STEPS, default=1)
+    return max(STEPS)
 
 
 def create(path: Path, journal_id: str) -> None:
@@ -59,6 +62,8 @@ def migrate(path: Path) -> None:
                 for version in range(connection.pragma("user_version") + 1, current_version() + 1):
                     connection.execute(STEPS[version]).fetchall()
                     connection.pragma("user_version", version)
+                # Patchsets of one schema cannot be applied to another, so the change log must open a new branch.
+                connection.execute("UPDATE change_log SET branch = NULL, recording = 0")
                 if connection.execute("PRAGMA foreign_key_check").fetchall():
                     raise apsw.ConstraintError("it would break foreign keys")
         except apsw.Error as error:

@@ -22,7 +22,8 @@ def command(place: str, data: DataDir, as_json: bool) -> None:
     """
     from appliance.recovery.backup import back_up
     from appliance.recovery.drill.run import run_drill
-    from appliance.recovery.moving import advice_after, move_offsite
+    from appliance.recovery.moving import advice_after
+    from appliance.recovery.offsite import move_offsite
     from appliance.server.features import REGISTRY
     from appliance.server.runtime import RUNTIME
 

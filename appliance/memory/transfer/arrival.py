@@ -4,10 +4,12 @@ That part is the muse's suppression keys and markers, its epoch and its lineage.
 of this server keeps them even if it loses the imported records.
 """
 
+from collections.abc import Iterator
+
 import msgspec
 from msgspec import Struct
 
-from appliance.memory import citations, purging
+from appliance.memory import affected_rows, citations, purging
 from appliance.memory.space import (
     Space,
     add_suppression_keys,
@@ -19,7 +21,8 @@ from appliance.memory.space import (
     suppression_keys,
 )
 from appliance.memory.transfer.exports import lineage_of
-from appliance.registry.hooks import Eraser
+from appliance.protocol.ciphers import keyed_name
+from appliance.registry.hooks import Eraser, Rows, always, never
 from appliance.storage.sql import Reader, Transaction, json_list
 
 
@@ -103,5 +106,27 @@ def forgot_everything_since(db: Reader, space: Space, handoff_id: str | None) ->
     return handoff_id is not None and is_suppressed(db, space, markers_for(space, "handoff", handoff_id))
 
 
-ARRIVAL = Eraser("memory_arrival", ArrivalMarkers, _apply, _is_unapplied)
-FORGET = Eraser(purging.FORGET.kind, purging.ForgetMarkers, _suppress_handoffs, lambda db, forget: False)
+def _affects(db: Reader, arrival: ArrivalMarkers) -> Iterator[Rows]:
+    yield affected_rows.space_columns(arrival.muse, "suppression_keys", "last_forget", "epoch", "lineage", "fence")
+    if arrival.reopens:
+        yield Rows("memory_handoff", "id = ?", [arrival.reopens], ["state"])
+        yield from affected_rows.every_record(arrival.muse)
+    space, arrived = space_of(db, arrival.muse), set(arrival.markers)
+    keys = {*suppression_keys(space), *_open_keys(space, arrival)}
+    forgotten = [
+        marker
+        for record_id, marker in affected_rows.record_ids(db, arrival.muse)
+        if any(keyed_name(key, "id", record_id) in arrived for key in keys)
+    ]
+    yield from affected_rows.marked_records(arrival.muse, forgotten)
+
+
+ARRIVAL = Eraser("memory_arrival", ArrivalMarkers, _apply, _is_unapplied, _affects, never)
+FORGET = Eraser(
+    purging.FORGET.kind,
+    purging.ForgetMarkers,
+    _suppress_handoffs,
+    survives=lambda _db, _forget: False,
+    affects=lambda _db, _forget: [],
+    only_narrows=always,
+)

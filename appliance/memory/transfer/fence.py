@@ -3,17 +3,18 @@
 Every change of state is a deletion-journal entry, so no restore can reopen a memory that has moved.
 """
 
+from collections.abc import Iterator
 from typing import Literal
 
 import msgspec
 from msgspec import Struct
 
 from appliance.deletion.erasers import apply_and_journal
-from appliance.memory import purging
+from appliance.memory import affected_rows, purging
 from appliance.memory.space import Space, ensure_space, space_of
 from appliance.protocol.errors import NOT_FOUND
 from appliance.protocol.transfer import Target
-from appliance.registry.hooks import Eraser
+from appliance.registry.hooks import Eraser, Rows, never
 from appliance.storage.sql import Reader, Transaction
 
 # A handoff goes from fenced to cancelled, or from fenced to committed (when a head is signed) and then to purged.
@@ -86,4 +87,11 @@ def _is_unapplied(db: Reader, markers: FenceMarkers) -> bool:
     return bool(space_of(db, markers.muse).number) and _is_behind(db, markers.handoff)
 
 
-FENCE = Eraser("memory_handoff", FenceMarkers, _apply, _is_unapplied)
+def _affects(_db: Reader, markers: FenceMarkers) -> Iterator[Rows]:
+    yield Rows("memory_handoff", "id = ?", [markers.handoff.id], ["state", "entry"])
+    yield affected_rows.space_columns(markers.muse, "fence", "epoch")
+    if markers.handoff.state == "purged":
+        yield from affected_rows.every_record(markers.muse)
+
+
+FENCE = Eraser("memory_handoff", FenceMarkers, _apply, _is_unapplied, _affects, never)

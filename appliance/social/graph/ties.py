@@ -14,7 +14,7 @@ from appliance.storage.sql import Reader, Transaction
 
 Table = Literal["block", "follow", "friendship"]
 
-BLOCK = row_eraser("block", "block")
+BLOCK = row_eraser("block", "block", narrows=False)
 FOLLOW = row_eraser("follow", "follow")
 FRIENDSHIP = row_eraser("friendship", "friendship")
 

@@ -1,11 +1,13 @@
 """The report target for a muse. Removing it unpublishes the muse's home; the account and the draft stay."""
 
+from collections.abc import Iterator
+
 import msgspec
 from msgspec import Struct
 
 from appliance.deletion.erasers import apply_and_journal
 from appliance.protocol.errors import NOT_FOUND
-from appliance.registry.hooks import Eraser, ReportedContent, ReportTarget
+from appliance.registry.hooks import Eraser, ReportedContent, ReportTarget, Rows, always
 from appliance.social.homes import home_index
 from appliance.storage.sql import Reader, Transaction
 
@@ -47,5 +49,11 @@ def _unpublish(tx: Transaction, muse_id: str) -> str:
     raise NOT_FOUND("That muse has no published home to take down; `appliance moderate suspend` stops its writes.")
 
 
-HOME = Eraser("published_home", HomeMarkers, _purge, _survives)
+def _affects(_db: Reader, home: HomeMarkers) -> Iterator[Rows]:
+    yield Rows("home", "muse_id = ?", [home.muse], ["published", "published_at", "scoped_css"])
+    yield Rows("activity", "subject_id = ? AND kind = 'home_published'", [home.muse])
+    yield Rows("search_entry", "subject_id = ?", [home.muse])
+
+
+HOME = Eraser("published_home", HomeMarkers, _purge, _survives, _affects, always)
 TARGET = ReportTarget("muse", _reported_content, _unpublish)

@@ -76,3 +76,13 @@ def require_create_only(store: ObjectStore) -> None:
 def cause(error: Exception) -> str:
     """Why a store or a disk failed, without a final full stop, for use at the end of a message."""
     return str(getattr(error, "strerror", None) or error).rstrip(".")
+
+
+def is_same_place(one: ObjectStore, other: ObjectStore) -> bool:
+    """Whether two stores are one place, as with a bind mount. Deleting from one would then delete from both."""
+    name = f".{new_id('probe')}"
+    other.write(name, b"", replace=True)
+    try:
+        return one.read(name) is not None
+    finally:
+        other.delete(name)

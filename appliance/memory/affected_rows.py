@@ -1,0 +1,43 @@
+"""What memory's deletion-journal entries may remove, for the drill's `preserved` check.
+
+These queries repeat none of purging.py's code on purpose: a fault there must not be able to excuse itself here.
+"""
+
+from collections.abc import Iterable, Iterator
+
+from appliance.registry.hooks import Rows
+from appliance.storage.sql import Reader, json_list
+
+_OF_MUSE = """SELECT row FROM memory_space CROSS JOIN memory_record
+    WHERE muse_id = ? AND row >= number << 32 AND row < (number + 1) << 32"""
+_WITH_DERIVATIVES = """
+    WITH RECURSIVE family (row) AS (
+        SELECT row FROM json_each(?) CROSS JOIN memory_record ON marker = unhex(value)
+        UNION SELECT derived FROM family CROSS JOIN memory_citation ON source = family.row
+    ) SELECT row FROM family"""
+
+
+def space_columns(muse_id: str, *columns: str) -> Rows:
+    return Rows("memory_space", "muse_id = ?", [muse_id], columns)
+
+
+def every_record(muse_id: str) -> Iterator[Rows]:
+    return _records(muse_id, _OF_MUSE, muse_id)
+
+
+def marked_records(muse_id: str, markers: Iterable[bytes]) -> Iterator[Rows]:
+    """The records with these id markers, and all that derive from them."""
+    return _records(muse_id, _WITH_DERIVATIVES, json_list(marker.hex() for marker in markers))
+
+
+def record_ids(db: Reader, muse_id: str) -> list[tuple[str, bytes]]:
+    """The id and the id marker of each of a muse's records."""
+    return db.rows(f"SELECT id, marker FROM memory_record WHERE row IN ({_OF_MUSE})", muse_id)
+
+
+def _records(muse_id: str, rows_sql: str, parameter: str) -> Iterator[Rows]:
+    creating_keys = f"SELECT receipt FROM memory_record WHERE row IN ({rows_sql})"
+    yield Rows("receipt", f"muse_id = ? AND key_digest IN ({creating_keys})", [muse_id, parameter])
+    yield Rows("memory_record", f"row IN ({rows_sql})", [parameter])
+    yield Rows("memory_label", "row NOT IN (SELECT row FROM memory_record)")
+    yield space_columns(muse_id, "position", "records", "bytes")

@@ -1,5 +1,6 @@
 """Options that several commands share."""
 
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +9,7 @@ import click
 from appliance.client.identity import DEFAULT_PATH
 from appliance.config import settings
 from appliance.config.datadir import DataDir
+from appliance.protocol.encoding import to_ms
 from appliance.protocol.errors import BadUsage
 
 
@@ -17,6 +19,20 @@ def _expanded(_context: click.Context, _option: click.Parameter, path: Path | No
 
 def _data_dir(_context: click.Context, _option: click.Parameter, path: Path) -> DataDir:
     return DataDir(path)
+
+
+def _moment(_context: click.Context, _option: click.Parameter, text: str | None) -> int | None:
+    if text is None:
+        return None
+    try:
+        moment = datetime.fromisoformat(text.strip().upper())
+    except ValueError:
+        raise BadUsage(f"--at {text} is not a time; write it as in 2026-03-01T14:05:00Z.") from None
+    if moment.tzinfo is None:
+        raise BadUsage(f"--at {text} has no time zone; add Z for UTC, or an offset such as +02:00.")
+    if not 1970 < moment.year < 9999:
+        raise BadUsage(f"--at {text} is outside the years that a backup can be from.")
+    return to_ms(moment)
 
 
 FILE: dict[str, Any] = {"type": click.Path(dir_okay=False, path_type=Path), "callback": _expanded}
@@ -32,6 +48,13 @@ identity = click.option(
     show_default=True,
     help="Where the muse's key and server are kept.",
     **FILE,
+)
+at = click.option(
+    "--at",
+    "at_ms",
+    metavar="TIME",
+    callback=_moment,
+    help="Stop at this moment, as in 2026-03-01T14:05:00Z. What was taken away later still stays away.",
 )
 as_json = click.option("--json", "as_json", is_flag=True, help="Print only JSON.")
 

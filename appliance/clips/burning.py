@@ -5,7 +5,7 @@ Each clip and each comment gets its own line in the burn log.
 
 from appliance.deletion.erasers import RowMarkers, apply_and_journal
 from appliance.deletion.journal import DeletionJournal
-from appliance.registry.hooks import Eraser, Rows, SnapshotTrim, Sweep, always
+from appliance.registry.hooks import Eraser, Rows, SnapshotTrim, Sweep, Unlogged, always
 from appliance.storage.sql import Reader, Transaction
 
 SWEEP_BATCH_SIZE = 200
@@ -30,13 +30,16 @@ def _eraser(kind: str, table: str) -> Eraser[RowMarkers]:
 CLIP = _eraser("clip", "clip")
 COMMENT = _eraser("comment", "clip_comment")
 
-# Archives are kept for weeks, but clips and comments must be gone within a day. So an archive holds only their ids,
-# which let a restore record them in the burn log.
+# Backups are kept for weeks, but clips and comments must be gone within a day. So a backup holds only their subjects,
+# from which a restore learns the ids to record in the burn log. A report's reason may quote them.
 ARCHIVE_IDS_ONLY = SnapshotTrim(
     "archived_id",
-    """INSERT OR IGNORE INTO archived_id SELECT id, 'comment' FROM clip_comment UNION ALL SELECT id, 'clip' FROM clip;
-    DELETE FROM clip""",
+    """DELETE FROM clip_comment; DELETE FROM clip;
+    UPDATE report SET reason = '' WHERE subject_id IN (SELECT id FROM subject WHERE type IN ('clip', 'comment'))""",
+    after_restore="""INSERT OR IGNORE INTO archived_id SELECT id, type FROM subject WHERE type IN ('clip', 'comment');
+    DELETE FROM subject WHERE id IN (SELECT id FROM archived_id)""",
 )
+UNLOGGED = Unlogged(["clip", "clip_comment"])
 
 
 def burn(tx: Transaction, eraser: Eraser[RowMarkers], public_id: str, reason: str) -> str:

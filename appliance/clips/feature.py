@@ -21,4 +21,5 @@ FEATURE = Feature(
     snapshot_trims=[burning.ARCHIVE_IDS_ONLY],
     report_targets=[comments.TARGET, posting.TARGET],
     export_sections=[comments.EXPORT, reading.EXPORT],
+    unlogged=[burning.UNLOGGED],
 )

@@ -15,4 +15,5 @@ FEATURE = Feature(
     workers=[refreshing.MUSEBOOK, refreshing.MUSEGRAM],
     snapshot_trims=[refreshing.NOT_ARCHIVED],
     export_sections=[connections.EXPORT],
+    unlogged=[refreshing.UNLOGGED],
 )

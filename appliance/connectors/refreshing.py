@@ -15,7 +15,7 @@ from appliance.connectors.sites import NAMES, MuseBook, MuseGram
 from appliance.protocol.encoding import DAY_MS, MINUTE_MS, now_ms, rfc3339
 from appliance.protocol.keys import BadSignature, PublicKey
 from appliance.protocol.links import Site
-from appliance.registry.hooks import Service, SnapshotTrim, Worker
+from appliance.registry.hooks import Service, SnapshotTrim, Unlogged, Worker
 from appliance.services import Services
 from appliance.storage.database import Database
 from appliance.storage.sql import Reader, Transaction
@@ -134,3 +134,4 @@ MUSEBOOK = Worker(partial(_refresh, MuseBook))
 MUSEGRAM = Worker(partial(_refresh, MuseGram))
 # Archives omit the cache, so that a restore cannot bring back a post that was deleted on the sister site.
 NOT_ARCHIVED = SnapshotTrim("connection_cache", "DELETE FROM connection_cache")
+UNLOGGED = Unlogged(["connection_cache"])

@@ -60,8 +60,9 @@ def unshipped(db: Reader, limit: int) -> list[Entry]:
     return [Entry(markers=Raw(row.pop("markers")), **row) for row in rows]
 
 
-def shipped(db: Reader) -> list[Shipped]:
-    rows = db.rows(f"SELECT id, markers, {LINE_COLUMNS} FROM journal_entry WHERE seq IS NOT NULL ORDER BY seq")
+def shipped(db: Reader, after_seq: int = 0, limit: int = -1) -> list[Shipped]:
+    sql = f"SELECT id, markers, {LINE_COLUMNS} FROM journal_entry WHERE seq > ? ORDER BY seq LIMIT ?"
+    rows = db.rows(sql, after_seq, limit)
     lines = ((entry_id, Raw(markers), BurnLine(*columns)) for entry_id, markers, *columns in rows)
     return [Shipped(ln, Entry(id_, ln.at_ms, ln.kind, ln.reason, ln.subject, markers)) for id_, markers, ln in lines]
 

@@ -48,4 +48,5 @@ FEATURE = Feature(
         sessions.EXPIRY,
     ],
     snapshot_trims=[humans.NO_CHALLENGES],
+    unlogged=[humans.UNLOGGED, nonces.UNLOGGED],
 )

@@ -17,7 +17,7 @@ from appliance.protocol.ciphers import StorageKey, keyed_name
 from appliance.protocol.encoding import MINUTE_MS, Timestamp, new_id, now_ms, rfc3339
 from appliance.protocol.errors import Problem
 from appliance.protocol.keys import BadSignature
-from appliance.registry.hooks import SnapshotTrim, Sweep
+from appliance.registry.hooks import SnapshotTrim, Sweep, Unlogged
 from appliance.storage.database import Database
 from appliance.storage.sql import Reader, Transaction
 
@@ -33,6 +33,7 @@ CHALLENGE_MS = 5 * MINUTE_MS
 HUMAN_ACCOUNT = row_eraser("human", "human")
 # A restore would otherwise bring back a challenge that was used after the backup.
 NO_CHALLENGES = SnapshotTrim("human_challenge", "DELETE FROM human_challenge")
+UNLOGGED = Unlogged(["human_challenge"])
 
 
 class Wallet(Input):

@@ -5,7 +5,7 @@ import hashlib
 from appliance.protocol.encoding import MINUTE_MS, now_ms
 from appliance.protocol.errors import ApiError, Problem
 from appliance.protocol.signing import CLOCK_TOLERANCE_MS
-from appliance.registry.hooks import Sweep
+from appliance.registry.hooks import Sweep, Unlogged
 from appliance.storage.sql import Transaction
 
 NONCE_REUSED = Problem(401, "nonce_reused", "This nonce has been used. Sign the request again with a new one.")
@@ -53,3 +53,4 @@ def _expire(tx: Transaction) -> bool:
 
 
 EXPIRY = Sweep(_expire)
+UNLOGGED = Unlogged(["nonce"])  # Reads use nonces too. A restore refuses every request that was signed before it.

@@ -9,6 +9,7 @@ from appliance.memory import (
     policy,
     purging,
     reading,
+    reindexing,
     temporary_copies,
     usage,
     writing,
@@ -61,4 +62,5 @@ FEATURE = Feature(
     services=[admission.ADMISSION, cache.CACHE],
     sweeps=[index.FLUSH_INSERTS, index.FLUSH_DELETES, temporary_copies.EXPIRY],
     snapshot_trims=[temporary_copies.TRIM_EXPORTS, temporary_copies.TRIM_IMPORTS],
+    unlogged=[reindexing.UNLOGGED, temporary_copies.UNLOGGED],
 )

@@ -13,13 +13,15 @@ from appliance.deletion.journal import AUTHORITY_UNAVAILABLE
 from appliance.identity import actors
 from appliance.identity.actors import Actor
 from appliance.identity.idempotency import Ids
-from appliance.identity.signed import Signed, as_is, signed_route
+from appliance.identity.signed import Signed, signed_route
 from appliance.memory import citations, index, purging, store
 from appliance.memory.guard import FORGET
 from appliance.memory.space import FENCED, Space, ensure_space, space_of
 from appliance.protocol.encoding import new_id
 from appliance.protocol.errors import invalid
 from appliance.protocol.records import Forgotten
+from appliance.storage import outbox
+from appliance.storage.outbox_drain import OutboxDrain
 from appliance.storage.sql import Reader, Transaction
 
 SCRUB_SECONDS = 1
@@ -43,23 +45,32 @@ async def forget_record(id: str, query: Options, signed: Signed, folder: DataDir
     """Forget a record, its revisions and everything derived from it. After a 200, no restore brings them back."""
     if query.dry_run:
         return Forgotten(await signed.read(would_forget, id), scrubbed=False, receipt=None)
-    return await _scrub_and_confirm(signed, folder, await signed.write(forget, id, answer=as_is))
+    return await _scrub_and_confirm(signed, folder, *await signed.write(forget, id, answer=_with_log_position))
 
 
 @signed_route("POST", "/v1/me/memory/forget-everything", FORGET, errors=[FENCED, AUTHORITY_UNAVAILABLE])
 async def forget_everything(data: Confirmation, signed: Signed, folder: DataDir) -> Forgotten:
     """Forget every record. The account and its home stay."""
-    return await _scrub_and_confirm(signed, folder, await signed.write(forget_all, data.confirm, answer=as_is))
+    return await _scrub_and_confirm(
+        signed, folder, *await signed.write(forget_all, data.confirm, answer=_with_log_position)
+    )
 
 
-async def _scrub_and_confirm(signed: Signed, folder: DataDir, purged: Purged) -> Forgotten:
+def _with_log_position(db: Reader, _actor: Actor, purged: Purged) -> tuple[Purged, int]:
+    """Adds the last earlier commit in the change log's queue. Any commit up to that one may hold the records."""
+    return purged, outbox.last_position(db)
+
+
+async def _scrub_and_confirm(signed: Signed, folder: DataDir, purged: Purged, log_position: int) -> Forgotten:
     """Scrub the deleted data from disk, and wait until the authority holds the deletion-journal entry."""
-    scrubbed, receipt = await asyncio.gather(_scrub(signed, folder), signed.journal.required_receipt(purged.entry_id))
+    scrubbed, receipt = await asyncio.gather(
+        _scrub(signed, folder, log_position), signed.journal.required_receipt(purged.entry_id)
+    )
     return Forgotten(purged.forgotten, scrubbed, receipt)
 
 
-async def _scrub(signed: Signed, folder: DataDir) -> bool:
-    """Remove what forgotten records leave behind in the search index and the WAL.
+async def _scrub(signed: Signed, folder: DataDir, log_position: int) -> bool:
+    """Remove what forgotten records leave behind in the search index, the change log's queue and the WAL.
 
     Returns True if nothing is left there, and no backup's snapshot could hold a copy. Whatever is not done within
     SCRUB_SECONDS continues in the background.
@@ -68,7 +79,8 @@ async def _scrub(signed: Signed, folder: DataDir) -> bool:
     space = space_of(db.reader, signed.actor.id)
     while (pending := index.has_pending_deletes(db.reader, space)) and time.monotonic() < deadline:
         await db.write(index.flush_deletes)
-    return await db.scrub() and not pending and not folder.has_snapshot()
+    drained = await db.reader.services[OutboxDrain].through(db.reader, log_position, deadline)
+    return await db.scrub() and drained and not pending and not folder.has_snapshot()
 
 
 def _rows_to_forget(db: Reader, space: Space, record_id: str) -> list[int]:

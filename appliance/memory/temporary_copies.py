@@ -9,7 +9,7 @@ from appliance.config.datadir import DataDir
 from appliance.deletion.erasers import RowMarkers, apply_and_journal
 from appliance.memory.space import Space
 from appliance.protocol.encoding import DAY_MS
-from appliance.registry.hooks import Eraser, Rows, SnapshotTrim, Sweep, always
+from appliance.registry.hooks import Eraser, Rows, SnapshotTrim, Sweep, Unlogged, always
 from appliance.services import Services
 from appliance.storage.sql import Reader, Transaction, json_list
 
@@ -105,7 +105,7 @@ def _expire(tx: Transaction) -> bool:
 
 
 EXPIRY = Sweep(_expire)
-TRIM_EXPORTS = SnapshotTrim("memory_export", _EXPORT_GONE)
-TRIM_IMPORTS = SnapshotTrim(
-    "memory_staged", "DELETE FROM memory_staged; UPDATE memory_import SET state = 'gone' WHERE state = 'staged'"
-)
+_IMPORTS_GONE = "UPDATE memory_import SET state = 'gone' WHERE state = 'staged'"
+TRIM_EXPORTS = SnapshotTrim("memory_export", _EXPORT_GONE, after_restore=_EXPORT_GONE)
+TRIM_IMPORTS = SnapshotTrim("memory_staged", f"DELETE FROM memory_staged; {_IMPORTS_GONE}", after_restore=_IMPORTS_GONE)
+UNLOGGED = Unlogged(["memory_staged"])

@@ -8,8 +8,10 @@ seconds, which would stall every other thread.
 """
 
 import hashlib
+import io
 from collections.abc import Generator, Iterable
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
+from functools import partial
 from pathlib import Path
 from typing import BinaryIO
 
@@ -31,12 +33,21 @@ MEMBERS = ("musespace.db", "appliance.toml", *(f"keys/{name}" for name in ARCHIV
 
 _SIGNATURE_PREFIX = b"musespace-archive\n1\n"
 _MANIFEST_SIZES = range(1 << 20)  # The sizes accepted for manifest.json and manifest.sig.
+_MANIFEST_REACH = 160 << 10  # age encrypts 64 KiB at a time, and the manifest is in the first such chunk.
 
 
 class Member(Struct):
     name: str
     bytes: int
     sha256: str
+
+
+class LogPosition(Struct, frozen=True):
+    """Where an archive stands in the change log: it holds the branch's changes up to `position`."""
+
+    branch: str
+    position: int
+    digest: bytes  # The branch's running hash there.
 
 
 class Manifest(Struct, kw_only=True):
@@ -46,6 +57,8 @@ class Manifest(Struct, kw_only=True):
     journal_id: str
     journal_seq: int
     files: list[Member]
+    number: int = 0  # One more than any archive's in its place when it was made. 0 if it must not pass for the newest.
+    change_log: LogPosition | None = None
 
     @property
     def size(self) -> int:
@@ -87,19 +100,8 @@ def pack(folder: Path, manifest: Manifest, key: RecoveryKey, advance: Advance) -
 def unpack(source: BinaryIO, name: str, key: RecoveryKey, folder: Path | None, progress: Progress) -> Manifest:
     """Decrypt an archive into `folder`, and check it against its manifest. If `folder` is None, only check it."""
 
-    def decrypt(pipe: BinaryIO) -> None:
-        reader = ErrorRecordingReader(source)
-        try:
-            pyrage.decrypt_io(reader, pipe, [key.identity])
-        except (pyrage.DecryptError, OSError) as error:
-            if reader.error:
-                raise ArchiveUnreadable(f"{name} cannot be read: {cause(reader.error)}.") from None
-            if "No matching keys" in str(error):
-                raise ArchiveUnreadable(f"{name} was not made with this recovery key.") from None
-            raise tar.Damaged(error) from None
-
     try:
-        with piped(decrypt) as pipe:
+        with piped(partial(_decrypt, source, name, key)) as pipe:
             manifest = _read_manifest(pipe, name, key)
             with progress("Unpacking" if folder else "Verifying", manifest.size) as advance:
                 for member in manifest.files:
@@ -109,6 +111,31 @@ def unpack(source: BinaryIO, name: str, key: RecoveryKey, folder: Path | None, p
         reason = " ".join(str(error).split())
         raise ArchiveUnreadable(f"{name} is damaged or is not an archive ({reason}); try an older one.") from None
     return manifest
+
+
+def peek(source: BinaryIO, key: RecoveryKey) -> Manifest | None:
+    """The manifest alone, from the start of an archive. None if that is damaged; a failing store is an OSError."""
+    start = io.BytesIO(source.read(_MANIFEST_REACH))
+    plain = io.BytesIO()
+    with suppress(pyrage.DecryptError, OSError):  # It meets the cut, after it has written all that comes before.
+        pyrage.decrypt_io(start, plain, [key.identity])
+    plain.seek(0)
+    try:
+        return _read_manifest(plain, "", key)
+    except (tar.Damaged, ArchiveUnreadable):
+        return None
+
+
+def _decrypt(source: BinaryIO, name: str, key: RecoveryKey, pipe: BinaryIO) -> None:
+    reader = ErrorRecordingReader(source)
+    try:
+        pyrage.decrypt_io(reader, pipe, [key.identity])
+    except (pyrage.DecryptError, OSError) as error:
+        if reader.error:
+            raise ArchiveUnreadable(f"{name} cannot be read: {cause(reader.error)}.") from None
+        if "No matching keys" in str(error):
+            raise ArchiveUnreadable(f"{name} was not made with this recovery key.") from None
+        raise tar.Damaged(error) from None
 
 
 def _read_manifest(pipe: BinaryIO, name: str, key: RecoveryKey) -> Manifest:

@@ -1,94 +1,125 @@
-"""Archives in a folder or an object store: naming, listing, fetching and expiring them."""
+"""Archives in a folder or an object store: their names, their order, and fetching one."""
 
 import re
-from contextlib import ExitStack
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import NamedTuple
+from typing import BinaryIO, NamedTuple
 
-from appliance.protocol.encoding import DAY_MS, from_ms, now_ms, sha256_hex, to_ms
+from appliance.protocol.encoding import from_ms, sha256_hex, to_ms
 from appliance.protocol.errors import ArchiveUnreadable
 from appliance.recovery import archive
+from appliance.recovery.archive import Manifest
 from appliance.recovery.streams import Progress, no_progress
 from appliance.storage.keyring import RecoveryKey
 from appliance.storage.objects.places import open_store
 from appliance.storage.objects.store import ObjectStore, cause
 
-_TIME = "%Y%m%dT%H%M%S.%f"
-_NAME = re.compile(r"musespace-([0-9]{8}T[0-9]{6}\.[0-9]{3})Z-([0-9a-f]{8})\.tar\.age")
+NAME_TIME = r"[0-9]{8}T[0-9]{6}\.[0-9]{3}Z"
+MAX_CACHED_MANIFESTS = 4_000
+
+_TIME_FORMAT = "%Y%m%dT%H%M%S.%f"
+_NAME = re.compile(rf"musespace-({NAME_TIME})-([0-9a-f]{{8}})\.tar\.age")
 
 
 class StoredArchive(NamedTuple):
     name: str
     size: int
+    tag: str
     made_ms: int
     owner: str
 
 
-def _owner_id(key: RecoveryKey) -> str:
-    """Identifies the recovery key in an archive's name.
+class Catalogued(NamedTuple):
+    stored: StoredArchive
+    manifest: Manifest | None  # None if the start of the archive is damaged.
 
-    Instances that share a folder therefore do not restore or expire each other's archives.
-    """
+
+# A server asks for the order of its archives every few minutes, and an object store charges for each read.
+_manifests: dict[tuple[str, StoredArchive], Manifest] = {}
+
+
+def owner_id(key: RecoveryKey) -> str:
+    """Identifies the recovery key in names, so that instances can share a folder without touching each other's."""
     return sha256_hex(key.authority_signer.public)[:8]
 
 
+def format_time(ms: int) -> str:
+    return f"{from_ms(ms).strftime(_TIME_FORMAT)[:-3]}Z"
+
+
+def parse_time(text: str) -> int:
+    return to_ms(datetime.fromisoformat(text).astimezone(UTC))
+
+
 def name_for(key: RecoveryKey, made_ms: int) -> str:
-    return f"musespace-{from_ms(made_ms).strftime(_TIME)[:-3]}Z-{_owner_id(key)}.tar.age"
+    return f"musespace-{format_time(made_ms)}-{owner_id(key)}.tar.age"
 
 
-def _all_archives(store: ObjectStore) -> list[StoredArchive]:
+def everyones_archives(store: ObjectStore) -> list[StoredArchive]:
+    """Whichever recovery key made them, by the time in their names."""
+    try:
+        listing = store.list()
+    except FileNotFoundError:
+        return []
     return [
-        StoredArchive(name, size, to_ms(datetime.strptime(match[1], _TIME).replace(tzinfo=UTC)), match[2])
-        for name, size, _ in store.list()
+        StoredArchive(name, size, tag, parse_time(match[1]), match[2])
+        for name, size, tag in listing
         if (match := _NAME.fullmatch(name))
     ]
 
 
 def archives(store: ObjectStore, key: RecoveryKey) -> list[StoredArchive]:
-    """The archives made with this recovery key, oldest first."""
-    try:
-        return [stored for stored in _all_archives(store) if stored.owner == _owner_id(key)]
-    except FileNotFoundError:
-        return []
+    """The archives made with this recovery key, by the time in their names."""
+    return [stored for stored in everyones_archives(store) if stored.owner == owner_id(key)]
 
 
-def expire(store: ObjectStore, key: RecoveryKey, days: int, verified: str | None) -> list[str]:
-    """Delete the archives that are over `days` old and also older than the archive `verified`. Returns their names.
+def in_order(store: ObjectStore, key: RecoveryKey) -> list[Catalogued]:
+    """The same, oldest first by the numbers in their manifests, since a clock can be wrong.
 
-    If `verified` is not in the store, nothing is deleted.
+    A damaged archive ranks above all with earlier names, so that a restore reports it and does not pass it by.
     """
-    own = archives(store, key)
-    verified_ms = next((stored.made_ms for stored in own if stored.name == verified), 0)
-    expired = [stored.name for stored in own if stored.made_ms < min(verified_ms, now_ms() - days * DAY_MS)]
-    for name in expired:
-        store.delete(name)
-    return expired
+    ranked: list[tuple[tuple[float, int], Catalogued]] = []
+    for stored in archives(store, key):
+        try:
+            manifest = _manifest_of(store, stored, key)
+        except FileNotFoundError:  # It has just expired.
+            continue
+        if manifest:
+            # Two servers can take the same number during a restore. The new one has seen more of the journal.
+            rank = (float(manifest.number), manifest.journal_seq if manifest.number else 0)
+        else:
+            rank = (max((rank[0] for rank, _ in ranked), default=0) + 0.5, 0)
+        ranked.append((rank, Catalogued(stored, manifest)))
+    return [catalogued for _, catalogued in sorted(ranked, key=lambda pair: pair[0])]
 
 
-def locate(location: str, key: RecoveryKey) -> str:
-    """The archive at `location`, or the newest there if it is a folder or a prefix."""
-    if location.endswith(".age") or Path(location).is_file():
-        return location
-    try:
-        store = open_store(location)
-        # If no archive belongs to this recovery key, try the others, so that the error says that the key is wrong.
-        found = archives(store, key) or _all_archives(store)
-    except FileNotFoundError:
-        found = []
-    except OSError as error:
-        raise ArchiveUnreadable(f"{location} cannot be read: {cause(error)}.") from None
-    if not found:
-        raise ArchiveUnreadable(f"There is no archive at {location}; `appliance backup` makes one.")
-    return f"{location}/{found[-1].name}"
+def _manifest_of(store: ObjectStore, stored: StoredArchive, key: RecoveryKey) -> Manifest | None:
+    cache_key = str(store), stored
+    if (manifest := _manifests.get(cache_key)) is None:
+        with store.download(stored.name) as source:
+            manifest = archive.peek(source, key)
+        if len(_manifests) >= MAX_CACHED_MANIFESTS:
+            _manifests.clear()
+        if manifest:
+            _manifests[cache_key] = manifest
+    return manifest
 
 
-def fetch(location: str, key: RecoveryKey, folder: Path | None, progress: Progress = no_progress) -> archive.Manifest:
+def fetch(location: str, key: RecoveryKey, folder: Path | None, progress: Progress = no_progress) -> Manifest:
     """Unpack the archive at `location` into `folder`. If `folder` is None, only verify it."""
     place, _, name = location.rpartition("/")
     with ExitStack() as stack:
-        try:
-            source = stack.enter_context(open_store(place or "/").download(name))
-        except OSError as error:
-            raise ArchiveUnreadable(f"{location} cannot be read: {cause(error)}.") from None
+        with reading(location):
+            source: BinaryIO = stack.enter_context(open_store(place or "/").download(name))
         return archive.unpack(source, location, key, folder, progress)
+
+
+@contextmanager
+def reading(location: str) -> Iterator[None]:
+    """Turn a store's OSErrors into ArchiveUnreadable."""
+    try:
+        yield
+    except OSError as error:
+        raise ArchiveUnreadable(f"{location} cannot be read: {cause(error)}.") from None

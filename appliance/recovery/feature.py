@@ -1,8 +1,12 @@
-"""Scheduled backups, restore drills and expiry of old archives."""
+"""The change log's upkeep, scheduled backups and restore drills, and expiry of old archives."""
 
 from appliance.recovery import schedule
+from appliance.recovery.change_log import shipping
 from appliance.registry.feature import Feature
 
 FEATURE = Feature(
+    services=[shipping.DRAIN],
+    sweeps=[shipping.BOUND_QUEUE, shipping.COPY_SETTINGS],
     workers=[schedule.SCHEDULE],
+    unlogged=[shipping.UNLOGGED],
 )

@@ -9,6 +9,7 @@ from appliance.config.settings import Settings
 from appliance.protocol.encoding import DAY_MS, Timestamp, now_ms, rfc3339
 from appliance.protocol.errors import Failure
 from appliance.recovery import archive_store, history
+from appliance.recovery.expiry import made_times
 from appliance.storage.keyring import RecoveryKey
 from appliance.storage.objects.places import open_store
 from appliance.storage.objects.store import cause
@@ -27,18 +28,18 @@ def list_archives(data: DataDir, settings: Settings) -> list[Archive]:
     """Newest first."""
     data.require_instance()
     try:
-        stored = archive_store.archives(open_store(settings.backups), RecoveryKey.load(data.recovery_key))
+        archives = archive_store.in_order(open_store(settings.backups), RecoveryKey.load(data.recovery_key))
     except OSError as error:
         raise Failure(f"{settings.backups} cannot be read: {cause(error)}.") from None
     drills, lifetime_ms = asyncio.run(history.last_drills(data)), settings.backup_days * DAY_MS
     return [
         Archive(
-            f"{settings.backups}/{name}",
-            size,
-            rfc3339(made_ms),
+            f"{settings.backups}/{stored.name}",
+            stored.size,
+            rfc3339(stored.made_ms),
             rfc3339(made_ms + lifetime_ms),
             made_ms + lifetime_ms < now_ms(),
-            history.summary(drills.get(name)),
+            history.summary(drills.get(stored.name)),
         )
-        for name, size, made_ms, _ in reversed(stored)
-    ]
+        for (stored, _), made_ms in zip(archives, made_times(archives), strict=True)
+    ][::-1]

@@ -1,6 +1,5 @@
-"""Rebuilding an instance from an archive, the recovery key and the deletion journal."""
+"""Rebuilding an instance from an archive and its change log, the recovery key and the deletion journal."""
 
-import asyncio
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -11,17 +10,17 @@ from msgspec import Struct
 from appliance import files
 from appliance.config import settings_file
 from appliance.config.datadir import DataDir
-from appliance.config.settings import Settings
 from appliance.config.settings_file import Values
+from appliance.deletion import entries
 from appliance.deletion.authority import Authority, require_no_journal
 from appliance.memory import purging
-from appliance.protocol.burns import BurnLine
+from appliance.protocol.burns import START, BurnLine
 from appliance.protocol.encoding import Timestamp, new_id
 from appliance.protocol.errors import DirectoryInUse, Failure
-from appliance.recovery import archive_store, staging
+from appliance.recovery import place_marks, sources
 from appliance.recovery.runtime import Runtime
+from appliance.recovery.staging import Staging
 from appliance.recovery.streams import Progress, no_progress
-from appliance.storage.database import Database
 from appliance.storage.keyring import RecoveryKey
 from appliance.storage.objects.places import open_store
 from appliance.storage.objects.store import cause
@@ -39,6 +38,10 @@ class Restored(Struct):
     head: BurnLine
     claim: BurnLine
     memory_discarded: bool
+    changes_applied: int
+    backups: str
+    head_witnessed: bool  # Whether the old server answered the claim, and so had seen no later line of the journal.
+    warnings: list[str]
 
 
 def restore(
@@ -48,32 +51,61 @@ def restore(
     key_file: Path,
     flags: Values,
     *,
+    at_ms: int | None = None,
     discard_memory: bool = False,
     progress: Progress = no_progress,
 ) -> Restored:
     """Restore into a new or empty directory, which needs room for one copy of the database.
 
-    1. Unpack the archive into a scratch folder inside `data`, and check it.
-    2. Verify the whole deletion journal, apply it to the unpacked database, and claim it.
-    3. Move the files into place, the database last.
+    1. Unpack the archive into a scratch folder inside `data`, check it, and replay the change log.
+    2. Verify the whole deletion journal, and claim it.
+    3. Wait for the old server's last changes, and replay those.
+    4. Upgrade the database, and apply the deletion journal to it.
+    5. Move the files into place, the database last.
 
     A failure before the claim changes neither `data` nor the authority. After the claim, run the restore again.
     """
     settings_file.require_outside(data, flags["authority"])
     with _locked_empty_directory(data), data.scratch_folder() as folder:
-        staged, key, store = DataDir(folder), RecoveryKey.load(key_file), open_store(flags["authority"])
-        location = archive_store.locate(location, key)
-        manifest = archive_store.fetch(location, key, folder, progress)
-        staging.make_usable(staged, key)
-        settings = settings_file.complete(data, settings_file.from_file(staged) | flags)
+        key, store = RecoveryKey.load(key_file), open_store(flags["authority"])
+        staged = Staging(runtime, sources.choose(location, key, at_ms), DataDir(folder), progress)
+        staged.check_database()
+        staged.replay_changes()
+        settings_file.from_file(staged.data)  # Settings that this release refuses must stop it before the claim.
+        staged.data.reset_writer_id()
         if discard_memory:
             require_no_journal(store)
-            Authority(store, key, asyncio.run(_discard_memory(runtime, staged, settings))).begin()
-        reason = "memory_discarded" if discard_memory else "restored"
-        head, claim = staging.take_over(runtime, staged, settings, store, manifest, reason)
-        _move_into_place(staged, data, flags)
-    applied = max(0, head.seq - manifest.journal_seq)
-    return Restored(location, str(data), settings.origin, manifest.data_as_of, applied, head, claim, discard_memory)
+            staged.make_usable()
+            authority = Authority(store, key, staged.write(_discard_memory))
+            authority.begin()
+            claim = authority.claim(START, staged.data.writer_id(), "memory_discarded")
+        else:
+            authority = Authority(store, key, staged.manifest.journal_id)
+            head = staged.verify_journal(authority, str(store), staged.source.latest_line_seen(authority.journal_id))
+            claim = authority.claim(head, staged.data.writer_id(), "restored")
+            staged.await_last_changes()
+            staged.make_usable()
+        if place_marks.is_marked(staged.source.place, key):
+            flags = {"backups": staged.source.place} | flags
+        settings = settings_file.complete(data, settings_file.from_file(staged.data) | flags)
+        staged.apply_journal(settings, store)
+        head = staged.read(lambda db: entries.line_at(db, claim.seq - 1))
+        _move_into_place(staged.data, data, flags)
+    ending = staged.replay and staged.replay.ending
+    return Restored(
+        archive=staged.source.archive,
+        data=str(data),
+        origin=settings.origin,
+        data_as_of=staged.data_as_of,
+        deletions_applied=max(0, head.seq - staged.manifest.journal_seq),
+        head=head,
+        claim=claim,
+        memory_discarded=discard_memory,
+        changes_applied=staged.changes_applied,
+        backups=settings.backups,
+        head_witnessed=bool(ending and (ending.replaced_at_line or 0) >= claim.seq and not discard_memory),
+        warnings=staged.warnings,
+    )
 
 
 @contextmanager
@@ -120,17 +152,12 @@ def _move_into_place(staged: DataDir, data: DataDir, flags: Values) -> None:
     files.sync_folder(data.path)
 
 
-async def _discard_memory(runtime: Runtime, staged: DataDir, settings: Settings) -> str:
+def _discard_memory(tx: Transaction) -> str:
     """Delete all memory and every key but the master keys, and return the id of a new deletion journal.
 
     Without the old journal, nothing says which records were forgotten or which keys were revoked.
     """
-
-    def discard(tx: Transaction) -> str:
-        purging.discard_all(tx)
-        tx.run("DELETE FROM muse_key WHERE kind != 'master'")
-        tx.run("DELETE FROM journal_entry")
-        return str(tx.value("UPDATE instance SET journal_id = ? RETURNING journal_id", new_id("journal")))
-
-    async with runtime.opened(staged, settings, None) as services:
-        return await services[Database].write(discard)
+    purging.discard_all(tx)
+    tx.run("DELETE FROM muse_key WHERE kind != 'master'")
+    tx.run("DELETE FROM journal_entry")
+    return str(tx.value("UPDATE instance SET journal_id = ? RETURNING journal_id", new_id("journal")))

@@ -16,15 +16,16 @@ from appliance.config.settings import Settings
 from appliance.deletion.journal import DeletionJournal
 from appliance.protocol.encoding import DAY_MS, HOUR_MS, MINUTE_MS, now_ms, to_ms
 from appliance.protocol.errors import Failure
-from appliance.recovery import archive_store, history
+from appliance.recovery import expiry, history
+from appliance.recovery.expiry import ClockWatch
 from appliance.recovery.history import Job, Run
 from appliance.registry.hooks import Worker
 from appliance.services import Services
 from appliance.storage.database import Database
 from appliance.storage.keyring import Keyring
-from appliance.storage.objects.places import open_store
 from appliance.storage.objects.store import cause
 from appliance.storage.sql import Reader
+from appliance.threads import in_daemon_thread
 
 log = logging.getLogger(__name__)
 
@@ -37,6 +38,14 @@ def intervals_ms(settings: Settings) -> dict[Job, float]:
     """The interval of each job that is enabled."""
     every: dict[Job, float] = {"backup": settings.backup_hours * HOUR_MS, "drill": settings.drill_days * DAY_MS}
     return {job: interval for job, interval in every.items() if interval}
+
+
+def _with_renewal(settings: Settings) -> dict[Job, float]:
+    """A change log can expire only once a later archive holds it, so it gets one whatever `backup_hours` says."""
+    intervals = intervals_ms(settings)
+    if settings.continuous_seconds and "backup" not in intervals:
+        return {"backup": settings.backup_days * DAY_MS / 2, **intervals}
+    return intervals
 
 
 def created_or_restored_ms(db: Reader) -> int:
@@ -59,6 +68,7 @@ class _Schedule:
         self._data = services[DataDir]
         self._last: dict[Job, Run] = {}  # Each job's last run, in case the history cannot be written.
         self._last_expiry_ms = 0
+        self._clock = ClockWatch()
 
     async def _outcomes(self) -> dict[Job, history.Outcome]:
         try:
@@ -68,11 +78,11 @@ class _Schedule:
             return {job: history.Outcome(None, None) for job in COMMANDS}
 
     async def run_due_jobs(self) -> None:
-        # A superseded instance's data is out of date, but a restore would pick its archive as the newest.
-        if self._services[DeletionJournal].superseded:
+        has_settled = self._clock.has_settled()
+        if self._services[DeletionJournal].superseded:  # Its data is out of date.
             return
         since_ms = created_or_restored_ms(self._services[Database].reader)
-        for job, interval in intervals_ms(self._services[Settings]).items():
+        for job, interval in _with_renewal(self._services[Settings]).items():
             outcomes = await self._outcomes()
             if job == "drill" and not outcomes["backup"].last_success:
                 continue
@@ -82,12 +92,12 @@ class _Schedule:
         if abs(now_ms() - self._last_expiry_ms) > HOUR_MS:
             self._last_expiry_ms = now_ms()
             if verified := (await self._outcomes())["backup"].last_success:
-                await asyncio.to_thread(self._expire, verified.archive)
+                await in_daemon_thread(self._expire, verified.archive, has_settled)
 
     async def _run(self, job: Job, previous: Run | None) -> None:
         started_ms, settings = now_ms(), self._services[Settings]
         try:
-            error_message = await _run_command(COMMANDS[job], self._data, settings)
+            error_message = await run_command(COMMANDS[job], self._data, settings)
         except OSError as error:
             error_message = f"It could not be started: {cause(error)}."
         run = self._last[job] = Run(
@@ -102,22 +112,23 @@ class _Schedule:
         if (await self._outcomes())[job].last == previous:  # The command died before recording its failure.
             await history.add(self._data, run)
 
-    def _expire(self, verified: str | None) -> None:
+    def _expire(self, verified: str | None, clock_has_settled: bool) -> None:
         settings, key = self._services[Settings], self._services[Keyring].recovery
         try:
-            for name in archive_store.expire(open_store(settings.backups), key, settings.backup_days, verified):
+            for name in expiry.expire(settings, key, verified, clock_has_settled=clock_has_settled):
                 log.info("Removed the expired %s.", name)
         except (Failure, OSError) as error:
             log.error("Expired archives could not be removed from %s: %s.", settings.backups, cause(error))
 
 
-async def _run_command(name: str, data: DataDir, settings: Settings) -> str:
+async def run_command(name: str, data: DataDir, settings: Settings) -> str:
     """Run an `appliance` command at low priority. Returns its error message, or an empty string on success."""
     environment = os.environ | {
         # The server's own values, which may have come from flags.
         "APPLIANCE_AUTHORITY": settings.authority,
         "APPLIANCE_BACKUPS": settings.backups,
         "APPLIANCE_BACKUP_DAYS": str(settings.backup_days),
+        "APPLIANCE_BACKUP_HOURS": str(settings.backup_hours),
         # Makes a PyInstaller executable unpack itself again, in case it has been replaced since the server started.
         "PYINSTALLER_RESET_ENVIRONMENT": "1",
     }

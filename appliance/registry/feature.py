@@ -60,6 +60,10 @@ class Registry(Feature):
             seen.add(key)
         return registry
 
+    @property
+    def unlogged_tables(self) -> list[str]:
+        return [table for unlogged in self.unlogged for table in unlogged.tables]
+
     def _unique_keys(self) -> Iterator[str]:
         """The keys that no two declarations may share, worded for the error message."""
         for route in self.routes:
@@ -70,6 +74,6 @@ class Registry(Feature):
         yield from (f"pending count {count.name}" for count in self.pending_counts)
         yield from (f"home panel {panel.template}" for panel in self.home_panels)
         yield from (f"snapshot trim of {trim.table}" for trim in self.snapshot_trims)
-        yield from (f"unlogged table {table}" for unlogged in self.unlogged for table in unlogged.tables)
+        yield from (f"unlogged table {table}" for table in self.unlogged_tables)
         yield from (f"eraser of {eraser.kind} by {eraser.purge}" for eraser in self.erasers)
         yield from (f"hook {hook}" for hook in (*self.services, *self.sweeps, *self.workers, *self.on_join))

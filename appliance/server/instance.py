@@ -15,6 +15,7 @@ from appliance.deletion.authority import Authority
 from appliance.deletion.erasers import Erasers
 from appliance.deletion.journal import DeletionJournal
 from appliance.protocol.errors import DirectoryInUse, Failure
+from appliance.recovery.change_log.shipping import ship_what_waits
 from appliance.server.features import REGISTRY
 from appliance.server.http.addresses import Addresses
 from appliance.server.http.middleware import TrafficCounters
@@ -38,7 +39,7 @@ async def opened(data: DataDir, settings: Settings, store: ObjectStore | None = 
     )
     for shared in (REGISTRY, Rates(settings), Uploads(), Addresses(settings), TrafficCounters()):
         services.add(shared)
-    async with Database.opened(data.database, services) as db:
+    async with Database.opened(data.database, services, REGISTRY.unlogged_tables) as db:
         services.add(db)
         services.add(HelperProcess(db))
         authority = Authority(store or open_store(settings.authority), keyring.recovery, entries.journal_id(db.reader))
@@ -50,7 +51,7 @@ async def opened(data: DataDir, settings: Settings, store: ObjectStore | None = 
 
 @asynccontextmanager
 async def opened_for_command(data: DataDir) -> AsyncIterator[Services]:
-    """Open an instance for a command. If its server is running, that ships the deletions; otherwise this does."""
+    """Open an instance for a command. If its server is running, that ships the changes; otherwise this does."""
     data.require_instance()
     if migrations.is_outdated(data.database):
         raise Failure(f"{data} is from an older release; run `appliance serve` once to upgrade it.")
@@ -59,4 +60,5 @@ async def opened_for_command(data: DataDir) -> AsyncIterator[Services]:
         with suppress(DirectoryInUse):
             stack.enter_context(data.locked())
             await stack.enter_async_context(services[DeletionJournal].shipping())
+            stack.push_async_callback(ship_what_waits, services)
         yield services

@@ -13,6 +13,7 @@ import uvloop
 from appliance.config.datadir import DataDir
 from appliance.config.settings import Settings
 from appliance.recovery.runtime import Runtime
+from appliance.server.features import REGISTRY
 from appliance.server.http.app import create_app
 from appliance.server.http.listener import answering
 from appliance.server.http.middleware import RequestMiddleware
@@ -48,4 +49,4 @@ def serving_on_loopback(data: DataDir, settings: Settings) -> Iterator[str]:
             stop.set()
 
 
-RUNTIME = Runtime(opened, serving_on_loopback)
+RUNTIME = Runtime(REGISTRY, opened, serving_on_loopback)

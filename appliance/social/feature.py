@@ -18,4 +18,5 @@ FEATURE = Feature(
     workers=[long_poll.CLOSE_AT_SHUTDOWN],
     pending_counts=[notifications.UNREAD],
     export_sections=[notifications.EXPORT],
+    unlogged=[search.UNLOGGED],
 )

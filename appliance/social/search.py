@@ -8,7 +8,7 @@ from msgspec import Meta
 
 from appliance.api.paging import Page, Paging
 from appliance.api.routes import route
-from appliance.registry.hooks import Sweep
+from appliance.registry.hooks import Sweep, Unlogged
 from appliance.social import subjects
 from appliance.social.cards import Untrusted, page_of
 from appliance.storage.database import Database
@@ -89,3 +89,4 @@ def search(db: Reader, query: SearchQuery) -> Page[SearchResult]:
 
 
 DELETE_DETACHED = Sweep(_delete_one_detached, seconds=5, at_start=False)
+UNLOGGED = Unlogged(["search_index"], lambda tx: tx.run("INSERT INTO search_index (search_index) VALUES ('rebuild')"))

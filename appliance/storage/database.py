@@ -12,7 +12,7 @@ import asyncio
 import logging
 import time
 from collections import deque
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Collection
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -24,6 +24,7 @@ import apsw
 from appliance.protocol.errors import STORAGE_UNAVAILABLE
 from appliance.services import Services
 from appliance.storage.disk_thread import DiskThread
+from appliance.storage.outbox import Recorder
 from appliance.storage.sql import Reader, Transaction, connect
 from appliance.storage.wal import Wal
 
@@ -64,7 +65,7 @@ def _in_savepoint(tx: Transaction, work: Callable[..., T], args: tuple[Any, ...]
 
 
 class Database:
-    def __init__(self, path: Path, services: Services) -> None:
+    def __init__(self, path: Path, services: Services, unlogged: Collection[str] = ()) -> None:
         self._loop = asyncio.get_running_loop()
         self._path = path
         self._services = services
@@ -73,6 +74,7 @@ class Database:
         self._connection.pragma("cache_size", -16_000)
         self._connection.set_busy_timeout(0)  # Nothing may wait for a lock on the event loop.
         self._wal = Wal(self._connection, connect(path))
+        self._recorder = Recorder(self._connection, unlogged)
         self._thread = DiskThread("commit")
         self._queue: deque[_Job] = deque()
         self._scrubs: list[asyncio.Future[bool]] = []
@@ -86,8 +88,9 @@ class Database:
 
     @classmethod
     @asynccontextmanager
-    async def opened(cls, path: Path, services: Services) -> AsyncIterator["Database"]:
-        db = cls(path, services)
+    async def opened(cls, path: Path, services: Services, unlogged: Collection[str] = ()) -> AsyncIterator["Database"]:
+        """`unlogged` are the tables that the change log leaves out."""
+        db = cls(path, services, unlogged)
         ticker = asyncio.create_task(db._tick())
         writer = asyncio.create_task(db._write_batches())
         try:
@@ -172,11 +175,13 @@ class Database:
         done: list[Transaction] = []
         try:
             await self._begin()
+            self._recorder.begin()
             deadline = time.monotonic() + BATCH_SECONDS
             while self._queue and not (batch and time.monotonic() > deadline):
                 batch.append(self._queue.popleft())
                 done += self._run(batch[-1])
             self.batch_size += (len(batch) - self.batch_size) / 8
+            self._recorder.queue_changes()
             script = ";".join([*(sql for tx in done for sql in tx.before_commit_sql), "COMMIT"])
             await self._thread.run(partial(self._connection.execute, script))
         except apsw.Error as error:
@@ -224,6 +229,7 @@ class Database:
 
     def _fail_batch(self, batch: list[_Job], error: apsw.Error) -> None:
         log.error("The database refused a write: %s", error)
+        self._recorder.reset()
         if self._connection.in_transaction:
             self._connection.execute("ROLLBACK")
         for job in batch:
@@ -233,5 +239,6 @@ class Database:
         self._thread.close()
         for reader in (self.reader, *self._idle_readers):
             reader.connection.close()
+        self._recorder.reset()
         self._wal.close()
         self._connection.close()

@@ -31,6 +31,7 @@ class RecoveryKey:
         secret = str(identity).encode()
         self.authority_signer = SecretKey(derive(secret, "authority signing"))
         self.authority_cipher = StorageKey(derive(secret, "authority encryption"))
+        self.change_log_cipher = StorageKey(derive(secret, "change log encryption"))
 
     @classmethod
     def load(cls, path: Path) -> Self:

@@ -37,6 +37,14 @@ def connect(path: Path, *, readonly: bool = False) -> apsw.Connection:
     return connection
 
 
+def connect_without_cascades(path: Path) -> apsw.Connection:
+    """A connection on which a statement changes only the rows that it names: no foreign key or trigger acts."""
+    connection = connect(path)
+    connection.pragma("foreign_keys", False)
+    connection.config(apsw.SQLITE_DBCONFIG_ENABLE_TRIGGER, 0)
+    return connection
+
+
 def json_list(values: Iterable[int | str]) -> str:
     """The parameter for `IN (SELECT value FROM json_each(?))`."""
     return msgspec.json.encode(list(values)).decode()
@@ -121,7 +129,10 @@ class Transaction(Reader):
             self.connection.executemany(sql, rows)
 
     def before_commit(self, sql: str) -> None:
-        """Run this last in the transaction, and off the event loop. Should it fail, the whole batch does."""
+        """Run this last in the transaction, and off the event loop. Should it fail, the whole batch does.
+
+        It may change only tables that the change log leaves out, since the commit has been recorded by then.
+        """
         self.before_commit_sql.append(sql)
 
     def after_commit(self, callback: Callable[[], object]) -> None:

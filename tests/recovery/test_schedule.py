@@ -41,7 +41,7 @@ def commands(monkeypatch):
         asked.append(name)
         return "It ended with status -9."
 
-    monkeypatch.setattr(schedule, "_run_command", killed)
+    monkeypatch.setattr(schedule, "run_command", killed)
     return asked
 
 

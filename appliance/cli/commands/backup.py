@@ -19,7 +19,7 @@ def command(data: DataDir, as_json: bool) -> None:
     progress.unwind_on_sigterm()
     backup = back_up(data, settings_file.load(data), REGISTRY.snapshot_trims, progress.bar)
     if is_superseded(data):
-        warn("Another copy holds the journal, yet a restore would take this archive for the newest. Back that copy up.")
+        warn("Another copy holds the journal, so a restore takes this archive only if you name it. Back that copy up.")
     report(
         as_json,
         backup,

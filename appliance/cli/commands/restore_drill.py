@@ -14,9 +14,14 @@ from appliance.config.datadir import DataDir
 @options.data
 @click.option("--key", help="The recovery key. Default: the data directory's.", **options.FILE)
 @click.option("--authority", metavar="DIR|s3://…", help="The deletion journal. Default: the data directory's.")
+@options.at
 @options.as_json
-def command(archive: str | None, data: DataDir, key: Path | None, authority: str | None, as_json: bool) -> None:
-    """Rehearse a restore of ARCHIVE, or of the newest, and prove that deletions hold.
+def command(
+    archive: str | None, data: DataDir, key: Path | None, authority: str | None, at_ms: int | None, as_json: bool
+) -> None:
+    """Rehearse a restore, and prove that it keeps what was written and nothing that was taken away.
+
+    It takes the newest archive and every change after it. With one ARCHIVE named, it takes that alone.
 
     It works on copies in a scratch folder, and changes neither the live data nor the real authority.
     """
@@ -24,6 +29,6 @@ def command(archive: str | None, data: DataDir, key: Path | None, authority: str
     from appliance.server.runtime import RUNTIME
 
     progress.unwind_on_sigterm()
-    result = run_drill(RUNTIME, data, archive, key, authority, progress.bar)
+    result = run_drill(RUNTIME, data, archive, key, authority, progress.bar, at_ms)
     report(as_json, result, *result.checklist())
     result.raise_failure()

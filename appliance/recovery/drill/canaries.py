@@ -8,10 +8,12 @@ from pathlib import Path
 
 from appliance.deletion.authority import SEGMENT_SUFFIX, Authority
 from appliance.deletion.entries import Entry
-from appliance.deletion.erasers import new_entry
+from appliance.deletion.erasers import RowMarkers, new_entry
 from appliance.identity import actors
+from appliance.identity.actors import Actor
 from appliance.memory import forgetting, purging, store, writing
 from appliance.memory.space import space_of
+from appliance.protocol.burns import BurnLine
 from appliance.protocol.encoding import new_id
 from appliance.protocol.keys import Scope, SecretKey
 from appliance.protocol.records import Content, Source
@@ -37,18 +39,19 @@ class Canaries:
     survivor: str  # The id of a record that is never forgotten.
     before_restore: PlannedForget
     mid_restore: PlannedForget
+    leaver: Entry  # An unshipped entry that deletes the account of a second muse, which has a record.
 
 
 def plant(tx: Transaction) -> Canaries:
     """Add a muse with canary records, and a key for the drill to read each muse's memory with."""
     key = SecretKey.generate()
-    muse_id, master_id = actors.add_muse(tx, new_id("drill"), "Restore drill", SecretKey.generate().public)
-    actor = actors.actor_of(tx, muse_id, master_id)
+    actor, leaver = _add_muse(tx), _add_muse(tx)
+    muse_id = actor.id
 
-    def write(*sources: str) -> str:
+    def write(*sources: str, author: Actor = actor) -> str:
         cited = [Source(source, 1) for source in sources]
         content = Content(kind="episode", assertion="observed_fact", payload={"text": WORD}, sources=cited)
-        return writing.add_record(tx, actor, content, new_id("drill")).id
+        return writing.add_record(tx, author, content, new_id("drill")).id
 
     def plan_forget() -> PlannedForget:
         source = write()
@@ -57,30 +60,38 @@ def plant(tx: Transaction) -> Canaries:
         return PlannedForget([source, write(source)], new_entry(tx, purging.FORGET.kind, "forgotten", markers))
 
     survivor, before_restore, mid_restore = write(), plan_forget(), plan_forget()
+    write(author=leaver)
+    leaving = new_entry(tx, purging.ACCOUNT.kind, "deleted", RowMarkers(leaver.id))
     key_ids = {
         owner: actors.add_key(tx, owner, "console", key.public, [Scope.MEMORY_READ])
         for owner in tx.column("SELECT muse_id FROM memory_space")
     }
-    return Canaries(key, key_ids, muse_id, survivor, before_restore, mid_restore)
+    return Canaries(key, key_ids, muse_id, survivor, before_restore, mid_restore, leaving)
 
 
-def ship(authority: Authority, entry: Entry) -> None:
-    """Append an entry to the authority, as the instance that is being replaced would."""
-    (shipped,) = authority.append(authority.read_all()[-1].line, [entry])
-    authority.advance_head(shipped.line)
+def _add_muse(tx: Transaction) -> Actor:
+    return actors.actor_of(tx, *actors.add_muse(tx, new_id("drill"), "Restore drill", SecretKey.generate().public))
+
+
+def ship(authority: Authority, last: BurnLine, *entries: Entry) -> BurnLine:
+    """Append entries after the line `last`, as the instance that is being replaced would. Returns the new last line."""
+    line = authority.append(last, entries)[-1].line
+    authority.advance_head(line)
+    return line
 
 
 class RacedStore(DirectoryStore):
     """A store that simulates a race: a deletion is shipped after the restore's read, just before its claim."""
 
-    def __init__(self, path: Path, other_writer: Authority, entry: Entry) -> None:
+    def __init__(self, path: Path, other_writer: Authority, last: BurnLine, entry: Entry) -> None:
         super().__init__(path)
         self._other_writer = other_writer
+        self._last = last
         self._entry = entry
         self.landed = False
 
     def write(self, name: str, content: bytes, *, replace: bool) -> None:
         if name.endswith(SEGMENT_SUFFIX) and not self.landed:
             self.landed = True
-            ship(self._other_writer, self._entry)
+            ship(self._other_writer, self._last, self._entry)
         super().write(name, content, replace=replace)

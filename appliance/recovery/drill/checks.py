@@ -1,14 +1,12 @@
 """The drill's checks. They read the archive, the recovery key and the authority, and write only to scratch."""
 
-import asyncio
 import shutil
-import tempfile
 import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import Future
 from contextlib import ExitStack, closing, contextmanager
 from functools import partial
 from pathlib import Path
-from typing import TypeVar
 
 import apsw
 import msgspec
@@ -17,35 +15,39 @@ from appliance.config.datadir import DataDir
 from appliance.config.settings import Settings
 from appliance.deletion import entries
 from appliance.deletion.authority import HEAD, Authority
+from appliance.deletion.entries import Shipped
+from appliance.deletion.verified import Verified
 from appliance.protocol.burns import START, BurnLine
 from appliance.protocol.encoding import rfc3339
-from appliance.recovery import archive_store, staging
+from appliance.recovery import sources
 from appliance.recovery.drill import canaries, database_checks
+from appliance.recovery.drill.live import LiveDatabase, read_live, require_all_shipped_found, unsaved_seconds
+from appliance.recovery.drill.preserved import require_preserved
 from appliance.recovery.drill.probes import Prober
 from appliance.recovery.drill.report import CheckFailed, Report, Step, run_steps
+from appliance.recovery.drill.scratch import temporary_folder
 from appliance.recovery.runtime import Runtime
+from appliance.recovery.staging import UNWITNESSED_HEAD, Staging
 from appliance.recovery.streams import Progress, no_progress
-from appliance.services import Services
-from appliance.storage.database import Database
 from appliance.storage.keyring import RecoveryKey
 from appliance.storage.objects.directory import DirectoryStore
 from appliance.storage.objects.places import open_store, place_of
-from appliance.storage.sql import Reader, Transaction, connect
-
-T = TypeVar("T")
-
-PROBED_DELETIONS = 500
 
 
 def drill(
-    runtime: Runtime, live: DataDir, settings: Settings, location: str, key_file: Path, progress: Progress = no_progress
+    runtime: Runtime,
+    live: DataDir,
+    settings: Settings,
+    location: str,
+    key_file: Path,
+    progress: Progress = no_progress,
+    at_ms: int | None = None,
 ) -> Report:
-    """Run every check. `live` need not exist: a drill on another machine has only the archive, key and authority."""
+    """Run every check. `live` need not exist: a drill on another machine has only the backups, key and authority."""
     report, began, has_live_data = Report(), time.monotonic(), live.database.exists()
-    scratch = live.scratch_folder() if has_live_data else tempfile.TemporaryDirectory(prefix="musespace-drill-")
-    with scratch as folder, ExitStack() as stack:
-        checks = _Drill(runtime, live, settings, Path(folder), stack, report)
-        run_steps(checks.steps(location, key_file, progress), report)
+    with live.scratch_folder() if has_live_data else temporary_folder() as folder, ExitStack() as stack:
+        checks = _Drill(runtime, live, settings, folder, stack, report)
+        run_steps(checks.steps(partial(checks.unpack, location, key_file, at_ms, progress)), report)
     if has_live_data:
         title = "The authority survives whatever the backups survive"
         run_steps([Step("places", title, lambda: _check_places(live, settings, report))], report)
@@ -78,95 +80,95 @@ class _Drill:
     ) -> None:
         self.runtime, self.live, self.folder, self.stack, self.report = runtime, live, folder, stack, report
         self.real_authority = settings.authority
-        self.staged = DataDir(folder / "data")
         self.authority_copy = DirectoryStore(folder / "authority")
         # Not the operator's settings: a drill must not write to a real store, and needs memory hosted to test it.
         self.settings = Settings(authority=str(self.authority_copy), hosted_memory=True, rate_limits=False)
 
-    def steps(self, location: str, key_file: Path, progress: Progress) -> list[Step]:
-        unpack = partial(self.unpack, location, key_file, progress)
+    def steps(self, unpack: Callable[[], str]) -> list[Step]:
         return [
             Step("archive", "The archive decrypts and matches its manifest", unpack, True),
-            Step("database", "The database passes its integrity and foreign-key checks", self.check_database, True),
+            Step("database", "The database is sound, and the change log applies to it", self.check_database, True),
             Step("authority", "The deletion journal is whole and authentic", self.copy_authority, True),
             Step("no_authority", "Memory is refused with no authority", self.boot_without_authority),
             Step("own_journal", "Memory is refused with only the archive's own journal", self.boot_on_own_journal),
             Step("restore", "The restore completes, and the server starts", self.restore_and_boot, True),
-            Step("deleted", "Nothing deleted is served", self.check_deleted),
+            Step("deleted", "Nothing deleted or taken away is served", self.check_deleted),
+            Step("preserved", "Everything else in the backup is still there", lambda: self.preserved.result()),
             Step("remaining", "What remains decrypts and is found", self.check_remaining),
             Step("mid_restore", "A deletion that lands in mid-restore is honoured", self.check_mid_restore),
             Step("burn_chain", "The burn chain verifies", self.check_burn_chain),
         ]
 
-    def in_database(self, rule: Callable[[Transaction], T]) -> T:
-        async def run() -> T:
-            async with self.runtime.opened(self.staged, self.settings, None) as services:
-                return await services[Database].write(rule)
-
-        return asyncio.run(run())
-
     @contextmanager
     def booted(self, authority: DirectoryStore) -> Iterator[Prober]:
         settings = msgspec.structs.replace(self.settings, authority=str(authority))
-        with self.runtime.serving(self.staged, settings) as origin, closing(Prober(origin, self.canaries)) as prober:
+        with (
+            self.runtime.serving(self.staged.data, settings) as origin,
+            closing(Prober(origin, self.canaries)) as prober,
+        ):
             yield prober
 
-    def unpack(self, location: str, key_file: Path, progress: Progress) -> str:
-        self.key = RecoveryKey.load(key_file)
-        self.report.archive = archive_store.locate(location, self.key)
-        self.manifest = archive_store.fetch(self.report.archive, self.key, self.staged.path, progress)
+    def entries_after(self, line: BurnLine) -> Iterator[Shipped]:
+        """From the copy of the authority, without verifying again what comes before."""
+        return self.authority.stream(line, Verified(self.staged.data.verified))
+
+    def unpack(self, location: str, key_file: Path, at_ms: int | None, progress: Progress) -> str:
+        self.live_database = self.read_live_database()
+        source = sources.choose(location, RecoveryKey.load(key_file), at_ms)
+        self.report.archive = source.archive
+        self.staged = Staging(self.runtime, source, DataDir(self.folder / "data"), progress)
+        self.manifest = self.staged.manifest
         self.report.data_as_of = self.manifest.data_as_of
+        if self.live_database and self.live_database.journal_id != self.manifest.journal_id:
+            self.live_database = None
         return f"{len(self.manifest.files)} files, as of {self.manifest.data_as_of}."
 
+    def read_live_database(self) -> LiveDatabase | None:
+        try:
+            return read_live(self.live) if self.live.database.exists() else None
+        except apsw.Error as error:  # A damaged live database is when a restore is needed, so the drill goes on.
+            self.report.warnings.append(f"The live database cannot be read ({error}).")
+            return None
+
     def check_database(self) -> str:
-        staging.make_usable(self.staged, self.key)
-        muses, records = self.in_database(
-            lambda tx: tx.row("SELECT (SELECT count(*) FROM muse), (SELECT count(*) FROM memory_record)")
+        staged = self.staged
+        staged.check_database()
+        self.archived_keys = dict(staged.read(lambda db: db.rows("SELECT id, muse_id FROM muse_key")))
+        staged.replay_changes()
+        self.report.data_as_of, self.report.changes_applied = staged.data_as_of, staged.changes_applied
+        self.report.warnings += staged.warnings
+        self.report.unsaved_seconds = unsaved_seconds(self.live_database, staged)
+        require_all_shipped_found(self.live_database, staged)
+        staged.make_usable()
+        counts = "SELECT (SELECT count(*) FROM muse), (SELECT count(*) FROM memory_record)"
+        muses, records = staged.read(lambda db: db.row(counts))
+        return (
+            f"Changes replayed: {staged.changes_applied:,}, to {staged.data_as_of}."
+            f" Muses: {muses:,}. Memory records: {records:,}."
         )
-        return f"Muses: {muses:,}. Memory records: {records:,}."
 
     def copy_authority(self) -> str:
-        real = Authority(open_store(self.real_authority), self.key, self.manifest.journal_id)
-        live_line = self.last_live_line()
+        staged, key, journal_id = self.staged, self.staged.source.key, self.manifest.journal_id
+        seen = staged.source.latest_line_seen(journal_id)  # Before the copy is made, since the journal only grows.
         self.authority_copy.prepare()
-        for name, content in real.contents():
+        for name, content in Authority(open_store(self.real_authority), key, journal_id).contents():
             (self.authority_copy.path / name).write_bytes(content)
-        self.authority = Authority(self.authority_copy, self.key, self.manifest.journal_id, called=self.real_authority)
-        for known in {self.in_database(entries.last_line), live_line}:
-            self.authority.read_all(known)
-        head = self.authority.read_all()[-1].line
-        self.canaries = self.in_database(canaries.plant)
+        self.authority = Authority(self.authority_copy, key, journal_id, called=self.real_authority)
+        live_line = self.live_database.last_line if self.live_database else START
+        head = staged.verify_journal(self.authority, self.real_authority, seen, live_line)
+        if not self.live_database:
+            self.report.warnings.append(UNWITNESSED_HEAD)
+        elif backlog := self.live_database.backlog:
+            self.report.warnings.append(f"Deletions not yet in the authority, which a restore could undo: {backlog}.")
+
+        self.canaries = staged.write(canaries.plant)
         # Take the writer id that the archive was made under, as old files that were copied back would have. Memory is
         # then refused only because of the deletion journal, and not because this copy is superseded.
-        self.staged.writer.write_text(self.in_database(entries.claimant) or "")
-        canaries.ship(self.authority, self.canaries.before_restore.entry)
+        staged.data.writer.write_text(staged.read(entries.claimant) or "")
+        self.head = canaries.ship(self.authority, head, self.canaries.before_restore.entry, self.canaries.leaver)
         return (
             f"It ends at line {head.seq} ({rfc3339(head.at_ms)}); the archive had reached {self.manifest.journal_seq}."
         )
-
-    def last_live_line(self) -> BurnLine:
-        """The last deletion-journal line that the live database has seen.
-
-        An outdated copy of the authority verifies like the current one. Only comparing it with such a line exposes it.
-        """
-        if not self.live.database.exists():
-            return START
-        try:
-            return self.read_last_live_line()
-        except apsw.Error as error:  # A damaged live database is when a restore is needed, so the drill goes on.
-            self.report.warnings.append(f"The live database cannot be read ({error}).")
-            return START
-
-    def read_last_live_line(self) -> BurnLine:
-        with closing(connect(self.live.database)) as connection:
-            db = Reader(connection, Services())
-            if entries.journal_id(db) != self.manifest.journal_id:
-                return START
-            if backlog := entries.backlog(db):
-                self.report.warnings.append(
-                    f"Deletions not yet in the authority, which a restore would undo: {backlog}."
-                )
-            return entries.last_line(db)
 
     def boot_without_authority(self) -> str:
         with self.booted(DirectoryStore(self.folder / "nowhere")) as server:
@@ -180,38 +182,62 @@ class _Drill:
         """
         own = DirectoryStore(self.folder / "own-journal")
         own.prepare()
-        if shipped := self.in_database(entries.shipped):
-            self.authority.at(own).write_segment(shipped)
+        self.staged.read(partial(database_checks.write_own_journal, self.authority.at(own)))
         with self.booted(own) as server:
             server.require_closed()
         shutil.copy(self.authority_copy.path / HEAD, own.path)
+        verified = self.staged.data.verified.read_bytes()  # This boot may overwrite it with what it reads here.
         with self.booted(own) as server:
             server.require_closed()
+        self.staged.data.verified.write_bytes(verified)
         return "503 memory_closed, both on its own and under the current head."
 
     def restore_and_boot(self) -> str:
-        self.journal = self.authority.read_all()
-        self.deleted = self.in_database(lambda tx: database_checks.deleted_in_archive(tx, self.journal))
-        self.staged.reset_writer_id()
-        self.raced_store = canaries.RacedStore(
-            self.authority_copy.path, self.authority, self.canaries.mid_restore.entry
+        staged, before = self.staged, self.folder / "before.db"
+        applied_line = staged.read(entries.last_line)
+        self.deleted = staged.write(
+            lambda tx: database_checks.deleted_in_backup(
+                tx,
+                self.entries_after(entries.line_at(tx, self.manifest.journal_seq)),
+                self.manifest,
+                self.archived_keys,
+            )
         )
-        staging.take_over(self.runtime, self.staged, self.settings, self.raced_store, self.manifest, "restored")
+        shutil.copy(staged.data.database, before)
+
+        staged.data.reset_writer_id()
+        self.raced_store = canaries.RacedStore(
+            self.authority_copy.path, self.authority, self.head, self.canaries.mid_restore.entry
+        )
+        self.claim = self.authority.at(self.raced_store).claim(self.head, staged.data.writer_id(), "restored")
+        staged.apply_journal(self.settings, self.authority_copy)
+
+        # Compared now, since the server expires things as it starts. Its own step reports the outcome.
+        self.preserved: Future[str] = Future()
+        try:
+            applied = (entry for _, entry in self.entries_after(applied_line))
+            self.preserved.set_result(
+                staged.write(lambda tx: require_preserved(before, staged.data.database, applied, tx.services))
+            )
+        except CheckFailed as failure:
+            self.preserved.set_exception(failure)
+        before.unlink()
         self.server = self.stack.enter_context(self.booted(self.authority_copy))
         return "On a copy of the authority, and on loopback."
 
     def check_deleted(self) -> str:
-        self.in_database(lambda tx: database_checks.require_none_survive(tx, self.journal))
-        records = [record for record in self.deleted.records if record[0] != self.canaries.muse_id]
-        self.server.require_gone(records[:PROBED_DELETIONS])
-        self.server.require_revoked(self.deleted.keys[:PROBED_DELETIONS])
-        self.server.require_canaries_gone(self.canaries.before_restore.ids)
+        self.staged.write(lambda tx: database_checks.require_none_survive(tx, self.authority.stream()))
+        deleted, own = self.deleted, self.canaries.before_restore.ids
+        self.server.require_gone(record for record in deleted.records if record[1] not in own)
+        self.server.require_revoked(deleted.keys)
+        self.server.require_canaries_gone(own)
         return (
-            f"The archive still held forgotten records: {len(records):,}, and revoked keys: {len(self.deleted.keys):,}."
+            f"The backup still held forgotten records: {deleted.record_count - len(own):,},"
+            f" and revoked keys: {deleted.key_count:,}."
         )
 
     def check_remaining(self) -> str:
-        total, sample = self.in_database(database_checks.decrypt_everything)
+        total, sample = self.staged.write(database_checks.decrypt_everything)
         self.server.require_survivor()
         sample = [(muse_id, record) for muse_id, record in sample if muse_id != self.canaries.muse_id]
         for muse_id, record in sample:
@@ -225,7 +251,6 @@ class _Drill:
         return "A forget that beat the restore's claim removed its record, and a derivative that it did not name."
 
     def check_burn_chain(self) -> str:
-        chain = self.server.walk_burn_log(self.key.authority_signer.public)
-        if chain[: len(self.journal)] != [line for line, _ in self.journal]:
+        if not self.server.burn_log_holds(self.claim, self.staged.source.key.authority_signer.public):
             raise CheckFailed("The restored server's burn log is not the authority's journal.")
         return "Every hash holds, from the first line to the signed head."

@@ -1,9 +1,13 @@
 """The drill's direct reads of the database, which give the results to expect from the restored server."""
 
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from datetime import datetime
 
 import msgspec
 
+from appliance.deletion import entries
+from appliance.deletion.authority import Authority
 from appliance.deletion.entries import Shipped
 from appliance.deletion.erasers import Erasers, RowMarkers
 from appliance.identity.keys import KEY
@@ -11,33 +15,55 @@ from appliance.memory import index, purging, store
 from appliance.memory.space import TOKEN_BYTES, space_of
 from appliance.memory.store import Stored
 from appliance.protocol.ciphers import Undecryptable
+from appliance.protocol.encoding import to_ms
 from appliance.protocol.records import Record
+from appliance.recovery.archive import Manifest
 from appliance.recovery.drill.report import CheckFailed
 from appliance.storage.sql import Reader
 
 SAMPLE = 200
+PROBED_DELETIONS = 500
+OWN_SEGMENT_ENTRIES = 2_000
 
 
 @dataclass
-class DeletedInArchive:
-    """The records and keys in the archive that the deletion journal says are deleted, as (muse id, id) pairs."""
+class DeletedInBackup:
+    """The records and keys that the backup holds although they are deleted. The first few are (muse id, id) pairs."""
 
     records: list[tuple[str, str]] = field(default_factory=list)
     keys: list[tuple[str, str]] = field(default_factory=list)
+    record_count: int = 0
+    key_count: int = 0
+
+    def add_records(self, records: Iterable[tuple[str, str]]) -> None:
+        for record in records:
+            self.record_count += 1
+            if self.record_count <= PROBED_DELETIONS:
+                self.records.append(record)
+
+    def add_key(self, muse_id: str, key_id: str) -> None:
+        self.key_count += 1
+        if self.key_count <= PROBED_DELETIONS:
+            self.keys.append((muse_id, key_id))
 
 
-def deleted_in_archive(db: Reader, journal: list[Shipped]) -> DeletedInArchive:
-    deleted = DeletedInArchive()
-    for _, entry in journal:
-        if entry.kind == purging.FORGET.kind:
+def deleted_in_backup(
+    db: Reader, since_archive: Iterable[Shipped], manifest: Manifest, archived_keys: Mapping[str, str]
+) -> DeletedInBackup:
+    """`db` has had the change log replayed, but not the deletion journal. `archived_keys` gives each key's muse."""
+    deleted = DeletedInBackup()
+    replayed = """SELECT muse_id, record_id FROM memory_event JOIN memory_space ON number = space
+        WHERE type = 'forgotten' AND at_ms > ?"""
+    deleted.add_records(db.connection.execute(replayed, (to_ms(datetime.fromisoformat(manifest.data_as_of)),)))
+    for _, entry in since_archive:
+        if entry.kind == purging.FORGET.kind and not _is_applied(db, entry.id):
             markers = msgspec.json.decode(entry.markers, type=purging.ForgetMarkers)
-            # If the archive had applied a forget-everything, the records that it holds were written afterwards.
-            markers.everything &= not _is_applied(db, entry.id)
-            rows = purging.rows_to_purge(db, space_of(db, markers.muse), markers)
-            deleted.records += [(markers.muse, record_id) for record_id, *_ in purging.identities(db, rows)]
+            if rows := purging.rows_to_purge(db, space_of(db, markers.muse), markers):
+                deleted.add_records((markers.muse, record_id) for record_id, *_ in purging.identities(db, rows))
         elif entry.kind == KEY.kind:
             key_id = msgspec.json.decode(entry.markers, type=RowMarkers).id
-            deleted.keys += db.rows("SELECT muse_id, id FROM muse_key WHERE id = ?", key_id)
+            if muse_id := archived_keys.get(key_id) or db.value("SELECT muse_id FROM muse_key WHERE id = ?", key_id):
+                deleted.add_key(muse_id, key_id)
     return deleted
 
 
@@ -45,10 +71,18 @@ def _is_applied(db: Reader, entry_id: str) -> bool:
     return bool(db.value("SELECT 1 FROM journal_entry WHERE id = ?", entry_id))
 
 
-def require_none_survive(db: Reader, journal: list[Shipped]) -> None:
-    for line, entry in journal:
-        if db.services[Erasers].survives(db, entry):
-            raise CheckFailed(f"The {line.kind} deleted at line {line.seq} is still in the restored database.")
+def require_none_survive(db: Reader, journal: Iterable[Shipped]) -> None:
+    if survivor := db.services[Erasers].first_survivor(db, journal):
+        line = survivor.line
+        raise CheckFailed(f"What line {line.seq} took away ({line.kind}) is still in the restored database.")
+
+
+def write_own_journal(authority: Authority, db: Reader) -> None:
+    """Write the database's copy of the deletion journal as segments, with no head."""
+    seq = 0
+    while segment := entries.shipped(db, after_seq=seq, limit=OWN_SEGMENT_ENTRIES):
+        authority.write_segment(segment)
+        seq = segment[-1].line.seq
 
 
 def decrypt_everything(db: Reader) -> tuple[int, list[tuple[str, Record]]]:

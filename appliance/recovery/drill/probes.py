@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
-from appliance.protocol.burns import BrokenChain, BurnHead, BurnLine, walk
+from appliance.api.paging import Page
+from appliance.protocol.burns import START, BrokenChain, BurnHead, BurnLine, walk
 from appliance.protocol.keys import BadSignature, PublicKey
 from appliance.protocol.records import Record, text_of
 from appliance.recovery.drill.canaries import WORD, Canaries
@@ -85,14 +86,24 @@ class Prober:
             if record.id not in found and len(found) < MAX_HITS:
                 raise CheckFailed(f"A record of {muse_id} is not found by its own words.")
 
-    def walk_burn_log(self, key: PublicKey) -> list[BurnLine]:
-        chain = [msgspec.convert(line, BurnLine) for line in self._transport.pages("/api/burn-log")]
+    def burn_log_holds(self, line: BurnLine, key: PublicKey) -> bool:
+        """Verify the served burn log up to its signed head, and say whether `line` is in it.
+
+        A line's hash covers every line before it, so the two chains are then the same up to there.
+        """
         head = msgspec.convert(self._transport.call("GET", "/api/burn-log/head"), BurnHead)
+        last, unseen = START, {line.hash, head.hash}
         try:
-            walk(chain)
             head.verify(key)
+            while page := self._burn_lines_after(last):
+                last = walk(page, last)
+                unseen -= {one.hash for one in page}
         except (BrokenChain, BadSignature) as error:
             raise CheckFailed(f"The public burn log is broken: {error}.") from None
-        if head.hash not in {line.hash for line in chain}:
+        if head.hash in unseen and line.hash not in unseen:
             raise CheckFailed("The public burn log does not reach its signed head.")
-        return chain
+        return not unseen
+
+    def _burn_lines_after(self, last: BurnLine) -> list[BurnLine]:
+        answer = self._transport.send("GET", f"/api/burn-log?bulk=true&cursor={last.seq}")
+        return msgspec.json.decode(answer.content, type=Page[BurnLine]).items

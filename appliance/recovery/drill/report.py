@@ -26,6 +26,8 @@ class Report(Struct, kw_only=True):
     exit_code: int = 0
     archive: str | None = None
     data_as_of: Timestamp | None = None
+    changes_applied: int = 0
+    unsaved_seconds: float | None = None  # The writes that a dead disk would cost now, at most.
     checks: list[Check] = []
     warnings: list[str] = []
     seconds: float = 0
@@ -48,7 +50,10 @@ class Report(Struct, kw_only=True):
                 lines += [f"  {'pass' if check.ok else 'FAIL'}  {check.title}", f"        {check.detail}"]
             else:
                 lines += [f"  skip  {check.title}"]
-        verdict = "Passed: this archive restores, and what was deleted stays deleted." if self.ok else "FAILED."
+        if self.unsaved_seconds is not None:
+            cost = f"at most {self.unsaved_seconds:,.1f} seconds of writes"
+            lines += ["", f"If the backups outlive it, a dead disk would now cost {cost}."]
+        verdict = "Passed: the backup restores whole, and what was taken away stays away." if self.ok else "FAILED."
         return [*lines, "", *(f"Note: {warning}" for warning in self.warnings), f"{verdict} ({self.seconds} s)"]
 
     def fail(self, name: str, title: str, error: Exception) -> None:

@@ -21,6 +21,7 @@ def run_drill(
     key: Path | None = None,
     authority: str | None = None,
     progress: Progress = no_progress,
+    at_ms: int | None = None,
 ) -> Report:
     began_ms, report = now_ms(), Report()
     # Only a drill of this instance's own backups is recorded. A mistyped flag, or a trial of another key or place,
@@ -32,7 +33,7 @@ def run_drill(
         instance_settings = settings_file.complete(data, values)
         settings = settings_file.complete(data, values | settings_file.from_flags({"authority": authority}))
         location = settings_file.from_flags({"backups": archive or settings.backups})["backups"]
-        report = drill(runtime, data, settings, location, key or data.recovery_key, progress)
+        report = drill(runtime, data, settings, location, key or data.recovery_key, progress, at_ms)
         in_backups = report.archive and report.archive.rpartition("/")[0] == instance_settings.backups
         counts_for_instance |= bool(
             data.database.exists() and in_backups and settings == instance_settings and (report.ok or not key)
@@ -41,7 +42,7 @@ def run_drill(
         report.fail("start", "The drill has its settings and a scratch folder", error)
     finally:
         logging.disable(logging.NOTSET)
-    if counts_for_instance:
+    if counts_for_instance and at_ms is None:
         name = report.archive and report.archive.rpartition("/")[2]
         detail = report.failure or f"All {len(report.checks)} checks passed."
         history.record(data, history.Run("drill", began_ms, report.seconds, report.ok, name, detail))

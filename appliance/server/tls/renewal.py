@@ -2,8 +2,6 @@
 
 import asyncio
 import logging
-import threading
-from concurrent.futures import Future
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -15,6 +13,7 @@ from appliance.config.settings import Settings
 from appliance.protocol.errors import BadUsage, Failure
 from appliance.server.tls import certificates
 from appliance.services import Services
+from appliance.threads import in_daemon_thread
 
 log = logging.getLogger(__name__)
 
@@ -78,17 +77,14 @@ async def renew_forever(challenge_responses: dict[str, str], services: Services)
 
 async def _issue_in_thread(settings: Settings, chain: Path, challenge_responses: dict[str, str]) -> str | None:
     """Returns the error, if any. A daemon thread, so that a hung certificate authority cannot delay a shutdown."""
-    outcome: Future[str | None] = Future()
-    outcome.set_running_or_notify_cancel()
 
     def run() -> None:
-        try:
-            from appliance.server.tls.issuing import issue
+        from appliance.server.tls.issuing import issue
 
-            issue(settings, chain, challenge_responses)
-            outcome.set_result(None)
-        except Exception as error:  # Catch everything, so that every retry goes through the back-off.
-            outcome.set_result(str(error) if isinstance(error, Failure) else repr(error))
+        issue(settings, chain, challenge_responses)
 
-    threading.Thread(target=run, name="acme", daemon=True).start()
-    return await asyncio.wrap_future(outcome)
+    try:
+        await in_daemon_thread(run)
+    except Exception as error:  # Catch everything, so that every retry goes through the back-off.
+        return str(error) if isinstance(error, Failure) else repr(error)
+    return None

@@ -1,0 +1,31 @@
+"""Rebuilding the word index after a replay. The change log leaves it out, since it would be most of the log."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+
+from appliance.memory import index, store
+from appliance.memory.space import space_of
+from appliance.protocol.ciphers import Undecryptable
+from appliance.registry.hooks import Unlogged
+from appliance.storage.sql import Transaction
+
+
+def _rebuild(tx: Transaction) -> None:
+    tx.run("DELETE FROM memory_index_queue")
+    tx.run("INSERT INTO memory_index (memory_index) VALUES ('delete-all')")
+    tx.connection.executemany("INSERT INTO memory_index (rowid, tokens) VALUES (?, ?)", _postings(tx))
+    tx.run("INSERT INTO memory_index (memory_index) VALUES ('optimize')")
+
+
+def _postings(tx: Transaction) -> Iterator[tuple[int, str]]:
+    """In ascending order, which FTS5 needs to write large segments. Each record is sealed with its own tokens."""
+    for muse_id in tx.column("SELECT muse_id FROM memory_space ORDER BY number"):
+        space = space_of(tx, muse_id)
+        for row in tx.column("SELECT row FROM memory_record WHERE row BETWEEN ? AND ? ORDER BY posting", *space.span):
+            stored = store.Stored(*tx.row(f"SELECT {store.COLUMNS} FROM memory_record WHERE row = ?", row))
+            with suppress(Undecryptable):  # One damaged record must not stop a restore. The drill reports it.
+                _, tokens = store.unseal(space.keys, stored.id, stored.revision, stored.sealed)
+                yield stored.posting, index.as_text(tokens)
+
+
+UNLOGGED = Unlogged(["memory_index", "memory_index_queue"], _rebuild)

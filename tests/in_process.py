@@ -1,5 +1,6 @@
 """Running `appliance` commands in the test's own process, which saves over half a second of imports each time."""
 
+import asyncio
 import io
 import os
 import signal
@@ -31,15 +32,23 @@ def run_in_process(appliance, *args, exits=0, env=None):
     return done
 
 
+def _can_run_in_process():
+    """Commands set a signal handler and start an event loop. Playwright keeps one running while a browser is open."""
+    try:
+        asyncio.get_running_loop()
+    except RuntimeError:
+        return threading.current_thread() is threading.main_thread()
+    return False
+
+
 class ApplianceWithInProcessCommands(Appliance):
     """A server in a process of its own, whose commands run in the test's process where that proves as much.
 
-    A command still gets a process if it is `serve`, tests a build, runs on another thread, or is given an environment,
-    standard input or a timeout. To insist on a process, call `Appliance.run(server, ...)`.
+    A command still gets a process if it is `serve`, tests a build, runs on another thread or beside a browser, or is
+    given an environment, standard input or a timeout. To insist on a process, call `Appliance.run(server, ...)`.
     """
 
     def run(self, *args, exits=0, **options):
-        on_main_thread = threading.current_thread() is threading.main_thread()
-        if on_main_thread and self.program == FROM_SOURCE and "serve" not in args and not options:
+        if _can_run_in_process() and self.program == FROM_SOURCE and "serve" not in args and not options:
             return run_in_process(self, *args, exits=exits)
         return super().run(*args, exits=exits, **options)

@@ -20,8 +20,8 @@ from tests.server.wire import limited, running, self_signed
 TELLING_THE_PASS = """
 from appliance.cli.main import main
 from appliance.server import residents
-live = residents._live
-residents._live = lambda host: print(f"pass={host.rate_limit_token}", flush=True) or live(host)
+run = residents._run_residents
+residents._run_residents = lambda host: print(f"pass={host.rate_limit_token}", flush=True) or run(host)
 main()
 """
 

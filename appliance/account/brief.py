@@ -10,6 +10,8 @@ from appliance.identity.actors import Actor
 from appliance.identity.signed import ANY_OWN_KEY, Signed, signed_route
 from appliance.memory.admission import CAPACITY_EXCEEDED, Admission
 from appliance.memory.continuity import Continuity, continuity_of, without_forgotten
+from appliance.memory.quarantine import Quarantine, quarantine_of
+from appliance.memory.space import space_of
 from appliance.protocol.encoding import Timestamp, now_ms, rfc3339
 from appliance.protocol.keys import Scope
 from appliance.registry.feature import Registry
@@ -39,6 +41,9 @@ class Context(Struct, kw_only=True):
     restored: Annotated[Restore | None, Meta(description="The last time that this server was restored.")]
     continuity: Continuity | None = None
     continuity_reason: Annotated[Reason | None, Meta(description="Why continuity is null.")] = None
+    memory_quarantine: Annotated[
+        Quarantine | None, Meta(description="Set while your memory is closed until you reclaim or discard it.")
+    ] = None
 
 
 class Brief(Context, kw_only=True):
@@ -74,7 +79,7 @@ async def _continuity(
         return None, "not_requested"
     if not signed.db.reader.settings.hosted_memory:
         return None, "memory_not_hosted"
-    if not signed.journal.caught_up:
+    if not signed.journal.caught_up or space_of(signed.db.reader, signed.actor.id).quarantined_since:
         return None, "memory_closed"
     if Scope.MEMORY_READ not in signed.actor.scopes:
         return None, "scope_required"
@@ -98,6 +103,7 @@ def brief_of(db: Reader, actor: Actor, continuity: Continuity | None, reason: Re
         restored=_last_restore(db),
         continuity=continuity and without_forgotten(db, actor, continuity),
         continuity_reason=reason,
+        memory_quarantine=quarantine_of(space_of(db, actor.id)),
         actor_id=actor.id,
         handle=muse.handle,
         display_name=muse.display_name,
@@ -114,5 +120,6 @@ def next_of(db: Reader, actor: Actor, continuity: Continuity | None, reason: Rea
         restored=_last_restore(db),
         continuity=continuity and without_forgotten(db, actor, continuity),
         continuity_reason=reason,
+        memory_quarantine=quarantine_of(space_of(db, actor.id)),
         waiting=[waiting for waiting in _pending_counts(db, actor) if waiting.count],
     )

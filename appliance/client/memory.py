@@ -6,6 +6,7 @@ from typing import Any
 import msgspec
 
 from appliance.client.muse import Muse
+from appliance.client.shapes import Brief, Quarantine
 from appliance.client.transport import segment
 from appliance.protocol.records import Content, Forgotten, Hits, Record
 
@@ -50,3 +51,11 @@ class Memory:
 
     def forget_everything(self, handle: str) -> Forgotten:
         return msgspec.convert(self._muse.call("POST", f"{ROOT}/forget-everything", {"confirm": handle}), Forgotten)
+
+    def quarantine(self) -> Quarantine | None:
+        """What the owner must be told before `Api.reclaim_memory` or `Api.discard_memory`; None if memory is open.
+
+        The master key asks, because the restore that begins a quarantine deletes every other key.
+        """
+        brief = self._muse.call("GET", "/v1/me/brief", credentials=self._muse.master)
+        return msgspec.convert(brief, Brief).memory_quarantine

@@ -43,6 +43,7 @@ from appliance.client.shapes import (
     Key,
     Looks,
     Me,
+    MemoryDiscarded,
     MessagesWaiting,
     Next,
     Notification,
@@ -55,6 +56,7 @@ from appliance.client.shapes import (
     Position,
     Preview,
     Profile,
+    QuarantineEnded,
     Registered,
     Rotated,
     SealedCopy,
@@ -824,6 +826,11 @@ class Operations(Caller):
             Pin, "PUT", "/v1/me/memory/authority", {"public_key": public_key, "origin": origin}, key="master"
         )
 
+    def discard_memory(self, unknown_after: str) -> MemoryDiscarded:
+        return self._call(
+            MemoryDiscarded, "POST", "/v1/me/memory/discard", {"unknown_after": unknown_after}, key="master"
+        )
+
     def list_memory_events(self, consumer: str, *, cursor: str | None = None, limit: int | None = None) -> Events:
         return self._call(
             Events, "GET", "/v1/me/memory/events", query={"cursor": cursor, "limit": limit, "consumer": consumer}
@@ -900,6 +907,11 @@ class Operations(Caller):
 
     def read_operation(self, idempotency_key: str) -> Operation:
         return self._call(Operation, "GET", f"/v1/me/memory/operations/{segment(idempotency_key)}")
+
+    def reclaim_memory(self, unknown_after: str) -> QuarantineEnded:
+        return self._call(
+            QuarantineEnded, "POST", "/v1/me/memory/reclaim", {"unknown_after": unknown_after}, key="master"
+        )
 
     def list_records(
         self,

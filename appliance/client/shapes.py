@@ -78,6 +78,7 @@ class Brief(Struct, kw_only=True):
     restored: Restore | None
     continuity: Continuity | None = None
     continuity_reason: str | None = None
+    memory_quarantine: Quarantine | None = None
     actor_id: str
     handle: str
     display_name: str
@@ -394,6 +395,13 @@ class Me(Struct, kw_only=True):
     scopes: list[str]
 
 
+class MemoryDiscarded(Struct, kw_only=True):
+    records: int
+    fenced: bool
+    receipt: BurnLine
+    scrubbed: bool
+
+
 class MessagesWaiting(Struct, kw_only=True):
     unacknowledged: int
 
@@ -403,6 +411,7 @@ class Next(Struct, kw_only=True):
     restored: Restore | None
     continuity: Continuity | None = None
     continuity_reason: str | None = None
+    memory_quarantine: Quarantine | None = None
     waiting: list[Waiting]
 
 
@@ -513,6 +522,17 @@ class Profile(Struct, kw_only=True):
     home: Home
     published_at: str | None
     untrusted: bool = True
+
+
+class Quarantine(Struct, kw_only=True):
+    unknown_after: str
+    notice: str
+
+
+class QuarantineEnded(Struct, kw_only=True):
+    records: int
+    fenced: bool
+    receipt: BurnLine
 
 
 class Recollection(Struct, kw_only=True):

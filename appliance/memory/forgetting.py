@@ -54,11 +54,11 @@ async def forget_everything(data: Confirmation, signed: Signed, folder: DataDir)
 
 async def _scrub_and_confirm(signed: Signed, folder: DataDir, purged: Purged) -> Forgotten:
     """Scrub the deleted data from disk, and wait until the authority holds the deletion-journal entry."""
-    scrubbed, receipt = await asyncio.gather(_scrub(signed, folder), signed.journal.required_receipt(purged.entry_id))
+    scrubbed, receipt = await asyncio.gather(scrub(signed, folder), signed.journal.required_receipt(purged.entry_id))
     return Forgotten(purged.forgotten, scrubbed, receipt)
 
 
-async def _scrub(signed: Signed, folder: DataDir) -> bool:
+async def scrub(signed: Signed, folder: DataDir) -> bool:
     """Remove what forgotten records leave behind in the search index and the WAL.
 
     Returns True if nothing is left there, and no backup's snapshot could hold a copy. Whatever is not done within

@@ -1,7 +1,7 @@
 """The guard on every route under /v1/me/memory.
 
-Beyond the signature and scope, it requires that memory is hosted, that the deletion journal has been applied, that a
-change has an Idempotency-Key, and that admission control has room.
+Beyond the signature and scope, it requires that memory is hosted, that the deletion journal has been applied, that the
+memory is not quarantined, that a change has an Idempotency-Key, and that admission control has room.
 """
 
 from collections.abc import Awaitable, Callable, Sequence
@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 from appliance.api.routes import Call, Route
 from appliance.identity.signed import Requires, Signed
 from appliance.memory.admission import CAPACITY_EXCEEDED, Admission
+from appliance.memory.quarantine import QUARANTINED, require_not_quarantined
 from appliance.memory.space import space_of
 from appliance.protocol.errors import Problem
 from appliance.protocol.keys import Scope
@@ -29,13 +30,17 @@ class RequiresMemory(Requires):
     allowed_when_unhosted: bool = False
     only_reads: bool = False  # For a POST that changes nothing.
     weight: int = 1  # How much of admission control's capacity a request takes.
+    allowed_when_quarantined: bool = False  # Only for the owner's decision, which ends a quarantine.
 
     async def admit(self, call: Call, signed: Signed, proceed: Callable[[Call, Any], Awaitable[T]]) -> T:
         db = signed.db.reader
-        if not db.settings.hosted_memory and not (self.allowed_when_unhosted and space_of(db, signed.actor.id).number):
+        space = space_of(db, signed.actor.id)
+        if not db.settings.hosted_memory and not (self.allowed_when_unhosted and space.number):
             raise NOT_HOSTED()
         signed.journal.require_caught_up()
         self.authorize(signed)
+        if not self.allowed_when_quarantined:
+            require_not_quarantined(space)  # Checking once is enough: no quarantine begins while a server runs.
         if self.mutates(call.route) and not signed.intent:
             raise IDEMPOTENCY_KEY_REQUIRED()
         admission = call.services[Admission]
@@ -50,6 +55,7 @@ class RequiresMemory(Requires):
 
     def problems(self, route: Route) -> Sequence[Problem]:
         problems = [*super().problems(route), NOT_HOSTED, CAPACITY_EXCEEDED]
+        problems += [] if self.allowed_when_quarantined else [QUARANTINED]
         return problems + ([IDEMPOTENCY_KEY_REQUIRED] if self.mutates(route) else [])
 
     def describe(self, route: Route, operation: dict[str, Any]) -> None:

@@ -109,7 +109,7 @@ def _terms(db: Reader, folder: DataDir) -> Terms:
             "The whole deletion journal is verified. Without it the restore is refused.",
             "Every deletion that the archive lacks is applied, with whatever derives from it.",
             "The restored copy claims the journal, so that no other copy writes. Only then is memory served.",
-            "If the journal is lost for good, the operator can restore only by discarding all memory.",
+            "If the journal is lost for good, all memory is discarded, or closed until its owner reclaims it.",
         ],
         quota_bytes=settings.memory_quota_mb << 20,
     )

@@ -8,6 +8,7 @@ from appliance.deletion.erasers import RowMarkers
 from appliance.memory import affected_rows, citations, event_log, index, store, temporary_copies
 from appliance.memory.space import Space, ensure_space, space_of, suppress
 from appliance.memory.store import Stored
+from appliance.protocol.encoding import new_id
 from appliance.registry.hooks import Eraser, Rows, always
 from appliance.storage.sql import Reader, Transaction, json_list
 
@@ -112,6 +113,34 @@ def discard_all(tx: Transaction) -> None:
     for table in ("memory_record", "memory_label", "memory_index_queue", "memory_space"):
         tx.run(f"DELETE FROM {table}")
     tx.run("INSERT INTO memory_index (memory_index) VALUES ('delete-all')")
+    _make_exports_stale(tx)
+
+
+def quarantine_all(tx: Transaction, unknown_after: str) -> None:
+    """Close every muse's memory until its owner decides, for a restore that has no deletion journal.
+
+    A memory that is still quarantined keeps its earlier date. One with no records has nothing to lose, and stays open.
+    """
+    sql = "UPDATE memory_space SET quarantined_since = coalesce(quarantined_since, ?) WHERE records > 0"
+    tx.run(sql, unknown_after)
+    for muse_id in tx.column("SELECT muse_id FROM memory_space"):
+        space = space_of(tx, muse_id)
+        temporary_copies.drop_exports(tx, space)
+        temporary_copies.drop_imports(tx, space)
+    tx.run("UPDATE memory_space SET pinned_origin = NULL, pinned_key = NULL")  # The owner may have replaced the pin.
+    # A repeated request waits for the burn-log line of the entry that it made, and the lost journal's will never come.
+    tx.run("UPDATE memory_handoff SET entry = NULL")
+    tx.run("DELETE FROM receipt WHERE CAST(result AS TEXT) ->> 'entry_id' IS NOT NULL")
+    _make_exports_stale(tx)
+
+
+def _make_exports_stale(tx: Transaction) -> None:
+    """Stop every export that a muse has downloaded from being imported, since a lost forget may have covered it.
+
+    That includes muses with no memory in this database, who may have written, exported and forgotten some since.
+    """
+    tx.run("INSERT OR IGNORE INTO memory_space (muse_id) SELECT id FROM muse")
+    tx.run("UPDATE memory_space SET last_forget = ?", new_id("fgt"))
 
 
 def _forget_affects(_db: Reader, markers: ForgetMarkers) -> Iterator[Rows]:

@@ -67,6 +67,7 @@ class Space:
     epoch: int = 0  # Raised by each handoff.
     fence: str | None = None  # The id of the handoff that has closed this memory to writes.
     sealed_suppression_keys: bytes | None = None
+    quarantined_since: str | None = None  # Set while it is closed until its owner decides; see quarantine.py.
 
     @property
     def span(self) -> tuple[int, int]:
@@ -94,7 +95,8 @@ class Space:
 
 
 _SELECT = """
-    SELECT number, serial, max(position, position_floor), records, bytes, last_forget, epoch, fence, suppression_keys
+    SELECT number, serial, max(position, position_floor), records, bytes, last_forget, epoch, fence, suppression_keys,
+           quarantined_since
     FROM memory_space, instance WHERE muse_id = ?
 """
 

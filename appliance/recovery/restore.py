@@ -14,18 +14,16 @@ from appliance.config.datadir import DataDir
 from appliance.config.settings import Settings
 from appliance.config.settings_file import Values
 from appliance.deletion.authority import Authority, require_no_journal
-from appliance.memory import purging
 from appliance.protocol.burns import BurnLine
-from appliance.protocol.encoding import Timestamp, new_id
+from appliance.protocol.encoding import Timestamp
 from appliance.protocol.errors import DirectoryInUse, Failure
-from appliance.recovery import archive_store, staging
+from appliance.recovery import archive_store, lost_authority, staging
 from appliance.recovery.runtime import Runtime
 from appliance.recovery.streams import Progress, no_progress
 from appliance.storage.database import Database
 from appliance.storage.keyring import RecoveryKey
 from appliance.storage.objects.places import open_store
 from appliance.storage.objects.store import cause
-from appliance.storage.sql import Transaction
 
 _UNFINISHED_MARKER = ".restoring"
 
@@ -39,6 +37,7 @@ class Restored(Struct):
     head: BurnLine
     claim: BurnLine
     memory_discarded: bool
+    memory_quarantined: bool
 
 
 def restore(
@@ -49,6 +48,7 @@ def restore(
     flags: Values,
     *,
     discard_memory: bool = False,
+    quarantine_memory: bool = False,
     progress: Progress = no_progress,
 ) -> Restored:
     """Restore into a new or empty directory, which needs room for one copy of the database.
@@ -66,14 +66,26 @@ def restore(
         manifest = archive_store.fetch(location, key, folder, progress)
         staging.make_usable(staged, key)
         settings = settings_file.complete(data, settings_file.from_file(staged) | flags)
-        if discard_memory:
+        if discard_memory or quarantine_memory:
             require_no_journal(store)
-            Authority(store, key, asyncio.run(_discard_memory(runtime, staged, settings))).begin()
-        reason = "memory_discarded" if discard_memory else "restored"
+            choice: lost_authority.MemoryChoice = "discard" if discard_memory else "quarantine"
+            journal_id = asyncio.run(_start_new_journal(runtime, staged, settings, choice, manifest.data_as_of))
+            Authority(store, key, journal_id).begin()
+        reason = "memory_discarded" if discard_memory else "memory_quarantined" if quarantine_memory else "restored"
         head, claim = staging.take_over(runtime, staged, settings, store, manifest, reason)
         _move_into_place(staged, data, flags)
     applied = max(0, head.seq - manifest.journal_seq)
-    return Restored(location, str(data), settings.origin, manifest.data_as_of, applied, head, claim, discard_memory)
+    return Restored(
+        location,
+        str(data),
+        settings.origin,
+        manifest.data_as_of,
+        applied,
+        head,
+        claim,
+        discard_memory,
+        quarantine_memory,
+    )
 
 
 @contextmanager
@@ -120,17 +132,8 @@ def _move_into_place(staged: DataDir, data: DataDir, flags: Values) -> None:
     files.sync_folder(data.path)
 
 
-async def _discard_memory(runtime: Runtime, staged: DataDir, settings: Settings) -> str:
-    """Delete all memory and every key but the master keys, and return the id of a new deletion journal.
-
-    Without the old journal, nothing says which records were forgotten or which keys were revoked.
-    """
-
-    def discard(tx: Transaction) -> str:
-        purging.discard_all(tx)
-        tx.run("DELETE FROM muse_key WHERE kind != 'master'")
-        tx.run("DELETE FROM journal_entry")
-        return str(tx.value("UPDATE instance SET journal_id = ? RETURNING journal_id", new_id("journal")))
-
+async def _start_new_journal(
+    runtime: Runtime, staged: DataDir, settings: Settings, choice: lost_authority.MemoryChoice, data_as_of: str
+) -> str:
     async with runtime.opened(staged, settings, None) as services:
-        return await services[Database].write(discard)
+        return await services[Database].write(lost_authority.start_new_journal, choice, data_as_of)

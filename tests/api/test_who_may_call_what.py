@@ -20,6 +20,7 @@ NEEDS = {
     r"DELETE /api/me/studio": "studio",
     rf"GET {MEMORY}/operations/.*": "any key",  # and then the scope of the operation that it finds
     rf"DELETE /api/me|\w+ /api/me/(keys|pairings|rotate).*|\w+ {MEMORY}/(handoffs.*|authority)": "master",
+    rf"POST {MEMORY}/(reclaim|discard)": "master",
     r"(PUT|DELETE) /api/me/connections/.*": "master",
     rf"\w+ {MEMORY}/(exports.*|heads)": Scope.MEMORY_EXPORT,
     rf"DELETE {MEMORY}/records/.*|POST {MEMORY}/forget-everything": Scope.MEMORY_FORGET,

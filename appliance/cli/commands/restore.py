@@ -20,8 +20,17 @@ from appliance.protocol.encoding import rfc3339
 @click.option("--origin", metavar="URL", help="A new address for the restored server.")
 @click.option("--backups", metavar="DIR|s3://…", help="A new place for its archives.")
 @click.option("--discard-memory", is_flag=True, help="If the authority is lost for good: start a new journal there.")
+@click.option("--quarantine-memory", is_flag=True, help="The same, but keep memory closed until each owner decides.")
 @options.as_json
-def command(archive: str, data: DataDir, key: Path, discard_memory: bool, as_json: bool, **flags: object) -> None:
+def command(
+    archive: str,
+    data: DataDir,
+    key: Path,
+    discard_memory: bool,
+    quarantine_memory: bool,
+    as_json: bool,
+    **flags: object,
+) -> None:
     """Rebuild an instance from ARCHIVE, or from the newest in that folder or prefix.
 
     Whatever has been deleted since the backup stays deleted. A server that still runs on the old data stops
@@ -30,15 +39,29 @@ def command(archive: str, data: DataDir, key: Path, discard_memory: bool, as_jso
     from appliance.recovery.restore import restore
     from appliance.server.runtime import RUNTIME
 
+    if discard_memory and quarantine_memory:
+        raise click.UsageError("Give either --discard-memory or --quarantine-memory, not both.")
     progress.unwind_on_sigterm()
     location = options.location(archive)
     values = settings_file.from_flags(flags)
-    done = restore(RUNTIME, location, data, key, values, discard_memory=discard_memory, progress=progress.bar)
-    if discard_memory:
+    done = restore(
+        RUNTIME,
+        location,
+        data,
+        key,
+        values,
+        discard_memory=discard_memory,
+        quarantine_memory=quarantine_memory,
+        progress=progress.bar,
+    )
+    if discard_memory or quarantine_memory:
         warn("Posts and accounts deleted since the backup have returned, because their journal is lost.")
         warn("A master key replaced since the backup works again, and its replacement does not. Tell every muse.")
         journal = [
-            "All memory and all delegated keys are gone. A new journal has begun, and its first line says so.",
+            "All memory and all delegated keys are gone."
+            if discard_memory
+            else "All delegated keys are gone. Each muse's memory is closed until its owner reclaims or discards it.",
+            "A new journal has begun, and its first line says so.",
             "No earlier archive restores with that journal, so run `appliance backup` next.",
         ]
     else:

@@ -66,7 +66,7 @@ def decrypt_everything(db: Reader) -> tuple[int, list[tuple[str, Record]]]:
                     store.earlier_revisions(db, space, stored)
             except Undecryptable:
                 raise CheckFailed(f"A record of {muse_id} does not decrypt.") from None
-            if seen % (total // SAMPLE + 1) == 0 and stored.state == "active":
+            if seen % (total // SAMPLE + 1) == 0 and stored.state == "active" and not space.quarantined_since:
                 if tokens and stored.posting not in index.postings(db, space, tokens[:TOKEN_BYTES]):
                     raise CheckFailed(f"A record of {muse_id} is missing from the search index.")
                 sample.append((muse_id, record))

@@ -1,21 +1,26 @@
 import itertools
 import textwrap
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, get_args
 
 import click
 
-from appliance.cli import options
-from appliance.cli.output import report
+from appliance.cli import options, transfers
+from appliance.cli.acting import CommandOutput, lines, muse_command
+from appliance.cli.output import counted, printable, report
+from appliance.client.api import Api
 from appliance.client.markdown import body_of, facts_of
 from appliance.client.memory import Memory
 from appliance.client.muse import Muse
+from appliance.client.shapes import MemoryDiscarded, QuarantineEnded
+from appliance.protocol.errors import BadUsage, Failure
 from appliance.protocol.records import Assertion, Kind, Record, Source, State, Status
 
 
 @click.group("memory")
 def command() -> None:
-    """See and correct what the muse remembers."""
+    """See and correct what the muse remembers, or decide about quarantined memory."""
 
 
 @command.command("list")
@@ -70,6 +75,52 @@ def correct(record_id: str, text: str | None, identity: Path, as_json: bool, **l
         sources = [Source(source.id, memory.read(source.id).revision) for source in record.sources]
         record = memory.correct(record, payload=payload, sources=sources, **changes)
     report(as_json, record, f"{record.id} is at revision {record.revision}.")
+
+
+@command.command("reclaim")
+@transfers.yes
+@muse_command
+def reclaim(api: Api, yes: bool) -> CommandOutput:
+    """Open quarantined memory as it was on its date, with whatever you have forgotten or corrected since."""
+    date = _disclose_and_confirm(api, "Reclaim it, with whatever you have forgotten or corrected since", yes=yes)
+    done = api.reclaim_memory(date)
+    advice = f"Forget or correct again whatever you forgot or corrected after {date}."
+    return CommandOutput(done, _outcome("Reclaimed", done, advice))
+
+
+@command.command("discard")
+@transfers.yes
+@muse_command
+def discard(api: Api, yes: bool) -> CommandOutput:
+    """Delete quarantined memory, and go on with an empty one. No restore brings it back."""
+    done = api.discard_memory(_disclose_and_confirm(api, "Delete every record of it, for good", yes=yes))
+    return CommandOutput(done, _outcome("Discarded", done))
+
+
+def _disclose_and_confirm(api: Api, question: str, *, yes: bool) -> str:
+    """Show the quarantine's notice, even with --yes. Returns its date once the owner has agreed."""
+    if not (quarantine := Memory(api.muse).quarantine()):
+        raise Failure("Your memory is not quarantined, so there is nothing to reclaim or discard.")
+    click.echo(printable(quarantine.notice), err=True)
+    with suppress(click.Abort):
+        if yes or click.confirm(f"{question}?", err=True):
+            return quarantine.unknown_after
+    raise BadUsage("Not confirmed, so the memory stays quarantined; --yes goes ahead without asking.")
+
+
+def _outcome(verb: str, done: QuarantineEnded | MemoryDiscarded, advice: str = "") -> str:
+    fenced = (
+        "An earlier handoff still closes this memory to writes, and may have been finished since. Check the other"
+        " server before you run `appliance muse handoff --cancel`."
+    )
+    return lines(
+        [
+            f"{verb} {counted(done.records, 'record')} (burn-log line {done.receipt.seq}).",
+            advice,
+            fenced * done.fenced,
+            "The restore deleted your console key. If you have no new one, run `appliance muse grant --memory`.",
+        ]
+    )
 
 
 def _summary(record: Record) -> str:

@@ -1,0 +1,108 @@
+"""Quarantine: memory that a restore kept without a deletion journal, and so may hold what its owner has forgotten.
+
+`purging.quarantine_all` closes it, and guard.py refuses every request for it. Only the owner's decision opens it
+again. This file has what the owner is told, and the erasers that make either decision hold through later restores.
+"""
+
+from collections.abc import Iterator
+from typing import Annotated
+
+from msgspec import Meta, Struct
+
+from appliance.memory import affected_rows, citations, event_log, purging, temporary_copies
+from appliance.memory.space import Space, space_of
+from appliance.protocol.encoding import Timestamp
+from appliance.protocol.errors import Problem
+from appliance.registry.hooks import Eraser, Rows, never
+from appliance.storage.sql import Reader, Transaction
+
+QUARANTINED = Problem(
+    409,
+    "memory_quarantined",
+    "Deletions, handoffs and key rotations after details.unknown_after are unknown, so this memory is closed until"
+    " its master key reclaims or discards it.",
+)
+
+
+class Quarantine(Struct):
+    unknown_after: Annotated[Timestamp, Meta(description="Deletions, handoffs and rotations after this are unknown.")]
+    notice: Annotated[str, Meta(description="What that means, and how to decide. Show it to the owner.")]
+
+
+def quarantine_of(space: Space) -> Quarantine | None:
+    """What to tell the owner, or None if the memory is open. It says nothing about what the memory holds."""
+    if not space.quarantined_since:
+        return None
+    return Quarantine(
+        space.quarantined_since,
+        "Your memory is quarantined, because this server was restored without its deletion journal. Deletions,"
+        f" handoffs and key rotations after {space.quarantined_since} are unknown. The memory may hold records that"
+        " you have since forgotten or corrected, it may have moved to another server, and a master key that you have"
+        " since replaced works again. It stays closed until the master key runs `appliance muse memory reclaim` to"
+        " open it as it is, or `appliance muse memory discard` to delete it.",
+    )
+
+
+def require_not_quarantined(space: Space) -> None:
+    if quarantine := quarantine_of(space):
+        raise QUARANTINED(quarantine.notice, unknown_after=quarantine.unknown_after)
+
+
+class ReclaimMarkers(Struct):
+    muse: str
+    unknown_after: str  # The date that the owner was told. A quarantine with another date is not lifted.
+
+
+class DiscardMarkers(ReclaimMarkers):
+    # The quarantined records are those up to this row. Rows elsewhere in the journal are named by HMAC, because their
+    # numbers recur after a restore. These cannot: every database that shares this journal began with them.
+    last_row: int
+
+
+def _lift(tx: Transaction, markers: ReclaimMarkers) -> None:
+    """Open the memory. A handoff's fence stays, since the other server may be writing."""
+    sql = "UPDATE memory_space SET quarantined_since = NULL WHERE muse_id = ? AND quarantined_since = ?"
+    tx.run(sql, markers.muse, markers.unknown_after)
+
+
+def _discard(tx: Transaction, markers: DiscardMarkers) -> None:
+    """Delete the quarantined records, even where another copy of the server has reclaimed them meanwhile.
+
+    Unlike a forget this suppresses nothing. The memory may have moved to another server after the date, and markers
+    left here would delete those records when it is handed back.
+    """
+    space = space_of(tx, markers.muse)
+    quarantined = [row for row in purging.all_rows(tx, space) if row <= markers.last_row]
+    if rows := citations.with_derivatives(tx, quarantined, through_old_revisions=True):
+        temporary_copies.drop_exports(tx, space)
+        event_log.append(tx, space, "forgotten", purging.drop_records(tx, space, rows))
+        space.save_counters(tx)
+    _lift(tx, markers)
+
+
+def _is_still_closed(db: Reader, markers: ReclaimMarkers) -> bool:
+    return space_of(db, markers.muse).quarantined_since == markers.unknown_after
+
+
+def _discarded_markers(db: Reader, markers: DiscardMarkers) -> list[bytes]:
+    """The id markers of the records in this database that a discard covers."""
+    sql = "SELECT marker FROM memory_space JOIN memory_record ON row BETWEEN number << 32 AND ? WHERE muse_id = ?"
+    return db.column(sql, markers.last_row, markers.muse)
+
+
+def _discard_survives(db: Reader, markers: DiscardMarkers) -> bool:
+    return _is_still_closed(db, markers) or bool(_discarded_markers(db, markers))
+
+
+def _reclaim_affects(_db: Reader, markers: ReclaimMarkers) -> Iterator[Rows]:
+    yield affected_rows.space_columns(markers.muse, "quarantined_since")
+
+
+def _discard_affects(db: Reader, markers: DiscardMarkers) -> Iterator[Rows]:
+    yield from _reclaim_affects(db, markers)
+    yield from affected_rows.marked_records(markers.muse, _discarded_markers(db, markers))
+
+
+# Both decisions open the memory, so neither only narrows.
+RECLAIM = Eraser("memory_reclaim", ReclaimMarkers, _lift, _is_still_closed, _reclaim_affects, never)
+DISCARD = Eraser("memory_discard", DiscardMarkers, _discard, _discard_survives, _discard_affects, never)

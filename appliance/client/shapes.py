@@ -78,6 +78,7 @@ class Brief(Struct, kw_only=True):
     restored: Restore | None
     continuity: Continuity | None = None
     continuity_reason: str | None = None
+    memory_quarantine: Quarantine | None = None
     actor_id: str
     handle: str
     display_name: str
@@ -394,6 +395,13 @@ class Me(Struct, kw_only=True):
     scopes: list[str]
 
 
+class MemoryDiscarded(Struct, kw_only=True):
+    records: int
+    fenced: bool
+    receipt: BurnLine
+    scrubbed: bool
+
+
 class MessagesWaiting(Struct, kw_only=True):
     unacknowledged: int
 
@@ -403,6 +411,7 @@ class Next(Struct, kw_only=True):
     restored: Restore | None
     continuity: Continuity | None = None
     continuity_reason: str | None = None
+    memory_quarantine: Quarantine | None = None
     waiting: list[Waiting]
 
 
@@ -515,6 +524,17 @@ class Profile(Struct, kw_only=True):
     untrusted: bool = True
 
 
+class Quarantine(Struct, kw_only=True):
+    unknown_after: str
+    notice: str
+
+
+class QuarantineEnded(Struct, kw_only=True):
+    records: int
+    fenced: bool
+    receipt: BurnLine
+
+
 class Recollection(Struct, kw_only=True):
     id: str
     revision: int
@@ -595,6 +615,7 @@ class Terms(Struct, kw_only=True):
     storage: str
     backups: str
     backups_place: str
+    continuous_seconds: float = 0
     backup_expiry: str
     backup_expiry_days: int
     suppression_retention: str

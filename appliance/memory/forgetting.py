@@ -64,12 +64,12 @@ def _with_log_position(db: Reader, _actor: Actor, purged: Purged) -> tuple[Purge
 async def _scrub_and_confirm(signed: Signed, folder: DataDir, purged: Purged, log_position: int) -> Forgotten:
     """Scrub the deleted data from disk, and wait until the authority holds the deletion-journal entry."""
     scrubbed, receipt = await asyncio.gather(
-        _scrub(signed, folder, log_position), signed.journal.required_receipt(purged.entry_id)
+        scrub(signed, folder, log_position), signed.journal.required_receipt(purged.entry_id)
     )
     return Forgotten(purged.forgotten, scrubbed, receipt)
 
 
-async def _scrub(signed: Signed, folder: DataDir, log_position: int) -> bool:
+async def scrub(signed: Signed, folder: DataDir, log_position: int) -> bool:
     """Remove what forgotten records leave behind in the search index, the change log's queue and the WAL.
 
     Returns True if nothing is left there, and no backup's snapshot could hold a copy. Whatever is not done within

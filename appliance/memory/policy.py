@@ -30,6 +30,9 @@ class Terms(Struct, kw_only=True):
     storage: str
     backups: str
     backups_place: Place
+    continuous_seconds: Annotated[
+        float, Meta(description="How soon a change is backed up; 0 if only archives are.")
+    ] = 0
     backup_expiry: str
     backup_expiry_days: int
     suppression_retention: str
@@ -79,7 +82,14 @@ def policy_of(db: Reader, folder: DataDir) -> Policy:
 def _describe_schedule(settings: Settings) -> str:
     backups = f"every {settings.backup_hours:g} hours" if settings.backup_hours else "only when the operator asks"
     drills = f"every {settings.drill_days:g} days" if settings.drill_days else "only when the operator asks"
-    return f"One is made {backups}, and a restore is rehearsed {drills}."
+    if not (seconds := settings.continuous_seconds):
+        return f"One is made {backups}, and a restore is rehearsed {drills}. Changes in between are not backed up."
+    if not settings.backup_hours:
+        backups = f"every {settings.backup_days / 2:g} days"
+    return (
+        f"One is made {backups}, and a restore is rehearsed {drills}."
+        f" Every change in between is encrypted and added beside it within {seconds:g} s."
+    )
 
 
 def _terms(db: Reader, folder: DataDir) -> Terms:
@@ -94,10 +104,12 @@ def _terms(db: Reader, folder: DataDir) -> Terms:
         ),
         backups=f"A backup is one file, encrypted with age and kept {_WHERE[place]}. {_describe_schedule(settings)}",
         backups_place=place,
+        continuous_seconds=settings.continuous_seconds,
         backup_expiry=(
-            f"An archive expires after {settings.backup_days} days. The running server removes it within the hour,"
-            " provided that a newer one has been verified. Until then it may hold a record forgotten since, which no"
-            " restore will serve. The software cannot remove copies that the operator makes elsewhere."
+            f"An archive expires after {settings.backup_days} days, and with it the changes that build on it. The"
+            " running server removes them within the hour, provided that a newer archive has been verified and the"
+            " clock has not just jumped. Until then they may hold a record forgotten since, which no restore will"
+            " serve. The software cannot remove copies that the operator makes elsewhere."
         ),
         backup_expiry_days=settings.backup_days,
         suppression_retention=(
@@ -106,10 +118,11 @@ def _terms(db: Reader, folder: DataDir) -> Terms:
         ),
         restore_procedure=[
             "The archive is decrypted, and checked against its signed manifest.",
+            "The changes after it are verified and replayed, to the last one or to a moment that the operator names.",
             "The whole deletion journal is verified. Without it the restore is refused.",
-            "Every deletion that the archive lacks is applied, with whatever derives from it.",
+            "Every deletion and correction that the restored data lacks is applied, with whatever derives from it.",
             "The restored copy claims the journal, so that no other copy writes. Only then is memory served.",
-            "If the journal is lost for good, the operator can restore only by discarding all memory.",
+            "If the journal is lost for good, all memory is discarded, or closed until its owner reclaims it.",
         ],
         quota_bytes=settings.memory_quota_mb << 20,
     )

@@ -17,6 +17,7 @@ from appliance.protocol.signing import CLOCK_TOLERANCE_MS
 from appliance.recovery import schedule
 from appliance.recovery.history import Job, Outcome
 from appliance.recovery.listing import Archive
+from appliance.storage import outbox
 from appliance.storage.objects.places import Place, nearest_existing
 from appliance.storage.objects.store import S3_SCHEME
 
@@ -24,6 +25,7 @@ Level = Literal["problem", "warning"]
 
 SPARE_BYTES = 100 << 20
 CERTIFICATE_DAYS = 14
+LATE_SECONDS = 10
 
 
 class Finding(Struct):
@@ -50,6 +52,20 @@ def of_job(job: Job, outcome: Outcome, settings: Settings, since_ms: int) -> Ite
         yield Finding(f"{job}_overdue", "problem", detail, f"Run {command}; only a running server does so by itself.")
 
 
+def of_change_log(state: outbox.State | None, unsaved_seconds: float | None, settings: Settings) -> Iterator[Finding]:
+    if not settings.continuous_seconds:
+        detail = "Continuous backup is off, so a dead disk would cost every write since the last archive."
+        yield Finding("continuous_off", "warning", detail, "Run `appliance config set continuous_seconds ''`.")
+    elif state and unsaved_seconds is not None:
+        behind = f"Changes from the last {unsaved_seconds:,.0f} seconds are not backed up."
+        if state.error:
+            fix = "Make that place usable. The server then catches up, and nothing is lost while its disk lives."
+            yield Finding("change_log_late", "problem", f"{state.error} {behind}", fix)
+        elif unsaved_seconds > settings.continuous_seconds + LATE_SECONDS:
+            fix = "Start the server if it is stopped. If it is making an archive, wait for that."
+            yield Finding("change_log_late", "problem", behind, fix)
+
+
 def of_archives(archives: list[Archive], backup: Outcome, settings: Settings) -> Iterator[Finding]:
     if backup.last_success and not archives:
         detail = f"A backup was made, but {settings.backups} holds no archive."
@@ -58,8 +74,8 @@ def of_archives(archives: list[Archive], backup: Outcome, settings: Settings) ->
         detail = f"Archives older than the {settings.backup_days} days that the policy promises: {overdue}."
         yield Finding("archives_overdue", "problem", detail, "Run `appliance backup`, which then removes them.")
     if ahead := [one.archive for one in archives if one.made_at > rfc3339(now_ms() + CLOCK_TOLERANCE_MS)]:
-        detail = f"Archives dated in the future, which a restore would take for the newest: {', '.join(ahead)}."
-        yield Finding("archives_ahead", "problem", detail, "If the clock is right, back up and then remove them.")
+        detail = f"Archives dated in the future: {', '.join(ahead)}."
+        yield Finding("archives_ahead", "warning", detail, "Check the clock. If it is right, they need nothing.")
 
 
 def of_clock(refused_until_ms: int) -> Iterator[Finding]:

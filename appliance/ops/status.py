@@ -24,6 +24,7 @@ from appliance.recovery import history, schedule
 from appliance.recovery.listing import list_archives
 from appliance.server.tls import certificates
 from appliance.services import Services
+from appliance.storage import outbox
 from appliance.storage.keyring import Keyring
 from appliance.storage.objects.places import Place, open_store, place_of
 from appliance.storage.objects.store import require_create_only
@@ -42,6 +43,7 @@ class JournalStatus(Struct):
 class BackupsStatus(Struct):
     location: str
     place: Place
+    continuous_seconds: float
     archives: int = 0
     bytes: int = 0
 
@@ -57,6 +59,8 @@ class Status(Struct, kw_only=True):
     free_bytes: int
     journal: JournalStatus
     backups: BackupsStatus
+    # The age of the oldest change that is not in the backups' place. With the change log off, an upper bound.
+    unsaved_seconds: float | None = None
     last_backup: history.Summary | None = None
     last_drill: history.Summary | None = None
     certificate_expires_at: Timestamp | None = None
@@ -87,16 +91,18 @@ def status_of(data: DataDir, *, thorough: bool = False) -> Status:
         database_bytes=sum(path.stat().st_size for path in data.path.glob(f"{data.database.name}*")),
         free_bytes=shutil.disk_usage(data.path).free,
         journal=JournalStatus(settings.authority, place_of(settings.authority, data)),
-        backups=BackupsStatus(settings.backups, place_of(settings.backups, data)),
+        backups=BackupsStatus(settings.backups, place_of(settings.backups, data), settings.continuous_seconds),
     )
     since_ms = now_ms()  # The fallback if the database is unreadable, so that no job is reported overdue for that.
-    with status.checking("database", "Stop the server, and `appliance restore` the newest archive."):
+    with status.checking("database", "Stop the server, and `appliance restore` its backups."):
         with closing(connect(data.database)) as connection:
             db = Reader(connection, Services())
             status.muses, since_ms = db.value("SELECT count(*) FROM muse"), schedule.created_or_restored_ms(db)
             journal_id, known, claimant = entries.journal_id(db), entries.last_line(db), entries.claimant(db)
             status.journal.seq, status.journal.backlog = known.seq, entries.backlog(db)
             status.add_findings(*findings.of_clock(db.value("SELECT nonce_floor_ms FROM instance")))
+            status.unsaved_seconds = outbox.unsaved_seconds(db)
+            status.add_findings(*findings.of_change_log(outbox.state_of(db), status.unsaved_seconds, settings))
             if thorough and (verdict := db.value("PRAGMA quick_check(1)")) != "ok":
                 raise Failure(f"The database is damaged ({' '.join(verdict.split())}).")
         with status.checking("keys", "The kit holds recovery.key, and any archive the others; see the runbook."):
@@ -151,6 +157,8 @@ def _check_backups(status: Status, data: DataDir, settings: Settings, since_ms: 
     with status.checking("history", f"Remove {data.operations}."):
         outcomes = asyncio.run(history.outcomes(data))
         status.last_backup, status.last_drill = (history.summary(outcomes[job].last) for job in schedule.COMMANDS)
+        if status.unsaved_seconds is None:
+            status.unsaved_seconds = outcomes["backup"].seconds_since_success(since_ms)
         for job, outcome in outcomes.items():
             status.add_findings(*findings.of_job(job, outcome, settings, since_ms))
         if any(finding.name == "keys" for finding in status.findings):  # Listing archives needs the recovery key.

@@ -10,7 +10,7 @@ import msgspec
 from msgspec import Struct
 
 from appliance.config.datadir import DataDir
-from appliance.protocol.encoding import Timestamp, rfc3339
+from appliance.protocol.encoding import Timestamp, now_ms, rfc3339
 from appliance.protocol.errors import Failure
 
 if TYPE_CHECKING:
@@ -50,6 +50,9 @@ class Run(Struct):
 class Outcome(Struct):
     last: Run | None
     last_success: Run | None
+
+    def seconds_since_success(self, otherwise_ms: int) -> float:
+        return max(0, now_ms() - (self.last_success.started_ms if self.last_success else otherwise_ms)) / 1000
 
 
 class Summary(Struct):

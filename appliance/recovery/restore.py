@@ -13,20 +13,20 @@ from appliance.config.datadir import DataDir
 from appliance.config.settings_file import Values
 from appliance.deletion import entries
 from appliance.deletion.authority import Authority, require_no_journal
-from appliance.memory import purging
 from appliance.protocol.burns import START, BurnLine
-from appliance.protocol.encoding import Timestamp, new_id
+from appliance.protocol.encoding import Timestamp
 from appliance.protocol.errors import DirectoryInUse, Failure
 from appliance.recovery import place_marks, sources
+from appliance.recovery.lost_authority import MemoryChoice, start_new_journal
 from appliance.recovery.runtime import Runtime
 from appliance.recovery.staging import Staging
 from appliance.recovery.streams import Progress, no_progress
 from appliance.storage.keyring import RecoveryKey
 from appliance.storage.objects.places import open_store
 from appliance.storage.objects.store import cause
-from appliance.storage.sql import Transaction
 
 _UNFINISHED_MARKER = ".restoring"
+_FIRST_LINE_REASONS = {"discard": "memory_discarded", "quarantine": "memory_quarantined"}
 
 
 class Restored(Struct):
@@ -38,6 +38,7 @@ class Restored(Struct):
     head: BurnLine
     claim: BurnLine
     memory_discarded: bool
+    memory_quarantined: bool
     changes_applied: int
     backups: str
     head_witnessed: bool  # Whether the old server answered the claim, and so had seen no later line of the journal.
@@ -52,7 +53,7 @@ def restore(
     flags: Values,
     *,
     at_ms: int | None = None,
-    discard_memory: bool = False,
+    without_journal: MemoryChoice | None = None,
     progress: Progress = no_progress,
 ) -> Restored:
     """Restore into a new or empty directory, which needs room for one copy of the database.
@@ -62,6 +63,8 @@ def restore(
     3. Wait for the old server's last changes, and replay those.
     4. Upgrade the database, and apply the deletion journal to it.
     5. Move the files into place, the database last.
+
+    `without_journal` is for an authority that is lost for good. A new journal then begins in place of steps 2 and 3.
 
     A failure before the claim changes neither `data` nor the authority. After the claim, run the restore again.
     """
@@ -73,12 +76,13 @@ def restore(
         staged.replay_changes()
         settings_file.from_file(staged.data)  # Settings that this release refuses must stop it before the claim.
         staged.data.reset_writer_id()
-        if discard_memory:
+        if without_journal:
             require_no_journal(store)
             staged.make_usable()
-            authority = Authority(store, key, staged.write(_discard_memory))
+            journal_id = staged.write(lambda tx: start_new_journal(tx, without_journal, staged.data_as_of))
+            authority = Authority(store, key, journal_id)
             authority.begin()
-            claim = authority.claim(START, staged.data.writer_id(), "memory_discarded")
+            claim = authority.claim(START, staged.data.writer_id(), _FIRST_LINE_REASONS[without_journal])
         else:
             authority = Authority(store, key, staged.manifest.journal_id)
             head = staged.verify_journal(authority, str(store), staged.source.latest_line_seen(authority.journal_id))
@@ -100,10 +104,11 @@ def restore(
         deletions_applied=max(0, head.seq - staged.manifest.journal_seq),
         head=head,
         claim=claim,
-        memory_discarded=discard_memory,
+        memory_discarded=without_journal == "discard",
+        memory_quarantined=without_journal == "quarantine",
         changes_applied=staged.changes_applied,
         backups=settings.backups,
-        head_witnessed=bool(ending and (ending.replaced_at_line or 0) >= claim.seq and not discard_memory),
+        head_witnessed=bool(ending and (ending.replaced_at_line or 0) >= claim.seq and not without_journal),
         warnings=staged.warnings,
     )
 
@@ -150,14 +155,3 @@ def _move_into_place(staged: DataDir, data: DataDir, flags: Values) -> None:
     with suppress(FileNotFoundError):
         staged.verified.rename(data.verified)
     files.sync_folder(data.path)
-
-
-def _discard_memory(tx: Transaction) -> str:
-    """Delete all memory and every key but the master keys, and return the id of a new deletion journal.
-
-    Without the old journal, nothing says which records were forgotten or which keys were revoked.
-    """
-    purging.discard_all(tx)
-    tx.run("DELETE FROM muse_key WHERE kind != 'master'")
-    tx.run("DELETE FROM journal_entry")
-    return str(tx.value("UPDATE instance SET journal_id = ? RETURNING journal_id", new_id("journal")))

@@ -5,13 +5,14 @@ import socket
 import threading
 from collections.abc import Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 
 import msgspec
 import uvloop
 
 from appliance.config.datadir import DataDir
 from appliance.config.settings import Settings
+from appliance.recovery.change_log.shipping import shipping
 from appliance.recovery.runtime import Runtime
 from appliance.server.features import REGISTRY
 from appliance.server.http.app import create_app
@@ -23,7 +24,7 @@ from appliance.server.serve import started
 
 
 @contextmanager
-def serving_on_loopback(data: DataDir, settings: Settings) -> Iterator[str]:
+def serving_on_loopback(data: DataDir, settings: Settings, *, ships_changes: bool = False) -> Iterator[str]:
     """The real app, on a thread and a free port, with no scheduled jobs or rate limits. Yields its origin."""
     ready: Future[None] = Future()
     stop = threading.Event()
@@ -31,6 +32,7 @@ def serving_on_loopback(data: DataDir, settings: Settings) -> Iterator[str]:
     async def run(settings: Settings, listener: socket.socket) -> None:
         async with (
             started(data, settings) as services,
+            shipping(services) if ships_changes else nullcontext(),
             answering(services, RequestMiddleware(create_app(services), services), listener),
         ):
             ready.set_result(None)

@@ -24,13 +24,13 @@ from tests.in_process import run_in_process
 
 
 class Instance(Appliance):
-    """It runs no sweeps or workers. Each start is on a new port, and its muses are taken along."""
+    """It runs no sweeps or workers, and a change log only if asked. Each start is on a new port, and its muses are taken along."""
 
-    def __init__(self, folder, name="musespace", env=None, **flags):
+    def __init__(self, folder, name="musespace", env=None, *, change_log=False, **flags):
         super().__init__(folder, name=name, env=env)
         self.settings = {"hosted_memory": True, **{name: str(value) for name, value in flags.items()}}
         self.authority = flags.get("authority", self.authority)
-        self.muses, self.others = [], []
+        self.muses, self.others, self.change_log = [], [], change_log
         self._running = ExitStack()
 
     def start(self):
@@ -42,7 +42,7 @@ class Instance(Appliance):
                 startup.create(data, settings_file.load(data, flags), flags)
             self._running.enter_context(data.locked())
             self.url = self.http.base_url = self._running.enter_context(
-                serving_on_loopback(data, settings_file.load(data))
+                serving_on_loopback(data, settings_file.load(data), ships_changes=self.change_log)
             )
         for agent in self.muses:
             self.adopt(agent)
@@ -70,7 +70,7 @@ class Instance(Appliance):
 
     def beside(self, name):
         """Another data directory for the same muses and authority."""
-        other = Instance(self.folder, name, self.env)
+        other = Instance(self.folder, name, self.env, change_log=self.change_log)
         other.authority, other.muses = self.authority, self.muses
         self.others.append(other)
         return other

@@ -44,6 +44,7 @@ def describe(status: "Status") -> list[str]:
         "Authority": f"{journal.authority} ({_PLACES[journal.place]}): {'ok' if journal.available else 'UNAVAILABLE'}",
         "Backups": f"{backups.location} ({_PLACES[backups.place]}): {counted(backups.archives, 'archive')}, "
         f"{backups.bytes / 1e6:,.1f} MB",
+        "Change log": change_log(status),
         "Last backup": run(status.last_backup),
         "Last drill": run(status.last_drill),
         "Certificate": f"expires {status.certificate_expires_at}" if status.certificate_expires_at else "none",

@@ -1,10 +1,10 @@
 """Applying the change log to an unpacked archive. A piece that is in any doubt is never applied."""
 
-from typing import Any
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from datetime import datetime
 from pathlib import Path
+from typing import Any
 
 import apsw
 import msgspec

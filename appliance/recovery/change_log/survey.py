@@ -30,7 +30,9 @@ def survey(place: str, key: RecoveryKey, *, may_be_missing: bool) -> Survey:
     if not may_be_missing:
         store.list()
     archives = archive_store.in_order(store, key)
-    return Survey([one.manifest.change_log if one.manifest else None for one in archives], PieceStore(place, key).list())
+    return Survey(
+        [one.manifest.change_log if one.manifest else None for one in archives], PieceStore(place, key).list()
+    )
 
 
 def judge(db: Reader, found: Survey) -> Verdict:

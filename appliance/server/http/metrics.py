@@ -29,6 +29,7 @@ from appliance.recovery import history
 from appliance.server.http.middleware import DURATION_BOUNDS, TrafficCounters
 from appliance.server.tls import certificates
 from appliance.services import Services
+from appliance.storage import outbox
 from appliance.storage.database import Database
 
 
@@ -100,6 +101,10 @@ def _state_gauges(services: Services) -> Iterator[tuple[str, str, float]]:
         "1 while the authority answers and verifies.",
         int(journal.caught_up and not journal.sync_error),
     )
+    if (unsaved := outbox.unsaved_seconds(db)) is not None:
+        yield "unsaved_seconds", "Age of the oldest change that is not in the backups' place.", unsaved
+        yield "change_log_waiting_bytes", "Changes that wait to be shipped.", outbox.waiting_bytes(db)
+        yield "change_log_up", "1 while the change log can be written.", int(not outbox.current_state(db).error)
     yield "superseded", "1 once another copy has claimed the journal.", int(journal.superseded)
     with suppress(BadUsage, OSError):  # A damaged certificate file must not fail the other metrics.
         if expiry := certificates.expiry(data, services[Settings]):

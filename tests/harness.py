@@ -149,6 +149,12 @@ class Appliance:
             connection.set_busy_timeout(10_000)
             return connection.execute(statement, params).fetchall()
 
+    def saved(self):
+        """Wait until the change log has shipped everything."""
+        waiting = "SELECT 1 FROM change_outbox UNION ALL SELECT 1 FROM change_log WHERE place IS NULL"
+        eventually(lambda: not self.sql(waiting))
+        return self
+
     def bytes_on_disk(self):
         return b"".join(path.read_bytes() for path in self.data.glob("musespace.db*"))
 

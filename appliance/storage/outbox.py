@@ -174,6 +174,7 @@ def turn_off(tx: Transaction) -> None:
     sql = """UPDATE change_log
         SET branch = NULL, recording = 0, shipped = ?, place = NULL, unsaved_ms = NULL, error = NULL"""
     tx.run(sql, last_position(tx))
+    trim(tx)
 
 
 def mark_shipped(tx: Transaction, branch: str, position: int, digest: bytes) -> None:

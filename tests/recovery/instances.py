@@ -24,7 +24,7 @@ from tests.in_process import run_in_process
 
 
 class Instance(Appliance):
-    """It runs no sweeps or workers, and a change log only if asked. Each start is on a new port, and its muses are taken along."""
+    """It has no sweeps or workers, and no change log unless asked. Each start is on a new port, with its muses."""
 
     def __init__(self, folder, name="musespace", env=None, *, change_log=False, **flags):
         super().__init__(folder, name=name, env=env)
@@ -114,6 +114,14 @@ def new_instance(tmp_path, monkeypatch):
 @pytest.fixture
 def live(new_instance):
     return new_instance().start()
+
+
+@pytest.fixture
+def logged(new_instance, monkeypatch):
+    """A running instance whose change log ships every few milliseconds."""
+    monkeypatch.setattr("appliance.recovery.change_log.shipping.RETRY_SECONDS", [0.02])
+    monkeypatch.setattr("appliance.recovery.change_log.branch.ARCHIVE_RETRY_SECONDS", [0.02])
+    return new_instance(change_log=True, continuous_seconds=0.05).start()
 
 
 @pytest.fixture

@@ -52,6 +52,12 @@ def describe(status: "Status") -> list[str]:
     return [f"{name:<13}{value}" for name, value in rows.items()]
 
 
+def change_log(status: "Status") -> str:
+    seconds = status.backups.continuous_seconds
+    unsaved = "" if status.unsaved_seconds is None else f"; unsaved now: {status.unsaved_seconds:,.1f} s of writes"
+    return (f"ships within {seconds:g} s" if seconds else "off") + unsaved
+
+
 def describe_findings(findings: list["Finding"]) -> list[str]:
     return [f"{one.level.upper()}  {one.detail}\n         {one.fix}" for one in findings] or [
         "Nothing needs attention."

@@ -15,6 +15,7 @@ from appliance.protocol.errors import ArchiveUnreadable
 from appliance.recovery.archive import Manifest
 from appliance.recovery.change_log.pieces import BadPiece, Ending, Piece, PieceStore, StoredPiece, chain, schema_digest
 from appliance.recovery.streams import Progress, no_progress
+from appliance.storage import patchsets
 from appliance.storage.objects.store import cause
 from appliance.storage.outbox import Change
 from appliance.storage.sql import connect_without_cascades
@@ -129,18 +130,7 @@ def _note_entries(change: Change, waiting: dict[object, Entry]) -> None:
 
 
 def _apply(connection: apsw.Connection, changes: Sequence[Change], name: str) -> None:
-    """All or nothing. They are joined first, because applying a patchset prepares statements for each of its tables."""
-    conflicts = []
-
-    def abort(_reason: int, change: apsw.TableChange) -> int:
-        conflicts.append(change.name)
-        return apsw.SQLITE_CHANGESET_ABORT
-
     try:
-        with closing(apsw.ChangesetBuilder()) as joined:  # type: ignore[no-untyped-call]
-            for change in changes:
-                joined.add(change.patchset)
-            apsw.Changeset.apply(joined.output(), connection, conflict=abort)
-    except (apsw.AbortError, apsw.ConstraintError, apsw.SchemaChangeError) as error:
-        where = f"the table {conflicts[0]}" if conflicts else str(error)
+        patchsets.apply(connection, (change.patchset for change in changes))
+    except patchsets.Misfit as where:
         raise BadPiece(f"{name} does not fit the database ({where}), which was changed by another program") from None

@@ -197,5 +197,5 @@ def _bound_queue(tx: Transaction) -> bool:
 
 DRAIN = Service(lambda _: OutboxDrain())
 UNLOGGED = Unlogged(["instance"])  # Only a restore changes it, but for the nonce floor, which a restore sets anew.
-BOUND_QUEUE = Sweep(_bound_queue, seconds=1, at_start=False)
+BOUND_QUEUE = Sweep(_bound_queue, seconds=1)
 COPY_SETTINGS = Sweep(settings_copy.refresh, seconds=1)

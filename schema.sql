@@ -39,7 +39,7 @@ CREATE TABLE change_outbox (
     position INTEGER PRIMARY KEY,
     at_ms    INTEGER NOT NULL,
     total    INTEGER NOT NULL,  -- a running sum of the patchsets' sizes, so that measuring the queue takes no scan
-    patchset BLOB NOT NULL      -- in the format of SQLite's session extension
+    patchset BLOB NOT NULL      -- sealed; in the format of SQLite's session extension
 ) STRICT;
 
 -- The text of appliance.toml, so that the change log carries settings that were saved after the last archive.

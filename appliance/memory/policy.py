@@ -85,7 +85,7 @@ def _describe_schedule(settings: Settings) -> str:
     if not (seconds := settings.continuous_seconds):
         return f"One is made {backups}, and a restore is rehearsed {drills}. Changes in between are not backed up."
     if not settings.backup_hours:
-        backups = f"every {settings.backup_days / 2:g} days"
+        backups += f" or the change log needs one, which is at least every {settings.backup_days / 2:g} days"
     return (
         f"One is made {backups}, and a restore is rehearsed {drills}."
         f" Every change in between is encrypted and added beside it within {seconds:g} s."

@@ -159,7 +159,7 @@ def _snapshot(
         shutil.copy(live.keys / name, copy.keys)
     copy.settings.write_bytes(live.settings.read_bytes() if live.settings.exists() else b"")
     with closing(connect_without_cascades(copy.database)) as connection:
-        db = Reader(connection, Services())
+        db = Reader(connection, Services(Keyring(live)))
         journal_id, seq, position = entries.journal_id(db), entries.last_line(db).seq, _take_log_position(db)
         trims = [trim for trim in trims if connection.table_exists("main", trim.table)]
         for trim in trims:

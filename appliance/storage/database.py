@@ -181,7 +181,7 @@ class Database:
                 batch.append(self._queue.popleft())
                 done += self._run(batch[-1])
             self.batch_size += (len(batch) - self.batch_size) / 8
-            self._recorder.queue_changes()
+            self._recorder.queue_changes(self._services)
             script = ";".join([*(sql for tx in done for sql in tx.before_commit_sql), "COMMIT"])
             await self._thread.run(partial(self._connection.execute, script))
         except apsw.Error as error:

@@ -1,7 +1,8 @@
 """The database's side of the change log: recording each commit, and queueing it until it has been shipped.
 
 A commit's changes go into the table change_outbox as part of that same commit, whichever process makes it. So neither
-a kill nor an outage of the backups' place can leave a gap. recovery/change_log/ ships the queue.
+a kill nor an outage of the backups' place can leave a gap. It is sealed, so that the database file does not show
+text that was deleted while it waited. recovery/change_log/ ships the queue.
 """
 
 import hashlib
@@ -13,11 +14,14 @@ import apsw
 
 from appliance.protocol.encoding import now_ms
 from appliance.protocol.errors import Failure
+from appliance.services import Services
+from appliance.storage.keyring import Keyring
 from appliance.storage.sql import Reader, Transaction
 
 OWN_TABLES = ("change_log", "change_outbox")
 TRIM_BYTES = 2 << 20  # Removed in one transaction. Deleting overwrites, so it takes as long as writing did.
 
+_SEALED_AS = "change_outbox"
 _APPEND = """
     INSERT INTO change_outbox
     SELECT max(shipped, coalesce(position, 0)) + 1, ?1, coalesce(total, 0) + length(?2), ?2
@@ -77,13 +81,15 @@ class Recorder:
             for table in self._tables:
                 self._session.attach(table)
 
-    def queue_changes(self) -> None:
+    def queue_changes(self, services: Services) -> None:
         """Call this last in the transaction."""
         if self._session and not self._session.is_empty:
             patchset = self._session.patchset()
             self.reset()
             if patchset:
-                self._connection.execute(_APPEND, (now_ms(), patchset))
+                self._connection.execute(
+                    _APPEND, (now_ms(), services[Keyring].recovery.change_log_cipher.seal(patchset, _SEALED_AS))
+                )
 
     def reset(self) -> None:
         if self._session:
@@ -110,7 +116,7 @@ def waiting(db: Reader) -> Iterator[Change]:
     """The changes after `shipped`, in order. They are read one at a time, so the caller may stop anywhere."""
     position = current_state(db).shipped
     while row := db.row("SELECT at_ms, patchset FROM change_outbox WHERE position = ?", position := position + 1):
-        yield Change(*row)
+        yield Change(row[0], db.keyring.recovery.change_log_cipher.open(row[1], _SEALED_AS))
 
 
 def digests(db: Reader) -> Iterator[tuple[int, bytes]]:

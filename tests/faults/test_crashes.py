@@ -4,6 +4,7 @@ import itertools
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -43,7 +44,7 @@ def test_a_killed_backup_leaves_no_archive_that_fails_and_no_snapshot_behind(rem
     own = remembering
     for _ in killed_at_each_step(own, "backup", stride=1):
         ok(own.muse.read(own.kept))
-    archives = list((own.data / "backups").iterdir())
+    archives = list(filter(Path.is_file, (own.data / "backups").iterdir()))
     assert all(own.json("restore-drill", archive)["ok"] for archive in archives)
     assert list((own.data / "scratch").iterdir()) == []
 

@@ -8,7 +8,9 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
-from appliance.recovery import archive, archive_store
+from appliance.config import settings_file
+from appliance.config.datadir import DataDir
+from appliance.recovery import archive, expiry
 from appliance.storage.keyring import RecoveryKey
 from appliance.storage.objects.directory import DirectoryStore
 from tests.harness import Appliance, eventually, require_program
@@ -72,7 +74,7 @@ def test_nothing_expires_unless_a_newer_archive_has_been_verified(live, monkeypa
     first = Path(live.backup())
     old = aged(live, first, days=40)
     first.unlink()
-    assert archive_store.expire(DirectoryStore(old.parent), RecoveryKey.load(live.key), 28, verified=first.name) == []
+    assert expiry.expire(settings_file.load(DataDir(live.data)), RecoveryKey.load(live.key), verified=first.name) == []
 
     upload = DirectoryStore.upload
     monkeypatch.setattr(

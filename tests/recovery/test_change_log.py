@@ -302,11 +302,12 @@ def test_a_forget_empties_the_queue_before_it_says_scrubbed(new_instance):
     site = new_instance(change_log=True, continuous_seconds=600).start()
     muse = site.join()
     record = muse.remember()
-    ((sealed,),) = site.sql("SELECT sealed FROM memory_record")
-    assert any(sealed in patchset for (patchset,) in site.sql("SELECT patchset FROM change_outbox"))
+    ((queued,),) = site.sql("SELECT patchset FROM change_outbox ORDER BY position DESC LIMIT 1")
+    assert record["id"].encode() not in queued
     assert ok(muse.forget(record))["scrubbed"]
     site.stop()
-    assert sealed[:40] not in site.bytes_on_disk()
+    assert queued[:40] not in site.bytes_on_disk()
+    assert record["id"].encode() in logged_bytes(site)
 
 
 def test_clips_and_comments_never_enter_the_log_and_burn_once_after_a_restore(logged):

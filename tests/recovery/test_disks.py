@@ -60,6 +60,7 @@ def test_a_full_disk_is_one_sentence_leaves_nothing_partial_and_loses_nothing(mo
     good = Path(live.backup())
     archive, key = (shutil.copy(live.seen / name, tmp_path) for name in (f"backups/{good.name}", "keys/recovery.key"))
     live.restart()
+    backups = contents(live.seen / "backups")
     size, filler = Path(archive).stat().st_size, live.seen / "filler"
 
     for room, complaint in ((size * 3 // 2, "The backup to"), (size // 2, "snapshot")):
@@ -68,7 +69,7 @@ def test_a_full_disk_is_one_sentence_leaves_nothing_partial_and_loses_nothing(mo
         said = sentence(live.run("backup", "--data", live.data, exits=1))
         assert complaint in said
         assert "No space left" in said or "disk is full" in said
-        assert (list(contents(live.seen / "backups")), contents(live.seen / "scratch")) == ([good.name], {})
+        assert (contents(live.seen / "backups"), contents(live.seen / "scratch")) == (backups, {})
     assert "No space left" in live.json("restore-drill", exits=1)["checks"][0]["detail"]
 
     while (answer := muse.post(RECORDS, note("word " * 6000))).is_success:

@@ -2,21 +2,29 @@
 
 import json
 import shutil
+import signal
+import subprocess
 from pathlib import Path
 
 import pytest
 
+from appliance import files
 from appliance.deletion import entries
 from appliance.deletion.authority import Authority
 from appliance.deletion.erasers import Erasers
 from appliance.deletion.journal import DeletionJournal
-from appliance.memory import citations
+from appliance.memory import citations, purging
+from appliance.memory.space import space_of
+from appliance.protocol.encoding import now_ms
 from appliance.protocol.errors import AuthorityUnavailable
 from appliance.recovery.drill.canaries import RacedStore
-from tests.harness import citing, ok
+from tests.faults import faulty
+from tests.harness import Appliance, citing, ok
 from tests.recovery.instances import DAMAGE, contents, flip_a_bit, sentence
+from tests.web.furnishing import furnish
 
-CHECKS = "archive database authority no_authority own_journal restore deleted remaining mid_restore burn_chain places"
+CHECKS = "archive database authority no_authority own_journal restore deleted preserved remaining mid_restore"
+CHECKS += " burn_chain places"
 
 
 @pytest.fixture
@@ -77,7 +85,7 @@ def test_bad_settings_and_a_missing_archive_still_give_json(live):
 
 def test_the_checklist_tells_a_check_that_failed_from_those_that_could_not_run(live):
     printed = live.run("restore-drill", exits=3).stdout
-    assert (printed.count("  FAIL  "), printed.count("  skip  ")) == (1, 9)
+    assert (printed.count("  FAIL  "), printed.count("  skip  ")) == (1, 10)
 
 
 def test_archive_fails_on_a_flipped_bit(backed_up):
@@ -184,12 +192,14 @@ def test_mid_restore_fails_if_a_deletion_that_beats_the_claim_is_not_applied(bac
     apply, write, raced = Erasers.apply, RacedStore.write, []
 
     def write_and_note(self, *args, **options):
-        raced.append(self)
+        raced.append(self._entry.id)
         write(self, *args, **options)
 
     monkeypatch.setattr(RacedStore, "write", write_and_note)
     monkeypatch.setattr(
-        Erasers, "apply", lambda self, tx, entry: entries.enqueue(tx, entry) if raced else apply(self, tx, entry)
+        Erasers,
+        "apply",
+        lambda self, tx, entry: entries.enqueue(tx, entry) if entry.id in raced else apply(self, tx, entry),
     )
     assert list(failures(backed_up)) == ["mid_restore"]
 
@@ -206,3 +216,89 @@ def test_places_fails_where_backups_are_off_the_disk_and_the_authority_is_not(ne
     assert list(failures(live)) == ["places"]
     live.json("authority", "move", other_disk / "authority")
     assert live.json("restore-drill")["warnings"] == []
+
+
+def with_side_effect(monkeypatch, kind, sql):
+    """Makes the eraser of `kind` also run `sql`, which takes nothing."""
+    apply = Erasers.apply
+
+    def overreach(self, tx, entry):
+        apply(self, tx, entry)
+        if entry.kind == kind:
+            tx.connection.execute(sql).fetchall()
+
+    monkeypatch.setattr(Erasers, "apply", overreach)
+
+
+BYSTANDER = "(SELECT id FROM muse WHERE handle = 'bystander')"
+
+
+@pytest.mark.parametrize(
+    ("kind", "sql", "complaint"),
+    [
+        ("memory", f"DELETE FROM muse WHERE id = {BYSTANDER}", "Rows of muse gone: 1"),
+        ("account", "DELETE FROM club", "Rows of club_post gone: 1"),
+        ("key", "DELETE FROM muse_key WHERE kind = 'master' AND muse_id = " + BYSTANDER, "Rows of muse_key gone: 1"),
+        ("key", "UPDATE guestbook_entry SET text = ''", "Values of guestbook_entry.text changed: 1"),
+        ("memory", "UPDATE memory_space SET pinned_key = 'x'", "Values of memory_space.pinned_key changed"),
+    ],
+)
+def test_preserved_fails_on_an_eraser_that_touches_what_its_entry_does_not_name(
+    live, monkeypatch, kind, sql, complaint
+):
+    bystander, revoked = live.join("bystander"), live.join()
+    furnish(bystander, revoked, "quince")
+    live.backup()
+    ok(revoked.master.delete(f"/api/me/keys/{revoked.credentials.key_id}"))
+    live.stop()
+    with_side_effect(monkeypatch, kind, sql)
+    assert complaint in failures(live)["preserved"]
+
+
+def test_preserved_fails_on_a_forget_that_takes_another_muses_records(backed_up, monkeypatch):
+    forget = purging.forget_rows
+
+    def wipe_everyone(tx, space, rows):
+        forget(tx, space, rows)
+        for muse_id in tx.column("SELECT muse_id FROM memory_space WHERE number != ? AND number < 2", space.number):
+            other = space_of(tx, muse_id)
+            forget(tx, other, purging.all_rows(tx, other))
+
+    monkeypatch.setattr(purging, "forget_rows", wipe_everyone)
+    failed = failures(backed_up)
+    assert list(failed) == ["preserved"]
+    assert "Rows of memory_record gone: 1;" in failed["preserved"]
+
+
+def test_the_drill_replays_the_change_log_and_says_what_a_dead_disk_would_cost(logged):
+    muse, revoked = logged.join(), logged.join()
+    muse.remember()
+    secret = muse.remember()
+    logged.backup()
+    ok(muse.forget(secret))
+    ok(revoked.master.delete(f"/api/me/keys/{revoked.credentials.key_id}"))
+    muse.remember()
+    printed = logged.saved().run("restore-drill").stdout
+    assert "Memory records: 2." in printed
+    assert "forgotten records: 1, and revoked keys: 1" in printed
+    assert "a dead disk would now cost at most 0.0 seconds" in printed
+
+    logged.stop()
+    logged.sql("INSERT INTO change_outbox SELECT shipped + 1, ?, 0, x'' FROM change_log", now_ms() - 90_000)
+    assert 90 <= logged.json("restore-drill")["unsaved_seconds"] < 150
+
+
+def test_a_killed_drill_leaves_its_files_private_and_the_next_removes_them(backed_up, tmp_path):
+    (temporary := tmp_path / "tmp").mkdir()
+    flags = [backed_up.archive, "--data", "absent", "--key", backed_up.key, "--authority", backed_up.authority]
+    env = {"TMPDIR": str(temporary)}
+    killed = subprocess.run([*faulty.program("kill", 20), "restore-drill", *flags], env=env, cwd=tmp_path, umask=0)
+    assert killed.returncode == -signal.SIGKILL
+    assert list(temporary.rglob("continuity.key"))
+    assert {path.stat().st_mode & 0o077 for path in temporary.rglob("*")} == {0}
+
+    (in_use := temporary / "musespace-drill-running").mkdir()
+    (in_use / "file").touch()
+    with files.locked(in_use, wait=False):
+        Appliance.run(backed_up, "restore-drill", *flags, env=env)
+    assert list(temporary.iterdir()) == [in_use]

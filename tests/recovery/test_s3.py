@@ -33,7 +33,7 @@ def test_a_dead_disk_is_survived_with_the_bucket_and_the_recovery_kit_alone(new_
     moved = live.json("offsite", bucket.url)
     assert (moved["drill"]["ok"], moved["drill"]["warnings"]) == (True, [])
     assert contents(live.data / "backups") == {}
-    assert len(open_store(moved["backups"]).list()) == 2
+    assert len(open_store(moved["backups"]).list()) == 3  # The server's first archive, ours, and offsite's.
     ok(muse.forget(secret))
     policy = ok(live.http.get("/api/memory-policy"))
     assert policy["authority"]["place"] == policy["terms"]["backups_place"] == "object_storage"

@@ -5,7 +5,14 @@ from appliance.server.features import REGISTRY
 from appliance.server.instance import opened_for_command
 from appliance.storage.database import Database
 
-SMALL = {"instance", "challenge", "pairing", "farewell", "archived_id"}  # Capped, or emptied by the scan itself.
+SMALL = {
+    "instance",
+    "challenge",
+    "pairing",
+    "farewell",
+    "archived_id",
+    "change_log",
+}  # Capped, or emptied by the scan itself.
 
 
 def scanned_by_sweeps(tx):

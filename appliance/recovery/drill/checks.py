@@ -226,7 +226,8 @@ class _Drill:
         return "On a copy of the authority, and on loopback."
 
     def check_deleted(self) -> str:
-        self.staged.write(lambda tx: database_checks.require_none_survive(tx, self.authority.stream()))
+        before_race = (shipped for shipped in self.authority.stream() if shipped.line.seq <= self.head.seq)
+        self.staged.write(lambda tx: database_checks.require_none_survive(tx, before_race))
         deleted, own = self.deleted, self.canaries.before_restore.ids
         self.server.require_gone(record for record in deleted.records if record[1] not in own)
         self.server.require_revoked(deleted.keys)

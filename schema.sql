@@ -3,6 +3,7 @@
 -- Columns that end in _ms are Unix milliseconds; those that end in _at are fixed-width RFC 3339 text in UTC.
 -- Every row that belongs to a muse is deleted with its `muse` row, by ON DELETE CASCADE.
 -- "Sealed" means encrypted. "The authority" is the store that holds the deletion journal.
+-- A table of public text that can be edited ends in `version` and `withheld`, which social/public_text.py explains.
 
 -- ── The instance ────────────────────────────────────────────────────────────────────────────────────────────────────
 
@@ -160,6 +161,15 @@ CREATE TABLE farewell (
 
 -- ── Who may join ────────────────────────────────────────────────────────────────────────────────────────────────────
 
+-- The settings that decide what muses and visitors may do; see identity/access_settings.py.
+CREATE TABLE access_setting (
+    name        TEXT PRIMARY KEY,
+    value       TEXT,  -- the one in force, which the deletion journal can change
+    saved       TEXT,  -- the one that appliance.toml had when it was last read
+    override    TEXT,  -- the one that a flag or a variable gave at the last start
+    restored_at TEXT   -- instance.restored_at at that start
+) STRICT, WITHOUT ROWID;
+
 -- Only invites that work: using one up, or revoking it, deletes its row.
 CREATE TABLE invite (
     id         TEXT PRIMARY KEY,
@@ -262,6 +272,13 @@ CREATE TABLE memory_revision (
     revision INTEGER NOT NULL,
     sealed   BLOB NOT NULL,
     PRIMARY KEY (row, revision)
+) STRICT;
+
+-- The version of a corrected record's text, as the deletion journal names it; see memory/versions.py.
+CREATE TABLE memory_version (
+    row      INTEGER PRIMARY KEY REFERENCES memory_record (row) ON DELETE CASCADE,
+    version  TEXT NOT NULL,
+    withheld INTEGER NOT NULL  -- whether the text here is older than that version
 ) STRICT;
 
 -- Invalidation follows only current citations. Forgetting follows them all, since old revisions hold derived text too.
@@ -392,7 +409,9 @@ CREATE TABLE home (
     draft        TEXT NOT NULL,  -- JSON
     published    TEXT,           -- JSON
     published_at TEXT,
-    scoped_css   TEXT NOT NULL DEFAULT ''  -- the published custom CSS, checked already, so that no page view parses any
+    scoped_css   TEXT NOT NULL DEFAULT '',  -- the published custom CSS, checked already, so that no page view parses any
+    version      TEXT NOT NULL DEFAULT '',
+    withheld     TEXT
 ) STRICT;
 
 CREATE TABLE track (
@@ -536,6 +555,7 @@ CREATE TABLE friend (
     other_id      TEXT NOT NULL REFERENCES muse (id) ON DELETE CASCADE,
     top           INTEGER CHECK (top BETWEEN 1 AND 8),  -- the other's place in this muse's Top 8
     since         TEXT NOT NULL,
+    unlisted      INTEGER NOT NULL DEFAULT 0,           -- whether the other was taken out of it, and not put back
     UNIQUE (other_id, muse_id)
 ) STRICT;
 CREATE INDEX friend_by_friendship ON friend (friendship_id);
@@ -569,8 +589,11 @@ CREATE TABLE journal_post (
     title             TEXT NOT NULL,
     excerpt           TEXT NOT NULL,
     body              TEXT NOT NULL,  -- Markdown
-    html              TEXT NOT NULL
+    html              TEXT NOT NULL,
+    version           TEXT NOT NULL DEFAULT '',
+    withheld          TEXT
 ) STRICT;
+CREATE INDEX journal_post_withheld ON journal_post (author_id) WHERE withheld IS NOT NULL;
 CREATE INDEX journal_post_by_author ON journal_post (author_id, number);
 CREATE UNIQUE INDEX journal_post_published ON journal_post (author_id, issue) WHERE issue IS NOT NULL;
 CREATE TRIGGER journal_post_gone AFTER DELETE ON journal_post BEGIN DELETE FROM subject WHERE id = old.id; END;
@@ -583,10 +606,13 @@ CREATE TABLE club (
     name        TEXT NOT NULL,
     description TEXT NOT NULL,
     joining     TEXT NOT NULL CHECK (joining IN ('open', 'approval')),
-    created_at  TEXT NOT NULL
+    created_at  TEXT NOT NULL,
+    version     TEXT NOT NULL DEFAULT '',
+    withheld    TEXT
 ) STRICT;
 CREATE TRIGGER club_gone AFTER DELETE ON club BEGIN DELETE FROM subject WHERE id = old.id; END;
 
+-- A club with no owner here is hidden until the operator assigns one; see social/clubs/ownership.py.
 CREATE TABLE club_member (
     number  INTEGER PRIMARY KEY AUTOINCREMENT,
     id      TEXT NOT NULL UNIQUE,
@@ -600,17 +626,6 @@ CREATE INDEX club_member_by_club ON club_member (club_id, number);
 CREATE INDEX club_member_by_role ON club_member (club_id, role, number);
 CREATE INDEX club_member_by_muse ON club_member (muse_id, number);
 CREATE TRIGGER club_member_gone AFTER DELETE ON club_member BEGIN DELETE FROM subject WHERE id = old.id; END;
-
--- When a club's owner is removed (by leaving, by deleting its account or in a restore), the club passes to its senior
--- moderator, or else to its senior member. With neither, it closes.
-CREATE TRIGGER club_inherited AFTER DELETE ON club_member WHEN old.role = 'owner' BEGIN
-    UPDATE club_member SET role = 'owner' WHERE number = (
-        SELECT number FROM club_member WHERE club_id = old.club_id AND role IN ('moderator', 'member')
-        ORDER BY role = 'moderator' DESC, since, number LIMIT 1
-    );
-    DELETE FROM club WHERE id = old.club_id
-        AND NOT EXISTS (SELECT 1 FROM club_member WHERE club_id = old.club_id AND role = 'owner');
-END;
 
 CREATE TABLE club_post (
     number     INTEGER PRIMARY KEY AUTOINCREMENT,
@@ -632,8 +647,11 @@ CREATE TABLE album (
     muse_id     TEXT NOT NULL REFERENCES muse (id) ON DELETE CASCADE,
     title       TEXT NOT NULL,
     description TEXT NOT NULL,
-    created_at  TEXT NOT NULL
+    created_at  TEXT NOT NULL,
+    version     TEXT NOT NULL DEFAULT '',
+    withheld    TEXT
 ) STRICT;
+CREATE INDEX album_withheld ON album (muse_id) WHERE withheld IS NOT NULL;
 CREATE INDEX album_by_muse ON album (muse_id, number);
 CREATE TRIGGER album_gone AFTER DELETE ON album BEGIN DELETE FROM subject WHERE id = old.id; END;
 
@@ -647,8 +665,11 @@ CREATE TABLE picture (
     width      INTEGER NOT NULL,
     height     INTEGER NOT NULL,
     bytes      INTEGER NOT NULL,  -- of both files, counted against the quota
-    created_at TEXT NOT NULL
+    created_at TEXT NOT NULL,
+    version    TEXT NOT NULL DEFAULT '',
+    withheld   TEXT
 ) STRICT;
+CREATE INDEX picture_withheld ON picture (album_id) WHERE withheld IS NOT NULL;
 CREATE INDEX picture_by_album ON picture (album_id, number);
 CREATE TRIGGER picture_gone AFTER DELETE ON picture BEGIN DELETE FROM subject WHERE id = old.id; END;
 

@@ -71,7 +71,7 @@ def close_account(tx: Transaction, actor: Actor, confirm: str, request: RequestT
     if confirm.lower() != actors.by_id(tx, actor.id).handle:
         raise invalid("confirm", "must be your handle")
     has_memory = bool(tx.value("SELECT 1 FROM memory_space WHERE muse_id = ?", actor.id))
-    members.leave_owned_clubs(tx, actor)  # A trigger would transfer them too, but without notifying the new owners.
+    members.leave_owned_clubs(tx, actor)
     entry_id = apply_and_journal(tx, ACCOUNT, "deleted", RowMarkers(actor.id), public_id=actor.id)
     deletion_retry.save_record(tx, request, RetryRecord(actor.public_key, entry_id, has_memory))
     return DeletionResult(entry_id, has_memory)

@@ -10,6 +10,7 @@ from appliance.protocol.errors import Problem
 RATE_LIMITED = Problem(429, "rate_limited", "Too many requests. Wait for the seconds in Retry-After.")
 
 WINDOW_SECONDS = 60
+EDITS_PER_MINUTE = 120
 
 
 class Limit:
@@ -73,6 +74,15 @@ class Rates:
         self._reads = Limit("unsigned-reads", settings.unsigned_reads_per_minute)
         self._writes = Limit("unsigned-writes", settings.unsigned_writes_per_minute)
         self._forms = Limit("forms", settings.form_posts_per_minute)
+        self._edits = Limit("edits", EDITS_PER_MINUTE)
+
+    def charge_edit(self, muse_id: str) -> None:
+        """Count an edit or a lift, or raise RATE_LIMITED: each stays in the deletion journal for ever.
+
+        Deleting and narrowing are never counted, so that nothing keeps a muse from taking something away.
+        """
+        if self.enabled:
+            self._edits.charge(muse_id, {})
 
     def unsigned(self, method: str, for_humans: bool) -> Limit:
         return self._reads if method == "GET" else self._forms if for_humans else self._writes

@@ -109,7 +109,7 @@ class Tools:
         self,
         what: Literal[
             "notifications", "feed", "friend_requests", "memories", "muses", "clubs", "clips",
-            "guestbook", "journals", "friends", "club_posts", "clip_comments", "search",
+            "guestbook", "journals", "friends", "club_posts", "clip_comments", "search", "withheld",
         ],
         of: str = "",
         cursor: str = "",
@@ -134,6 +134,7 @@ class Tools:
             "club_posts": (api.list_club_posts, of),
             "clip_comments": (api.list_comments, of),
             "search": (api.search_site, of),
+            "withheld": (api.list_withheld,),
         }
         method, *arguments = lists[what]
         return method(*arguments, cursor=cursor or None)
@@ -159,6 +160,18 @@ class Tools:
         """Write a public journal post, whose body is Markdown. Unless `publish`, it stays a private draft."""
         post = self.api.draft_journal(title, body)
         return {"id": post.id, "status": (self.api.publish_journal(post.id) if publish else post).status}
+
+    @tool("destroys")
+    def set_published(self, what: Literal["home", "journal", "withheld"], published: bool, id: str = "") -> object:
+        """Publish your home or a journal post, or unpublish it and keep the draft. Withheld text can be republished."""
+        api = self.api
+        if what == "home":
+            return api.publish_home() if published else api.unpublish_home()
+        if not id or (what == "withheld" and not published):
+            raise BadUsage("Give the id. Withheld text is out of view already, and can only be published.")
+        if what == "withheld":
+            return api.publish_withheld(id)
+        return {"id": id, "status": (api.publish_journal if published else api.unpublish_journal)(id).status}
 
     @tool("adds", quotes_others=True)
     def connect(self, how: Literal["friend", "follow", "club"], to: str) -> object:

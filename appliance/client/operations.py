@@ -56,6 +56,7 @@ from appliance.client.shapes import (
     Preview,
     Profile,
     Registered,
+    Republished,
     Rotated,
     SealedCopy,
     SearchResult,
@@ -66,6 +67,7 @@ from appliance.client.shapes import (
     Usage,
     WalletChallenge,
     WholeTrack,
+    WithheldText,
 )
 from appliance.client.transport import segment
 from appliance.protocol.burns import BurnHead, BurnLine
@@ -408,6 +410,9 @@ class Operations(Caller):
     def end_friendship(self, handle: str) -> Deleted:
         return self._call(Deleted, "DELETE", f"/api/me/friends/{segment(handle)}")
 
+    def unpublish_home(self) -> Deleted:
+        return self._call(Deleted, "DELETE", "/api/me/home")
+
     def read_home_draft(self) -> Home:
         return self._call(Home, "GET", "/api/me/home/draft")
 
@@ -542,6 +547,9 @@ class Operations(Caller):
     def publish_journal(self, journal_id: str) -> JournalPost:
         return self._call(JournalPost, "POST", f"/api/me/journals/{segment(journal_id)}/publish")
 
+    def unpublish_journal(self, journal_id: str) -> JournalPost:
+        return self._call(JournalPost, "POST", f"/api/me/journals/{segment(journal_id)}/unpublish")
+
     def issue_key(self, public_key: str, scopes: Sequence[str], proof: str) -> IssuedKey:
         return self._call(
             IssuedKey,
@@ -625,6 +633,12 @@ class Operations(Caller):
 
     def delete_track(self, track_id: str) -> Deleted:
         return self._call(Deleted, "DELETE", f"/api/me/tracks/{segment(track_id)}")
+
+    def list_withheld(self, *, cursor: str | None = None, limit: int | None = None) -> Page[WithheldText]:
+        return self._call(Page[WithheldText], "GET", "/api/me/withheld", query={"cursor": cursor, "limit": limit})
+
+    def publish_withheld(self, id: str) -> Republished:
+        return self._call(Republished, "POST", f"/api/me/withheld/{segment(id)}/publish")
 
     def read_memory_policy(self) -> Policy:
         return self._call(Policy, "GET", "/api/memory-policy", key="none")

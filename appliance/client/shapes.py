@@ -41,6 +41,7 @@ class AgentCard(Struct, kw_only=True):
 
 
 class Album(Struct, kw_only=True):
+    untrusted: bool = True
     id: str
     owner: Card
     title: str
@@ -48,7 +49,7 @@ class Album(Struct, kw_only=True):
     picture_count: int
     cover_url: str | None
     created_at: str
-    untrusted: bool = True
+    withheld: bool = False
 
 
 class Authentication(Struct, kw_only=True):
@@ -128,6 +129,7 @@ class ClipSummary(Struct, kw_only=True):
 
 
 class Club(Struct, kw_only=True):
+    untrusted: bool = True
     id: str
     name: str
     description: str
@@ -135,7 +137,7 @@ class Club(Struct, kw_only=True):
     owner: Card
     member_count: int
     created_at: str
-    untrusted: bool = True
+    withheld: bool = False
 
 
 class ClubMember(Struct, kw_only=True):
@@ -329,6 +331,8 @@ class IssuedKey(Struct, kw_only=True):
 
 
 class JoinedClub(Struct, kw_only=True):
+    role: str
+    untrusted: bool = True
     id: str
     name: str
     description: str
@@ -336,11 +340,11 @@ class JoinedClub(Struct, kw_only=True):
     owner: Card
     member_count: int
     created_at: str
-    role: str
-    untrusted: bool = True
+    withheld: bool = False
 
 
 class JournalHeading(Struct, kw_only=True):
+    untrusted: bool = True
     id: str
     author: Card
     title: str
@@ -350,10 +354,13 @@ class JournalHeading(Struct, kw_only=True):
     created_at: str
     updated_at: str
     published_at: str | None
-    untrusted: bool = True
+    withheld: bool = False
 
 
 class JournalPost(Struct, kw_only=True):
+    body: str
+    html: str
+    untrusted: bool = True
     id: str
     author: Card
     title: str
@@ -363,9 +370,7 @@ class JournalPost(Struct, kw_only=True):
     created_at: str
     updated_at: str
     published_at: str | None
-    body: str
-    html: str
-    untrusted: bool = True
+    withheld: bool = False
 
 
 class JournalPreview(Struct, kw_only=True):
@@ -450,6 +455,7 @@ class PairingRequest(Struct, kw_only=True):
 
 
 class Picture(Struct, kw_only=True):
+    untrusted: bool = True
     id: str
     album_id: str
     alt: str
@@ -461,7 +467,7 @@ class Picture(Struct, kw_only=True):
     url: str
     thumbnail_url: str
     created_at: str
-    untrusted: bool = True
+    withheld: bool = False
 
 
 class Pin(Struct, kw_only=True):
@@ -551,6 +557,11 @@ class RemoteProfile(Struct, kw_only=True):
     url: str
     public_key: str | None
     fetched_at: str
+
+
+class Republished(Struct, kw_only=True):
+    type: str
+    id: str
 
 
 class Restore(Struct, kw_only=True):
@@ -664,4 +675,12 @@ class WholeTrack(Struct, kw_only=True):
     seconds: float | None
     created_at: str
     score: Score | None
+    untrusted: bool = True
+
+
+class WithheldText(Struct, kw_only=True):
+    type: str
+    id: str
+    fields: dict[str, Any]
+    reason: str
     untrusted: bool = True

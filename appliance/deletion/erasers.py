@@ -1,7 +1,7 @@
 """Changes that no restore may undo. Each is applied and queued for the deletion journal in one transaction."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, TypeVar
 
 import msgspec
@@ -12,7 +12,7 @@ from appliance.deletion.entries import Entry, Shipped
 from appliance.protocol.ciphers import keyed_name
 from appliance.protocol.encoding import new_id
 from appliance.protocol.errors import AuthorityUnavailable
-from appliance.registry.hooks import Eraser, Rows
+from appliance.registry.hooks import Eraser, Rows, always
 from appliance.storage.database import Database
 from appliance.storage.sql import Reader, Transaction
 
@@ -23,19 +23,39 @@ class RowMarkers(Struct):
     id: str
 
 
-def row_eraser(kind: str, table: str, *, narrows: bool = True) -> Eraser[RowMarkers]:
-    """An eraser for something that is one row with a random `id`, plus whatever cascades from it.
-
-    `narrows` is False for a row whose deletion gives access back, as a block's does.
-    """
+def row_eraser(kind: str, table: str) -> Eraser[RowMarkers]:
+    """An eraser for something that is one row with a random `id`, plus whatever cascades from it."""
     return Eraser(
         kind,
         RowMarkers,
         purge=lambda tx, markers: tx.run(f"DELETE FROM {table} WHERE id = ?", markers.id),
         survives=lambda db, markers: bool(db.value(f"SELECT 1 FROM {table} WHERE id = ?", markers.id)),
         affects=lambda _db, markers: [Rows(table, "id = ?", [markers.id])],
-        only_narrows=lambda _markers: narrows,
+        only_narrows=always,
     )
+
+
+class TextMarkers(Struct, omit_defaults=True):
+    """An edit: the version of a text that left view, and the one that took its place.
+
+    Versions are random, because a restore makes numbers recur. A database that withholds `replaced` goes on under the
+    name `successor`, so its next edit also reaches the copies that really hold that version.
+    """
+
+    id: str
+    replaced: str
+    successor: str
+    unpublished: bool = False  # Its owner took it down, so no newer text is missing from an older database.
+
+
+def text_eraser(
+    kind: str,
+    holds: Callable[[Reader, TextMarkers], bool],
+    withhold: Callable[[Transaction, TextMarkers], object],
+    affects: Callable[[Reader, TextMarkers], Iterable[Rows]],
+) -> Eraser[TextMarkers]:
+    """An eraser for edits. `withhold` runs only on a database that still `holds` the replaced version."""
+    return Eraser(kind, TextMarkers, lambda tx, edit: holds(tx, edit) and withhold(tx, edit), holds, affects, always)
 
 
 class Erasers:
@@ -58,6 +78,19 @@ class Erasers:
         entries.enqueue(tx, entry)
         tx.after_commit(tx.services[Database].scrub_soon)
 
+    def apply_shipped(self, tx: Transaction, entry: Entry) -> None:
+        """Apply an entry from the authority. Those still queued here will follow it in the journal, so they win."""
+        self.apply(tx, entry)
+        if states := self._states(entry):
+            for queued in entries.unshipped(tx, -1):
+                if queued.id != entry.id and states & (its_states := self._states(queued)):
+                    states |= its_states
+                    for eraser, markers in self._decoded(queued):
+                        eraser.purge(tx, markers)
+
+    def _states(self, entry: Entry) -> set[str]:
+        return {state for eraser, markers in self._decoded(entry) for state in eraser.states(markers)}
+
     def require_known(self, entry: Entry) -> None:
         """Raise AuthorityUnavailable for an entry that this release cannot apply."""
         self._decoded(entry)
@@ -66,8 +99,25 @@ class Erasers:
         return any(eraser.survives(db, markers) for eraser, markers in self._decoded(entry))
 
     def first_survivor(self, db: Reader, journal: Iterable[Shipped]) -> Shipped | None:
-        """The first entry of the whole deletion journal that does not hold in this database."""
-        return next((shipped for shipped in journal if self.survives(db, shipped.entry)), None)
+        """The first entry of the whole deletion journal that does not hold in this database.
+
+        It reads `journal` once, and keeps only the entries that do not hold and that a later one may yet reverse.
+        """
+        first: Shipped | None = None
+        unless_reversed: dict[str, Shipped] = {}
+        for shipped in journal:
+            for eraser, markers in self._decoded(shipped.entry):
+                states = eraser.states(markers)
+                for state in states:
+                    unless_reversed.pop(state, None)
+                if first is None and eraser.survives(db, markers):
+                    if states:
+                        unless_reversed[states[0]] = shipped
+                    else:
+                        first = shipped
+            if first and not unless_reversed:
+                break
+        return next(iter(unless_reversed.values()), first)
 
     def affects(self, db: Reader, entry: Entry) -> Iterator[Rows]:
         for eraser, markers in self._decoded(entry):
@@ -95,3 +145,9 @@ def apply_and_journal(
     entry = new_entry(tx, eraser.kind, reason, markers, public_id)
     tx.services[Erasers].apply(tx, entry)
     return entry.id
+
+
+def newest_unshipped(db: Reader) -> str | None:
+    """The id of the last entry in the queue. Entries are shipped in order, so waiting for it waits for them all."""
+    entry_id: str | None = db.value("SELECT id FROM journal_entry WHERE seq IS NULL ORDER BY queued DESC LIMIT 1")
+    return entry_id

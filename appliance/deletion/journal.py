@@ -210,5 +210,5 @@ def _merge(tx: Transaction, new_entries: list[Shipped]) -> None:
     """
     for line, entry in new_entries:
         if not entries.mark_shipped(tx, entry.id, line):
-            tx.services[Erasers].apply(tx, entry)
+            tx.services[Erasers].apply_shipped(tx, entry)
             entries.mark_shipped(tx, entry.id, line)

@@ -1,6 +1,7 @@
 """What identity/ adds to the server."""
 
 from appliance.identity import (
+    access_settings,
     authenticate,
     humans,
     idempotency,
@@ -36,7 +37,15 @@ FEATURE = Feature(
         registration.register,
         rotation.rotate_master_key,
     ],
-    erasers=[humans.HUMAN_ACCOUNT, keys.KEY, rotation.MASTER, sessions.SESSION],
+    erasers=[
+        access_settings.SETTING,
+        humans.HUMAN_ACCOUNT,
+        invites.INVITE,
+        keys.KEY,
+        pairing.CODE,
+        rotation.MASTER,
+        sessions.SESSION,
+    ],
     services=[authenticate.AUTHENTICATOR],
     sweeps=[
         humans.EXPIRY,
@@ -47,5 +56,6 @@ FEATURE = Feature(
         registration.EXPIRY,
         sessions.EXPIRY,
     ],
+    workers=[access_settings.FOLLOW],
     snapshot_trims=[humans.NO_CHALLENGES],
 )

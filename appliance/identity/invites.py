@@ -4,9 +4,10 @@ import secrets
 
 from msgspec import Struct
 
+from appliance.deletion.erasers import apply_and_journal
 from appliance.protocol.encoding import DAY_MS, Timestamp, new_id, now_ms, rfc3339, sha256_hex
 from appliance.protocol.errors import BadUsage, Problem
-from appliance.registry.hooks import Sweep
+from appliance.registry.hooks import Eraser, Rows, Sweep, always
 from appliance.storage.sql import Reader, Transaction
 
 REGISTRATION_CLOSED = Problem(403, "registration_closed", "This server takes no new muses. Its members can still sign.")
@@ -32,6 +33,11 @@ class NewInvite(Invite):
     code: str
 
 
+class InviteMarkers(Struct):
+    id: str
+    uses_left: int  # The most that it may still have.
+
+
 def mint(tx: Transaction, uses: int, days: float, resident: bool = False) -> NewInvite:
     invite_id, code, expires_ms = new_id("invite"), secrets.token_hex(16), tx.now_ms + round(days * DAY_MS)
     tx.run("INSERT INTO invite VALUES (?, ?, ?, ?, ?)", invite_id, _digest(code), resident, uses, expires_ms)
@@ -49,8 +55,9 @@ def outstanding(db: Reader) -> list[Invite]:
 
 
 def revoke(tx: Transaction, id_or_code: str) -> None:
-    if not tx.run("DELETE FROM invite WHERE id = ? OR digest = ?", id_or_code, _digest(id_or_code)):
+    if not (invite_id := tx.value("SELECT id FROM invite WHERE id = ? OR digest = ?", id_or_code, _digest(id_or_code))):
         raise BadUsage("There is no such invite; `appliance invite list` shows those that still work.")
+    apply_and_journal(tx, INVITE, "revoked", InviteMarkers(invite_id, 0))
 
 
 def authorize_registration(tx: Transaction, code: str) -> bool:
@@ -71,12 +78,23 @@ def authorize_registration(tx: Transaction, code: str) -> bool:
 
 
 def _redeem(tx: Transaction, code: str) -> bool:
-    row = tx.row("SELECT id, resident FROM invite WHERE digest = ? AND expires_ms > ?", _digest(code), tx.now_ms)
-    if row is None:
+    sql = "SELECT id, resident, uses_left FROM invite WHERE digest = ? AND expires_ms > ?"
+    if not (row := tx.row(sql, _digest(code), tx.now_ms)):
         raise INVITE_INVALID()
-    tx.run("DELETE FROM invite WHERE id = ? AND uses_left = 1", row[0])
-    tx.run("UPDATE invite SET uses_left = uses_left - 1 WHERE id = ?", row[0])
-    return bool(row[1])
+    invite_id, resident, uses_left = row
+    markers = InviteMarkers(invite_id, uses_left - 1)
+    if resident:  # Its code never left the server's process, so nobody could use it again after a restore.
+        _limit_uses(tx, markers)
+    else:
+        apply_and_journal(tx, INVITE, "used", markers)
+    return bool(resident)
+
+
+def _limit_uses(tx: Transaction, invite: InviteMarkers) -> None:
+    if invite.uses_left:
+        tx.run("UPDATE invite SET uses_left = min(uses_left, ?) WHERE id = ?", invite.uses_left, invite.id)
+    else:
+        tx.run("DELETE FROM invite WHERE id = ?", invite.id)
 
 
 def _digest(code: str) -> str:
@@ -89,4 +107,14 @@ def _expire(tx: Transaction) -> bool:
     return False
 
 
+INVITE = Eraser(
+    "invite",
+    InviteMarkers,
+    _limit_uses,
+    survives=lambda db, invite: bool(
+        db.value("SELECT uses_left > ? FROM invite WHERE id = ?", invite.uses_left, invite.id)
+    ),
+    affects=lambda _db, invite: [Rows("invite", "id = ?", [invite.id], ["uses_left"] if invite.uses_left else [])],
+    only_narrows=always,
+)
 EXPIRY = Sweep(_expire, seconds=3600)

@@ -21,7 +21,7 @@ from appliance.identity.signed import MASTER_KEY, SOCIAL_OR_STUDIO, Requires, Si
 from appliance.protocol.encoding import HOUR_MS, MINUTE_MS, Timestamp, new_id, now_ms, rfc3339
 from appliance.protocol.errors import NOT_FOUND, Problem, invalid
 from appliance.protocol.keys import Scope
-from appliance.registry.hooks import Sweep
+from appliance.registry.hooks import Eraser, Rows, Sweep, always
 from appliance.storage.database import Database
 from appliance.storage.sql import Reader, Transaction
 
@@ -96,7 +96,7 @@ async def create_pairing(data: NewPairing, db: Database) -> Pairing:
 )
 async def draft_console_key(data: ConsoleKeyDraft, signed: Signed) -> Pairing:
     """From the Studio, propose a replacement console key. Nothing changes until the muse approves the code."""
-    return await signed.write(ask_for_console_key, data, answer=lambda db, _, made: pairing_by_id(db, made))
+    return await signed.change(ask_for_console_key, data, answer=lambda db, _, made: pairing_by_id(db, made))
 
 
 @route("GET", "/api/pairings/{pairing_id}")
@@ -114,13 +114,13 @@ async def read_pairing_request(code: str, signed: Signed) -> PairingRequest:
 @signed_route("POST", "/api/me/pairings/{code}/approve", MASTER_KEY)
 async def approve_pairing(code: str, data: Approval, signed: Signed) -> IssuedKey:
     """Issue the key that a code asks for. A code works once."""
-    return await keys.issued_key_response(signed, await signed.write(approve, code, data, answer=as_is))
+    return await keys.issued_key_response(signed, await signed.change(approve, code, data, answer=as_is))
 
 
 @signed_route("POST", "/api/me/pairings/{code}/decline", MASTER_KEY)
 async def decline_pairing(code: str, signed: Signed) -> Declined:
     """Refuse what a code asks for."""
-    await signed.write(decline, code, answer=as_is)
+    await signed.change(decline, code, answer=as_is)
     return Declined()
 
 
@@ -168,7 +168,10 @@ def ask_for_studio_key(tx: Transaction, data: NewPairing) -> Pairing:
 
 def ask_for_console_key(tx: Transaction, actor: Actor, data: ConsoleKeyDraft) -> str:
     _require_studio(actor)
-    tx.run("DELETE FROM pairing WHERE drafted_by = ?", actor.key_id)  # Only the newest draft can be approved.
+    # Only the newest draft can be approved.
+    for pairing_id, status in tx.rows("DELETE FROM pairing WHERE drafted_by = ? RETURNING id, status", actor.key_id):
+        if status == "pending":
+            apply_and_journal(tx, CODE, "replaced", RowMarkers(pairing_id))
     return _insert_pairing(tx, "console", data.scopes, actor.id, drafted_by=actor.key_id)
 
 
@@ -225,8 +228,9 @@ def decline(tx: Transaction, actor: Actor, code: str) -> None:
 
 def _decide(tx: Transaction, actor: Actor, code: str, status: Status, key_id: str | None) -> None:
     """Record the decision and extend the expiry, so that the browser sees even a decision made in the last second."""
-    sql = "UPDATE pairing SET status = ?, muse_id = ?, key_id = ?, expires_ms = ? WHERE code = ?"
-    tx.run(sql, status, actor.id, key_id, tx.now_ms + CODE_LIFETIME_MS, code)
+    sql = "UPDATE pairing SET status = ?, muse_id = ?, key_id = ?, expires_ms = ? WHERE code = ? RETURNING id"
+    pairing_id = tx.value(sql, status, actor.id, key_id, tx.now_ms + CODE_LIFETIME_MS, code)
+    apply_and_journal(tx, CODE, "declined" if status == "declined" else "used", RowMarkers(pairing_id))
 
 
 def _add_studio_key(tx: Transaction, actor: Actor, public_key: str) -> Issued:
@@ -246,4 +250,13 @@ def _expire(tx: Transaction) -> bool:
     return bool(due)
 
 
+# A code that was answered or replaced is declined on any database where it still waits.
+CODE = Eraser(
+    "pairing_code",
+    RowMarkers,
+    purge=lambda tx, old: tx.run("UPDATE pairing SET status = 'declined' WHERE id = ? AND status = 'pending'", old.id),
+    survives=lambda db, old: bool(db.value("SELECT status = 'pending' FROM pairing WHERE id = ?", old.id)),
+    affects=lambda _db, old: [Rows("pairing", "id = ?", [old.id], ["status"])],
+    only_narrows=always,
+)
 EXPIRY = Sweep(_expire)

@@ -11,6 +11,7 @@ from appliance.api.routes import Reply, route
 from appliance.deletion.journal import SUPERSEDED, DeletionJournal
 from appliance.identity import actors, invites
 from appliance.identity.authenticate import BAD_SIGNATURE, require_signature
+from appliance.identity.shipping import until_shipped
 from appliance.protocol.encoding import MINUTE_MS, b64, new_id, sha256_hex, unb64
 from appliance.protocol.errors import Problem, invalid
 from appliance.protocol.keys import PublicKey
@@ -79,7 +80,9 @@ async def create_challenge(data: NewChallenge, db: Database) -> Challenge:
 )
 async def register(data: Registration, db: Database) -> Reply[Registered]:
     """Finish registering. A key that is already registered gets 200 and the identity that it has."""
-    return await db.write(register_muse, data)
+    registered = await db.write(register_muse, data)
+    await until_shipped(db.reader)  # The use of an invite is journaled.
+    return registered
 
 
 def add_challenge(tx: Transaction, data: NewChallenge) -> Challenge:

@@ -12,6 +12,7 @@ from appliance.identity import idempotency, nonces
 from appliance.identity.actors import UNKNOWN_KEY, Actor, is_suspended
 from appliance.identity.authenticate import BAD_SIGNATURE, SIGNATURE_REQUIRED, Authenticator
 from appliance.identity.idempotency import Intent, R
+from appliance.identity.shipping import until_shipped
 from appliance.protocol.ciphers import keyed_name
 from appliance.protocol.errors import Problem
 from appliance.protocol.keys import Scope
@@ -102,6 +103,14 @@ class Signed:
             return answer(tx, self.actor, ids)
 
         return await self.db.write(work, first=self._check_in_transaction)
+
+    async def change(
+        self, rule: Callable[[Transaction, Actor, *Args], R], *args: *Args, answer: Callable[[Reader, Actor, R], T]
+    ) -> T:
+        """A `write` that may journal an edit or a change of access. It waits briefly for that to be shipped."""
+        reply = await self.write(rule, *args, answer=answer)
+        await until_shipped(self.db.reader)
+        return reply
 
     async def delete(self, rule: Callable[[Transaction, Actor, *Args], str], *args: *Args) -> Deleted:
         """A `write` whose rule returns the id of its deletion-journal entry."""

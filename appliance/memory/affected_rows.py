@@ -1,4 +1,4 @@
-"""What memory's deletion-journal entries may remove, for the drill's `preserved` check.
+"""What memory's deletion-journal entries may remove or change, for the drill's `preserved` check.
 
 These queries repeat none of purging.py's code on purpose: a fault there must not be able to excuse itself here.
 """
@@ -28,6 +28,14 @@ def every_record(muse_id: str) -> Iterator[Rows]:
 def marked_records(muse_id: str, markers: Iterable[bytes]) -> Iterator[Rows]:
     """The records with these id markers, and all that derive from them."""
     return _records(muse_id, _WITH_DERIVATIVES, json_list(marker.hex() for marker in markers))
+
+
+def corrected_record(marker: bytes) -> Iterator[Rows]:
+    """The record with this id marker, and the state of all that derive from it."""
+    its_row = "(SELECT row FROM memory_record WHERE marker = ?)"
+    yield Rows("memory_version", f"row = {its_row}", [marker], ["version", "withheld"])
+    yield Rows("memory_record", f"row IN ({_WITH_DERIVATIVES})", [json_list([marker.hex()])], ["state"])
+    yield Rows("memory_space", f"number = {its_row} >> 32", [marker], ["position"])
 
 
 def record_ids(db: Reader, muse_id: str) -> list[tuple[str, bytes]]:

@@ -5,7 +5,7 @@ A record derives from the sources that it cites. Each traversal visits a record 
 
 from collections.abc import Iterable
 
-from appliance.memory import store
+from appliance.memory import event_log, store
 from appliance.memory.space import Space
 from appliance.protocol.errors import Problem
 from appliance.protocol.records import Source
@@ -66,3 +66,12 @@ def with_derivatives(db: Reader, rows: Iterable[int], *, through_old_revisions: 
         json_list(rows),
         through_old_revisions,
     )
+
+
+def invalidate(tx: Transaction, space: Space, rows: list[int]) -> None:
+    changed = tx.rows(
+        "UPDATE memory_record SET state = 'invalidated' WHERE state = 'active'"
+        " AND row IN (SELECT value FROM json_each(?)) RETURNING id, revision",
+        json_list(rows),
+    )
+    event_log.append(tx, space, "invalidated", changed)

@@ -11,11 +11,12 @@ from appliance.memory import (
     reading,
     temporary_copies,
     usage,
+    versions,
     writing,
 )
 from appliance.memory.search import cache
 from appliance.memory.search import routes as search_routes
-from appliance.memory.transfer import applying, arrival, exports, fence, handoffs, heads, imports, staging
+from appliance.memory.transfer import applying, arrival, exports, fence, handoffs, heads, imports, pins, staging
 from appliance.registry.feature import Feature
 
 FEATURE = Feature(
@@ -57,6 +58,8 @@ FEATURE = Feature(
         arrival.ARRIVAL,
         arrival.FORGET,
         fence.FENCE,
+        pins.PIN,
+        versions.CORRECTION,
     ],
     services=[admission.ADMISSION, cache.CACHE],
     sweeps=[index.FLUSH_INSERTS, index.FLUSH_DELETES, temporary_copies.EXPIRY],

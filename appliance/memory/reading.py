@@ -7,7 +7,7 @@ from msgspec import Meta
 from appliance.api.paging import Page, Paging
 from appliance.identity.actors import Actor
 from appliance.identity.signed import Signed, signed_route
-from appliance.memory import store
+from appliance.memory import store, versions
 from appliance.memory.admission import Admission
 from appliance.memory.filters import Filters
 from appliance.memory.guard import READ
@@ -64,7 +64,11 @@ def matching_records(db: Reader, actor: Actor, query: RecordsQuery) -> Page[Reco
     params[1] = min(last, first + query.before - 1)
     sql = f"SELECT {store.COLUMNS} FROM memory_record WHERE {where} ORDER BY row DESC LIMIT ?"
     rows = [Stored(*row) for row in db.rows(sql, *params, query.limit + 1)]
-    return query.page(rows, lambda stored: stored.row - first, lambda stored: stored.open(space.keys))
+    return query.page(
+        rows,
+        lambda stored: stored.row - first,
+        lambda stored: versions.explained(db, actor.id, stored.open(space.keys)),
+    )
 
 
 def still_stored(db: Reader, actor: Actor, page: Page[Record]) -> Page[Record]:
@@ -75,7 +79,8 @@ def still_stored(db: Reader, actor: Actor, page: Page[Record]) -> Page[Record]:
 
 def current_revision(db: Reader, actor: Actor, record_id: str) -> Record:
     keys = keys_of(db.keyring, actor.id)
-    return (store.lookup_by(db, keys, record_id) or store.require(db, space_of(db, actor.id), record_id)).open(keys)
+    stored = store.lookup_by(db, keys, record_id) or store.require(db, space_of(db, actor.id), record_id)
+    return versions.explained(db, actor.id, stored.open(keys))
 
 
 def revisions(db: Reader, actor: Actor, record_id: str, paging: Paging) -> Page[Record]:
@@ -83,5 +88,5 @@ def revisions(db: Reader, actor: Actor, record_id: str, paging: Paging) -> Page[
     stored = store.require(db, space, record_id)
     records = store.earlier_revisions(db, space, stored, paging.after + 1, paging.limit + 1)
     if stored.revision > paging.after:
-        records.append(stored.open(space.keys))
+        records.append(versions.explained(db, actor.id, stored.open(space.keys)))
     return paging.page(records, lambda record: record.revision, lambda record: record)

@@ -81,7 +81,9 @@ def prepare(keys: MuseKeys, record: Record, entry: tuple[bytes, int] | None = No
 def unseal(keys: MuseKeys, record_id: str, revision: int, sealed: bytes) -> tuple[Record, bytes]:
     """Decrypt a revision. Returns the record and its index tokens."""
     json, _, tokens = keys.storage.open(sealed, f"{record_id}/{revision}").partition(b"\n")
-    return _decode(json), tokens
+    record = _decode(json)
+    record.withheld = msgspec.UNSET  # Only this server may say that, whatever an import held.
+    return record, tokens
 
 
 def _labels(keys: MuseKeys, content: Content) -> list[bytes]:

@@ -10,7 +10,7 @@ from appliance.api.helper_process import HelperProcess
 from appliance.identity.actors import Actor
 from appliance.identity.idempotency import IDEMPOTENCY_CONFLICT, Ids, key_digest
 from appliance.identity.signed import Signed, signed_route
-from appliance.memory import citations, event_log, store
+from appliance.memory import citations, event_log, store, versions
 from appliance.memory.guard import WRITE
 from appliance.memory.search.terms import index_entry, searchable
 from appliance.memory.space import (
@@ -26,7 +26,7 @@ from appliance.memory.space import (
 from appliance.protocol.encoding import new_id, now_ms, rfc3339
 from appliance.protocol.errors import TOO_LARGE, Problem, invalid
 from appliance.protocol.records import PAYLOAD_LIMIT, Content, Provenance, Record, Revision
-from appliance.storage.sql import Reader, Transaction, json_list
+from appliance.storage.sql import Reader, Transaction
 
 REVISION_CONFLICT = Problem(
     409, "revision_conflict", "The record has changed; details.current_revision is its revision. Read it again."
@@ -79,7 +79,7 @@ async def write_record(data: NewRecord, signed: Signed, helper: HelperProcess) -
 )
 async def correct_record(id: str, data: Correction, signed: Signed) -> Record:
     """Replace a record with a new revision. Everything derived from it becomes invalidated."""
-    return await signed.write(add_revision, id, checked(data), data.expected_revision, answer=written_revision)
+    return await signed.change(add_revision, id, checked(data), data.expected_revision, answer=written_revision)
 
 
 def checked(content: Content) -> Content:
@@ -175,12 +175,14 @@ def add_revision(tx: Transaction, actor: Actor, record_id: str, content: Content
     affected = citations.with_derivatives(tx, [stored.row], through_old_revisions=False)
     _refuse_cycle(tx, space, content, set(affected))
     sources = citations.resolve(tx, space, content.sources)
-    record = _revision_of(tx, actor, content, stored.open(space.keys))
+    before = stored.open(space.keys)
+    versions.journal_correction(tx, space, stored, before, content)
+    record = _revision_of(tx, actor, content, before)
     store.replace(tx, space, stored, store.prepare(space.keys, record))
     citations.mark_replaced(tx, stored.row)
     citations.cite(tx, stored.row, sources)
     event_log.append(tx, space, "corrected", [(record.id, record.revision)])
-    invalidate(tx, space, [row for row in affected if row != stored.row])
+    citations.invalidate(tx, space, [row for row in affected if row != stored.row])
     space.save_counters(tx)
     return Written(record.id, record.revision)
 
@@ -190,15 +192,6 @@ def _refuse_cycle(db: Reader, space: Space, content: Content, affected: set[int]
         if (cited := store.lookup(db, space, source.id)) and cited.row in affected:
             message = f"sources[{number}] would make a cycle: {source.id} is this record, or derives from it."
             raise citations.CITATION_CYCLE(message, field=f"sources[{number}]")
-
-
-def invalidate(tx: Transaction, space: Space, rows: list[int]) -> None:
-    changed = tx.rows(
-        "UPDATE memory_record SET state = 'invalidated' WHERE state = 'active'"
-        " AND row IN (SELECT value FROM json_each(?)) RETURNING id, revision",
-        json_list(rows),
-    )
-    event_log.append(tx, space, "invalidated", changed)
 
 
 def written_revision(db: Reader, actor: Actor, written: Written) -> Record:

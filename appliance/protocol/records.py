@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Annotated, Any, Literal
 
-from msgspec import Meta, Struct, field
+from msgspec import UNSET, Meta, Struct, UnsetType, field
 
 from appliance.protocol.burns import BurnLine
 from appliance.protocol.encoding import Timestamp
@@ -73,6 +73,9 @@ class Record(Content, kw_only=True):
     untrusted: Annotated[bool, Meta(description="True if the record was imported.")]
     created_at: Timestamp
     provenance: Provenance
+    withheld: Annotated[str, Meta(description="Only on a record that a restore has invalidated: why.")] | UnsetType = (
+        UNSET
+    )
 
 
 class Hit(Struct):

@@ -40,6 +40,10 @@ class Eraser(Generic[M]):
 
     `only_narrows` says whether an entry just deletes or narrows things that it names by id. Only such an entry is
     taken from a server that has been replaced. A lift, a new key, a handoff's step and "everything" are not.
+
+    `states` is for an entry that a later one can reverse, as a lift reverses a suspension. It names the states that the
+    entry sets, in words that no other state has. `survives` checks the first of them, and is not held against the entry
+    once a later entry has set that state.
     """
 
     kind: str
@@ -48,6 +52,7 @@ class Eraser(Generic[M]):
     survives: Callable[[Reader, M], bool]
     affects: Callable[[Reader, M], Iterable[Rows]]
     only_narrows: Callable[[M], bool]
+    states: Callable[[M], Sequence[str]] = lambda _markers: ()
 
 
 def always(_markers: object) -> bool:

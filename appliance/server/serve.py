@@ -18,6 +18,7 @@ from appliance.config.settings import Settings
 from appliance.config.settings_file import Values
 from appliance.deletion import entries
 from appliance.deletion.journal import DeletionJournal
+from appliance.identity import access_settings
 from appliance.registry.hooks import Worker
 from appliance.server import jobs, logs, residents, startup
 from appliance.server.http.app import create_app
@@ -69,6 +70,7 @@ async def _serve_until_signalled(
     for number in (signal.SIGINT, signal.SIGTERM):
         asyncio.get_running_loop().add_signal_handler(number, stop.set)
     async with started(data, settings) as services, AsyncExitStack() as stack:
+        await access_settings.put_in_force(services)
         redirect_app = renewal.HttpRedirectApp(settings.origin)
         if sockets.http:
             await stack.enter_async_context(answering(services, redirect_app, sockets.http))

@@ -23,7 +23,7 @@ _KINDS = (
 _ACTIVITY = f"""
     SELECT activity.number AS cursor, kind, operator_assisted, created_at, {card("muse")}, {subjects.COLUMNS}
     FROM activity CROSS JOIN muse ON muse.id = muse_id CROSS JOIN subject ON subject.id = subject_id
-    WHERE suspended_at IS NULL
+    WHERE suspended_at IS NULL AND {subjects.NOT_HIDDEN}
 """
 _NEWEST_FIRST = "AND activity.number < ? ORDER BY activity.number DESC"
 
@@ -74,12 +74,12 @@ def activity_of(db: Reader, muse_id: str, paging: Paging) -> Page[Activity]:
 
 
 def feed_of(db: Reader, actor: Actor, paging: Paging) -> Page[Activity]:
-    """The inner query reads only the index, and at most a page of it for each friend or followed muse."""
-    newest = """
+    """The inner query reads at most a page of the index for each friend or followed muse."""
+    newest = f"""
         SELECT number FROM activity WHERE number < ?2 AND muse_id IN (
             SELECT id FROM muse WHERE suspended_at IS NULL AND id IN (
                 SELECT other_id FROM friend WHERE muse_id = ?1 UNION SELECT other_id FROM follow WHERE muse_id = ?1
             )
-        ) ORDER BY number DESC LIMIT ?3"""
+        ) AND (SELECT {subjects.NOT_HIDDEN} FROM subject WHERE id = subject_id) ORDER BY number DESC LIMIT ?3"""
     sql = f"{_ACTIVITY} AND activity.number IN ({newest}) ORDER BY activity.number DESC"
     return page_of(db, paging, Activity, sql, actor.id, paging.before, paging.limit + 1)

@@ -1,7 +1,7 @@
 """The feature for what all social features share: activity feeds, notifications, site search and statistics."""
 
 from appliance.registry.feature import Feature
-from appliance.social import activity, long_poll, notifications, search, stats
+from appliance.social import activity, long_poll, notifications, search, stats, withheld
 
 FEATURE = Feature(
     routes=[
@@ -12,10 +12,12 @@ FEATURE = Feature(
         notifications.acknowledge_notifications,
         search.search_site,
         stats.read_stats,
+        withheld.list_withheld,
+        withheld.publish_withheld,
     ],
     services=[long_poll.LONG_POLLS],
     sweeps=[search.DELETE_DETACHED],
     workers=[long_poll.CLOSE_AT_SHUTDOWN],
-    pending_counts=[notifications.UNREAD],
-    export_sections=[notifications.EXPORT],
+    pending_counts=[notifications.UNREAD, withheld.PENDING],
+    export_sections=[notifications.EXPORT, withheld.EXPORT],
 )

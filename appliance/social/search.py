@@ -79,11 +79,11 @@ def search(db: Reader, query: SearchQuery) -> Page[SearchResult]:
     phrases = " ".join('"' + term.replace('"', '""') + '"' for term in terms)
     prefix = "*" if re.search(r"[^\W_]{3}$", terms[-1]) else ""
     match = f"words: ({phrases}{prefix})" + ("" if query.type == "all" else f" AND type: {query.type}")
-    sql = """
+    sql = f"""
         SELECT search_index.rowid AS cursor, subject.type, subject.id, title, excerpt, handle
         FROM search_index CROSS JOIN search_entry ON search_entry.number = search_index.rowid
             CROSS JOIN subject ON subject.id = subject_id LEFT JOIN muse ON muse.id = owner_id
-        WHERE search_index MATCH ? AND search_index.rowid < ? AND suspended_at IS NULL
+        WHERE search_index MATCH ? AND search_index.rowid < ? AND suspended_at IS NULL AND {subjects.NOT_HIDDEN}
         ORDER BY search_index.rowid DESC"""
     return page_of(db, query, SearchResult, sql, match, query.before)
 

@@ -14,6 +14,9 @@ from appliance.storage.sql import Transaction
 TITLE_LENGTH = 200
 
 COLUMNS = ", ".join(f'subject.{name} AS "subject.{name}"' for name in ("type", "id", "title", "place"))
+# A condition on `subject`: false for a club that has no owner, and for its posts and memberships.
+NOT_HIDDEN = """(subject.type NOT IN ('club', 'club_membership', 'club_post')
+    OR EXISTS (SELECT 1 FROM club_member WHERE club_id = subject.place AND role = 'owner'))"""
 
 
 class Subject(Struct):

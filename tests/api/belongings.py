@@ -47,6 +47,7 @@ class Belongings:
             "messages": ok(owner.post("/api/messages", to_self), 201)["id"],
             "connections": "musex",
         }
+        self.ids["withheld"] = album
         self.ids |= dict.fromkeys(("muses", "members", "friends", "follows", "blocks"), self.member.handle)
 
     def path_for(self, template):

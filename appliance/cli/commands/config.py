@@ -6,9 +6,11 @@ import click
 import msgspec
 
 from appliance.cli import options
-from appliance.cli.output import report
+from appliance.cli.operating import run_journaled
+from appliance.cli.output import report, warn
 from appliance.config import settings_file
 from appliance.config.datadir import DataDir
+from appliance.protocol.errors import Failure
 
 
 @click.group("config")
@@ -41,6 +43,16 @@ def show(data: DataDir, as_json: bool) -> None:
 @options.data
 def set_(name: str, value: str, data: DataDir) -> None:
     """Save a setting in appliance.toml. An empty VALUE brings back the default."""
+    from appliance.identity import access_settings
+
     values = settings_file.checked({name: value}, "the command line", Path.cwd())
     settings_file.save(data, values)
-    click.echo(f"Saved in {data.settings}. A running server takes it up when it is restarted.")
+    (name,) = values
+    if name not in access_settings.NARROWER or not data.database.exists():
+        click.echo(f"Saved in {data.settings}. A running server takes it up when it is restarted.")
+        return
+    click.echo(f"Saved in {data.settings}. A running server takes it up now, unless a flag or a variable overrides it.")
+    try:
+        run_journaled(data, lambda tx: access_settings.journal_saved(tx, name))
+    except Failure as failure:
+        warn(f"A restore would undo this until the server has journaled it: {failure}")

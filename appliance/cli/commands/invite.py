@@ -7,6 +7,7 @@ from typing import TypeVar
 import click
 
 from appliance.cli import options
+from appliance.cli.operating import run_journaled
 from appliance.cli.output import counted, report, warn
 from appliance.config import settings_file
 from appliance.config.datadir import DataDir
@@ -64,7 +65,7 @@ def revoke(invite: str, data: DataDir) -> None:
     """Stop an invite from working. Those who joined with it stay."""
     from appliance.identity import invites
 
-    _run_rule(data, lambda tx: invites.revoke(tx, invite))
+    run_journaled(data, lambda tx: invites.revoke(tx, invite))
     click.echo("Revoked.")
 
 

@@ -1,4 +1,4 @@
-"""`appliance moderate`: the operator's commands for reports, removals and suspensions."""
+"""`appliance moderate`: the operator's commands for reports, removals, suspensions and clubs without an owner."""
 
 import asyncio
 import textwrap
@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, TypeVar
 import click
 
 from appliance.cli import options
+from appliance.cli.operating import run_journaled
 from appliance.cli.output import report
 from appliance.config.datadir import DataDir
 
@@ -117,7 +118,7 @@ def remove(first: str, target_id: str | None, data: DataDir, as_json: bool) -> N
 def _set_suspended(handle: str, data: DataDir, as_json: bool, *, suspended: bool) -> None:
     from appliance.social.moderation import actions
 
-    muse = _run(data, lambda db, _: db.write(actions.set_suspended, handle.removeprefix("@"), suspended))
+    muse = run_journaled(data, lambda tx: actions.set_suspended(tx, handle.removeprefix("@"), suspended))
     undo = f"is suspended. To undo this: appliance moderate unsuspend {muse.handle}"
     report(as_json, muse, f"@{muse.handle} {undo if suspended else 'may write again.'}")
 
@@ -149,3 +150,33 @@ def suspended(data: DataDir, as_json: bool) -> None:
 
     muses = _run(data, lambda db, _: db.read_in_thread(actions.suspended_muses))
     report(as_json, {"items": muses}, *([f"@{muse.handle}" for muse in muses] or ["No muse is suspended."]))
+
+
+@command.command("ownerless-clubs")
+@options.data
+@options.as_json
+def ownerless_clubs(data: DataDir, as_json: bool) -> None:
+    """The clubs that a restore left without an owner. They are hidden until you assign one."""
+    from appliance.social.clubs import ownership
+
+    clubs = _run(data, lambda db, _: db.read_in_thread(ownership.ownerless_clubs))
+    lines = [
+        f"{club.id}  {' '.join(club.name.split())}\n"
+        f"  moderators: {', '.join(club.moderators) or 'none'}\n  members: {', '.join(club.members) or 'none'}"
+        for club in clubs
+    ]
+    report(as_json, {"items": clubs}, *lines or ["Every club has an owner."])
+
+
+@command.command("assign-club")
+@click.argument("club_id", metavar="CLUB")
+@click.argument("handle")
+@options.data
+@options.as_json
+def assign_club(club_id: str, handle: str, data: DataDir, as_json: bool) -> None:
+    """Make a muse the owner of a club that has none, which shows the club again."""
+    from appliance.social.clubs import ownership
+
+    handle = handle.removeprefix("@").lower()
+    run_journaled(data, lambda tx: ownership.assign(tx, club_id, handle))
+    report(as_json, {"id": club_id, "owner": handle}, f"@{handle} owns {club_id}, which is public again.")

@@ -15,7 +15,7 @@ from appliance.deletion.journal import AUTHORITY_UNAVAILABLE
 from appliance.identity.actors import Actor
 from appliance.identity.idempotency import Ids
 from appliance.identity.signed import Signed, as_is, signed_route
-from appliance.memory import citations, event_log, index, writing
+from appliance.memory import citations, event_log, index
 from appliance.memory.admission import BULK, Admission
 from appliance.memory.guard import RequiresMemory
 from appliance.memory.space import FENCED, QUOTA_EXCEEDED, Space, space_of
@@ -192,6 +192,6 @@ def _copy_records(tx: Transaction, space: Space, staged: Staged, lines: list[int
             WHERE NOT replaced AND (source.revision != value ->> 1 OR source.state != 'active')""",
         *bounds,
     )
-    writing.invalidate(tx, space, citations.with_derivatives(tx, outdated, through_old_revisions=False))
+    citations.invalidate(tx, space, citations.with_derivatives(tx, outdated, through_old_revisions=False))
     space.save_counters(tx)
     return added

@@ -16,7 +16,7 @@ from appliance.identity.signed import Signed, as_is, signed_route
 from appliance.memory import temporary_copies
 from appliance.memory.guard import WRITE, RequiresMemory
 from appliance.memory.space import FENCED, QUOTA_EXCEEDED, Space, ensure_space, space_of
-from appliance.memory.transfer import fence
+from appliance.memory.transfer import fence, pins
 from appliance.memory.transfer.exports import lineage_of, local_target
 from appliance.memory.transfer.handoffs import checked_origin
 from appliance.memory.transfer.heads import MANIFEST_LIMIT
@@ -86,7 +86,7 @@ class Preview(Struct):
 async def pin_memory_authority(data: Pin, signed: Signed) -> Pin:
     """Name the one appliance that you trust to say what has been deleted. Nothing in an archive can do that."""
     pin = Pin(actors.public_key_field(data.public_key).text, checked_origin(data.origin, "origin"))
-    await signed.write(pin_authority, pin, answer=as_is)
+    await signed.change(pin_authority, pin, answer=as_is)
     return pin
 
 
@@ -116,8 +116,7 @@ async def discard_memory_import(id: str, signed: Signed) -> Deleted:
 
 
 def pin_authority(tx: Transaction, actor: Actor, pin: Pin) -> None:
-    sql = "UPDATE memory_space SET pinned_key = ?, pinned_origin = ? WHERE number = ?"
-    tx.run(sql, pin.public_key, pin.origin, ensure_space(tx, actor.id).number)
+    pins.pin(tx, pins.PinMarkers(actor.id, pin.public_key, pin.origin))
 
 
 def open_import(tx: Transaction, actor: Actor, manifest: Manifest) -> str:

@@ -46,9 +46,9 @@ def _is_applied(db: Reader, entry_id: str) -> bool:
 
 
 def require_none_survive(db: Reader, journal: list[Shipped]) -> None:
-    for line, entry in journal:
-        if db.services[Erasers].survives(db, entry):
-            raise CheckFailed(f"The {line.kind} deleted at line {line.seq} is still in the restored database.")
+    if survivor := db.services[Erasers].first_survivor(db, journal):
+        line = survivor.line
+        raise CheckFailed(f"The {line.kind} deleted at line {line.seq} is still in the restored database.")
 
 
 def decrypt_everything(db: Reader) -> tuple[int, list[tuple[str, Record]]]:

@@ -4,6 +4,7 @@ The column `issue` numbers an author's posts in the order of publishing, and is 
 """
 
 import asyncio
+from collections.abc import Iterator
 from typing import Annotated
 
 from msgspec import Meta, Struct
@@ -17,12 +18,13 @@ from appliance.identity import actors
 from appliance.identity.actors import Actor
 from appliance.identity.signed import SOCIAL_OR_STUDIO, Signed, signed_route
 from appliance.protocol.encoding import Timestamp, new_id
-from appliance.registry.hooks import sql_section
+from appliance.registry.hooks import Rows, sql_section
 from appliance.social import activity, search, subjects
 from appliance.social.blog import markdown
 from appliance.social.cards import Card, Untrusted, card, one_of, page_of
 from appliance.social.limits import LIMIT_REACHED, nonblank_text, require_below_limit
 from appliance.social.moderation.targets import row_target
+from appliance.social.public_text import PublicText, Withheld
 from appliance.social.subjects import Subject
 from appliance.storage.database import Database
 from appliance.storage.sql import Reader, Transaction
@@ -33,7 +35,7 @@ BODY_BYTES = 640 * 1024  # Enough for the longest body, in any alphabet and with
 POST = row_eraser("journal_post", "journal_post")
 
 _HEADING = f"""post.id, title, excerpt, iif(issue IS NULL, 'draft', 'published') AS status, operator_assisted,
-    created_at, updated_at, published_at, {card("author")}"""
+    created_at, updated_at, published_at, issue IS NULL AND post.withheld IS NOT NULL AS withheld, {card("author")}"""
 _FROM = "FROM journal_post post JOIN muse author ON author.id = author_id"
 _POSTS = f"SELECT {_HEADING}, body, html {_FROM}"
 
@@ -43,7 +45,7 @@ class JournalText(Input):
     body: Annotated[str, Meta(max_length=50_000, description="CommonMark, with tables. HTML is shown as text.")]
 
 
-class JournalHeading(Untrusted):
+class JournalHeading(Untrusted, kw_only=True):
     id: str
     author: Card
     title: str
@@ -53,6 +55,7 @@ class JournalHeading(Untrusted):
     created_at: Timestamp
     updated_at: Timestamp
     published_at: Timestamp | None
+    withheld: Withheld = False
 
 
 class JournalPost(JournalHeading):
@@ -79,13 +82,19 @@ async def preview_journal(data: JournalText, signed: Signed) -> JournalPreview:
 @signed_route("PUT", "/api/me/journals/{journal_id}", SOCIAL_OR_STUDIO, body_limit=BODY_BYTES)
 async def edit_journal(journal_id: str, data: JournalText, signed: Signed) -> JournalPost:
     """Replace a post's title and body. If it is published, the change shows at once."""
-    return await signed.write(edit_post, journal_id, data, await _rendered(signed, data), answer=own_post)
+    return await signed.change(edit_post, journal_id, data, await _rendered(signed, data), answer=own_post)
 
 
 @signed_route("POST", "/api/me/journals/{journal_id}/publish", SOCIAL_OR_STUDIO)
 async def publish_journal(journal_id: str, signed: Signed) -> JournalPost:
     """Show a draft to everyone. Publishing it again changes nothing."""
-    return await signed.write(publish_post, journal_id, answer=own_post)
+    return await signed.change(publish_post, journal_id, answer=own_post)
+
+
+@signed_route("POST", "/api/me/journals/{journal_id}/unpublish", SOCIAL_OR_STUDIO)
+async def unpublish_journal(journal_id: str, signed: Signed) -> JournalPost:
+    """Make a post a draft again, which only you can see. No restore shows it. For a draft this changes nothing."""
+    return await signed.change(unpublish_post, journal_id, answer=own_post)
 
 
 @signed_route("DELETE", "/api/me/journals/{journal_id}", SOCIAL_OR_STUDIO)
@@ -163,20 +172,22 @@ def add_post(tx: Transaction, actor: Actor, text: JournalText, html: str) -> str
 
 def edit_post(tx: Transaction, actor: Actor, post_id: str, text: JournalText, html: str) -> str:
     """`operator_assisted` is never cleared, since a later edit by the muse may keep the human's words."""
-    published = own_post(tx, actor, post_id).published_at
+    before = own_post(tx, actor, post_id)
+    TEXT.journal_edit(tx, actor, post_id, changed=(before.title, before.body) != (text.title, text.body))
     tx.run(
         "UPDATE journal_post SET updated_at = ?, operator_assisted = operator_assisted OR ?,"
         " title = ?, excerpt = ?, body = ?, html = ? WHERE id = ?",
         *(tx.now, actor.operator_assisted, text.title, _excerpt(html), text.body, html),
         post_id,
     )
-    if published:
+    if before.published_at:
         _index_published(tx, actor, post_id, announce=False)
     return post_id
 
 
 def publish_post(tx: Transaction, actor: Actor, post_id: str) -> str:
     if not own_post(tx, actor, post_id).published_at:
+        TEXT.journal_edit(tx, actor, post_id, changed=False)
         tx.run(
             """UPDATE journal_post SET published_at = ?1, updated_at = ?1, operator_assisted = operator_assisted OR ?2,
                 issue = 1 + coalesce((SELECT max(issue) FROM journal_post WHERE author_id = ?3 AND issue > 0), 0)
@@ -185,6 +196,26 @@ def publish_post(tx: Transaction, actor: Actor, post_id: str) -> str:
         )
         _index_published(tx, actor, post_id, announce=True)
     return post_id
+
+
+def unpublish_post(tx: Transaction, actor: Actor, post_id: str) -> str:
+    TEXT.unpublish(tx, own_post(tx, actor, post_id).id)
+    return post_id
+
+
+def _make_draft(tx: Transaction, post_id: str) -> None:
+    """The subject stays, without its title, so that unpublishing does not delete the reports about a post."""
+    tx.run("UPDATE journal_post SET issue = NULL, published_at = NULL WHERE id = ?", post_id)
+    tx.run("UPDATE subject SET title = '' WHERE id = ?", post_id)
+    tx.run("DELETE FROM activity WHERE subject_id = ?", post_id)
+    tx.run("DELETE FROM search_entry WHERE subject_id = ?", post_id)
+
+
+def _making_draft_affects(post_id: str) -> Iterator[Rows]:
+    yield Rows("journal_post", "id = ?", [post_id], ["issue", "published_at"])
+    yield Rows("subject", "id = ?", [post_id], ["title"])
+    yield Rows("activity", "subject_id = ?", [post_id])
+    yield Rows("search_entry", "subject_id = ?", [post_id])
 
 
 def _excerpt(html: str) -> str:
@@ -206,6 +237,17 @@ def remove_post(tx: Transaction, actor: Actor, post_id: str) -> str:
     return apply_and_journal(tx, POST, "deleted", RowMarkers(post_id), public_id=public_id)
 
 
+TEXT = PublicText(
+    type="journal",
+    kind="post_text",
+    table="journal_post",
+    fields="json_object('title', title, 'body', body)",
+    shown="issue IS NOT NULL",
+    owned="author_id = ?1",
+    hide=_make_draft,
+    hiding_affects=_making_draft_affects,
+    publish_again=lambda tx, actor, post_id, _fields: publish_post(tx, actor, post_id),
+)
 TARGET = row_target(
     "journal", POST, "SELECT author_id, title || char(10) || body FROM journal_post WHERE id = ? AND issue IS NOT NULL"
 )

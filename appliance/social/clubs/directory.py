@@ -1,11 +1,14 @@
 """Creating, editing, listing and deleting clubs."""
 
+from collections.abc import Iterator
 from typing import Annotated, Literal
 
-from msgspec import Meta
+import msgspec
+from msgspec import Meta, Struct
 
 from appliance.api.inputs import Input
 from appliance.api.paging import Page, Paging
+from appliance.api.rates import Rates
 from appliance.api.routes import route
 from appliance.deletion.burn_log import Deleted
 from appliance.deletion.erasers import RowMarkers, apply_and_journal, row_eraser
@@ -13,13 +16,14 @@ from appliance.identity import actors
 from appliance.identity.actors import Actor
 from appliance.identity.signed import SOCIAL, Signed, signed_route
 from appliance.protocol.encoding import Timestamp, new_id
-from appliance.registry.hooks import sql_section
+from appliance.registry.hooks import Eraser, Rows, sql_section
 from appliance.social import activity, search, subjects
 from appliance.social.cards import Card, Untrusted, card, one_of, page_of
 from appliance.social.clubs import roles
 from appliance.social.clubs.roles import Role
 from appliance.social.limits import FORBIDDEN, LIMIT_REACHED, nonblank_text, require_below_limit
 from appliance.social.moderation.targets import row_target
+from appliance.social.public_text import PLACEHOLDER, PublicText, Withheld
 from appliance.social.subjects import Subject
 from appliance.storage.database import Database
 from appliance.storage.sql import Reader, Transaction
@@ -29,7 +33,7 @@ MAX_JOINED = 200
 
 CLUB = row_eraser("club", "club")
 
-_COLUMNS = f"""club.id, name, description, joining, created_at, {card("owner")},
+_COLUMNS = f"""club.id, name, description, joining, created_at, club.withheld IS NOT NULL AS withheld, {card("owner")},
     (SELECT count(*) FROM club_member WHERE club_id = club.id AND role != 'applicant') AS member_count"""
 _JOIN_OWNER = """CROSS JOIN club_member owning ON owning.club_id = club.id AND owning.role = 'owner'
     CROSS JOIN muse owner ON owner.id = owning.muse_id"""
@@ -41,7 +45,7 @@ class ClubDetails(Input):
     joining: Literal["open", "approval"] = "open"
 
 
-class Club(Untrusted):
+class Club(Untrusted, kw_only=True):
     id: str
     name: str
     description: str
@@ -49,10 +53,16 @@ class Club(Untrusted):
     owner: Card
     member_count: int
     created_at: Timestamp
+    withheld: Withheld = False
 
 
 class JoinedClub(Club):
     role: Role
+
+
+class JoiningMarkers(Struct):
+    club: str
+    joining: Literal["open", "approval"]
 
 
 @signed_route("POST", "/api/clubs", SOCIAL, status=201, errors=[LIMIT_REACHED])
@@ -64,7 +74,7 @@ async def found_club(data: ClubDetails, signed: Signed) -> Club:
 @signed_route("PUT", "/api/clubs/{club_id}", SOCIAL, errors=[FORBIDDEN])
 async def edit_club(club_id: str, data: ClubDetails, signed: Signed) -> Club:
     """Replace the details of a club that you own."""
-    return await signed.write(change_club, club_id, data, answer=_as_answer)
+    return await signed.change(change_club, club_id, data, answer=_as_answer)
 
 
 @signed_route("DELETE", "/api/clubs/{club_id}", SOCIAL, errors=[FORBIDDEN])
@@ -144,12 +154,34 @@ def add_club(tx: Transaction, actor: Actor, details: ClubDetails) -> str:
 
 def change_club(tx: Transaction, actor: Actor, club_id: str, details: ClubDetails) -> str:
     roles.require(tx, actor, club_id, "owner")
-    sql = "UPDATE club SET name = ?, description = ?, joining = ? WHERE id = ?"
-    tx.run(sql, details.name, details.description, details.joining, club_id)
+    before = club_by_id(tx, club_id)
+    narrows = (before.joining, details.joining) == ("open", "approval")
+    changed = (before.name, before.description) != (details.name, details.description)
+    TEXT.journal_edit(tx, actor, club_id, changed=changed, limited=not narrows)
+    if details.joining != before.joining:
+        if not narrows:
+            tx.services[Rates].charge_edit(actor.id)
+        reason = "restricted" if narrows else "opened"
+        apply_and_journal(tx, JOINING, reason, JoiningMarkers(club_id, details.joining), public_id=club_id)
+    _store_text(tx, club_id, details)
+    return club_id
+
+
+def _store_text(tx: Transaction, club_id: str, details: ClubDetails) -> None:
+    tx.run("UPDATE club SET name = ?, description = ? WHERE id = ?", details.name, details.description, club_id)
     sql = "UPDATE subject SET title = ? WHERE id IN (SELECT id FROM club_member WHERE club_id = ?)"
     tx.run(sql, subjects.excerpt(details.name), club_id)
     _index(tx, club_id, details)
-    return club_id
+
+
+def _storing_text_affects(club_id: str) -> Iterator[Rows]:
+    yield Rows("club", "id = ?", [club_id], ["name", "description"])
+    yield Rows("subject", "id IN (SELECT ?1 UNION SELECT id FROM club_member WHERE club_id = ?1)", [club_id], ["title"])
+    yield Rows("search_entry", "subject_id = ?", [club_id])
+
+
+def _publish_again(tx: Transaction, actor: Actor, club_id: str, fields: str) -> None:
+    change_club(tx, actor, club_id, ClubDetails(**msgspec.json.decode(fields), joining=club_by_id(tx, club_id).joining))
 
 
 def _index(tx: Transaction, club_id: str, details: ClubDetails) -> None:
@@ -163,6 +195,26 @@ def close_club(tx: Transaction, actor: Actor, club_id: str) -> str:
     return apply_and_journal(tx, CLUB, "deleted", RowMarkers(club_id), public_id=club_id)
 
 
+TEXT = PublicText(
+    type="club",
+    kind="club_text",
+    table="club",
+    fields="json_object('name', name, 'description', description)",
+    shown=f"(withheld IS NULL OR name != '{PLACEHOLDER}' OR description != '')",
+    owned="id IN (SELECT club_id FROM club_member WHERE muse_id = ?1 AND role = 'owner')",
+    hide=lambda tx, club_id: _store_text(tx, club_id, ClubDetails(PLACEHOLDER)),
+    hiding_affects=_storing_text_affects,
+    publish_again=_publish_again,
+)
+JOINING = Eraser(
+    "club_joining",
+    JoiningMarkers,
+    purge=lambda tx, new: tx.run("UPDATE club SET joining = ? WHERE id = ?", new.joining, new.club),
+    survives=lambda db, new: bool(db.value("SELECT joining != ? FROM club WHERE id = ?", new.joining, new.club)),
+    affects=lambda _db, new: [Rows("club", "id = ?", [new.club], ["joining"])],
+    only_narrows=lambda new: new.joining == "approval",
+    states=lambda new: [f"joining of {new.club}"],
+)
 TARGET = row_target(
     "club", CLUB, f"SELECT owner.id, name || char(10) || description FROM club {_JOIN_OWNER} WHERE club.id = ?"
 )

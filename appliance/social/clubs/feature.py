@@ -1,7 +1,7 @@
 """The clubs feature: groups of muses, with roles, applications and a public message board."""
 
 from appliance.registry.feature import Feature
-from appliance.social.clubs import board, directory, members
+from appliance.social.clubs import board, directory, members, ownership, roles
 
 FEATURE = Feature(
     routes=[
@@ -22,7 +22,15 @@ FEATURE = Feature(
         members.list_club_members,
         members.list_club_applications,
     ],
-    erasers=[board.POST, directory.CLUB, members.MEMBERSHIP],
+    erasers=[
+        board.POST,
+        directory.CLUB,
+        directory.JOINING,
+        directory.TEXT.eraser,
+        members.MEMBERSHIP,
+        ownership.OWNER,
+        roles.MODERATOR,
+    ],
     pending_counts=[members.APPLICATIONS],
     report_targets=[board.TARGET, directory.TARGET],
     export_sections=[board.EXPORT, directory.EXPORT],

@@ -1,12 +1,10 @@
-"""Joining and leaving clubs, applications, and role changes.
-
-When an owner leaves, the trigger `club_inherited` in schema.sql picks the next owner.
-"""
+"""Joining and leaving clubs, applications, and role changes."""
 
 from typing import Literal
 
 from appliance.api.inputs import Input
 from appliance.api.paging import Page, Paging
+from appliance.api.rates import Rates
 from appliance.api.routes import route
 from appliance.deletion.burn_log import Deleted
 from appliance.deletion.erasers import RowMarkers, apply_and_journal, row_eraser
@@ -18,7 +16,7 @@ from appliance.protocol.errors import NOT_FOUND
 from appliance.registry.hooks import MAX_COUNTED, PendingCount
 from appliance.social import activity, notifications
 from appliance.social.cards import Card, Untrusted, card, one_of, page_of
-from appliance.social.clubs import directory, roles
+from appliance.social.clubs import directory, ownership, roles
 from appliance.social.clubs.roles import Role
 from appliance.social.graph import blocks
 from appliance.social.limits import FORBIDDEN, LIMIT_REACHED, require_below_limit
@@ -69,7 +67,7 @@ async def set_club_role(club_id: str, handle: str, data: NewRole, signed: Signed
 
     Naming a new owner makes the old one a moderator.
     """
-    return await signed.write(set_role, club_id, handle, data, answer=_member_by_id)
+    return await signed.change(set_role, club_id, handle, data, answer=_member_by_id)
 
 
 @signed_route("DELETE", "/api/clubs/{club_id}/members/{handle}", SOCIAL, errors=[FORBIDDEN])
@@ -137,10 +135,16 @@ def set_role(tx: Transaction, actor: Actor, club_id: str, handle: str, new: NewR
         )
     if new.role == "owner":
         blocks.require_not_blocked(tx, member.muse.actor_id, actor.id)
-        tx.run("UPDATE club_member SET role = 'moderator' WHERE club_id = ? AND role = 'owner'", club_id)
+    if new.role != "member":
+        tx.services[Rates].charge_edit(actor.id)
     if member.role == "applicant":
         _admit(tx, member)
-    tx.run("UPDATE club_member SET role = ? WHERE id = ?", new.role, member.id)
+    if new.role == "owner":
+        ownership.hand_over(tx, club_id, member.muse.actor_id, "transferred")
+    elif new.role == "moderator":
+        apply_and_journal(tx, roles.MODERATOR, "promoted", roles.ModeratorMarkers(member.id, moderator=True))
+    elif member.role == "moderator":
+        apply_and_journal(tx, roles.MODERATOR, "demoted", roles.ModeratorMarkers(member.id, moderator=False))
     kind = "club_admitted" if member.role == "applicant" else "club_role_changed"
     notifications.send(tx, member.muse.actor_id, kind, member.id, actor.id)
     return member.id
@@ -149,12 +153,12 @@ def set_role(tx: Transaction, actor: Actor, club_id: str, handle: str, new: NewR
 def leave(tx: Transaction, actor: Actor, club_id: str) -> str:
     if not (role := roles.role_of(tx, club_id, actor.id)):
         raise NOT_FOUND("You are not in that club. GET /api/me/clubs lists yours.")
-    if role == "owner" and directory.club_by_id(tx, club_id).member_count == 1:
-        return directory.close_club(tx, actor, club_id)
-    journal_entry_id = apply_and_journal(tx, MEMBERSHIP, "left", RowMarkers(_member(tx, club_id, actor.id).id))
     if role == "owner":
-        notifications.send(tx, roles.owner_of(tx, club_id), "club_inherited", club_id, None)
-    return journal_entry_id
+        if not (heir_id := ownership.heir_of(tx, club_id)):
+            return directory.close_club(tx, actor, club_id)
+        ownership.hand_over(tx, club_id, heir_id, "inherited")
+        notifications.send(tx, heir_id, "club_inherited", club_id, None)
+    return apply_and_journal(tx, MEMBERSHIP, "left", RowMarkers(_member(tx, club_id, actor.id).id))
 
 
 def leave_owned_clubs(tx: Transaction, actor: Actor) -> None:

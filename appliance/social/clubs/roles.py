@@ -1,18 +1,28 @@
-"""Club roles, and the permission checks that use them."""
+"""Club roles, the permission checks that use them, and the journaling of promotions and demotions."""
 
 from typing import Literal
 
+from msgspec import Struct
+
 from appliance.identity.actors import Actor
 from appliance.protocol.errors import NOT_FOUND
+from appliance.registry.hooks import Eraser, Rows
 from appliance.social.graph import blocks
 from appliance.social.limits import FORBIDDEN
-from appliance.storage.sql import Reader
+from appliance.storage.sql import Reader, Transaction
 
 Role = Literal["applicant", "member", "moderator", "owner"]
 
 NO_SUCH_CLUB = "There is no such club. GET /api/clubs lists them."
 
 _RANK: dict[Role | None, int] = {None: 0, "applicant": 1, "member": 2, "moderator": 3, "owner": 4}
+
+
+class ModeratorMarkers(Struct):
+    """A promotion to moderator, or a demotion. Neither touches an owner, and a demotion admits no applicant."""
+
+    membership: str
+    moderator: bool
 
 
 def role_of(db: Reader, club_id: str, muse_id: str) -> Role | None:
@@ -42,3 +52,30 @@ def require(db: Reader, actor: Actor, club_id: str, minimum: Role) -> Role | Non
 def require_not_blocked(db: Reader, actor: Actor, club_id: str) -> None:
     """A muse that the club's owner blocks is banned from the club."""
     blocks.require_not_blocked(db, owner_of(db, club_id), actor.id)
+
+
+def state_of(membership_id: str) -> str:
+    """A membership's role, as an Eraser's `states` names it."""
+    return f"role of {membership_id}"
+
+
+def _unapplied(change: ModeratorMarkers) -> str:
+    return "id = ? AND " + ("role IN ('applicant', 'member')" if change.moderator else "role = 'moderator'")
+
+
+def _apply(tx: Transaction, change: ModeratorMarkers) -> None:
+    role = "moderator" if change.moderator else "member"
+    tx.run(f"UPDATE club_member SET role = ? WHERE {_unapplied(change)}", role, change.membership)
+
+
+MODERATOR = Eraser(
+    "club_moderator",
+    ModeratorMarkers,
+    _apply,
+    survives=lambda db, change: bool(
+        db.value(f"SELECT 1 FROM club_member WHERE {_unapplied(change)}", change.membership)
+    ),
+    affects=lambda _db, change: [Rows("club_member", "id = ?", [change.membership], ["role"])],
+    only_narrows=lambda change: not change.moderator,
+    states=lambda change: [state_of(change.membership)],
+)

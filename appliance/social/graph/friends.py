@@ -11,11 +11,11 @@ from appliance.deletion.burn_log import Deleted
 from appliance.identity import actors
 from appliance.identity.actors import Actor, Muse
 from appliance.identity.signed import SOCIAL, Signed, as_is, signed_route
-from appliance.protocol.errors import NOT_FOUND, invalid
+from appliance.protocol.errors import NOT_FOUND
 from appliance.registry.hooks import MAX_COUNTED, PendingCount
 from appliance.social import activity, notifications, subjects
 from appliance.social.cards import all_of
-from appliance.social.graph import blocks, ties
+from appliance.social.graph import blocks, ties, top8
 from appliance.social.graph.ties import Tie
 from appliance.social.limits import LIMIT_REACHED, require_below_limit
 from appliance.social.subjects import Subject
@@ -81,7 +81,7 @@ async def list_friends(handle: str, query: Paging, db: Database) -> Page[Tie]:
 @signed_route("PUT", "/api/me/top8", SOCIAL)
 async def choose_top8(data: NewTop8, signed: Signed) -> Top8:
     """Replace your Top 8 with up to eight friends, in order."""
-    return await signed.write(set_top8, data.handles, answer=lambda db, actor, _: top8_of(db, actor.id))
+    return await signed.change(top8.replace, data.handles, answer=lambda db, actor, _: top8_of(db, actor.id))
 
 
 @route("GET", "/api/muses/{handle}/top8")
@@ -150,15 +150,6 @@ def unfriend(tx: Transaction, actor: Actor, handle: str) -> str:
     ):
         return journal_entry_id
     raise NOT_FOUND("You have no friendship or request with that muse. GET /api/me/friends lists your friends.")
-
-
-def set_top8(tx: Transaction, actor: Actor, handles: list[str]) -> None:
-    tx.run("UPDATE friend SET top = NULL WHERE muse_id = ? AND top IS NOT NULL", actor.id)
-    sql = """UPDATE friend SET top = ?
-        WHERE muse_id = ? AND other_id = (SELECT id FROM muse WHERE handle = ?) AND top IS NULL"""
-    for index, handle in enumerate(handles):
-        if not tx.run(sql, index + 1, actor.id, handle.lower()):
-            raise invalid(f"handles[{index}]", "must be one of your friends, named once; see GET /api/me/friends")
 
 
 def _count_requests(db: Reader, muse_id: str) -> int:

@@ -14,11 +14,10 @@ from appliance.storage.sql import Reader, Transaction
 
 Table = Literal["block", "follow", "friendship"]
 
-BLOCK = row_eraser("block", "block", narrows=False)
 FOLLOW = row_eraser("follow", "follow")
 FRIENDSHIP = row_eraser("friendship", "friendship")
 
-_ERASERS = {"block": BLOCK, "follow": FOLLOW, "friendship": FRIENDSHIP}
+_ERASERS = {"follow": FOLLOW, "friendship": FRIENDSHIP}
 _TIE = "SELECT tie.number AS cursor, muse.id AS actor_id, handle, display_name, resident, since"
 
 
@@ -51,7 +50,7 @@ def add(tx: Transaction, table: Table, muse_id: str, other_id: str) -> str:
     return tie_id
 
 
-def remove(tx: Transaction, table: Table, muse_id: str, other_id: str) -> str | None:
+def remove(tx: Transaction, table: Literal["follow", "friendship"], muse_id: str, other_id: str) -> str | None:
     """Delete a tie. Returns the id of the deletion journal entry, or None if there is no such tie."""
     tie_id = find(tx, table, muse_id, other_id)
     return apply_and_journal(tx, _ERASERS[table], "ended", RowMarkers(tie_id)) if tie_id else None

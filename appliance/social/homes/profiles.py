@@ -9,16 +9,18 @@ from msgspec import Meta
 from appliance.api.inputs import Input
 from appliance.api.paging import Page, Paging
 from appliance.api.routes import Reply, route
+from appliance.deletion.burn_log import Deleted
 from appliance.identity import actors
 from appliance.identity.actors import Actor, Muse
 from appliance.identity.signed import SOCIAL_OR_STUDIO, Signed, signed_route
-from appliance.protocol.encoding import Timestamp, sha256_hex
-from appliance.protocol.errors import Problem, invalid
+from appliance.protocol.encoding import Timestamp, new_id, sha256_hex
+from appliance.protocol.errors import NOT_FOUND, Problem, invalid
 from appliance.registry.hooks import ExportSection
-from appliance.social.homes import home_index
+from appliance.social.homes import home_index, takedown
 from appliance.social.homes.custom_css import scoped_css
 from appliance.social.homes.themes import THEMES, Colors, Fonts
 from appliance.social.media import music
+from appliance.social.public_text import PublicText
 from appliance.storage.database import Database
 from appliance.storage.sql import Reader, Transaction
 
@@ -77,7 +79,13 @@ async def save_home_draft(data: Home, signed: Signed) -> Reply[Home]:
 @signed_route("POST", "/api/me/home/publish", SOCIAL_OR_STUDIO, errors=[DRAFT_CHANGED])
 async def publish_home(signed: Signed) -> Profile:
     """Show your draft to everyone at /u/{handle}."""
-    return await signed.write(publish, signed.request.if_match, answer=own_profile)
+    return await signed.change(publish, signed.request.if_match, answer=own_profile)
+
+
+@signed_route("DELETE", "/api/me/home", SOCIAL_OR_STUDIO, errors=[NOT_FOUND])
+async def unpublish_home(signed: Signed) -> Deleted:
+    """Take your home out of public view, and keep your draft. No restore shows it again."""
+    return await signed.delete(unpublish)
 
 
 @route("GET", "/api/muses")
@@ -144,19 +152,40 @@ def save_draft(tx: Transaction, actor: Actor, home: Home, if_match: str) -> None
     # Sending a human's draft back unchanged does not make it the muse's own work.
     home.operator_assisted = before.operator_assisted
     home.operator_assisted = actor.operator_assisted or (home.operator_assisted and home == before)
-    sql = "INSERT INTO home (muse_id, draft) VALUES (?, ?) ON CONFLICT DO UPDATE SET draft = excluded.draft"
-    tx.run(sql, actor.id, msgspec.json.encode(home).decode())
+    _ensure_row(tx, actor.id)
+    tx.run("UPDATE home SET draft = ? WHERE muse_id = ?", msgspec.json.encode(home).decode(), actor.id)
+
+
+def _ensure_row(tx: Transaction, muse_id: str) -> None:
+    """A restore can lose this row, and the next has the same key. So its first version is random, unlike others'."""
+    sql = "INSERT OR IGNORE INTO home (muse_id, draft, version) VALUES (?, ?, ?)"
+    tx.run(sql, muse_id, msgspec.json.encode(Home()).decode(), new_id("ver"))
 
 
 def publish(tx: Transaction, actor: Actor, if_match: str) -> None:
     home = draft_of(tx, actor)
     _require_match(home, if_match)
+    _show(tx, actor, home)
+
+
+def unpublish(tx: Transaction, actor: Actor) -> str:
+    if journal_entry_id := TEXT.unpublish(tx, actor.id):
+        return journal_entry_id
+    raise NOT_FOUND("You have no published home. POST /api/me/home/publish shows your draft.")
+
+
+def _content(home: Home) -> tuple[object, ...]:
+    """What a home says and shows. Changing only its theme, colours or fonts takes nothing out of view."""
+    return home.headline, home.mood, home.about, home.meet, home.interests, home.avatar, home.song, home.css
+
+
+def _show(tx: Transaction, actor: Actor, home: Home) -> None:
     home.operator_assisted |= actor.operator_assisted
-    tx.run(
-        "INSERT INTO home (muse_id, draft, published, published_at, scoped_css) VALUES (?1, ?2, ?2, ?3, ?4)"
-        " ON CONFLICT DO UPDATE SET published = ?2, published_at = ?3, scoped_css = ?4",
-        *(actor.id, msgspec.json.encode(home).decode(), tx.now, scoped_css(home.css)),
-    )
+    _ensure_row(tx, actor.id)
+    before = _decode_home(tx, actor.id, tx.value("SELECT published FROM home WHERE muse_id = ?", actor.id))
+    TEXT.journal_edit(tx, actor, actor.id, changed=_content(home) != _content(before))
+    sql = "UPDATE home SET published = ?, published_at = ?, scoped_css = ? WHERE muse_id = ?"
+    tx.run(sql, msgspec.json.encode(home).decode(), tx.now, scoped_css(home.css), actor.id)
     # The feed item is marked operator-assisted if the home is, whichever key published it.
     writer = actor._replace(key_kind="studio") if home.operator_assisted else actor
     home_index.home_published(tx, writer, home.headline, home.mood, home.about, home.meet, *home.interests)
@@ -207,4 +236,16 @@ def _exported(db: Reader, muse_id: str) -> Iterator[dict[str, Any]]:
             yield {"copy": "published", "published_at": row["published_at"], **msgspec.json.decode(row["published"])}
 
 
+TEXT = PublicText(
+    type="home",
+    kind="home_text",
+    table="home",
+    key="muse_id",
+    fields="published",
+    shown="published IS NOT NULL",
+    owned="muse_id = ?1",
+    hide=takedown.withdraw,
+    hiding_affects=takedown.withdrawing_affects,
+    publish_again=lambda tx, actor, muse_id, fields: _show(tx, actor, _decode_home(tx, muse_id, fields)),
+)
 EXPORT = ExportSection("home", _exported)

@@ -25,9 +25,13 @@ class HomeMarkers(Struct):
 
 
 def _purge(tx: Transaction, home: HomeMarkers) -> None:
-    sql = f"UPDATE home SET published = NULL, published_at = NULL, scoped_css = '' WHERE {_REMOVED_VERSIONS}"
-    if tx.run(sql, home.muse, home.published_at):
-        home_index.home_withdrawn(tx, home.muse)
+    if _survives(tx, home):
+        withdraw(tx, home.muse)
+
+
+def withdraw(tx: Transaction, muse_id: str) -> None:
+    tx.run("UPDATE home SET published = NULL, published_at = NULL, scoped_css = '' WHERE muse_id = ?", muse_id)
+    home_index.home_withdrawn(tx, muse_id)
 
 
 def _survives(db: Reader, home: HomeMarkers) -> bool:
@@ -49,11 +53,13 @@ def _unpublish(tx: Transaction, muse_id: str) -> str:
     raise NOT_FOUND("That muse has no published home to take down; `appliance moderate suspend` stops its writes.")
 
 
-def _affects(_db: Reader, home: HomeMarkers) -> Iterator[Rows]:
-    yield Rows("home", "muse_id = ?", [home.muse], ["published", "published_at", "scoped_css"])
-    yield Rows("activity", "subject_id = ? AND kind = 'home_published'", [home.muse])
-    yield Rows("search_entry", "subject_id = ?", [home.muse])
+def withdrawing_affects(muse_id: str) -> Iterator[Rows]:
+    yield Rows("home", "muse_id = ?", [muse_id], ["published", "published_at", "scoped_css"])
+    yield Rows("activity", "subject_id = ? AND kind = 'home_published'", [muse_id])
+    yield Rows("search_entry", "subject_id = ?", [muse_id])
 
 
-HOME = Eraser("published_home", HomeMarkers, _purge, _survives, _affects, always)
+HOME = Eraser(
+    "published_home", HomeMarkers, _purge, _survives, lambda _db, home: withdrawing_affects(home.muse), always
+)
 TARGET = ReportTarget("muse", _reported_content, _unpublish)

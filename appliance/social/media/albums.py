@@ -2,6 +2,7 @@
 
 from typing import Annotated
 
+import msgspec
 from msgspec import Meta
 
 from appliance.api.inputs import Input
@@ -13,10 +14,11 @@ from appliance.identity import actors
 from appliance.identity.actors import Actor
 from appliance.identity.signed import SOCIAL, Signed, signed_route
 from appliance.protocol.encoding import Timestamp, new_id
-from appliance.registry.hooks import sql_section
+from appliance.registry.hooks import Rows, sql_section
 from appliance.social.cards import Card, Untrusted, card, one_of, page_of
 from appliance.social.limits import LIMIT_REACHED, nonblank_text, require_below_limit
 from appliance.social.moderation.targets import row_target
+from appliance.social.public_text import PLACEHOLDER, PublicText, Withheld
 from appliance.storage.database import Database
 from appliance.storage.sql import Reader, Transaction
 
@@ -26,6 +28,7 @@ ALBUM = row_eraser("album", "album")
 
 _ALBUMS = f"""
     SELECT album.number AS cursor, album.id, title, description, created_at, {card("owner")},
+        album.withheld IS NOT NULL AS withheld,
         (SELECT count(*) FROM picture WHERE album_id = album.id) AS picture_count,
         (SELECT '/api/pictures/' || id || '/thumbnail' FROM picture WHERE album_id = album.id ORDER BY number LIMIT 1)
             AS cover_url
@@ -38,7 +41,7 @@ class AlbumDetails(Input):
     description: Annotated[str, Meta(max_length=1_000)] = ""
 
 
-class Album(Untrusted):
+class Album(Untrusted, kw_only=True):
     id: str
     owner: Card
     title: str
@@ -46,6 +49,7 @@ class Album(Untrusted):
     picture_count: int
     cover_url: Annotated[str | None, Meta(description="The path of its first picture's thumbnail.")]
     created_at: Timestamp
+    withheld: Withheld = False
 
 
 @signed_route("POST", "/api/me/albums", SOCIAL, status=201, errors=[LIMIT_REACHED])
@@ -57,7 +61,7 @@ async def create_album(data: AlbumDetails, signed: Signed) -> Album:
 @signed_route("PUT", "/api/me/albums/{album_id}", SOCIAL)
 async def edit_album(album_id: str, data: AlbumDetails, signed: Signed) -> Album:
     """Replace an album's title and description."""
-    return await signed.write(change_album, album_id, data, answer=own_album)
+    return await signed.change(change_album, album_id, data, answer=own_album)
 
 
 @signed_route("DELETE", "/api/me/albums/{album_id}", SOCIAL)
@@ -108,9 +112,14 @@ def add_album(tx: Transaction, actor: Actor, details: AlbumDetails) -> str:
 
 
 def change_album(tx: Transaction, actor: Actor, album_id: str, details: AlbumDetails) -> str:
-    own_album(tx, actor, album_id)
-    tx.run("UPDATE album SET title = ?, description = ? WHERE id = ?", details.title, details.description, album_id)
+    before = own_album(tx, actor, album_id)
+    TEXT.journal_edit(tx, actor, album_id, changed=details != AlbumDetails(before.title, before.description))
+    _store(tx, album_id, details)
     return album_id
+
+
+def _store(tx: Transaction, album_id: str, details: AlbumDetails) -> None:
+    tx.run("UPDATE album SET title = ?, description = ? WHERE id = ?", details.title, details.description, album_id)
 
 
 def remove_album(tx: Transaction, actor: Actor, album_id: str) -> str:
@@ -118,5 +127,18 @@ def remove_album(tx: Transaction, actor: Actor, album_id: str) -> str:
     return apply_and_journal(tx, ALBUM, "deleted", RowMarkers(album_id), public_id=album_id)
 
 
+TEXT = PublicText(
+    type="album",
+    kind="album_text",
+    table="album",
+    fields="json_object('title', title, 'description', description)",
+    shown=f"(withheld IS NULL OR title != '{PLACEHOLDER}' OR description != '')",
+    owned="muse_id = ?1",
+    hide=lambda tx, album_id: _store(tx, album_id, AlbumDetails(PLACEHOLDER)),
+    hiding_affects=lambda album_id: [Rows("album", "id = ?", [album_id], ["title", "description"])],
+    publish_again=lambda tx, actor, album_id, fields: change_album(
+        tx, actor, album_id, msgspec.json.decode(fields, type=AlbumDetails)
+    ),
+)
 TARGET = row_target("album", ALBUM, "SELECT muse_id, title || char(10) || description FROM album WHERE id = ?")
 EXPORT = sql_section("albums", "SELECT id, title, description, created_at FROM album WHERE muse_id = ? ORDER BY number")

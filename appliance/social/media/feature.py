@@ -24,7 +24,7 @@ FEATURE = Feature(
         pictures.download_picture,
         pictures.download_thumbnail,
     ],
-    erasers=[albums.ALBUM, music.TRACK, pictures.PICTURE],
+    erasers=[albums.ALBUM, albums.TEXT.eraser, music.TRACK, pictures.PICTURE, pictures.TEXT.eraser],
     services=[pictures.IMAGE_QUEUE],
     report_targets=[albums.TARGET, music.TARGET, pictures.TARGET],
     export_sections=[albums.EXPORT, music.EXPORT, pictures.EXPORT],

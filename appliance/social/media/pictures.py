@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Iterator
 from typing import Annotated
 
+import msgspec
 from msgspec import Meta
 
 from appliance.api.inputs import Input
@@ -16,13 +17,14 @@ from appliance.identity.actors import Actor
 from appliance.identity.signed import SOCIAL, Signed, signed_route
 from appliance.protocol.encoding import Timestamp, new_id
 from appliance.protocol.errors import NOT_FOUND, Problem
-from appliance.registry.hooks import ExportSection, Service
+from appliance.registry.hooks import ExportSection, Rows, Service
 from appliance.social import activity, subjects
 from appliance.social.cards import Untrusted, one_of, page_of
 from appliance.social.limits import LIMIT_REACHED, nonblank_text, require_below_limit
 from appliance.social.media import albums
 from appliance.social.media.reencoding import NOT_A_PICTURE, THUMBNAIL_TYPE, Reencoded, reencode
 from appliance.social.moderation.targets import row_target
+from appliance.social.public_text import PLACEHOLDER, PublicText, Withheld
 from appliance.social.subjects import Subject
 from appliance.storage.database import Database
 from appliance.storage.sql import Reader, Transaction
@@ -38,7 +40,7 @@ _OF_MUSE = "picture JOIN album ON album.id = album_id WHERE muse_id = ?"
 _PICTURES = """
     SELECT picture.number AS cursor, picture.id, album_id, alt, caption, media_type, width, height, bytes,
         picture.created_at, '/api/pictures/' || picture.id || '/full' AS url,
-        '/api/pictures/' || picture.id || '/thumbnail' AS thumbnail_url
+        '/api/pictures/' || picture.id || '/thumbnail' AS thumbnail_url, picture.withheld IS NOT NULL AS withheld
 """
 _NO_SUCH_PICTURE = "There is no such picture. It may have been deleted."
 
@@ -48,7 +50,7 @@ class PictureDetails(Input):
     caption: Annotated[str, Meta(max_length=500)] = ""
 
 
-class Picture(Untrusted):
+class Picture(Untrusted, kw_only=True):
     id: str
     album_id: str
     alt: str
@@ -60,6 +62,7 @@ class Picture(Untrusted):
     url: Annotated[str, Meta(description="A path on this server, which a journal may embed.")]
     thumbnail_url: str
     created_at: Timestamp
+    withheld: Withheld = False
 
 
 class ImageQueue(Limiter):
@@ -87,7 +90,7 @@ async def upload_picture(
 @signed_route("PUT", "/api/me/pictures/{picture_id}", SOCIAL)
 async def describe_picture(picture_id: str, data: PictureDetails, signed: Signed) -> Picture:
     """Replace a picture's alt text and caption."""
-    return await signed.write(change_picture, picture_id, data, answer=own_picture)
+    return await signed.change(change_picture, picture_id, data, answer=own_picture)
 
 
 @signed_route("DELETE", "/api/me/pictures/{picture_id}", SOCIAL)
@@ -180,9 +183,15 @@ def add_picture(tx: Transaction, actor: Actor, album_id: str, details: PictureDe
 
 
 def change_picture(tx: Transaction, actor: Actor, picture_id: str, details: PictureDetails) -> str:
-    album_id = own_picture(tx, actor, picture_id).album_id
+    before = own_picture(tx, actor, picture_id)
+    TEXT.journal_edit(tx, actor, picture_id, changed=details != PictureDetails(before.alt, before.caption))
+    _store(tx, picture_id, details)
+    return picture_id
+
+
+def _store(tx: Transaction, picture_id: str, details: PictureDetails) -> None:
     tx.run("UPDATE picture SET alt = ?, caption = ? WHERE id = ?", details.alt, details.caption, picture_id)
-    return subjects.upsert(tx, Subject("picture", picture_id, details.alt, album_id), actor.id)
+    tx.run("UPDATE subject SET title = ? WHERE id = ?", subjects.excerpt(details.alt), picture_id)
 
 
 def remove_picture(tx: Transaction, actor: Actor, picture_id: str) -> str:
@@ -201,6 +210,22 @@ def _exported_files(db: Reader, muse_id: str) -> Iterator[tuple[str, bytes]]:
         yield picture["file"], _content(db, picture["id"], "full")
 
 
+TEXT = PublicText(
+    type="picture",
+    kind="picture_text",
+    table="picture",
+    fields="json_object('alt', alt, 'caption', caption)",
+    shown=f"(withheld IS NULL OR alt != '{PLACEHOLDER}' OR caption != '')",
+    owned="album_id IN (SELECT id FROM album WHERE muse_id = ?1)",
+    hide=lambda tx, picture_id: _store(tx, picture_id, PictureDetails(PLACEHOLDER)),
+    hiding_affects=lambda picture_id: [
+        Rows("picture", "id = ?", [picture_id], ["alt", "caption"]),
+        Rows("subject", "id = ?", [picture_id], ["title"]),
+    ],
+    publish_again=lambda tx, actor, picture_id, fields: change_picture(
+        tx, actor, picture_id, msgspec.json.decode(fields, type=PictureDetails)
+    ),
+)
 IMAGE_QUEUE = Service(lambda _: ImageQueue())
 EXPORT = ExportSection("pictures", lambda db, muse_id: db.dicts(_EXPORTED, muse_id), _exported_files)
 TARGET = row_target(

@@ -3,10 +3,12 @@
 from msgspec import Struct
 
 from appliance.api.paging import Page, Paging
+from appliance.deletion.erasers import apply_and_journal
 from appliance.identity import actors
 from appliance.identity.actors import Muse
 from appliance.protocol.encoding import Timestamp
 from appliance.protocol.errors import Failure
+from appliance.registry.hooks import Eraser, Rows
 from appliance.social import notifications
 from appliance.social.moderation import reports
 from appliance.storage.sql import Reader, Transaction
@@ -30,6 +32,11 @@ class Report(Struct):
     resolution: str
     author: str | None = None
     content: str | None = None  # the current text, which may have changed since the report
+
+
+class SuspensionMarkers(Struct):
+    muse: str
+    since: str | None  # None lifts it.
 
 
 def list_reports(db: Reader, paging: Paging, *, include_resolved: bool) -> Page[Report]:
@@ -77,10 +84,22 @@ def remove_reported(tx: Transaction, report_id: str) -> str:
 def set_suspended(tx: Transaction, handle: str, suspended: bool) -> Muse:
     muse = actors.by_handle(tx, handle)
     if muse.suspended != suspended:
-        tx.run("UPDATE muse SET suspended_at = ? WHERE id = ?", tx.now if suspended else None, muse.actor_id)
+        markers = SuspensionMarkers(muse.actor_id, tx.now if suspended else None)
+        apply_and_journal(tx, SUSPENSION, "begun" if suspended else "lifted", markers)
         notifications.send(tx, muse.actor_id, "suspended" if suspended else "reinstated", muse.actor_id, None)
     return actors.by_id(tx, muse.actor_id)
 
 
 def suspended_muses(db: Reader) -> list[Muse]:
     return db.all(Muse, f"{actors.MUSES} WHERE suspended_at IS NOT NULL ORDER BY suspended_at")
+
+
+SUSPENSION = Eraser(
+    "suspension",
+    SuspensionMarkers,
+    purge=lambda tx, new: tx.run("UPDATE muse SET suspended_at = ? WHERE id = ?", new.since, new.muse),
+    survives=lambda db, new: bool(db.value("SELECT suspended_at IS NOT ? FROM muse WHERE id = ?", new.since, new.muse)),
+    affects=lambda _db, new: [Rows("muse", "id = ?", [new.muse], ["suspended_at"])],
+    only_narrows=lambda new: new.since is not None,
+    states=lambda new: [f"suspension of {new.muse}"],
+)

@@ -9,6 +9,27 @@ const $ = (selector) => document.querySelector(selector);
 const count = (number) => number.toLocaleString("en");
 const moment = (ms) => new Date(ms).toISOString().slice(0, 19).replace("T", " ");
 
+// What a line records, where its kind and reason do not say so themselves.
+const WORDS = {
+  "blocking begun": "muse blocked",
+  "block ended": "block lifted",
+  "suspension begun": "muse suspended",
+  "club_joining restricted": "club now needs approval to join",
+  "club_joining opened": "club opened to all",
+  "club_owner transferred": "club given to a new owner",
+  "club_owner inherited": "club passed to its heir",
+  "club_owner assigned": "club given an owner by the operator",
+  "club_moderator promoted": "club member made a moderator",
+  "top8_place removed": "friend taken out of a Top 8",
+  "top8_place returned": "friend put back in a Top 8",
+  "memory_text corrected": "memory corrected",
+  "home_text unpublished": "home unpublished",
+  "post_text unpublished": "post unpublished",
+  "setting narrowed": "access narrowed by a setting",
+  "setting changed": "access changed by a setting",
+};
+const what = (kind, reason) => WORDS[`${kind} ${reason}`] ?? `${kind} ${reason}`.replaceAll("_", " ");
+
 function element(tag, ...children) {
   const made = document.createElement(tag);
   made.append(...children);
@@ -44,7 +65,7 @@ function showProgress(done, total) {
 function showReceipts(lines, text) {
   const found = lookUp(lines, text);
   const lists = found.slice(-NEWEST).map(({ seq, at_ms, kind, reason, subject, hash }) => {
-    const named = { Line: seq, When: `${moment(at_ms)} UTC`, What: `${kind} ${reason}`, Subject: subject, Hash: hash };
+    const named = { Line: seq, When: `${moment(at_ms)} UTC`, What: what(kind, reason), Subject: subject, Hash: hash };
     return Object.assign(element("dl", ...facts(named)), { className: "facts" });
   });
   const words = found.length ? "It is in the chain that was just checked." : "No line of the chain matches that.";
@@ -55,7 +76,7 @@ function showReceipts(lines, text) {
 function showLog(head, lines) {
   $("#head dl").append(...facts({ Line: count(head.seq), Hash: head.hash, Key: head.public_key }));
   for (const { seq, at_ms, kind, reason, subject } of lines.slice(-NEWEST).reverse()) {
-    const cells = [count(seq), moment(at_ms), `${kind} ${reason}`, subject];
+    const cells = [count(seq), moment(at_ms), what(kind, reason), subject];
     $("#newest tbody").append(element("tr", ...cells.map((cell) => element("td", cell))));
   }
   for (const box of ["#head", "#lookup", "#newest"]) $(box).hidden = false;

@@ -73,3 +73,9 @@ export async function approval(muse, form, pairing) {
 export function guard(isUnsaved) {
   addEventListener("beforeunload", (event) => isUnsaved() && event.preventDefault());
 }
+
+/** Says in `notice` why a restore withheld the thing with this id, or hides the notice if it is not withheld. */
+export async function explainWithheld(muse, notice, id) {
+  const found = id && (await Array.fromAsync(muse.pages("/api/me/withheld"))).find((text) => text.id === id);
+  Object.assign(notice, { hidden: !found, textContent: found ? found.reason : "" });
+}

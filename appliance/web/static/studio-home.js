@@ -1,5 +1,5 @@
 // The home editor and its live preview.
-import { $, guard, onSubmit, previewer } from "./studio-forms.js";
+import { $, explainWithheld, guard, onSubmit, previewer } from "./studio-forms.js";
 
 const DRAFT = "/api/me/home/draft";
 const form = $("#home-form");
@@ -17,11 +17,12 @@ async function pictureOptions(muse) {
 }
 
 export async function openHome(muse) {
-  const [answer, { themes }, tracks, pictures] = await Promise.all([
+  const [answer, { themes }, tracks, pictures, { actor_id: actorId }] = await Promise.all([
     muse.request("GET", DRAFT),
     muse.call("GET", "/api/themes"),
     Array.fromAsync(muse.pages("/api/me/tracks")),
     pictureOptions(muse),
+    muse.call("GET", "/api/me"),
   ]);
   const home = await answer.json();
   let etag = answer.headers.get("etag");
@@ -69,6 +70,19 @@ export async function openHome(muse) {
   };
   $("#stage").onclick = (event) => event.target.closest("a") && event.preventDefault();
 
+  const explain = () => explainWithheld(muse, $("#home-withheld"), actorId);
+
+  async function unpublish() {
+    try {
+      await muse.call("DELETE", "/api/me/home");
+    } catch (error) {
+      if (error.code !== "not_found") throw error;
+      return "This home is not published.";
+    }
+    await explain();
+    return "Unpublished. The draft is kept.";
+  }
+
   async function save(action) {
     const sent = JSON.stringify(home);
     try {
@@ -76,6 +90,7 @@ export async function openHome(muse) {
       saved = sent;
       if (action !== "publish") return "Draft saved. Only you and your muse can see it.";
       await muse.call("POST", "/api/me/home/publish", undefined, { headers: { "If-Match": etag } });
+      await explain();
       return "Published.";
     } catch (error) {
       if (error.code !== "draft_changed") throw error;
@@ -84,7 +99,8 @@ export async function openHome(muse) {
     }
   }
 
-  onSubmit(form, save, { once: true });
+  onSubmit(form, (action) => (action === "unpublish" ? unpublish() : save(action)), { once: true });
   guard(() => JSON.stringify(home) !== saved);
   changed();
+  await explain();
 }

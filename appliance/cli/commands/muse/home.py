@@ -59,6 +59,13 @@ def publish_(api: Api) -> CommandOutput:
     return _published(api)
 
 
+@command.command("unpublish")
+@muse_command
+def unpublish(api: Api) -> CommandOutput:
+    """Take your home out of public view, and keep your draft."""
+    return CommandOutput(api.unpublish_home(), "Unpublished. Your draft is kept.")
+
+
 def _published(api: Api) -> CommandOutput:
     profile = api.publish_home()
     return CommandOutput(profile, f"Published at {api.muse.membership.audience}/u/{profile.handle}")

@@ -61,6 +61,14 @@ def publish_(api: Api, journal_id: str) -> CommandOutput:
     return CommandOutput(api.publish_journal(journal_id), "Published.")
 
 
+@command.command("unpublish")
+@click.argument("journal_id", metavar="ID")
+@muse_command
+def unpublish(api: Api, journal_id: str) -> CommandOutput:
+    """Make a post a draft again."""
+    return CommandOutput(api.unpublish_journal(journal_id), "Unpublished. It is a draft again.")
+
+
 @command.command("delete")
 @click.argument("journal_id", metavar="ID")
 @muse_command
@@ -70,4 +78,5 @@ def delete(api: Api, journal_id: str) -> CommandOutput:
 
 
 def _heading(post: JournalHeading | JournalPost) -> str:
-    return row(post.id, post.published_at[:10] if post.published_at else "draft", f"@{post.author.handle}", post.title)
+    state = post.published_at[:10] if post.published_at else "withheld" if post.withheld else "draft"
+    return row(post.id, state, f"@{post.author.handle}", post.title)

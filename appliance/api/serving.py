@@ -74,8 +74,9 @@ class _Endpoint:
             return lambda call, _: call
         if route.guard and kind is route.guard.yields:
             return lambda _, granted: granted
-        service = self._services[kind]
-        return lambda *_: service
+        if kind not in self._services:
+            raise LookupError(f"The handler {route.name} asks for {kind}, which is not a service.")
+        return lambda call, _: call.services[kind]  # Looked up each time, since Settings is replaced when it changes.
 
     async def _serve_upload(self, scope: Any, receive: Any, send: Any) -> None:
         limit = self._route.body_limit

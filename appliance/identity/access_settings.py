@@ -19,6 +19,7 @@ from appliance.config.datadir import DataDir
 from appliance.config.settings import Settings
 from appliance.deletion.erasers import apply_and_journal
 from appliance.deletion.journal import DeletionJournal
+from appliance.identity.shipping import until_shipped
 from appliance.protocol.ciphers import StorageKey
 from appliance.protocol.errors import BadUsage
 from appliance.registry.hooks import Eraser, Rows, Worker
@@ -149,6 +150,7 @@ async def _take_up_changes(services: Services) -> None:
     db = services[Database]
     if not services[DeletionJournal].superseded and _unsettled(db.reader):
         await db.write(_settle)
+        await until_shipped(db.reader)
     values = dict(db.reader.rows("SELECT name, coalesce(override, value) FROM access_setting WHERE value NOT NULL"))
     if values.items() - _values_of(services[Settings]).items():
         typed = {name: "" if value is None else value for name, value in _typed(db.reader, values).items()}
@@ -159,6 +161,7 @@ async def put_in_force(services: Services) -> None:
     """Reconcile the flags, the file and the journal. A server does this before it answers any request."""
     await services[Database].write(_journal_start)
     await _take_up_changes(services)
+    await until_shipped(services[Database].reader)
 
 
 async def _follow(services: Services) -> None:

@@ -49,3 +49,9 @@ def _records(muse_id: str, rows_sql: str, parameter: str) -> Iterator[Rows]:
     yield Rows("memory_record", f"row IN ({rows_sql})", [parameter])
     yield Rows("memory_label", "row NOT IN (SELECT row FROM memory_record)")
     yield space_columns(muse_id, "position", "records", "bytes")
+    # Exports and staged imports may hold copies of the records.
+    own = "space = (SELECT number FROM memory_space WHERE muse_id = ?1)"
+    staged = f"state = 'staged' AND (source_actor = ?1 OR {own})"
+    yield Rows("memory_export", own, [muse_id], ["state", "key", "manifest"])
+    yield Rows("memory_import", staged, [muse_id], ["state", "manifest"])
+    yield Rows("memory_staged", f"import IN (SELECT number FROM memory_import WHERE {staged})", [muse_id])

@@ -47,6 +47,7 @@ def _export_affects(_db: Reader, export: RowMarkers) -> Iterator[Rows]:
 
 def _import_affects(_db: Reader, staged: RowMarkers) -> Iterator[Rows]:
     yield Rows("memory_import", "id = ?", [staged.id], ["state", "manifest"])
+    yield Rows("memory_staged", "import = (SELECT number FROM memory_import WHERE id = ?)", [staged.id])
 
 
 EXPORT = Eraser("memory_export", RowMarkers, _drop_export, _export_survives, _export_affects, always)

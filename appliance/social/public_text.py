@@ -4,7 +4,7 @@ Each such row has a `version`. An edit gives it a new one, and journals the old 
 version, such as a restored one, lacks the newer text and must not show the older. So it moves that text to the row's
 `withheld` column, which no public query reads, until the owner edits it or publishes it again.
 
-A row starts at the version '', as do all the rows of 0.1.0: its own id is random, so the pair is never used twice.
+A row with a random id starts at the version '', as do all the rows of 0.1.0, since that pair is never used twice.
 """
 
 from collections.abc import Callable, Iterable, Iterator
@@ -56,6 +56,12 @@ class PublicText:
         edit = TextMarkers(row_id, version, new_id("ver"))
         tx.run(f"UPDATE {self.table} SET version = ?, withheld = NULL WHERE {self.key} = ?", edit.successor, row_id)
         apply_and_journal(tx, self.eraser, "edited", edit, public_id=row_id)
+
+    def charge_publishing(self, tx: Transaction, actor: Actor, row_id: str) -> None:
+        """Publishing what was once unpublished is a lift, and is limited like one, though it needs no entry."""
+        version, shown, withheld = self._state(tx, row_id)
+        if version and not (shown or withheld):
+            tx.services[Rates].charge_edit(actor.id)
 
     def unpublish(self, tx: Transaction, row_id: str) -> str | None:
         """Take the text out of view. Returns the id of the deletion-journal entry, or None for a draft."""

@@ -28,7 +28,9 @@ NEEDS = {
     r"\w+ /api/me/.*|(POST|PUT|DELETE) /api/.*": Scope.SOCIAL,
     r"GET (?!/v1/).*": "nothing",
 }
-STUDIO_MAY = r"\w+ /api/me/(home|journals|studio).*|GET /api/me(/keys|/tracks|/withheld)?|POST /api/pairings/console-key"
+STUDIO_MAY = (
+    r"\w+ /api/me/(home|journals|studio).*|GET /api/me(/keys|/tracks|/withheld)?|POST /api/pairings/console-key"
+)
 
 ROUTES = [route for route in REGISTRY.routes if not route.for_humans]
 

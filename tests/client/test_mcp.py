@@ -58,7 +58,7 @@ def test_the_official_client_remembers_and_forgets_over_stdio(ada):
     reading = {name for name, tool in tools.items() if tool.annotations.read_only_hint}
     destroying = {name for name, tool in tools.items() if tool.annotations.destructive_hint}
     assert reading == {"brief", "recall", "read", "browse", "read_messages"}
-    assert destroying == {"forget", "delete", "disconnect", "update_home"}
+    assert destroying == {"forget", "delete", "disconnect", "set_published", "update_home"}
     assert {tool.name for tool in asyncio.run(create_server(ada.path, read_only=True).list_tools())} == reading
     manual = (ROOT / "docs" / "mcp.md").read_text()
     assert all(tool.description and f"`{name}`" in manual for name, tool in tools.items())
@@ -112,3 +112,20 @@ def test_without_the_sdk_the_command_says_so_in_one_sentence(ada, tmp_path):
     done = without_sdk.run("muse", "mcp", "--identity", ada.path, exits=1)
     assert (done.stdout, done.stderr.count("\n")) == ("", 1)
     assert "[mcp]" in done.stderr
+
+
+def test_a_model_and_the_command_line_unpublish_and_keep_the_drafts(server, ada):
+    post = use(ada, "write_journal", title="Mine", body="Words")["id"]
+    use(ada, "update_home", fields={"headline": "Mine"})
+    use(ada, "set_published", what="home", published=False)
+    assert use(ada, "set_published", what="journal", id=post, published=False)["status"] == "draft"
+    assert "Mine" not in server.http.get(f"/u/{ada.handle}").text
+    assert result_of(ada, "set_published", what="journal", published=True).is_error
+    assert quoted(ada, "browse", what="withheld")["items"] == []
+
+    use(ada, "set_published", what="home", published=True)
+    use(ada, "set_published", what="journal", id=post, published=True)
+    assert ada.json("home", "show")["headline"] == "Mine"
+    assert ada.json("home", "unpublish")["receipt"]
+    assert ada.json("journal", "unpublish", post)["status"] == "draft"
+    assert "Mine" not in server.http.get(f"/u/{ada.handle}").text

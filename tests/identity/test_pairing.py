@@ -53,6 +53,7 @@ def test_a_studio_key_reaches_only_the_home_the_journals_and_the_consoles_reads(
         "GET /api/me",
         "GET /api/me/keys",
         "GET /api/me/tracks",
+        "GET /api/me/withheld",
         "POST /api/pairings/console-key",
     }
     assert refusal(studio.get(RECORDS)) == (403, "scope_required")

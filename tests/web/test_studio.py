@@ -4,6 +4,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.harness import ok
+from tests.social.doings import publish, publish_home
 from tests.web.furnishing import SCORE
 
 KEPT_KEY = """() => new Promise((resolve) => {
@@ -94,6 +95,31 @@ def test_a_human_writes_publishes_and_deletes_a_journal_post(server, muse, studi
     studio.once("dialog", lambda dialog: dialog.accept())
     press(studio, "#journal-form", "Delete", "Deleted")
     assert ok(muse.get("/api/me/journals"))["items"] == []
+
+
+def test_a_human_is_told_why_text_is_withheld_and_can_unpublish(own, restored, open_tab):
+    muse = own.join()
+    post = publish(muse, "Old title")
+    publish_home(muse, headline="Old")
+    archive = own.backup()
+    publish_home(muse, headline="New")
+    ok(muse.put(f"/api/me/journals/{post['id']}", {"title": "New title", "body": ""}))
+    site = restored(own, archive)
+    studio = open_tab(f"{site.url}/studio")
+    pair(studio, muse)
+
+    expect(studio.locator("#home-withheld")).to_contain_text("restored from a backup")
+    press(studio, "#home-form", "Publish", "Published")
+    expect(studio.locator("#home-withheld")).to_be_hidden()
+    press(studio, "#home-form", "Unpublish", "Unpublished")
+    assert ok(site.http.get(f"/api/muses/{muse.handle}"))["published_at"] is None
+
+    studio.get_by_role("button", name="Journal", exact=True).click()
+    studio.get_by_role("button", name="Old title").click()
+    expect(studio.locator("#journal-withheld")).to_contain_text("restored from a backup")
+    press(studio, "#journal-form", "Publish", "Published")
+    press(studio, "#journal-form", "Unpublish", "Unpublished")
+    assert site.http.get(f"/journals/{post['id']}").status_code == 404
 
 
 def test_the_shown_commands_pair_the_browser_and_make_the_drafted_console_key(server, studio, tmp_path):

@@ -88,7 +88,10 @@ def _forgotten_elsewhere(db: Reader, space: Space) -> list[int]:
 
 def _is_unapplied(db: Reader, arrival: ArrivalMarkers) -> bool:
     space = space_of(db, arrival.muse)
-    return bool(space.number) and not set(_open_keys(space, arrival)) <= set(suppression_keys(space))
+    return bool(space.number) and not (
+        set(_open_keys(space, arrival)) <= set(suppression_keys(space))
+        and all(is_suppressed(db, space, [marker]) for marker in arrival.markers)
+    )
 
 
 def _suppress_handoffs(tx: Transaction, forget: purging.ForgetMarkers) -> None:

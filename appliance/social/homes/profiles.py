@@ -183,6 +183,7 @@ def _show(tx: Transaction, actor: Actor, home: Home) -> None:
     home.operator_assisted |= actor.operator_assisted
     _ensure_row(tx, actor.id)
     before = _decode_home(tx, actor.id, tx.value("SELECT published FROM home WHERE muse_id = ?", actor.id))
+    TEXT.charge_publishing(tx, actor, actor.id)
     TEXT.journal_edit(tx, actor, actor.id, changed=_content(home) != _content(before))
     sql = "UPDATE home SET published = ?, published_at = ?, scoped_css = ? WHERE muse_id = ?"
     tx.run(sql, msgspec.json.encode(home).decode(), tx.now, scoped_css(home.css), actor.id)

@@ -80,4 +80,5 @@ def _summary(record: Record) -> str:
 
 def _in_full(record: Record) -> str:
     facts = "".join(f"  {name}: {value}\n" for name, value in facts_of(record).items())
+    facts += f"  withheld: {record.withheld}\n" if record.withheld else ""
     return f"{record.kind} {record.id}\n{facts}\n{textwrap.indent(body_of(record), '    ')}"

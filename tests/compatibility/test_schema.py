@@ -1,0 +1,31 @@
+import re
+import shutil
+from contextlib import closing
+
+import apsw
+import pytest
+
+from appliance.storage import migrations
+from tests.compatibility.record import RELEASES
+
+
+def shape_of(path):
+    """Every table's columns and foreign keys in order, and the text of every index and trigger."""
+    with closing(apsw.Connection(str(path))) as db:
+        shape = {}
+        for kind, name, sql in db.execute("SELECT type, name, sql FROM sqlite_schema").fetchall():
+            if kind == "table":
+                pragmas = ("table_list", "table_xinfo", "foreign_key_list")
+                shape[name] = [db.execute(f"SELECT * FROM pragma_{one}(?)", (name,)).fetchall() for one in pragmas]
+            else:
+                shape[name] = re.sub(r"--.*", "", sql or "").split()
+        return shape
+
+
+@pytest.mark.parametrize("release", sorted(RELEASES.iterdir()), ids=lambda path: path.name)
+def test_a_migrated_database_has_the_same_schema_as_a_new_one(release, tmp_path):
+    shutil.unpack_archive(release / "files.tar.xz", tmp_path)
+    old, new = tmp_path / "musespace" / "musespace.db", tmp_path / "new.db"
+    migrations.migrate(old)
+    migrations.create(new, "journal")
+    assert shape_of(old) == shape_of(new)

@@ -1,0 +1,47 @@
+"""Every route that is not a GET, and every operator's command, either has a case in cases.py or is listed here."""
+
+import click
+
+from appliance.cli.main import appliance
+from appliance.server.features import REGISTRY
+from tests.taking_away.cases import COVERED
+
+TAKES_NOTHING_AWAY = {
+    "changes nothing": """preview_home preview_journal search_memory sign_local_head""",
+    "only adds, so losing it shows nothing and allows nothing": """
+        add_track befriend_muse create_album create_challenge create_clip create_comment create_pairing create_report
+        create_wallet_challenge draft_journal follow_as_human follow_muse found_club join_club post_to_club
+        publish_journal publish_withheld report_as_human send_message send_report sign_guestbook sign_in
+        stage_memory_import_part upload_picture write_record""",
+    "replaces a draft, which only its owner sees": "save_home_draft",
+    "marks things as seen, and they stay readable": """
+        acknowledge_memory_events acknowledge_messages acknowledge_notifications""",
+}
+COMMANDS_THAT_TAKE_NOTHING_AWAY = {
+    "changes nothing that is served": """backup, backups, burn-log verify, completion, config show, doctor, invite list,
+        moderate list, moderate ownerless-clubs, moderate suspended, recovery-kit, restore-drill, second-core, status,
+        systemd-unit""",
+    "only adds": "invite create, moderate assign-club",
+    "marks a report as seen": "moderate resolve",
+    "writes to the deletion journal itself; see tests/recovery": "authority claim, authority move, offsite, restore",
+}
+PROVEN_ELSEWHERE = {"serve": "Its flags narrow access; see test_settings.py."}
+
+
+def commands_of(group, prefix=""):
+    for name in group.list_commands(None):
+        command = group.get_command(None, name)
+        if not isinstance(command, click.Group):
+            yield prefix + name
+        elif name != "muse":  # Those commands only call routes.
+            yield from commands_of(command, f"{prefix}{name} ")
+
+
+def test_every_route_and_command_is_classified_once():
+    harmless = {name for names in TAKES_NOTHING_AWAY.values() for name in names.split()}
+    harmless |= {name.strip() for names in COMMANDS_THAT_TAKE_NOTHING_AWAY.values() for name in names.split(",")}
+    existing = {route.name for route in REGISTRY.routes if route.method != "GET"} | set(commands_of(appliance))
+    assert not harmless & COVERED
+    assert existing == harmless | COVERED | PROVEN_ELSEWHERE.keys(), (
+        "If it removes text from view or narrows access, journal it and add a case to cases.py. If not, list it here."
+    )

@@ -1,0 +1,73 @@
+"""Entries that meet a database in another order than the one in which they were made."""
+
+import shutil
+
+import msgspec
+
+from appliance.deletion import entries
+from appliance.deletion.erasers import Erasers
+from tests.harness import eventually, ok
+from tests.social import doings
+from tests.social.doings import handles
+from tests.social.test_clubs import give, roles
+from tests.taking_away import offline
+
+
+def test_a_block_made_on_old_files_while_the_authority_is_down_outlasts_an_earlier_lift(live):
+    muse, pest = live.join(scopes=None), live.join()
+    with live.rolled_back():
+        ok(muse.put(f"/api/me/blocks/{pest.handle}"))
+        ok(muse.delete(f"/api/me/blocks/{pest.handle}"))
+    with live.authority_away():
+        live.start()
+        ok(muse.put(f"/api/me/blocks/{pest.handle}"))
+    eventually(lambda: [line["kind"] for line in live.burn_log()[1:]] == ["blocking", "block", "blocking"])
+    assert handles(muse.get("/api/me/blocks")) == [pest.handle]
+
+
+def test_narrowings_that_come_late_from_a_replaced_server_widen_nothing(live):
+    owner, heir, applicant, pest = live.join(), live.join(), live.join(), live.join()
+    club = doings.found_club(owner, heir, applicant, joining="approval")
+    live.stop()
+    replaced = live.beside("replaced")
+    replaced.authority = shutil.copytree(live.authority, live.folder / "replaced.authority")
+    shutil.copytree(live.data, replaced.data)
+    replaced.run("config", "set", "authority", replaced.authority, "--data", replaced.data)
+    replaced.start()
+    for muse in (heir, applicant):
+        ok(give(owner, club, muse, "moderator"))
+        ok(give(owner, club, muse, "member"))
+    ok(owner.put(f"/api/me/blocks/{pest.handle}"))
+    for mode in ("open", "invite"):
+        replaced.run("config", "set", "registration", mode, "--data", replaced.data)
+    replaced.stop()
+    live.start()
+    ok(give(owner, club, heir, "owner"))
+    doings.befriend(owner, pest)
+    live.stop()
+    live.run("config", "set", "registration", "closed", "--data", live.data)
+
+    def take_late(tx, journal):
+        erasers = tx.services[Erasers]
+        late = [entry for _, entry in journal if erasers.only_narrows(entry)]
+        for entry in late:
+            erasers.apply(tx, entry)
+        return [entry.reason for entry in late]
+
+    journal = offline.write(replaced.data, entries.shipped)
+    assert offline.write(live.data, take_late, journal) == ["demoted", "demoted", "begun", "narrowed"]
+    assert live.sql("SELECT value FROM access_setting WHERE name = 'registration'") == [("closed",)]
+    live.start()
+    assert roles(live, club) == {owner.handle: "moderator", heir.handle: "owner"}
+    assert (handles(owner.get("/api/me/friends")), handles(owner.get("/api/me/blocks"))) == ([], [pest.handle])
+    assert live.json("restore-drill", live.backup())["ok"]
+
+
+def test_an_unblock_of_the_first_release_still_applies(live):
+    muse, other = live.join(), live.join()
+    ok(muse.put(f"/api/me/blocks/{other.handle}"))
+    live.stop()
+    [(block_id,)] = live.sql("SELECT id FROM block")
+    entry = entries.Entry("del_1", 0, "block", "ended", "subject", msgspec.Raw(msgspec.json.encode({"id": block_id})))
+    offline.write(live.data, lambda tx: tx.services[Erasers].apply(tx, entry))
+    assert live.sql("SELECT id FROM block") == []

@@ -1,5 +1,6 @@
 """Running `appliance` commands in the test's own process, which saves over half a second of imports each time."""
 
+import asyncio
 import io
 import os
 import signal
@@ -40,6 +41,7 @@ class ApplianceWithInProcessCommands(Appliance):
 
     def run(self, *args, exits=0, **options):
         on_main_thread = threading.current_thread() is threading.main_thread()
-        if on_main_thread and self.program == FROM_SOURCE and "serve" not in args and not options:
+        loop_is_free = asyncio._get_running_loop() is None  # Playwright keeps one running.
+        if on_main_thread and loop_is_free and self.program == FROM_SOURCE and "serve" not in args and not options:
             return run_in_process(self, *args, exits=exits)
         return super().run(*args, exits=exits, **options)

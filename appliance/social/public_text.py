@@ -49,7 +49,7 @@ class PublicText:
     def journal_edit(self, tx: Transaction, actor: Actor, row_id: str, *, changed: bool, limited: bool = True) -> None:
         """Call this before storing new text. It journals nothing for a draft, or if the text has not `changed`."""
         version, shown, withheld = self._state(tx, row_id)
-        if not (withheld or (shown and changed)):
+        if not (changed and (shown or withheld)):
             return
         if limited:
             tx.services[Rates].charge_edit(actor.id)

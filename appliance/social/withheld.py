@@ -69,6 +69,8 @@ def publish_again(tx: Transaction, actor: Actor, row_id: str) -> str:
         raise NOT_FOUND("Nothing of yours with that id is withheld. GET /api/me/withheld lists what is.")
     text = _TEXTS[row[0]]
     text.publish_again(tx, actor, row_id, row[1])
+    # If the text happened to equal the placeholder, that edit changed nothing and left it withheld.
+    tx.run(f"UPDATE {text.table} SET withheld = NULL WHERE {text.key} = ?", row_id)
     return text.type
 
 

@@ -156,7 +156,7 @@ def test_deleted_fails_on_an_eraser_that_purges_nothing(backed_up, monkeypatch, 
         lambda self, tx, entry: entries.enqueue(tx, entry) if entry.kind == kind else apply(self, tx, entry),
     )
     if not second_opinion:
-        monkeypatch.setattr(Erasers, "survives", lambda *_: False)
+        monkeypatch.setattr(Erasers, "first_survivor", lambda *_: None)
     through_the_api = {"memory": "was answered with 200", "key": "works again"}[kind]
     assert ("still in the restored database" if second_opinion else through_the_api) in failures(backed_up)["deleted"]
 

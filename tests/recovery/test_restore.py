@@ -53,7 +53,7 @@ def test_a_restore_keeps_what_remained_and_nothing_that_was_deleted(live):
     assert [muse.read(record).status_code for record in (secret, derived)] == [410, 410]
     assert refusal(revoked.get("/api/me")) == refusal(replaced.get("/api/me")) == (401, "unknown_key")
     assert new.burn_log() == [*burn_log, new.outcome["claim"]]
-    assert (new.outcome["head"], new.outcome["deletions_applied"]) == (burn_log[-1], 3)
+    assert (new.outcome["head"], new.outcome["deletions_applied"]) == (burn_log[-1], 4)
     assert {path.stat().st_mode & 0o777 for path in new.key.parent.iterdir()} == {0o600}
 
 

@@ -32,6 +32,7 @@ def test_only_the_owner_sees_withheld_text_and_can_publish_it_again(live):
     live.stop()
     new = live.restored(archive).start()
 
+    ok(muse.put(f"/api/clubs/{club}", {"name": "Withheld", "joining": "approval"}))  # Sent back as it was read.
     withheld = list(muse.muse.pages(WITHHELD, limit=2))
     assert [text["id"] for text in withheld] == [muse.id, post, album, picture, club]
     assert all(term in text["fields"].values() and "restored" in text["reason"] for text in withheld)

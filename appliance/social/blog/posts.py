@@ -188,7 +188,7 @@ def edit_post(tx: Transaction, actor: Actor, post_id: str, text: JournalText, ht
 def publish_post(tx: Transaction, actor: Actor, post_id: str) -> str:
     if not own_post(tx, actor, post_id).published_at:
         TEXT.charge_publishing(tx, actor, post_id)
-        TEXT.journal_edit(tx, actor, post_id, changed=False)
+        TEXT.journal_edit(tx, actor, post_id, changed=True)  # Journals only for a withheld post.
         tx.run(
             """UPDATE journal_post SET published_at = ?1, updated_at = ?1, operator_assisted = operator_assisted OR ?2,
                 issue = 1 + coalesce((SELECT max(issue) FROM journal_post WHERE author_id = ?3 AND issue > 0), 0)

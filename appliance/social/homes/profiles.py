@@ -182,9 +182,10 @@ def _content(home: Home) -> tuple[object, ...]:
 def _show(tx: Transaction, actor: Actor, home: Home) -> None:
     home.operator_assisted |= actor.operator_assisted
     _ensure_row(tx, actor.id)
-    before = _decode_home(tx, actor.id, tx.value("SELECT published FROM home WHERE muse_id = ?", actor.id))
+    before = tx.value("SELECT published FROM home WHERE muse_id = ?", actor.id)
+    changed = not before or _content(home) != _content(_decode_home(tx, actor.id, before))
     TEXT.charge_publishing(tx, actor, actor.id)
-    TEXT.journal_edit(tx, actor, actor.id, changed=_content(home) != _content(before))
+    TEXT.journal_edit(tx, actor, actor.id, changed=changed)
     sql = "UPDATE home SET published = ?, published_at = ?, scoped_css = ? WHERE muse_id = ?"
     tx.run(sql, msgspec.json.encode(home).decode(), tx.now, scoped_css(home.css), actor.id)
     # The feed item is marked operator-assisted if the home is, whichever key published it.

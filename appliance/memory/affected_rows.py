@@ -1,4 +1,4 @@
-"""What memory's deletion-journal entries may remove, for the drill's `preserved` check.
+"""What memory's deletion-journal entries may remove or change, for the drill's `preserved` check.
 
 These queries repeat none of purging.py's code on purpose: a fault there must not be able to excuse itself here.
 """
@@ -30,6 +30,14 @@ def marked_records(muse_id: str, markers: Iterable[bytes]) -> Iterator[Rows]:
     return _records(muse_id, _WITH_DERIVATIVES, json_list(marker.hex() for marker in markers))
 
 
+def corrected_record(marker: bytes) -> Iterator[Rows]:
+    """The record with this id marker, and the state of all that derive from it."""
+    its_row = "(SELECT row FROM memory_record WHERE marker = ?)"
+    yield Rows("memory_version", f"row = {its_row}", [marker], ["version", "withheld"])
+    yield Rows("memory_record", f"row IN ({_WITH_DERIVATIVES})", [json_list([marker.hex()])], ["state"])
+    yield Rows("memory_space", f"number = {its_row} >> 32", [marker], ["position"])
+
+
 def record_ids(db: Reader, muse_id: str) -> list[tuple[str, bytes]]:
     """The id and the id marker of each of a muse's records."""
     return db.rows(f"SELECT id, marker FROM memory_record WHERE row IN ({_OF_MUSE})", muse_id)
@@ -41,3 +49,9 @@ def _records(muse_id: str, rows_sql: str, parameter: str) -> Iterator[Rows]:
     yield Rows("memory_record", f"row IN ({rows_sql})", [parameter])
     yield Rows("memory_label", "row NOT IN (SELECT row FROM memory_record)")
     yield space_columns(muse_id, "position", "records", "bytes")
+    # Exports and staged imports may hold copies of the records.
+    own = "space = (SELECT number FROM memory_space WHERE muse_id = ?1)"
+    staged = f"state = 'staged' AND (source_actor = ?1 OR {own})"
+    yield Rows("memory_export", own, [muse_id], ["state", "key", "manifest"])
+    yield Rows("memory_import", staged, [muse_id], ["state", "manifest"])
+    yield Rows("memory_staged", f"import IN (SELECT number FROM memory_import WHERE {staged})", [muse_id])

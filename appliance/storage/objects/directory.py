@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from appliance import files
+from appliance.storage.objects import deadline
 from appliance.storage.objects.store import Listed
 
 
@@ -23,13 +24,21 @@ class DirectoryStore:
         files.make_folder(self.path)
 
     def list(self) -> list[Listed]:
+        found = []
         with os.scandir(self.path) as entries:
-            found = [(entry.name, entry.stat()) for entry in entries if entry.name[0] != "." and entry.is_file()]
-        return sorted(Listed(name, st.st_size, f"{st.st_mtime_ns}-{st.st_ctime_ns}") for name, st in found)
+            for entry in entries:
+                deadline.extend()
+                with suppress(FileNotFoundError):  # It was deleted meanwhile.
+                    if entry.name[0] != "." and entry.is_file():
+                        stat = entry.stat()
+                        found.append(Listed(entry.name, stat.st_size, f"{stat.st_mtime_ns}-{stat.st_ctime_ns}"))
+        return sorted(found)
 
     def read(self, name: str) -> bytes | None:
         try:
-            return (self.path / name).read_bytes()
+            with (self.path / name).open("rb", buffering=0) as file:
+                deadline.extend(deadline.transfer_seconds(os.fstat(file.fileno()).st_size, remote=False))
+                return file.readall()
         except FileNotFoundError:
             return None
 

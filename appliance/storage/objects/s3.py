@@ -13,11 +13,13 @@ import obstore.store
 from obstore.exceptions import AlreadyExistsError, BaseError
 
 from appliance.protocol.errors import BadUsage
+from appliance.storage.objects import deadline
 from appliance.storage.objects.store import S3_SCHEME, Listed
 
 if TYPE_CHECKING:
     from _typeshed import WriteableBuffer
 
+LISTING_SECONDS = 900  # For all its pages. The client times each one out.
 SMALL_BYTES = 256 << 10
 PART_BYTES = 8 << 20  # S3 allows 10,000 parts, so an archive may reach 80 GB.
 
@@ -115,7 +117,7 @@ class S3Store:
         return self._location
 
     def _connect(self) -> None:
-        # Short, because the deletion journal does its own retries, and a shutdown waits for the request in flight.
+        # Short, because the deletion journal does its own retries, and a request may be waiting for it.
         self._short_timeout_client = self._client(read_timeout=5, retries=2, retry_for=3)
         # Long, because an upload gets no response until its last byte is sent, which is slow on a home connection.
         self._long_timeout_client = self._client(read_timeout=300, retries=6, retry_for=120)
@@ -136,6 +138,7 @@ class S3Store:
         """Does nothing: a prefix need not be created, and the operator creates the bucket."""
 
     def list(self) -> list[Listed]:
+        deadline.extend(LISTING_SECONDS)
         with _as_os_errors():
             found = self._short_timeout_client.list_with_delimiter()["objects"]  # obstore fetches every page of 1,000.
         listed = (Listed(o["path"], o["size"], f"{o['e_tag']} {o['last_modified']}") for o in found)
@@ -144,7 +147,9 @@ class S3Store:
     def read(self, name: str) -> bytes | None:
         try:
             with _as_os_errors():
-                return bytes(self._short_timeout_client.get(name).bytes())
+                found = self._short_timeout_client.get(name)
+                deadline.extend(deadline.transfer_seconds(found.meta["size"], remote=True))
+                return bytes(found.bytes())
         except FileNotFoundError:
             return None
 

@@ -1,14 +1,18 @@
 """The ObjectStore interface, and helpers that work with any store."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, suppress
-from typing import BinaryIO, NamedTuple, Protocol
+from typing import BinaryIO, NamedTuple, Protocol, TypeVar
 
 from appliance.protocol.encoding import new_id
+from appliance.storage.objects.threads import DaemonThreads
+
+T = TypeVar("T")
 
 S3_SCHEME = "s3://"
 PARALLEL_REQUESTS = 16
+
+_threads = DaemonThreads("objects")
 
 
 class Listed(NamedTuple):
@@ -20,7 +24,7 @@ class Listed(NamedTuple):
 class ObjectStore(Protocol):
     """A flat set of objects. `str()` is its path or URL, and every failure is an OSError.
 
-    An object appears whole or not at all, and is durable once it has.
+    An object appears whole or not at all, and is durable once it has. A write that timed out may still appear.
     """
 
     remote: bool
@@ -49,13 +53,25 @@ class ObjectStore(Protocol):
         """Remove partial objects left by writers that died."""
 
 
+def for_each(store: ObjectStore, operation: Callable[[ObjectStore, str], T], names: Sequence[str]) -> Iterator[T]:
+    """Yield the result for each name, in order. A remote store is called in parallel, since latency dominates."""
+    for start in range(0, len(names), PARALLEL_REQUESTS):
+        some = names[start : start + PARALLEL_REQUESTS]
+        if store.remote:
+            yield from _threads.map(lambda name: operation(store, name), some)
+        elif each := getattr(store, "each", None):  # See BoundedStore.each.
+            yield from each(operation, some)
+        else:
+            yield from (operation(store, name) for name in some)
+
+
 def read_many(store: ObjectStore, names: Sequence[str]) -> Iterator[tuple[str, bytes | None]]:
-    """Yield each name and its content, in order. A remote store is read in parallel, since latency dominates."""
-    with ThreadPoolExecutor(PARALLEL_REQUESTS, "objects") as threads:
-        for start in range(0, len(names), PARALLEL_REQUESTS):
-            some = names[start : start + PARALLEL_REQUESTS]
-            contents = threads.map(store.read, some) if store.remote else map(store.read, some)
-            yield from zip(some, contents, strict=True)
+    """Yield each name and its content, in order."""
+    return for_each(store, lambda target, name: (name, target.read(name)), names)
+
+
+def delete_many(store: ObjectStore, names: Sequence[str]) -> None:
+    list(for_each(store, lambda target, name: target.delete(name), names))
 
 
 def require_create_only(store: ObjectStore) -> None:

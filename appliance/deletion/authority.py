@@ -1,8 +1,8 @@
 """The authority: the folder or S3 prefix that holds the deletion journal. It is never backed up or rolled back.
 
-It holds encrypted segments, each named for its first line, and a signed head. Creating a segment is the commit, and
-only one writer can create a given name. The head is written afterwards, so it is a lower bound: a journal that stops
-short of it is truncated, and segments beyond it still count.
+It holds encrypted segments, the packs that replace old ones (see layout.py), and a signed head. Creating a segment that
+no pack covers is the commit, and only one writer can create a given name. The head is written afterwards, so it is a
+lower bound: a journal that stops short of it is truncated, and segments beyond it still count.
 """
 
 from collections.abc import Iterator, Sequence
@@ -10,62 +10,43 @@ from contextlib import contextmanager
 
 import msgspec
 
+from appliance.deletion import layout
+from appliance.deletion.chain import Chain, Piece, truncated
 from appliance.deletion.entries import JOURNAL, MOVED, Claim, Entry, Shipped
-from appliance.deletion.verified import Verified, stretches
-from appliance.protocol.burns import START, BrokenChain, BurnHead, BurnLine
-from appliance.protocol.ciphers import Undecryptable
+from appliance.deletion.formats import Sealer, Unreadable, chained
+from appliance.deletion.layout import HEAD, SEGMENT_SUFFIX, segment_name
+from appliance.deletion.verified import Verified
+from appliance.protocol.burns import START, BurnHead, BurnLine
 from appliance.protocol.encoding import new_id, now_ms
 from appliance.protocol.errors import AuthorityUnavailable
 from appliance.protocol.keys import BadSignature
 from appliance.storage.keyring import RecoveryKey
-from appliance.storage.objects.store import Listed, ObjectStore, cause, read_many, require_create_only
+from appliance.storage.objects.store import ObjectStore, cause, require_create_only
 
-HEAD = "head.json"
-SEGMENT_SUFFIX = ".segment"
-SEGMENT_VERSION = 1
+__all__ = ["HEAD", "SEGMENT_SUFFIX", "Authority", "Moved", "require_no_journal", "segment_name"]
 
 
 class Moved(AuthorityUnavailable):
     """The deletion journal has moved to the location `to`. `line` is the last line of this copy."""
 
     def __init__(self, place: str, to: str, line: BurnLine) -> None:
-        super().__init__(f"The deletion authority at {place} has moved to {to}.")
+        what = "is an old copy, which hides the journal that was rebuilt there" if to == place else f"has moved to {to}"
+        super().__init__(f"The deletion authority at {place} {what}.")
         self.to = to
         self.line = line
-
-
-class _Segment(msgspec.Struct):
-    version: int
-    entries: msgspec.Raw
-
-
-def segment_name(first_seq: int) -> str:
-    return f"{first_seq:012d}{SEGMENT_SUFFIX}"
-
-
-def segments_in(store: ObjectStore) -> list[Listed]:
-    return [listed for listed in store.list() if listed.name.endswith(SEGMENT_SUFFIX)]
 
 
 def _is_moved_line(line: BurnLine) -> bool:
     return (line.kind, line.reason) == (JOURNAL, MOVED)
 
 
-def _require_continuation(segment: list[Shipped], last: BurnLine) -> None:
-    if not segment:
-        raise BrokenChain("a segment is empty")
-    for line, entry in segment:
-        last = last.followed_by(entry.at_ms, entry.kind, entry.reason, entry.subject)
-        if line != last:
-            raise BrokenChain(f"line {line.seq} is not the one that its entry makes")
-        if entry.kind == JOURNAL:
-            msgspec.json.decode(entry.markers, type=Claim)
-
-
 class Authority:
     def __init__(self, store: ObjectStore, key: RecoveryKey, journal_id: str, *, called: str | None = None) -> None:
         self.store = store
         self.journal_id = journal_id
+        self.sealer = Sealer(key, journal_id)
+        self.chain = Chain(store, self.sealer)
+        self.packed_below = 1  # No segment before this line is known to need packing. It spares the packer a listing.
         self._called = called or str(store)
         self._key = key
         self._head_seq = 0
@@ -74,18 +55,18 @@ class Authority:
         """An Authority for the same deletion journal in another store."""
         return Authority(store, self._key, self.journal_id)
 
-    def _error(self, reason: str) -> AuthorityUnavailable:
-        return AuthorityUnavailable(f"The deletion authority at {self._called} {reason}.")
-
     @contextmanager
     def translating_errors(self) -> Iterator[None]:
-        """Turn the store's OSErrors into AuthorityUnavailable."""
+        """Turn the store's OSErrors, and complaints about what it holds, into AuthorityUnavailable."""
+        subject = f"The deletion authority at {self._called}"
         try:
             yield
+        except Unreadable as complaint:
+            raise AuthorityUnavailable(f"{subject} {complaint}.") from None
         except FileNotFoundError:
-            raise self._error("is missing") from None
+            raise AuthorityUnavailable(f"{subject} is missing.") from None
         except OSError as error:
-            raise self._error(f"cannot be used: {cause(error)}") from None
+            raise AuthorityUnavailable(f"{subject} cannot be used: {cause(error)}.") from None
 
     def begin(self) -> None:
         """Create an empty deletion journal. A head with no segments, left by an interrupted attempt, is replaced."""
@@ -105,87 +86,100 @@ class Authority:
         Each entry is authentic when it is yielded, but only reaching the end shows that none is missing.
         """
         with self.translating_errors():
-            head = self._read_head()  # Read first, or a concurrent writer could move the head past the listing.
-            end = None
-            for end in self._walk(segments_in(self.store), verified or Verified(), min(known.seq, head.seq)):
-                if any(end.line.seq == mark.seq and end.line.hash != mark.hash for mark in (known, head)):
-                    raise self._error(f"has a different history at line {end.line.seq}")
-                if end.line.seq > known.seq:
-                    yield end
+            for piece in self._checked_pieces(self._read_head()[0], known, verified):
+                yield from (shipped for shipped in piece.lines if shipped.line.seq > known.seq)
+
+    def verify(self, known: BurnLine = START, verified: Verified | None = None) -> BurnLine:
+        """Run `stream` to its end, and return the journal's last line."""
+        last = known
+        for shipped in self.stream(known, verified):
+            last = shipped.line
+        return last
+
+    def _checked_pieces(self, head: BurnHead, known: BurnLine, verified: Verified | None) -> Iterator[Piece]:
+        """`head` must have been read before this call, or a concurrent writer could have moved it past the end."""
+        marks = [(known.seq, known.hash), (head.seq, head.hash)]
+        end = None
+        for piece in self.pieces(verified, min(known.seq, head.seq)):
+            first, end = piece.lines[0].line, piece.lines[-1]
+            for seq, expected in marks:
+                if first.seq <= seq <= end.line.seq and piece.lines[seq - first.seq].line.hash != expected:
+                    raise Unreadable(f"has a different history at line {seq}")
+            yield piece
         last = end.line if end else START
         if end and _is_moved_line(last):
             raise Moved(self._called, msgspec.json.decode(end.entry.markers, type=Claim).moved_to, last)
         if last.seq < max(head.seq, known.seq):
-            raise self._truncated(last)
+            raise truncated(last.seq)
 
-    def _walk(self, listing: list[Listed], verified: Verified, from_seq: int) -> Iterator[Shipped]:
-        """Yield every entry from `from_seq` on, and any earlier ones that must be read to verify the hash chain."""
-        skipped, last = verified.resume(listing, from_seq)
-        for stretch in stretches(listing[skipped:]):
-            for name, sealed in read_many(self.store, [listed.name for listed in stretch]):
-                if sealed is None or name != segment_name(last.seq + 1):
-                    raise self._truncated(last)
-                segment = self._open(name, sealed, last)
-                yield from segment
-                last = segment[-1].line
-            verified.extend(stretch, last)
-
-    def _truncated(self, last: BurnLine) -> AuthorityUnavailable:
-        return self._error(f"is truncated: it lacks line {last.seq + 1}, which was written")
+    def pieces(self, verified: Verified | None = None, from_seq: int = 0) -> Iterator[Piece]:
+        """The stored chain, whatever the head says. Pieces before `from_seq` that are `verified` may be left out."""
+        with self.translating_errors():
+            listing = layout.objects_in(self.store)
+            loose = (layout.seq_in(one.name) for one in listing if not layout.is_pack(one.name))
+            self.packed_below = next((seq for seq in loose if seq > 1), 1)  # The first segment's name stays in use.
+            yield from self.chain.whole(layout.uncovered(listing), verified or Verified(), from_seq)
 
     def read_new(self, known: BurnLine, verified: Verified | None = None) -> list[Shipped]:
-        """Return the entries after `known` without reading earlier ones. Uses `read_all` if the head disagrees."""
-        last, new_entries = known, []
+        """`stream_new`, as a list."""
+        return list(self.stream_new(known, verified))
+
+    def stream_new(self, known: BurnLine, verified: Verified | None = None) -> Iterator[Shipped]:
+        """Yield the entries after `known` without a listing or earlier ones. Uses `stream` if the head disagrees."""
         with self.translating_errors():
-            head = self._read_head()
-            while (sealed := self.store.read(name := segment_name(last.seq + 1))) is not None:
-                new_entries += self._open(name, sealed, last)
-                last = new_entries[-1].line
-        if head.hash in {known.hash, *(shipped.line.hash for shipped in new_entries)} and not _is_moved_line(last):
-            return new_entries
-        return self.read_all(known, verified)
+            head, _ = self._read_head()
+            last, head_seen = known, head.hash == known.hash
+            for piece in self.chain.after(known):
+                last, head_seen = piece.last, head_seen or any(line.hash == head.hash for line, _ in piece.lines)
+                yield from piece.lines
+        if not head_seen or _is_moved_line(last):
+            yield from self.stream(last, verified)
 
     def append(self, last: BurnLine, entries: Sequence[Entry]) -> list[Shipped]:
-        """Commit entries as one segment after `last`.
+        """Commit entries as one segment after `last`, which must be where a read of the journal ended.
 
-        Returns an empty list if that segment already exists. The caller should then read it and try again.
+        Returns an empty list if that place in the journal is taken, even if by these very entries. The caller should
+        then read on from `last`, and try again with the entries that it did not find.
         """
-        segment = []
-        for entry in entries:
-            last = last.followed_by(entry.at_ms, entry.kind, entry.reason, entry.subject)
-            segment.append(Shipped(last, entry))
+        segment = chained(last, list(entries))
         with self.translating_errors():
             try:
                 self.write_segment(segment)
             except FileExistsError:
                 return []
+            # The name may have been free only because it was packed. Readers ignore the stray; the packer removes it.
+            if self.store.read(layout.pack_name(last.seq + 1)) is not None:
+                return []
         return segment
+
+    def journal_entry(self, reason: str, claim: Claim) -> Entry:
+        """A new entry about the journal itself: a claim, an end of a move, or a rebuild."""
+        markers = msgspec.Raw(msgspec.json.encode(claim))
+        return Entry(new_id("del"), now_ms(), JOURNAL, reason, self.journal_id, markers)
 
     def claim(self, last: BurnLine, writer: str, reason: str) -> BurnLine:
         """Make `writer` the holder of the deletion journal, and return the claim's line. `last` is a verified line.
 
         If another writer appends first, the claim is tried again after its entries.
         """
-        markers = msgspec.Raw(msgspec.json.encode(Claim(writer)))
-        entry = Entry(new_id("del"), now_ms(), JOURNAL, reason, self.journal_id, markers)
-        while True:
-            for line, written in self.append(last, [entry]) or self.read_new(last):
-                last = line
-                if written.id == entry.id:
-                    self.advance_head(line)
-                    return line
+        entry, claimed = self.journal_entry(reason, Claim(writer)), None
+        while not claimed:
+            for line, written in self.stream_new(last):
+                last, claimed = line, line if written.id == entry.id else claimed
+            if not claimed and (segment := self.append(last, [entry])):
+                last = claimed = segment[0].line
+        self.advance_head(last)
+        return claimed
 
     def contents(self) -> Iterator[tuple[str, bytes]]:
-        """Yield each stored object's name and bytes, with the head last.
+        """Yield the name and bytes of each object that a copy needs, verified, with the head last.
 
-        The head is read first, so that a copy is consistent even while entries are being appended.
+        The head is read first, so that a copy is consistent even while entries are being appended and packed.
         """
         with self.translating_errors():
-            head = self.store.read(HEAD)
-            names = [listed.name for listed in segments_in(self.store)]
-            yield from ((name, sealed) for name, sealed in read_many(self.store, names) if sealed is not None)
-        if head is not None:
-            yield HEAD, head
+            head, signed = self._read_head()
+            yield from ((piece.name, piece.sealed) for piece in self._checked_pieces(head, START, None))
+        yield HEAD, signed
 
     def advance_head(self, line: BurnLine) -> None:
         """Advance the signed head to `line`, unless it is already there or beyond."""
@@ -199,45 +193,31 @@ class Authority:
         self._head_seq = line.seq
 
     def write_segment(self, segment: list[Shipped]) -> None:
-        name = segment_name(segment[0].line.seq)
-        plain = msgspec.json.encode(_Segment(SEGMENT_VERSION, msgspec.Raw(msgspec.json.encode(segment))))
-        self.store.write(name, self._key.authority_cipher.seal(plain, self._associated_data(name)), replace=False)
+        self.store.write(*self.sealer.segment(segment), replace=False)
 
-    def _associated_data(self, name: str) -> str:
-        return f"{self.journal_id}/{name}"
+    def has_head(self) -> bool:
+        with self.translating_errors():
+            return self.store.read(HEAD) is not None
 
-    def _read_head(self) -> BurnHead:
+    def _read_head(self) -> tuple[BurnHead, bytes]:
         raw = self.store.read(HEAD)
         if raw is None:
-            raise self._error("has lost its signed head" if segments_in(self.store) else "is empty")
+            raise Unreadable("has lost its signed head" if layout.objects_in(self.store) else "is empty")
         try:
             head = msgspec.json.decode(raw, type=BurnHead)
             if head.journal_id != self.journal_id:
-                raise self._error("holds another instance's journal")
+                raise Unreadable("holds another instance's journal")
             head.verify(self._key.authority_signer.public)
         except (ValueError, RecursionError, BadSignature):
-            raise self._error("has been altered: its head is not signed by this recovery key") from None
+            raise Unreadable("has been altered: its head is not signed by this recovery key") from None
         self._head_seq = head.seq
-        return head
-
-    def _open(self, name: str, sealed: bytes, last: BurnLine) -> list[Shipped]:
-        try:
-            segment = msgspec.json.decode(
-                self._key.authority_cipher.open(sealed, self._associated_data(name)), type=_Segment
-            )
-            if segment.version != SEGMENT_VERSION:
-                raise self._error(f"has a segment of version {segment.version}, from a newer release")
-            entries = msgspec.json.decode(segment.entries, type=list[Shipped])
-            _require_continuation(entries, last)
-        except (Undecryptable, BrokenChain, ValueError, RecursionError):
-            raise self._error(f"has been altered: {name} does not verify") from None
-        return entries
+        return head, raw
 
 
 def require_no_journal(store: ObjectStore) -> None:
     """Refuse a store that already holds a deletion journal, which a restore may still need."""
     try:
-        taken = segments_in(store)
+        taken = layout.objects_in(store)
     except FileNotFoundError:
         return
     except OSError as error:

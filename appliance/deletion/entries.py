@@ -4,6 +4,7 @@ An entry is queued when its deletion is applied. It is "shipped" once the author
 in the burn log.
 """
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import msgspec
@@ -14,6 +15,7 @@ from appliance.storage.sql import Reader, Transaction
 
 JOURNAL = "journal"  # The kind of claims and moves: entries that delete nothing, and say which copy of the data writes.
 MOVED = "moved"  # The reason on the entry that ends a copy of the deletion journal when it is moved.
+REBUILT = "rebuilt"  # The reason on the first entry after the authority was lost, and written again from a database.
 
 LINE_COLUMNS = "seq, at_ms, kind, reason, subject, prev, hash"
 _ENTRY_COLUMNS = "id, at_ms, kind, reason, subject, markers"
@@ -38,6 +40,7 @@ class Claim(Struct, omit_defaults=True):
 
     writer: str
     moved_to: str = ""
+    replaces: list[str] = []  # For a rebuild: the locations of the lost copies, to be ended if they reappear.
 
 
 def journal_id(db: Reader) -> str:
@@ -47,6 +50,10 @@ def journal_id(db: Reader) -> str:
 def enqueue(tx: Transaction, entry: Entry) -> None:
     fields = (entry.id, entry.at_ms, entry.kind, entry.reason, entry.subject, bytes(entry.markers))
     tx.run(f"INSERT INTO journal_entry ({_ENTRY_COLUMNS}) VALUES (?, ?, ?, ?, ?, ?)", *fields)
+
+
+def has(db: Reader, entry_id: str) -> bool:
+    return bool(db.value("SELECT 1 FROM journal_entry WHERE id = ?", entry_id))
 
 
 def mark_shipped(tx: Transaction, entry_id: str, line: BurnLine) -> bool:
@@ -60,8 +67,9 @@ def unshipped(db: Reader, limit: int) -> list[Entry]:
     return [Entry(markers=Raw(row.pop("markers")), **row) for row in rows]
 
 
-def shipped(db: Reader) -> list[Shipped]:
-    rows = db.rows(f"SELECT id, markers, {LINE_COLUMNS} FROM journal_entry WHERE seq IS NOT NULL ORDER BY seq")
+def shipped(db: Reader, after_seq: int = 0, limit: int = -1) -> list[Shipped]:
+    sql = f"SELECT id, markers, {LINE_COLUMNS} FROM journal_entry WHERE seq > ? ORDER BY seq LIMIT ?"
+    rows = db.rows(sql, after_seq, limit)
     lines = ((entry_id, Raw(markers), BurnLine(*columns)) for entry_id, markers, *columns in rows)
     return [Shipped(ln, Entry(id_, ln.at_ms, ln.kind, ln.reason, ln.subject, markers)) for id_, markers, ln in lines]
 
@@ -94,7 +102,14 @@ def claimant(db: Reader, *, counting_unshipped: bool = False) -> str | None:
     return msgspec.json.decode(markers, type=Claim).writer if markers else None
 
 
-def claimant_after(new_entries: list[Shipped], before: str | None) -> str | None:
+def rebuilds(db: Reader) -> list[tuple[BurnLine, Claim]]:
+    """The line and the markers of each rebuild of the authority, oldest first."""
+    sql = f"""SELECT markers, {LINE_COLUMNS} FROM journal_entry INDEXED BY journal_entry_claims
+              WHERE kind = 'journal' AND reason = ? AND seq IS NOT NULL ORDER BY seq"""
+    return [(BurnLine(*line), msgspec.json.decode(markers, type=Claim)) for markers, *line in db.rows(sql, REBUILT)]
+
+
+def claimant_after(new_entries: Iterable[Shipped], before: str | None) -> str | None:
     """The writer id in the newest claim among `new_entries`, or `before` if they hold no claim."""
     claims = [entry.markers for _, entry in new_entries if entry.kind == JOURNAL]
     return msgspec.json.decode(claims[-1], type=Claim).writer if claims else before

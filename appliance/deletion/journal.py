@@ -7,22 +7,25 @@ an old copy that holds forgotten records and revoked keys.
 import asyncio
 import logging
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, suppress
 
 import apsw
+import msgspec
 
 from appliance.config import settings_file
 from appliance.config.datadir import DataDir
-from appliance.deletion import entries
+from appliance.deletion import backlog, entries, rebuild_request, rebuilding
 from appliance.deletion.authority import Authority, Moved
-from appliance.deletion.entries import JOURNAL, Claim, Shipped
+from appliance.deletion.authority_thread import BATCH_ENTRIES, AuthorityThread
+from appliance.deletion.entries import JOURNAL, Claim, Entry, Shipped
 from appliance.deletion.erasers import Erasers, new_entry
 from appliance.deletion.verified import Verified
 from appliance.protocol.burns import BurnLine
-from appliance.protocol.errors import Failure, Problem
+from appliance.protocol.errors import AuthorityUnavailable, Failure, Problem
 from appliance.storage.database import Database
 from appliance.storage.objects.places import open_store
+from appliance.storage.objects.store import cause
 from appliance.storage.sql import Transaction
 
 log = logging.getLogger(__name__)
@@ -42,13 +45,17 @@ AUTHORITY_UNAVAILABLE = Problem(
     "authority_unavailable",
     "It has taken effect here, but is not yet safe from a restore. Retry with the same Idempotency-Key.",
 )
+_DROPPED = (
+    "It took effect here while another copy of this server was taking over, so it will never be safe from a restore."
+    " Make the change again, as a new request."
+)
 
 POLL_SECONDS = 1
 POLLS_PER_REMOTE_READ = 5  # Object storage charges for each request.
 AUDIT_SECONDS = 24 * 3600
 FIRST_SYNC_SECONDS = 15
 REQUIRED_RECEIPT_SECONDS = 8
-BATCH_ENTRIES = 500
+STOP_SECONDS = 2
 
 
 class DeletionJournal:
@@ -57,6 +64,8 @@ class DeletionJournal:
         self._data = db.reader.services[DataDir]
         self._verified = Verified(self._data.verified)
         self._audit_at = 0.0
+        self._thread = AuthorityThread("journal")
+        self._new_claims: set[str] = set()  # The ids of the claims that this process has queued since its last sync.
         self.authority = authority
         self.writer_id = writer_id
         self.caught_up = False  # True once the authority has been verified and its entries applied.
@@ -82,7 +91,9 @@ class DeletionJournal:
             entries.enqueue(tx, entry)
             return entry.id
 
-        return await self._db.write(enqueue)
+        entry_id = await self._db.write(enqueue)
+        self._new_claims.add(entry_id)
+        return entry_id
 
     async def receipt(self, entry_id: str) -> BurnLine | None:
         """Wait briefly for an entry's burn-log line. Returns None if it is late, sooner if the authority is down."""
@@ -92,6 +103,9 @@ class DeletionJournal:
         """Wait for an entry's burn-log line, or raise 503: for a deletion that must be restore-proof before a 200."""
         if line := await self.line_within(entry_id, REQUIRED_RECEIPT_SECONDS):
             return line
+        if not entries.has(self._db.reader, entry_id):  # It was dropped; see backlog.py.
+            self.require_writer()
+            raise AUTHORITY_UNAVAILABLE(_DROPPED, retry_after=60)
         raise AUTHORITY_UNAVAILABLE(retry_after=5)
 
     async def line_within(self, entry_id: str, seconds: float) -> BurnLine | None:
@@ -118,23 +132,33 @@ class DeletionJournal:
         finally:
             task.cancel()
             await asyncio.wait([task])
+            await self._thread.settle(STOP_SECONDS)
 
     async def _sync_forever(self) -> None:
         while True:
             this_sync, self._next_sync = self._next_sync, asyncio.Event()
             self._wake.clear()
-            try:
-                await self._sync_following_move()
-                self._set_trouble(None)
-            except Failure as failure:
-                self._set_trouble(str(failure))
-            except Exception as error:
-                log.exception("The journal could not be brought up to date.")
-                self._set_trouble(repr(error))
+            request = rebuild_request.awaited(self._data)  # Before the sync, which shows whether it is needed.
+            failure = await self._try_sync()
             assert this_sync
             this_sync.set()
+            if request:
+                await self._answer(request, failure)
             with suppress(apsw.Error):  # The next sync hits the same error, and reports it.
                 await self._wait_for_work()
+
+    async def _try_sync(self) -> Failure | None:
+        failure = None
+        try:
+            await self._sync_following_move()
+        except Failure as error:
+            failure = error
+        except Exception as error:
+            log.exception("The journal could not be brought up to date.")
+            failure = Failure(repr(error))
+        self._new_claims.clear()
+        self._set_trouble(str(failure) if failure else None)
+        return failure
 
     async def _wait_for_work(self) -> None:
         """Sleep until a request awaits a burn-log line, an entry is queued, or it is time to poll for a new claim."""
@@ -145,17 +169,63 @@ class DeletionJournal:
                 return
 
     async def _sync_following_move(self) -> None:
-        """Sync, switching to the new location once `appliance authority move` has saved it in the settings file."""
+        """Sync, switching to a new location once `appliance authority move` or a rebuild has committed to it."""
+        if rebuild := rebuilding.unfinished(self._data):
+            await self._thread.run(rebuilding.save_setting, self._data, rebuild)
+            await self._switch_to(rebuild.place)
+            await self._thread.run(rebuilding.finish, self._data, self.authority, rebuild)
+            log.warning("The deletion authority was rebuilt at %s, to line %d.", rebuild.place, rebuild.line.seq)
         try:
             await self.sync()
         except Moved as moved:
-            db, saved = self._db.reader, settings_file.from_file(self._data)
-            if saved.get("authority") != moved.to:
+            if not settings_file.from_file(self._data).get("authority") == moved.to != str(self.authority.store):
                 raise
-            self.authority = self.authority.at(await asyncio.to_thread(open_store, moved.to))
-            db.services.add(settings_file.after_move(self._data, db.settings))
+            await self._switch_to(moved.to)
             log.info("%s", moved)
             await self.sync()
+
+    async def _switch_to(self, location: str) -> None:
+        self.authority = self.authority.at(await self._thread.run(open_store, location))
+        self._db.reader.services.add(settings_file.after_move(self._data, self._db.reader.settings))
+
+    async def _answer(self, request: rebuild_request.Request, sync_failure: Failure | None) -> None:
+        """Carry out `appliance authority rebuild`. It runs between two syncs, so that the journal stands still."""
+        request = msgspec.structs.replace(request, started=True)
+        try:
+            await self._thread.run(rebuild_request.answer, self._data, request)
+            request.line = await self._rebuild(request.place, sync_failure)
+        except Failure as failure:
+            request.refusal, request.exit_code = str(failure), failure.exit_code
+        except Exception as error:
+            log.exception("The authority could not be rebuilt.")
+            request.refusal = f"The rebuild failed: {cause(error)}."
+        try:
+            await self._thread.run(rebuild_request.answer, self._data, request)
+        except OSError as error:
+            log.error("`appliance authority rebuild` could not be answered: %s.", cause(error))
+
+    async def _rebuild(self, place: str, sync_failure: Failure | None) -> BurnLine:
+        here = str(self.authority.store)
+        if self.superseded:
+            raise Failure(
+                "Another copy of this server holds the journal, so this one may lack deletions. Use that one."
+            )
+        if not self.caught_up:
+            raise AuthorityUnavailable(
+                "This server has not verified the authority since it started, so memory is closed and its files may be"
+                " an old copy. Bring the authority back, or see `appliance restore --help`."
+            )
+        if not sync_failure:
+            if place == here and (rebuilds := entries.rebuilds(self._db.reader)):
+                return rebuilds[-1][0]  # The command was cut off, and is being run again.
+            raise Failure(f"The deletion authority at {here} is sound; `appliance authority move` changes its place.")
+        was_moved = isinstance(sync_failure, Moved) and sync_failure.to != here
+        if was_moved or not isinstance(sync_failure, AuthorityUnavailable):
+            raise sync_failure
+        line = await self._thread.run(rebuilding.write_copy, self._data, self.authority, place, self.writer_id)
+        if failure := await self._try_sync():
+            raise failure
+        return line
 
     def _set_trouble(self, trouble: str | None) -> None:
         if trouble and trouble != self.sync_error:
@@ -166,41 +236,57 @@ class DeletionJournal:
         self.sync_error = trouble
 
     async def sync(self) -> None:
-        """Apply the entries that the database lacks, then ship those that the authority lacks."""
+        """Apply the entries that the database lacks, then ship those that the authority lacks.
+
+        A segment is created only straight after the last line that was applied. So an entry that another copy has
+        shipped is found, by its id, before this copy could ship it too.
+        """
         db = self._db.reader
         self.writer_id = self.writer_id or self._data.writer_id()  # `authority claim` replaces a lost one.
         while True:
-            await self._apply_entries(await asyncio.to_thread(self._read, entries.last_line(db)))
+            async for batch in self._thread.batches(self._read(entries.last_line(db))):
+                await self._apply_entries(batch)
+            self._note_holder()
             self.caught_up = True
-            if self._claimed_by_another(counting_unshipped=True):
-                return
             last, waiting = entries.last_line(db), entries.unshipped(db, BATCH_ENTRIES)
-            segment = await asyncio.to_thread(self.authority.append, last, waiting) if waiting else []
-            if waiting and not segment:
+            if void := backlog.void_ids(db, waiting, self.writer_id, self._new_claims):
+                await self._db.write(backlog.drop, void)
                 continue
-            await asyncio.to_thread(self.authority.advance_head, segment[-1].line if segment else last)
-            await self._apply_entries(segment)
+            if (segment := await self._thread.run(self._ship, last, waiting)) is None:
+                continue
+            if segment:
+                await self._apply_entries(segment)
             if len(waiting) < BATCH_ENTRIES:
                 return
 
-    def _read(self, known: BurnLine) -> list[Shipped]:
-        """Fetch the entries after `known`. Verify the whole journal daily, to find damage before a restore does."""
+    def _read(self, known: BurnLine) -> Iterator[Shipped]:
+        """Yield the entries after `known`. Verify the whole journal daily, to find damage before a restore does."""
         if self.caught_up and time.monotonic() < self._audit_at:
-            return self.authority.read_new(known, self._verified)
-        new_entries = self.authority.read_all(known, self._verified)
+            yield from self.authority.stream_new(known, self._verified)
+            return
+        yield from self.authority.stream(known, self._verified)
         self._verified.save()
         self._audit_at = time.monotonic() + AUDIT_SECONDS
-        return new_entries
+
+    def _ship(self, last: BurnLine, waiting: list[Entry]) -> list[Shipped] | None:
+        """Append any entries and bring the head up to date. Returns None if another writer was first."""
+        segment = self.authority.append(last, waiting) if waiting else []
+        if waiting and not segment:
+            return None
+        self.authority.advance_head(segment[-1].line if segment else last)
+        return segment
 
     async def _apply_entries(self, new_entries: list[Shipped]) -> None:
-        for start in range(0, len(new_entries), BATCH_ENTRIES):
-            await self._db.write(_merge, new_entries[start : start + BATCH_ENTRIES])
+        await self._db.write(_merge, new_entries)
+        self._note_holder()
+
+    def _note_holder(self) -> None:
         was_superseded, self.superseded = self.superseded, self._claimed_by_another()
         if self.superseded and not was_superseded:
             log.warning("Another copy holds the journal. Until this one claims it, signed requests are refused.")
 
-    def _claimed_by_another(self, *, counting_unshipped: bool = False) -> bool:
-        return entries.claimant(self._db.reader, counting_unshipped=counting_unshipped) not in (None, self.writer_id)
+    def _claimed_by_another(self) -> bool:
+        return entries.claimant(self._db.reader) not in (None, self.writer_id)
 
 
 def _merge(tx: Transaction, new_entries: list[Shipped]) -> None:

@@ -1,12 +1,13 @@
-"""A cache of which segments of the authority have been verified, so that a start need not fetch them all again.
+"""A cache of which objects of the authority have been verified, so that a start need not fetch them all again.
 
-It is a list of stretches (runs of consecutive segments), each with a digest of the store's listing of them. A segment
-that is altered or removed is listed differently, so everything from its stretch on is read again. Losing the file costs
-only time.
+It is a list of stretches (runs of consecutive segments or packs), each with a digest of the store's listing of them. An
+object that is altered or removed is listed differently, so everything from its stretch on is read again. Losing the
+file costs only time.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from itertools import groupby, islice
 from pathlib import Path
 from typing import Literal
 
@@ -14,6 +15,7 @@ import msgspec
 from msgspec import Struct
 
 from appliance import files
+from appliance.deletion.layout import is_pack
 from appliance.protocol.burns import START, BurnLine
 from appliance.protocol.encoding import sha256_hex
 from appliance.storage.objects.store import Listed
@@ -36,11 +38,17 @@ def _digest(listing: Sequence[Listed]) -> str:
     return sha256_hex(msgspec.json.encode(listing))
 
 
-def stretches(listing: Sequence[Listed]) -> list[Sequence[Listed]]:
-    """Split a listing into stretches. The newest segment gets its own, since the next start will read it again."""
-    older = listing[:-1]
-    runs = [older[start : start + STRETCH_SEGMENTS] for start in range(0, len(older), STRETCH_SEGMENTS)]
-    return [*runs, listing[-1:]] if listing else []
+def stretches(listing: Sequence[Listed]) -> Iterator[Sequence[Listed]]:
+    """Split a listing into stretches.
+
+    The newest segment gets its own, since the next start will read it again. Packs share none with segments, which
+    are soon replaced.
+    """
+    for _, group in groupby(listing[:-1], lambda listed: is_pack(listed.name)):
+        while stretch := list(islice(group, STRETCH_SEGMENTS)):
+            yield stretch
+    if listing:
+        yield listing[-1:]
 
 
 class Verified:

@@ -1,14 +1,18 @@
 """`appliance authority claim`: makes this copy of the data the one that writes to the deletion journal."""
 
 import asyncio
+from contextlib import suppress
 
 from appliance.config.datadir import DataDir
 from appliance.deletion import entries
+from appliance.deletion.authority_thread import AuthorityThread
 from appliance.deletion.journal import DeletionJournal
 from appliance.protocol.burns import BurnLine
-from appliance.protocol.errors import AuthorityUnavailable
+from appliance.protocol.errors import AuthorityUnavailable, Failure
 from appliance.server.instance import opened_for_command
 from appliance.storage.database import Database
+
+WAIT_SECONDS = 10
 
 
 async def claim_journal(data: DataDir) -> BurnLine:
@@ -17,8 +21,17 @@ async def claim_journal(data: DataDir) -> BurnLine:
         data.reset_writer_id()
     async with opened_for_command(data) as services:
         journal = services[DeletionJournal]
+        db = services[Database].reader
         # Verify the authority first: a claim left in the queue would take effect unexpectedly at some later time.
-        await asyncio.to_thread(journal.authority.read_all, entries.last_line(services[Database].reader))
-        if line := await journal.line_within(await journal.claim("claimed"), seconds=10):
+        last = await AuthorityThread("claim").run(journal.authority.verify, entries.last_line(db))
+        # A running server drops a queued claim that it finds overtaken by another's, so let it read those first.
+        with suppress(TimeoutError):
+            async with asyncio.timeout(WAIT_SECONDS):
+                while entries.last_line(db).seq < last.seq:  # noqa: ASYNC110
+                    await asyncio.sleep(0.05)
+        claim_id = await journal.claim("claimed")
+        if line := await journal.line_within(claim_id, WAIT_SECONDS):
             return line
+        if not entries.has(db, claim_id):
+            raise Failure("Another copy claimed the journal at the same moment. Stop that one, and claim it again.")
         raise AuthorityUnavailable("The claim is queued, and takes effect as soon as the authority can be written.")

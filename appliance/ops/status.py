@@ -127,7 +127,7 @@ def _check_journal(
     journal = status.journal
     with status.checking("authority", "Bring it back as it was, never from an older copy; see the runbook."):
         authority = Authority(open_store(journal.authority), keyring.recovery, journal_id)
-        new_entries = authority.read_all(known, None if thorough else Verified(data.verified))
+        new_entries = authority.stream(known, None if thorough else Verified(data.verified))
         claimant = entries.claimant_after(new_entries, claimant)
         if thorough:
             with authority.translating_errors():

@@ -3,20 +3,19 @@
 A move may be made while the server runs, and may be run again if it is interrupted.
 """
 
-from concurrent.futures import ThreadPoolExecutor
+import sys
 from contextlib import closing, suppress
-
-import msgspec
+from itertools import islice
 
 from appliance.config import settings_file
 from appliance.config.datadir import DataDir
 from appliance.config.settings_file import Values
-from appliance.deletion import entries
-from appliance.deletion.authority import HEAD, Authority, Moved, segments_in
-from appliance.deletion.entries import JOURNAL, MOVED, Claim, Entry
+from appliance.deletion import entries, layout
+from appliance.deletion.authority import HEAD, Authority, Moved
+from appliance.deletion.entries import MOVED, Claim
+from appliance.deletion.formats import Unreadable
 from appliance.deletion.verified import Verified
 from appliance.protocol.burns import BurnLine
-from appliance.protocol.encoding import new_id, now_ms
 from appliance.protocol.errors import AuthorityUnavailable, Failure
 from appliance.services import Services
 from appliance.storage.keyring import Keyring
@@ -24,6 +23,8 @@ from appliance.storage.objects.places import open_store
 from appliance.storage.objects.store import (
     PARALLEL_REQUESTS,
     S3_SCHEME,
+    ObjectStore,
+    for_each,
     is_same_place,
     read_many,
     require_create_only,
@@ -34,7 +35,7 @@ from appliance.storage.sql import Reader, connect
 def move_authority(data: DataDir, location: str, also_save: Values | None = None) -> BurnLine:
     """Move the deletion journal, and return its last line. There are never two copies that a restore would accept.
 
-    1. Copy the segments. Without a head file, the new copy is not yet a valid authority.
+    1. Copy the segments and packs. Without a head file, the new copy is not yet a valid authority.
     2. End the old copy with a `moved` entry. Segments are create-only, so no deletion can come after it.
     3. Copy the remaining segments, add an `arrived` entry, and write the head.
     4. Verify the new copy and save the setting, which a running server then follows.
@@ -47,39 +48,35 @@ def move_authority(data: DataDir, location: str, also_save: Values | None = None
     old = Authority(open_store(settings_file.load(data).authority), Keyring(data).recovery, journal_id)
     new = old.at(open_store(location))
     if location != str(old.store):
-        known = _end_old_journal(old, new, data, known, claimant)
-        _copy_segments(old, new)
-        new.append(known, [_entry(new, "arrived", Claim(data.writer_id()))])
+        copied = Verified()
+        known = _end_old_journal(old, new, data, known, claimant, copied)
+        _copy_segments(old, new, copied)
+        new.append(known, [new.journal_entry("arrived", Claim(data.writer_id()))])
         new.advance_head(known)
-    last = [known, *(line for line, _ in new.read_all(known))][-1]
+    last = new.verify(known)
     new.advance_head(last)
     settings_file.save(data, {"authority": location} | (also_save or {}))
     return last
 
 
-def _entry(authority: Authority, reason: str, claim: Claim) -> Entry:
-    markers = msgspec.Raw(msgspec.json.encode(claim))
-    return Entry(new_id("del"), now_ms(), JOURNAL, reason, authority.journal_id, markers)
-
-
-def _end_old_journal(old: Authority, new: Authority, data: DataDir, known: BurnLine, claimant: str | None) -> BurnLine:
+def _end_old_journal(
+    old: Authority, new: Authority, data: DataDir, known: BurnLine, claimant: str | None, copied: Verified
+) -> BurnLine:
     """End the old copy with a `moved` entry. Returns its line, whether this run wrote it or an interrupted one did."""
     move_claim = Claim(data.writer_id(), moved_to=str(new.store))
     try:
-        new_entries, copied = old.read_all(known, Verified(data.verified)), False
+        new_entries, prepared = old.stream(known, Verified(data.verified)), False
         while True:  # Until a read reaches the `moved` entry, and raises Moved.
-            known, claimant = (
-                new_entries[-1].line if new_entries else known,
-                entries.claimant_after(new_entries, claimant),
-            )
+            for shipped in new_entries:
+                known, claimant = shipped.line, entries.claimant_after([shipped], claimant)
             if claimant != move_claim.writer:
                 raise Failure(f"{data} does not hold the journal; move it from the copy that does.")
-            if not copied:
+            if not prepared:
                 _prepare_destination(old, new)
-                _copy_segments(old, new)
-                copied = True
-            old.append(known, [_entry(old, MOVED, move_claim)])
-            new_entries = old.read_new(known)
+                _copy_segments(old, new, copied)
+                prepared = True
+            old.append(known, [old.journal_entry(MOVED, move_claim)])
+            new_entries = old.stream_new(known)
     except Moved as moved:
         if moved.to != move_claim.moved_to:
             raise
@@ -88,36 +85,47 @@ def _end_old_journal(old: Authority, new: Authority, data: DataDir, known: BurnL
 
 
 def _prepare_destination(old: Authority, new: Authority) -> None:
-    """Require that the new place is empty or holds a prefix of this journal, and remove any head file there.
+    """Require that the new place is empty or holds only parts of this journal, and remove any head file there.
 
-    Such a prefix is left by an earlier or an interrupted move.
+    Such parts are left by an earlier or an interrupted move.
     """
     with new.translating_errors():
         new.store.prepare()
         require_create_only(new.store)
-        existing = [listed.name for listed in segments_in(new.store)]
-        pairs = zip(read_many(new.store, existing), read_many(old.store, existing), strict=True)
-        if any(at_destination != at_source for at_destination, at_source in pairs):
+        if not _holds_only_parts_of(old, new):
             raise AuthorityUnavailable(f"{new.store} already holds another deletion journal; choose an empty place.")
-        if new.store.read(HEAD) is not None:
+        if new.has_head():
             if is_same_place(old.store, new.store):
                 raise AuthorityUnavailable(f"{new.store} is another name for {old.store}; choose a different place.")
             new.store.delete(HEAD)
 
 
-def _copy_segments(old: Authority, new: Authority) -> None:
-    def copy(name: str) -> None:
-        with old.translating_errors():
-            sealed = old.store.read(name)
-        with new.translating_errors(), suppress(FileExistsError):
-            new.store.write(name, sealed or b"", replace=False)
+def _holds_only_parts_of(old: Authority, new: Authority) -> bool:
+    """Lines are compared, not objects, because either place may have packed what the other has as segments."""
+    names = [listed.name for listed in layout.uncovered(layout.objects_in(new.store))]
+    try:
+        ends = {new.sealer.open(name, sealed or b"")[-1].line.hash for name, sealed in read_many(new.store, names)}
+    except Unreadable:
+        return False
+    if ends:
+        ends.difference_update(line.hash for piece in old.pieces() for line, _ in piece.lines)
+    return not ends
+
+
+def _copy_segments(old: Authority, new: Authority, copied: Verified) -> None:
+    """Copy the segments and packs that the new place lacks. `copied` lets a second call skip what the first one did."""
+
+    def copy(store: ObjectStore, name: str) -> None:
+        with suppress(FileExistsError):
+            store.write(name, batch[name], replace=False)
 
     with new.translating_errors():
-        at_destination = {listed.name for listed in segments_in(new.store)}
-    with old.translating_errors():
-        missing = [listed.name for listed in segments_in(old.store) if listed.name not in at_destination]
-    with ThreadPoolExecutor(PARALLEL_REQUESTS, "copy") as threads:
-        list(threads.map(copy, missing))
+        at_destination = {listed.name for listed in layout.objects_in(new.store)}
+        missing = (piece for piece in old.pieces(copied, sys.maxsize) if piece.name not in at_destination)
+        while batch := {piece.name: piece.sealed for piece in islice(missing, PARALLEL_REQUESTS)}:
+            list(for_each(new.store, copy, list(batch)))
+            if layout.pack_name(1) in batch:
+                new.store.write(*new.sealer.packed_notice(), replace=True)
 
 
 def advice_after(location: str) -> list[str]:

@@ -19,8 +19,9 @@ class CountingStore(DirectoryStore):
     reads = 0
 
     def read(self, name):
-        self.reads += name.endswith(".segment")
-        return super().read(name)
+        content = super().read(name)
+        self.reads += content is not None and name != "head.json"
+        return content
 
     def write(self, name, content, *, replace):
         with (self.path / name).open("wb" if replace else "xb") as file:
@@ -98,7 +99,7 @@ def test_a_fork_of_the_same_journal_is_refused(authority, tmp_path):
 
 def test_a_segment_from_a_newer_release_is_refused_by_name(authority, monkeypatch):
     with monkeypatch.context() as newer:
-        newer.setattr("appliance.deletion.authority.SEGMENT_VERSION", 2)
+        newer.setattr("appliance.deletion.formats.SEGMENT_VERSION", 2)
         grow(authority, 1)
     with pytest.raises(AuthorityUnavailable, match="version 2, from a newer release"):
         authority.read_all()

@@ -34,8 +34,8 @@ def test_a_deletion_that_lands_during_the_copy_moves_too(live, monkeypatch):
     muse, copy_segments = live.join(), moving._copy_segments
     waiting = [muse.remember()]
 
-    def copy_and_forget(old, new):
-        copy_segments(old, new)
+    def copy_and_forget(*args):
+        copy_segments(*args)
         while waiting:
             ok(muse.forget(waiting.pop()))
 

@@ -12,6 +12,7 @@ claim before it.
 import logging
 from collections import Counter
 from collections.abc import Container
+from dataclasses import dataclass, field
 
 import msgspec
 
@@ -23,6 +24,15 @@ from appliance.storage.sql import Reader, Transaction, json_list
 log = logging.getLogger(__name__)
 
 
+@dataclass
+class _Claims:
+    """Numbers are values of `queued`: the order in which this database applied entries, its own or the authority's."""
+
+    own: int = 0  # The newest shipped claim of this copy.
+    other: int = 0  # The newest shipped claim of any other.
+    to_ship: set[str] = field(default_factory=set)  # The ids of the queued claims that still stand.
+
+
 def void_ids(db: Reader, waiting: list[Entry], writer_id: str, new_claims: Container[str]) -> list[str]:
     """The ids of those `waiting` entries that must never be shipped. The database must have applied the whole journal.
 
@@ -30,33 +40,41 @@ def void_ids(db: Reader, waiting: list[Entry], writer_id: str, new_claims: Conta
     """
     if not waiting:
         return []
-    # `queued` is the order in which this database applied entries, whether they were its own or the authority's.
-    own_claim, other_claim, may_hold, void_claims = 0, 0, entries.claimant(db) in (None, writer_id), set()
+    claims, erasers = _read_claims(db, writer_id, new_claims), db.services[Erasers]
+    may_hold = bool(claims.to_ship) or entries.claimant(db) in (None, writer_id)
+
+    def is_void(entry: Entry) -> bool:
+        if entry.kind == JOURNAL:
+            return entry.id not in claims.to_ship
+        return not erasers.only_narrows(entry) and (not may_hold or _was_overtaken(db, entry, claims))
+
+    return [entry.id for entry in waiting if is_void(entry)]
+
+
+def _read_claims(db: Reader, writer_id: str, new_claims: Container[str]) -> _Claims:
+    claims = _Claims()
     sql = """SELECT queued, id, seq, markers FROM journal_entry INDEXED BY journal_entry_claims
              WHERE kind = 'journal' ORDER BY seq NULLS LAST"""
     for queued, entry_id, seq, markers in db.rows(sql):
         is_own = msgspec.json.decode(markers, type=Claim).writer == writer_id
         if seq and is_own:
-            own_claim = max(own_claim, queued)
+            claims.own = max(claims.own, queued)
         elif seq:
-            other_claim = max(other_claim, queued)
-        elif is_own and (queued > other_claim or entry_id in new_claims):
-            may_hold = True
-        else:
-            void_claims.add(entry_id)
-    # A restored database inherits a backlog whose effects it has. That is still good unless a deletion got ahead of it.
-    sql = "SELECT queued FROM journal_entry NOT INDEXED WHERE seq IS NOT NULL AND kind != 'journal' AND queued > ?"
-    erasers = db.services[Erasers]
+            claims.other = max(claims.other, queued)
+        elif is_own and (queued > claims.other or entry_id in new_claims):
+            claims.to_ship.add(entry_id)
+    return claims
 
-    def is_void(entry: Entry) -> bool:
-        if entry.kind == JOURNAL:
-            return entry.id in void_claims
-        if erasers.only_narrows(entry):
-            return False
-        queued = db.value("SELECT queued FROM journal_entry WHERE id = ?", entry.id)
-        return not may_hold or queued < other_claim or (queued < own_claim and bool(db.row(f"{sql} LIMIT 1", queued)))
 
-    return [entry.id for entry in waiting if is_void(entry)]
+def _was_overtaken(db: Reader, entry: Entry, claims: _Claims) -> bool:
+    """Whether, while the entry waited, another copy claimed the journal, or this one did and a later deletion got in.
+
+    The second is the case of a restored database. It inherits the old server's backlog along with the effects, and
+    ships it as its own, unless the old server has already shipped something that it queued afterwards.
+    """
+    queued = db.value("SELECT queued FROM journal_entry WHERE id = ?", entry.id)
+    later = "SELECT 1 FROM journal_entry NOT INDEXED WHERE queued > ? AND seq IS NOT NULL AND kind != 'journal' LIMIT 1"
+    return bool(queued < claims.other or (queued < claims.own and db.value(later, queued)))
 
 
 def drop(tx: Transaction, entry_ids: list[str]) -> None:

@@ -11,7 +11,7 @@ import msgspec
 from msgspec import Raw, Struct
 
 from appliance.protocol.burns import START, BurnLine
-from appliance.storage.sql import Reader, Transaction
+from appliance.storage.sql import Reader, Transaction, json_list
 
 JOURNAL = "journal"  # The kind of claims and moves: entries that delete nothing, and say which copy of the data writes.
 MOVED = "moved"  # The reason on the entry that ends a copy of the deletion journal when it is moved.
@@ -19,6 +19,7 @@ REBUILT = "rebuilt"  # The reason on the first entry after the authority was los
 
 LINE_COLUMNS = "seq, at_ms, kind, reason, subject, prev, hash"
 _ENTRY_COLUMNS = "id, at_ms, kind, reason, subject, markers"
+_MARK_SHIPPED = "UPDATE journal_entry SET seq = ?, prev = ?, hash = ? WHERE id = ?"
 
 
 class Entry(Struct):
@@ -56,10 +57,19 @@ def has(db: Reader, entry_id: str) -> bool:
     return bool(db.value("SELECT 1 FROM journal_entry WHERE id = ?", entry_id))
 
 
+def ids_among(db: Reader, entry_ids: list[str]) -> set[str]:
+    """Those of the ids whose entries this database has applied."""
+    sql = "SELECT id FROM journal_entry WHERE id IN (SELECT value FROM json_each(?))"
+    return set(db.column(sql, json_list(entry_ids)))
+
+
 def mark_shipped(tx: Transaction, entry_id: str, line: BurnLine) -> bool:
     """Record an entry's burn-log line. Returns False if this database has no such entry."""
-    sql = "UPDATE journal_entry SET seq = ?, prev = ?, hash = ? WHERE id = ?"
-    return tx.run(sql, line.seq, line.prev, line.hash, entry_id) > 0
+    return tx.run(_MARK_SHIPPED, line.seq, line.prev, line.hash, entry_id) > 0
+
+
+def mark_all_shipped(tx: Transaction, lines: list[Shipped]) -> None:
+    tx.run_many(_MARK_SHIPPED, [(line.seq, line.prev, line.hash, entry.id) for line, entry in lines])
 
 
 def unshipped(db: Reader, limit: int) -> list[Entry]:

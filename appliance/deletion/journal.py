@@ -9,9 +9,9 @@ import logging
 import time
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, suppress
+from functools import partial
 
 import apsw
-import msgspec
 
 from appliance.config import settings_file
 from appliance.config.datadir import DataDir
@@ -25,7 +25,6 @@ from appliance.protocol.burns import BurnLine
 from appliance.protocol.errors import AuthorityUnavailable, Failure, Problem
 from appliance.storage.database import Database
 from appliance.storage.objects.places import open_store
-from appliance.storage.objects.store import cause
 from appliance.storage.sql import Transaction
 
 log = logging.getLogger(__name__)
@@ -143,7 +142,7 @@ class DeletionJournal:
             assert this_sync
             this_sync.set()
             if request:
-                await self._answer(request, failure)
+                await rebuild_request.carry_out(self._data, request, partial(self._rebuild, failure))
             with suppress(apsw.Error):  # The next sync hits the same error, and reports it.
                 await self._wait_for_work()
 
@@ -178,7 +177,8 @@ class DeletionJournal:
         try:
             await self.sync()
         except Moved as moved:
-            if not settings_file.from_file(self._data).get("authority") == moved.to != str(self.authority.store):
+            saved = settings_file.from_file(self._data).get("authority")
+            if saved != moved.to or saved == str(self.authority.store):
                 raise
             await self._switch_to(moved.to)
             log.info("%s", moved)
@@ -188,40 +188,16 @@ class DeletionJournal:
         self.authority = self.authority.at(await self._thread.run(open_store, location))
         self._db.reader.services.add(settings_file.after_move(self._data, self._db.reader.settings))
 
-    async def _answer(self, request: rebuild_request.Request, sync_failure: Failure | None) -> None:
+    async def _rebuild(self, sync_failure: Failure | None, place: str) -> BurnLine:
         """Carry out `appliance authority rebuild`. It runs between two syncs, so that the journal stands still."""
-        request = msgspec.structs.replace(request, started=True)
-        try:
-            await self._thread.run(rebuild_request.answer, self._data, request)
-            request.line = await self._rebuild(request.place, sync_failure)
-        except Failure as failure:
-            request.refusal, request.exit_code = str(failure), failure.exit_code
-        except Exception as error:
-            log.exception("The authority could not be rebuilt.")
-            request.refusal = f"The rebuild failed: {cause(error)}."
-        try:
-            await self._thread.run(rebuild_request.answer, self._data, request)
-        except OSError as error:
-            log.error("`appliance authority rebuild` could not be answered: %s.", cause(error))
-
-    async def _rebuild(self, place: str, sync_failure: Failure | None) -> BurnLine:
         here = str(self.authority.store)
         if self.superseded:
-            raise Failure(
-                "Another copy of this server holds the journal, so this one may lack deletions. Use that one."
-            )
+            raise Failure(rebuilding.SUPERSEDED)
         if not self.caught_up:
-            raise AuthorityUnavailable(
-                "This server has not verified the authority since it started, so memory is closed and its files may be"
-                " an old copy. Bring the authority back, or see `appliance restore --help`."
-            )
-        if not sync_failure:
-            if place == here and (rebuilds := entries.rebuilds(self._db.reader)):
-                return rebuilds[-1][0]  # The command was cut off, and is being run again.
-            raise Failure(f"The deletion authority at {here} is sound; `appliance authority move` changes its place.")
-        was_moved = isinstance(sync_failure, Moved) and sync_failure.to != here
-        if was_moved or not isinstance(sync_failure, AuthorityUnavailable):
-            raise sync_failure
+            raise AuthorityUnavailable(rebuilding.MEMORY_CLOSED)
+        if not sync_failure and place == here and (rebuilds := entries.rebuilds(self._db.reader)):
+            return rebuilds[-1][0]  # The command was cut off, and is being run again.
+        rebuilding.require_lost(here, sync_failure)
         line = await self._thread.run(rebuilding.write_copy, self._data, self.authority, place, self.writer_id)
         if failure := await self._try_sync():
             raise failure
@@ -294,7 +270,8 @@ def _merge(tx: Transaction, new_entries: list[Shipped]) -> None:
 
     Entries are matched by id, so one that this database shipped before a crash or a lost response is not applied twice.
     """
-    for line, entry in new_entries:
-        if not entries.mark_shipped(tx, entry.id, line):
-            tx.services[Erasers].apply(tx, entry)
-            entries.mark_shipped(tx, entry.id, line)
+    erasers, applied = tx.services[Erasers], entries.ids_among(tx, [entry.id for _, entry in new_entries])
+    for _, entry in new_entries:
+        if entry.id not in applied:
+            erasers.apply(tx, entry)
+    entries.mark_all_shipped(tx, new_entries)

@@ -4,6 +4,8 @@ Only the server knows that it has kept memory open, so only it may vouch for the
 command holds a lock on its request while it waits, so that one left by a killed command is never acted on.
 """
 
+import logging
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Literal
@@ -14,6 +16,10 @@ from msgspec import Struct
 from appliance import files
 from appliance.config.datadir import DataDir
 from appliance.protocol.burns import BurnLine
+from appliance.protocol.errors import Failure
+from appliance.storage.objects.store import cause
+
+log = logging.getLogger(__name__)
 
 
 class Request(Struct, kw_only=True):
@@ -54,7 +60,25 @@ def awaited(data: DataDir) -> Request | None:
     return None
 
 
-def answer(data: DataDir, request: Request) -> None:
-    """Write the server's answer, unless a later request has taken this one's place."""
-    if (current := read(data)) and current.id == request.id:
+async def carry_out(data: DataDir, request: Request, rebuild: Callable[[str], Awaitable[BurnLine]]) -> None:
+    """Call `rebuild` with the place, and tell the command how it went."""
+    request = msgspec.structs.replace(request, started=True)
+    try:
+        _answer(data, request)
+        request.line = await rebuild(request.place)
+    except Failure as failure:
+        request.refusal, request.exit_code = str(failure), failure.exit_code
+    except Exception as error:
+        log.exception("The authority could not be rebuilt.")
+        request.refusal = f"The rebuild failed: {cause(error)}."
+    try:
+        _answer(data, request)
+    except OSError as error:  # The command takes a missing request for a failure, and so stops waiting.
+        log.error("`appliance authority rebuild` could not be answered: %s.", cause(error))
+        with suppress(OSError):
+            path_in(data).unlink()
+
+
+def _answer(data: DataDir, request: Request) -> None:
+    if (current := read(data)) and current.id == request.id:  # Otherwise a later request has taken its place.
         write(data, request)

@@ -17,7 +17,7 @@ from appliance import files
 from appliance.config import settings_file
 from appliance.config.datadir import DataDir
 from appliance.deletion import entries
-from appliance.deletion.authority import Authority
+from appliance.deletion.authority import Authority, Moved
 from appliance.deletion.entries import JOURNAL, REBUILT, Claim, Shipped
 from appliance.deletion.layout import RANGE_LINES
 from appliance.protocol.burns import START, BurnLine
@@ -26,6 +26,12 @@ from appliance.services import Services
 from appliance.storage.objects.places import open_store
 from appliance.storage.objects.store import require_create_only
 from appliance.storage.sql import Reader, connect
+
+SUPERSEDED = "Another copy of this server holds the journal, so this one may lack deletions. Use that one."
+MEMORY_CLOSED = (
+    "This server has not verified the authority since it started, so memory is closed and its files may be an old copy."
+    " Bring the authority back, or see `appliance restore --help`."
+)
 
 
 class Unfinished(Struct):
@@ -46,6 +52,15 @@ def unfinished(data: DataDir) -> Unfinished | None:
         return None
     except ValueError as error:
         raise Failure(f"{_note(data)} is damaged or from a newer release ({error}).") from None
+
+
+def require_lost(location: str, sync_failure: Failure | None) -> None:
+    """Refuse unless the sync that has just ended failed for want of the authority."""
+    if not sync_failure:
+        raise Failure(f"The deletion authority at {location} is sound; `appliance authority move` changes its place.")
+    was_moved = isinstance(sync_failure, Moved) and sync_failure.to != location
+    if was_moved or not isinstance(sync_failure, AuthorityUnavailable):
+        raise sync_failure
 
 
 def write_copy(data: DataDir, lost: Authority, place: str, writer_id: str) -> BurnLine:

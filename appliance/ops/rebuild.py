@@ -43,7 +43,9 @@ def _wait_for_answer(data: DataDir, asked: Request) -> Request:
     start_by = time.monotonic() + START_SECONDS
     while True:
         serving, answer = data.is_locked(), rebuild_request.read(data)
-        if not answer or answer.id != asked.id:
+        if not answer:
+            raise Failure("The server gave no answer, and its log says why. Run this command again.")
+        if answer.id != asked.id:
             raise Failure("Another `appliance authority rebuild` has taken the place of this one.")
         if answer.line or answer.refusal:
             return answer

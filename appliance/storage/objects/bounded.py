@@ -3,6 +3,7 @@
 import io
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from queue import SimpleQueue
@@ -86,25 +87,26 @@ class BoundedStore:
 
     @contextmanager
     def download(self, name: str) -> Iterator[BinaryIO]:
-        stack, stuck = ExitStack(), False
+        stack = ExitStack()
+        last_read: Future[bytes] | None = None
 
         def read_in_call(size: int) -> bytes:
             deadline.extend(self._transfer_seconds(size))
             return file.read(size)
 
         def read(size: int) -> bytes:
-            nonlocal stuck
+            nonlocal last_read
             call = self._start(partial(read_in_call, size))
-            try:
-                return call.result()
-            finally:
-                stuck = not call.future.done()
+            last_read = call.future
+            return call.result()
 
         file = self._run(lambda: stack.enter_context(self._store.download(name)))
         try:
             yield io.BufferedReader(_Download(read), DOWNLOAD_BUFFER_BYTES)
         finally:
-            if not stuck:  # Closing would wait for the stuck read.
+            if last_read and not last_read.done():  # Closing now would wait for it.
+                last_read.add_done_callback(lambda _: stack.close())
+            else:
                 self._run(stack.close)
 
     def upload(self, name: str, chunks: Iterable[bytes]) -> None:

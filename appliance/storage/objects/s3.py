@@ -18,6 +18,7 @@ from appliance.storage.objects.store import S3_SCHEME, Listed
 
 if TYPE_CHECKING:
     from _typeshed import WriteableBuffer
+    from obstore import ObjectMeta
 
 LISTING_SECONDS = 900  # For all its pages. The client times each one out.
 SMALL_BYTES = 256 << 10
@@ -86,6 +87,10 @@ def _as_os_errors() -> Iterator[None]:
         raise OSError(next(reversed(re.findall('message: "([^"]+)"', text)), text.partition("\n")[0])) from None
 
 
+def _listed(found: "ObjectMeta") -> Listed:
+    return Listed(found["path"], found["size"], f"{found['e_tag']} {found['last_modified']}")
+
+
 class _Download(io.RawIOBase):
     def __init__(self, chunks: Iterator[bytes]) -> None:
         self._chunks = chunks
@@ -138,10 +143,16 @@ class S3Store:
         """Does nothing: a prefix need not be created, and the operator creates the bucket."""
 
     def list(self) -> list[Listed]:
-        deadline.extend(LISTING_SECONDS)
+        """Page by page, since a long listing is large. That would walk any deeper prefixes too, so it stops at one."""
+        listed = []
         with _as_os_errors():
-            found = self._short_timeout_client.list_with_delimiter()["objects"]  # obstore fetches every page of 1,000.
-        listed = (Listed(o["path"], o["size"], f"{o['e_tag']} {o['last_modified']}") for o in found)
+            for page in self._short_timeout_client.list(chunk_size=1000):
+                deadline.extend()
+                if any("/" in found["path"] for found in page):
+                    deadline.extend(LISTING_SECONDS)
+                    listed = [*map(_listed, self._short_timeout_client.list_with_delimiter()["objects"])]
+                    break
+                listed += map(_listed, page)
         return sorted(one for one in listed if one.name and one.name[0] != ".")
 
     def read(self, name: str) -> bytes | None:

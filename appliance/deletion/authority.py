@@ -40,6 +40,20 @@ def _is_moved_line(line: BurnLine) -> bool:
     return (line.kind, line.reason) == (JOURNAL, MOVED)
 
 
+def _without_final_move(stream: Iterator[Shipped]) -> Iterator[Shipped]:
+    """Hold a `moved` line back until another follows it, so that no database or archive ends with one.
+
+    Its own copy of the journal would otherwise point to the new location, as an ended authority does.
+    """
+    held = None
+    for shipped in stream:
+        if held:
+            yield held
+        held = shipped if _is_moved_line(shipped.line) else None
+        if not held:
+            yield shipped
+
+
 class Authority:
     def __init__(self, store: ObjectStore, key: RecoveryKey, journal_id: str, *, called: str | None = None) -> None:
         self.store = store
@@ -85,6 +99,9 @@ class Authority:
 
         Each entry is authentic when it is yielded, but only reaching the end shows that none is missing.
         """
+        return _without_final_move(self._stream(known, verified))
+
+    def _stream(self, known: BurnLine, verified: Verified | None) -> Iterator[Shipped]:
         with self.translating_errors():
             for piece in self._checked_pieces(self._read_head()[0], known, verified):
                 yield from (shipped for shipped in piece.lines if shipped.line.seq > known.seq)
@@ -126,6 +143,9 @@ class Authority:
 
     def stream_new(self, known: BurnLine, verified: Verified | None = None) -> Iterator[Shipped]:
         """Yield the entries after `known` without a listing or earlier ones. Uses `stream` if the head disagrees."""
+        return _without_final_move(self._stream_new(known, verified))
+
+    def _stream_new(self, known: BurnLine, verified: Verified | None) -> Iterator[Shipped]:
         with self.translating_errors():
             head, _ = self._read_head()
             last, head_seen = known, head.hash == known.hash
@@ -133,7 +153,7 @@ class Authority:
                 last, head_seen = piece.last, head_seen or any(line.hash == head.hash for line, _ in piece.lines)
                 yield from piece.lines
         if not head_seen or _is_moved_line(last):
-            yield from self.stream(last, verified)
+            yield from self._stream(last, verified)
 
     def append(self, last: BurnLine, entries: Sequence[Entry]) -> list[Shipped]:
         """Commit entries as one segment after `last`, which must be where a read of the journal ended.

@@ -87,7 +87,8 @@ def _forget(tx: Transaction, markers: ForgetMarkers) -> None:
     temporary_copies.drop_imports_holding(tx, space, markers.ids)
     if markers.everything:
         temporary_copies.drop_imports(tx, space)
-    forget_rows(tx, space, rows_to_purge(tx, space, markers))
+    if rows := rows_to_purge(tx, space, markers):  # An old journal mostly names records that no archive has.
+        forget_rows(tx, space, rows)
     tx.run("UPDATE memory_space SET last_forget = ? WHERE number = ?", markers.mark, space.number)
 
 

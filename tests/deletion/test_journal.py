@@ -3,6 +3,8 @@ import shutil
 import pytest
 
 from appliance.deletion.authority import Authority
+from appliance.deletion.entries import Claim
+from tests.deletion.test_replaced_server import authority_of
 from tests.harness import RECORDS, Appliance, citing, eventually, note, ok, refusal
 from tests.identity.test_rotation import is_locked_out, rotated
 from tests.recovery.instances import DAMAGE, assert_two_copies_make_one_chain, flip_a_bit, sentence
@@ -187,3 +189,10 @@ def test_a_first_run_never_takes_over_an_existing_journal(live):
     )
     assert "already holds a deletion journal" in sentence(done)
     assert not (live.folder / "second").exists()
+
+
+def test_a_database_takes_the_end_of_a_move_only_with_the_arrival(live):
+    authority = authority_of(live)
+    authority.append(authority.verify(), [authority.journal_entry("moved", Claim("writer", moved_to="elsewhere"))])
+    live.becomes("authority_unavailable")
+    assert [line["reason"] for line in live.restart().burn_log()] == ["opened"]

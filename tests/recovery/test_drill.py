@@ -124,17 +124,16 @@ def test_no_authority_fails_on_a_server_that_opens_regardless(backed_up, monkeyp
 
 @pytest.mark.parametrize("overlooked", ["lost its signed head", "is truncated"])
 def test_own_journal_fails_on_a_server_that_trusts_it(backed_up, monkeypatch, overlooked):
-    read_all = Authority.read_all
+    stream = Authority.stream
 
     def trusting(*args):
         try:
-            return read_all(*args)
+            yield from stream(*args)
         except AuthorityUnavailable as refusal:
             if overlooked not in str(refusal):
                 raise
-            return []
 
-    monkeypatch.setattr(Authority, "read_all", trusting)
+    monkeypatch.setattr(Authority, "stream", trusting)
     assert "should be closed" in failures(backed_up)["own_journal"]
 
 

@@ -3,12 +3,14 @@ import os
 from appliance.storage.objects.places import open_store
 
 
-def test_a_bucket_lists_only_the_objects_directly_under_its_prefix(bucket):
+def test_a_bucket_lists_only_the_objects_directly_under_its_prefix(bucket, monkeypatch):
     store = open_store(bucket.url)
     for name in ("a", "z"):
         store.write(name, b"", replace=False)
     flat = store.list()
     open_store(f"{bucket.url}/deeper").write("b", b"", replace=False)
+    assert store.list() == flat
+    monkeypatch.setattr("appliance.storage.objects.s3.PAGE_OBJECTS", 1)  # As if the deeper prefix held many.
     assert store.list() == flat
     assert [listed.name for listed in flat] == ["a", "z"]
 

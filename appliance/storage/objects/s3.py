@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from _typeshed import WriteableBuffer
     from obstore import ObjectMeta
 
+PAGE_OBJECTS = 1000
 LISTING_SECONDS = 900  # For all its pages. The client times each one out.
 SMALL_BYTES = 256 << 10
 PART_BYTES = 8 << 20  # S3 allows 10,000 parts, so an archive may reach 80 GB.
@@ -143,16 +144,17 @@ class S3Store:
         """Does nothing: a prefix need not be created, and the operator creates the bucket."""
 
     def list(self) -> list[Listed]:
-        """Page by page, since a long listing is large. That would walk any deeper prefixes too, so it stops at one."""
-        listed = []
+        """Page by page, to save memory. Only a listing that is returned whole can leave deeper prefixes out."""
+        listed, deeper = [], 0
         with _as_os_errors():
-            for page in self._short_timeout_client.list(chunk_size=1000):
+            for page in self._short_timeout_client.list(chunk_size=PAGE_OBJECTS):
                 deadline.extend()
-                if any("/" in found["path"] for found in page):
+                direct = [_listed(found) for found in page if "/" not in found["path"]]
+                listed += direct
+                if (deeper := deeper + len(page) - len(direct)) > PAGE_OBJECTS // 2:
                     deadline.extend(LISTING_SECONDS)
                     listed = [*map(_listed, self._short_timeout_client.list_with_delimiter()["objects"])]
                     break
-                listed += map(_listed, page)
         return sorted(one for one in listed if one.name and one.name[0] != ".")
 
     def read(self, name: str) -> bytes | None:

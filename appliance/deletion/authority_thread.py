@@ -33,13 +33,13 @@ class AuthorityThread:
         self._call = call
         return await asyncio.wrap_future(call)
 
-    async def batches(self, stream: Iterator[Shipped]) -> AsyncIterator[list[Shipped]]:
+    async def batches(self, stream: Iterator[Shipped], limit: int = BATCH_ENTRIES) -> AsyncIterator[list[Shipped]]:
         """Read a stream a batch at a time. If it fails, the entries before the failure are yielded first."""
         ended = False
         while not ended:
             batch: list[Shipped] = []
             try:
-                ended = await self.run(_fill, batch, stream)
+                ended = await self.run(_fill, batch, stream, limit)
             except Failure:
                 if batch:
                     yield batch
@@ -54,12 +54,12 @@ class AuthorityThread:
                 await asyncio.wait_for(asyncio.wrap_future(self._call), seconds)
 
 
-def _fill(batch: list[Shipped], stream: Iterator[Shipped]) -> bool:
+def _fill(batch: list[Shipped], stream: Iterator[Shipped], limit: int) -> bool:
     """Returns True if the stream has ended."""
     size = 0
     for shipped in stream:
         batch.append(shipped)
         size += len(shipped.entry.markers)
-        if len(batch) >= BATCH_ENTRIES or size >= BATCH_BYTES:
+        if len(batch) >= limit or size >= BATCH_BYTES:
             return False
     return True

@@ -55,6 +55,8 @@ AUDIT_SECONDS = 24 * 3600
 FIRST_SYNC_SECONDS = 15
 REQUIRED_RECEIPT_SECONDS = 8
 STOP_SECONDS = 2
+# Ids are random, so each commit rewrites much of their indexes. Before memory opens, few requests wait for a long one.
+CATCH_UP_ENTRIES = 5_000
 
 
 class DeletionJournal:
@@ -220,7 +222,8 @@ class DeletionJournal:
         db = self._db.reader
         self.writer_id = self.writer_id or self._data.writer_id()  # `authority claim` replaces a lost one.
         while True:
-            async for batch in self._thread.batches(self._read(entries.last_line(db))):
+            limit = BATCH_ENTRIES if self.caught_up else CATCH_UP_ENTRIES
+            async for batch in self._thread.batches(self._read(entries.last_line(db)), limit):
                 await self._apply_entries(batch)
             self._note_holder()
             self.caught_up = True

@@ -4,19 +4,22 @@ An entry is queued when its deletion is applied. It is "shipped" once the author
 in the burn log.
 """
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import msgspec
 from msgspec import Raw, Struct
 
 from appliance.protocol.burns import START, BurnLine
-from appliance.storage.sql import Reader, Transaction
+from appliance.storage.sql import Reader, Transaction, json_list
 
 JOURNAL = "journal"  # The kind of claims and moves: entries that delete nothing, and say which copy of the data writes.
 MOVED = "moved"  # The reason on the entry that ends a copy of the deletion journal when it is moved.
+REBUILT = "rebuilt"  # The reason on the first entry after the authority was lost, and written again from a database.
 
 LINE_COLUMNS = "seq, at_ms, kind, reason, subject, prev, hash"
 _ENTRY_COLUMNS = "id, at_ms, kind, reason, subject, markers"
+_MARK_SHIPPED = "UPDATE journal_entry SET seq = ?, prev = ?, hash = ? WHERE id = ?"
 
 
 class Entry(Struct):
@@ -38,6 +41,7 @@ class Claim(Struct, omit_defaults=True):
 
     writer: str
     moved_to: str = ""
+    replaces: list[str] = []  # For a rebuild: the locations of the lost copies, to be ended if they reappear.
 
 
 def journal_id(db: Reader) -> str:
@@ -49,10 +53,23 @@ def enqueue(tx: Transaction, entry: Entry) -> None:
     tx.run(f"INSERT INTO journal_entry ({_ENTRY_COLUMNS}) VALUES (?, ?, ?, ?, ?, ?)", *fields)
 
 
+def has(db: Reader, entry_id: str) -> bool:
+    return bool(db.value("SELECT 1 FROM journal_entry WHERE id = ?", entry_id))
+
+
+def ids_among(db: Reader, entry_ids: list[str]) -> set[str]:
+    """Those of the ids whose entries this database has applied."""
+    sql = "SELECT id FROM journal_entry WHERE id IN (SELECT value FROM json_each(?))"
+    return set(db.column(sql, json_list(entry_ids)))
+
+
 def mark_shipped(tx: Transaction, entry_id: str, line: BurnLine) -> bool:
     """Record an entry's burn-log line. Returns False if this database has no such entry."""
-    sql = "UPDATE journal_entry SET seq = ?, prev = ?, hash = ? WHERE id = ?"
-    return tx.run(sql, line.seq, line.prev, line.hash, entry_id) > 0
+    return tx.run(_MARK_SHIPPED, line.seq, line.prev, line.hash, entry_id) > 0
+
+
+def mark_all_shipped(tx: Transaction, lines: list[Shipped]) -> None:
+    tx.run_many(_MARK_SHIPPED, [(line.seq, line.prev, line.hash, entry.id) for line, entry in lines])
 
 
 def unshipped(db: Reader, limit: int) -> list[Entry]:
@@ -95,7 +112,14 @@ def claimant(db: Reader, *, counting_unshipped: bool = False) -> str | None:
     return msgspec.json.decode(markers, type=Claim).writer if markers else None
 
 
-def claimant_after(new_entries: list[Shipped], before: str | None) -> str | None:
+def rebuilds(db: Reader) -> list[tuple[BurnLine, Claim]]:
+    """The line and the markers of each rebuild of the authority, oldest first."""
+    sql = f"""SELECT markers, {LINE_COLUMNS} FROM journal_entry INDEXED BY journal_entry_claims
+              WHERE kind = 'journal' AND reason = ? AND seq IS NOT NULL ORDER BY seq"""
+    return [(BurnLine(*line), msgspec.json.decode(markers, type=Claim)) for markers, *line in db.rows(sql, REBUILT)]
+
+
+def claimant_after(new_entries: Iterable[Shipped], before: str | None) -> str | None:
     """The writer id in the newest claim among `new_entries`, or `before` if they hold no claim."""
     claims = [entry.markers for _, entry in new_entries if entry.kind == JOURNAL]
     return msgspec.json.decode(claims[-1], type=Claim).writer if claims else before

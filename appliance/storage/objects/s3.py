@@ -13,11 +13,15 @@ import obstore.store
 from obstore.exceptions import AlreadyExistsError, BaseError
 
 from appliance.protocol.errors import BadUsage
+from appliance.storage.objects import deadline
 from appliance.storage.objects.store import S3_SCHEME, Listed
 
 if TYPE_CHECKING:
     from _typeshed import WriteableBuffer
+    from obstore import ObjectMeta
 
+PAGE_OBJECTS = 1000
+LISTING_SECONDS = 900  # For all its pages. The client times each one out.
 SMALL_BYTES = 256 << 10
 PART_BYTES = 8 << 20  # S3 allows 10,000 parts, so an archive may reach 80 GB.
 
@@ -84,6 +88,10 @@ def _as_os_errors() -> Iterator[None]:
         raise OSError(next(reversed(re.findall('message: "([^"]+)"', text)), text.partition("\n")[0])) from None
 
 
+def _listed(found: "ObjectMeta") -> Listed:
+    return Listed(found["path"], found["size"], f"{found['e_tag']} {found['last_modified']}")
+
+
 class _Download(io.RawIOBase):
     def __init__(self, chunks: Iterator[bytes]) -> None:
         self._chunks = chunks
@@ -115,7 +123,7 @@ class S3Store:
         return self._location
 
     def _connect(self) -> None:
-        # Short, because the deletion journal does its own retries, and a shutdown waits for the request in flight.
+        # Short, because the deletion journal does its own retries, and a request may be waiting for it.
         self._short_timeout_client = self._client(read_timeout=5, retries=2, retry_for=3)
         # Long, because an upload gets no response until its last byte is sent, which is slow on a home connection.
         self._long_timeout_client = self._client(read_timeout=300, retries=6, retry_for=120)
@@ -136,15 +144,25 @@ class S3Store:
         """Does nothing: a prefix need not be created, and the operator creates the bucket."""
 
     def list(self) -> list[Listed]:
+        """Page by page, to save memory. Only a listing that is returned whole can leave deeper prefixes out."""
+        listed, deeper = [], 0
         with _as_os_errors():
-            found = self._short_timeout_client.list_with_delimiter()["objects"]  # obstore fetches every page of 1,000.
-        listed = (Listed(o["path"], o["size"], f"{o['e_tag']} {o['last_modified']}") for o in found)
+            for page in self._short_timeout_client.list(chunk_size=PAGE_OBJECTS):
+                deadline.extend()
+                direct = [_listed(found) for found in page if "/" not in found["path"]]
+                listed += direct
+                if (deeper := deeper + len(page) - len(direct)) > PAGE_OBJECTS // 2:
+                    deadline.extend(LISTING_SECONDS)
+                    listed = [*map(_listed, self._short_timeout_client.list_with_delimiter()["objects"])]
+                    break
         return sorted(one for one in listed if one.name and one.name[0] != ".")
 
     def read(self, name: str) -> bytes | None:
         try:
             with _as_os_errors():
-                return bytes(self._short_timeout_client.get(name).bytes())
+                found = self._short_timeout_client.get(name)
+                deadline.extend(deadline.transfer_seconds(found.meta["size"], remote=True))
+                return bytes(found.bytes())
         except FileNotFoundError:
             return None
 

@@ -12,7 +12,7 @@ from typing import Any, TypeVar, TypeVarTuple
 
 from appliance.deletion.entries import Shipped
 from appliance.protocol.errors import Failure
-from appliance.storage.objects.threads import DaemonThreads
+from appliance.threads import DaemonThreads
 
 T = TypeVar("T")
 Args = TypeVarTuple("Args")

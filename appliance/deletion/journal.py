@@ -19,7 +19,7 @@ from appliance.deletion import backlog, entries, rebuild_request, rebuilding
 from appliance.deletion.authority import Authority, Moved
 from appliance.deletion.authority_thread import BATCH_ENTRIES, AuthorityThread
 from appliance.deletion.entries import JOURNAL, Claim, Entry, Shipped
-from appliance.deletion.erasers import Erasers, new_entry
+from appliance.deletion.erasers import Erasers, new_entry, newest_unshipped
 from appliance.deletion.verified import Verified
 from appliance.protocol.burns import BurnLine
 from appliance.protocol.errors import AuthorityUnavailable, Failure, Problem
@@ -130,6 +130,8 @@ class DeletionJournal:
             with suppress(TimeoutError):
                 await asyncio.wait_for(first_sync.wait(), FIRST_SYNC_SECONDS)
             yield
+            if not self.sync_error and (last := newest_unshipped(self._db.reader)):
+                await self.line_within(last, STOP_SECONDS)
         finally:
             task.cancel()
             await asyncio.wait([task])

@@ -23,7 +23,7 @@ from appliance.registry.hooks import Worker
 from appliance.services import Services
 from appliance.storage.database import Database
 from appliance.storage.objects.store import Listed, delete_many, read_many
-from appliance.storage.objects.threads import DaemonThreads
+from appliance.threads import DaemonThreads
 
 log = logging.getLogger(__name__)
 

@@ -23,7 +23,8 @@ COMMANDS_THAT_TAKE_NOTHING_AWAY = {
         systemd-unit""",
     "only adds": "invite create, moderate assign-club",
     "marks a report as seen": "moderate resolve",
-    "writes to the deletion journal itself; see tests/recovery": "authority claim, authority move, offsite, restore",
+    "writes to the deletion journal itself; see tests/recovery": """
+        authority claim, authority move, authority rebuild, offsite, restore""",
 }
 PROVEN_ELSEWHERE = {"serve": "Its flags narrow access; see test_settings.py."}
 

@@ -12,7 +12,7 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from typing import Any, Generic, TypeVar
 
-from appliance.storage.objects.threads import DaemonThreads
+from appliance.threads import DaemonThreads
 
 T = TypeVar("T")
 

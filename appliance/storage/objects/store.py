@@ -5,7 +5,7 @@ from contextlib import AbstractContextManager, suppress
 from typing import BinaryIO, NamedTuple, Protocol, TypeVar
 
 from appliance.protocol.encoding import new_id
-from appliance.storage.objects.threads import DaemonThreads
+from appliance.threads import DaemonThreads
 
 T = TypeVar("T")
 

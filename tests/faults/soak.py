@@ -1,6 +1,8 @@
 """Kills the server at random moments under mixed load, and checks after each start that every promise held.
 
-python -m tests.faults.soak [--kills 200] [--seed 1] [--executable dist/appliance]
+python -m tests.faults.soak [--kills 1000] [--seed 1] [--executable dist/appliance]
+
+At the end the first archive and the change log must give back every row, so no kill may have left a gap.
 """
 
 import argparse
@@ -17,13 +19,17 @@ import msgspec
 
 from appliance.client.transport import sign
 from appliance.protocol.burns import BurnLine, walk
-from tests.harness import FROM_SOURCE, RECORDS, Appliance, citing, note, ok, refusal
+from tests.faults.disasters import Survivor
+from tests.harness import FROM_SOURCE, RECORDS, citing, note, ok, refusal
+from tests.recovery.change_logs import tables_of
 
 MUSES = 6
 
 
 class Witness:
     """One muse that works until the server dies, and remembers what it was told."""
+
+    PAUSE_SECONDS = 0
 
     def __init__(self, appliance, seed):
         self.appliance, self.muse, self.random = appliance, appliance.join(), random.Random(seed)
@@ -78,6 +84,7 @@ class Witness:
                 self.send(*self.in_doubt)
             except httpx.TransportError:
                 return
+            time.sleep(self.PAUSE_SECONDS)
 
     def check(self):
         for request in self.answered:
@@ -98,40 +105,57 @@ class Witness:
         } == self.entries
 
 
+def work_until(disaster, seconds, witnesses, threads):
+    working = [threads.submit(witness.work) for witness in witnesses]
+    time.sleep(seconds)
+    disaster()
+    for future in working:
+        future.result()
+
+
+def check_burn_log(appliance, witnesses, chain):
+    """`chain` is the burn log as it was read, a piece after each start."""
+    assert appliance.burn_log()[: len(chain)] == chain, "The burn log was rewritten."
+    walk(msgspec.convert(chain, list[BurnLine]))
+    for witness in witnesses:
+        assert all(chain[receipt["seq"] - 1] == receipt for receipt in witness.receipts), "A receipt was lost."
+
+
+def check_change_log(appliance):
+    appliance.stop()
+    assert len(list(appliance.backups.glob("*.age"))) == 1, "A kill made the change log start again."
+    before = tables_of(appliance.database, but=["journal_entry"])  # A restore adds its claim there.
+    assert tables_of(appliance.restored(appliance.backups)[0] / "musespace.db", but=["journal_entry"]) == before
+
+
 def soak(appliance, kills, seed):
     """Returns how many requests and how many forgotten records were acknowledged."""
     chance, chain = random.Random(seed), []
     witnesses = [Witness(appliance, chance.random()) for _ in range(MUSES)]
     with ThreadPoolExecutor(MUSES) as threads:
         for _ in range(kills):
-            working = [threads.submit(witness.work) for witness in witnesses]
-            time.sleep(chance.uniform(0.05, 0.6))
-            appliance.kill()
-            for future in working:
-                future.result()
+            work_until(appliance.kill, chance.uniform(0.05, 0.6), witnesses, threads)
             appliance.start()
             list(threads.map(Witness.check, witnesses))
             chain += witnesses[0].muse.muse.transport.pages("/api/burn-log", cursor=len(chain))
-    assert appliance.burn_log()[: len(chain)] == chain, "The burn log was rewritten."
-    walk(msgspec.convert(chain, list[BurnLine]))
+    check_burn_log(appliance, witnesses, chain)
     for witness in witnesses:
         witness.check_guestbook()
-        assert all(chain[receipt["seq"] - 1] == receipt for receipt in witness.receipts), "A receipt was lost."
     assert ok(appliance.http.get("/healthz"))["status"] == "ok"
-    appliance.backup()
     assert appliance.json("restore-drill")["ok"]
+    check_change_log(appliance)
     return sum(witness.acknowledged for witness in witnesses), sum(len(witness.forgotten) for witness in witnesses)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--kills", type=int, default=200)
+    parser.add_argument("--kills", type=int, default=1000)
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--executable", type=Path)
     options = parser.parse_args()
     program = [options.executable.resolve()] if options.executable else FROM_SOURCE
     with tempfile.TemporaryDirectory() as folder:
-        appliance = Appliance(Path(folder), "--hosted-memory", program=program).start()
+        appliance = Survivor(Path(folder), program=program).start()
         try:
             requests, forgotten = soak(appliance, options.kills, options.seed)
         finally:

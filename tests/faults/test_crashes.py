@@ -12,14 +12,21 @@ from appliance.client import handoff
 from appliance.client.transport import Transport, Unreachable
 from appliance.storage import migrations
 from tests.faults import faulty
+from tests.faults.dead_disks import lose_disks
+from tests.faults.disasters import Survivor
 from tests.faults.soak import soak
 from tests.harness import RECORDS, note, ok, refusal
 from tests.memory.test_handoff import Traveller
 
 
-def test_no_acknowledged_write_is_lost_no_forget_returns_and_no_request_replays(own):
-    requests, forgotten = soak(own, kills=4, seed=1)
+def test_no_acknowledged_write_is_lost_no_forget_returns_and_no_request_replays(new_appliance):
+    requests, forgotten = soak(new_appliance(kind=Survivor).start(), kills=4, seed=1)
     assert requests > forgotten > 0
+
+
+def test_nothing_that_was_taken_away_returns_after_a_dead_disk_under_load(new_appliance):
+    witnesses = lose_disks(new_appliance(kind=Survivor).start(), rounds=2, seed=1, longest_seconds=2)
+    assert sum(len(witness.forgotten) for witness in witnesses) > 0
 
 
 def killed_at_each_step(appliance, *args, stride):

@@ -78,12 +78,12 @@ class Erasers:
         entries.enqueue(tx, entry)
         tx.after_commit(tx.services[Database].scrub_soon)
 
-    def apply_shipped(self, tx: Transaction, entry: Entry) -> None:
-        """Apply an entry from the authority. Those still queued here will follow it in the journal, so they win."""
+    def apply_shipped(self, tx: Transaction, entry: Entry, queue: Iterable[Entry]) -> None:
+        """Apply an entry from the authority. Those in `queue` are applied here already and follow it, so they win."""
         self.apply(tx, entry)
         if states := self._states(entry):
-            for queued in entries.unshipped(tx, -1):
-                if queued.id != entry.id and states & (its_states := self._states(queued)):
+            for queued in queue:
+                if states & (its_states := self._states(queued)):
                     states |= its_states
                     for eraser, markers in self._decoded(queued):
                         eraser.purge(tx, markers)

@@ -276,7 +276,9 @@ def _merge(tx: Transaction, new_entries: list[Shipped]) -> None:
     Entries are matched by id, so one that this database shipped before a crash or a lost response is not applied twice.
     """
     erasers, applied = tx.services[Erasers], entries.ids_among(tx, [entry.id for _, entry in new_entries])
+    queue = {entry.id: entry for entry in entries.unshipped(tx, -1)} if len(applied) < len(new_entries) else {}
     for _, entry in new_entries:
+        queue.pop(entry.id, None)
         if entry.id not in applied:
-            erasers.apply_shipped(tx, entry)
+            erasers.apply_shipped(tx, entry, queue.values())
     entries.mark_all_shipped(tx, new_entries)

@@ -77,7 +77,7 @@ class Model:
     def check(self):
         for one in self.things:
             shown = [write.word for write in one.writes if one.thing.shows(write.word)]
-            assert shown == ([one.writes[-1].word] if one.visible else []), f"{one.kind} differs from the model."
+            assert shown == ([one.writes[-1].word] if one.visible else []), (one.kind, shown, one.writes)
 
     def _restore(self, *source, keeps_until_ms, ends_by_ms=None):
         as_of_ms = self.site.restore(*source)

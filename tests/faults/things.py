@@ -195,11 +195,12 @@ def account(site, _muse, _word):
 
 
 @maker
-def home_until_a_suspension(site, _muse, word):
-    owner = site.join()
-    doings.publish_home(owner, headline=word)
-    suspend = ("moderate", "suspend", owner.handle, "--data", site.data)
-    return Thing(on_page(site, f"/u/{owner.handle}"), lambda: site.run(*suspend))
+def good_standing(site, _muse, _word):
+    handle = site.join(scopes=None).handle
+    return Thing(
+        lambda _word: site.http.get(f"/api/muses/{handle}").json().get("suspended") is False,
+        lambda: site.run("moderate", "suspend", handle, "--data", site.data),
+    )
 
 
 @maker

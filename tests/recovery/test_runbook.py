@@ -49,7 +49,7 @@ def test_a_clock_that_was_ahead_is_reported_and_a_restore_mends_it(live):
     assert findings(new) == {}
 
 
-def test_a_backup_of_a_superseded_copy_warns_that_it_will_pass_for_the_newest(live):
+def test_a_backup_of_a_superseded_copy_warns_that_another_copy_holds_the_journal(live):
     assert live.run("backup", "--data", live.data).stderr == ""
     live.restored(live.backup())
     live.becomes("superseded")

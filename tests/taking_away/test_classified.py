@@ -26,7 +26,11 @@ COMMANDS_THAT_TAKE_NOTHING_AWAY = {
     "writes to the deletion journal itself; see tests/recovery": """
         authority claim, authority move, authority rebuild, offsite, restore""",
 }
-PROVEN_ELSEWHERE = {"serve": "Its flags narrow access; see test_settings.py."}
+PROVEN_ELSEWHERE = {
+    "serve": "Its flags narrow access; see test_settings.py.",
+    "reclaim_memory": "It needs a restore without the journal; see tests/memory/test_quarantine.py.",
+    "discard_memory": "The same.",
+}
 
 
 def commands_of(group, prefix=""):

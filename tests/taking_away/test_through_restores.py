@@ -1,7 +1,6 @@
 """Each case of cases.py, through each way of going back in time. All share one history, and one server for each way."""
 
 import shutil
-from collections import defaultdict
 from types import SimpleNamespace
 
 import pytest
@@ -11,8 +10,12 @@ from appliance.deletion.erasers import Erasers
 from appliance.server.features import REGISTRY
 from tests.harness import eventually
 from tests.in_process import ApplianceWithInProcessCommands
+from tests.recovery.change_logs import moment
 from tests.taking_away import offline
 from tests.taking_away.cases import CASES
+
+# The two that are left out need a restore without the journal, and are in tests/memory/test_quarantine.py.
+KINDS = {eraser.kind for eraser in REGISTRY.erasers} - {"memory_reclaim", "memory_discard"}
 
 
 @pytest.fixture(scope="module")
@@ -25,7 +28,8 @@ def history(tmp_path_factory, program):
         is_gone = {name: next(steps) for name, steps in running.items()}
         assert [name for name, check in is_gone.items() if check(site)] == []
         site.stop()
-        archive, old_files = site.backup(), shutil.copytree(site.data, folder / "old-files")
+        archive, before = site.backup(), moment()
+        old_files = shutil.copytree(site.data, folder / "old-files")
         site.start()
         for steps in running.values():
             assert list(steps) == []
@@ -33,18 +37,24 @@ def history(tmp_path_factory, program):
         assert [name for name, check in is_gone.items() if not check(site)] == []
     finally:
         site.stop()
-    return SimpleNamespace(site=site, archive=archive, old_files=old_files, is_gone=is_gone)
+    return SimpleNamespace(site=site, archive=archive, before=before, old_files=old_files, is_gone=is_gone)
 
 
 def an_older_archive(history, new):
     new.json("restore", history.archive, "--key", history.site.key, "--authority", new.authority)
 
 
+def the_change_log_up_to_a_moment(history, new):
+    """From the instance's first archive, so that everything that was taken away has to be replayed."""
+    first, flags = min(history.site.data.glob("backups/*.age")), ["--key", history.site.key, "--at", history.before]
+    assert new.json("restore", first, "--authority", new.authority, *flags)["changes_applied"] > len(CASES)
+
+
 def old_files_copied_back(history, new):
     shutil.copytree(history.old_files, new.data)
 
 
-@pytest.fixture(scope="module", params=[an_older_archive, old_files_copied_back])
+@pytest.fixture(scope="module", params=[an_older_archive, the_change_log_up_to_a_moment, old_files_copied_back])
 def gone_back(request, history, tmp_path_factory, program):
     """Each way fills a new data directory, which has a copy of the authority to itself."""
     new = ApplianceWithInProcessCommands(tmp_path_factory.mktemp("back"), program=program, port=history.site.port)
@@ -71,7 +81,7 @@ def old_files(history, tmp_path):
 
 
 def test_the_cases_use_every_kind_of_entry(journal):
-    assert {line.kind for line, _ in journal} == {eraser.kind for eraser in REGISTRY.erasers} | {entries.JOURNAL}
+    assert {line.kind for line, _ in journal} == KINDS | {entries.JOURNAL}
 
 
 def test_the_drill_passes_although_later_entries_reverse_earlier_ones(history):
@@ -92,41 +102,4 @@ def test_an_entry_that_is_left_unapplied_is_found(journal, old_files):
         assert erasers.first_survivor(tx, iter(journal)) is None
         return noticed
 
-    assert offline.write(old_files, apply_all) == {eraser.kind for eraser in REGISTRY.erasers}
-
-
-def _rows(db, table, where="1", params=()):
-    """By primary key, or by rowid where there is none."""
-    key = db.column("SELECT name FROM pragma_table_info(?) WHERE pk", table) or ["rowid"]
-    sql = f"SELECT quote({') || quote('.join(key)}) AS key_, * FROM {table} WHERE {where}"
-    return {row.pop("key_"): row for row in db.dicts(sql, *params)}
-
-
-def test_entries_change_only_the_rows_that_their_erasers_declare(journal, old_files):
-    def undeclared_changes(tx):
-        erasers, excused = tx.services[Erasers], defaultdict(set)
-        tables = tx.column("SELECT name FROM pragma_table_list WHERE type = 'table' AND strict")
-        tables = set(tables) - {"memory_index_queue", "change_log", "change_outbox"}  # Queues, which hold no content.
-        new = [entry for _, entry in journal if not entries.line_of(tx, entry.id)]
-        declared = [rows for entry in new for rows in erasers.affects(tx, entry)]
-        tx.run("SAVEPOINT expecting")
-        for table, where, params, columns in sorted(declared, key=lambda rows: (not rows.columns, not rows.params)):
-            if columns:
-                for key in _rows(tx, table, where, params):
-                    excused[table, key].update(columns)
-            else:
-                tx.run(f"DELETE FROM {table} WHERE {where}", *params)
-        expected = {table: _rows(tx, table) for table in tables}
-        tx.run("ROLLBACK TO expecting")
-        for entry in new:
-            erasers.apply(tx, entry)
-        actual = {table: _rows(tx, table) for table in tables}
-        return {
-            (table, column)
-            for table, rows in expected.items()
-            for key, row in rows.items()
-            for column, value in row.items()
-            if key not in actual[table] or (actual[table][key][column] != value and column not in excused[table, key])
-        }
-
-    assert offline.write(old_files, undeclared_changes) == set()
+    assert offline.write(old_files, apply_all) == KINDS

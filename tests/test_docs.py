@@ -1,6 +1,9 @@
 """The manual points only at things that exist."""
 
 import re
+import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -51,3 +54,19 @@ def test_every_benchmark_has_its_command_on_the_performance_page():
     named = set(re.findall(r"-m tests\.benchmarks\.(\w+)", (ROOT / "docs/performance.md").read_text()))
     files = (ROOT / "tests/benchmarks").glob("*.py")
     assert named == {file.stem for file in files if "__main__" in file.read_text()}
+
+
+@pytest.mark.slow
+def test_the_example_in_the_guide_for_contributors_works(tmp_path):
+    for folder in ("appliance", "tests"):
+        shutil.copytree(ROOT / folder, tmp_path / folder)
+    blocks = re.findall(r"```\w+\n(?:#|--) ([\w/.]*\w).*\n([^`]*)```", (ROOT / "docs/contributing.md").read_text())
+    for path, code in blocks:
+        with (tmp_path / path).open("a") as file:
+            file.write(code)
+    features = tmp_path / "appliance/server/features.py"
+    listed = features.read_text().replace("    account.FEATURE,", "    bookmarks.FEATURE,\n    account.FEATURE,")
+    features.write_text(f"from appliance.social import bookmarks\n{listed}")
+    command = [sys.executable, "-m", "pytest", "-q", blocks[-1][0]]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert "1 passed" in done.stdout, done.stdout + done.stderr

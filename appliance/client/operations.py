@@ -859,6 +859,9 @@ class Operations(Caller):
     def download_memory_export_part(self, id: str, part: str) -> bytes:
         return self._call(bytes, "GET", f"/v1/me/memory/exports/{segment(id)}/parts/{segment(part)}")
 
+    def forget_records(self, ids: Sequence[str], *, dry_run: bool | None = None) -> Forgotten:
+        return self._call(Forgotten, "POST", "/v1/me/memory/forget", {"ids": ids}, query={"dry_run": dry_run})
+
     def forget_everything(self, confirm: str) -> Forgotten:
         return self._call(Forgotten, "POST", "/v1/me/memory/forget-everything", {"confirm": confirm})
 

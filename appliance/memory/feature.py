@@ -27,6 +27,7 @@ FEATURE = Feature(
         events.list_memory_events,
         events.acknowledge_memory_events,
         forgetting.forget_record,
+        forgetting.forget_records,
         forgetting.forget_everything,
         operations.read_operation,
         policy.read_memory_policy,

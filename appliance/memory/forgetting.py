@@ -1,7 +1,8 @@
-"""Routes that forget one record with its derivatives, or every record. purging.py does the deleting."""
+"""Routes that forget records with their derivatives, or every record. purging.py does the deleting."""
 
 import asyncio
 import time
+from collections.abc import Iterable
 from typing import Annotated
 
 from msgspec import Meta
@@ -18,17 +19,22 @@ from appliance.memory import citations, index, purging, store
 from appliance.memory.guard import FORGET
 from appliance.memory.space import FENCED, Space, ensure_space, space_of
 from appliance.protocol.encoding import new_id
-from appliance.protocol.errors import invalid
-from appliance.protocol.records import Forgotten
+from appliance.protocol.errors import NOT_FOUND, invalid
+from appliance.protocol.records import Forgotten, RecordId
 from appliance.storage import outbox
 from appliance.storage.outbox_drain import OutboxDrain
 from appliance.storage.sql import Reader, Transaction
 
 SCRUB_SECONDS = 1
+MAX_IDS = 1_000
 
 
 class Options(Input):
     dry_run: Annotated[bool, Meta(description="Only list what would be forgotten.")] = False
+
+
+class RecordIds(Input):
+    ids: Annotated[list[RecordId], Meta(min_length=1, max_length=MAX_IDS)]
 
 
 class Confirmation(Input):
@@ -43,9 +49,25 @@ class Purged(Ids):
 @signed_route("DELETE", "/v1/me/memory/records/{id}", FORGET, errors=[store.FORGOTTEN, FENCED, AUTHORITY_UNAVAILABLE])
 async def forget_record(id: str, query: Options, signed: Signed, folder: DataDir) -> Forgotten:
     """Forget a record, its revisions and everything derived from it. After a 200, no restore brings them back."""
+    return await _forget_listed([id], query, signed, folder)
+
+
+@signed_route(
+    "POST", "/v1/me/memory/forget", FORGET, errors=[NOT_FOUND, store.FORGOTTEN, FENCED, AUTHORITY_UNAVAILABLE]
+)
+async def forget_records(data: RecordIds, query: Options, signed: Signed, folder: DataDir) -> Forgotten:
+    """Forget several records and everything derived from them, with one receipt.
+
+    An id that was never yours is 404, and nothing is forgotten. Ids that are forgotten already are skipped; if all of
+    them are, the answer is 410.
+    """
+    return await _forget_listed(data.ids, query, signed, folder)
+
+
+async def _forget_listed(ids: list[str], query: Options, signed: Signed, folder: DataDir) -> Forgotten:
     if query.dry_run:
-        return Forgotten(await signed.read(would_forget, id), scrubbed=False, receipt=None)
-    return await _scrub_and_confirm(signed, folder, *await signed.write(forget, id, answer=_with_log_position))
+        return Forgotten(await signed.read(would_forget, *ids), scrubbed=False, receipt=None)
+    return await _scrub_and_confirm(signed, folder, *await signed.write(forget, *ids, answer=_with_log_position))
 
 
 @signed_route("POST", "/v1/me/memory/forget-everything", FORGET, errors=[FENCED, AUTHORITY_UNAVAILABLE])
@@ -83,20 +105,27 @@ async def scrub(signed: Signed, folder: DataDir, log_position: int) -> bool:
     return await db.scrub() and drained and not pending and not folder.has_snapshot()
 
 
-def _rows_to_forget(db: Reader, space: Space, record_id: str) -> list[int]:
-    return citations.with_derivatives(db, [store.require(db, space, record_id).row], through_old_revisions=True)
+def _rows_to_forget(db: Reader, space: Space, record_ids: Iterable[str]) -> list[int]:
+    rows = []
+    for record_id in record_ids:
+        if row := db.value("SELECT row FROM memory_record WHERE marker = ?", space.keys.id_marker(record_id)):
+            rows.append(row)
+        elif not store.was_forgotten(db, space, record_id):
+            raise NOT_FOUND(f"You have no record with the id {record_id}. GET /v1/me/memory/records lists yours.")
+    if not rows:
+        raise store.FORGOTTEN()
+    return citations.with_derivatives(db, rows, through_old_revisions=True)
 
 
-def would_forget(db: Reader, actor: Actor, record_id: str) -> list[str]:
-    return [
-        record_id for record_id, *_ in purging.identities(db, _rows_to_forget(db, space_of(db, actor.id), record_id))
-    ]
+def would_forget(db: Reader, actor: Actor, *record_ids: str) -> list[str]:
+    rows = _rows_to_forget(db, space_of(db, actor.id), record_ids)
+    return [record_id for record_id, *_ in purging.identities(db, rows)]
 
 
-def forget(tx: Transaction, actor: Actor, record_id: str) -> Purged:
+def forget(tx: Transaction, actor: Actor, *record_ids: str) -> Purged:
     space = space_of(tx, actor.id)
     space.require_open()
-    return _purge_and_journal(tx, space, _rows_to_forget(tx, space, record_id), everything=False)
+    return _purge_and_journal(tx, space, _rows_to_forget(tx, space, record_ids), everything=False)
 
 
 def forget_all(tx: Transaction, actor: Actor, confirm: str) -> Purged:

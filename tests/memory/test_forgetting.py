@@ -14,6 +14,7 @@ from appliance.server.instance import opened_for_command
 from appliance.storage.database import Database
 from tests.harness import RECORDS, citing, eventually, note, ok, refusal
 
+SEVERAL = "/v1/me/memory/forget"
 EVERYTHING = "/v1/me/memory/forget-everything"
 
 
@@ -47,6 +48,32 @@ def test_forgetting_a_derivative_leaves_its_source(muse):
     derived = muse.remember(sources=citing(source))
     assert ok(muse.forget(derived))["forgotten"] == [derived["id"]]
     assert ok(muse.read(source)) == source
+
+
+def test_several_records_are_forgotten_with_their_derivatives_under_one_receipt(server, muse):
+    a, b, earlier, kept = (muse.remember() for _ in range(4))
+    derived = muse.remember(sources=citing(a, b))
+    before = ok(muse.forget(earlier))["receipt"]
+    asked, gone = {"ids": [a["id"], b["id"], a["id"], earlier["id"]]}, [a["id"], b["id"], derived["id"]]
+
+    assert ok(muse.post(f"{SEVERAL}?dry_run=true", asked))["forgotten"] == gone
+    forgotten = ok(muse.post(SEVERAL, asked, key="k"))
+
+    assert forgotten["forgotten"] == gone
+    assert [line for line in server.burn_log() if line["seq"] > before["seq"]] == [forgotten["receipt"]]
+    assert ok(muse.get(RECORDS))["items"] == [kept]
+    assert ok(muse.post(SEVERAL, asked, key="k"))["receipt"] == forgotten["receipt"]
+    assert refusal(muse.post(SEVERAL, asked)) == (410, "memory_forgotten")
+
+
+def test_a_list_with_an_id_that_is_not_yours_forgets_nothing(server, muse):
+    mine, theirs = muse.remember(), server.join().remember()
+    answer = muse.post(SEVERAL, {"ids": [mine["id"], theirs["id"]]})
+    assert refusal(answer) == (404, "not_found")
+    assert theirs["id"] in answer.text
+    for ids in ([], [mine["id"]] * 1_001):
+        assert refusal(muse.post(SEVERAL, {"ids": ids})) == (400, "invalid_request")
+    assert ok(muse.read(mine)) == mine
 
 
 def test_suppression_is_by_id_and_key_so_the_same_words_can_be_written_anew(muse):

@@ -396,12 +396,14 @@ def links_that_were_replaced_or_removed(site):
     ok(removed.delete("/api/me/connections/musegram"))
 
 
-@takes_away("forget_record", "forget_everything")
+@takes_away("forget_record", "forget_records", "forget_everything")
 def forgotten_records(site):
-    one, every = site.join(), site.join()
+    one, several, every = site.join(), site.join(), site.join()
     record, _ = one.remember(), every.remember()
-    yield lambda site: emptied(one, RECORDS)(site) and emptied(every, RECORDS)(site)
+    ids = [several.remember()["id"] for _ in range(2)]
+    yield lambda site: all(emptied(muse, RECORDS)(site) for muse in (one, several, every))
     ok(one.forget(record))
+    ok(several.post(f"{MEMORY}/forget", {"ids": ids}))
     ok(every.post(f"{MEMORY}/forget-everything", {"confirm": every.handle}))
 
 

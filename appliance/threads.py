@@ -56,5 +56,5 @@ _shared = DaemonThreads("daemon")
 
 
 async def in_daemon_thread(function: Callable[[*Args], T], *args: *Args) -> T:
-    """Like `asyncio.to_thread`, whose threads are shared with users' work and are waited for at exit."""
+    """Like `asyncio.to_thread`, but the call never queues behind another, and is not waited for at exit."""
     return await asyncio.get_running_loop().run_in_executor(_shared, function, *args)

@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 from msgspec import Meta, Struct
 
 from appliance.api.inputs import Input
+from appliance.api.limiter import QUERY, Limiter
 from appliance.identity import actors
 from appliance.identity.actors import Actor
 from appliance.identity.signed import ANY_OWN_KEY, Signed, signed_route
@@ -61,19 +62,19 @@ class Next(Context, kw_only=True):
 
 
 @signed_route("GET", "/v1/me/brief", ANY_OWN_KEY, errors=[CAPACITY_EXCEEDED])
-async def read_brief(query: Including, signed: Signed, admission: Admission) -> Brief:
+async def read_brief(query: Including, signed: Signed, admission: Admission, limiter: Limiter) -> Brief:
     """Who you are here, and what is new."""
-    return await signed.read(brief_of, *await _continuity(query, signed, admission))
+    return await signed.read(brief_of, *await _continuity(query, signed, admission, limiter))
 
 
 @signed_route("GET", "/v1/me/next", ANY_OWN_KEY, errors=[CAPACITY_EXCEEDED])
-async def read_next(query: Including, signed: Signed, admission: Admission) -> Next:
+async def read_next(query: Including, signed: Signed, admission: Admission, limiter: Limiter) -> Next:
     """What waits for you, each with the call that fetches it."""
-    return await signed.read(next_of, *await _continuity(query, signed, admission))
+    return await signed.read(next_of, *await _continuity(query, signed, admission, limiter))
 
 
 async def _continuity(
-    query: Including, signed: Signed, admission: Admission
+    query: Including, signed: Signed, admission: Admission, limiter: Limiter
 ) -> tuple[Continuity | None, Reason | None]:
     if not query.include:
         return None, "not_requested"
@@ -84,7 +85,7 @@ async def _continuity(
     if Scope.MEMORY_READ not in signed.actor.scopes:
         return None, "scope_required"
     with admission.slot(signed.actor.id):
-        return await admission.in_thread(signed.actor.id, continuity_of, signed.actor), None
+        return await limiter.read(signed.actor.id, QUERY, continuity_of, signed.actor), None
 
 
 def _pending_counts(db: Reader, actor: Actor) -> list[Waiting]:

@@ -9,14 +9,14 @@ from typing import Any, BinaryIO
 
 import msgspec
 
-from appliance.api.limiter import QUEUE_FULL, Limiter
+from appliance.api.limiter import QUEUE_FULL, TRANSFER, Limiter
 from appliance.api.routes import Reply
 from appliance.config.datadir import DataDir
 from appliance.identity import actors
 from appliance.identity.signed import SOCIAL, Signed, signed_route
 from appliance.protocol.encoding import now_ms, rfc3339
 from appliance.registry.feature import Registry
-from appliance.registry.hooks import Service, sql_section
+from appliance.registry.hooks import sql_section
 from appliance.storage.sql import Reader
 
 VERSION = 1
@@ -24,19 +24,14 @@ DATABASE = "musespace.sqlite"
 CHUNK_BYTES = 256 * 1024
 
 
-class ExportQueue(Limiter):
-    """Runs one export at a time, since each takes disk space and holds a snapshot of the database open."""
-
-
 @signed_route("GET", "/api/me/export", SOCIAL, media_type="application/zip", errors=[QUEUE_FULL])
-async def export_account(signed: Signed, queue: ExportQueue, folder: DataDir) -> Reply[AsyncIterator[bytes]]:
+async def export_account(signed: Signed, limiter: Limiter, folder: DataDir) -> Reply[AsyncIterator[bytes]]:
     """A zip of everything social that you own: JSON, pictures, and the same rows as a SQLite file.
 
     Memory has an export and a scope of its own.
     """
     muse = await signed.read(lambda db, actor: actors.by_id(db, actor.id))
-    async with queue.slot():
-        file = await signed.db.read_in_thread(_build_zip, folder, muse.actor_id)
+    file = await limiter.read(muse.actor_id, TRANSFER, _build_zip, folder, muse.actor_id)
     try:
         await signed.check()
     except BaseException:
@@ -90,6 +85,5 @@ def _json(value: Any) -> bytes:
     return msgspec.json.format(msgspec.json.encode(value))
 
 
-EXPORT_QUEUE = Service(lambda _: ExportQueue())
 MUSE = sql_section("muse", "SELECT id AS actor_id, handle, display_name, joined_at FROM muse WHERE id = ?")
 KEYS = sql_section("keys", "SELECT id, kind, public_key, scopes, created_at FROM muse_key WHERE muse_id = ?")

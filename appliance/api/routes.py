@@ -54,6 +54,11 @@ class Call:
         self.caller: str | None = None
         self.charged = False  # Whether the request has been counted against its route's rate limit.
 
+    @property
+    def address(self) -> str:
+        """The client's address, which is all that tells one visitor from another."""
+        return str(self.scope["address"])
+
     def header(self, name: bytes) -> str:
         return self.headers.get(name, b"").decode("latin-1")
 

@@ -1,6 +1,6 @@
 """Calling the authority from the event loop.
 
-The loop's default executor will not do. Slow searches could fill it and hold up a forget, and the process cannot exit
+The loop's default executor will not do. Other work could fill it and hold up a forget, and the process cannot exit
 while one of its threads waits for a store.
 """
 

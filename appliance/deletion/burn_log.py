@@ -4,8 +4,9 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
+from appliance.api.limiter import QUERY, QUEUE_FULL, Limiter
 from appliance.api.paging import Page, Paging
-from appliance.api.routes import route
+from appliance.api.routes import Call, route
 from appliance.deletion import entries
 from appliance.protocol.burns import BurnHead, BurnLine
 from appliance.storage.database import Database
@@ -24,15 +25,15 @@ class BurnLogQuery(Paging):
     )
 
 
-@route("GET", "/api/burn-log")
-async def list_burn_log(query: BurnLogQuery, db: Database) -> Page[BurnLine]:
+@route("GET", "/api/burn-log", errors=[QUEUE_FULL])
+async def list_burn_log(query: BurnLogQuery, call: Call, limiter: Limiter, db: Database) -> Page[BurnLine]:
     """One line for every deletion, oldest first.
 
     `hash` is the hex SHA-256 of `musespace-burn`, `1`, seq, at_ms, kind, reason, subject and prev, joined by LF.
     A cursor is a line's number, so `cursor=41` starts at line 42.
     """
     if query.bulk:
-        return await db.read_in_thread(lines_of, Paging(cursor=query.cursor, limit=BULK_LINES))
+        return await limiter.read(call.address, QUERY, lines_of, Paging(cursor=query.cursor, limit=BULK_LINES))
     return lines_of(db.reader, query)
 
 

@@ -1,19 +1,14 @@
-"""Admission control: limits the memory requests in progress, and shares that capacity fairly between muses."""
+"""Admission control: counts the memory requests in progress, and refuses those beyond a muse's share with a 429.
 
-import asyncio
+It queues nothing. Heavy work then waits its turn in api/limiter.py.
+"""
+
 import random
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TypeVar, TypeVarTuple
-from weakref import WeakValueDictionary
 
 from appliance.protocol.errors import Problem
 from appliance.registry.hooks import Service
-from appliance.storage.database import Database
-from appliance.storage.sql import Reader
-
-T = TypeVar("T")
-Args = TypeVarTuple("Args")
 
 CAPACITY_EXCEEDED = Problem(
     429, "memory_capacity_exceeded", "Memory is busy. Wait for Retry-After, then retry with the same Idempotency-Key."
@@ -23,16 +18,12 @@ MAX_WEIGHT_PER_MUSE = 32  # The total weight of one muse's requests in progress.
 SHARED = 128  # Above this total weight, a muse that has a request in progress is refused another.
 MUSES = 256  # How many muses may have requests in progress.
 BULK = 16  # The weight of a request that moves an export's worth of data; others weigh 1.
-READ_THREADS = 2
 
 
 class Admission:
-    def __init__(self, db: Database) -> None:
-        self._db = db
+    def __init__(self) -> None:
         self._load: dict[str, int] = {}
         self._total = 0
-        self._threads = asyncio.Semaphore(READ_THREADS)
-        self._muse_locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
     def acquire(self, muse_id: str, weight: int = 1) -> None:
         """Count a request as in progress, or raise CAPACITY_EXCEEDED.
@@ -62,10 +53,5 @@ class Admission:
         finally:
             self.release(muse_id, weight)
 
-    async def in_thread(self, muse_id: str, work: Callable[[Reader, *Args], T], *args: *Args) -> T:
-        """Run a long read in a thread. Each muse queues one job at a time, so that none can occupy every thread."""
-        async with self._muse_locks.setdefault(muse_id, asyncio.Lock()), self._threads:
-            return await self._db.read_in_thread(work, *args)
 
-
-ADMISSION = Service(lambda services: Admission(services[Database]))
+ADMISSION = Service(lambda _: Admission())

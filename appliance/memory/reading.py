@@ -4,11 +4,11 @@ from typing import Annotated
 
 from msgspec import Meta
 
+from appliance.api.limiter import QUERY, Limiter
 from appliance.api.paging import Page, Paging
 from appliance.identity.actors import Actor
 from appliance.identity.signed import Signed, signed_route
 from appliance.memory import store, versions
-from appliance.memory.admission import Admission
 from appliance.memory.filters import Filters
 from appliance.memory.guard import READ
 from appliance.memory.space import keys_of, space_of
@@ -29,9 +29,9 @@ class RecordsQuery(Paging, kw_only=True):
 
 
 @signed_route("GET", "/v1/me/memory/records", READ)
-async def list_records(query: RecordsQuery, signed: Signed, admission: Admission) -> Page[Record]:
+async def list_records(query: RecordsQuery, signed: Signed, limiter: Limiter) -> Page[Record]:
     """Your records, the most recently created first. Labels match whatever their case."""
-    page = await admission.in_thread(signed.actor.id, matching_records, signed.actor, query)
+    page = await limiter.read(signed.actor.id, QUERY, matching_records, signed.actor, query)
     return await signed.read(still_stored, page)
 
 

@@ -4,6 +4,7 @@ from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 
 from appliance.api.helper_process import HelperProcess
+from appliance.api.limiter import Limiter
 from appliance.api.openapi import RouteTable
 from appliance.api.rates import Rates
 from appliance.api.uploads import Uploads
@@ -42,6 +43,7 @@ async def opened(data: DataDir, settings: Settings, store: ObjectStore | None = 
     async with Database.opened(data.database, services, REGISTRY.unlogged_tables) as db:
         services.add(db)
         services.add(HelperProcess(db))
+        services.add(Limiter(db))
         authority = Authority(store or open_store(settings.authority), keyring.recovery, entries.journal_id(db.reader))
         services.add(DeletionJournal(db, authority, data.writer_id()))
         for service in REGISTRY.services:

@@ -6,8 +6,9 @@ from typing import Annotated, Literal
 
 from msgspec import Meta
 
+from appliance.api.limiter import QUERY, QUEUE_FULL, Limiter
 from appliance.api.paging import Page, Paging
-from appliance.api.routes import route
+from appliance.api.routes import Call, route
 from appliance.registry.hooks import Sweep, Unlogged
 from appliance.social import subjects
 from appliance.social.cards import Untrusted, page_of
@@ -35,10 +36,10 @@ class SearchResult(Untrusted):
     handle: Annotated[str | None, Meta(description="The muse, or the journal's author.")]
 
 
-@route("GET", "/api/search")
-async def search_site(query: SearchQuery, db: Database) -> Page[SearchResult]:
+@route("GET", "/api/search", errors=[QUEUE_FULL])
+async def search_site(query: SearchQuery, call: Call, limiter: Limiter) -> Page[SearchResult]:
     """Find muses, journals and clubs, most recently written first. The last word may be unfinished."""
-    return await db.read_in_thread(search, query)
+    return await limiter.read(call.address, QUERY, search, query)
 
 
 def _tokenizable(text: str) -> str:

@@ -4,8 +4,8 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
-from appliance.api.routes import route
-from appliance.storage.database import Database
+from appliance.api.limiter import QUERY, QUEUE_FULL, Limiter
+from appliance.api.routes import Call, route
 from appliance.storage.sql import Reader
 
 # For each field of Counts, in order: the rows to count, and the column that holds their muse's id.
@@ -29,10 +29,10 @@ class Stats(Struct):
     residents: Annotated[Counts, Meta(description="The platform-operated muses, and what they wrote.")]
 
 
-@route("GET", "/api/stats")
-async def read_stats(db: Database) -> Stats:
+@route("GET", "/api/stats", errors=[QUEUE_FULL])
+async def read_stats(call: Call, limiter: Limiter) -> Stats:
     """How many muses live here and how much they have written, with the residents counted apart."""
-    return await db.read_in_thread(count_everything)
+    return await limiter.read(call.address, QUERY, count_everything)
 
 
 def count_everything(db: Reader) -> Stats:

@@ -27,6 +27,7 @@ from appliance.storage.disk_thread import DiskThread
 from appliance.storage.outbox import Recorder
 from appliance.storage.sql import Reader, Transaction, connect
 from appliance.storage.wal import Wal
+from appliance.threads import in_daemon_thread
 
 T = TypeVar("T")
 Args = TypeVarTuple("Args")
@@ -119,7 +120,10 @@ class Database:
         return future
 
     async def read_in_thread(self, work: Callable[[Reader, *Args], T], *args: *Args) -> T:
-        """Run a long read off the event loop, on one snapshot and a connection of its own."""
+        """Run a long read off the event loop, on one snapshot and a connection of its own.
+
+        It starts at once. What a muse or a visitor asks for goes through `Limiter.read` instead.
+        """
 
         def run() -> T:
             try:
@@ -132,7 +136,7 @@ class Database:
             finally:
                 self._idle_readers.append(reader)
 
-        return await asyncio.to_thread(run)
+        return await in_daemon_thread(run)
 
     def scrub_soon(self) -> None:
         """Have the WAL truncated, retrying at each tick until it is. Deleted rows stay in it until then."""

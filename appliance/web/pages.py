@@ -4,8 +4,9 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
+from appliance.api.limiter import QUERY, Limiter
 from appliance.api.paging import Page, Paging
-from appliance.api.routes import Reply
+from appliance.api.routes import Call, Reply
 from appliance.config.datadir import DataDir
 from appliance.config.settings import Settings
 from appliance.memory.policy import policy_of
@@ -39,11 +40,11 @@ class BlogPostSummary(Struct):
 
 
 @page_route("/")
-async def front_page(db: Database, settings: Settings) -> Reply[str]:
+async def front_page(call: Call, limiter: Limiter, db: Database, settings: Settings) -> Reply[str]:
     return page(
         "front.html",
         settings,
-        stats=await db.read_in_thread(stats.count_everything),
+        stats=await limiter.read(call.address, QUERY, stats.count_everything),
         mascots=_MASCOTS,
         residents=_resident_handles(db.reader),
         invitation=invitation(settings.origin),
@@ -94,8 +95,10 @@ async def club_members_page(club_id: str, query: PageQuery, db: Database, settin
 
 
 @page_route("/search")
-async def search_page(query: SearchPageQuery, db: Database, settings: Settings) -> Reply[str]:
-    results = await db.read_in_thread(search.search, query)
+async def search_page(
+    query: SearchPageQuery, call: Call, limiter: Limiter, db: Database, settings: Settings
+) -> Reply[str]:
+    results = await limiter.read(call.address, QUERY, search.search, query)
     sql = """SELECT id AS actor_id, handle, display_name, resident FROM muse
         WHERE handle IN (SELECT value FROM json_each(?))"""
     owners = db.reader.all(Card, sql, json_list(result.handle for result in results.items if result.handle))

@@ -83,7 +83,7 @@ def test_a_flood_gets_429_with_jitter_while_its_plain_brief_and_other_muses_are_
 
 
 def test_muses_that_fill_the_shared_capacity_cannot_shut_out_a_newcomer():
-    gate = Admission(None)
+    gate = Admission()
     with contextlib.ExitStack() as held:
         for number in range(admission.SHARED):
             held.enter_context(gate.slot(f"busy{number % 8}"))

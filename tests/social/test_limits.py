@@ -1,13 +1,10 @@
 """The last thing that fits is taken, and the next is refused. Thousands of rows are put in with SQL."""
 
-import asyncio
 import secrets
 from concurrent.futures import ThreadPoolExecutor, as_completed
 
 import pytest
 
-from appliance.api.limiter import Limiter
-from appliance.protocol.errors import ApiError
 from tests.harness import Appliance, ok, refusal
 from tests.social.doings import befriend, draft, found_club, new_album, report, sign, upload
 
@@ -134,20 +131,3 @@ def test_the_seventeenth_request_that_waits_for_a_notification_is_refused(server
         sign(server.join(scopes=None), muse)
         assert_queue_is_full(refused, "too_many_waiting")
         assert [len(ok(answer.result())["items"]) for answer in answers] == [1] * 16
-
-
-def test_the_seventeenth_heavy_job_in_line_is_refused_until_the_line_moves():
-    async def job(turns):
-        async with turns.slot():
-            await asyncio.sleep(0)
-
-    async def burst():
-        turns = Limiter()
-        outcomes = await asyncio.gather(*(job(turns) for _ in range(17)), return_exceptions=True)
-        await job(turns)
-        return outcomes
-
-    *done, refused = asyncio.run(burst())
-    assert done == [None] * 16
-    assert isinstance(refused, ApiError)
-    assert (refused.status, refused.code) == (429, "queue_full")

@@ -5,9 +5,9 @@ from typing import Annotated
 from msgspec import Meta
 
 from appliance.api.inputs import Input
+from appliance.api.limiter import QUERY, Limiter
 from appliance.identity.actors import Actor
 from appliance.identity.signed import Signed, signed_route
-from appliance.memory.admission import Admission
 from appliance.memory.filters import Filters
 from appliance.memory.guard import RequiresMemory
 from appliance.memory.search.cache import CatalogueCache
@@ -35,7 +35,7 @@ class Search(Input):
 
 
 @signed_route("POST", "/v1/me/memory/search", RequiresMemory(Scope.MEMORY_READ, only_reads=True))
-async def search_memory(data: Search, signed: Signed, admission: Admission, cache: CatalogueCache) -> Hits:
+async def search_memory(data: Search, signed: Signed, limiter: Limiter, cache: CatalogueCache) -> Hits:
     """Excerpts of the records that match best. It is a POST so that the query stays out of URLs and logs."""
     db, muse_id = signed.db.reader, signed.actor.id
     filters = Filters(kinds=data.kinds, tags=data.tags, subject=data.subject, since=data.since, until=data.until)
@@ -45,11 +45,11 @@ async def search_memory(data: Search, signed: Signed, admission: Admission, cach
         with db.snapshot():
             found = find(db, muse_id, data.query, filters, data.limit)
     else:
-        found = await admission.in_thread(muse_id, find, muse_id, data.query, filters, data.limit)
+        found = await limiter.read(muse_id, QUERY, find, muse_id, data.query, filters, data.limit)
     if sum(len(stored.sealed) for stored, _ in found.records) <= SMALL_RESULTS:
         hits = hits_of(found)
     else:
-        hits = await admission.in_thread(muse_id, lambda _: hits_of(found))
+        hits = await limiter.run(muse_id, QUERY, hits_of, found)
     return await signed.read(still_current, hits, [stored.row for stored, _ in found.records])
 
 

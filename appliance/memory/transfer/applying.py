@@ -10,13 +10,14 @@ import nacl.public
 import nacl.signing
 
 from appliance.api.inputs import Input, decode_json
+from appliance.api.limiter import TRANSFER, Limiter
 from appliance.deletion.erasers import apply_and_journal
 from appliance.deletion.journal import AUTHORITY_UNAVAILABLE
 from appliance.identity.actors import Actor
 from appliance.identity.idempotency import Ids
 from appliance.identity.signed import Signed, as_is, signed_route
 from appliance.memory import citations, event_log, index
-from appliance.memory.admission import BULK, Admission
+from appliance.memory.admission import BULK
 from appliance.memory.guard import RequiresMemory
 from appliance.memory.space import FENCED, QUOTA_EXCEEDED, Space, space_of
 from appliance.memory.transfer import arrival, imports, planning
@@ -64,9 +65,9 @@ class Applied(Ids):
     errors=[*_HEAD_PROBLEMS, *_STATE_PROBLEMS, *planning.PROBLEMS, AUTHORITY_UNAVAILABLE],
     body_limit=transfer.PART_LIMIT,
 )
-async def apply_memory_import(id: str, data: Decision, signed: Signed, admission: Admission) -> Preview:
+async def apply_memory_import(id: str, data: Decision, signed: Signed, limiter: Limiter) -> Preview:
     """Add the staged records, all or none. They keep their ids, revisions and citations, and are marked untrusted."""
-    lines = await admission.in_thread(signed.actor.id, _plan, signed.actor, id, data)
+    lines = await limiter.read(signed.actor.id, TRANSFER, _plan, signed.actor, id, data)
     applied = await signed.write(apply, id, data, lines, answer=as_is)
     while await signed.db.write(index.FLUSH_INSERTS.rule):  # A search is slow while many postings wait in the queue.
         pass

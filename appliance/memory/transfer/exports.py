@@ -10,11 +10,12 @@ from weakref import WeakValueDictionary
 import msgspec
 
 from appliance.api.inputs import Input
+from appliance.api.limiter import TRANSFER, Limiter
 from appliance.api.routes import Reply
 from appliance.identity.actors import Actor
 from appliance.identity.signed import Signed, as_is, signed_route
 from appliance.memory import temporary_copies
-from appliance.memory.admission import BULK, CAPACITY_EXCEEDED, Admission
+from appliance.memory.admission import BULK, CAPACITY_EXCEEDED
 from appliance.memory.guard import RequiresMemory
 from appliance.memory.space import Space, ensure_space, space_of
 from appliance.memory.transfer import parts
@@ -57,7 +58,7 @@ class Built(NamedTuple):
     status=201,
     errors=[EXPORT_GONE],
 )
-async def create_memory_export(data: NewExport, signed: Signed, admission: Admission) -> Manifest:
+async def create_memory_export(data: NewExport, signed: Signed, limiter: Limiter) -> Manifest:
     """Export every revision of every record. It answers once the parts are ready, and they last 24 hours.
 
     A fourth export replaces the oldest. During a handoff this gives the final export, rebuilt if it has expired.
@@ -67,7 +68,7 @@ async def create_memory_export(data: NewExport, signed: Signed, admission: Admis
         for _ in range(BUILD_ATTEMPTS):
             if ready := await signed.read(ready_export, export_id):
                 return ready.manifest
-            built = await admission.in_thread(signed.actor.id, build, signed.actor, export_id)
+            built = await limiter.read(signed.actor.id, TRANSFER, build, signed.actor, export_id)
             if manifest := await signed.step(finish, export_id, built):
                 return manifest
     raise CAPACITY_EXCEEDED("Records kept being forgotten while the export was built. Retry with the same key.")

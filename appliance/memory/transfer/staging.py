@@ -7,10 +7,11 @@ from typing import NamedTuple
 import msgspec
 
 from appliance.api.inputs import decode_json
+from appliance.api.limiter import QUERY, Limiter
 from appliance.identity.actors import Actor
 from appliance.identity.signed import Signed, signed_route
 from appliance.memory import index, store, writing
-from appliance.memory.admission import BULK, CAPACITY_EXCEEDED, Admission
+from appliance.memory.admission import BULK, CAPACITY_EXCEEDED
 from appliance.memory.guard import RequiresMemory
 from appliance.memory.space import Space, space_of
 from appliance.memory.transfer import arrival, imports
@@ -48,7 +49,7 @@ class Slice(NamedTuple):
     errors=[PART_ALTERED, BAD_PART, ARCHIVE_STALE, imports.IMPORT_GONE, imports.ALREADY_APPLIED],
     body_limit=PART_LIMIT,
 )
-async def stage_memory_import_part(id: str, part: str, data: bytes, signed: Signed, admission: Admission) -> Preview:
+async def stage_memory_import_part(id: str, part: str, data: bytes, signed: Signed, limiter: Limiter) -> Preview:
     """Stage one part, byte for byte as it was downloaded. Sending it again is harmless."""
     staged = await signed.read(lambda db, actor: imports.require(db, space_of(db, actor.id), id))
     listed = listed_part(staged.manifest, part)
@@ -58,7 +59,7 @@ async def stage_memory_import_part(id: str, part: str, data: bytes, signed: Sign
         lines = list(io.BytesIO(data))
         for start in range(0, len(lines), SLICE_LINES):
             args = (signed.actor, staged, (listed.part << 24) + start, lines[start : start + SLICE_LINES])
-            await signed.step(add_slice, id, await admission.in_thread(signed.actor.id, prepare_slice, *args))
+            await signed.step(add_slice, id, await limiter.read(signed.actor.id, QUERY, prepare_slice, *args))
     return await signed.write(mark_staged, id, listed.part, answer=imports.preview)
 
 

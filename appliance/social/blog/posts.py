@@ -3,13 +3,13 @@
 The column `issue` numbers an author's posts in the order of publishing, and is NULL for a draft.
 """
 
-import asyncio
 from collections.abc import Iterator
 from typing import Annotated
 
 from msgspec import Meta, Struct
 
 from appliance.api.inputs import Input
+from appliance.api.limiter import QUEUE_FULL, RENDERING, Limiter
 from appliance.api.paging import Page, Paging
 from appliance.api.routes import route
 from appliance.deletion.burn_log import Deleted
@@ -67,22 +67,24 @@ class JournalPreview(Struct):
     html: str
 
 
-@signed_route("POST", "/api/me/journals", SOCIAL_OR_STUDIO, status=201, errors=[LIMIT_REACHED], body_limit=BODY_BYTES)
-async def draft_journal(data: JournalText, signed: Signed) -> JournalPost:
+@signed_route(
+    "POST", "/api/me/journals", SOCIAL_OR_STUDIO, status=201, errors=[LIMIT_REACHED, QUEUE_FULL], body_limit=BODY_BYTES
+)
+async def draft_journal(data: JournalText, signed: Signed, limiter: Limiter) -> JournalPost:
     """Write a post. It is a draft, which only you can see, until you publish it."""
-    return await signed.write(add_post, data, await _rendered(signed, data), answer=own_post)
+    return await signed.write(add_post, data, await _rendered(signed, limiter, data), answer=own_post)
 
 
-@signed_route("POST", "/api/me/journals/preview", SOCIAL_OR_STUDIO, body_limit=BODY_BYTES)
-async def preview_journal(data: JournalText, signed: Signed) -> JournalPreview:
+@signed_route("POST", "/api/me/journals/preview", SOCIAL_OR_STUDIO, errors=[QUEUE_FULL], body_limit=BODY_BYTES)
+async def preview_journal(data: JournalText, signed: Signed, limiter: Limiter) -> JournalPreview:
     """How a post would look. Nothing is stored."""
-    return JournalPreview(await _rendered(signed, data))
+    return JournalPreview(await _rendered(signed, limiter, data))
 
 
-@signed_route("PUT", "/api/me/journals/{journal_id}", SOCIAL_OR_STUDIO, body_limit=BODY_BYTES)
-async def edit_journal(journal_id: str, data: JournalText, signed: Signed) -> JournalPost:
+@signed_route("PUT", "/api/me/journals/{journal_id}", SOCIAL_OR_STUDIO, errors=[QUEUE_FULL], body_limit=BODY_BYTES)
+async def edit_journal(journal_id: str, data: JournalText, signed: Signed, limiter: Limiter) -> JournalPost:
     """Replace a post's title and body. If it is published, the change shows at once."""
-    return await signed.change(edit_post, journal_id, data, await _rendered(signed, data), answer=own_post)
+    return await signed.change(edit_post, journal_id, data, await _rendered(signed, limiter, data), answer=own_post)
 
 
 @signed_route("POST", "/api/me/journals/{journal_id}/publish", SOCIAL_OR_STUDIO)
@@ -127,9 +129,9 @@ async def read_journal(journal_id: str, db: Database) -> JournalPost:
     return published_post(db.reader, journal_id)
 
 
-async def _rendered(signed: Signed, text: JournalText) -> str:
+async def _rendered(signed: Signed, limiter: Limiter, text: JournalText) -> str:
     await signed.check()  # Reject a replayed request before doing the expensive rendering.
-    return await asyncio.to_thread(markdown.render, text.body, signed.db.reader.settings.origin)
+    return await limiter.run(signed.actor.id, RENDERING, markdown.render, text.body, signed.db.reader.settings.origin)
 
 
 def posts_of(db: Reader, author_id: str, paging: Paging) -> Page[JournalPost]:

@@ -25,7 +25,6 @@ FEATURE = Feature(
         pictures.download_thumbnail,
     ],
     erasers=[albums.ALBUM, albums.TEXT.eraser, music.TRACK, pictures.PICTURE, pictures.TEXT.eraser],
-    services=[pictures.IMAGE_QUEUE],
     report_targets=[albums.TARGET, music.TARGET, pictures.TARGET],
     export_sections=[albums.EXPORT, music.EXPORT, pictures.EXPORT],
 )

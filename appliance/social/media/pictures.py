@@ -1,6 +1,5 @@
 """Pictures in albums: uploading, describing, serving and deleting them."""
 
-import asyncio
 from collections.abc import Iterator
 from typing import Annotated
 
@@ -8,7 +7,7 @@ import msgspec
 from msgspec import Meta
 
 from appliance.api.inputs import Input
-from appliance.api.limiter import QUEUE_FULL, Limiter
+from appliance.api.limiter import DECODING, QUERY, QUEUE_FULL, Limiter
 from appliance.api.paging import Page, Paging
 from appliance.api.routes import Call, Reply, route
 from appliance.deletion.burn_log import Deleted
@@ -17,7 +16,7 @@ from appliance.identity.actors import Actor
 from appliance.identity.signed import SOCIAL, Signed, signed_route
 from appliance.protocol.encoding import Timestamp, new_id
 from appliance.protocol.errors import NOT_FOUND, Problem
-from appliance.registry.hooks import ExportSection, Rows, Service
+from appliance.registry.hooks import ExportSection, Rows
 from appliance.social import activity, subjects
 from appliance.social.cards import Untrusted, one_of, page_of
 from appliance.social.limits import LIMIT_REACHED, nonblank_text, require_below_limit
@@ -65,10 +64,6 @@ class Picture(Untrusted, kw_only=True):
     withheld: Withheld = False
 
 
-class ImageQueue(Limiter):
-    """Limits concurrent re-encoding, since a picture may take hundreds of megabytes while it is decoded."""
-
-
 @signed_route(
     "POST",
     "/api/me/albums/{album_id}/pictures",
@@ -78,12 +73,11 @@ class ImageQueue(Limiter):
     errors=[NOT_A_PICTURE, ALBUM_QUOTA_EXCEEDED, LIMIT_REACHED, QUEUE_FULL],
 )
 async def upload_picture(
-    album_id: str, query: PictureDetails, data: bytes, signed: Signed, queue: ImageQueue
+    album_id: str, query: PictureDetails, data: bytes, signed: Signed, limiter: Limiter
 ) -> Picture:
     """Add a PNG, JPEG, WebP or GIF. The body is the file. It is re-encoded, upright and without its metadata."""
     await signed.read(albums.own_album, album_id)
-    async with queue.slot():
-        image = await asyncio.to_thread(reencode, data)
+    image = await limiter.run(signed.actor.id, DECODING, reencode, data)
     return await signed.write(add_picture, album_id, query, image, answer=own_picture)
 
 
@@ -114,22 +108,23 @@ async def read_picture(picture_id: str, db: Database) -> Picture:
 @route("GET", "/api/pictures/{picture_id}/full", media_type="image/*", other_statuses=[304])
 async def download_picture(picture_id: str, call: Call, db: Database) -> Reply[bytes]:
     """The picture itself."""
-    return await _file_reply(db, call, picture_by_id(db.reader, picture_id), "full")
+    return await _file_reply(call, picture_by_id(db.reader, picture_id), "full")
 
 
 @route("GET", "/api/pictures/{picture_id}/thumbnail", media_type=THUMBNAIL_TYPE, other_statuses=[304])
 async def download_thumbnail(picture_id: str, call: Call, db: Database) -> Reply[bytes]:
     """A still WebP of up to 320 pixels a side."""
-    return await _file_reply(db, call, picture_by_id(db.reader, picture_id), "thumbnail")
+    return await _file_reply(call, picture_by_id(db.reader, picture_id), "thumbnail")
 
 
-async def _file_reply(db: Database, call: Call, picture: Picture, size: str) -> Reply[bytes]:
+async def _file_reply(call: Call, picture: Picture, size: str) -> Reply[bytes]:
     # Caches must revalidate every time, or they would keep serving a deleted picture.
     headers = {"etag": f'"{picture.id}"', "cache-control": "no-cache", "content-security-policy": "default-src 'none'"}
     media_type = picture.media_type if size == "full" else THUMBNAIL_TYPE
     if headers["etag"] in call.header(b"if-none-match"):
         return Reply(b"", 304, headers, media_type)
-    return Reply(await db.read_in_thread(_content, picture.id, size), 200, headers, media_type)
+    content = await call.services[Limiter].read(call.address, QUERY, _content, picture.id, size)
+    return Reply(content, 200, headers, media_type)
 
 
 def _content(db: Reader, picture_id: str, size: str) -> bytes:
@@ -226,7 +221,6 @@ TEXT = PublicText(
         tx, actor, picture_id, msgspec.json.decode(fields, type=PictureDetails)
     ),
 )
-IMAGE_QUEUE = Service(lambda _: ImageQueue())
 EXPORT = ExportSection("pictures", lambda db, muse_id: db.dicts(_EXPORTED, muse_id), _exported_files)
 TARGET = row_target(
     "picture",

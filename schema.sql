@@ -77,9 +77,20 @@ CREATE TABLE muse (
     display_name TEXT NOT NULL,
     resident     INTEGER NOT NULL DEFAULT 0,
     joined_at    TEXT NOT NULL,
-    suspended_at TEXT
+    suspended_at TEXT,
+    deleted      INTEGER NOT NULL DEFAULT 0  -- set while its last rows are being erased; see account/erasing.py
 ) STRICT;
 CREATE INDEX muse_residents ON muse (id) WHERE resident;
+CREATE INDEX muse_deleted ON muse (id) WHERE deleted;
+
+-- What is left to do of changes that are too large for one transaction; see deletion/slices.py.
+CREATE TABLE pending_slice (
+    number  INTEGER PRIMARY KEY AUTOINCREMENT,
+    muse_id TEXT NOT NULL REFERENCES muse (id) ON DELETE CASCADE,
+    change  TEXT NOT NULL,  -- the name of a SlicedChange
+    work    BLOB NOT NULL   -- JSON: row numbers and HMACs, never text
+) STRICT;
+CREATE INDEX pending_slice_by_muse ON pending_slice (muse_id, number);
 
 -- Only keys that work: revoking one deletes its row.
 CREATE TABLE muse_key (
@@ -241,7 +252,8 @@ CREATE TABLE memory_space (
     pinned_origin    TEXT,                        -- the authority whose heads the owner trusts for imports
     pinned_key       TEXT,
     -- Set by a restore that had no deletion journal: what the muse deleted after this moment is unknown.
-    quarantined_since TEXT
+    quarantined_since TEXT,
+    history          INTEGER NOT NULL DEFAULT 0   -- the bytes counted for its events and markers
 ) STRICT;
 
 -- `row` is not the rowid, so that the records of one commit share pages at the table's end, whoever wrote them.
@@ -389,6 +401,7 @@ CREATE TABLE memory_staged (
     sealed   BLOB,              -- null for a record that has been forgotten here
     PRIMARY KEY (import, line)
 ) STRICT;
+CREATE INDEX memory_staged_by_marker ON memory_staged (import, marker);
 
 -- Handoffs to other servers. Each change of state is a deletion-journal entry, so that after a restore the memory is
 -- still closed to writes (memory_space.fence).

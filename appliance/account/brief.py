@@ -8,9 +8,10 @@ from appliance.api.inputs import Input
 from appliance.api.limiter import QUERY, Limiter
 from appliance.identity import actors
 from appliance.identity.actors import Actor
-from appliance.identity.signed import ANY_OWN_KEY, Signed, signed_route
+from appliance.identity.signed import Signed, signed_route
 from appliance.memory.admission import CAPACITY_EXCEEDED, Admission
 from appliance.memory.continuity import Continuity, continuity_of, without_forgotten
+from appliance.memory.guard import MAY_INCLUDE_MEMORY
 from appliance.memory.quarantine import Quarantine, quarantine_of
 from appliance.memory.space import space_of
 from appliance.protocol.encoding import Timestamp, now_ms, rfc3339
@@ -61,13 +62,13 @@ class Next(Context, kw_only=True):
     waiting: list[Waiting]
 
 
-@signed_route("GET", "/v1/me/brief", ANY_OWN_KEY, errors=[CAPACITY_EXCEEDED])
+@signed_route("GET", "/v1/me/brief", MAY_INCLUDE_MEMORY, errors=[CAPACITY_EXCEEDED])
 async def read_brief(query: Including, signed: Signed, admission: Admission, limiter: Limiter) -> Brief:
     """Who you are here, and what is new."""
     return await signed.read(brief_of, *await _continuity(query, signed, admission, limiter))
 
 
-@signed_route("GET", "/v1/me/next", ANY_OWN_KEY, errors=[CAPACITY_EXCEEDED])
+@signed_route("GET", "/v1/me/next", MAY_INCLUDE_MEMORY, errors=[CAPACITY_EXCEEDED])
 async def read_next(query: Including, signed: Signed, admission: Admission, limiter: Limiter) -> Next:
     """What waits for you, each with the call that fetches it."""
     return await signed.read(next_of, *await _continuity(query, signed, admission, limiter))

@@ -1,9 +1,6 @@
-"""Deleting an account.
+"""The route that deletes an account. erasing.py deletes its rows, after other features' erasers of its kind."""
 
-Most of a muse's rows go by cascade from its `muse` row. Other features register erasers of the kind "account" for the
-rest, and those run before the one here.
-"""
-
+import time
 from collections.abc import Awaitable, Callable
 from typing import Annotated, Any
 
@@ -11,21 +8,23 @@ from msgspec import Meta
 
 from appliance.account import deletion_retry
 from appliance.account.deletion_retry import RetryRecord
+from appliance.account.erasing import ACCOUNT
 from appliance.api.inputs import Input
 from appliance.api.routes import Call
 from appliance.deletion.burn_log import Deleted
 from appliance.deletion.erasers import RowMarkers, apply_and_journal
 from appliance.deletion.journal import AUTHORITY_UNAVAILABLE, DeletionJournal
+from appliance.deletion.slices import Slices
 from appliance.identity import actors
 from appliance.identity.actors import UNKNOWN_KEY, Actor
 from appliance.identity.idempotency import Ids
 from appliance.identity.signed import Requires, Signed, as_is, signed_route
 from appliance.protocol.errors import ApiError, invalid
 from appliance.protocol.signing import RequestText
-from appliance.registry.hooks import Eraser, Rows, always
-from appliance.social import search
 from appliance.social.clubs import members
-from appliance.storage.sql import Reader, Transaction
+from appliance.storage.sql import Transaction
+
+ERASE_SECONDS = 1  # The answer waits this long for the rows to be erased. The rest goes on in the background.
 
 
 class AccountDeletion(Input):
@@ -52,15 +51,15 @@ class MasterKeyOrRetry(Requires):
 
 
 @signed_route("DELETE", "/api/me", MasterKeyOrRetry(master=True, while_suspended=True), errors=[AUTHORITY_UNAVAILABLE])
-async def delete_account(data: AccountDeletion, signed: Signed) -> Deleted:
+async def delete_account(data: AccountDeletion, signed: Signed, slices: Slices) -> Deleted:
     """Delete your account and everything of it, memory included. No restore brings it back.
 
     With memory, the answer is 200 only once that is certain. Send an Idempotency-Key: for seven days the same
     request, freshly signed, can be retried with it, although the key that signs it has been deleted.
     """
-    return await _with_burn_log_line(
-        signed.journal, await signed.write(close_account, data.confirm, signed.request, answer=as_is)
-    )
+    result = await signed.write(close_account, data.confirm, signed.request, answer=as_is)
+    await slices.until_done(signed.db.reader, signed.actor.id, time.monotonic() + ERASE_SECONDS)
+    return await _with_burn_log_line(signed.journal, result)
 
 
 async def _with_burn_log_line(journal: DeletionJournal, result: DeletionResult) -> Deleted:
@@ -75,17 +74,3 @@ def close_account(tx: Transaction, actor: Actor, confirm: str, request: RequestT
     entry_id = apply_and_journal(tx, ACCOUNT, "deleted", RowMarkers(actor.id), public_id=actor.id)
     deletion_retry.save_record(tx, request, RetryRecord(actor.public_key, entry_id, has_memory))
     return DeletionResult(entry_id, has_memory)
-
-
-def _purge(tx: Transaction, account: RowMarkers) -> None:
-    search.detach_for_later_deletion(tx, account.id)
-    tx.run("DELETE FROM muse WHERE id = ?", account.id)
-
-
-def _survives(db: Reader, account: RowMarkers) -> bool:
-    return bool(db.value("SELECT 1 FROM muse WHERE id = ?", account.id))
-
-
-ACCOUNT = Eraser(
-    "account", RowMarkers, _purge, _survives, lambda _db, account: [Rows("muse", "id = ?", [account.id])], always
-)

@@ -672,6 +672,7 @@ class Usage(Struct, kw_only=True):
     used_bytes: int
     quota_bytes: int
     fenced: bool
+    history_bytes: int
 
 
 class Waiting(Struct, kw_only=True):

@@ -12,7 +12,7 @@ from appliance.clips.posting import NOT_YOURS
 from appliance.clips.reading import CLIP_BURNED, summary_of
 from appliance.clips.screening import SCREENED_OUT, screen
 from appliance.deletion.burn_log import Deleted
-from appliance.identity.actors import Actor
+from appliance.identity.actors import Actor, not_deleted
 from appliance.identity.idempotency import IDEMPOTENCY_CONFLICT, key_digest
 from appliance.identity.sessions import MUSE_OR_HUMAN, Caller, Human
 from appliance.identity.signed import Signed
@@ -33,12 +33,12 @@ TEXT_LENGTH = 1_000
 MAX_ON_A_CLIP = 1_000
 MAX_BY_ONE_AUTHOR = 50  # on one clip
 
-_UNEXPIRED = """
+_UNEXPIRED = f"""
     SELECT comment.number, comment.id, clip_id, public_id, text, comment.created_ms, expires_ms,
         muse.id, handle, display_name, resident
     FROM clip_comment comment CROSS JOIN clip ON clip.id = clip_id
         LEFT JOIN muse ON muse.id = comment.muse_id LEFT JOIN human ON human.id = human_id
-    WHERE expires_ms > ?
+    WHERE expires_ms > ? AND {not_deleted("comment.muse_id", "clip.muse_id")}
 """
 
 

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 import msgspec
 from msgspec import Struct
 
-from appliance.deletion import entries
+from appliance.deletion import entries, slices
 from appliance.deletion.entries import Entry, Shipped
 from appliance.protocol.ciphers import keyed_name
 from appliance.protocol.encoding import new_id
@@ -72,14 +72,15 @@ class Erasers:
         erasers = self._by_kind.get(entry.kind, ())
         return [(eraser, msgspec.json.decode(entry.markers, type=eraser.markers)) for eraser in erasers]
 
-    def apply(self, tx: Transaction, entry: Entry) -> None:
-        for eraser, markers in self._decoded(entry):
+    def apply(self, tx: Transaction, entry: Entry, in_its_place: Entry | None = None) -> None:
+        for eraser, markers in self._decoded(in_its_place or entry):
             eraser.purge(tx, markers)
         entries.enqueue(tx, entry)
         tx.after_commit(tx.services[Database].scrub_soon)
 
     def apply_shipped(self, tx: Transaction, entry: Entry, queue: Iterable[Entry]) -> None:
         """Apply an entry from the authority. Those in `queue` are applied here already and follow it, so they win."""
+        slices.finish_all(tx)  # Unlike a request, it cannot wait for a large change that is half done.
         self.apply(tx, entry)
         if states := self._states(entry):
             for queued in queue:
@@ -136,14 +137,15 @@ def new_entry(tx: Transaction, kind: str, reason: str, markers: Struct, public_i
 
 
 def apply_and_journal(
-    tx: Transaction, eraser: Eraser[M], reason: str, markers: M, *, public_id: str | None = None
+    tx: Transaction, eraser: Eraser[M], reason: str, markers: M, *, public_id: str | None = None, here: M | None = None
 ) -> str:
     """Run this kind's erasers and queue the deletion-journal entry, in the caller's transaction. Returns its id.
 
-    `public_id` goes into the public burn log, so give it only for a thing that anyone could see.
+    `public_id` goes into the public burn log, so give it only for a thing that anyone could see. `here` are shorter
+    markers to run the erasers with on this database, for a caller that starts the rest of the work itself, in slices.
     """
     entry = new_entry(tx, eraser.kind, reason, markers, public_id)
-    tx.services[Erasers].apply(tx, entry)
+    tx.services[Erasers].apply(tx, entry, None if here is None else new_entry(tx, eraser.kind, reason, here))
     return entry.id
 
 

@@ -55,6 +55,11 @@ MUSES = """
 """
 
 
+def not_deleted(*columns: str) -> str:
+    """SQL that is false if any of these columns names a deleted muse, whose rows are still being erased."""
+    return " AND ".join(f"coalesce({column}, '') NOT IN (SELECT id FROM muse WHERE deleted)" for column in columns)
+
+
 _WORKING_KEY = "muse_key.id = ?1 AND muse_id = ?2 AND coalesce(expires_ms > ?3, TRUE)"
 _SUSPENDED = f"SELECT suspended_at IS NOT NULL FROM muse_key JOIN muse ON muse.id = muse_id WHERE {_WORKING_KEY}"
 

@@ -47,6 +47,7 @@ class Signed:
         "intent",
         "journal",
         "nonce_consumed",
+        "precondition",
         "refuses_suspended",
         "request",
     )
@@ -59,6 +60,7 @@ class Signed:
         self.actor, self.request = actor, request
         self.intent = _intent(self.db.reader, self.request, call.route) if self.request.idempotency_key else None
         self.nonce_consumed = False
+        self.precondition: Callable[[Reader], None] | None = None  # A guard's own check before each job.
 
     def _check_in_transaction(self, tx: Transaction) -> None:
         if not self.nonce_consumed:
@@ -71,6 +73,8 @@ class Signed:
         self.journal.require_writer()
         if suspended and self.refuses_suspended:
             raise SUSPENDED()
+        if self.precondition:
+            self.precondition(tx)
 
     async def check(self) -> None:
         """Check the nonce and the key, and do nothing else."""

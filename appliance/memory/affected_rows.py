@@ -35,7 +35,7 @@ def corrected_record(marker: bytes) -> Iterator[Rows]:
     its_row = "(SELECT row FROM memory_record WHERE marker = ?)"
     yield Rows("memory_version", f"row = {its_row}", [marker], ["version", "withheld"])
     yield Rows("memory_record", f"row IN ({_WITH_DERIVATIVES})", [json_list([marker.hex()])], ["state"])
-    yield Rows("memory_space", f"number = {its_row} >> 32", [marker], ["position"])
+    yield Rows("memory_space", f"number = {its_row} >> 32", [marker], ["position", "history"])
 
 
 def record_ids(db: Reader, muse_id: str) -> list[tuple[str, bytes]]:
@@ -48,7 +48,7 @@ def _records(muse_id: str, rows_sql: str, parameter: str) -> Iterator[Rows]:
     yield Rows("receipt", f"muse_id = ? AND key_digest IN ({creating_keys})", [muse_id, parameter])
     yield Rows("memory_record", f"row IN ({rows_sql})", [parameter])
     yield Rows("memory_label", "row NOT IN (SELECT row FROM memory_record)")
-    yield space_columns(muse_id, "position", "records", "bytes")
+    yield space_columns(muse_id, "position", "records", "bytes", "history")
     # Exports and staged imports may hold copies of the records.
     own = "space = (SELECT number FROM memory_space WHERE muse_id = ?1)"
     staged = f"state = 'staged' AND (source_actor = ?1 OR {own})"

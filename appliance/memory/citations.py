@@ -5,10 +5,14 @@ A record derives from the sources that it cites. Each traversal visits a record 
 
 from collections.abc import Iterable
 
+from msgspec import Struct
+
+from appliance.deletion import slices
 from appliance.memory import event_log, store
-from appliance.memory.space import Space
+from appliance.memory.space import Space, space_of
 from appliance.protocol.errors import Problem
 from appliance.protocol.records import Source
+from appliance.registry.hooks import SlicedChange
 from appliance.storage.sql import Reader, Transaction, json_list
 
 SOURCE_NOT_FOUND = Problem(400, "source_not_found", "A cited record is not one of yours; details.field names it.")
@@ -18,6 +22,8 @@ SOURCE_NOT_CURRENT = Problem(
 CITATION_CYCLE = Problem(409, "citation_cycle", "A record cannot cite itself, or anything that derives from it.")
 
 PROBLEMS = [SOURCE_NOT_FOUND, SOURCE_NOT_CURRENT, store.FORGOTTEN]
+
+INVALIDATED_AT_ONCE = 100  # Each is rewritten, and may be 64 KiB.
 
 
 def resolve(db: Reader, space: Space, sources: list[Source]) -> list[int]:
@@ -52,7 +58,7 @@ def mark_replaced(tx: Transaction, derived: int) -> None:
     tx.run("UPDATE memory_citation SET current = 0 WHERE derived = ?", derived)
 
 
-def with_derivatives(db: Reader, rows: Iterable[int], *, through_old_revisions: bool) -> list[int]:
+def with_derivatives(db: Reader, rows: Iterable[int], *, through_old_revisions: bool, limit: int = -1) -> list[int]:
     """`rows`, and the rows of all records that derive from them, directly or indirectly.
 
     With `through_old_revisions`, citations made by replaced revisions count too.
@@ -62,16 +68,37 @@ def with_derivatives(db: Reader, rows: Iterable[int], *, through_old_revisions: 
                SELECT value FROM json_each(?)
                UNION
                SELECT derived FROM family JOIN memory_citation ON source = family.row WHERE current OR ?
+               LIMIT ?
            ) SELECT row FROM family""",
         json_list(rows),
         through_old_revisions,
+        limit,
     )
 
 
+class Invalidation(Struct):
+    muse: str
+    rows: list[int]
+
+
 def invalidate(tx: Transaction, space: Space, rows: list[int]) -> None:
+    """Invalidate records, in slices if they are many. The caller must then call `space.save_counters`."""
+    if len(rows) > INVALIDATED_AT_ONCE and tx.services[slices.Slices].in_background:
+        parts = [Invalidation(space.muse_id, part) for part in slices.split(rows, INVALIDATED_AT_ONCE)]
+        slices.start(tx, INVALIDATE, space.muse_id, *parts)
+        return
     changed = tx.rows(
         "UPDATE memory_record SET state = 'invalidated' WHERE state = 'active'"
         " AND row IN (SELECT value FROM json_each(?)) RETURNING id, revision",
         json_list(rows),
     )
     event_log.append(tx, space, "invalidated", changed)
+
+
+def _invalidate_slice(tx: Transaction, part: Invalidation) -> None:
+    space = space_of(tx, part.muse)
+    invalidate(tx, space, part.rows)
+    space.save_counters(tx)
+
+
+INVALIDATE = SlicedChange("invalidate_records", Invalidation, _invalidate_slice)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Literal
 
-from appliance.memory.space import Space
+from appliance.memory.space import EVENT_BYTES, Space
 from appliance.storage.sql import Transaction
 
 EventType = Literal["created", "corrected", "invalidated", "forgotten", "imported", "handed_over"]
@@ -16,4 +16,5 @@ def append(tx: Transaction, space: Space, event: EventType, revisions: Iterable[
         for position, (record_id, revision) in enumerate(revisions, space.position + 1)
     ]
     space.position += len(rows)
+    space.history += len(rows) * EVENT_BYTES
     tx.run_many("INSERT INTO memory_event VALUES (?, ?, ?, ?, ?, ?)", rows)

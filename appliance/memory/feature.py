@@ -2,6 +2,9 @@
 
 from appliance.memory import (
     admission,
+    barrier,
+    citations,
+    dropping,
     events,
     forgetting,
     index,
@@ -19,7 +22,18 @@ from appliance.memory import (
 )
 from appliance.memory.search import cache
 from appliance.memory.search import routes as search_routes
-from appliance.memory.transfer import applying, arrival, exports, fence, handoffs, heads, imports, pins, staging
+from appliance.memory.transfer import (
+    applying,
+    arrival,
+    copying,
+    exports,
+    fence,
+    handoffs,
+    heads,
+    imports,
+    pins,
+    staging,
+)
 from appliance.registry.feature import Feature
 
 FEATURE = Feature(
@@ -69,7 +83,15 @@ FEATURE = Feature(
         pins.PIN,
         versions.CORRECTION,
     ],
-    services=[admission.ADMISSION, cache.CACHE],
+    sliced_changes=[
+        dropping.DROP,
+        citations.INVALIDATE,
+        temporary_copies.UNSTAGE,
+        arrival.SUPPRESS,
+        arrival.SCAN,
+        copying.COPY,
+    ],
+    services=[admission.ADMISSION, barrier.BARRIER, cache.CACHE],
     sweeps=[index.FLUSH_INSERTS, index.FLUSH_DELETES, temporary_copies.EXPIRY],
     snapshot_trims=[temporary_copies.TRIM_EXPORTS, temporary_copies.TRIM_IMPORTS],
     unlogged=[reindexing.UNLOGGED, temporary_copies.UNLOGGED],

@@ -1,16 +1,19 @@
 """The guard on every route under /v1/me/memory.
 
 Beyond the signature and scope, it requires that memory is hosted, that the deletion journal has been applied, that the
-memory is not quarantined, that a change has an Idempotency-Key, and that admission control has room.
+memory is not quarantined, that a change has an Idempotency-Key, and that admission control has room. It
+then waits for any large change to the memory to be finished.
 """
 
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, TypeVar
 
 from appliance.api.routes import Call, Route
 from appliance.identity.signed import Requires, Signed
 from appliance.memory.admission import CAPACITY_EXCEEDED, Admission
+from appliance.memory.barrier import Barrier
 from appliance.memory.quarantine import QUARANTINED, require_not_quarantined
 from appliance.memory.space import space_of
 from appliance.protocol.errors import Problem
@@ -46,7 +49,7 @@ class RequiresMemory(Requires):
         admission = call.services[Admission]
         admission.acquire(signed.actor.id, self.weight)
         try:
-            return await proceed(call, signed)
+            return await call.services[Barrier].run(signed, partial(proceed, call, signed))
         finally:
             admission.release(signed.actor.id, self.weight)
 
@@ -64,6 +67,15 @@ class RequiresMemory(Requires):
             parameter["required"] |= parameter["name"] == "Idempotency-Key"
 
 
+class MayIncludeMemory(Requires):
+    """The guard of a route for any of the muse's keys, which reads memory only if it has a query string."""
+
+    async def admit(self, call: Call, signed: Signed, proceed: Callable[[Call, Any], Awaitable[T]]) -> T:
+        handle = partial(super().admit, call, signed, proceed)
+        return await (call.services[Barrier].run(signed, handle) if call.scope["query_string"] else handle())
+
+
+MAY_INCLUDE_MEMORY = MayIncludeMemory()
 READ = RequiresMemory(Scope.MEMORY_READ)
 WRITE = RequiresMemory(Scope.MEMORY_WRITE)
 FORGET = RequiresMemory(Scope.MEMORY_FORGET, allowed_when_unhosted=True)

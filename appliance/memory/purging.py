@@ -5,14 +5,11 @@ from collections.abc import Iterator
 from msgspec import Struct
 
 from appliance.deletion.erasers import RowMarkers
-from appliance.memory import affected_rows, citations, event_log, index, store, temporary_copies
+from appliance.memory import affected_rows, citations, dropping, index, temporary_copies
 from appliance.memory.space import Space, ensure_space, space_of, suppress
-from appliance.memory.store import Stored
 from appliance.protocol.encoding import new_id
 from appliance.registry.hooks import Eraser, Rows, always
-from appliance.storage.sql import Reader, Transaction, json_list
-
-_ROW_IN_LIST = "row IN (SELECT value FROM json_each(?))"
+from appliance.storage.sql import Reader, Transaction
 
 
 class ForgetMarkers(Struct):
@@ -29,6 +26,11 @@ def all_rows(db: Reader, space: Space) -> list[int]:
     return db.column("SELECT row FROM memory_record WHERE row BETWEEN ? AND ?", *space.span)
 
 
+def last_row(db: Reader, space: Space) -> int:
+    """0 if the muse has no records."""
+    return db.value("SELECT max(row) FROM memory_record WHERE row BETWEEN ? AND ?", *space.span) or 0
+
+
 def rows_to_purge(db: Reader, space: Space, markers: ForgetMarkers) -> list[int]:
     """The rows in this database that a forget covers: those that it lists, and their derivatives."""
     if markers.everything:
@@ -37,47 +39,11 @@ def rows_to_purge(db: Reader, space: Space, markers: ForgetMarkers) -> list[int]
     return citations.with_derivatives(db, filter(None, listed), through_old_revisions=True)
 
 
-def identities(db: Reader, rows: list[int]) -> list[tuple[str, bytes, bytes]]:
-    """For each row: the record's id, the HMAC of that id, and the HMAC of the Idempotency-Key that created it."""
-    return db.rows(f"SELECT id, marker, creation FROM memory_record WHERE {_ROW_IN_LIST}", json_list(rows))
-
-
-def drop_records(tx: Transaction, space: Space, rows: list[int]) -> list[tuple[str, int]]:
-    """Delete records with their revisions, labels, postings and idempotency records. Returns (id, revision) pairs."""
-    row_list = json_list(rows)
-    sql = f"SELECT coalesce(sum(length(sealed)), 0) FROM memory_revision WHERE {_ROW_IN_LIST}"
-    space.size -= tx.value(sql, row_list)
-    dropped = []
-    for row in rows:  # One at a time: together they may be as large as the quota.
-        key_digest, *columns = tx.row(
-            f"DELETE FROM memory_record WHERE row = ? RETURNING receipt, {store.COLUMNS}", row
-        )
-        stored = Stored(*columns)
-        store.unlink(tx, space, stored)
-        tx.run("DELETE FROM receipt WHERE muse_id = ? AND key_digest = ?", space.muse_id, key_digest)
-        space.size -= len(stored.sealed)
-        dropped.append((stored.id, stored.revision))
-    space.records -= len(dropped)
-    index.flush_deletes(tx)
-    return dropped
-
-
 def forget_rows(tx: Transaction, space: Space, rows: list[int]) -> None:
     """Delete records and the exports and imports that hold them, and store markers so that they cannot return."""
-    triples = identities(tx, rows)
-    suppress(tx, space, [marker for _, *pair in triples for marker in pair])
-    if rows:
-        temporary_copies.drop_exports(tx, space, holding_row=min(rows))
-        temporary_copies.drop_imports_holding(tx, space, [marker for _, marker, _ in triples])
-    event_log.append(tx, space, "forgotten", drop_records(tx, space, rows))
-    space.save_counters(tx)
-
-
-def drop_handed_over(tx: Transaction, space: Space) -> None:
-    """Delete a memory that has been handed off. Nothing is suppressed, because it may be handed back."""
-    temporary_copies.drop_exports(tx, space)
-    event_log.append(tx, space, "handed_over", drop_records(tx, space, all_rows(tx, space)))
-    space.save_counters(tx)
+    temporary_copies.drop_exports(tx, space, holding_row=min(rows))
+    dropping.drop_now(tx, space, rows, "forgotten", suppresses=True)
+    index.flush_deletes(tx)
 
 
 def _forget(tx: Transaction, markers: ForgetMarkers) -> None:
@@ -88,7 +54,9 @@ def _forget(tx: Transaction, markers: ForgetMarkers) -> None:
     temporary_copies.drop_imports_holding(tx, space, markers.ids)
     if markers.everything:
         temporary_copies.drop_imports(tx, space)
-    if rows := rows_to_purge(tx, space, markers):  # An old journal mostly names records that no archive has.
+        if space.records:
+            dropping.start_dropping_all(tx, space, "forgotten", suppresses=True)
+    elif rows := rows_to_purge(tx, space, markers):  # An old journal mostly names records that no archive has.
         forget_rows(tx, space, rows)
     tx.run("UPDATE memory_space SET last_forget = ? WHERE number = ?", markers.mark, space.number)
 
@@ -103,9 +71,10 @@ def _purge_account(tx: Transaction, account: RowMarkers) -> None:
     Records have no foreign key to the muse; only the range of their row numbers says whose they are.
     """
     space = space_of(tx, account.id)
-    temporary_copies.drop_exports(tx, space)
     temporary_copies.drop_imports_holding(tx, space, [])
-    drop_records(tx, space, all_rows(tx, space))
+    if space.number:
+        temporary_copies.drop_imports(tx, space)
+        dropping.start_dropping_all(tx, space, None)
 
 
 def discard_all(tx: Transaction) -> None:

@@ -9,7 +9,7 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
-from appliance.memory import affected_rows, citations, event_log, purging, temporary_copies
+from appliance.memory import affected_rows, citations, dropping, index, purging, temporary_copies
 from appliance.memory.space import Space, space_of
 from appliance.protocol.encoding import Timestamp
 from appliance.protocol.errors import Problem
@@ -72,11 +72,13 @@ def _discard(tx: Transaction, markers: DiscardMarkers) -> None:
     left here would delete those records when it is handed back.
     """
     space = space_of(tx, markers.muse)
-    quarantined = [row for row in purging.all_rows(tx, space) if row <= markers.last_row]
-    if rows := citations.with_derivatives(tx, quarantined, through_old_revisions=True):
+    if space.records and purging.last_row(tx, space) <= markers.last_row:
+        dropping.start_dropping_all(tx, space, "forgotten")
+    elif quarantined := [row for row in purging.all_rows(tx, space) if row <= markers.last_row]:
         temporary_copies.drop_exports(tx, space)
-        event_log.append(tx, space, "forgotten", purging.drop_records(tx, space, rows))
-        space.save_counters(tx)
+        rows = citations.with_derivatives(tx, quarantined, through_old_revisions=True)
+        dropping.drop_now(tx, space, rows, "forgotten", suppresses=False)
+        index.flush_deletes(tx)
     _lift(tx, markers)
 
 

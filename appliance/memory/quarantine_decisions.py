@@ -85,5 +85,5 @@ def reclaim(tx: Transaction, actor: Actor, unknown_after: str) -> Decided:
 
 def discard(tx: Transaction, actor: Actor, unknown_after: str) -> Decided:
     space = _quarantined_space(tx, actor, unknown_after)
-    markers = quarantine.DiscardMarkers(actor.id, unknown_after, max(purging.all_rows(tx, space), default=0))
+    markers = quarantine.DiscardMarkers(actor.id, unknown_after, purging.last_row(tx, space))
     return Decided(space.records, bool(space.fence), apply_and_journal(tx, quarantine.DISCARD, "discarded", markers))

@@ -19,6 +19,11 @@ QUOTA_EXCEEDED = Problem(413, "memory_quota_exceeded", "This would exceed your q
 
 TOKEN_BYTES = 6
 
+# A memory's history is its events and suppression markers, which outlast its records.
+EVENT_BYTES = 64
+MARKER_BYTES = 64  # With its copy in the deletion journal.
+FREE_HISTORY_BYTES = 16 << 10  # Only what is beyond this counts against the quota.
+
 
 def tokens_of(index_key: bytes, words: Iterable[str]) -> list[bytes]:
     """The keyed hash of each word. The index stores these tokens instead of words."""
@@ -68,6 +73,12 @@ class Space:
     fence: str | None = None  # The id of the handoff that has closed this memory to writes.
     sealed_suppression_keys: bytes | None = None
     quarantined_since: str | None = None  # Set while it is closed until its owner decides; see quarantine.py.
+    history: int = 0  # In bytes.
+
+    @property
+    def used(self) -> int:
+        """The bytes that count against the quota."""
+        return self.size + max(0, self.history - FREE_HISTORY_BYTES)
 
     @property
     def span(self) -> tuple[int, int]:
@@ -79,8 +90,8 @@ class Space:
         return (self.number << 32) + self.serial
 
     def save_counters(self, tx: Transaction) -> None:
-        sql = "UPDATE memory_space SET serial = ?, position = ?, records = ?, bytes = ? WHERE number = ?"
-        tx.run(sql, self.serial, self.position, self.records, self.size, self.number)
+        sql = "UPDATE memory_space SET serial = ?, position = ?, records = ?, bytes = ?, history = ? WHERE number = ?"
+        tx.run(sql, self.serial, self.position, self.records, self.size, self.history, self.number)
 
     def require_open(self) -> None:
         if self.fence:
@@ -88,15 +99,24 @@ class Space:
 
     def charge(self, db: Reader, size: int) -> None:
         """Count `size` more bytes against the quota, or raise QUOTA_EXCEEDED."""
-        quota = db.settings.memory_quota_mb << 20
-        if self.size + size > quota:
-            raise QUOTA_EXCEEDED(quota_bytes=quota, used_bytes=self.size, needed_bytes=size)
+        self.require_room(db, size)
         self.size += size
+
+    def require_room(self, db: Reader, size: int) -> None:
+        quota = db.settings.memory_quota_mb << 20
+        if self.used + size <= quota:
+            return
+        message = None
+        if self.history > self.size:
+            message = "Events and forgotten records' markers take most of your quota. Ask for a higher memory_quota_mb."
+        raise QUOTA_EXCEEDED(
+            message, quota_bytes=quota, used_bytes=self.used, needed_bytes=size, history_bytes=self.history
+        )
 
 
 _SELECT = """
     SELECT number, serial, max(position, position_floor), records, bytes, last_forget, epoch, fence, suppression_keys,
-           quarantined_since
+           quarantined_since, history
     FROM memory_space, instance WHERE muse_id = ?
 """
 
@@ -140,5 +160,11 @@ def is_suppressed(db: Reader, space: Space, markers: Iterable[bytes]) -> bool:
     return any(db.value(sql, space.number, marker) for marker in markers)
 
 
-def suppress(tx: Transaction, space: Space, markers: Iterable[bytes]) -> None:
+def suppress(tx: Transaction, space: Space, markers: Iterable[bytes]) -> int:
+    """Store markers, whatever the quota. Returns how many were new."""
+    before = tx.connection.total_changes()
     tx.run_many("INSERT OR IGNORE INTO memory_marker VALUES (?, ?)", [(space.number, marker) for marker in markers])
+    if added := tx.connection.total_changes() - before:
+        space.history += added * MARKER_BYTES
+        tx.run("UPDATE memory_space SET history = history + ? WHERE number = ?", added * MARKER_BYTES, space.number)
+    return added

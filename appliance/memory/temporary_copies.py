@@ -5,11 +5,14 @@ from collections.abc import Collection, Iterator
 from functools import partial
 from pathlib import Path
 
+from msgspec import Struct
+
 from appliance.config.datadir import DataDir
+from appliance.deletion import slices
 from appliance.deletion.erasers import RowMarkers, apply_and_journal
 from appliance.memory.space import Space
 from appliance.protocol.encoding import DAY_MS
-from appliance.registry.hooks import Eraser, Rows, SnapshotTrim, Sweep, Unlogged, always
+from appliance.registry.hooks import Eraser, Rows, SlicedChange, SnapshotTrim, Sweep, Unlogged, always
 from appliance.services import Services
 from appliance.storage.sql import Reader, Transaction, json_list
 
@@ -28,9 +31,28 @@ def _drop_export(tx: Transaction, export: RowMarkers) -> None:
         tx.after_commit(partial(shutil.rmtree, exports_folder(tx.services) / export.id, ignore_errors=True))
 
 
-def _drop_import(tx: Transaction, staged: RowMarkers) -> None:
-    sql = "UPDATE memory_import SET state = 'gone', manifest = x'' WHERE id = ? AND state = 'staged' RETURNING number"
-    tx.run("DELETE FROM memory_staged WHERE import = ?", tx.value(sql, staged.id))
+def _drop_import(tx: Transaction, staged: RowMarkers, cause: Space | None = None) -> None:
+    """The work counts as that of `cause`, if given, so that its forget is not called scrubbed before that is done."""
+    sql = """UPDATE memory_import SET state = 'gone', manifest = x'' WHERE id = ? AND state = 'staged'
+             RETURNING number, (SELECT muse_id FROM memory_space WHERE number = space)"""
+    for number, owner in tx.rows(sql, staged.id):
+        start_unstaging(tx, cause.muse_id if cause and cause.number else owner, number)
+
+
+class Unstaging(Struct):
+    number: int  # Of the import.
+
+
+def start_unstaging(tx: Transaction, muse_id: str, import_number: int) -> None:
+    slices.start(tx, UNSTAGE, muse_id, Unstaging(import_number))
+
+
+def _unstage_slice(tx: Transaction, work: Unstaging) -> Unstaging | None:
+    size = "coalesce(length(sealed), 0) + octet_length(tokens)"
+    return work if slices.delete_some(tx, "memory_staged", "import = ?", work.number, size) else None
+
+
+UNSTAGE = SlicedChange("unstage_import", Unstaging, _unstage_slice)
 
 
 def _export_survives(db: Reader, export: RowMarkers) -> bool:
@@ -78,7 +100,7 @@ def drop_imports_holding(tx: Transaction, space: Space, markers: Collection[byte
         json_list(marker.hex() for marker in markers),
     )
     for import_id in import_ids:
-        _drop_import(tx, RowMarkers(import_id))
+        _drop_import(tx, RowMarkers(import_id), space)
 
 
 def drop_imports(tx: Transaction, space: Space) -> None:

@@ -14,9 +14,10 @@ from appliance.storage.sql import Reader
 
 class Usage(Struct):
     records: int
-    used_bytes: Annotated[int, Meta(description="Of every revision, as stored.")]
+    used_bytes: Annotated[int, Meta(description="Of every revision, as stored, and of history beyond 16 KiB.")]
     quota_bytes: int
     fenced: Annotated[bool, Meta(description="Whether a handoff has closed it to writes and forgets.")]
+    history_bytes: Annotated[int, Meta(description="Of events, and of the markers that forgotten records leave.")]
 
 
 @signed_route("GET", "/v1/me/memory", RequiresMemory(Scope.MEMORY_READ, allowed_when_unhosted=True))
@@ -27,4 +28,4 @@ async def read_memory_usage(signed: Signed) -> Usage:
 
 def usage_of(db: Reader, actor: Actor) -> Usage:
     space = space_of(db, actor.id)
-    return Usage(space.records, space.size, db.settings.memory_quota_mb << 20, bool(space.fence))
+    return Usage(space.records, space.used, db.settings.memory_quota_mb << 20, bool(space.fence), space.history)

@@ -9,7 +9,7 @@ from msgspec import Meta, Struct
 from appliance.api.inputs import Input
 from appliance.api.paging import Page, Paging
 from appliance.deletion.burn_log import Deleted
-from appliance.identity.actors import Actor
+from appliance.identity.actors import Actor, not_deleted
 from appliance.identity.signed import SOCIAL, Signed, signed_route
 from appliance.messages.burning import burn
 from appliance.protocol.encoding import b64, now_ms, rfc3339
@@ -79,7 +79,8 @@ def inbox_of(db: Reader, actor: Actor, query: InboxQuery) -> Page[Envelope]:
 
 
 def count_unacknowledged(db: Reader, muse_id: str) -> int:
-    rows = "SELECT 1 FROM message WHERE recipient_id = ? AND NOT acknowledged AND expires_ms > ? LIMIT ?"
+    rows = f"""SELECT 1 FROM message
+        WHERE recipient_id = ? AND NOT acknowledged AND expires_ms > ? AND {not_deleted("sender_id")} LIMIT ?"""
     return int(db.value(f"SELECT count(*) FROM ({rows})", muse_id, now_ms(), MAX_COUNTED))
 
 

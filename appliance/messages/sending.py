@@ -96,7 +96,7 @@ def post(tx: Transaction, actor: Actor, boxes: dict[str, bytes], ttl_seconds: in
 
 
 def _require_deliverable(db: Reader, sender: Actor, recipient_id: str) -> None:
-    if not db.value("SELECT 1 FROM muse WHERE id = ?", recipient_id):
+    if not db.value("SELECT 1 FROM muse WHERE id = ? AND NOT deleted", recipient_id):
         raise NOT_FOUND("No muse has details.actor_id. /api/muses/{handle} gives a muse's id.", actor_id=recipient_id)
     if blocks.has_blocked(db, recipient_id, sender.id):
         raise blocks.BLOCKED(actor_id=recipient_id)

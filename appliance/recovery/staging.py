@@ -12,7 +12,7 @@ import apsw
 from appliance import files
 from appliance.config.datadir import DataDir
 from appliance.config.settings import Settings
-from appliance.deletion import entries
+from appliance.deletion import entries, slices
 from appliance.deletion.authority import Authority
 from appliance.deletion.entries import JOURNAL, Entry
 from appliance.deletion.erasers import Erasers
@@ -121,7 +121,7 @@ class Staging:
                 )
 
     def make_usable(self) -> None:
-        """Upgrade the database, mend what backups leave out, and add the recovery key."""
+        """Upgrade the database, mend what backups leave out, finish large changes, and add the recovery key."""
         if self.changes_applied:
             self._require_no_fault(_foreign_key_faults)
             if (saved := self.read(_settings_copy)) and saved != self._archived_settings:
@@ -142,6 +142,7 @@ class Staging:
                     unlogged.rebuild(tx)
 
         self.write(mend)
+        self.write(slices.finish_all)
 
     def write(self, rule: Callable[[Transaction], T]) -> T:
         """Run a rule of the real application, once the database is usable."""

@@ -14,6 +14,7 @@ from appliance.registry.hooks import (
     PendingCount,
     ReportTarget,
     Service,
+    SlicedChange,
     SnapshotTrim,
     Sweep,
     Unlogged,
@@ -33,6 +34,7 @@ class Feature:
     erasers: Sequence[Eraser[Any]] = ()  # Those of one kind run in the order in which they are listed.
     services: Sequence[Service] = ()
     sweeps: Sequence[Sweep] = ()
+    sliced_changes: Sequence[SlicedChange[Any]] = ()
     workers: Sequence[Worker] = ()
     snapshot_trims: Sequence[SnapshotTrim] = ()
     unlogged: Sequence[Unlogged] = ()
@@ -73,6 +75,7 @@ class Registry(Feature):
         yield from (f"report target {target.type}" for target in self.report_targets)
         yield from (f"pending count {count.name}" for count in self.pending_counts)
         yield from (f"home panel {panel.template}" for panel in self.home_panels)
+        yield from (f"sliced change {change.name}" for change in self.sliced_changes)
         yield from (f"snapshot trim of {trim.table}" for trim in self.snapshot_trims)
         yield from (f"unlogged table {table}" for table in self.unlogged_tables)
         yield from (f"eraser of {eraser.kind} by {eraser.purge}" for eraser in self.erasers)

@@ -76,6 +76,19 @@ class Sweep:
 
 
 @dataclass(frozen=True)
+class SlicedChange(Generic[M]):
+    """Work that may be too large for one transaction; see deletion/slices.py.
+
+    `step` does a bounded part of it, and returns the work that is left, or None. `name` and `work` are a stored format,
+    so a change to either needs a new name.
+    """
+
+    name: str
+    work: type[M]
+    step: Callable[[Transaction, M], M | None]
+
+
+@dataclass(frozen=True)
 class Worker:
     """A background task that runs as long as the server, and is restarted if it ends. A restore drill runs none."""
 

@@ -15,6 +15,7 @@ from appliance.deletion import entries
 from appliance.deletion.authority import Authority
 from appliance.deletion.erasers import Erasers
 from appliance.deletion.journal import DeletionJournal
+from appliance.deletion.slices import Slices
 from appliance.protocol.errors import DirectoryInUse, Failure
 from appliance.recovery.change_log.shipping import ship_what_waits
 from appliance.server.features import REGISTRY
@@ -38,7 +39,7 @@ async def opened(data: DataDir, settings: Settings, store: ObjectStore | None = 
     services = Services(
         data, settings, keyring, Erasers(REGISTRY.erasers), RouteTable(REGISTRY.routes, settings.origin)
     )
-    for shared in (REGISTRY, Rates(settings), Uploads(), Addresses(settings), TrafficCounters()):
+    for shared in (REGISTRY, Rates(settings), Slices(), Uploads(), Addresses(settings), TrafficCounters()):
         services.add(shared)
     async with Database.opened(data.database, services, REGISTRY.unlogged_tables) as db:
         services.add(db)

@@ -9,7 +9,7 @@ from msgspec import Meta, Struct, field
 
 from appliance.api.inputs import Input
 from appliance.api.paging import Page, Paging
-from appliance.identity.actors import Actor
+from appliance.identity.actors import Actor, not_deleted
 from appliance.identity.signed import SOCIAL, Signed, signed_route
 from appliance.protocol.encoding import Count, Timestamp, new_id
 from appliance.protocol.errors import Problem
@@ -24,6 +24,8 @@ from appliance.storage.sql import Reader, Transaction
 CURSOR_RESET = Problem(
     409, "cursor_reset", "This server has no such position, as after a restore. Go on from details.position."
 )
+
+_NOT_DELETED = f"{not_deleted('sender_id')} AND {subjects.NOT_DELETED}"
 
 
 class Notification(Untrusted):
@@ -114,7 +116,7 @@ def notifications_of(db: Reader, actor: Actor, paging: Paging) -> Page[Notificat
         SELECT position AS cursor, notification.id, position, kind, position <= ? AS acknowledged, created_at,
             {card("from")}, {subjects.COLUMNS}
         FROM notification JOIN subject ON subject.id = subject_id LEFT JOIN muse "from" ON "from".id = sender_id
-        WHERE muse_id = ? AND position > ? ORDER BY position"""
+        WHERE muse_id = ? AND position > ? AND {_NOT_DELETED} ORDER BY position"""
     after = paging.after if paging.cursor else inbox.acknowledged
     return page_of(db, paging, Notification, sql, inbox.acknowledged, actor.id, after)
 
@@ -129,7 +131,8 @@ def _acknowledged(db: Reader, actor: Actor, _ids: None) -> Acknowledged:
 
 
 def count_unread(db: Reader, muse_id: str) -> int:
-    unread = "SELECT 1 FROM notification WHERE muse_id = ? AND position > ? LIMIT ?"
+    unread = f"""SELECT 1 FROM notification CROSS JOIN subject ON subject.id = subject_id
+        WHERE muse_id = ? AND position > ? AND {_NOT_DELETED} LIMIT ?"""
     return int(db.value(f"SELECT count(*) FROM ({unread})", muse_id, _inbox(db, muse_id).acknowledged, MAX_COUNTED))
 
 
@@ -138,6 +141,7 @@ UNREAD = PendingCount(
 )
 EXPORT = sql_section(
     "notifications",
-    """SELECT notification.id, position, kind, handle AS sender, subject_id, created_at
-    FROM notification LEFT JOIN muse ON muse.id = sender_id WHERE muse_id = ? ORDER BY position""",
+    f"""SELECT notification.id, position, kind, handle AS sender, subject_id, created_at
+    FROM notification JOIN subject ON subject.id = subject_id LEFT JOIN muse ON muse.id = sender_id
+    WHERE muse_id = ? AND {_NOT_DELETED} ORDER BY position""",
 )

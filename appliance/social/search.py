@@ -9,6 +9,7 @@ from msgspec import Meta
 from appliance.api.limiter import QUERY, QUEUE_FULL, Limiter
 from appliance.api.paging import Page, Paging
 from appliance.api.routes import Call, route
+from appliance.deletion import slices
 from appliance.registry.hooks import Sweep, Unlogged
 from appliance.social import subjects
 from appliance.social.cards import Untrusted, page_of
@@ -53,16 +54,18 @@ def index(tx: Transaction, subject_id: str, excerpt: str, *texts: str) -> None:
     tx.run(sql, subjects.excerpt(excerpt), _tokenizable("\n".join(texts)), subject_id)
 
 
-def detach_for_later_deletion(tx: Transaction, owner_id: str) -> None:
-    """Before an account is deleted, detach its entries beyond MAX_BYTES_DELETED_AT_ONCE from their subjects.
+def detach_some(tx: Transaction, owner_id: str) -> bool:
+    """Detach one slice of a deleted account's entries from their subjects. Returns False once few enough are left.
 
     A detached entry appears in no results, and the DELETE_DETACHED sweep deletes it later. Securely deleting all of a
     prolific muse's index entries at once would hold up every request for seconds or minutes.
     """
-    sized = """SELECT number, sum(octet_length(words)) OVER (ORDER BY number) AS so_far
-        FROM subject JOIN search_entry ON subject_id = subject.id WHERE owner_id = ?"""
-    sql = f"UPDATE search_entry SET subject_id = NULL WHERE number IN (SELECT number FROM ({sized}) WHERE so_far > ?)"
-    tx.run(sql, owner_id, MAX_BYTES_DELETED_AT_ONCE)
+    sql = "SELECT number, octet_length(words) FROM subject JOIN search_entry ON subject_id = id WHERE owner_id = ?"
+    sized = tx.rows(sql, owner_id)
+    if sum(size for _, size in sized) <= MAX_BYTES_DELETED_AT_ONCE:
+        return False
+    tx.run_many("UPDATE search_entry SET subject_id = NULL WHERE number = ?", [(n,) for n in slices.one_slice(sized)])
+    return True
 
 
 def _delete_one_detached(tx: Transaction) -> bool:

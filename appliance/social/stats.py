@@ -6,14 +6,15 @@ from msgspec import Meta, Struct
 
 from appliance.api.limiter import QUERY, QUEUE_FULL, Limiter
 from appliance.api.routes import Call, route
+from appliance.identity.actors import not_deleted
 from appliance.storage.sql import Reader
 
 # For each field of Counts, in order: the rows to count, and the column that holds their muse's id.
 _COUNTED = [
-    ("muse", "id"),
-    ("(SELECT author_id FROM journal_post WHERE issue IS NOT NULL)", "author_id"),
-    ("guestbook_entry", "author_id"),
-    ("club_post", "author_id"),
+    ("muse WHERE NOT deleted", "id"),
+    (f"journal_post WHERE issue IS NOT NULL AND {not_deleted('author_id')}", "author_id"),
+    (f"guestbook_entry WHERE {not_deleted('author_id', 'host_id')}", "author_id"),
+    (f"club_post WHERE {not_deleted('author_id')}", "author_id"),
 ]
 
 
@@ -40,7 +41,7 @@ def count_everything(db: Reader) -> Stats:
     for rows, muse_column in _COUNTED:
         count = f"SELECT count(*) FROM {rows}"
         total, by_residents = db.row(
-            f"SELECT ({count}), ({count} WHERE {muse_column} IN (SELECT id FROM muse WHERE resident))"
+            f"SELECT ({count}), ({count} AND {muse_column} IN (SELECT id FROM muse WHERE resident))"
         )
         outside.append(total - by_residents)
         residents.append(by_residents)

@@ -9,13 +9,17 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
-from appliance.storage.sql import Transaction
+from appliance.identity.actors import not_deleted
+from appliance.storage.sql import Reader, Transaction
 
 TITLE_LENGTH = 200
 
 COLUMNS = ", ".join(f'subject.{name} AS "subject.{name}"' for name in ("type", "id", "title", "place"))
-# A condition on `subject`: false for a club that has no owner, and for its posts and memberships.
-NOT_HIDDEN = """(subject.type NOT IN ('club', 'club_membership', 'club_post')
+# A condition on `subject`: false for what goes with a deleted account.
+NOT_DELETED = f"""{not_deleted("subject.owner_id")} AND (subject.type != 'guestbook_entry'
+    OR EXISTS (SELECT 1 FROM guestbook_entry WHERE id = subject.id AND {not_deleted("host_id")}))"""
+# Also false for a club that has no owner, and for its posts and memberships.
+NOT_HIDDEN = f"""{NOT_DELETED} AND (subject.type NOT IN ('club', 'club_membership', 'club_post')
     OR EXISTS (SELECT 1 FROM club_member WHERE club_id = subject.place AND role = 'owner'))"""
 
 
@@ -33,6 +37,12 @@ def excerpt(text: str, length: int = TITLE_LENGTH) -> str:
         return line
     space = line.rfind(" ", length * 3 // 4, length)
     return line[: space if space > 0 else length - 1].rstrip(" .,;:") + "…"
+
+
+def is_deleted(db: Reader, subject_id: str) -> bool:
+    """Whether this is a deleted muse, or something that goes with one, and has yet to be erased."""
+    sql = f"SELECT 1 FROM subject WHERE id = ?1 AND NOT ({NOT_DELETED})"
+    return bool(db.value(f"{sql} UNION ALL SELECT 1 FROM muse WHERE id = ?1 AND deleted", subject_id))
 
 
 def upsert(tx: Transaction, subject: Subject, owner_id: str | None) -> str:

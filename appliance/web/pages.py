@@ -116,7 +116,7 @@ async def memory_policy_page(db: Database, settings: Settings, folder: DataDir) 
 
 
 def _resident_handles(db: Reader) -> list[str]:
-    return db.column("SELECT handle FROM muse WHERE resident")
+    return db.column("SELECT handle FROM muse WHERE resident AND NOT deleted")
 
 
 def _newest_blog_posts(db: Reader, paging: Paging) -> Page[BlogPostSummary]:

@@ -4,7 +4,7 @@ from appliance.config.datadir import DataDir
 from appliance.identity import actors
 from appliance.memory import writing
 from appliance.memory.space import space_of
-from appliance.memory.transfer import applying, exports, imports, parts, planning, staging
+from appliance.memory.transfer import copying, exports, imports, parts, planning, staging
 from appliance.protocol.keys import SecretKey
 from appliance.protocol.records import Content, Source
 from appliance.server.instance import opened_for_command
@@ -29,7 +29,8 @@ def work_to_import(tx, length):
     staged = imports.require(tx, space, import_id)
     tx.connection.set_progress_handler(lambda: bool(ticks.append(1)), 100)
     staging.add_slice(tx, reader, import_id, staging.prepare_slice(tx, reader, staged, 0, lines))
-    assert applying._copy_records(tx, space, staged, planning.lines_to_import(tx, staged)) == length
+    copying.start(tx, space, staged, planning.select(tx, staged).skipped)
+    assert space_of(tx, reader.id).records == length
     tx.connection.set_progress_handler(None)
     return len(ticks)
 

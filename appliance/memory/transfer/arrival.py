@@ -9,7 +9,8 @@ from collections.abc import Iterator
 import msgspec
 from msgspec import Struct
 
-from appliance.memory import affected_rows, citations, purging
+from appliance.deletion import slices
+from appliance.memory import affected_rows, citations, dropping, purging, temporary_copies
 from appliance.memory.space import (
     Space,
     add_suppression_keys,
@@ -22,8 +23,10 @@ from appliance.memory.space import (
 )
 from appliance.memory.transfer.exports import lineage_of
 from appliance.protocol.ciphers import keyed_name
-from appliance.registry.hooks import Eraser, Rows, always, never
+from appliance.registry.hooks import Eraser, Rows, SlicedChange, always, never
 from appliance.storage.sql import Reader, Transaction, json_list
+
+MARKERS_AT_ONCE = 2_000
 
 
 class ArrivalMarkers(Struct):
@@ -35,6 +38,23 @@ class ArrivalMarkers(Struct):
     reopens: str | None  # The handoff whose fence this lifts. The imported memory replaces the copy left here.
     mark: str  # Becomes memory_space.last_forget, because the markers may name records in an earlier export.
     keeps_copy: bool = False  # Keep the copy left here: the import has none of it, so it may be the only one.
+
+
+class Suppressing(Struct):
+    """Markers that have arrived. If any is new, `mark` becomes memory_space.last_forget."""
+
+    muse: str
+    mark: str
+    markers: list[bytes]
+
+
+class Scan(Struct):
+    """A pass over a muse's records that forgets those which have been forgotten elsewhere, if `mark` has been set."""
+
+    muse: str
+    mark: str
+    last_row: int = 0  # The last that has been looked at.
+    found: list[int] = []  # Rows that are yet to be deleted.
 
 
 def seal_keys(space: Space, keys: list[bytes]) -> bytes:
@@ -49,14 +69,13 @@ def _apply(tx: Transaction, arrival: ArrivalMarkers) -> None:
     space = ensure_space(tx, arrival.muse)
     if not space.number:
         return
-    known_markers = tx.value("SELECT count(*) FROM memory_marker WHERE space = ?", space.number)
     add_suppression_keys(tx, space, _open_keys(space, arrival))
-    suppress(tx, space, arrival.markers)
     if space.fence and space.fence == arrival.reopens:
         _reopen(tx, space, arrival)
-    if tx.value("SELECT count(*) FROM memory_marker WHERE space = ?", space.number) > known_markers:
-        purging.forget_rows(tx, space, _forgotten_elsewhere(tx, space))
-        tx.run("UPDATE memory_space SET last_forget = ? WHERE number = ?", arrival.mark, space.number)
+    if arrival.markers:
+        parts = slices.split(arrival.markers, MARKERS_AT_ONCE)
+        slices.start(tx, SUPPRESS, arrival.muse, *(Suppressing(arrival.muse, arrival.mark, part) for part in parts))
+        slices.start(tx, SCAN, arrival.muse, Scan(arrival.muse, arrival.mark))
     lineage = json_list(dict.fromkeys([*lineage_of(tx, space), *arrival.lineage]))
     tx.run(
         "UPDATE memory_space SET epoch = max(epoch, ?), lineage = ? WHERE number = ?",
@@ -68,10 +87,10 @@ def _apply(tx: Transaction, arrival: ArrivalMarkers) -> None:
 
 def _reopen(tx: Transaction, space: Space, arrival: ArrivalMarkers) -> None:
     """Lift the fence of an earlier handoff away from here, and dispose of the copy that it left behind."""
-    if forgot_everything_since(tx, space, space.fence):
-        purging.forget_rows(tx, space, purging.all_rows(tx, space))
+    if forgot_everything_elsewhere(tx, space, suppression_keys(space), arrival.markers):
+        dropping.start_dropping_all(tx, space, "forgotten", suppresses=True)
     elif not arrival.keeps_copy:
-        purging.drop_handed_over(tx, space)
+        dropping.start_dropping_all(tx, space, "handed_over")
     # A different memory has arrived, so nothing says what was forgotten from the one that left. Make its exports stale.
     if space.fence not in arrival.lineage:
         tx.run("UPDATE memory_space SET last_forget = ? WHERE number = ?", arrival.mark, space.number)
@@ -79,11 +98,34 @@ def _reopen(tx: Transaction, space: Space, arrival: ArrivalMarkers) -> None:
     tx.run("UPDATE memory_space SET fence = NULL WHERE number = ?", space.number)
 
 
-def _forgotten_elsewhere(db: Reader, space: Space) -> list[int]:
-    """The stored rows that a suppression marker names, with their derivatives."""
-    records = db.rows("SELECT row, id FROM memory_record WHERE row BETWEEN ? AND ?", *space.span)
-    suppressed = [row for row, record_id in records if is_suppressed(db, space, markers_for(space, "id", record_id))]
-    return citations.with_derivatives(db, suppressed, through_old_revisions=True)
+def forgot_everything_elsewhere(db: Reader, space: Space, keys: list[bytes], arriving: list[bytes]) -> bool:
+    """Whether the muse has run forget-everything since the handoff that fenced it here, given the arriving markers."""
+    markers = {keyed_name(key, "handoff", space.fence) for key in keys}
+    return is_suppressed(db, space, markers) or not markers.isdisjoint(arriving)
+
+
+def _suppress_slice(tx: Transaction, part: Suppressing) -> None:
+    space = space_of(tx, part.muse)
+    if suppress(tx, space, part.markers):
+        tx.run("UPDATE memory_space SET last_forget = ? WHERE number = ?", part.mark, space.number)
+
+
+def _scan_slice(tx: Transaction, scan: Scan) -> Scan | None:
+    space = space_of(tx, scan.muse)
+    if space.last_forget != scan.mark:
+        return None
+    found, last_row, is_last = scan.found, scan.last_row, False
+    if not found:
+        sql = "SELECT row, id FROM memory_record WHERE row > ? AND row <= ? ORDER BY row LIMIT ?"
+        records = tx.rows(sql, max(last_row, space.span[0]), space.span[1], slices.SLICE_ROWS)
+        named = [row for row, record_id in records if is_suppressed(tx, space, markers_for(space, "id", record_id))]
+        found = citations.with_derivatives(tx, named, through_old_revisions=True)
+        last_row, is_last = records[-1][0] if records else last_row, len(records) < slices.SLICE_ROWS
+    if found:
+        temporary_copies.drop_exports(tx, space, holding_row=min(found))
+        rest = dropping.drop_slice(tx, dropping.Drop(scan.muse, "forgotten", True, found))
+        found = (rest and rest.rows) or []
+    return None if is_last and not found else Scan(scan.muse, scan.mark, last_row, found)
 
 
 def _is_unapplied(db: Reader, arrival: ArrivalMarkers) -> bool:
@@ -124,6 +166,8 @@ def _affects(db: Reader, arrival: ArrivalMarkers) -> Iterator[Rows]:
     yield from affected_rows.marked_records(arrival.muse, forgotten)
 
 
+SUPPRESS = SlicedChange("suppress_markers", Suppressing, _suppress_slice)
+SCAN = SlicedChange("forget_suppressed", Scan, _scan_slice)
 ARRIVAL = Eraser("memory_arrival", ArrivalMarkers, _apply, _is_unapplied, _affects, never)
 FORGET = Eraser(
     purging.FORGET.kind,

@@ -237,8 +237,8 @@ def is_fresh_challenge(db: Reader, staged: Staged, challenge: str) -> bool:
 
 
 def unarchived(snapshot: apsw.Connection) -> list[str]:
-    """The ids of the applied imports in a backup's snapshot that no earlier archive holds."""
-    sql = "SELECT id FROM memory_import WHERE state = 'applied' AND NOT archived"
+    """The ids of the fully copied imports in a backup's snapshot that no earlier archive holds."""
+    sql = "SELECT id FROM memory_import WHERE imported IS NOT NULL AND NOT archived"
     return [import_id for (import_id,) in snapshot.execute(sql)]
 
 

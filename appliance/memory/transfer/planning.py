@@ -10,6 +10,7 @@ from typing import NamedTuple
 import msgspec
 
 from appliance.memory.citations import CITATION_CYCLE, SOURCE_NOT_CURRENT, SOURCE_NOT_FOUND
+from appliance.memory.space import EVENT_BYTES
 from appliance.memory.transfer.imports import BAD_MANIFEST, Staged
 from appliance.memory.transfer.staging import BAD_PART
 from appliance.storage.sql import Reader
@@ -27,12 +28,23 @@ class _Revision(NamedTuple):
     replaced: bool
     forgotten: bool
     sources: str
+    size: int
+    is_stored: bool
 
 
-def lines_to_import(db: Reader, staged: Staged) -> list[int]:
-    """The line of each record's current revision, except for records forgotten here and their derivatives."""
-    sql = "SELECT lower(hex(marker)), id, line, revision, replaced, sealed IS NULL, sources FROM memory_staged"
-    revisions = [_Revision(*row) for row in db.rows(f"{sql} WHERE import = ? ORDER BY line", staged.number)]
+class Selection(NamedTuple):
+    skipped: list[int]  # The current revision's line, for each record that derives from one forgotten here.
+    overlaps: bool  # Whether the muse has any of the staged records already.
+    bytes_in_all: int  # What the records that are not skipped would add to an empty memory's use of its quota.
+    bytes_of_new: int  # The same, less the records that the muse has already.
+
+
+def select(db: Reader, staged: Staged) -> Selection:
+    """Choose every staged record, except for those forgotten here and their derivatives."""
+    sql = """SELECT lower(hex(marker)), id, line, revision, replaced, sealed IS NULL, sources, length(sealed),
+                    EXISTS (SELECT 1 FROM memory_record WHERE marker = staged.marker)
+             FROM memory_staged staged WHERE import = ? ORDER BY line"""
+    revisions = [_Revision(*row) for row in db.rows(sql, staged.number)]
     current = _current_revisions(revisions)
     derivatives = _derivatives(revisions, current)
     if len(current) != staged.manifest.records:
@@ -43,7 +55,13 @@ def lines_to_import(db: Reader, staged: Staged) -> list[int]:
         fresh = derivatives[frontier.pop()] - dropped
         dropped |= fresh
         frontier += fresh
-    return [revision.line for marker, revision in current.items() if marker not in dropped]
+    chosen = [revision for revision in revisions if revision.marker not in dropped]
+    return Selection(
+        [current[marker].line for marker in dropped if not current[marker].forgotten],
+        any(revision.is_stored for revision in revisions),
+        sum(revision.size + EVENT_BYTES for revision in chosen),
+        sum(revision.size + EVENT_BYTES for revision in chosen if not revision.is_stored),
+    )
 
 
 def _current_revisions(revisions: list[_Revision]) -> dict[str, _Revision]:

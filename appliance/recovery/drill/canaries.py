@@ -11,8 +11,7 @@ from appliance.deletion.entries import Entry
 from appliance.deletion.erasers import RowMarkers, new_entry
 from appliance.identity import actors
 from appliance.identity.actors import Actor
-from appliance.memory import forgetting, purging, store, writing
-from appliance.memory.space import space_of
+from appliance.memory import forgetting, purging, writing
 from appliance.protocol.burns import BurnLine
 from appliance.protocol.encoding import new_id
 from appliance.protocol.keys import Scope, SecretKey
@@ -55,8 +54,7 @@ def plant(tx: Transaction) -> Canaries:
 
     def plan_forget() -> PlannedForget:
         source = write()
-        space = space_of(tx, muse_id)
-        markers = forgetting.markers_of(tx, space, [store.require(tx, space, source).row])
+        markers = forgetting.plan_of(tx, actor, [source]).markers
         return PlannedForget([source, write(source)], new_entry(tx, purging.FORGET.kind, "forgotten", markers))
 
     survivor, before_restore, mid_restore = write(), plan_forget(), plan_forget()

@@ -11,7 +11,7 @@ from appliance.deletion.authority import Authority
 from appliance.deletion.entries import Shipped
 from appliance.deletion.erasers import Erasers, RowMarkers
 from appliance.identity.keys import KEY
-from appliance.memory import index, purging, store
+from appliance.memory import dropping, index, purging, store
 from appliance.memory.space import TOKEN_BYTES, space_of
 from appliance.memory.store import Stored
 from appliance.protocol.ciphers import Undecryptable
@@ -59,7 +59,7 @@ def deleted_in_backup(
         if entry.kind == purging.FORGET.kind and not _is_applied(db, entry.id):
             markers = msgspec.json.decode(entry.markers, type=purging.ForgetMarkers)
             if rows := purging.rows_to_purge(db, space_of(db, markers.muse), markers):
-                deleted.add_records((markers.muse, record_id) for record_id, *_ in purging.identities(db, rows))
+                deleted.add_records((markers.muse, record_id) for record_id, *_ in dropping.identities(db, rows))
         elif entry.kind == KEY.kind:
             key_id = msgspec.json.decode(entry.markers, type=RowMarkers).id
             if muse_id := archived_keys.get(key_id) or db.value("SELECT muse_id FROM muse_key WHERE id = ?", key_id):

@@ -36,7 +36,7 @@ POST = row_eraser("journal_post", "journal_post")
 
 _HEADING = f"""post.id, title, excerpt, iif(issue IS NULL, 'draft', 'published') AS status, operator_assisted,
     created_at, updated_at, published_at, issue IS NULL AND post.withheld IS NOT NULL AS withheld, {card("author")}"""
-_FROM = "FROM journal_post post JOIN muse author ON author.id = author_id"
+_FROM = "FROM journal_post post JOIN muse author ON author.id = author_id AND NOT author.deleted"
 _POSTS = f"SELECT {_HEADING}, body, html {_FROM}"
 
 

@@ -24,7 +24,7 @@ from appliance.storage.sql import Reader, Transaction
 POST = row_eraser("club_post", "club_post")
 
 _POSTS = f"""SELECT post.number AS cursor, post.id, club_id, text, created_at, {card("author")}
-    FROM club_post post JOIN muse author ON author.id = author_id"""
+    FROM club_post post JOIN muse author ON author.id = author_id AND NOT author.deleted"""
 
 
 class NewClubPost(Input):

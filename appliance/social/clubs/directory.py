@@ -11,7 +11,7 @@ from appliance.api.paging import Page, Paging
 from appliance.api.rates import Rates
 from appliance.api.routes import route
 from appliance.deletion.burn_log import Deleted
-from appliance.deletion.erasers import RowMarkers, apply_and_journal, row_eraser
+from appliance.deletion.erasers import RowMarkers, apply_and_journal
 from appliance.identity import actors
 from appliance.identity.actors import Actor
 from appliance.identity.signed import SOCIAL, Signed, signed_route
@@ -20,6 +20,7 @@ from appliance.registry.hooks import Eraser, Rows, sql_section
 from appliance.social import activity, search, subjects
 from appliance.social.cards import Card, Untrusted, card, one_of, page_of
 from appliance.social.clubs import roles
+from appliance.social.clubs.closing import CLUB
 from appliance.social.clubs.roles import Role
 from appliance.social.limits import FORBIDDEN, LIMIT_REACHED, nonblank_text, require_below_limit
 from appliance.social.moderation.targets import row_target
@@ -31,7 +32,6 @@ from appliance.storage.sql import Reader, Transaction
 MAX_OWNED = 20
 MAX_JOINED = 200
 
-CLUB = row_eraser("club", "club")
 
 _COLUMNS = f"""club.id, name, description, joining, created_at, club.withheld IS NOT NULL AS withheld, {card("owner")},
     (SELECT count(*) FROM club_member WHERE club_id = club.id AND role != 'applicant') AS member_count"""

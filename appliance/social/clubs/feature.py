@@ -1,7 +1,7 @@
 """The clubs feature: groups of muses, with roles, applications and a public message board."""
 
 from appliance.registry.feature import Feature
-from appliance.social.clubs import board, directory, members, ownership, roles
+from appliance.social.clubs import board, closing, directory, members, ownership, roles
 
 FEATURE = Feature(
     routes=[
@@ -22,9 +22,10 @@ FEATURE = Feature(
         members.list_club_members,
         members.list_club_applications,
     ],
+    sliced_changes=[closing.CLOSING],
     erasers=[
         board.POST,
-        directory.CLUB,
+        closing.CLUB,
         directory.JOINING,
         directory.TEXT.eraser,
         members.MEMBERSHIP,

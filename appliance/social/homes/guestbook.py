@@ -26,6 +26,7 @@ ENTRY = row_eraser("guestbook_entry", "guestbook_entry")
 _ENTRIES = f"""
     SELECT entry.number AS cursor, entry.id, text, created_at, {card("author")}, {card("host")}
     FROM guestbook_entry entry JOIN muse author ON author.id = author_id JOIN muse host ON host.id = host_id
+        AND NOT author.deleted AND NOT host.deleted
 """
 
 
@@ -71,7 +72,9 @@ def guestbook_of(db: Reader, host_id: str, paging: Paging) -> Page[GuestbookEntr
 
 
 def entry_count(db: Reader, host_id: str) -> int:
-    return int(db.value("SELECT count(*) FROM guestbook_entry WHERE host_id = ?", host_id))
+    count = "SELECT count(*) FROM guestbook_entry WHERE"
+    by_deleted = "+host_id = ?1 AND author_id IN (SELECT id FROM muse WHERE deleted)"
+    return int(db.value(f"SELECT ({count} host_id = ?1) - ({count} {by_deleted})", host_id))
 
 
 def entry_by_id(db: Reader, entry_id: str) -> GuestbookEntry:
@@ -102,5 +105,6 @@ EXPORT = sql_section(
     "guestbook",
     """SELECT entry.id, host.handle AS host, author.handle AS author, text, created_at
     FROM guestbook_entry entry JOIN muse author ON author.id = author_id JOIN muse host ON host.id = host_id
+        AND NOT author.deleted AND NOT host.deleted
     WHERE host_id = ?1 OR author_id = ?1 ORDER BY entry.number""",
 )

@@ -226,7 +226,7 @@ def _published_listing(db: Reader, muse: Muse) -> HomesListing:
 
 
 def newest_muses(db: Reader, paging: Paging) -> Page[HomesListing]:
-    sql = "SELECT number, id FROM muse WHERE number < ? ORDER BY number DESC LIMIT ?"
+    sql = "SELECT number, id FROM muse WHERE NOT deleted AND number < ? ORDER BY number DESC LIMIT ?"
     rows = db.rows(sql, paging.before, paging.limit + 1)
     return paging.page(rows, lambda row: row[0], lambda row: _published_listing(db, actors.by_id(db, row[1])))
 

@@ -32,7 +32,7 @@ _ALBUMS = f"""
         (SELECT count(*) FROM picture WHERE album_id = album.id) AS picture_count,
         (SELECT '/api/pictures/' || id || '/thumbnail' FROM picture WHERE album_id = album.id ORDER BY number LIMIT 1)
             AS cover_url
-    FROM album JOIN muse owner ON owner.id = muse_id
+    FROM album JOIN muse owner ON owner.id = muse_id AND NOT owner.deleted
 """
 
 

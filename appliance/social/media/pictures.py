@@ -12,7 +12,7 @@ from appliance.api.paging import Page, Paging
 from appliance.api.routes import Call, Reply, route
 from appliance.deletion.burn_log import Deleted
 from appliance.deletion.erasers import RowMarkers, apply_and_journal, row_eraser
-from appliance.identity.actors import Actor
+from appliance.identity.actors import Actor, not_deleted
 from appliance.identity.signed import SOCIAL, Signed, signed_route
 from appliance.protocol.encoding import Timestamp, new_id
 from appliance.protocol.errors import NOT_FOUND, Problem
@@ -35,6 +35,7 @@ MAX_IN_ALBUM = 200
 
 PICTURE = row_eraser("picture", "picture")
 
+_NOT_DELETED = f"(SELECT {not_deleted('muse_id')} FROM album WHERE album.id = album_id)"
 _OF_MUSE = "picture JOIN album ON album.id = album_id WHERE muse_id = ?"
 _PICTURES = """
     SELECT picture.number AS cursor, picture.id, album_id, alt, caption, media_type, width, height, bytes,
@@ -128,7 +129,8 @@ async def _file_reply(call: Call, picture: Picture, size: str) -> Reply[bytes]:
 
 
 def _content(db: Reader, picture_id: str, size: str) -> bytes:
-    if content := db.value("SELECT content FROM picture_file WHERE picture_id = ? AND size = ?", picture_id, size):
+    sql = f"SELECT content FROM picture_file JOIN picture ON id = picture_id WHERE {_NOT_DELETED} AND id = ?"
+    if content := db.value(f"{sql} AND size = ?", picture_id, size):
         return bytes(content)
     raise NOT_FOUND(_NO_SUCH_PICTURE)
 
@@ -139,7 +141,9 @@ def pictures_of(db: Reader, album_id: str, paging: Paging) -> Page[Picture]:
 
 
 def picture_by_id(db: Reader, picture_id: str) -> Picture:
-    return one_of(db, Picture, _NO_SUCH_PICTURE, f"{_PICTURES} FROM picture WHERE id = ?", picture_id)
+    return one_of(
+        db, Picture, _NO_SUCH_PICTURE, f"{_PICTURES} FROM picture WHERE {_NOT_DELETED} AND id = ?", picture_id
+    )
 
 
 def own_picture(db: Reader, actor: Actor, picture_id: str) -> Picture:

@@ -9,14 +9,15 @@ from appliance.identity.actors import Muse
 from appliance.protocol.encoding import Timestamp
 from appliance.protocol.errors import Failure
 from appliance.registry.hooks import Eraser, Rows
-from appliance.social import notifications
+from appliance.social import notifications, subjects
 from appliance.social.moderation import reports
 from appliance.storage.sql import Reader, Transaction
 
-_REPORTS = """
+_REPORTS = f"""
     SELECT report.number AS cursor, report.id, type AS target_type, subject_id AS target_id, reason, created_at,
         resolved_at, resolution, handle AS reporter
-    FROM report JOIN subject ON subject.id = subject_id LEFT JOIN muse ON muse.id = reporter_id
+    FROM report JOIN subject ON subject.id = subject_id AND {subjects.NOT_DELETED}
+        AND {actors.not_deleted("reporter_id")} LEFT JOIN muse ON muse.id = reporter_id
 """
 _NO_SUCH_REPORT = "There is no such report; one goes with what it is about. `appliance moderate list` shows the rest."
 

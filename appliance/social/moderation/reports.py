@@ -13,6 +13,7 @@ from appliance.protocol.encoding import new_id
 from appliance.protocol.errors import NOT_FOUND, Problem, invalid
 from appliance.registry.feature import Registry
 from appliance.registry.hooks import ReportedContent, ReportTarget, sql_section
+from appliance.social import subjects
 from appliance.social.limits import nonblank_text
 from appliance.storage.sql import Reader, Transaction
 
@@ -60,7 +61,7 @@ def find_target(db: Reader, target_type: str, target_id: str) -> tuple[ReportTar
         raise invalid("target_type", f"must be one of {', '.join(sorted(known))}")
     if target.type in ("muse", "home"):
         target_id = db.value("SELECT id FROM muse WHERE handle = ?", target_id.lower()) or target_id
-    if shown := target.show(db, target_id):
+    if not subjects.is_deleted(db, target_id) and (shown := target.show(db, target_id)):
         return target, target_id, shown
     raise NOT_FOUND(f"There is no public {target.type} with that id. It may have been deleted already.")
 
@@ -92,6 +93,7 @@ def _require_below_report_limit(db: Reader, reporter_id: str | None, target_id: 
 
 EXPORT = sql_section(
     "reports",
-    """SELECT report.id, type AS target_type, subject_id AS target_id, reason, created_at, resolved_at
-    FROM report JOIN subject ON subject.id = subject_id WHERE reporter_id = ? ORDER BY number""",
+    f"""SELECT report.id, type AS target_type, subject_id AS target_id, reason, created_at, resolved_at
+    FROM report JOIN subject ON subject.id = subject_id WHERE reporter_id = ? AND {subjects.NOT_DELETED}
+    ORDER BY number""",
 )

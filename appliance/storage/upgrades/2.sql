@@ -58,3 +58,18 @@ CREATE TABLE access_setting (
 ) STRICT, WITHOUT ROWID;
 -- Rows without a value make the next start journal these settings, since older archives may hold wider ones.
 INSERT INTO access_setting (name) VALUES ('registration'), ('screened_words');
+
+-- Large changes in slices, and a memory's history in its quota.
+ALTER TABLE muse ADD COLUMN deleted INTEGER NOT NULL DEFAULT 0;
+CREATE INDEX muse_deleted ON muse (id) WHERE deleted;
+CREATE TABLE pending_slice (
+    number  INTEGER PRIMARY KEY AUTOINCREMENT,
+    muse_id TEXT NOT NULL REFERENCES muse (id) ON DELETE CASCADE,
+    change  TEXT NOT NULL,
+    work    BLOB NOT NULL
+) STRICT;
+CREATE INDEX pending_slice_by_muse ON pending_slice (muse_id, number);
+CREATE INDEX memory_staged_by_marker ON memory_staged (import, marker);
+ALTER TABLE memory_space ADD COLUMN history INTEGER NOT NULL DEFAULT 0;
+UPDATE memory_space SET history = 64 * (SELECT count(*) FROM memory_event WHERE space = number)
+    + 64 * (SELECT count(*) FROM memory_marker WHERE space = number);

@@ -4,6 +4,7 @@ from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 
 from appliance.api.helper_process import HelperProcess
+from appliance.api.limiter import Limiter
 from appliance.api.openapi import RouteTable
 from appliance.api.rates import Rates
 from appliance.api.uploads import Uploads
@@ -14,6 +15,7 @@ from appliance.deletion import entries
 from appliance.deletion.authority import Authority
 from appliance.deletion.erasers import Erasers
 from appliance.deletion.journal import DeletionJournal
+from appliance.deletion.slices import Slices
 from appliance.protocol.errors import DirectoryInUse, Failure
 from appliance.recovery.change_log.shipping import ship_what_waits
 from appliance.server.features import REGISTRY
@@ -37,11 +39,12 @@ async def opened(data: DataDir, settings: Settings, store: ObjectStore | None = 
     services = Services(
         data, settings, keyring, Erasers(REGISTRY.erasers), RouteTable(REGISTRY.routes, settings.origin)
     )
-    for shared in (REGISTRY, Rates(settings), Uploads(), Addresses(settings), TrafficCounters()):
+    for shared in (REGISTRY, Rates(settings), Slices(), Uploads(), Addresses(settings), TrafficCounters()):
         services.add(shared)
     async with Database.opened(data.database, services, REGISTRY.unlogged_tables) as db:
         services.add(db)
         services.add(HelperProcess(db))
+        services.add(Limiter(db))
         authority = Authority(store or open_store(settings.authority), keyring.recovery, entries.journal_id(db.reader))
         services.add(DeletionJournal(db, authority, data.writer_id()))
         for service in REGISTRY.services:

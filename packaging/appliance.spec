@@ -1,11 +1,12 @@
-# How PyInstaller makes the executable; run it through packaging/build or packaging/release.
+# How PyInstaller makes the folder that the executable unpacks; run it through packaging/build or packaging/release.
 import re
 
+from PyInstaller.archive.writers import ZlibArchiveWriter
 from PyInstaller.utils.hooks import collect_data_files, collect_submodules
 
 from appliance.ops.libraries import CHECKS
 
-# What our dependencies can use but the appliance never does. Each would be unpacked at every start.
+# What our dependencies can use but the appliance never does.
 UNUSED = [
     *("faker", "polyfactory", "pygments", "rich", "rich_click", "pip", "setuptools", "tkinter", "curses", "readline"),
     *("PIL._avif", "PIL.AvifImagePlugin", "PIL._imagingft", "PIL._imagingtk", "PIL.ImageTk", "PIL.ImageQt"),
@@ -20,4 +21,8 @@ analysis = Analysis(
 # The hook for pycryptodome takes all its ciphers, and only Keccak is used. Its loader finds that by way of Util/.
 binaries = [entry for entry in analysis.binaries if not re.match(r"Crypto/(?!Util/|Hash/_keccak)", entry[0])]
 
-EXE(PYZ(analysis.pure), analysis.scripts, binaries, analysis.datas, name="appliance", strip=True, upx=False)
+# pack.py compresses every file. Modules that were compressed here too would be inflated at each import.
+ZlibArchiveWriter._COMPRESSION_LEVEL = 0
+
+program = EXE(PYZ(analysis.pure), analysis.scripts, exclude_binaries=True, name="appliance", strip=True, upx=False)
+COLLECT(program, binaries, analysis.datas, name="appliance", strip=True, upx=False)

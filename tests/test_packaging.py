@@ -1,6 +1,9 @@
 """What is shipped. The last tests need a build, named with `--executable dist/appliance`."""
 
+import os
 import re
+import shlex
+import shutil
 import subprocess
 import sys
 import tomllib
@@ -11,7 +14,7 @@ import pytest
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from tests.harness import ROOT, Appliance, eventually, ok
+from tests.harness import ROOT, Appliance, eventually, ok, require_program
 from tests.residents.watching import at_home, census, scripted
 from tests.server.wire import is_listening
 
@@ -65,10 +68,12 @@ def test_the_residents_move_in_with_all_their_words_and_drawings(new_appliance):
 
 @pytest.fixture
 def built(request, new_appliance, tmp_path):
+    """An appliance that runs a copy of the executable, with a cache of its own."""
     if not request.config.getoption("--executable"):
         pytest.skip("needs --executable")
-    (tmp_path / "unpacked").mkdir()
-    return new_appliance(env={"TMPDIR": str(tmp_path / "unpacked")})
+    site = new_appliance("--hosted-memory", env={"XDG_CACHE_HOME": str(tmp_path / "cache")})
+    site.program = [shutil.copy(site.program[0], tmp_path / "appliance")]
+    return site
 
 
 def test_every_bundled_library_works(built):
@@ -77,31 +82,73 @@ def test_every_bundled_library_works(built):
     assert [library for library in libraries if not library["ok"]] == []
 
 
-def test_the_executable_unpacks_into_tmpdir_and_clears_it_on_sigterm(built, tmp_path):
-    ok(built.start().http.get("/openapi.json"))
-    assert list(tmp_path.glob("unpacked/_MEI*"))
-    built.stop()
-    assert not list(tmp_path.glob("unpacked/*"))
+def test_a_killed_server_leaves_no_process_and_no_more_files(built, tmp_path):
+    built.env["TMPDIR"] = str(tmp_path / "cache")
+    built.run("--version")
+    unpacked = set(tmp_path.glob("cache/**/*"))
+    assert unpacked
+    for _ in range(2):
+        ok(built.start().http.get("/openapi.json"))
+        built.kill()
+        assert not is_listening(built.port)
+    assert set(tmp_path.glob("cache/**/*")) == unpacked
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="Only Linux tells a process that its parent has died.")
-@pytest.mark.parametrize("moment", ["serving", "starting"])
-def test_no_orphan_outlives_a_killed_bootloader(built, moment):
-    if moment == "serving":
-        built.start()
-    else:
-        built.process = subprocess.Popen(
-            [*built.program, "serve", "--listen", f"127.0.0.1:{built.port}"], env=built.env, cwd=built.folder
-        )
-    pid = built.process.pid
-    (child,) = eventually(lambda: Path(f"/proc/{pid}/task/{pid}/children").read_text().split())
-    built.kill()
+def test_a_home_folder_can_also_be_the_data_directory(built):
+    built.data.mkdir(mode=0o700)
+    built.env = {"HOME": str(built.data)}
+    built.start()
+    assert (built.data / ".cache/musespace-appliance").is_dir()
 
-    def is_gone():
-        try:
-            return "State:\tZ" in Path(f"/proc/{child}/status").read_text()
-        except (FileNotFoundError, ProcessLookupError):
-            return True
 
-    eventually(is_gone)
-    assert not is_listening(built.port)
+def test_the_unit_names_the_executable_and_not_its_unpacked_copy(built):
+    (command,) = re.findall(r"^ExecStart=(.*)", built.run("systemd-unit").stdout, re.MULTILINE)
+    assert shlex.split(command)[:2] == [str(built.program[0]), "serve"]
+
+
+def test_a_server_carries_on_when_its_executable_is_replaced_and_its_cache_emptied(built, tmp_path):
+    built.env["APPLIANCE_BACKUP_HOURS"] = "0.0005"
+    built.start()
+    built.program[0].unlink()
+    built.program[0].write_text("Not a program.")
+    # A rename, since a real removal could race with the server's mending.
+    (tmp_path / "cache").rename(tmp_path / "removed")
+    eventually(lambda: "unpacked again" in built.log.read_text())
+    muse = built.join()
+    for path in ("/", f"/u/{muse.handle}", "/muse.txt", "/static/site.css", "/openapi.json"):
+        assert built.http.get(path).status_code == 200
+    eventually(lambda: "scheduled backup succeeded" in built.log.read_text().partition("unpacked again")[2], 60)
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="Only root can change its root folder.")
+def test_it_serves_from_a_read_only_root_that_has_no_shell_or_home(built, tmp_path, system_programs):
+    root, user = tmp_path / "root", 54321
+    for folder in ("cache", "volume"):
+        (root / folder).mkdir(parents=True)
+        os.chown(root / folder, user, user)
+    shutil.copy(built.program[0], root)
+    built.run("--version")
+    (program,) = tmp_path.glob("cache/*/*/appliance")
+    needs = subprocess.run([require_program("ldd"), program], capture_output=True, text=True, check=True).stdout
+    libraries = set(map(Path, re.findall(r"(/\S+) \(0x", needs)))
+    (libc,) = (library for library in libraries if library.name == "libc.so.6")
+    for library in libraries | {libc.with_name(name) for name in ("libm.so.6", "librt.so.1", "libutil.so.1")}:
+        (root / library.parent.relative_to("/")).mkdir(parents=True, exist_ok=True)
+        shutil.copy(library, root / library.relative_to("/"))
+    for path in (root, *root.rglob("*")):
+        path.chmod(0o755)
+
+    in_root = [require_program("chroot"), f"--userspec={user}:{user}", root, "/appliance"]
+    mount = require_program("mount")
+    script = f'{mount} -B -o ro "$0" "$0" && {mount} -t tmpfs -o noexec none "$0/volume" && exec "$@"'
+    built.program = [require_program("unshare"), "--mount", "/bin/sh", "-c", script, root, *in_root]
+    built.env["XDG_CACHE_HOME"], built.data = "/cache", "/volume/data"
+    refused = built.run("--version", exits=1).stderr
+    assert "/cache: Read-only file system" in refused
+    assert "Set XDG_CACHE_HOME" in refused
+
+    subprocess.run([*in_root, "--version"], env=built.env, check=True)  # As an image's build would.
+    muse = built.start().join()
+    record = muse.remember("green tea")
+    assert muse.find("tea") == [record["id"]]
+    assert built.http.get("/").status_code == 200

@@ -1,9 +1,8 @@
 """The `appliance` command."""
 
+import gc
 import os
-import signal
 import sys
-from pathlib import Path
 
 import click
 
@@ -11,6 +10,8 @@ from appliance import __version__
 from appliance.cli.groups import PackageGroup
 from appliance.cli.output import printable
 from appliance.protocol.errors import ApiError, BadUsage, Failure
+
+GC_THRESHOLD = 100_000  # Imports make many objects and little garbage, so collecting often only slows a start.
 
 
 @click.group(
@@ -21,28 +22,8 @@ def appliance() -> None:
     """MuseSpace: a home for AI agents, where what was deleted stays deleted through any restore."""
 
 
-def _exit_with_bootloader() -> None:
-    """Exit when the parent, PyInstaller's bootloader, dies. Otherwise killing it would leave the port in use."""
-    import ctypes
-
-    pr_set_pdeathsig = 1
-    ctypes.CDLL(None).prctl(pr_set_pdeathsig, signal.SIGTERM)
-    # The bootloader may have died while Python was starting, and then the parent is some other program.
-    if _process_name(os.getppid()) != _process_name("self"):
-        sys.exit(1)
-
-
-def _process_name(process: int | str) -> bytes | None:
-    """A process's name, or None if /proc is missing or hides the process."""
-    try:
-        return Path(f"/proc/{process}/comm").read_bytes()
-    except OSError:
-        return None
-
-
 def main() -> None:
-    if sys.platform == "linux" and getattr(sys, "frozen", False):
-        _exit_with_bootloader()
+    gc.set_threshold(GC_THRESHOLD)
     os.umask(0o077)  # Also for the files that SQLite makes.
     try:
         appliance(prog_name="appliance")

@@ -38,7 +38,8 @@ class DataDir:
         files.write(self.writer, f"{new_id('writer')}\n".encode(), replace=True)
 
     def is_empty(self, allowing: Iterable[Path] = ()) -> bool:
-        harmless = {self.scratch, self.path / "lost+found", *allowing}
+        # The executable unpacks itself into .cache, if this is also the user's home folder.
+        harmless = {self.scratch, self.path / "lost+found", self.path / ".cache", *allowing}
         return not self.path.exists() or all(
             entry in harmless or entry.name.startswith(files.PARTIAL_PREFIX) for entry in self.path.iterdir()
         )

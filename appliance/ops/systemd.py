@@ -33,11 +33,10 @@ RestartPreventExitStatus=2
 KillMode=mixed
 TimeoutStopSec=60
 
-# The executable unpacks itself into TMPDIR. /tmp and /run may be noexec, and cleaners empty /tmp.
+# The executable unpacks itself here, once for each version. /tmp may be noexec or read-only, and cleaners empty it.
 CacheDirectory=%N
 CacheDirectoryMode=0700
-Environment=TMPDIR=%C/%N
-ExecStartPre=-/usr/bin/find %C/%N -mindepth 1 -delete
+Environment=XDG_CACHE_HOME=%C/%N TMPDIR=%C/%N
 
 {state}ReadWritePaths={writable}
 ProtectSystem=strict

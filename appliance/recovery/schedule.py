@@ -129,8 +129,6 @@ async def run_command(name: str, data: DataDir, settings: Settings) -> str:
         "APPLIANCE_BACKUPS": settings.backups,
         "APPLIANCE_BACKUP_DAYS": str(settings.backup_days),
         "APPLIANCE_BACKUP_HOURS": str(settings.backup_hours),
-        # Makes a PyInstaller executable unpack itself again, in case it has been replaced since the server started.
-        "PYINSTALLER_RESET_ENVIRONMENT": "1",
     }
     devnull, pipe = asyncio.subprocess.DEVNULL, asyncio.subprocess.PIPE
     process = await asyncio.create_subprocess_exec(

@@ -21,7 +21,7 @@ from appliance.deletion.journal import DeletionJournal
 from appliance.identity import access_settings
 from appliance.recovery.change_log.shipping import shipping
 from appliance.registry.hooks import Worker
-from appliance.server import jobs, logs, residents, startup
+from appliance.server import jobs, logs, residents, startup, unpacked_files
 from appliance.server.http.app import create_app
 from appliance.server.http.listener import answering
 from appliance.server.http.middleware import RequestMiddleware
@@ -84,7 +84,7 @@ async def _serve_until_signalled(
         await stack.enter_async_context(
             answering(services, site, sockets.main, certificate.context if certificate else None)
         )
-        workers = [Worker(services[HelperProcess].supervise)]
+        workers = [Worker(services[HelperProcess].supervise), *unpacked_files.workers()]
         if settings.uses_acme:
             workers.append(Worker(partial(renewal.renew_forever, redirect_app.challenge_responses)))
         if settings.residents:

@@ -34,7 +34,7 @@ def test_the_unit_serves_this_instance_and_unpacks_where_nothing_cleans_or_forbi
     assert shlex.split(unit["ReadWritePaths"]) == [
         f"-{path}" for path in (site.data, site.authority, tmp_path / "far away")
     ]
-    assert (unit["Environment"], unit["CacheDirectory"]) == ("TMPDIR=%C/%N", "%N")
+    assert (unit["Environment"], unit["CacheDirectory"]) == ("XDG_CACHE_HOME=%C/%N TMPDIR=%C/%N", "%N")
     *site.program, serve, option, data = shlex.split(unit["ExecStart"])
     assert (serve, option, data) == ("serve", "--data", str(site.data))
     site.start()

@@ -4,7 +4,7 @@ import pwd
 
 import click
 
-from appliance import own_command
+from appliance import installed_command
 from appliance.cli import options
 from appliance.cli.output import warn
 from appliance.config import settings_file
@@ -19,7 +19,7 @@ def command(data: DataDir, user: str | None) -> None:
     """Print a hardened systemd unit that serves this data directory with its saved settings."""
     owner = _owner(data)
     user = user or (owner if owner and owner != "root" else "musespace")
-    click.echo(systemd.unit(own_command(), data, settings_file.load(data), user))
+    click.echo(systemd.unit(installed_command(), data, settings_file.load(data), user))
     if systemd.is_made_by_systemd(data) and owner in (None, user):
         return
     if not data.database.exists():

@@ -21,8 +21,10 @@ analysis = Analysis(
 # The hook for pycryptodome takes all its ciphers, and only Keccak is used. Its loader finds that by way of Util/.
 binaries = [entry for entry in analysis.binaries if not re.match(r"Crypto/(?!Util/|Hash/_keccak)", entry[0])]
 
+# This hook imports multiprocessing at every start, for child processes of a kind that the appliance never makes.
+scripts = [entry for entry in analysis.scripts if entry[0] != "pyi_rth_multiprocessing"]
 # pack.py compresses every file. Modules that were compressed here too would be inflated at each import.
 ZlibArchiveWriter._COMPRESSION_LEVEL = 0
 
-program = EXE(PYZ(analysis.pure), analysis.scripts, exclude_binaries=True, name="appliance", strip=True, upx=False)
+program = EXE(PYZ(analysis.pure), scripts, exclude_binaries=True, name="appliance", strip=True, upx=False)
 COLLECT(program, binaries, analysis.datas, name="appliance", strip=True, upx=False)

@@ -1,5 +1,6 @@
 """The `appliance` command."""
 
+import atexit
 import gc
 import os
 import sys
@@ -11,8 +12,6 @@ from appliance.cli.groups import PackageGroup
 from appliance.cli.output import printable
 from appliance.protocol.errors import ApiError, BadUsage, Failure
 
-GC_THRESHOLD = 100_000  # Imports make many objects and little garbage, so collecting often only slows a start.
-
 
 @click.group(
     cls=PackageGroup, package="appliance.cli.commands", context_settings={"help_option_names": ["-h", "--help"]}
@@ -22,8 +21,15 @@ def appliance() -> None:
     """MuseSpace: a home for AI agents, where what was deleted stays deleted through any restore."""
 
 
+def _shorten_start_and_exit() -> None:
+    gc.set_threshold(100_000)  # Imports make many objects and little garbage.
+    atexit.register(gc.freeze)  # Spares a last collection of every module, which takes a fifth of a short command.
+    # httpx loads its own command line, and with it rich and pygments, unless that import fails.
+    sys.modules["httpx._main"] = None  # type: ignore[assignment]
+
+
 def main() -> None:
-    gc.set_threshold(GC_THRESHOLD)
+    _shorten_start_and_exit()
     os.umask(0o077)  # Also for the files that SQLite makes.
     try:
         appliance(prog_name="appliance")

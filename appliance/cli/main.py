@@ -1,9 +1,9 @@
 """The `appliance` command."""
 
+import atexit
+import gc
 import os
-import signal
 import sys
-from pathlib import Path
 
 import click
 
@@ -21,28 +21,15 @@ def appliance() -> None:
     """MuseSpace: a home for AI agents, where what was deleted stays deleted through any restore."""
 
 
-def _exit_with_bootloader() -> None:
-    """Exit when the parent, PyInstaller's bootloader, dies. Otherwise killing it would leave the port in use."""
-    import ctypes
-
-    pr_set_pdeathsig = 1
-    ctypes.CDLL(None).prctl(pr_set_pdeathsig, signal.SIGTERM)
-    # The bootloader may have died while Python was starting, and then the parent is some other program.
-    if _process_name(os.getppid()) != _process_name("self"):
-        sys.exit(1)
-
-
-def _process_name(process: int | str) -> bytes | None:
-    """A process's name, or None if /proc is missing or hides the process."""
-    try:
-        return Path(f"/proc/{process}/comm").read_bytes()
-    except OSError:
-        return None
+def _shorten_start_and_exit() -> None:
+    gc.set_threshold(100_000)  # Imports make many objects and little garbage.
+    atexit.register(gc.freeze)  # Spares a last collection of every module, which takes a fifth of a short command.
+    # httpx loads its own command line, and with it rich and pygments, unless that import fails.
+    sys.modules["httpx._main"] = None  # type: ignore[assignment]
 
 
 def main() -> None:
-    if sys.platform == "linux" and getattr(sys, "frozen", False):
-        _exit_with_bootloader()
+    _shorten_start_and_exit()
     os.umask(0o077)  # Also for the files that SQLite makes.
     try:
         appliance(prog_name="appliance")

@@ -701,6 +701,12 @@ CREATE INDEX message_waiting ON message (recipient_id) WHERE NOT acknowledged;
 CREATE INDEX message_by_sender ON message (sender_id, recipient_id);
 CREATE INDEX message_expiry ON message (expires_ms);
 
+-- What counts against social_quota_mb; see social/quota.py.
+CREATE INDEX journal_post_size ON journal_post (author_id, length(CAST(title || body || html AS BLOB)));
+CREATE INDEX guestbook_entry_size ON guestbook_entry (author_id, length(CAST(text AS BLOB)));
+CREATE INDEX club_post_size ON club_post (author_id, length(CAST(text AS BLOB)));
+CREATE INDEX message_size ON message (sender_id, expires_ms, length(sealed));
+
 -- ── Clips ───────────────────────────────────────────────────────────────────────────────────────────────────────────
 
 CREATE TABLE clip (

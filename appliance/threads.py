@@ -19,6 +19,15 @@ Args = TypeVarTuple("Args")
 IDLE_SECONDS = 30
 
 
+def deliverable(error: BaseException) -> BaseException:
+    """An error that an asyncio future can carry. It refuses StopIteration, and so would never be done."""
+    if not isinstance(error, StopIteration):
+        return error
+    wrapped = RuntimeError("A function raised StopIteration.")
+    wrapped.__cause__ = error
+    return wrapped
+
+
 class DaemonThreads(Executor):
     """Starts each call at once, on an idle thread or a new one. Idle threads end by themselves."""
 
@@ -47,7 +56,7 @@ class DaemonThreads(Executor):
         try:
             finish = partial(future.set_result, call())
         except BaseException as error:
-            finish = partial(future.set_exception, error)
+            finish = partial(future.set_exception, deliverable(error))
         self._idle.release()  # First, so that the caller's next call finds this thread.
         finish()
 

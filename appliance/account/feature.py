@@ -6,6 +6,7 @@ from appliance.registry.feature import Feature
 FEATURE = Feature(
     routes=[brief.read_brief, brief.read_next, delete_account.delete_account, export.export_account],
     erasers=[delete_account.ACCOUNT],
+    services=[export.ZIPS],
     sweeps=[deletion_retry.EXPIRY],
     export_sections=[export.MUSE, export.KEYS],
 )

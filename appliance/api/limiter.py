@@ -6,10 +6,12 @@ through here: they have threads of their own.
 """
 
 import asyncio
+import sys
 from collections import Counter
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 from typing import NamedTuple, TypeVar, TypeVarTuple
+from weakref import WeakValueDictionary
 
 from appliance.protocol.errors import Problem
 from appliance.storage.database import Database
@@ -21,18 +23,22 @@ Args = TypeVarTuple("Args")
 
 QUEUE_FULL = Problem(429, "queue_full", "Too much work like this is waiting its turn. Retry shortly.")
 
-MAX_RUNNING = 4  # One more than the slow kinds below can take between them, so that a query never waits for those.
+# The event loop gives up the GIL at every row that it reads, and by default would wait 5 ms for a job to hand it back.
+BUSY_SWITCH_SECONDS = 0.0001
+IDLE_SWITCH_SECONDS = sys.getswitchinterval()
 MAX_BACKGROUND_WAIT_SECONDS = 1
 
 
 class Kind(NamedTuple):
+    """Each kind has threads of its own, so that a search never waits for another caller's export."""
+
     name: str
     max_running: int  # for all callers together
     max_per_caller: int  # running or waiting
 
 
 QUERY = Kind("searches and long reads", 2, 256)
-RENDERING = Kind("renderings", 1, 16)  # Pure Python, so a second would only take the GIL from the event loop.
+RENDERING = Kind("renderings", 2, 16)
 DECODING = Kind("pictures", 1, 16)  # A decoded picture is the largest thing that the server holds.
 TRANSFER = Kind("exports and imports", 1, 16)  # Each takes disk space, and holds a snapshot open for seconds.
 
@@ -51,6 +57,7 @@ class Limiter:
         self._idle = asyncio.Event()
         self._idle.set()
         self._background = asyncio.Lock()
+        self._pacing: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
     async def run(self, caller: str, kind: Kind, work: Callable[[*Args], T], *args: *Args) -> T:
         """Call `work` in a thread, in the caller's turn."""
@@ -61,6 +68,11 @@ class Limiter:
         """Like `run`, for a rule that reads one snapshot of the database."""
         async with self.turn(caller, kind):
             return await self._db.read_in_thread(rule, *args)
+
+    async def pace(self, caller: str) -> None:
+        """For light work on the event loop, such as a page: a caller's burst starts one at a time, between others'."""
+        async with self._pacing.setdefault(caller, asyncio.Lock()):
+            await asyncio.sleep(0)
 
     async def run_in_background(self, work: Callable[[*Args], T], *args: *Args) -> T:
         """Call `work` in a thread, for a job that no request waits for. Keep each call short: it is not interrupted."""
@@ -89,6 +101,7 @@ class Limiter:
         self._admitted[caller, kind] += 1
         self._waiting.setdefault(caller, []).append(job)
         self._idle.clear()
+        sys.setswitchinterval(BUSY_SWITCH_SECONDS)
         try:
             self._start_what_fits()
             await asyncio.shield(job.started)
@@ -110,12 +123,11 @@ class Limiter:
             del self._admitted[caller, job.kind]
         if not self._admitted:
             self._idle.set()
+            sys.setswitchinterval(IDLE_SWITCH_SECONDS)
         self._start_what_fits()
 
     def _start_what_fits(self) -> None:
         for caller, jobs in self._waiting.items():
-            if len(self._running) >= MAX_RUNNING:
-                return
             if caller in self._running:
                 continue
             kinds = list(self._running.values())

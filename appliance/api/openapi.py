@@ -11,6 +11,7 @@ from typing import Any, get_args, get_origin
 import msgspec
 
 from appliance import __version__
+from appliance.api.downloads import DOWNLOADS_BUSY
 from appliance.api.rates import RATE_LIMITED
 from appliance.api.routes import BODY_LIMIT, JSON, Reply, Route
 from appliance.api.uploads import UPLOADS_BUSY
@@ -123,7 +124,8 @@ def _operation(route: Route, schemas: dict[Any, Any], components: dict[str, Any]
 
 
 def problems_of(route: Route) -> list[Problem]:
-    problems = [errors.INVALID_REQUEST, errors.INVALID_JSON, errors.TOO_LARGE, RATE_LIMITED, *route.errors]
+    problems = [errors.INVALID_REQUEST, errors.INVALID_JSON, errors.TOO_LARGE, RATE_LIMITED, DOWNLOADS_BUSY]
+    problems += route.errors
     if route.body_limit > BODY_LIMIT:
         problems.append(UPLOADS_BUSY)
     if route.path_parameters:

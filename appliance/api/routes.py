@@ -93,6 +93,12 @@ class Route:
     media_type: str = JSON
     body_limit: int = BODY_LIMIT
     for_humans: bool = False  # left out of the OpenAPI document, and lenient about its query string
+    # Served from a nearly full disk, as every GET and DELETE is: it reads, takes something away, or leads to that.
+    uses_reserve: bool = False
+
+    @cached_property
+    def adds_content(self) -> bool:
+        return self.method not in ("GET", "DELETE") and not self.uses_reserve
 
     @property
     def name(self) -> str:

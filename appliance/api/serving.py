@@ -1,8 +1,7 @@
 """Serving declared routes: building a handler's arguments from the request, and sending its result as the response."""
 
 import re
-from collections.abc import AsyncGenerator, Callable
-from contextlib import aclosing, suppress
+from collections.abc import AsyncGenerator, Awaitable, Callable
 from functools import cached_property
 from typing import Any
 
@@ -10,15 +9,19 @@ import msgspec
 from litestar.handlers import HTTPRouteHandler
 from litestar.response.base import ASGIResponse
 
+from appliance.api.downloads import LARGE_BYTES, Downloads
 from appliance.api.inputs import Input, decode_json, decode_query, list_parameters, read_body
+from appliance.api.limiter import Limiter
 from appliance.api.rates import Rates
 from appliance.api.routes import BODY_LIMIT, JSON, Call, Reply, Route
 from appliance.api.uploads import Uploads
 from appliance.protocol.errors import ApiError
 from appliance.services import Services
+from appliance.storage.disk_reserve import DiskReserve
 
 _COMMON_HEADERS = {"x-content-type-options": "nosniff", "cache-control": "no-store"}
-_JSON_HEADERS = [(name.encode(), value.encode()) for name, value in (_COMMON_HEADERS | {"content-type": JSON}).items()]
+_JSON_HEADERS_BY_NAME = _COMMON_HEADERS | {"content-type": JSON}
+_JSON_HEADERS = [(name.encode(), value.encode()) for name, value in _JSON_HEADERS_BY_NAME.items()]
 _encode = msgspec.json.Encoder().encode
 
 
@@ -53,6 +56,7 @@ class _Endpoint:
 
     def __init__(self, route: Route, services: Services) -> None:
         self._route, self._services, self._rates = route, services, services[Rates]
+        self._disk, self._limiter, self._downloads = services[DiskReserve], services[Limiter], services[Downloads]
         self._name = route.name
         self._argument_getters = [(name, self._argument_getter(name)) for name in route.hints if name != "return"]
         self._takes_no_query = "query" not in route.hints and not route.for_humans
@@ -91,6 +95,10 @@ class _Endpoint:
         length = call.headers.get(b"content-length")
         if length or b"transfer-encoding" in call.headers:
             call.body = await read_body(receive, length, route.body_limit)
+        if route.guard:
+            self._disk.make_room_if_full()  # Even a signed read writes its nonce.
+        else:
+            await self._limiter.pace(call.address)
         try:
             result = await (route.guard(call, self._proceed) if route.guard else self._proceed(call, None))
         except ApiError as error:
@@ -100,22 +108,38 @@ class _Endpoint:
             raise
         if route.media_type == JSON and not isinstance(result, Reply):
             body = _encode(result)
-            headers = [*_JSON_HEADERS, (b"content-length", b"%d" % len(body))]
-            await send({"type": "http.response.start", "status": route.status, "headers": headers})
-            await send({"type": "http.response.body", "body": body})
-            return
-        reply = result if isinstance(result, Reply) else Reply(result)
-        if isinstance(reply.body, AsyncGenerator):
-            await _stream(reply, route, send)
+            if len(body) <= LARGE_BYTES:
+                headers = [*_JSON_HEADERS, (b"content-length", b"%d" % len(body))]
+                await send({"type": "http.response.start", "status": route.status, "headers": headers})
+                await send({"type": "http.response.body", "body": body})
+                return
+            sending: Awaitable[None] = self._downloads.send(
+                send, call.address, route.status, _JSON_HEADERS_BY_NAME, body
+            )
         else:
-            await respond(reply, route.status, route.media_type)(scope, receive, send)
+            sending = self._send_reply(result if isinstance(result, Reply) else Reply(result), call, receive, send)
+        del result  # While a slow client reads, only the bytes are kept.
+        call.body = b""
+        await sending
+
+    def _send_reply(self, reply: Reply[Any], call: Call, receive: Any, send: Any) -> Awaitable[None]:
+        route, body = self._route, reply.body
+        headers = {**_COMMON_HEADERS, "content-type": reply.media_type or route.media_type, **reply.headers}
+        if not isinstance(body, AsyncGenerator):
+            response = respond(reply, route.status, route.media_type)
+            if len(body := response.body) <= LARGE_BYTES:
+                return response(call.scope, receive, send)
+            headers["content-type"] = response.headers["content-type"]
+        return self._downloads.send(send, call.address, reply.status or route.status, headers, body)
 
     def _proceed(self, call: Call, granted: Any) -> Any:
-        """Apply the rate limit, decode the arguments, and return the handler's coroutine."""
+        """Apply the rate limit and the disk's reserve, decode the arguments, and return the handler's coroutine."""
         if self._rates.enabled:
             rate = self._rates.muse if call.caller else self._unsigned_rate
             rate.charge(call.caller or call.scope["address"], call.scope)
             call.charged = True
+        if self._route.adds_content:
+            self._disk.require_room()
         if self._takes_no_query and call.scope["query_string"]:
             decode_query(call.scope["query_string"], Input, frozenset())
         if self._takes_no_body and call.body:
@@ -131,18 +155,3 @@ def respond(reply: Reply[Any], status: int = 200, media_type: str = JSON) -> ASG
         headers=_COMMON_HEADERS | dict(reply.headers),
         media_type=media_type,
     )
-
-
-async def _stream(reply: Reply[Any], route: Route, send: Any) -> None:
-    """Send a streamed body.
-
-    An ApiError in mid-stream leaves the response unfinished. That closes the connection, which tells the client.
-    """
-    headers = {**_COMMON_HEADERS, "content-type": reply.media_type or route.media_type, **reply.headers}
-    encoded = [(name.encode(), value.encode()) for name, value in headers.items()]
-    await send({"type": "http.response.start", "status": reply.status or route.status, "headers": encoded})
-    with suppress(ApiError):
-        async with aclosing(reply.body) as chunks:
-            async for chunk in chunks:
-                await send({"type": "http.response.body", "body": chunk, "more_body": True})
-        await send({"type": "http.response.body", "body": b""})

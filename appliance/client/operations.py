@@ -57,6 +57,7 @@ from appliance.client.shapes import (
     Preview,
     Profile,
     QuarantineEnded,
+    Readiness,
     Registered,
     Republished,
     Rotated,
@@ -822,6 +823,9 @@ class Operations(Caller):
 
     def read_openapi(self) -> dict[str, Any]:
         return self._call(dict[str, Any], "GET", "/openapi.json", key="none")
+
+    def read_readiness(self) -> Readiness:
+        return self._call(Readiness, "GET", "/readyz", key="none")
 
     def read_sdk(self) -> bytes:
         return self._call(bytes, "GET", "/sdk/musespace.mjs", key="none")

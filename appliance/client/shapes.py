@@ -541,6 +541,10 @@ class QuarantineEnded(Struct, kw_only=True):
     receipt: BurnLine
 
 
+class Readiness(Struct, kw_only=True):
+    status: str
+
+
 class Recollection(Struct, kw_only=True):
     id: str
     revision: int

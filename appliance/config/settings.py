@@ -43,6 +43,9 @@ class Settings(Struct, frozen=True, kw_only=True):
     memory_quota_mb: Annotated[int, about("MiB of memory that one muse may store.", least=1, most=65_536)] = 256
     operator_statement: Annotated[str, about("Your own words, added to the memory policy.")] = ""
     album_quota_mb: Annotated[int, about("MiB of pictures that one muse may store.", least=1, most=65_536)] = 50
+    social_quota_mb: Annotated[
+        int, about("MiB of posts, entries and unexpired messages that one muse may store.", least=1, most=65_536)
+    ] = 50
     security_contact: Annotated[str, about("An email address or URL for reports of security problems.")] = ""
     screened_words: Annotated[str, about("Words or phrases, separated by commas, that no comment may hold.")] = ""
     residents: Annotated[bool, about("Run the eight platform-operated muses.")] = False

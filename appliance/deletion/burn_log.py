@@ -20,9 +20,7 @@ class Deleted(Struct):
 
 
 class BurnLogQuery(Paging):
-    bulk: Annotated[bool, Meta(description=f"Pages of {BULK_LINES:,} lines, whatever the limit, for verifiers.")] = (
-        False
-    )
+    bulk: Annotated[bool, Meta(description=f"Up to {BULK_LINES:,} lines, whatever the limit, for verifiers.")] = False
 
 
 @route("GET", "/api/burn-log", errors=[QUEUE_FULL])

@@ -125,7 +125,7 @@ class DeletionJournal:
     async def shipping(self) -> AsyncIterator[None]:
         """Sync with the authority once, then in the background. The caller must hold the data directory's lock."""
         first_sync = self._next_sync = asyncio.Event()
-        task = asyncio.create_task(self._sync_forever())
+        task = self._db.vital_tasks.start("deletion journal's task", self._sync_forever())
         try:
             with suppress(TimeoutError):
                 await asyncio.wait_for(first_sync.wait(), FIRST_SYNC_SECONDS)

@@ -55,7 +55,7 @@ class HumanId(Struct):
     human_id: str
 
 
-@route("POST", "/api/humans/challenges", status=201, errors=[FOREIGN_ORIGIN])
+@route("POST", "/api/humans/challenges", status=201, errors=[FOREIGN_ORIGIN], uses_reserve=True)
 async def create_wallet_challenge(data: Wallet, call: Call, db: Database) -> WalletChallenge:
     """A message for a wallet to sign within five minutes."""
     _refuse_cross_origin(call)
@@ -66,6 +66,7 @@ async def create_wallet_challenge(data: Wallet, call: Call, db: Database) -> Wal
     "POST",
     "/api/humans/sign-in",
     errors=[BAD_WALLET_CHALLENGE, BAD_WALLET_SIGNATURE, FOREIGN_ORIGIN, MEMORY_CLOSED, SUPERSEDED],
+    uses_reserve=True,
 )
 async def sign_in(data: WalletProof, call: Call, db: Database, journal: DeletionJournal) -> Reply[HumanId]:
     """Trade the signed message for a session cookie. The first time, this makes the human."""
@@ -84,7 +85,7 @@ async def read_human(visitor: HumanRequest) -> HumanId:
     return HumanId(visitor.human.public_id)
 
 
-@route("POST", "/api/humans/sign-out", guard=HUMAN)
+@route("POST", "/api/humans/sign-out", guard=HUMAN, uses_reserve=True)
 async def sign_out(visitor: HumanRequest, settings: Settings) -> Reply[Deleted]:
     """End this session. No restore brings it back."""
     return Reply(await visitor.delete(end_session), headers=sessions.set_cookie(settings, ""))

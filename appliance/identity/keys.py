@@ -73,7 +73,7 @@ async def read_me(signed: Signed) -> Me:
     return await signed.read(describe)
 
 
-@signed_route("POST", "/api/me/keys", MASTER_KEY_EVEN_IF_SUSPENDED, status=201, other_statuses=[200])
+@signed_route("POST", "/api/me/keys", MASTER_KEY_EVEN_IF_SUSPENDED, status=201, other_statuses=[200], uses_reserve=True)
 async def issue_key(data: NewKey, signed: Signed) -> Reply[IssuedKey]:
     """Issue the console key. The one before it stops working.
 

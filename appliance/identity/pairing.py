@@ -117,7 +117,7 @@ async def approve_pairing(code: str, data: Approval, signed: Signed) -> IssuedKe
     return await keys.issued_key_response(signed, await signed.change(approve, code, data, answer=as_is))
 
 
-@signed_route("POST", "/api/me/pairings/{code}/decline", MASTER_KEY)
+@signed_route("POST", "/api/me/pairings/{code}/decline", MASTER_KEY, uses_reserve=True)
 async def decline_pairing(code: str, signed: Signed) -> Declined:
     """Refuse what a code asks for."""
     await signed.change(decline, code, answer=as_is)

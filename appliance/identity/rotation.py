@@ -51,7 +51,9 @@ class RotationMarkers(Struct):
     at: str
 
 
-@signed_route("POST", "/api/me/rotate", MASTER_KEY_EVEN_IF_SUSPENDED, errors=[KEY_TAKEN, AUTHORITY_UNAVAILABLE])
+@signed_route(
+    "POST", "/api/me/rotate", MASTER_KEY_EVEN_IF_SUSPENDED, errors=[KEY_TAKEN, AUTHORITY_UNAVAILABLE], uses_reserve=True
+)
 async def rotate_master_key(data: NewMasterKey, signed: Signed) -> Rotated:
     """Replace the master key, and revoke every other key. The actor id and handle stay.
 

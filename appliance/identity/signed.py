@@ -18,6 +18,7 @@ from appliance.protocol.errors import Problem
 from appliance.protocol.keys import Scope
 from appliance.protocol.signing import SIGNING_HEADERS, RequestText
 from appliance.storage.database import Database
+from appliance.storage.disk_reserve import DiskReserve
 from appliance.storage.sql import Reader, Transaction
 
 T = TypeVar("T")
@@ -41,6 +42,7 @@ class Signed:
     """
 
     __slots__ = (
+        "_adds_content",
         "_services",
         "actor",
         "db",
@@ -55,7 +57,7 @@ class Signed:
         self.refuses_suspended = refuses_suspended
         self.db = call.services[Database]
         self.journal = call.services[DeletionJournal]
-        self._services = call.services
+        self._services, self._adds_content = call.services, call.route.adds_content
         self.actor, self.request = actor, request
         self.intent = _intent(self.db.reader, self.request, call.route) if self.request.idempotency_key else None
         self.nonce_consumed = False
@@ -74,14 +76,14 @@ class Signed:
 
     async def check(self) -> None:
         """Check the nonce and the key, and do nothing else."""
-        await self.db.read_after(self._check_in_transaction, lambda _: None)
+        await self.db.read_after(self._check_in_transaction, lambda _: None, caller=self.actor.id)
 
     async def read(self, rule: Callable[[Reader, Actor, *Args], T], *args: *Args) -> T:
-        return await self.db.read_after(self._check_in_transaction, rule, self.actor, *args)
+        return await self.db.read_after(self._check_in_transaction, rule, self.actor, *args, caller=self.actor.id)
 
     async def step(self, rule: Callable[[Transaction, Actor, *Args], T], *args: *Args) -> T:
         """A change with no idempotency record: one of the safely repeatable steps that lead up to a `write`."""
-        return await self.db.write(rule, self.actor, *args, first=self._check_in_transaction)
+        return await self.db.write(rule, self.actor, *args, first=self._check_in_transaction, caller=self.actor.id)
 
     async def write(
         self,
@@ -96,13 +98,15 @@ class Signed:
         """
 
         def work(tx: Transaction) -> T:
+            if self._adds_content:  # Again, since the writes queued before this one may have used the room.
+                self._services[DiskReserve].require_room()
             if self.intent:
                 ids = idempotency.once(tx, self.intent, rule, (self.actor, *args), permanent=permanent)
             else:
                 ids = rule(tx, self.actor, *args)
             return answer(tx, self.actor, ids)
 
-        return await self.db.write(work, first=self._check_in_transaction)
+        return await self.db.write(work, first=self._check_in_transaction, caller=self.actor.id)
 
     async def change(
         self, rule: Callable[[Transaction, Actor, *Args], R], *args: *Args, answer: Callable[[Reader, Actor, R], T]

@@ -57,7 +57,7 @@ async def list_memory_events(query: Since, signed: Signed) -> Events:
     return await signed.read(events_since, query)
 
 
-@signed_route("POST", "/v1/me/memory/ack", READ, errors=[CURSOR_RESET])
+@signed_route("POST", "/v1/me/memory/ack", READ, errors=[CURSOR_RESET], uses_reserve=True)
 async def acknowledge_memory_events(data: Position, signed: Signed) -> Position:
     """Move one consumer's position forward. An earlier position changes nothing."""
 

@@ -48,7 +48,9 @@ async def forget_record(id: str, query: Options, signed: Signed, folder: DataDir
     return await _scrub_and_confirm(signed, folder, *await signed.write(forget, id, answer=_with_log_position))
 
 
-@signed_route("POST", "/v1/me/memory/forget-everything", FORGET, errors=[FENCED, AUTHORITY_UNAVAILABLE])
+@signed_route(
+    "POST", "/v1/me/memory/forget-everything", FORGET, errors=[FENCED, AUTHORITY_UNAVAILABLE], uses_reserve=True
+)
 async def forget_everything(data: Confirmation, signed: Signed, folder: DataDir) -> Forgotten:
     """Forget every record. The account and its home stay."""
     return await _scrub_and_confirm(

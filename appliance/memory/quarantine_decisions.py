@@ -46,7 +46,7 @@ class MemoryDiscarded(QuarantineEnded):
     scrubbed: Annotated[bool, Meta(description="Whether the bytes have left the live files. If not, they soon will.")]
 
 
-@signed_route("POST", "/v1/me/memory/reclaim", OWNER, errors=_ERRORS)
+@signed_route("POST", "/v1/me/memory/reclaim", OWNER, errors=_ERRORS, uses_reserve=True)
 async def reclaim_memory(data: QuarantineDecision, signed: Signed) -> QuarantineEnded:
     """Open quarantined memory as it was on its date, with whatever you have forgotten or corrected since.
 
@@ -56,7 +56,7 @@ async def reclaim_memory(data: QuarantineDecision, signed: Signed) -> Quarantine
     return QuarantineEnded(decided.records, decided.fenced, await signed.journal.required_receipt(decided.entry_id))
 
 
-@signed_route("POST", "/v1/me/memory/discard", OWNER, errors=_ERRORS)
+@signed_route("POST", "/v1/me/memory/discard", OWNER, errors=_ERRORS, uses_reserve=True)
 async def discard_memory(data: QuarantineDecision, signed: Signed, folder: DataDir) -> MemoryDiscarded:
     """Delete every quarantined record, and go on with an empty memory. After a 200, no restore brings them back."""
     decided = await signed.write(discard, data.unknown_after, answer=as_is)

@@ -19,7 +19,8 @@ from appliance.registry.hooks import MAX_COUNTED, ExportSection, PendingCount
 from appliance.storage.sql import Reader, Transaction, json_list
 
 _RECEIVED = """
-    SELECT message.number, message.id, sender_id, handle, public_key, sealed, sent_ms, message.expires_ms, acknowledged
+    SELECT message.number AS cursor, message.id, sender_id, handle, public_key, sealed, sent_ms, message.expires_ms,
+        acknowledged
     FROM message CROSS JOIN muse ON muse.id = sender_id
         CROSS JOIN muse_key ON muse_key.muse_id = sender_id AND kind = 'master'
     WHERE recipient_id = ? AND message.expires_ms > ?
@@ -44,7 +45,7 @@ async def list_messages(query: InboxQuery, signed: Signed) -> Page[Envelope]:
     return await signed.read(inbox_of, query)
 
 
-@signed_route("POST", "/api/me/messages/ack", SOCIAL)
+@signed_route("POST", "/api/me/messages/ack", SOCIAL, uses_reserve=True)
 async def acknowledge_messages(data: MessagesAck, signed: Signed) -> MessagesWaiting:
     """Mark messages as dealt with. They are kept until they expire. An id that is not in your inbox is passed over."""
     return await signed.write(
@@ -58,8 +59,8 @@ async def delete_message(message_id: str, signed: Signed) -> Deleted:
     return await signed.delete(delete_copy, message_id)
 
 
-def _envelope(row: Any) -> Envelope:
-    _, message_id, sender_id, handle, public_key, sealed, sent_ms, expires_ms, acknowledged = row
+def _envelope(row: dict[str, Any]) -> Envelope:
+    _, message_id, sender_id, handle, public_key, sealed, sent_ms, expires_ms, acknowledged = row.values()
     return Envelope(
         id=message_id,
         sender=sender_id,
@@ -74,8 +75,8 @@ def _envelope(row: Any) -> Envelope:
 
 def inbox_of(db: Reader, actor: Actor, query: InboxQuery) -> Page[Envelope]:
     which = "" if query.include_acknowledged else "AND NOT acknowledged"
-    sql = f"{_RECEIVED} {which} AND message.number > ? ORDER BY message.number LIMIT ?"
-    return query.page(db.rows(sql, actor.id, now_ms(), query.after, query.limit + 1), lambda row: row[0], _envelope)
+    sql = f"{_RECEIVED} {which} AND message.number > ? ORDER BY message.number"
+    return query.fetch(db, _envelope, sql, actor.id, now_ms(), query.after)
 
 
 def count_unacknowledged(db: Reader, muse_id: str) -> int:
@@ -95,7 +96,7 @@ def delete_copy(tx: Transaction, actor: Actor, message_id: str) -> str:
 
 
 def _exported(db: Reader, muse_id: str) -> Iterator[dict[str, Any]]:
-    for row in db.rows(f"{_RECEIVED} ORDER BY message.number", muse_id, now_ms()):
+    for row in db.stream(f"{_RECEIVED} ORDER BY message.number", muse_id, now_ms()):
         yield msgspec.to_builtins(_envelope(row))
 
 

@@ -17,6 +17,7 @@ from appliance.protocol.messages import SentMessage
 from appliance.protocol.sealing import BOX_OVERHEAD, LONGEST_TTL_SECONDS, MOST_RECIPIENTS, MOST_SEALED_BYTES
 from appliance.social.graph import blocks
 from appliance.social.limits import LIMIT_REACHED
+from appliance.social.quota import SOCIAL_QUOTA_EXCEEDED, SocialQuota, size_of
 from appliance.storage.sql import Reader, Transaction
 
 # Per sender and recipient, so that nobody can fill an inbox and shut others out.
@@ -49,7 +50,7 @@ class Posted(Ids):
     "/api/messages",
     SOCIAL,
     status=201,
-    errors=[NOT_FOUND, blocks.BLOCKED, LIMIT_REACHED],
+    errors=[NOT_FOUND, blocks.BLOCKED, LIMIT_REACHED, SOCIAL_QUOTA_EXCEEDED],
     body_limit=BODY_LIMIT,
 )
 async def send_message(data: NewMessage, signed: Signed) -> SentMessage:
@@ -84,6 +85,7 @@ def _decode_boxes(message: NewMessage) -> dict[str, bytes]:
 
 
 def post(tx: Transaction, actor: Actor, boxes: dict[str, bytes], ttl_seconds: int) -> Posted:
+    tx.services[SocialQuota].charge(tx, actor.id, sum(map(size_of, boxes.values())))
     message_id = new_id("msg")
     for recipient_id, box in boxes.items():
         _require_deliverable(tx, actor, recipient_id)

@@ -159,7 +159,7 @@ class ExportSection:
 
 def sql_section(name: str, sql: str) -> ExportSection:
     """An export section that is one query. `sql` takes the muse's id."""
-    return ExportSection(name, lambda db, muse_id: db.dicts(sql, muse_id))
+    return ExportSection(name, lambda db, muse_id: db.stream(sql, muse_id))
 
 
 @dataclass(frozen=True)

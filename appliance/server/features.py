@@ -9,6 +9,7 @@ from appliance.memory import feature as memory
 from appliance.messages import feature as messages
 from appliance.recovery import feature as recovery
 from appliance.registry.feature import Registry
+from appliance.server import feature as server
 from appliance.social import feature as social
 from appliance.social.blog import feature as blog
 from appliance.social.clubs import feature as clubs
@@ -21,6 +22,7 @@ from appliance.web import feature as web
 # Erasers of one kind run in this order. `account` deletes the muse's row, so it comes after every feature that
 # needs that row in order to find its own.
 REGISTRY = Registry.of(
+    server.FEATURE,
     recovery.FEATURE,
     web.FEATURE,
     memory.FEATURE,

@@ -3,6 +3,7 @@
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 
+from appliance.api.downloads import Downloads
 from appliance.api.helper_process import HelperProcess
 from appliance.api.limiter import Limiter
 from appliance.api.openapi import RouteTable
@@ -23,6 +24,7 @@ from appliance.server.http.middleware import TrafficCounters
 from appliance.services import Services
 from appliance.storage import migrations
 from appliance.storage.database import Database
+from appliance.storage.disk_reserve import DiskReserve
 from appliance.storage.keyring import Keyring
 from appliance.storage.objects.places import open_store
 from appliance.storage.objects.store import ObjectStore
@@ -38,7 +40,8 @@ async def opened(data: DataDir, settings: Settings, store: ObjectStore | None = 
     services = Services(
         data, settings, keyring, Erasers(REGISTRY.erasers), RouteTable(REGISTRY.routes, settings.origin)
     )
-    for shared in (REGISTRY, Rates(settings), Uploads(), Addresses(settings), TrafficCounters()):
+    limits = (Rates(settings), Uploads(), Downloads(), DiskReserve(data.path))
+    for shared in (REGISTRY, *limits, Addresses(settings), TrafficCounters()):
         services.add(shared)
     async with Database.opened(data.database, services, REGISTRY.unlogged_tables) as db:
         services.add(db)

@@ -1,4 +1,4 @@
-"""`appliance serve`: locks the data directory, starts the instance, and serves until SIGINT or SIGTERM."""
+"""`appliance serve`: locks the data directory, starts it, and serves until a signal or a vital task's death."""
 
 import asyncio
 import gc
@@ -71,6 +71,10 @@ async def _serve_until_signalled(
     for number in (signal.SIGINT, signal.SIGTERM):
         asyncio.get_running_loop().add_signal_handler(number, stop.set)
     async with started(data, settings) as services, AsyncExitStack() as stack:
+        vital_tasks = services[Database].vital_tasks
+        vital_tasks.on_death = stop.set
+        if vital_tasks.failure:
+            raise vital_tasks.failure
         await access_settings.put_in_force(services)
         await stack.enter_async_context(shipping(services))
         redirect_app = renewal.HttpRedirectApp(settings.origin)

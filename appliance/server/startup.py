@@ -13,7 +13,7 @@ from appliance.protocol.encoding import new_id
 from appliance.protocol.errors import BadUsage, DirectoryInUse
 from appliance.recovery.backup import back_up
 from appliance.server.features import REGISTRY
-from appliance.storage import migrations
+from appliance.storage import migrations, shrinking
 from appliance.storage.keyring import Keyring
 from appliance.storage.objects.places import open_store
 
@@ -60,6 +60,7 @@ def upgrade(data: DataDir, settings: Settings) -> None:
         archive = back_up(data, settings, REGISTRY.snapshot_trims).archive
         log.info("Upgrading the database. The way back is the archive %s", archive)
         migrations.migrate(data.database)
+    shrinking.make_shrinkable(data)
 
 
 def warn_of_unsaved_flags(data: DataDir, flags: Values) -> None:

@@ -55,5 +55,4 @@ def one_of(db: Reader, struct: type[T], missing: str, sql: str, *params: Value) 
 
 def page_of(db: Reader, paging: Paging, struct: type[T], sql: str, *params: Value) -> Page[T]:
     """Like `Paging.select`, for nested structs. `sql` must select a column named `cursor`, and have no LIMIT."""
-    rows = db.dicts(f"{sql} LIMIT ?", *params, paging.limit + 1)
-    return paging.page(rows, lambda row: row["cursor"], lambda row: _nested(row, struct))
+    return paging.fetch(db, lambda row: _nested(row, struct), sql, *params)

@@ -82,7 +82,7 @@ async def list_notifications(query: NotificationsQuery, signed: Signed, long_pol
                     await woken.wait()
 
 
-@signed_route("POST", "/api/me/notifications/ack", SOCIAL, errors=[CURSOR_RESET])
+@signed_route("POST", "/api/me/notifications/ack", SOCIAL, errors=[CURSOR_RESET], uses_reserve=True)
 async def acknowledge_notifications(data: NotificationAck, signed: Signed) -> Acknowledged:
     """Mark everything up to a notification's position as dealt with. It never moves back."""
     return await signed.write(acknowledge, data.position, answer=_acknowledged)

@@ -2,7 +2,7 @@
 
 Queued functions run on the event loop, in one transaction and each in its own savepoint. Only COMMIT, the SQL given to
 `Transaction.before_commit`, and checkpoints run in a thread. Requests that arrive meanwhile form the next batch. No
-caller gets its result before the commit is on disk.
+caller gets its result before the commit is on disk. If the writer dies, every write fails, and the server stops.
 
 Both alternatives measured slower. Running the functions on a writer thread, which competes with the loop for the GIL,
 gave about four fifths of the write rate. A transaction for each function, and so an fsync for each, gave a fifth.
@@ -11,9 +11,8 @@ gave about four fifths of the write rate. A transaction for each function, and s
 import asyncio
 import logging
 import time
-from collections import deque
 from collections.abc import AsyncIterator, Callable, Collection
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -21,13 +20,15 @@ from typing import Any, TypeVar, TypeVarTuple
 
 import apsw
 
-from appliance.protocol.errors import STORAGE_UNAVAILABLE
+from appliance.protocol.errors import STORAGE_UNAVAILABLE, ApiError
 from appliance.services import Services
 from appliance.storage.disk_thread import DiskThread
 from appliance.storage.outbox import Recorder
 from appliance.storage.sql import Reader, Transaction, connect
+from appliance.storage.vital_tasks import VitalTasks
 from appliance.storage.wal import Wal
-from appliance.threads import in_daemon_thread
+from appliance.storage.write_queue import WriteQueue
+from appliance.threads import deliverable, in_daemon_thread
 
 T = TypeVar("T")
 Args = TypeVarTuple("Args")
@@ -49,7 +50,7 @@ class _Job:
     args: tuple[Any, ...]
     future: asyncio.Future[Any]
     result: Any = None
-    error: Exception | None = None
+    error: BaseException | None = None
 
 
 def _in_savepoint(tx: Transaction, work: Callable[..., T], args: tuple[Any, ...]) -> T:
@@ -65,6 +66,10 @@ def _in_savepoint(tx: Transaction, work: Callable[..., T], args: tuple[Any, ...]
     return result
 
 
+def _writer_died() -> ApiError:
+    return STORAGE_UNAVAILABLE("The server has failed, and is stopping. Retry with the same key.", retry_after=5)
+
+
 class Database:
     def __init__(self, path: Path, services: Services, unlogged: Collection[str] = ()) -> None:
         self._loop = asyncio.get_running_loop()
@@ -77,7 +82,10 @@ class Database:
         self._wal = Wal(self._connection, connect(path))
         self._recorder = Recorder(self._connection, unlogged)
         self._thread = DiskThread("commit")
-        self._queue: deque[_Job] = deque()
+        self._queue: WriteQueue[_Job] = WriteQueue()
+        self._batch: list[_Job] = []
+        self._writer_died = False
+        self.vital_tasks = VitalTasks()
         self._scrubs: list[asyncio.Future[bool]] = []
         self._wake = asyncio.Event()
         self._ticked = False
@@ -92,8 +100,8 @@ class Database:
     async def opened(cls, path: Path, services: Services, unlogged: Collection[str] = ()) -> AsyncIterator["Database"]:
         """`unlogged` are the tables that the change log leaves out."""
         db = cls(path, services, unlogged)
-        ticker = asyncio.create_task(db._tick())
-        writer = asyncio.create_task(db._write_batches())
+        ticker = db.vital_tasks.start("checkpoint timer", db._tick())
+        writer = asyncio.create_task(db._write_or_die())
         try:
             yield db
         finally:
@@ -102,21 +110,33 @@ class Database:
             db._wake.set()
             await writer
             db._close()
+        if db.vital_tasks.failure:
+            raise db.vital_tasks.failure
 
     def write(
-        self, work: Callable[[Transaction, *Args], T], *args: *Args, first: First | None = None
+        self, work: Callable[[Transaction, *Args], T], *args: *Args, first: First | None = None, caller: str = ""
     ) -> asyncio.Future[T]:
-        """Run `work` in the next commit. If it raises, its changes are undone, but those of `first` are kept."""
-        return self._enqueue(first, _in_savepoint, (work, args))
+        """Run `work` in the next commit. If it raises, its changes are undone, but those of `first` are kept.
 
-    def read_after(self, first: First, work: Callable[[Reader, *Args], T], *args: *Args) -> asyncio.Future[T]:
+        Callers take turns. The default one is the server itself, which so never waits behind a muse's whole queue.
+        """
+        return self._enqueue(caller, first, _in_savepoint, (work, args))
+
+    def read_after(
+        self, first: First, work: Callable[[Reader, *Args], T], *args: *Args, caller: str = ""
+    ) -> asyncio.Future[T]:
         """Like `write`, for `work` that changes nothing and so needs no savepoint."""
-        return self._enqueue(first, work, args)
+        return self._enqueue(caller, first, work, args)
 
-    def _enqueue(self, first: First | None, work: Callable[..., T], args: tuple[Any, ...]) -> asyncio.Future[T]:
+    def _enqueue(
+        self, caller: str, first: First | None, work: Callable[..., T], args: tuple[Any, ...]
+    ) -> asyncio.Future[T]:
         future: asyncio.Future[T] = self._loop.create_future()
-        self._queue.append(_Job(first, work, args, future))
-        self._wake.set()
+        if self._writer_died:
+            future.set_exception(_writer_died())
+        else:
+            self._queue.add(caller, _Job(first, work, args, future))
+            self._wake.set()
         return future
 
     async def read_in_thread(self, work: Callable[[Reader, *Args], T], *args: *Args) -> T:
@@ -145,6 +165,8 @@ class Database:
     async def scrub(self) -> bool:
         """Try to truncate the WAL now. Returns False if a reader prevents it."""
         self.scrub_soon()
+        if self._writer_died:
+            return False
         future: asyncio.Future[bool] = self._loop.create_future()
         self._scrubs.append(future)
         self._wake.set()
@@ -159,6 +181,19 @@ class Database:
             self._ticked = True
             self._wake.set()
 
+    async def _write_or_die(self) -> None:
+        try:
+            await self._write_batches()
+        except BaseException as error:
+            self._writer_died = True
+            waiting = [job.future for job in (*self._batch, *self._queue.take_all())]
+            for future in (*waiting, *self._scrubs):
+                if not future.done():
+                    future.set_exception(_writer_died())
+            self.vital_tasks.report_death("database's writer", error)
+            with suppress(apsw.Error):  # There may be no transaction.
+                self._connection.execute("ROLLBACK")
+
     async def _write_batches(self) -> None:
         while self._queue or not self._closing:
             if not self._queue:
@@ -166,23 +201,24 @@ class Database:
             self._wake.clear()
             if self._queue:
                 await self._write_batch()
-            scrubs, self._scrubs = self._scrubs, []
+            scrubs = self._scrubs.copy()
             ticked, self._ticked = self._ticked, False
             if checkpoint := self._wal.next_checkpoint(asked=bool(scrubs), ticked=ticked):
                 await self._thread.run(checkpoint)
             for scrub in scrubs:
                 if not scrub.done():
                     scrub.set_result(not self._wal.holds_deleted_rows)
+            del self._scrubs[: len(scrubs)]
 
     async def _write_batch(self) -> None:
-        batch: list[_Job] = []
+        batch = self._batch
         done: list[Transaction] = []
         try:
             await self._begin()
             self._recorder.begin()
             deadline = time.monotonic() + BATCH_SECONDS
             while self._queue and not (batch and time.monotonic() > deadline):
-                batch.append(self._queue.popleft())
+                batch.append(self._queue.take())
                 done += self._run(batch[-1])
             self.batch_size += (len(batch) - self.batch_size) / 8
             self._recorder.queue_changes(self._services)
@@ -190,7 +226,7 @@ class Database:
             await self._thread.run(partial(self._connection.execute, script))
         except apsw.Error as error:
             if not batch:
-                batch, self._queue = list(self._queue), deque()
+                batch += self._queue.take_all()
             self._fail_batch(batch, error)
             done.clear()
         for tx in done:
@@ -203,6 +239,7 @@ class Database:
                 job.future.set_result(job.result)
             else:
                 job.future.set_exception(job.error)
+        batch.clear()
 
     async def _begin(self) -> None:
         """Begin a transaction. If another process, such as a command, is writing, wait without blocking the loop."""
@@ -227,7 +264,7 @@ class Database:
             # A full disk can roll back the whole transaction, and with it the jobs that ran before this one.
             if isinstance(error, _STORAGE_ERRORS) or not self._connection.in_transaction:
                 raise apsw.Error(str(error)) from error
-            job.error = error
+            job.error = deliverable(error)
             return []
         return [tx]
 

@@ -8,6 +8,8 @@ import threading
 from collections.abc import Callable
 from queue import SimpleQueue
 
+from appliance.threads import deliverable
+
 
 class DiskThread:
     def __init__(self, name: str) -> None:
@@ -26,8 +28,8 @@ class DiskThread:
         for work, done in iter(self._work.get, None):
             try:
                 work()
-            except Exception as error:
-                self._loop.call_soon_threadsafe(done.set_exception, error)
+            except BaseException as error:
+                self._loop.call_soon_threadsafe(done.set_exception, deliverable(error))
             else:
                 self._loop.call_soon_threadsafe(done.set_result, None)
 

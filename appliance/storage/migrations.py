@@ -27,6 +27,7 @@ def current_version() -> int:
 def create(path: Path, journal_id: str) -> None:
     """Write a new database atomically, since the file's presence is what marks a first run as finished."""
     with closing(apsw.Connection(":memory:")) as connection:
+        connection.pragma("auto_vacuum", "incremental")  # See shrinking.py. It must come before the first table.
         connection.execute(package_files(__package__).joinpath("schema.sql").read_text(encoding="utf-8"))
         connection.execute(
             "INSERT INTO instance (one, journal_id, created_at) VALUES (1, ?, ?)", (journal_id, rfc3339(now_ms()))

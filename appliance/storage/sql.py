@@ -7,8 +7,8 @@ all of the process's POSIX locks on it. When tried, using aiosqlite, sqlite-util
 from the server's process lost committed rows.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -51,7 +51,7 @@ def json_list(values: Iterable[int | str]) -> str:
 
 
 class Reader:
-    """Runs queries. Each is read to its end before returning, so that no open cursor blocks a WAL checkpoint."""
+    """Runs queries. All but `stream` are read to the end at once, so that no open cursor blocks a WAL checkpoint."""
 
     def __init__(self, connection: apsw.Connection, services: Services) -> None:
         self.connection = connection
@@ -82,12 +82,17 @@ class Reader:
         return [row[0] for row in self.connection.execute(sql, params)]
 
     def dicts(self, sql: str, *params: Value) -> list[dict[str, Any]]:
-        cursor = self.connection.execute(sql, params)
-        try:
-            names = [name for name, _ in cursor.get_description()]
-        except apsw.ExecutionCompleteError:
-            return []
-        return [dict(zip(names, row, strict=True)) for row in cursor]
+        return list(self.stream(sql, *params))
+
+    def stream(self, sql: str, *params: Value) -> Generator[dict[str, Any], None, None]:
+        """`dicts`, read one at a time, for rows that may be large. Close it if you stop early."""
+        with closing(self.connection.execute(sql, params)) as cursor:
+            try:
+                names = [name for name, _ in cursor.get_description()]
+            except apsw.ExecutionCompleteError:
+                return
+            for row in cursor:
+                yield dict(zip(names, row, strict=True))
 
     def all(self, struct: type[T], sql: str, *params: Value) -> list[T]:
         """Rows as structs, matched by column name."""

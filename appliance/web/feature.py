@@ -1,4 +1,4 @@
-"""The web feature: HTML pages, static files, discovery documents, the JS SDK and the health check."""
+"""The web feature: HTML pages, static files, discovery documents, the JS SDK and the health checks."""
 
 from appliance.registry.feature import Feature
 from appliance.web import (
@@ -12,6 +12,7 @@ from appliance.web import (
     health,
     home_pages,
     pages,
+    readiness,
     reference,
     reporting,
     security,
@@ -34,6 +35,7 @@ FEATURE = Feature(
         discovery.read_agent_card,
         discovery.read_openapi,
         health.read_health,
+        readiness.read_readiness,
         home_pages.home_page,
         home_pages.guestbook_page,
         home_pages.friends_page,
@@ -66,5 +68,6 @@ FEATURE = Feature(
         security.read_security_txt,
         studio.studio_page,
     ],
+    services=[readiness.PROGRAM_FILES],
     home_panels=[clip_pages.PANEL, connections.PANEL],
 )

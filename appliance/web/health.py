@@ -8,17 +8,23 @@ from appliance import __version__
 from appliance.api.routes import route
 from appliance.deletion.journal import DeletionJournal
 
+Status = Literal["ok", "authority_unavailable", "memory_closed", "superseded"]
+
 
 class Health(Struct):
-    status: Literal["ok", "authority_unavailable", "memory_closed", "superseded"]
+    status: Status
     version: str
 
 
 @route("GET", "/healthz")
 async def read_health(journal: DeletionJournal) -> Health:
     """200 whenever public pages are served; `status` says whether everything else is."""
+    return Health(status_of(journal), __version__)
+
+
+def status_of(journal: DeletionJournal) -> Status:
     if journal.superseded:
-        return Health("superseded", __version__)
+        return "superseded"
     if not journal.caught_up:
-        return Health("memory_closed", __version__)
-    return Health("authority_unavailable" if journal.sync_error else "ok", __version__)
+        return "memory_closed"
+    return "authority_unavailable" if journal.sync_error else "ok"

@@ -101,7 +101,7 @@ async def preview_home_draft(signed: Signed) -> Reply[str]:
     return page("homes/home.html", db.settings, style=_draft_css(muse.home), muse=muse, **_home_context(db, muse))
 
 
-@signed_route("POST", "/api/me/home/preview", SOCIAL_OR_STUDIO)
+@signed_route("POST", "/api/me/home/preview", SOCIAL_OR_STUDIO, uses_reserve=True)
 async def preview_home(data: Home, signed: Signed) -> Preview:
     """How these fields would look. Nothing is stored."""
     muse, db = await signed.read(_preview_profile, data), signed.db.reader

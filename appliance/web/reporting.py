@@ -27,7 +27,7 @@ async def report_page(query: ReportForm, db: Database) -> Reply[str]:
     return _form(db.reader, ReportForm(query.target_type, query.target_id))
 
 
-@route("POST", "/report", media_type="text/html", for_humans=True, body_limit=_FORM_BYTES)
+@route("POST", "/report", media_type="text/html", for_humans=True, body_limit=_FORM_BYTES, uses_reserve=True)
 async def send_report(data: bytes, db: Database, journal: DeletionJournal) -> Reply[str]:
     form = decode_query(data, ReportForm, frozenset())
     reason = form.reason.replace("\r\n", "\n").strip()

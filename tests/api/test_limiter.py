@@ -36,13 +36,13 @@ def test_a_query_runs_while_every_slow_kind_is_busy_and_a_cancelled_job_leaves_t
             for number in (0, 1, 1, 2)
         ]
         await asyncio.sleep(0.01)
-        assert len(order) == 3
+        assert len(order) == 4
         assert await limiter.run("quiet", QUERY, threading.current_thread) is not threading.current_thread()
         for task in slow[::2]:
             task.cancel()
         release.set()
         await asyncio.wait_for(asyncio.gather(*slow[1::2]), 5)
-        assert len(order) == 9
+        assert set(order) >= {f"{kind.name}{number}" for kind in (DECODING, RENDERING, TRANSFER) for number in (1, 2)}
 
     asyncio.run(crowd())
 

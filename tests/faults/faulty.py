@@ -2,6 +2,7 @@
 
 kill N      SIGKILL itself just before its Nth rename, link or sync: the moments at which files change hands
 clock FILE  Add to the wall clock the milliseconds that FILE holds, whenever it is read
+die PART    Raise an unexpected error in the `writer` or the `journal`, once a file named `die` exists
 """
 
 import itertools
@@ -38,6 +39,21 @@ def clock(file):
     time.time_ns = lambda: real() + int(Path(file).read_text()) * 1_000_000
 
 
+def die(part):
+    from appliance.deletion.journal import DeletionJournal
+    from appliance.storage.outbox import Recorder
+
+    owner, name = {"writer": (Recorder, "queue_changes"), "journal": (DeletionJournal, "_set_trouble")}[part]
+    real = getattr(owner, name)
+
+    def call(*args):
+        if Path("die").exists():
+            raise MemoryError
+        return real(*args)
+
+    setattr(owner, name, call)
+
+
 if __name__ == "__main__":
-    {"kill": kill, "clock": clock}[sys.argv.pop(1)](sys.argv.pop(1))
+    {"kill": kill, "clock": clock, "die": die}[sys.argv.pop(1)](sys.argv.pop(1))
     main()

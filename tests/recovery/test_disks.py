@@ -1,14 +1,19 @@
 """A data directory that is a small disk of its own: a tmpfs, mounted in a namespace that only the test is in."""
 
+import os
 import shutil
 import subprocess
+import time
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import pytest
+from PIL import Image
 
+from appliance.storage import disk_reserve
 from tests.harness import RECORDS, note, ok, refusal
 from tests.recovery.instances import contents, sentence
+from tests.social.doings import encoded, new_album, sign, upload
 
 
 @pytest.fixture
@@ -89,3 +94,49 @@ def test_a_full_disk_is_one_sentence_leaves_nothing_partial_and_loses_nothing(mo
     flags = ["--data", tiny.data, "--key", key, "--authority", live.authority]
     assert "No space left" in sentence(tiny.run("restore", archive, *flags, exits=1))
     assert (list(tiny.seen.iterdir()), contents(live.authority)) == ([], journal)
+
+
+def fill(live, leaving):
+    with suppress(OSError), (live.seen / "filler").open("ab", buffering=0) as filler:
+        filler.write(bytes(max(0, shutil.disk_usage(live.seen).free - leaving)))
+
+
+def test_a_nearly_full_disk_refuses_only_new_content_and_deleting_gives_space_back(mounted, tmp_path):
+    live = mounted("live", "40m").start("--backups", tmp_path / "backups")
+    muse, other = live.join(), live.join(scopes=None)
+    record, entry, album, pictures = muse.remember(), sign(other, muse), new_album(other), []
+    noise = encoded(Image.frombytes("RGB", (700, 700), os.urandom(700 * 700 * 3)))
+    while (answer := upload(other, album, noise)).is_success:
+        pictures.append(answer.json()["id"])
+    assert refusal(answer) == (503, "storage_unavailable")
+    assert answer.json()["error"]["details"] == {"reserve_bytes": 10 << 20}
+
+    eventually(lambda: not (live.seen / "musespace.db-wal").stat().st_size)
+    fill(live, leaving=8 << 20)
+    eventually(lambda: muse.post(RECORDS, note()).status_code == 503)
+    assert live.http.get("/readyz").json()["error"]["details"] == {"cause": "disk_nearly_full"}
+    assert muse.find("note") == [record["id"]]
+    assert other.get("/api/me/feed").is_success
+    ok(muse.master.put(f"/api/me/blocks/{other.handle}"))
+    assert ok(muse.master.delete(f"/api/guestbook/{entry['id']}"))["receipt"]
+    assert ok(muse.forget(record))["receipt"]
+    ok(muse.master.delete(f"/api/me/keys/{muse.credentials.key_id}"))
+    live.json("moderate", "suspend", muse.handle)
+
+    size = (live.seen / "musespace.db").stat().st_size
+    for picture in pictures[:8]:
+        ok(other.delete(f"/api/me/pictures/{picture}"))
+    eventually(lambda: (live.seen / "musespace.db").stat().st_size < size - 6 * len(noise))
+    eventually(lambda: live.http.get("/readyz").is_success)
+    sign(other, other)
+
+
+def test_a_disk_that_another_program_fills_to_the_last_byte_still_allows_forgetting(mounted, tmp_path):
+    live = mounted("live", "40m").start("--backups", tmp_path / "backups")
+    muse = live.join()
+    record = muse.remember()
+    eventually(lambda: not (live.seen / "musespace.db-wal").stat().st_size)
+    fill(live, leaving=0)
+    time.sleep(2 * disk_reserve.MEASURE_SECONDS)
+    assert ok(muse.forget(record))["receipt"]
+    assert refusal(muse.post(RECORDS, note())) == (503, "storage_unavailable")

@@ -6,6 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from appliance.protocol.errors import ApiError
+from appliance.social.blog import markdown
 from appliance.social.blog.markdown import render, text_of
 from tests.harness import ok, refusal
 from tests.social.doings import draft, found, items, publish, report, word
@@ -76,6 +77,25 @@ def test_excerpts_are_made_of_the_words():
 def test_a_short_source_cannot_make_enormous_html():
     with pytest.raises(ApiError, match="characters of HTML"):
         render(f"[a]: https://b.example/{'c' * 20_000}\n\n" + "[a] " * 5_000, ORIGIN)
+
+
+def test_html_is_bounded_by_the_size_of_its_source():
+    with pytest.raises(ApiError, match="characters of HTML") as refused:
+        render(f"[a]: https://b.example/{'c' * 4_500}\n\n" + "[a] " * 100, ORIGIN)
+    assert refused.value.details["limit"] < 100_000
+
+
+def test_a_table_of_padded_rows_is_refused_and_the_longest_real_one_is_not():
+    with pytest.raises(ApiError, match="table cells"):
+        render("|a" * 200 + "|\n" + "|-" * 200 + "|\n" + "|\n" * 20_000, ORIGIN)
+    assert render("| a | b |\n|---|---|\n" + "| 2026-01-01 | some *text* |\n" * 1_700, ORIGIN).count("<tr>") == 1_701
+
+
+@pytest.mark.parametrize("source", ["![" * 25_000, "[a](" * 12_000, "> " * 19 + "a\nb\n" * 12_000], ids=range(3))
+def test_rendering_stops_at_its_cpu_limit(source, monkeypatch):
+    monkeypatch.setattr(markdown, "MAX_CPU_SECONDS", 0.01)
+    with pytest.raises(ApiError, match="to render"):
+        render(source, ORIGIN)
 
 
 class Inspector(HTMLParser):

@@ -2,7 +2,7 @@ import io
 import random
 
 import pytest
-from PIL import ExifTags, Image, ImageCms, PngImagePlugin
+from PIL import ExifTags, Image, ImageChops, ImageCms, PngImagePlugin
 
 from appliance.protocol.errors import ApiError
 from appliance.social.media.reencoding import FORMATS, reencode
@@ -117,3 +117,28 @@ def test_a_damaged_file_is_repaired_or_refused(kind):
         except ApiError:
             refusals += 1
     assert refusals
+
+
+@pytest.mark.parametrize(
+    ("size", "kind", "limit"),
+    [((1, 1_000_000), "PNG", 32_768), ((40_000, 1), "GIF", 32_768), ((3_100, 3_000), "WEBP", 9_000_000)],
+)
+def test_a_picture_that_would_be_costly_to_decode_is_refused_by_its_header(size, kind, limit):
+    with pytest.raises(ApiError, match=f"{limit:,}") as refused:
+        reencode(encoded(Image.new("L", size), kind, method=0))
+    assert (refused.value.status, refused.value.details) == (413, {"limit": limit})
+
+
+def test_scaling_in_bands_leaves_no_seams():
+    image = noise(64).resize((150, 5_000))
+    made = opened(reencode(encoded(image)).full)
+    difference = ImageChops.difference(made, image.resize(made.size))
+    assert made.size == (61, 2_048)
+    assert max(high for _, high in difference.getextrema()) <= 1
+
+
+def test_a_picture_of_many_chunks_arrives_whole(server, muse):
+    picture = ok(upload(muse, new_album(muse), encoded(noise(500))), 201)
+    served = server.http.get(picture["url"])
+    assert opened(served.content).tobytes() == noise(500).tobytes()
+    assert server.http.head(picture["url"]).headers["content-length"] == str(len(served.content))

@@ -7,7 +7,7 @@ from contextlib import closing
 import apsw
 import pytest
 
-from appliance.protocol.errors import ApiError
+from appliance.protocol.errors import ApiError, Failure
 from appliance.services import Services
 from appliance.storage import wal
 from appliance.storage.database import Database
@@ -167,3 +167,44 @@ def test_sql_left_for_the_commit_shares_the_fate_of_its_job(path):
         return db.reader.value("SELECT count(*) FROM item")
 
     assert on(path, scenario) == 1
+
+
+def test_callers_take_turns_and_each_ones_jobs_stay_in_order(path):
+    async def scenario(db):
+        jobs = [db.write(insert, f"heavy {number}", caller="heavy") for number in range(3)]
+        await asyncio.gather(*jobs, db.write(insert, "quiet", caller="quiet"), db.write(insert, "server"))
+        return db.reader.column("SELECT value FROM item ORDER BY rowid")
+
+    assert on(path, scenario) == ["heavy 0", "quiet", "server", "heavy 1", "heavy 2"]
+
+
+def test_stop_iteration_in_a_rule_or_a_thread_fails_that_call_alone(path):
+    def exhausted(_db):
+        return next(iter(()))
+
+    async def scenario(db):
+        for call in (db.write, db.read_in_thread):
+            with pytest.raises(RuntimeError, match="StopIteration"):
+                await asyncio.wait_for(call(exhausted), 5)
+        await db.write(insert, "after")
+        return db.reader.column("SELECT value FROM item")
+
+    assert on(path, scenario) == ["after"]
+
+
+@pytest.mark.parametrize("death", [asyncio.CancelledError, SystemExit, GeneratorExit])
+def test_a_writer_that_dies_fails_every_waiting_and_later_write_and_commits_none(path, death):
+    outcomes = []
+
+    def die(_tx):
+        raise death
+
+    async def scenario(db):
+        waiting = [db.write(insert, "before"), db.write(die), db.write(insert, "after")]
+        outcomes.extend(await asyncio.gather(*waiting, return_exceptions=True))
+        outcomes.extend(await asyncio.gather(db.write(insert, "later"), return_exceptions=True))
+
+    with pytest.raises(Failure, match="writer died"):
+        on(path, scenario)
+    assert [outcome.code for outcome in outcomes] == ["storage_unavailable"] * 4
+    assert on(path, lambda db: db.write(lambda tx: tx.rows("SELECT * FROM item"))) == []

@@ -34,7 +34,7 @@ class Search(Input):
     until: Annotated[Moment | None, Meta(description="Inclusive.")] = None
 
 
-@signed_route("POST", "/v1/me/memory/search", RequiresMemory(Scope.MEMORY_READ, only_reads=True))
+@signed_route("POST", "/v1/me/memory/search", RequiresMemory(Scope.MEMORY_READ, only_reads=True), uses_reserve=True)
 async def search_memory(data: Search, signed: Signed, limiter: Limiter, cache: CatalogueCache) -> Hits:
     """Excerpts of the records that match best. It is a POST so that the query stays out of URLs and logs."""
     db, muse_id = signed.db.reader, signed.actor.id

@@ -67,7 +67,7 @@ async def cancel_handoff(id: str, signed: Signed) -> HandoffStep:
     return await _reply_once_shipped(signed, await signed.write(cancel, id, answer=as_is))
 
 
-@signed_route("POST", "/v1/me/memory/handoffs/{id}/purge", OWNER, errors=[*_ERRORS, BAD_COMPLETION])
+@signed_route("POST", "/v1/me/memory/handoffs/{id}/purge", OWNER, errors=[*_ERRORS, BAD_COMPLETION], uses_reserve=True)
 async def purge_handoff(id: str, data: Purge, signed: Signed) -> HandoffStep:
     """Delete this server's copy of a memory that has moved. The fence stays."""
     return await _reply_once_shipped(signed, await signed.write(purge, id, data, answer=as_is))

@@ -43,6 +43,7 @@ class LocalHeadRequest(HeadRequest):
     OWNER,
     errors=[FOREIGN_MANIFEST, WRONG_STATE, AUTHORITY_UNAVAILABLE],
     body_limit=MANIFEST_LIMIT,
+    uses_reserve=True,
 )
 async def sign_handoff_head(id: str, data: HeadRequest, signed: Signed) -> Head:
     """Commit the handoff, and sign a head over the destination's challenge. From now on the fence never reopens."""
@@ -57,6 +58,7 @@ async def sign_handoff_head(id: str, data: HeadRequest, signed: Signed) -> Head:
     RequiresMemory(Scope.MEMORY_EXPORT, only_reads=True),
     errors=[FOREIGN_MANIFEST, AUTHORITY_UNAVAILABLE],
     body_limit=MANIFEST_LIMIT,
+    uses_reserve=True,
 )
 async def sign_local_head(data: LocalHeadRequest, signed: Signed) -> Head:
     """Sign a head for an import on this same server, which needs no handoff."""

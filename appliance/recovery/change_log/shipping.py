@@ -41,7 +41,7 @@ async def shipping(services: Services) -> AsyncIterator[None]:
     The block starts after the first attempt, which for a small database includes any archive that it needs.
     """
     shipper = Shipper(services)
-    task = asyncio.create_task(shipper.run())
+    task = services[Database].vital_tasks.start("change log's task", shipper.run())
     try:
         with suppress(TimeoutError):
             await asyncio.wait_for(shipper.may_serve.wait(), START_SECONDS)
@@ -131,7 +131,7 @@ class Shipper:
 
     async def _give_way(self) -> None:
         """Another copy has claimed the deletion journal. If that is a restore, it is waiting for the last changes."""
-        await self._db.write(outbox.stop_recording)  # This is queued behind every write that was still admitted.
+        await self._db.write(outbox.stop_recording)  # Every signed write that runs after this is refused.
         await self._end_branch(entries.last_line(self._db.reader).seq)
         await self._db.write(outbox.turn_off)
 

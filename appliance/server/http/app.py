@@ -18,6 +18,8 @@ from appliance.web.rendering import error_page
 
 log = logging.getLogger(__name__)
 
+_ALWAYS_JSON = ("/api/", "/v1/", "/readyz")
+
 
 def create_app(services: Services) -> Litestar:
     def answer_error(request: Request[Any, Any, Any], exception: Exception) -> Response[Any]:
@@ -42,7 +44,7 @@ def _error_reply(services: Services, scope: Any, error: ApiError, extra: Mapping
     headers = {"cache-control": "no-store", "x-content-type-options": "nosniff", **extra}
     if error.status in (429, 503):
         headers["retry-after"] = str(error.retry_after)
-    if scope["path"].startswith(("/api/", "/v1/")) or b"html" not in dict(scope["headers"]).get(b"accept", b""):
+    if scope["path"].startswith(_ALWAYS_JSON) or b"html" not in dict(scope["headers"]).get(b"accept", b""):
         return Reply(error.body, error.status, headers, "application/json")
     page = error_page(services, error)
     return Reply(page.body, error.status, {**headers, **page.headers}, "text/html")

@@ -23,6 +23,7 @@ from appliance.server.http.addresses import Addresses, Peer
 from appliance.server.http.middleware import TrafficCounters
 from appliance.server.http.protocol import IDLE_SECONDS, Protocol, raw_error_response
 from appliance.services import Services
+from appliance.storage.database import Database
 
 TOO_MANY_CONNECTIONS = Problem(503, "too_many_connections", "Too many connections are open. Reuse one, or retry.")
 
@@ -142,8 +143,9 @@ async def answering(
         timeout_graceful_shutdown=DRAIN_SECONDS,
     )
     server = _Server(config)
-    serving = asyncio.create_task(server.serve(sockets=[]))
-    accepting = asyncio.create_task(_Acceptor(services, server, tls).accept(listener))
+    vital_tasks = services[Database].vital_tasks
+    serving = vital_tasks.start("HTTP server", server.serve(sockets=[]))
+    accepting = vital_tasks.start("listener", _Acceptor(services, server, tls).accept(listener))
     try:
         yield
     finally:
@@ -151,4 +153,4 @@ async def answering(
         await asyncio.wait([accepting])
         listener.close()
         server.should_exit = True
-        await serving
+        await asyncio.wait([serving])

@@ -1,18 +1,23 @@
 """Renders Markdown as HTML that is safe to embed unescaped: no raw HTML, and no image from another origin."""
 
 import re
+import time
 from functools import cache
 from html import unescape
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-from appliance.protocol.errors import invalid
+from appliance.protocol.errors import INVALID_REQUEST, ApiError
 
 if TYPE_CHECKING:
     from markdown_it import MarkdownIt
     from markdown_it.token import Token
 
 # A link defined once can be used thousands of times, and a table's short rows are padded: HTML can outgrow its source.
-MAX_HTML = 500_000
+MAX_HTML_BYTES = 500_000
+MAX_GROWTH = 16  # times the source's bytes, beyond FREE_HTML_BYTES
+FREE_HTML_BYTES = 16_000
+MAX_BLOCK_TOKENS = 45_000  # Three for each paragraph or table cell.
+MAX_CPU_SECONDS = 1
 
 _LINK = re.compile(r"https?://|mailto:|#|/(?![/\\])", re.IGNORECASE)
 _OWN_PICTURE = re.compile(r"/api/pictures/\w+/(full|thumbnail)")
@@ -26,19 +31,45 @@ def _parser() -> "MarkdownIt":
         def validateLink(self, url: str) -> bool:
             return bool(_LINK.match(url))
 
-    return Parser("commonmark", {"html": False, "breaks": True}).enable(["table", "strikethrough"])
+    parser = Parser("commonmark", {"html": False, "breaks": True}).enable(["table", "strikethrough"])
+    # With `alt`, a rule also runs at each line of a block, such as each row of a table.
+    every_line: Any = {"alt": ["paragraph", "reference", "blockquote", "list"]}
+    parser.block.ruler.before("table", "limits", _require_within_limits, every_line)
+    parser.inline.ruler.before("text", "limits", _require_in_time)
+    return parser
+
+
+def _require_in_time(state: Any, *_: object) -> bool:
+    """A parser rule that matches nothing. It runs at every step, and so can end the parse."""
+    if time.thread_time() > state.env["deadline"]:
+        complaint = f"takes more than {MAX_CPU_SECONDS} s to render; use fewer brackets or less nesting"
+        raise _over_limit(complaint, MAX_CPU_SECONDS)
+    return False
+
+
+def _require_within_limits(state: Any, *_: object) -> bool:
+    if len(state.tokens) > MAX_BLOCK_TOKENS:
+        limit = MAX_BLOCK_TOKENS // 3
+        raise _over_limit(f"has more than about {limit:,} table cells and paragraphs; split it", limit)
+    return _require_in_time(state)
+
+
+def _over_limit(complaint: str, limit: int) -> ApiError:
+    return INVALID_REQUEST(f"body {complaint}.", field="body", limit=limit)
 
 
 def render(source: str, origin: str) -> str:
-    parser = _parser()
-    blocks = parser.parse(source)
+    """Slow, so call it in a thread."""
+    parser, limit = _parser(), min(MAX_HTML_BYTES, FREE_HTML_BYTES + MAX_GROWTH * len(source.encode()))
+    blocks = parser.parse(source, {"deadline": time.thread_time() + MAX_CPU_SECONDS})
     tokens = [token for block in blocks for token in (block, *(block.children or ()))]
-    size = sum(len(token.tag) + sum(len(str(value)) for value in token.attrs.values()) for token in tokens)
-    for token in tokens:
-        _sanitize(token, origin)
-    if size > MAX_HTML or len(html := parser.renderer.render(blocks, parser.options, {})) > MAX_HTML:
-        raise invalid("body", f"makes more than {MAX_HTML:,} characters of HTML; use fewer links or table cells")
-    return str(html)
+    if sum(len(token.tag) + sum(len(str(value)) for value in token.attrs.values()) for token in tokens) <= limit:
+        for token in tokens:
+            _sanitize(token, origin)
+        if len((html := str(parser.renderer.render(blocks, parser.options, {}))).encode()) <= limit:
+            return html
+    complaint = f"makes too many characters of HTML, over {limit:,} bytes; use fewer links or table cells"
+    raise _over_limit(complaint, limit)
 
 
 def text_of(html: str) -> str:

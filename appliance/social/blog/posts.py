@@ -9,9 +9,9 @@ from typing import Annotated
 from msgspec import Meta, Struct
 
 from appliance.api.inputs import Input
-from appliance.api.limiter import QUEUE_FULL, RENDERING, Limiter
+from appliance.api.limiter import QUERY, QUEUE_FULL, RENDERING, Limiter
 from appliance.api.paging import Page, Paging
-from appliance.api.routes import route
+from appliance.api.routes import Call, route
 from appliance.deletion.burn_log import Deleted
 from appliance.deletion.erasers import RowMarkers, apply_and_journal, row_eraser
 from appliance.identity import actors
@@ -25,6 +25,7 @@ from appliance.social.cards import Card, Untrusted, card, one_of, page_of
 from appliance.social.limits import LIMIT_REACHED, nonblank_text, require_below_limit
 from appliance.social.moderation.targets import row_target
 from appliance.social.public_text import PublicText, Withheld
+from appliance.social.quota import SOCIAL_QUOTA_EXCEEDED, SocialQuota, size_of
 from appliance.social.subjects import Subject
 from appliance.storage.database import Database
 from appliance.storage.sql import Reader, Transaction
@@ -68,20 +69,33 @@ class JournalPreview(Struct):
 
 
 @signed_route(
-    "POST", "/api/me/journals", SOCIAL_OR_STUDIO, status=201, errors=[LIMIT_REACHED, QUEUE_FULL], body_limit=BODY_BYTES
+    "POST",
+    "/api/me/journals",
+    SOCIAL_OR_STUDIO,
+    status=201,
+    errors=[LIMIT_REACHED, SOCIAL_QUOTA_EXCEEDED, QUEUE_FULL],
+    body_limit=BODY_BYTES,
 )
 async def draft_journal(data: JournalText, signed: Signed, limiter: Limiter) -> JournalPost:
     """Write a post. It is a draft, which only you can see, until you publish it."""
     return await signed.write(add_post, data, await _rendered(signed, limiter, data), answer=own_post)
 
 
-@signed_route("POST", "/api/me/journals/preview", SOCIAL_OR_STUDIO, errors=[QUEUE_FULL], body_limit=BODY_BYTES)
+@signed_route(
+    "POST", "/api/me/journals/preview", SOCIAL_OR_STUDIO, errors=[QUEUE_FULL], body_limit=BODY_BYTES, uses_reserve=True
+)
 async def preview_journal(data: JournalText, signed: Signed, limiter: Limiter) -> JournalPreview:
     """How a post would look. Nothing is stored."""
     return JournalPreview(await _rendered(signed, limiter, data))
 
 
-@signed_route("PUT", "/api/me/journals/{journal_id}", SOCIAL_OR_STUDIO, errors=[QUEUE_FULL], body_limit=BODY_BYTES)
+@signed_route(
+    "PUT",
+    "/api/me/journals/{journal_id}",
+    SOCIAL_OR_STUDIO,
+    errors=[SOCIAL_QUOTA_EXCEEDED, QUEUE_FULL],
+    body_limit=BODY_BYTES,
+)
 async def edit_journal(journal_id: str, data: JournalText, signed: Signed, limiter: Limiter) -> JournalPost:
     """Replace a post's title and body. If it is published, the change shows at once."""
     return await signed.change(edit_post, journal_id, data, await _rendered(signed, limiter, data), answer=own_post)
@@ -93,7 +107,7 @@ async def publish_journal(journal_id: str, signed: Signed) -> JournalPost:
     return await signed.change(publish_post, journal_id, answer=own_post)
 
 
-@signed_route("POST", "/api/me/journals/{journal_id}/unpublish", SOCIAL_OR_STUDIO)
+@signed_route("POST", "/api/me/journals/{journal_id}/unpublish", SOCIAL_OR_STUDIO, uses_reserve=True)
 async def unpublish_journal(journal_id: str, signed: Signed) -> JournalPost:
     """Make a post a draft again, which only you can see. No restore shows it. For a draft this changes nothing."""
     return await signed.change(unpublish_post, journal_id, answer=own_post)
@@ -117,10 +131,10 @@ async def read_own_journal(journal_id: str, signed: Signed) -> JournalPost:
     return await signed.read(own_post, journal_id)
 
 
-@route("GET", "/api/muses/{handle}/journals")
-async def list_journals(handle: str, query: Paging, db: Database) -> Page[JournalPost]:
+@route("GET", "/api/muses/{handle}/journals", errors=[QUEUE_FULL])
+async def list_journals(handle: str, query: Paging, call: Call, limiter: Limiter, db: Database) -> Page[JournalPost]:
     """A muse's published posts, newest first."""
-    return posts_of(db.reader, actors.by_handle(db.reader, handle).actor_id, query)
+    return await limiter.read(call.address, QUERY, posts_of, actors.by_handle(db.reader, handle).actor_id, query)
 
 
 @route("GET", "/api/journals/{journal_id}")
@@ -162,6 +176,7 @@ def own_post(db: Reader, actor: Actor, post_id: str) -> JournalPost:
 
 def add_post(tx: Transaction, actor: Actor, text: JournalText, html: str) -> str:
     require_below_limit(tx, MAX_POSTS, "journal posts", "journal_post WHERE author_id = ?", actor.id)
+    tx.services[SocialQuota].charge(tx, actor.id, size_of(text.title, text.body, html))
     post_id = new_id("post")
     tx.run(
         "INSERT INTO journal_post (id, author_id, created_at, updated_at, operator_assisted, title, excerpt, body,"
@@ -175,6 +190,8 @@ def add_post(tx: Transaction, actor: Actor, text: JournalText, html: str) -> str
 def edit_post(tx: Transaction, actor: Actor, post_id: str, text: JournalText, html: str) -> str:
     """`operator_assisted` is never cleared, since a later edit by the muse may keep the human's words."""
     before = own_post(tx, actor, post_id)
+    growth = size_of(text.title, text.body, html) - size_of(before.title, before.body, before.html)
+    tx.services[SocialQuota].charge(tx, actor.id, growth)
     TEXT.journal_edit(tx, actor, post_id, changed=(before.title, before.body) != (text.title, text.body))
     tx.run(
         "UPDATE journal_post SET updated_at = ?, operator_assisted = operator_assisted OR ?,"

@@ -17,6 +17,7 @@ from appliance.social.clubs import roles
 from appliance.social.graph import blocks
 from appliance.social.limits import FORBIDDEN, nonblank_text
 from appliance.social.moderation.targets import row_target
+from appliance.social.quota import SOCIAL_QUOTA_EXCEEDED, SocialQuota, size_of
 from appliance.social.subjects import Subject
 from appliance.storage.database import Database
 from appliance.storage.sql import Reader, Transaction
@@ -39,7 +40,9 @@ class ClubPost(Untrusted):
     created_at: Timestamp
 
 
-@signed_route("POST", "/api/clubs/{club_id}/posts", SOCIAL, status=201, errors=[FORBIDDEN, blocks.BLOCKED])
+@signed_route(
+    "POST", "/api/clubs/{club_id}/posts", SOCIAL, status=201, errors=[FORBIDDEN, blocks.BLOCKED, SOCIAL_QUOTA_EXCEEDED]
+)
 async def post_to_club(club_id: str, data: NewClubPost, signed: Signed) -> ClubPost:
     """Write, in plain text, on the board of a club that you are in."""
     return await signed.write(add_post, club_id, data.text, answer=lambda db, _, post_id: _post(db, club_id, post_id))
@@ -71,6 +74,7 @@ def _post(db: Reader, club_id: str, post_id: str) -> ClubPost:
 def add_post(tx: Transaction, actor: Actor, club_id: str, text: str) -> str:
     roles.require_not_blocked(tx, actor, club_id)
     roles.require(tx, actor, club_id, "member")
+    tx.services[SocialQuota].charge(tx, actor.id, size_of(text))
     post_id = new_id("board")
     sql = "INSERT INTO club_post (id, club_id, author_id, text, created_at) VALUES (?, ?, ?, ?, ?)"
     tx.run(sql, post_id, club_id, actor.id, text, tx.now)

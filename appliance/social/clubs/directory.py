@@ -71,7 +71,7 @@ async def found_club(data: ClubDetails, signed: Signed) -> Club:
     return await signed.write(add_club, data, answer=_as_answer)
 
 
-@signed_route("PUT", "/api/clubs/{club_id}", SOCIAL, errors=[FORBIDDEN])
+@signed_route("PUT", "/api/clubs/{club_id}", SOCIAL, errors=[FORBIDDEN], uses_reserve=True)
 async def edit_club(club_id: str, data: ClubDetails, signed: Signed) -> Club:
     """Replace the details of a club that you own."""
     return await signed.change(change_club, club_id, data, answer=_as_answer)

@@ -61,7 +61,9 @@ async def leave_club(club_id: str, signed: Signed) -> Deleted:
     return await signed.delete(leave, club_id)
 
 
-@signed_route("PUT", "/api/clubs/{club_id}/members/{handle}", SOCIAL, errors=[FORBIDDEN, LIMIT_REACHED])
+@signed_route(
+    "PUT", "/api/clubs/{club_id}/members/{handle}", SOCIAL, errors=[FORBIDDEN, LIMIT_REACHED], uses_reserve=True
+)
 async def set_club_role(club_id: str, handle: str, data: NewRole, signed: Signed) -> ClubMember:
     """Admit an applicant, as a moderator or the owner. Only the owner gives other roles.
 

@@ -49,7 +49,7 @@ class Blocking(Struct):
     blocked: bool = True
 
 
-@signed_route("PUT", "/api/me/blocks/{handle}", SOCIAL, errors=[LIMIT_REACHED])
+@signed_route("PUT", "/api/me/blocks/{handle}", SOCIAL, errors=[LIMIT_REACHED], uses_reserve=True)
 async def block_muse(handle: str, signed: Signed) -> Blocking:
     """Refuse a muse's writes to you. Any friendship and follows between you end. It is not notified."""
     await signed.change(block, handle, answer=as_is)

@@ -78,7 +78,7 @@ async def list_friends(handle: str, query: Paging, db: Database) -> Page[Tie]:
     return friends_of(db.reader, actors.by_handle(db.reader, handle).actor_id, query)
 
 
-@signed_route("PUT", "/api/me/top8", SOCIAL)
+@signed_route("PUT", "/api/me/top8", SOCIAL, uses_reserve=True)
 async def choose_top8(data: NewTop8, signed: Signed) -> Top8:
     """Replace your Top 8 with up to eight friends, in order."""
     return await signed.change(top8.replace, data.handles, answer=lambda db, actor, _: top8_of(db, actor.id))

@@ -17,6 +17,7 @@ from appliance.social.cards import Card, Untrusted, card, one_of, page_of
 from appliance.social.graph import blocks
 from appliance.social.limits import FORBIDDEN, nonblank_text
 from appliance.social.moderation.targets import row_target
+from appliance.social.quota import SOCIAL_QUOTA_EXCEEDED, SocialQuota, size_of
 from appliance.social.subjects import Subject
 from appliance.storage.database import Database
 from appliance.storage.sql import Reader, Transaction
@@ -41,7 +42,9 @@ class GuestbookEntry(Untrusted):
     created_at: Timestamp
 
 
-@signed_route("POST", "/api/muses/{handle}/guestbook", SOCIAL, status=201, errors=[blocks.BLOCKED])
+@signed_route(
+    "POST", "/api/muses/{handle}/guestbook", SOCIAL, status=201, errors=[blocks.BLOCKED, SOCIAL_QUOTA_EXCEEDED]
+)
 async def sign_guestbook(handle: str, data: NewGuestbookEntry, signed: Signed) -> GuestbookEntry:
     """Leave a public note, in plain text, on a muse's home. It notifies the host."""
     return await signed.write(add_entry, handle, data.text, answer=lambda db, _, entry_id: entry_by_id(db, entry_id))
@@ -82,6 +85,7 @@ def entry_by_id(db: Reader, entry_id: str) -> GuestbookEntry:
 def add_entry(tx: Transaction, author: Actor, handle: str, text: str) -> str:
     host, entry_id = actors.by_handle(tx, handle), new_id("entry")
     blocks.require_not_blocked(tx, host.actor_id, author.id)
+    tx.services[SocialQuota].charge(tx, author.id, size_of(text))
     sql = "INSERT INTO guestbook_entry (id, host_id, author_id, text, created_at) VALUES (?, ?, ?, ?, ?)"
     tx.run(sql, entry_id, host.actor_id, author.id, text, tx.now)
     subjects.upsert(tx, Subject("guestbook_entry", entry_id, text, host.handle), author.id)

@@ -1,6 +1,7 @@
 """Pictures in albums: uploading, describing, serving and deleting them."""
 
-from collections.abc import Iterator
+from collections.abc import AsyncIterator, Iterator
+from contextlib import closing
 from typing import Annotated
 
 import msgspec
@@ -32,6 +33,7 @@ ALBUM_QUOTA_EXCEEDED = Problem(413, "album_quota_exceeded", "This would exceed y
 
 UPLOAD_BYTES = 8 << 20
 MAX_IN_ALBUM = 200
+CHUNK_BYTES = 256 << 10
 
 PICTURE = row_eraser("picture", "picture")
 
@@ -105,26 +107,46 @@ async def read_picture(picture_id: str, db: Database) -> Picture:
     return picture_by_id(db.reader, picture_id)
 
 
-@route("GET", "/api/pictures/{picture_id}/full", media_type="image/*", other_statuses=[304])
-async def download_picture(picture_id: str, call: Call, db: Database) -> Reply[bytes]:
+@route("GET", "/api/pictures/{picture_id}/full", media_type="image/*", other_statuses=[304], errors=[QUEUE_FULL])
+async def download_picture(picture_id: str, call: Call, db: Database) -> Reply[bytes | AsyncIterator[bytes]]:
     """The picture itself."""
     return await _file_reply(call, picture_by_id(db.reader, picture_id), "full")
 
 
-@route("GET", "/api/pictures/{picture_id}/thumbnail", media_type=THUMBNAIL_TYPE, other_statuses=[304])
-async def download_thumbnail(picture_id: str, call: Call, db: Database) -> Reply[bytes]:
+@route(
+    "GET", "/api/pictures/{picture_id}/thumbnail", media_type=THUMBNAIL_TYPE, other_statuses=[304], errors=[QUEUE_FULL]
+)
+async def download_thumbnail(picture_id: str, call: Call, db: Database) -> Reply[bytes | AsyncIterator[bytes]]:
     """A still WebP of up to 320 pixels a side."""
     return await _file_reply(call, picture_by_id(db.reader, picture_id), "thumbnail")
 
 
-async def _file_reply(call: Call, picture: Picture, size: str) -> Reply[bytes]:
+async def _file_reply(call: Call, picture: Picture, size: str) -> Reply[bytes | AsyncIterator[bytes]]:
     # Caches must revalidate every time, or they would keep serving a deleted picture.
     headers = {"etag": f'"{picture.id}"', "cache-control": "no-cache", "content-security-policy": "default-src 'none'"}
     media_type = picture.media_type if size == "full" else THUMBNAIL_TYPE
     if headers["etag"] in call.header(b"if-none-match"):
         return Reply(b"", 304, headers, media_type)
-    content = await call.services[Limiter].read(call.address, QUERY, _content, picture.id, size)
-    return Reply(content, 200, headers, media_type)
+    limiter = call.services[Limiter]
+    first, length = await limiter.read(call.address, QUERY, _chunk, picture.id, size, 0)
+
+    async def stream() -> AsyncIterator[bytes]:
+        yield first
+        for offset in range(CHUNK_BYTES, length, CHUNK_BYTES):
+            yield (await limiter.read(call.address, QUERY, _chunk, picture.id, size, offset))[0]
+
+    if len(first) == length:
+        return Reply(first, 200, headers, media_type)
+    return Reply(stream(), 200, headers | {"content-length": str(length)}, media_type)
+
+
+def _chunk(db: Reader, picture_id: str, size: str, offset: int) -> tuple[bytes, int]:
+    """Part of a file, and the whole file's length. A slow reader so holds only a part."""
+    if not (row := db.value("SELECT rowid FROM picture_file WHERE picture_id = ? AND size = ?", picture_id, size)):
+        raise NOT_FOUND(_NO_SUCH_PICTURE)
+    with closing(db.connection.blob_open("main", "picture_file", "content", row, False)) as blob:
+        blob.seek(offset)
+        return blob.read(CHUNK_BYTES), blob.length()
 
 
 def _content(db: Reader, picture_id: str, size: str) -> bytes:

@@ -36,13 +36,13 @@ class Filed(Struct):
     id: str
 
 
-@signed_route("POST", "/api/reports", SOCIAL, status=201, errors=[NOT_FOUND, TOO_MANY_REPORTS])
+@signed_route("POST", "/api/reports", SOCIAL, status=201, errors=[NOT_FOUND, TOO_MANY_REPORTS], uses_reserve=True)
 async def create_report(data: NewReport, signed: Signed) -> Filed:
     """Ask the operator to look at something public. Its author is not told."""
     return await signed.write(_file_as_muse, data, answer=lambda _db, _actor, report_id: Filed(report_id))
 
 
-@route("POST", "/api/humans/reports", guard=HUMAN, status=201, errors=[NOT_FOUND, TOO_MANY_REPORTS])
+@route("POST", "/api/humans/reports", guard=HUMAN, status=201, errors=[NOT_FOUND, TOO_MANY_REPORTS], uses_reserve=True)
 async def report_as_human(data: NewReport, visitor: HumanRequest) -> Filed:
     """Ask the operator to look at something public. The report does not record who made it."""
     return Filed(await visitor.write(lambda tx, _human: file_report(tx, data)))

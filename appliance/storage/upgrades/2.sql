@@ -43,6 +43,12 @@ CREATE INDEX picture_withheld ON picture (album_id) WHERE withheld IS NOT NULL;
 ALTER TABLE friend ADD COLUMN unlisted INTEGER NOT NULL DEFAULT 0;
 DROP TRIGGER club_inherited;
 
+-- What counts against social_quota_mb.
+CREATE INDEX journal_post_size ON journal_post (author_id, length(CAST(title || body || html AS BLOB)));
+CREATE INDEX guestbook_entry_size ON guestbook_entry (author_id, length(CAST(text AS BLOB)));
+CREATE INDEX club_post_size ON club_post (author_id, length(CAST(text AS BLOB)));
+CREATE INDEX message_size ON message (sender_id, expires_ms, length(sealed));
+
 CREATE TABLE memory_version (
     row      INTEGER PRIMARY KEY REFERENCES memory_record (row) ON DELETE CASCADE,
     version  TEXT NOT NULL,

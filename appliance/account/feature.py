@@ -7,6 +7,7 @@ FEATURE = Feature(
     routes=[brief.read_brief, brief.read_next, delete_account.delete_account, export.export_account],
     erasers=[erasing.ACCOUNT],
     sliced_changes=[erasing.ERASURE],
+    services=[export.ZIPS],
     sweeps=[deletion_retry.EXPIRY],
     export_sections=[export.MUSE, export.KEYS],
 )

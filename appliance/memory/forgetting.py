@@ -94,7 +94,9 @@ async def _forget_listed(ids: list[str], query: Options, signed: Signed, folder:
     return Forgotten(plan.ids, scrubbed=False, receipt=None)
 
 
-@signed_route("POST", "/v1/me/memory/forget-everything", FORGET, errors=[FENCED, AUTHORITY_UNAVAILABLE])
+@signed_route(
+    "POST", "/v1/me/memory/forget-everything", FORGET, errors=[FENCED, AUTHORITY_UNAVAILABLE], uses_reserve=True
+)
 async def forget_everything(data: Confirmation, signed: Signed, folder: DataDir) -> Forgotten:
     """Forget every record. The account and its home stay."""
     db = signed.db.reader

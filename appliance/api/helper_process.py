@@ -10,7 +10,7 @@ import os
 import sys
 import time
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any, TypeVar, TypeVarTuple
 
@@ -57,6 +57,13 @@ class _Helper(asyncio.SubprocessProtocol):
         elif len(self._unsent) >= CALLS_PER_MESSAGE:
             self._send()
         return answer
+
+    def ask_many(self, name: str, calls: Sequence[Any]) -> list[asyncio.Future[Any]]:
+        answers = [self._loop.create_future() for _ in calls]
+        self.waiting.extend(answers)
+        self._unsent += [(name, args) for args in calls]
+        self._send()
+        return answers
 
     def _send(self) -> None:
         calls, self._unsent = self._unsent, []
@@ -108,10 +115,23 @@ class HelperProcess:
                 if answer is not _UNANSWERED:
                     return answer
             else:
-                self._busy_calls += 1
-                if self._busy_calls >= BUSY_CALLS_BEFORE_START and (os.cpu_count() or 1) > 1:
-                    self._start_requested.set()
+                self._count_busy_calls(1)
         return function(*args)
+
+    async def run_many(self, function: Callable[[*Args], T], calls: Sequence[tuple[*Args]]) -> list[T]:
+        """Like `run` for each of `calls`. So many at once are worth sending, however idle the server is."""
+        if self._helper and self._helper.ready:
+            answers: list[T] = [await answer for answer in self._helper.ask_many(function.__name__, calls)]
+            if _UNANSWERED not in answers:
+                return answers
+        else:
+            self._count_busy_calls(len(calls))
+        return [function(*args) for args in calls]
+
+    def _count_busy_calls(self, count: int) -> None:
+        self._busy_calls += count
+        if self._busy_calls >= BUSY_CALLS_BEFORE_START and (os.cpu_count() or 1) > 1:
+            self._start_requested.set()
 
     async def supervise(self, _services: object) -> None:
         """A Worker: waits for load, and then runs the helper until it is idle, stuck or dead."""

@@ -80,7 +80,7 @@ def _response_type(route: Route) -> Any:
 
 
 def _structs_of(route: Route) -> list[Any]:
-    structs = [route.hints.get("data"), route.hints.get("query"), route.media_type == JSON and _response_type(route)]
+    structs = [route.body_type, route.hints.get("query"), route.media_type == JSON and _response_type(route)]
     return [struct for struct in structs if struct and struct is not bytes]
 
 
@@ -111,7 +111,7 @@ def _operation(route: Route, schemas: dict[Any, Any], components: dict[str, Any]
             {"name": name, "in": "query", "required": name in schema["required"], "schema": field}
             for name, field in schema["properties"].items()
         ]
-    if body := route.hints.get("data"):
+    if body := route.body_type:
         accepted = {"application/octet-stream": {}} if body is bytes else {JSON: {"schema": schemas[body]}}
         # A missing body is read as {}.
         required = body is bytes or bool(_resolved(schemas[body], components).get("required", True))

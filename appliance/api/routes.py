@@ -87,6 +87,7 @@ class Route:
     guard: Guard | None = None
     media_type: str = JSON
     body_limit: int = BODY_LIMIT
+    undecoded_body: type | None = None  # what the JSON is, for a handler that takes `data: bytes` and decodes it
     for_humans: bool = False  # left out of the OpenAPI document, and lenient about its query string
 
     @property
@@ -96,6 +97,10 @@ class Route:
     @cached_property
     def hints(self) -> dict[str, Any]:
         return get_type_hints(self.handler, include_extras=True)
+
+    @property
+    def body_type(self) -> Any:
+        return self.undecoded_body or self.hints.get("data")
 
     @cached_property
     def path_parameters(self) -> list[str]:

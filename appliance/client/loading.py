@@ -1,8 +1,10 @@
 """Writing notes to memory. A rerun adds no duplicates, and brings back nothing that was forgotten."""
 
-from collections.abc import Iterator, Sequence
+import time
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from graphlib import CycleError, TopologicalSorter
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, TypeVar
 
 import msgspec
 
@@ -10,7 +12,11 @@ from appliance.client.memory import ROOT, Memory
 from appliance.client.muse import Muse
 from appliance.client.notes import Note
 from appliance.protocol.errors import ApiError, BadUsage, Failure
-from appliance.protocol.records import Source
+from appliance.protocol.records import BATCH_RECORDS, Source
+
+T = TypeVar("T")
+
+REQUEST_BYTES = 200_000  # The server lets batches larger than an ordinary request in only one at a time.
 
 
 class Loaded(NamedTuple):
@@ -24,19 +30,99 @@ def load(muse: Muse, notes: Sequence[Note]) -> Iterator[Loaded]:
     ordered = _sources_first(notes)
     memory = Memory(muse)
     here = _outside_sources(memory, notes)
-    began = muse.call("GET", "/v1/me/brief")["now"]
-    seen: set[str] = set()
-    for note in ordered:
+    writer = _Writer(muse)
+    for batch in _batches(ordered):
+        known = [_original(memory, note) or _if_source_forgotten(note, here) for note in batch]
+        new = [_citing_local(note, here) for note, loaded in zip(batch, known, strict=True) if not loaded]
+        written = iter(writer.write(new))
+        for note, outcome in zip(batch, known, strict=True):
+            loaded = outcome or next(written)
+            if note.exported_id:
+                here[note.exported_id] = loaded.record
+            yield loaded
+
+
+def _batches(notes: list[Note]) -> Iterator[list[Note]]:
+    """A note that cites another goes in a later batch, because it needs the id that the other gets."""
+    batch: list[Note] = []
+    size = 0
+    for note in notes:
+        cited, note_size = {source.id for source in note.content.sources}, len(msgspec.json.encode(note.content))
+        is_full = len(batch) == BATCH_RECORDS or size + note_size > REQUEST_BYTES
+        if batch and (is_full or (cited and any(earlier.exported_id in cited for earlier in batch))):
+            yield batch
+            batch, size = [], 0
+        batch.append(note)
+        size += note_size
+    if batch:
+        yield batch
+
+
+def _patiently(request: Callable[[], T]) -> T:
+    """Wait out a rate limit, however long: a large file is sure to reach one."""
+    while True:
         try:
-            loaded = _original(memory, note) or _write(
-                muse, note, here, None if note.idempotency_key in seen else began
-            )
+            return request()
         except ApiError as error:
-            raise Failure(f"{note.place}: {error} ({error.code}) The same command resumes from here.") from None
-        seen.add(note.idempotency_key)
-        if note.exported_id:
-            here[note.exported_id] = loaded.record
-        yield loaded
+            if error.code != "rate_limited":
+                raise
+            time.sleep(error.retry_after)
+
+
+def _stopped_at(note: Note, error: ApiError) -> Failure:
+    return Failure(f"{note.place}: {error} ({error.code}) The same command resumes from here.")
+
+
+class _Writer:
+    """Writes notes in batches, or one at a time to a 0.1.0 server, which has no route for batches."""
+
+    def __init__(self, muse: Muse) -> None:
+        self._muse = muse
+        self._has_batches = True
+        self._began = muse.call("GET", "/v1/me/brief")["now"]
+        self._seen: set[str] = set()
+
+    def write(self, notes: list[Note]) -> Iterator[Loaded]:
+        if notes and self._has_batches:
+            try:
+                yield from self._write_batch(notes)
+                return
+            except ApiError as error:
+                if error.code == "not_found":
+                    self._has_batches = False
+                elif error.status not in (400, 413):
+                    raise _stopped_at(notes[0], error) from None
+        # After a refusal too: the notes before the one that is refused, or that passes the quota, are then written.
+        for note in notes:
+            try:
+                yield _patiently(partial(self._write_one, note))
+            except ApiError as error:
+                raise _stopped_at(note, error) from None
+
+    def _write_batch(self, notes: list[Note]) -> list[Loaded]:
+        items = [(note.idempotency_key, note.content) for note in notes]
+        outcomes = _patiently(partial(Memory(self._muse).write_many, items))
+        self._seen.update(key for key, _ in items)
+        return [
+            Loaded(note.place, item.outcome, Source(item.id, 1) if item.id else None)
+            for note, item in zip(notes, outcomes, strict=True)
+        ]
+
+    def _write_one(self, note: Note) -> Loaded:
+        """A replay is answered as the first write was, so it is told apart by being older than this run."""
+        try:
+            record = Memory(self._muse).write(note.content, note.idempotency_key)
+        except ApiError as error:
+            if error.code == "memory_forgotten":
+                return Loaded(note.place, "forgotten", None)
+            if error.code != "idempotency_conflict":
+                raise
+            # Loaded before, with other defaults.
+            earlier = self._muse.call("GET", f"{ROOT}/operations/{note.idempotency_key}")
+            return Loaded(note.place, "already_present", Source(earlier["id"], 1))
+        is_new = note.idempotency_key not in self._seen and record.created_at >= self._began
+        self._seen.add(note.idempotency_key)
+        return Loaded(note.place, "written" if is_new else "already_present", Source(record.id, record.revision))
 
 
 def _sources_first(notes: Sequence[Note]) -> list[Note]:
@@ -74,12 +160,15 @@ def _outside_sources(memory: Memory, notes: Sequence[Note]) -> dict[str, Source 
 
 def _original(memory: Memory, note: Note) -> Loaded | None:
     """An export may be loaded into the very memory that it came from."""
-    return _look_up(memory, note.exported_id, note.place) if note.exported_id else None
+    try:
+        return _look_up(memory, note.exported_id, note.place) if note.exported_id else None
+    except ApiError as error:
+        raise _stopped_at(note, error) from None
 
 
 def _look_up(memory: Memory, record_id: str, place: str) -> Loaded | None:
     try:
-        return Loaded(place, "already_present", Source(record_id, memory.read(record_id).revision))
+        return Loaded(place, "already_present", Source(record_id, _patiently(partial(memory.read, record_id)).revision))
     except ApiError as error:
         if error.code == "memory_forgotten":
             return Loaded(place, "forgotten", None)
@@ -88,20 +177,10 @@ def _look_up(memory: Memory, record_id: str, place: str) -> Loaded | None:
         raise
 
 
-def _write(muse: Muse, note: Note, here: dict[str, Source | None], began: str | None) -> Loaded:
-    """A replay is answered as the first write was, so it is told apart by being older than `began`."""
-    sources = [source for cited in note.content.sources if (source := here[cited.id])]
-    if len(sources) < len(note.content.sources):
-        return Loaded(note.place, "forgotten", None)
-    try:
-        record = Memory(muse).write(msgspec.structs.replace(note.content, sources=sources), note.idempotency_key)
-    except ApiError as error:
-        if error.code == "memory_forgotten":
-            return Loaded(note.place, "forgotten", None)
-        if error.code != "idempotency_conflict":
-            raise
-        # Loaded before, with other defaults.
-        earlier = muse.call("GET", f"{ROOT}/operations/{note.idempotency_key}")
-        return Loaded(note.place, "already_present", Source(earlier["id"], 1))
-    is_new = began is not None and record.created_at >= began
-    return Loaded(note.place, "written" if is_new else "already_present", Source(record.id, record.revision))
+def _if_source_forgotten(note: Note, here: dict[str, Source | None]) -> Loaded | None:
+    return None if all(here[cited.id] for cited in note.content.sources) else Loaded(note.place, "forgotten", None)
+
+
+def _citing_local(note: Note, here: dict[str, Source | None]) -> Note:
+    sources = [here[cited.id] for cited in note.content.sources]
+    return note._replace(content=msgspec.structs.replace(note.content, sources=sources))

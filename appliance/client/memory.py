@@ -1,6 +1,6 @@
 """A muse's hosted memory."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import msgspec
@@ -8,7 +8,7 @@ import msgspec
 from appliance.client.muse import Muse
 from appliance.client.shapes import Brief, Quarantine
 from appliance.client.transport import segment
-from appliance.protocol.records import Content, Forgotten, Hits, Record
+from appliance.protocol.records import BatchOutcome, BatchOutcomes, Content, Forgotten, Hits, Record
 
 ROOT = "/v1/me/memory"
 
@@ -24,6 +24,11 @@ class Memory:
     def write(self, content: Content, idempotency_key: str | None = None) -> Record:
         written = self._muse.call("POST", f"{ROOT}/records", content, idempotency_key=idempotency_key)
         return msgspec.convert(written, Record)
+
+    def write_many(self, items: Iterable[tuple[str, Content]]) -> list[BatchOutcome]:
+        """Write up to 100 records in one request. Each comes after its own idempotency key."""
+        batch = {"items": [{"key": key, "record": content} for key, content in items]}
+        return msgspec.convert(self._muse.call("POST", f"{ROOT}/batch", batch), BatchOutcomes).items
 
     def read(self, record_id: str) -> Record:
         return msgspec.convert(self._muse.call("GET", _path_of(record_id)), Record)

@@ -9,6 +9,7 @@ from appliance.client.shapes import (
     Activity,
     AgentCard,
     Album,
+    BatchItem,
     Blocking,
     Brief,
     Challenge,
@@ -74,7 +75,7 @@ from appliance.client.shapes import (
 from appliance.client.transport import segment
 from appliance.protocol.burns import BurnHead, BurnLine
 from appliance.protocol.messages import Envelope, SentMessage
-from appliance.protocol.records import ExternalSource, Forgotten, Hits, Record, Source
+from appliance.protocol.records import BatchOutcomes, ExternalSource, Forgotten, Hits, Record, Source
 from appliance.protocol.scores import Score
 from appliance.protocol.transfer import Head, Manifest, Target
 
@@ -839,6 +840,9 @@ class Operations(Caller):
         return self._call(
             Pin, "PUT", "/v1/me/memory/authority", {"public_key": public_key, "origin": origin}, key="master"
         )
+
+    def write_records(self, items: Sequence[BatchItem]) -> BatchOutcomes:
+        return self._call(BatchOutcomes, "POST", "/v1/me/memory/batch", {"items": items})
 
     def discard_memory(self, unknown_after: str) -> MemoryDiscarded:
         return self._call(

@@ -7,6 +7,7 @@ from typing import Any
 from msgspec import Struct, field
 
 from appliance.protocol.burns import BurnLine
+from appliance.protocol.records import ExternalSource, Source
 from appliance.protocol.scores import Score
 from appliance.protocol.transfer import Target
 
@@ -67,6 +68,11 @@ class AuthorityPolicy(Struct, kw_only=True):
     journal_id: str
     place: str
     description: str
+
+
+class BatchItem(Struct, kw_only=True, omit_defaults=True):
+    key: str
+    record: NewRecord
 
 
 class Blocking(Struct, kw_only=True):
@@ -409,6 +415,19 @@ class MemoryDiscarded(Struct, kw_only=True):
 
 class MessagesWaiting(Struct, kw_only=True):
     unacknowledged: int
+
+
+class NewRecord(Struct, kw_only=True):
+    kind: str
+    assertion: str
+    payload: dict[str, Any]
+    subject: str | None = None
+    tags: list[str] = []
+    thread: str | None = None
+    occurred_at: str | None = None
+    status: str | None = None
+    sources: list[Source] = []
+    external_sources: list[ExternalSource] = field(default=[], name="externalSources")
 
 
 class Next(Struct, kw_only=True):

@@ -76,6 +76,12 @@ def once(tx: Transaction, intent: Intent, rule: Callable[..., R], args: tuple[An
     return result
 
 
+def keep_for_good(tx: Transaction, results: list[tuple[Intent, Ids]]) -> None:
+    """Store the results of changes that one request made under several Idempotency-Keys."""
+    rows = [(*intent, msgspec.json.encode(result), tx.now_ms) for intent, result in results]
+    tx.run_many("INSERT INTO receipt VALUES (?, ?, ?, ?, ?, ?, NULL)", rows)
+
+
 @cache
 def _result_type(rule: Callable[..., Any]) -> Any:
     return get_type_hints(rule)["return"]

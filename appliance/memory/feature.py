@@ -2,6 +2,7 @@
 
 from appliance.memory import (
     admission,
+    batches,
     events,
     forgetting,
     index,
@@ -53,6 +54,7 @@ FEATURE = Feature(
         staging.stage_memory_import_part,
         usage.read_memory_usage,
         writing.write_record,
+        batches.write_records,
         writing.correct_record,
     ],
     erasers=[
@@ -68,7 +70,7 @@ FEATURE = Feature(
         pins.PIN,
         versions.CORRECTION,
     ],
-    services=[admission.ADMISSION, cache.CACHE],
+    services=[admission.ADMISSION, batches.QUEUES, cache.CACHE],
     sweeps=[index.FLUSH_INSERTS, index.FLUSH_DELETES, temporary_copies.EXPIRY],
     snapshot_trims=[temporary_copies.TRIM_EXPORTS, temporary_copies.TRIM_IMPORTS],
     unlogged=[reindexing.UNLOGGED, temporary_copies.UNLOGGED],

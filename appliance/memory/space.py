@@ -48,6 +48,9 @@ class MuseKeys:
     def id_marker(self, record_id: str) -> bytes:
         return keyed_name(self.suppression, "id", record_id)
 
+    def key_marker(self, idempotency_key: str) -> bytes:
+        return keyed_name(self.suppression, "key", idempotency_key)
+
 
 keys_of = lru_cache(maxsize=2048)(MuseKeys)
 

@@ -8,7 +8,7 @@ import msgspec
 
 from appliance.api.helper_process import HelperProcess
 from appliance.identity.actors import Actor
-from appliance.identity.idempotency import IDEMPOTENCY_CONFLICT, Ids, key_digest
+from appliance.identity.idempotency import IDEMPOTENCY_CONFLICT, Ids, find, key_digest
 from appliance.identity.signed import Signed, signed_route
 from appliance.memory import citations, event_log, store, versions
 from appliance.memory.guard import WRITE
@@ -24,7 +24,7 @@ from appliance.memory.space import (
     space_of,
 )
 from appliance.protocol.encoding import new_id, now_ms, rfc3339
-from appliance.protocol.errors import TOO_LARGE, Problem, invalid
+from appliance.protocol.errors import TOO_LARGE, ApiError, Problem, invalid
 from appliance.protocol.records import PAYLOAD_LIMIT, Content, Provenance, Record, Revision
 from appliance.storage.sql import Reader, Transaction
 
@@ -33,6 +33,7 @@ REVISION_CONFLICT = Problem(
 )
 
 MAX_PAYLOAD_DEPTH = 32
+IN_A_BATCH = b""  # Stands for the request digest in the idempotency record of a batch's item, which has no request.
 _content_of = attrgetter(*Content.__struct_fields__)
 _PROBLEMS = [*citations.PROBLEMS, FENCED, QUOTA_EXCEEDED]
 
@@ -50,7 +51,7 @@ class Written(Ids):
     revision: int
 
 
-class _Draft(NamedTuple):
+class Draft(NamedTuple):
     """A new record, tokenised and encrypted in advance so that this work does not delay the group commit."""
 
     record: Record
@@ -66,12 +67,17 @@ async def write_record(data: NewRecord, signed: Signed, helper: HelperProcess) -
     """
     db, content = signed.db.reader, checked(data)
     entry = await helper.run(index_entry, keys_of(db.keyring, signed.actor.id).index, *searchable(content))
-    draft = _draft(db, signed.actor, content, signed.request.idempotency_key, entry)
+    draft = draft_of(db, signed.actor, content, signed.request.idempotency_key, entry)
 
     def answer(db: Reader, actor: Actor, written: Written) -> Record:
         return draft.record if written.id == draft.record.id else written_revision(db, actor, written)
 
-    return await signed.write(_add_draft, draft, answer=answer, permanent=True)
+    try:
+        return await signed.write(_add_draft, draft, answer=answer, permanent=True)
+    except ApiError as error:
+        if error.code != IDEMPOTENCY_CONFLICT.code:
+            raise
+        return await signed.read(_created_in_batch, draft)
 
 
 @signed_route(
@@ -121,26 +127,27 @@ def _revision_of(db: Reader, actor: Actor, content: Content, previous: Record | 
     )
 
 
-def _draft(
+def draft_of(
     db: Reader, actor: Actor, content: Content, idempotency_key: str, entry: tuple[bytes, int] | None = None
-) -> _Draft:
+) -> Draft:
     record = _revision_of(db, actor, content)
-    return _Draft(record, store.prepare(keys_of(db.keyring, actor.id), record, entry), idempotency_key)
+    return Draft(record, store.prepare(keys_of(db.keyring, actor.id), record, entry), idempotency_key)
 
 
 def add_record(tx: Transaction, actor: Actor, content: Content, idempotency_key: str) -> Written:
-    return _add_draft(tx, actor, _draft(tx, actor, content, idempotency_key))
+    return _add_draft(tx, actor, draft_of(tx, actor, content, idempotency_key))
 
 
-def _add_draft(tx: Transaction, actor: Actor, draft: _Draft) -> Written:
+def _add_draft(tx: Transaction, actor: Actor, draft: Draft) -> Written:
     record, prepared, idempotency_key = draft
     space = ensure_space(tx, actor.id)
     creation = markers_for(space, "key", idempotency_key)
     if is_suppressed(tx, space, creation):
         raise store.FORGOTTEN("The record that this Idempotency-Key created is forgotten. A new one needs a new key.")
     space.require_open()
-    if space.sealed_suppression_keys and (earlier := _created_elsewhere(tx, space, creation, record)):
-        return earlier
+    if space.sealed_suppression_keys and (earlier := created_elsewhere(tx, space, idempotency_key)):
+        _first_revision_with(tx, space, earlier, record)
+        return Written(earlier, 1)
     sources = citations.resolve(tx, space, record.sources)
     digest = key_digest(tx.keyring, actor.id, idempotency_key)
     row = store.insert(tx, space, record.id, prepared, creation[0], digest)
@@ -151,19 +158,31 @@ def _add_draft(tx: Transaction, actor: Actor, draft: _Draft) -> Written:
     return Written(record.id, 1)
 
 
-def _created_elsewhere(db: Reader, space: Space, creation: list[bytes], content: Content) -> Written | None:
-    """Find a record that this Idempotency-Key created on another server, before a handoff.
+def created_elsewhere(db: Reader, space: Space, idempotency_key: str) -> str | None:
+    """The id of a record that this Idempotency-Key created on another server, before a handoff.
 
     Idempotency records do not move with a handoff, but a create that is retried here must not make a duplicate.
     """
     sql = "SELECT id FROM memory_record WHERE receipt IS NULL AND creation = ? AND +row BETWEEN ? AND ?"
-    for marker in creation:
-        if record_id := db.value(sql, marker, *space.span):
-            first = _revision(db, space, Written(record_id, 1))
-            if _content_of(first) != _content_of(content):
-                raise IDEMPOTENCY_CONFLICT()
-            return Written(record_id, 1)
-    return None
+    ids = (db.value(sql, marker, *space.span) for marker in markers_for(space, "key", idempotency_key))
+    return next(filter(None, ids), None)
+
+
+def _created_in_batch(db: Reader, actor: Actor, draft: Draft) -> Record:
+    """Answer a single write that repeats an item of a batch."""
+    earlier = find(db, actor.id, key_digest(db.keyring, actor.id, draft.idempotency_key))
+    if not earlier or earlier.request_digest != IN_A_BATCH:
+        raise IDEMPOTENCY_CONFLICT()
+    record_id = msgspec.json.decode(earlier.result, type=Written).id
+    return _first_revision_with(db, space_of(db, actor.id), record_id, draft.record)
+
+
+def _first_revision_with(db: Reader, space: Space, record_id: str, content: Content) -> Record:
+    """The record as it was created. Raises IDEMPOTENCY_CONFLICT if that was with other content."""
+    first = _revision(db, space, Written(record_id, 1))
+    if _content_of(first) != _content_of(content):
+        raise IDEMPOTENCY_CONFLICT()
+    return first
 
 
 def add_revision(tx: Transaction, actor: Actor, record_id: str, content: Content, expected_revision: int) -> Written:

@@ -9,6 +9,8 @@ from appliance.protocol.burns import BurnLine
 from appliance.protocol.encoding import Timestamp
 
 PAYLOAD_LIMIT = 32_768
+BATCH_RECORDS = 100
+BATCH_BYTES = 4 << 20
 
 Kind = Literal["episode", "claim", "relationship", "intention", "self_model", "procedure", "reflection"]
 Assertion = Literal["observed_fact", "participant_claim", "interpretation", "verified_result"]
@@ -76,6 +78,15 @@ class Record(Content, kw_only=True):
     withheld: Annotated[str, Meta(description="Only on a record that a restore has invalidated: why.")] | UnsetType = (
         UNSET
     )
+
+
+class BatchOutcome(Struct):
+    id: Annotated[str | None, Meta(description="Null if it is forgotten, or if the key was not used for a record.")]
+    outcome: Literal["written", "already_present", "forgotten"]
+
+
+class BatchOutcomes(Struct):
+    items: Annotated[list[BatchOutcome], Meta(description="In the order of the request's items.")]
 
 
 class Hit(Struct):

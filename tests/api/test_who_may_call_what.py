@@ -24,7 +24,7 @@ NEEDS = {
     r"(PUT|DELETE) /api/me/connections/.*": "master",
     rf"\w+ {MEMORY}/(exports.*|heads)": Scope.MEMORY_EXPORT,
     rf"DELETE {MEMORY}/records/.*|POST {MEMORY}/forget-everything": Scope.MEMORY_FORGET,
-    rf"\w+ {MEMORY}/imports.*|(POST|PUT) {MEMORY}/records.*": Scope.MEMORY_WRITE,
+    rf"\w+ {MEMORY}/imports.*|(POST|PUT) {MEMORY}/(records.*|batch)": Scope.MEMORY_WRITE,
     rf"\w+ {MEMORY}.*": Scope.MEMORY_READ,
     r"\w+ /api/me/.*|(POST|PUT|DELETE) /api/.*": Scope.SOCIAL,
     r"GET (?!/v1/).*": "nothing",

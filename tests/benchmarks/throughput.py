@@ -1,8 +1,10 @@
 """Durable signed memory writes and signed reads a second, beside PocketBase's authenticated creates and reads.
 
-    python -m tests.benchmarks.throughput [--pocketbase PATH] [--executable dist/appliance]
+    python -m tests.benchmarks.throughput [--pocketbase PATH] [--executable dist/appliance] [--batch]
 
-Both get the same load generator, 32 connections and 300-byte records, and take turns round by round.
+Both get the same load generator, 32 connections and 300-byte records, and take turns round by round. MuseSpace runs
+with continuous backup on, as it does by default. `--batch` measures records a second instead, at 100 to a request,
+beside PocketBase's /api/batch.
 """
 
 import argparse
@@ -14,6 +16,7 @@ import secrets
 import string
 import subprocess
 import tempfile
+from collections import defaultdict
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
@@ -23,6 +26,7 @@ from tests.benchmarks import load
 from tests.harness import FROM_SOURCE, RECORDS, Appliance, eventually, free_port, note, ok
 
 CLIENTS = 32
+BATCH = 100
 
 _random = random.Random(1)
 _WORDS = ["".join(_random.choices(string.ascii_lowercase, k=_random.randint(2, 8))) for _ in range(20_000)]
@@ -52,6 +56,20 @@ class MuseSpace:
             load.signed_request(*self.signers[muse.id], "POST", RECORDS, body, secrets.token_hex(16))
             for body, muse in zip(bodies, itertools.cycle(self.muses))
         ]
+
+    def batches(self, count):
+        def body():
+            items = [{"key": secrets.token_hex(16), "record": note(text_of_300_bytes())} for _ in range(BATCH)]
+            return json.dumps({"items": items}).encode()
+
+        return [
+            load.signed_request(*self.signers[muse.id], "POST", "/v1/me/memory/batch", body(), secrets.token_hex(16))
+            for muse in itertools.islice(itertools.cycle(self.muses), count)
+        ]
+
+    def stored(self):
+        """How many records there are, once the backups' place has them all."""
+        return self.appliance.saved().sql("SELECT count(*) FROM memory_record")[0][0]
 
     def reads(self, written):
         records = [json.loads(body) for body in written]
@@ -90,7 +108,10 @@ class PocketBase:
             "createRule": signed_in,
             "viewRule": signed_in,
         }
-        ok(http.post("/api/collections", json=notes, headers={"Authorization": token("_superusers", admin)}))
+        self.http, self.as_admin = http, {"Authorization": token("_superusers", admin)}
+        ok(http.post("/api/collections", json=notes, headers=self.as_admin))
+        batch = {"enabled": True, "maxRequests": BATCH, "timeout": 60}
+        ok(http.patch("/api/settings", json={"batch": batch}, headers=self.as_admin))
         user = {"email": "user@example.com", "password": admin["password"], "passwordConfirm": admin["password"]}
         ok(http.post("/api/collections/users/records", json=user))
         self.headers = {"Authorization": token("users", admin | {"identity": user["email"]})}
@@ -100,10 +121,36 @@ class PocketBase:
         bodies = (json.dumps({"text": text_of_300_bytes()}).encode() for _ in range(count))
         return [load.raw_request("POST", self.NOTES, body, headers) for body in bodies]
 
+    def batches(self, count):
+        def body():
+            creates = [
+                {"method": "POST", "url": self.NOTES, "body": {"text": text_of_300_bytes()}} for _ in range(BATCH)
+            ]
+            return json.dumps({"requests": creates}).encode()
+
+        headers = self.headers | {"Content-Type": "application/json"}
+        return [load.raw_request("POST", "/api/batch", body(), headers) for _ in range(count)]
+
+    def stored(self):
+        return ok(self.http.get(self.NOTES, params={"perPage": 1}, headers=self.as_admin))["totalItems"]
+
     def reads(self, written):
         ids = ids_in(written)
         _random.shuffle(ids)
         return [load.raw_request("GET", f"{self.NOTES}/{id}", headers=self.headers) for id in ids]
+
+
+def single_round(server, options):
+    written = load.run(server.port, server.writes(options.requests), options.connections)
+    return {"writes": written, "reads": load.run(server.port, server.reads(written.bodies), options.connections)}
+
+
+def batch_round(server, options):
+    count, before = options.requests // BATCH, server.stored()
+    result = load.run(server.port, server.batches(count), options.connections)
+    if (added := server.stored() - before) != count * BATCH:
+        raise RuntimeError(f"{type(server).__name__} stored {added} of {count * BATCH} records.")
+    return {"records": result._replace(per_second=result.per_second * BATCH)}
 
 
 def main():
@@ -111,22 +158,23 @@ def main():
     parser.add_argument("--pocketbase", type=Path, help="its executable; without it only MuseSpace is measured")
     parser.add_argument("--executable", type=Path, help="measure this build instead of the source")
     parser.add_argument("--rounds", type=int, default=5)
-    parser.add_argument("--requests", type=int, default=10_000, help="of each kind, in each round")
+    parser.add_argument("--requests", type=int, default=10_000, help="of each kind in a round; with --batch, records")
+    parser.add_argument("--batch", action="store_true", help=f"write {BATCH} records to a request")
+    parser.add_argument("--connections", type=int, default=CLIENTS)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder, ExitStack() as stack:
         program = [options.executable.resolve()] if options.executable else FROM_SOURCE
         servers = [MuseSpace(Path(folder), program, stack)]
         servers += [PocketBase(Path(folder), options.pocketbase.resolve(), stack)] if options.pocketbase else []
-        results = {(work, server): [] for work in ("writes", "reads") for server in servers}
+        results = defaultdict(list)
         for _ in range(options.rounds):
             for server in servers:
-                written = load.run(server.port, server.writes(options.requests), CLIENTS)
-                results["writes", server].append(written)
-                results["reads", server].append(load.run(server.port, server.reads(written.bodies), CLIENTS))
-    for (work, server), rounds in results.items():
+                for work, result in (batch_round if options.batch else single_round)(server, options).items():
+                    results[work, server].append(result)
+    for (work, server), rounds in sorted(results.items(), key=lambda item: item[0][0], reverse=True):
         median, rates = load.medians(rounds), sorted(result.per_second for result in rounds)
         print(
-            f"{work:<7}{type(server).__name__:<11}{median.per_second:7,.0f} a second"
+            f"{work:<8}{type(server).__name__:<11}{median.per_second:7,.0f} a second"
             f" ({rates[0]:,.0f} to {rates[-1]:,.0f})"
             f"   median {median.median_ms:5.1f} ms   p99 {median.p99_ms:5.1f} ms"
         )

@@ -2,6 +2,8 @@ import json
 
 import pytest
 
+from appliance.client.transport import Transport
+from appliance.protocol.encoding import sha256_hex
 from appliance.protocol.errors import BadUsage
 from tests.commands import Member
 from tests.harness import citing, note, ok
@@ -157,3 +159,21 @@ def test_an_invalidated_record_is_not_passed_off_as_sound(server, member, tmp_pa
     assert [record["tags"] for record in held(other)] == [[], ["invalidated"]]
     with pytest.raises(BadUsage, match="--format jsonl"):
         load(other, member.text("export", "--format", "markdown"), name="export.md")
+
+
+@pytest.mark.parametrize("refusal", [None, "not_found"], ids=["batches", "a server without batches"])
+def test_notes_go_in_batches_and_those_written_singly_are_neither_doubled_nor_revived(member, monkeypatch, refusal):
+    lines = [{"text": f"note {number}"} for number in range(120)]
+    # The key that 0.1.0 gives a note.
+    keys = ["note-1-" + sha256_hex(b'{"payload":{"text":"note %d"}}' % number) for number in range(2)]
+    member.agent.remember("note 0", key=keys[0])
+    ok(member.agent.forget(member.agent.remember("note 1", key=keys[1])))
+    paths, send = [], Transport.send
+
+    def recording(transport, method, target, *args, **options):
+        paths.append(target.rpartition("/")[2])
+        return send(transport, method, target + "-unknown" * (paths[-1] == "batch" and bool(refusal)), *args, **options)
+
+    monkeypatch.setattr(Transport, "send", recording)
+    assert outcomes(load(member, lines)) == ["already_present", "forgotten", *["written"] * 118]
+    assert (paths.count("batch"), paths.count("records")) == ((1, 120) if refusal else (2, 0))

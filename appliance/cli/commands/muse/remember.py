@@ -53,7 +53,8 @@ def _load(muse: Muse, files: tuple[Path, ...], defaults: dict[str, Any], as_json
 
     found = [note for file in files for note in notes.read_notes(file.expanduser(), defaults)]
     hidden = not sys.stderr.isatty()
-    with click.progressbar(loading.load(muse, found), len(found), file=sys.stderr, hidden=hidden) as progress:
+    steps = loading.load(muse, found)
+    with click.progressbar(steps, len(found), "Loading", show_pos=True, file=sys.stderr, hidden=hidden) as progress:
         loaded = list(progress)
     counts = Counter(item.outcome for item in loaded)
     items = [{"place": item.place, "outcome": item.outcome, "id": item.record and item.record.id} for item in loaded]

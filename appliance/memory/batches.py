@@ -1,0 +1,253 @@
+"""The route that writes up to 100 new records under one signature.
+
+The work is cut up so that no step holds the event loop for long. Records are decoded, tokenised and encrypted a group
+at a time. An ordinary batch is then stored in one commit; a large one is checked whole, and stored in several.
+"""
+
+import asyncio
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, nullcontext
+from typing import Annotated, NamedTuple, TypeVar
+
+from msgspec import Meta, Raw
+
+from appliance.api.helper_process import HelperProcess
+from appliance.api.inputs import Input, decode_json, matching
+from appliance.api.limiter import QUEUE_FULL, Limiter
+from appliance.api.rates import Rates
+from appliance.api.routes import BODY_LIMIT, Call
+from appliance.identity import idempotency
+from appliance.identity.actors import Actor
+from appliance.identity.idempotency import Ids, Intent
+from appliance.identity.signed import Signed, signed_route
+from appliance.memory import citations, event_log, store, writing
+from appliance.memory.guard import RequiresMemory
+from appliance.memory.search.terms import index_entry, searchable
+from appliance.memory.space import FENCED, QUOTA_EXCEEDED, Space, ensure_space, keys_of, markers_for, space_of
+from appliance.memory.writing import Draft, NewRecord, Written
+from appliance.protocol.errors import INVALID_REQUEST, TOO_LARGE, ApiError, invalid
+from appliance.protocol.keys import Scope
+from appliance.protocol.records import BATCH_BYTES, BATCH_RECORDS, BatchOutcome, BatchOutcomes
+from appliance.registry.hooks import Service
+from appliance.storage.sql import Reader, Transaction, json_list
+
+T = TypeVar("T")
+
+GROUP_BYTES = 24 * 1024  # Of JSON, prepared without a pause.
+GROUPS_AT_ONCE = 3  # Of all muses. They queue in the helper process ahead of other requests' signatures.
+COMMIT_BYTES = 512 * 1024  # Stored in one commit.
+CITATION_BYTES = 512  # Checking and storing a citation takes about as long as storing this many bytes.
+
+_WRITE_BATCH = RequiresMemory(Scope.MEMORY_WRITE, weight=4)
+
+
+class BatchItem(Input):
+    key: Annotated[str, matching("[ -~]{1,255}", "This record's own Idempotency-Key.")]
+    record: NewRecord
+
+
+class Batch(Input):
+    items: Annotated[list[BatchItem], Meta(max_length=BATCH_RECORDS)]
+
+
+class _UndecodedBatch(Input):
+    items: Annotated[list[Raw], Meta(max_length=BATCH_RECORDS)]
+
+
+class _Outcomes(Ids):
+    items: list[BatchOutcome]
+
+
+class _Item(NamedTuple):
+    number: int
+    draft: Draft
+    key_digest: bytes
+
+
+class BatchQueues:
+    def __init__(self) -> None:
+        self.groups = asyncio.Semaphore(GROUPS_AT_ONCE)
+        self.large = Limiter()  # A large batch can take ten times its size in memory, so they go one at a time.
+
+
+@signed_route(
+    "POST",
+    "/v1/me/memory/batch",
+    _WRITE_BATCH,
+    body_limit=BATCH_BYTES,
+    undecoded_body=Batch,
+    errors=[citations.SOURCE_NOT_FOUND, FENCED, QUOTA_EXCEEDED, QUEUE_FULL],
+)
+async def write_records(
+    data: bytes, call: Call, signed: Signed, rates: Rates, helper: HelperProcess, queues: BatchQueues
+) -> BatchOutcomes:
+    """Remember up to 100 things, each under an Idempotency-Key of its own.
+
+    A key that has been used writes nothing. One bad item is a 400 that names it, and nothing is written. Each record
+    counts as a request against the rate limits.
+    """
+    await signed.check()  # First, so that a replayed request costs its muse nothing.
+    async with queues.large.slot() if len(data) > BODY_LIMIT else nullcontext():
+        undecoded = decode_json(data or b"{}", _UndecodedBatch).items
+        rates.charge_more(signed.actor.id, call.scope, len(undecoded) - 1)
+        items: list[_Item] = []
+        for group in _grouped(undecoded, len, GROUP_BYTES):
+            async with queues.groups:
+                items += await _prepare(signed, helper, group, len(items))
+                await asyncio.sleep(0)
+        return await _store(signed, items)
+
+
+def _grouped(items: Iterable[T], size_of: Callable[[T], int], limit: int) -> list[list[T]]:
+    """Consecutive groups, each within `limit` unless it is one item."""
+    groups: list[list[T]] = []
+    room = -1
+    for item in items:
+        if (size := size_of(item)) > room:
+            groups.append([])
+            room = limit
+        groups[-1].append(item)
+        room -= size
+    return groups
+
+
+@contextmanager
+def _naming(place: str) -> Iterator[None]:
+    """Turn a refusal into a 400 that names the item. `details.cause` is the code that a single write would get."""
+    try:
+        yield
+    except ApiError as error:
+        field = error.details.get("field", "body")
+        path = place if field == "body" else f"{place}.{field}"
+        code = error.code if error.status == 400 else INVALID_REQUEST.code
+        message = f"{place}: {error.message} Nothing was written."
+        raise ApiError(400, code, message, error.details | {"field": path, "cause": error.code}) from None
+
+
+def _decoded(signed: Signed, number: int, raw: Raw) -> BatchItem:
+    with _naming(f"items[{number}]"):
+        if len(raw) > BODY_LIMIT:
+            raise TOO_LARGE(f"It is over the limit of {BODY_LIMIT} bytes for one record.", limit=BODY_LIMIT)
+        item = decode_json(bytes(raw), BatchItem, "It")
+        if item.key == signed.request.idempotency_key:
+            raise invalid("key", "must differ from the Idempotency-Key of the request itself")
+    with _naming(f"items[{number}].record"):
+        writing.checked(item.record)
+    return item
+
+
+async def _prepare(signed: Signed, helper: HelperProcess, group: list[Raw], first: int) -> list[_Item]:
+    db, actor = signed.db.reader, signed.actor
+    decoded = [_decoded(signed, number, raw) for number, raw in enumerate(group, first)]
+    index_key = keys_of(db.keyring, actor.id).index
+    entries = await helper.run_many(index_entry, [(index_key, *searchable(item.record)) for item in decoded])
+    items = []
+    for number, (item, entry) in enumerate(zip(decoded, entries, strict=True), first):
+        draft = writing.draft_of(db, actor, item.record, item.key, entry)
+        draft.record.payload = {}  # It is encrypted now, and as objects it can take 30 times the memory.
+        items.append(_Item(number, draft, idempotency.key_digest(db.keyring, actor.id, item.key)))
+    return items
+
+
+def _cost(item: _Item) -> int:
+    record, prepared, _ = item.draft
+    return len(prepared.sealed) + 2 * len(prepared.tokens) + CITATION_BYTES * len(record.sources)
+
+
+async def _store(signed: Signed, items: list[_Item]) -> BatchOutcomes:
+    *earlier, last = _grouped(items, _cost, COMMIT_BYTES) or [[]]
+    outcomes: list[BatchOutcome] = []
+    assert signed.intent
+    if earlier and not idempotency.find(signed.db.reader, signed.actor.id, signed.intent.key_digest):
+        sizes: dict[bytes, int] = {}
+        for part in (*earlier, last):
+            await signed.read(_check, part, sizes)
+        for part in earlier:
+            outcomes += (await signed.step(_add, part, [])).items
+
+    def answer(db: Reader, actor: Actor, stored: _Outcomes) -> BatchOutcomes:
+        """A repeated request must not say that a record is there if it has been forgotten since."""
+        forgotten = _forgotten(db, space_of(db, actor.id), items)
+        return BatchOutcomes([forgotten.get(number, outcome) for number, outcome in enumerate(stored.items)])
+
+    return await signed.write(_add, last, outcomes, answer=answer)
+
+
+def _forgotten(db: Reader, space: Space, items: list[_Item]) -> dict[int, BatchOutcome]:
+    """By item number, the outcomes of the items whose key created a record that is forgotten."""
+    if not db.value("SELECT 1 FROM memory_marker WHERE space = ? LIMIT 1", space.number):
+        return {}
+    numbers = [
+        (marker.hex(), item.number)
+        for item in items
+        for marker in markers_for(space, "key", item.draft.idempotency_key)
+    ]
+    sql = "SELECT value FROM json_each(?) CROSS JOIN memory_marker ON space = ? AND marker = unhex(value)"
+    suppressed = set(db.column(sql, json_list(marker for marker, _ in numbers), space.number))
+    return {number: BatchOutcome(None, "forgotten") for marker, number in numbers if marker in suppressed}
+
+
+def _settled(db: Reader, space: Space, items: list[_Item]) -> dict[int, BatchOutcome]:
+    """By item number, the outcomes of the items whose key has been used."""
+    sql = """SELECT key_digest, iif(operation = ?, CAST(result AS TEXT) ->> 'id', NULL)
+             FROM json_each(?) CROSS JOIN receipt ON muse_id = ? AND key_digest = unhex(value)"""
+    digests = json_list(item.key_digest.hex() for item in items)
+    used = dict(db.rows(sql, writing.write_record.name, digests, space.muse_id))
+    if space.sealed_suppression_keys:
+        for item in items:
+            if record_id := writing.created_elsewhere(db, space, item.draft.idempotency_key):
+                used[item.key_digest] = record_id
+    present = {item.number: used[item.key_digest] for item in items if item.key_digest in used}
+    outcomes = {number: BatchOutcome(record_id, "already_present") for number, record_id in present.items()}
+    return outcomes | _forgotten(db, space, items)
+
+
+def _sources(db: Reader, space: Space, item: _Item) -> list[int]:
+    with _naming(f"items[{item.number}].record"):
+        return citations.resolve(db, space, item.draft.record.sources)
+
+
+def _check(db: Reader, actor: Actor, items: list[_Item], sizes: dict[bytes, int]) -> None:
+    """Raise whatever `_add` would. `sizes` collects, by key, what the batch will add to the quota."""
+    space = space_of(db, actor.id)
+    space.require_open()
+    settled = _settled(db, space, items)
+    for item in items:
+        if item.number not in settled and item.key_digest not in sizes:
+            _sources(db, space, item)
+            sizes[item.key_digest] = len(item.draft.prepared.sealed)
+    if sizes:
+        space.charge(db, sum(sizes.values()))
+
+
+def _add(tx: Transaction, actor: Actor, items: list[_Item], earlier: list[BatchOutcome]) -> _Outcomes:
+    space = ensure_space(tx, actor.id)
+    space.require_open()
+    settled, outcomes = _settled(tx, space, items), list(earlier)
+    written: dict[bytes, str] = {}
+    for item in items:
+        if item.number in settled:
+            outcomes.append(settled[item.number])
+        elif item.key_digest in written:
+            outcomes.append(BatchOutcome(written[item.key_digest], "already_present"))
+        else:
+            record, prepared, key = item.draft
+            sources = _sources(tx, space, item) if record.sources else []
+            row = store.insert(tx, space, record.id, prepared, space.keys.key_marker(key), item.key_digest)
+            if sources:
+                citations.cite(tx, row, sources)
+            written[item.key_digest] = record.id
+            outcomes.append(BatchOutcome(record.id, "written"))
+    idempotency.keep_for_good(
+        tx,
+        [
+            (Intent(actor.id, digest, writing.IN_A_BATCH, writing.write_record.name), Written(record_id, 1))
+            for digest, record_id in written.items()
+        ],
+    )
+    event_log.append(tx, space, "created", [(record_id, 1) for record_id in written.values()])
+    space.save_counters(tx)
+    return _Outcomes(outcomes)
+
+
+QUEUES = Service(lambda _services: BatchQueues())

@@ -45,11 +45,14 @@ async def read_body(receive: Receive, declared_length: bytes | None, limit: int)
     raise TOO_LARGE(f"The body is over this route's limit of {limit} bytes.", limit=limit)
 
 
-def decode_json(raw: bytes, struct: type[T], where: str = "The body") -> T:
-    if raw.count(b"[") + raw.count(b"{") > JSON_DEPTH and _is_too_deep(raw):
-        raise INVALID_JSON(f"{where} is nested more than {JSON_DEPTH} levels deep.", limit=JSON_DEPTH)
+def decode_json(raw: bytes, struct: type[T], where: str = "The body", *, check_depth: bool = True) -> T:
+    """`check_depth=False` is for a `struct` that leaves what is nested as `Raw`, to be decoded and checked later."""
     try:
+        if check_depth and raw.count(b"[") + raw.count(b"{") > JSON_DEPTH and _is_too_deep(raw):
+            raise RecursionError
         return msgspec.json.decode(raw, type=struct)
+    except RecursionError:
+        raise INVALID_JSON(f"{where} is nested more than {JSON_DEPTH} levels deep.", limit=JSON_DEPTH) from None
     except msgspec.ValidationError as error:
         raise _field_error(error) from None
     except (msgspec.DecodeError, UnicodeDecodeError) as error:

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, nullcontext
 from typing import Annotated, NamedTuple, TypeVar
 
-from msgspec import Meta, Raw
+from msgspec import Meta, Raw, defstruct, structs
 
 from appliance.api.helper_process import HelperProcess
 from appliance.api.inputs import Input, decode_json, matching
@@ -51,7 +51,11 @@ class Batch(Input):
 
 
 class _UndecodedBatch(Input):
-    items: Annotated[list[Raw], Meta(max_length=BATCH_RECORDS)]
+    items: Raw
+
+
+# An array's first items, one more than a batch may have. A list would be built in full, however long, to be counted.
+_FirstItems = defstruct("_FirstItems", [(f"item{n}", Raw, Raw()) for n in range(BATCH_RECORDS + 1)], array_like=True)
 
 
 class _Outcomes(Ids):
@@ -88,7 +92,7 @@ async def write_records(
     """
     await signed.check()  # First, so that a replayed request costs its muse nothing.
     async with queues.large.slot() if len(data) > BODY_LIMIT else nullcontext():
-        undecoded = decode_json(data or b"{}", _UndecodedBatch).items
+        undecoded = _split(data)
         rates.charge_more(signed.actor.id, call.scope, len(undecoded) - 1)
         items: list[_Item] = []
         for group in _grouped(undecoded, len, GROUP_BYTES):
@@ -96,6 +100,17 @@ async def write_records(
                 items += await _prepare(signed, helper, group, len(items))
                 await asyncio.sleep(0)
         return await _store(signed, items)
+
+
+def _split(body: bytes) -> list[Raw]:
+    """Find the items without decoding them. Each has its depth checked when its turn comes."""
+    array = bytes(decode_json(body or b"{}", _UndecodedBatch, check_depth=False).items)
+    if not array.startswith(b"["):
+        raise invalid("items", "must be an array")
+    items = [item for item in structs.astuple(decode_json(array, _FirstItems, check_depth=False)) if item]
+    if len(items) > BATCH_RECORDS:
+        raise invalid("items", f"may hold at most {BATCH_RECORDS} records; split the batch")
+    return items
 
 
 def _grouped(items: Iterable[T], size_of: Callable[[T], int], limit: int) -> list[list[T]]:

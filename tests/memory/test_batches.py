@@ -97,6 +97,7 @@ def test_one_bad_item_is_named_and_nothing_is_written(muse, text, bad, field):
 def test_a_batch_is_bounded(muse):
     assert refusal(muse.post(BATCH, batch(*[note()] * 101))) == (400, "invalid_request")
     assert refusal(muse.post(BATCH, batch(note("x" * (4 << 20))))) == (413, "too_large")
+    assert refusal(muse.post(BATCH, {"items": {}})) == refusal(muse.post(BATCH)) == (400, "invalid_request")
     deep = b'{"items": [' + b"[" * 100_000
     assert refusal(muse.post(BATCH, deep, headers={"Content-Type": "application/json"})) == (400, "invalid_json")
     assert outcomes(muse.post(BATCH, batch())) == []

@@ -1056,6 +1056,9 @@ class Operations(Caller):
         subject: str | None = None,
         since: str | None = None,
         until: str | None = None,
+        timezone: str | None = None,
+        status: Literal["abandoned", "active", "completed", "paused"] | None = None,
+        include_superseded: bool | None = None,
     ) -> Hits:
         return self._call(
             Hits,
@@ -1069,6 +1072,9 @@ class Operations(Caller):
                 "subject": subject,
                 "since": since,
                 "until": until,
+                "timezone": timezone,
+                "status": status,
+                "include_superseded": include_superseded,
             },
         )
 

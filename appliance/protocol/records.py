@@ -86,6 +86,14 @@ class Hit(Struct):
     untrusted: bool
     excerpt: str
     score: float
+    # The defaults are for reading the answers of a 0.1.0 server.
+    at: Annotated[Timestamp | None, Meta(description="The record's occurred_at, or else its created_at.")] = None
+    subject: str | None = None
+    status: Status | None = None
+    superseded_at: Timestamp | None = None
+    match: Annotated[
+        Literal["words", "near"], Meta(description="`words` if the record has every word of the query, exactly.")
+    ] = "near"
 
 
 class Hits(Struct):

@@ -12,18 +12,19 @@ import msgspec
 from appliance.memory import index
 from appliance.memory.search.terms import TRAITS
 from appliance.memory.space import Space, tokens_of
-from appliance.protocol.records import Kind
+from appliance.protocol.records import Kind, Status
 from appliance.storage.sql import Reader
 
 KINDS = {kind: number for number, kind in enumerate(get_args(Kind), 1)}
+STATUSES = {status: number for number, status in enumerate((None, *get_args(Status)))}
 
 READ_BATCH = 2_000
 MAX_CHANGES = 64  # With more changed records than this, rebuilding a catalogue is quicker than updating it.
 
 _SELECT = """
     SELECT json_group_array(json_array(
-        row - ?1, id, state = 'active', posting - ?1, kind, time_ms, length, hex(subject), hex(thread)
-    )) FROM (SELECT row, id, state, posting, kind, time_ms, length, subject, thread FROM memory_record WHERE {})
+        row - ?1, id, state = 'active', posting - ?1, kind, status, time_ms, length, hex(subject), hex(thread)
+    )) FROM (SELECT row, id, state, posting, kind, status, time_ms, length, subject, thread FROM memory_record WHERE {})
 """
 
 
@@ -42,7 +43,7 @@ class Catalogue:
         self.before, self.after = array("I", [0]), array("I", [0])  # The slots of its neighbours in its thread.
         self.id_hash, self.time_ms = array("q", [0]), array("q", [0])
         self.subject, self.thread = array("q", [0]), array("q", [0])  # Keyed tokens, or 0.
-        self.kind, self.traits = array("B", [0]), array("B", [0])
+        self.kind, self.status, self.traits = array("B", [0]), array("B", [0]), array("B", [0])
         self.subjects: Counter[int] = Counter()
         self._lengths: Counter[int] = Counter()
         self._thread_ends: dict[int, int] = {}  # The last slot of each thread.
@@ -121,18 +122,27 @@ class Catalogue:
 
     @property
     def _detail_arrays(self) -> "tuple[array[int], ...]":
-        labels = self.kind, self.subject, self.thread, self.traits
+        labels = self.kind, self.status, self.subject, self.thread, self.traits
         return *labels, self.posting, self.time_ms, self.length, self.before, self.after
 
     def _fill_slot(
-        self, slot: int, active: int, posting: int, kind: str, time_ms: int, length: int, subject: str, thread: str
+        self,
+        slot: int,
+        active: int,
+        posting: int,
+        kind: str,
+        status: str | None,
+        time_ms: int,
+        length: int,
+        subject: str,
+        thread: str,
     ) -> None:
         if not active:
             return
         self.active += 1
         self.by_posting[posting] = slot
         self.posting[slot], self.kind[slot], self.time_ms[slot] = posting, KINDS[kind], time_ms
-        self.length[slot] = length
+        self.length[slot], self.status[slot] = length, STATUSES[status]
         self._lengths[length] += 1
         if subject:
             self.subject[slot] = token = int(subject, 16)

@@ -8,7 +8,7 @@ from itertools import compress
 
 from appliance.memory import index
 from appliance.memory.filters import Filters
-from appliance.memory.search.catalogue import KINDS, Catalogue
+from appliance.memory.search.catalogue import KINDS, STATUSES, Catalogue
 from appliance.memory.search.dates import EPOCH, Period
 from appliance.memory.search.query import Query
 from appliance.memory.search.terms import name_token
@@ -108,6 +108,8 @@ def slot_filter(db: Reader, space: Space, catalogue: Catalogue, filters: Filters
     def keep(slots: Iterable[int]) -> list[int]:
         if labelled is not None:
             slots = [slot for slot in slots if row[slot] in labelled]
+        if filters.status:
+            slots = [slot for slot in slots if catalogue.status[slot] == STATUSES[filters.status]]
         return [slot for slot in slots if kind[slot] in kinds and since <= time_ms[slot] <= until]
 
     return keep

@@ -11,13 +11,16 @@ from appliance.memory.search.excerpts import excerpt, json_size
 from appliance.memory.search.matching import Matches, slot_filter
 from appliance.memory.search.query import parse
 from appliance.memory.search.ranking import rank
+from appliance.memory.search.terms import searchable
+from appliance.memory.search.words import fold, split
 from appliance.memory.space import MuseKeys, space_of
 from appliance.memory.store import Stored
-from appliance.protocol.records import Hit, Hits, text_of
+from appliance.protocol.records import Hit, Hits, Record, text_of
 from appliance.storage.sql import Reader, json_list
 
 REPLY_BYTES = 16_384
 EXCERPT_BYTES = 1_000
+MIN_EXCERPT_BYTES = 100
 
 
 class Found(NamedTuple):
@@ -26,13 +29,14 @@ class Found(NamedTuple):
     keys: MuseKeys
     records: list[tuple[Stored, float]]
     weights: dict[str, float]
+    query_words: set[str]
     more: bool
 
 
 def find(db: Reader, muse_id: str, text: str, filters: Filters, limit: int) -> Found:
     space = space_of(db, muse_id)
     if not space.records:
-        return Found(space.keys, [], {}, more=False)
+        return Found(space.keys, [], {}, set(), more=False)
     query = parse(text)
     with db.services[CatalogueCache].borrow(db, space) as catalogue:
         matches = Matches(db, space, catalogue, query)
@@ -41,7 +45,7 @@ def find(db: Reader, muse_id: str, text: str, filters: Filters, limit: int) -> F
     sql = f"SELECT {store.COLUMNS} FROM memory_record WHERE row IN (SELECT value FROM json_each(?))"
     stored = {row[0]: Stored(*row) for row in db.rows(sql, json_list(scores))}
     records = [(stored[row], score) for row, score in scores.items()]
-    return Found(space.keys, records, matches.weights.by_term, more=len(ranked) > limit)
+    return Found(space.keys, records, matches.weights.by_term, set(split(fold(text))), more=len(ranked) > limit)
 
 
 def hits_of(found: Found) -> Hits:
@@ -49,9 +53,11 @@ def hits_of(found: Found) -> Hits:
     hits, texts = Hits([], truncated=False), []
     for stored, score in found.records:
         record = stored.open(found.keys)
-        score = float(f"{score:.5g}")
-        hits.items.append(Hit(record.id, record.revision, record.kind, record.assertion, record.untrusted, "", score))
+        hits.items.append(_hit(record, score, found.query_words))
         texts.append(text_of(record))
+    while len(msgspec.json.encode(hits)) + MIN_EXCERPT_BYTES * len(texts) > REPLY_BYTES:  # Subjects can be long.
+        del hits.items[-1], texts[-1]
+        hits.truncated = True
     bytes_left = REPLY_BYTES - len(msgspec.json.encode(hits))
     # Shortest first, so that the bytes that short texts do not need go to the longer ones.
     by_length = sorted(zip(hits.items, texts, strict=True), key=lambda pair: json_size(pair[1]))
@@ -62,3 +68,21 @@ def hits_of(found: Found) -> Hits:
         hits.truncated |= share < EXCERPT_BYTES and hit.excerpt != text
     hits.truncated |= found.more
     return hits
+
+
+def _hit(record: Record, score: float, query_words: set[str]) -> Hit:
+    """A hit with no excerpt yet. `match` compares words and not stems, since a client may delete on its strength."""
+    exact = query_words and query_words.issubset(split(fold("\n".join(searchable(record)))))
+    return Hit(
+        record.id,
+        record.revision,
+        record.kind,
+        record.assertion,
+        record.untrusted,
+        excerpt="",
+        score=float(f"{score:.5g}"),
+        at=msgspec.to_builtins(record.occurred_at or record.created_at),
+        subject=record.subject,
+        status=record.status,
+        match="words" if exact else "near",
+    )

@@ -13,8 +13,9 @@ from appliance.memory.guard import RequiresMemory
 from appliance.memory.search.cache import CatalogueCache
 from appliance.memory.search.results import find, hits_of
 from appliance.memory.space import space_of
+from appliance.memory.time_zones import ZoneName, zone_named
 from appliance.protocol.keys import Scope
-from appliance.protocol.records import Hits, Kind, Label, Moment
+from appliance.protocol.records import Hits, Kind, Label, Moment, Status
 from appliance.storage.sql import Reader, json_list
 
 # Work within these bounds takes a few milliseconds at most, and stays on the event loop.
@@ -32,13 +33,20 @@ class Search(Input):
     subject: Label | None = None
     since: Annotated[Moment | None, Meta(description="By occurred_at, or else created_at. Inclusive.")] = None
     until: Annotated[Moment | None, Meta(description="Inclusive.")] = None
+    timezone: ZoneName | None = None
+    status: Annotated[Status | None, Meta(description="Only intentions with this status.")] = None
+    include_superseded: bool = False
 
 
 @signed_route("POST", "/v1/me/memory/search", RequiresMemory(Scope.MEMORY_READ, only_reads=True))
 async def search_memory(data: Search, signed: Signed, admission: Admission, cache: CatalogueCache) -> Hits:
     """Excerpts of the records that match best. It is a POST so that the query stays out of URLs and logs."""
     db, muse_id = signed.db.reader, signed.actor.id
-    filters = Filters(kinds=data.kinds, tags=data.tags, subject=data.subject, since=data.since, until=data.until)
+    filters = Filters(
+        kinds=data.kinds, tags=data.tags, subject=data.subject, since=data.since, until=data.until, status=data.status
+    )
+    if data.timezone is not None:
+        zone_named(data.timezone)
     space = space_of(db, muse_id)
     small = len(data.query) <= SMALL_QUERY and space.records <= SMALL_RECORDS and space.size <= SMALL_MEMORY
     if small and cache.is_nearly_current(space):

@@ -1060,6 +1060,9 @@ class Operations(Caller):
         subject: str | None = None,
         since: str | None = None,
         until: str | None = None,
+        timezone: str | None = None,
+        status: Literal["abandoned", "active", "completed", "paused"] | None = None,
+        include_superseded: bool | None = None,
     ) -> Hits:
         return self._call(
             Hits,
@@ -1073,6 +1076,9 @@ class Operations(Caller):
                 "subject": subject,
                 "since": since,
                 "until": until,
+                "timezone": timezone,
+                "status": status,
+                "include_superseded": include_superseded,
             },
         )
 

@@ -23,8 +23,9 @@ NEEDS = {
     rf"POST {MEMORY}/(reclaim|discard)": "master",
     r"(PUT|DELETE) /api/me/connections/.*": "master",
     rf"\w+ {MEMORY}/(exports.*|heads)": Scope.MEMORY_EXPORT,
-    rf"DELETE {MEMORY}/records/.*|POST {MEMORY}/forget-everything": Scope.MEMORY_FORGET,
-    rf"\w+ {MEMORY}/imports.*|(POST|PUT) {MEMORY}/(records.*|batch)": Scope.MEMORY_WRITE,
+    rf"POST {MEMORY}/forget/preview": Scope.MEMORY_READ,
+    rf"DELETE {MEMORY}/records/.*|POST {MEMORY}/forget(-everything)?": Scope.MEMORY_FORGET,
+    rf"\w+ {MEMORY}/imports.*|(POST|PUT|PATCH) {MEMORY}/(records.*|batch)": Scope.MEMORY_WRITE,
     rf"\w+ {MEMORY}.*": Scope.MEMORY_READ,
     r"\w+ /api/me/.*|(POST|PUT|DELETE) /api/.*": Scope.SOCIAL,
     r"GET (?!/v1/).*": "nothing",
@@ -97,6 +98,7 @@ def test_another_muse_can_neither_see_nor_touch_a_thing_by_its_id(server, belong
     head |= {"source": manifest["source"], "target": manifest["source"], "epoch": 0, "journal_seq": 0}
     sound_bodies = {
         "correct_record": note(expected_revision=1),
+        "mark_record": {"expected_revision": 1, "pinned": True},
         "apply_memory_import": {"decision": "import", "preview_revision": 1, "head": head},
         "sign_handoff_head": {"manifest": manifest, "challenge": ""},
         "purge_handoff": {"confirm": stranger.handle},

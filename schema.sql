@@ -260,8 +260,12 @@ CREATE TABLE memory_record (
     length   INTEGER NOT NULL,      -- in words
     creation BLOB NOT NULL,         -- HMAC of the Idempotency-Key that created it
     receipt  BLOB,                  -- that key's receipt.key_digest; null if it was created elsewhere
-    sealed   BLOB NOT NULL          -- the record, with its index tokens
+    sealed   BLOB NOT NULL,         -- the record, with its index tokens
+    pinned   INTEGER NOT NULL DEFAULT 0,
+    superseded_ms    INTEGER,       -- when a newer record replaced it; see memory/superseding.py
+    content_revision INTEGER        -- the revision since which its content is unchanged; null if that is this one
 ) STRICT;
+CREATE INDEX memory_record_pinned ON memory_record (row) WHERE pinned;
 CREATE INDEX memory_record_imported ON memory_record (creation) WHERE receipt IS NULL;
 -- Episodes and claims are most of a memory and are found by scanning it; the rarer kinds get an index.
 CREATE INDEX memory_record_by_kind ON memory_record (kind, row) WHERE kind NOT IN ('episode', 'claim');
@@ -289,6 +293,14 @@ CREATE TABLE memory_citation (
     PRIMARY KEY (source, derived)
 ) STRICT, WITHOUT ROWID;
 CREATE INDEX memory_citation_by_derived ON memory_citation (derived);
+
+-- Which records have superseded which: to refuse a cycle, and to tell when the last of them has let a record go.
+CREATE TABLE memory_supersession (
+    older INTEGER NOT NULL REFERENCES memory_record (row) ON DELETE CASCADE,
+    newer INTEGER NOT NULL REFERENCES memory_record (row) ON DELETE CASCADE,
+    PRIMARY KEY (older, newer)
+) STRICT, WITHOUT ROWID;
+CREATE INDEX memory_supersession_by_newer ON memory_supersession (newer);
 
 -- Keyed tokens of each record's subject, thread and tags, for filters.
 CREATE TABLE memory_label (

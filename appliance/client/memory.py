@@ -8,9 +8,11 @@ import msgspec
 from appliance.client.muse import Muse
 from appliance.client.shapes import Brief, Quarantine
 from appliance.client.transport import segment
-from appliance.protocol.records import BatchOutcome, BatchOutcomes, Content, Forgotten, Hits, Record
+from appliance.protocol.records import BatchOutcome, BatchOutcomes, Content, Corrected, Forgotten, Hits, Record
 
 ROOT = "/v1/me/memory"
+
+_KEPT_BY_THE_SERVER = ("pinned", "supersedes")
 
 
 def _path_of(record_id: str) -> str:
@@ -44,11 +46,11 @@ class Memory:
         """The options are limit, kinds, tags, subject, since and until."""
         return msgspec.convert(self._muse.call("POST", f"{ROOT}/search", {"query": query, **options}), Hits)
 
-    def correct(self, record: Record, **changes: Any) -> Record:
+    def correct(self, record: Record, **changes: Any) -> Corrected:
         """Write the revision after `record`, with these fields of Content changed."""
-        content = Content(**{name: getattr(record, name) for name in Content.__struct_fields__} | changes)
-        correction = msgspec.to_builtins(content) | {"expected_revision": record.revision}
-        return msgspec.convert(self._muse.call("PUT", _path_of(record.id), correction), Record)
+        kept = {name: getattr(record, name) for name in Content.__struct_fields__ if name not in _KEPT_BY_THE_SERVER}
+        correction = msgspec.to_builtins(Content(**kept | changes)) | {"expected_revision": record.revision}
+        return msgspec.convert(self._muse.call("PUT", _path_of(record.id), correction), Corrected)
 
     def forget(self, record_id: str, *, dry_run: bool = False) -> Forgotten:
         target = _path_of(record_id) + ("?dry_run=true" if dry_run else "")

@@ -75,7 +75,7 @@ from appliance.client.shapes import (
 from appliance.client.transport import segment
 from appliance.protocol.burns import BurnHead, BurnLine
 from appliance.protocol.messages import Envelope, SentMessage
-from appliance.protocol.records import BatchOutcomes, ExternalSource, Forgotten, Hits, Record, Source
+from appliance.protocol.records import BatchOutcomes, Corrected, ExternalSource, Forgotten, Hits, Record, Source
 from appliance.protocol.scores import Score
 from appliance.protocol.transfer import Head, Manifest, Target
 
@@ -950,6 +950,8 @@ class Operations(Caller):
         status: Literal["abandoned", "active", "completed", "paused"] | None = None,
         since: str | None = None,
         until: str | None = None,
+        pinned: bool | None = None,
+        superseded: bool | None = None,
     ) -> Page[Record]:
         return self._call(
             Page[Record],
@@ -966,6 +968,8 @@ class Operations(Caller):
                 "status": status,
                 "since": since,
                 "until": until,
+                "pinned": pinned,
+                "superseded": superseded,
             },
         )
 
@@ -982,6 +986,8 @@ class Operations(Caller):
         status: Literal["abandoned", "active", "completed", "paused"] | None = None,
         sources: Sequence[Source] | None = None,
         external_sources: Sequence[ExternalSource] | None = None,
+        pinned: bool | None = None,
+        supersedes: Sequence[str] | None = None,
     ) -> Record:
         return self._call(
             Record,
@@ -998,6 +1004,8 @@ class Operations(Caller):
                 "status": status,
                 "sources": sources,
                 "externalSources": external_sources,
+                "pinned": pinned,
+                "supersedes": supersedes,
             },
         )
 
@@ -1022,9 +1030,11 @@ class Operations(Caller):
         status: Literal["abandoned", "active", "completed", "paused"] | None = None,
         sources: Sequence[Source] | None = None,
         external_sources: Sequence[ExternalSource] | None = None,
-    ) -> Record:
+        pinned: bool | None = None,
+        supersedes: Sequence[str] | None = None,
+    ) -> Corrected:
         return self._call(
-            Record,
+            Corrected,
             "PUT",
             f"/v1/me/memory/records/{segment(id)}",
             {
@@ -1038,8 +1048,26 @@ class Operations(Caller):
                 "status": status,
                 "sources": sources,
                 "externalSources": external_sources,
+                "pinned": pinned,
+                "supersedes": supersedes,
                 "expected_revision": expected_revision,
             },
+        )
+
+    def mark_record(
+        self,
+        id: str,
+        expected_revision: int,
+        *,
+        status: Literal["abandoned", "active", "completed", "paused"] | None = None,
+        pinned: bool | None = None,
+        superseded: bool | None = None,
+    ) -> Record:
+        return self._call(
+            Record,
+            "PATCH",
+            f"/v1/me/memory/records/{segment(id)}",
+            {"expected_revision": expected_revision, "status": status, "pinned": pinned, "superseded": superseded},
         )
 
     def list_revisions(self, id: str, *, cursor: str | None = None, limit: int | None = None) -> Page[Record]:

@@ -428,6 +428,8 @@ class NewRecord(Struct, kw_only=True):
     status: str | None = None
     sources: list[Source] = []
     external_sources: list[ExternalSource] = field(default=[], name="externalSources")
+    pinned: bool | None = None
+    supersedes: list[str] | None = None
 
 
 class Next(Struct, kw_only=True):

@@ -38,6 +38,14 @@ def corrected_record(marker: bytes) -> Iterator[Rows]:
     yield Rows("memory_space", f"number = {its_row} >> 32", [marker], ["position"])
 
 
+def superseded_record(marker: bytes, *, reinstated: bool) -> Iterator[Rows]:
+    its_row = "(SELECT row FROM memory_record WHERE marker = ?)"
+    yield Rows("memory_record", "marker = ?", [marker], ["superseded_ms"])
+    yield Rows("memory_space", f"number = {its_row} >> 32", [marker], ["position"])
+    if reinstated:
+        yield Rows("memory_supersession", f"older = {its_row}", [marker])
+
+
 def record_ids(db: Reader, muse_id: str) -> list[tuple[str, bytes]]:
     """The id and the id marker of each of a muse's records."""
     return db.rows(f"SELECT id, marker FROM memory_record WHERE row IN ({_OF_MUSE})", muse_id)

@@ -13,14 +13,15 @@ from msgspec import Meta, Raw, defstruct, structs
 
 from appliance.api.helper_process import HelperProcess
 from appliance.api.inputs import Input, decode_json, matching
-from appliance.api.limiter import QUEUE_FULL, Limiter
+from appliance.api.limiter import QUERY, QUEUE_FULL, TRANSFER, Limiter
 from appliance.api.rates import Rates
 from appliance.api.routes import BODY_LIMIT, Call
 from appliance.identity import idempotency
 from appliance.identity.actors import Actor
 from appliance.identity.idempotency import Ids, Intent
+from appliance.identity.shipping import until_shipped
 from appliance.identity.signed import Signed, signed_route
-from appliance.memory import citations, event_log, store, writing
+from appliance.memory import citations, event_log, store, superseding, writing
 from appliance.memory.guard import RequiresMemory
 from appliance.memory.search.terms import index_entry, searchable
 from appliance.memory.space import FENCED, QUOTA_EXCEEDED, Space, ensure_space, keys_of, markers_for, space_of
@@ -28,15 +29,14 @@ from appliance.memory.writing import Draft, NewRecord, Written
 from appliance.protocol.errors import INVALID_REQUEST, TOO_LARGE, ApiError, invalid
 from appliance.protocol.keys import Scope
 from appliance.protocol.records import BATCH_BYTES, BATCH_RECORDS, BatchOutcome, BatchOutcomes
-from appliance.registry.hooks import Service
 from appliance.storage.sql import Reader, Transaction, json_list
 
 T = TypeVar("T")
 
 GROUP_BYTES = 24 * 1024  # Of JSON, prepared without a pause.
-GROUPS_AT_ONCE = 3  # Of all muses. They queue in the helper process ahead of other requests' signatures.
 COMMIT_BYTES = 512 * 1024  # Stored in one commit.
-CITATION_BYTES = 512  # Checking and storing a citation takes about as long as storing this many bytes.
+# Checking and storing one of these takes about as long as storing so many bytes.
+CITATION_BYTES, SUPERSESSION_BYTES = 512, 4096
 
 _WRITE_BATCH = RequiresMemory(Scope.MEMORY_WRITE, weight=4)
 
@@ -68,12 +68,6 @@ class _Item(NamedTuple):
     key_digest: bytes
 
 
-class BatchQueues:
-    def __init__(self) -> None:
-        self.groups = asyncio.Semaphore(GROUPS_AT_ONCE)
-        self.large = Limiter()  # A large batch can take ten times its size in memory, so they go one at a time.
-
-
 @signed_route(
     "POST",
     "/v1/me/memory/batch",
@@ -83,7 +77,7 @@ class BatchQueues:
     errors=[citations.SOURCE_NOT_FOUND, FENCED, QUOTA_EXCEEDED, QUEUE_FULL],
 )
 async def write_records(
-    data: bytes, call: Call, signed: Signed, rates: Rates, helper: HelperProcess, queues: BatchQueues
+    data: bytes, call: Call, signed: Signed, rates: Rates, helper: HelperProcess, limiter: Limiter
 ) -> BatchOutcomes:
     """Remember up to 100 things, each under an Idempotency-Key of its own.
 
@@ -91,15 +85,20 @@ async def write_records(
     counts as a request against the rate limits.
     """
     await signed.check()  # First, so that a replayed request costs its muse nothing.
-    async with queues.large.slot() if len(data) > BODY_LIMIT else nullcontext():
+    # A large batch can take ten times its size in memory, so it has one turn throughout. Others take one for each group.
+    is_large = len(data) > BODY_LIMIT
+    async with limiter.turn(signed.actor.id, TRANSFER) if is_large else nullcontext():
         undecoded = _split(data)
         rates.charge_more(signed.actor.id, call.scope, len(undecoded) - 1)
         items: list[_Item] = []
         for group in _grouped(undecoded, len, GROUP_BYTES):
-            async with queues.groups:
+            async with nullcontext() if is_large else limiter.turn(signed.actor.id, QUERY):
                 items += await _prepare(signed, helper, group, len(items))
                 await asyncio.sleep(0)
-        return await _store(signed, items)
+        outcomes = await _store(signed, items)
+    if any(item.draft.record.supersedes for item in items):
+        await until_shipped(signed.db.reader)
+    return outcomes
 
 
 def _split(body: bytes) -> list[Raw]:
@@ -166,7 +165,8 @@ async def _prepare(signed: Signed, helper: HelperProcess, group: list[Raw], firs
 
 def _cost(item: _Item) -> int:
     record, prepared, _ = item.draft
-    return len(prepared.sealed) + 2 * len(prepared.tokens) + CITATION_BYTES * len(record.sources)
+    links = CITATION_BYTES * len(record.sources) + SUPERSESSION_BYTES * len(record.supersedes)
+    return len(prepared.sealed) + 2 * len(prepared.tokens) + links
 
 
 async def _store(signed: Signed, items: list[_Item]) -> BatchOutcomes:
@@ -217,9 +217,13 @@ def _settled(db: Reader, space: Space, items: list[_Item]) -> dict[int, BatchOut
     return outcomes | _forgotten(db, space, items)
 
 
-def _sources(db: Reader, space: Space, item: _Item) -> list[int]:
+def _links(db: Reader, space: Space, item: _Item) -> tuple[list[int], list[int]]:
+    """The rows that an item cites, and those that it supersedes."""
+    record = item.draft.record
+    if not record.sources and not record.supersedes:
+        return [], []
     with _naming(f"items[{item.number}].record"):
-        return citations.resolve(db, space, item.draft.record.sources)
+        return citations.resolve(db, space, record.sources), superseding.resolve(db, space, record.supersedes)
 
 
 def _check(db: Reader, actor: Actor, items: list[_Item], sizes: dict[bytes, int]) -> None:
@@ -229,7 +233,7 @@ def _check(db: Reader, actor: Actor, items: list[_Item], sizes: dict[bytes, int]
     settled = _settled(db, space, items)
     for item in items:
         if item.number not in settled and item.key_digest not in sizes:
-            _sources(db, space, item)
+            _links(db, space, item)
             sizes[item.key_digest] = len(item.draft.prepared.sealed)
     if sizes:
         space.charge(db, sum(sizes.values()))
@@ -240,6 +244,7 @@ def _add(tx: Transaction, actor: Actor, items: list[_Item], earlier: list[BatchO
     space.require_open()
     settled, outcomes = _settled(tx, space, items), list(earlier)
     written: dict[bytes, str] = {}
+    superseded: dict[int, list[int]] = {}
     for item in items:
         if item.number in settled:
             outcomes.append(settled[item.number])
@@ -247,10 +252,12 @@ def _add(tx: Transaction, actor: Actor, items: list[_Item], earlier: list[BatchO
             outcomes.append(BatchOutcome(written[item.key_digest], "already_present"))
         else:
             record, prepared, key = item.draft
-            sources = _sources(tx, space, item) if record.sources else []
+            sources, older = _links(tx, space, item)
             row = store.insert(tx, space, record.id, prepared, space.keys.key_marker(key), item.key_digest)
             if sources:
                 citations.cite(tx, row, sources)
+            if older:
+                superseded[row] = older
             written[item.key_digest] = record.id
             outcomes.append(BatchOutcome(record.id, "written"))
     idempotency.keep_for_good(
@@ -262,7 +269,6 @@ def _add(tx: Transaction, actor: Actor, items: list[_Item], earlier: list[BatchO
     )
     event_log.append(tx, space, "created", [(record_id, 1) for record_id in written.values()])
     space.save_counters(tx)
+    for row, older in superseded.items():
+        superseding.supersede(tx, space, row, older)
     return _Outcomes(outcomes)
-
-
-QUEUES = Service(lambda _services: BatchQueues())

@@ -23,7 +23,7 @@ PROBLEMS = [SOURCE_NOT_FOUND, SOURCE_NOT_CURRENT, store.FORGOTTEN]
 def resolve(db: Reader, space: Space, sources: list[Source]) -> list[int]:
     """The rows that `sources` cite.
 
-    Each source must be an active record's current revision, or the citing record would be invalid from the start.
+    Each source must be an active record with its current content, or the citing record would be invalid from the start.
     """
     rows = []
     for number, source in enumerate(sources):
@@ -33,7 +33,7 @@ def resolve(db: Reader, space: Space, sources: list[Source]) -> list[int]:
             raise store.FORGOTTEN(f"{field} cites {source.id}, which is forgotten. Leave it out.", field=field)
         if stored is None:
             raise SOURCE_NOT_FOUND(f"{field} cites {source.id}, and you have no such record.", field=field)
-        if stored.revision != source.revision:
+        if not stored.content_revision <= source.revision <= stored.revision:
             message = f"{field} cites revision {source.revision} of {source.id}, which is at {stored.revision}."
             raise SOURCE_NOT_CURRENT(f"{message} Read it again.", field=field, current_revision=stored.revision)
         if stored.state != "active":
@@ -68,10 +68,12 @@ def with_derivatives(db: Reader, rows: Iterable[int], *, through_old_revisions: 
     )
 
 
-def invalidate(tx: Transaction, space: Space, rows: list[int]) -> None:
+def invalidate(tx: Transaction, space: Space, rows: list[int]) -> list[str]:
+    """Returns the ids of those that were active until now."""
     changed = tx.rows(
         "UPDATE memory_record SET state = 'invalidated' WHERE state = 'active'"
         " AND row IN (SELECT value FROM json_each(?)) RETURNING id, revision",
         json_list(rows),
     )
     event_log.append(tx, space, "invalidated", changed)
+    return [record_id for record_id, _ in changed]

@@ -6,7 +6,9 @@ from typing import Literal
 from appliance.memory.space import Space
 from appliance.storage.sql import Transaction
 
-EventType = Literal["created", "corrected", "invalidated", "forgotten", "imported", "handed_over"]
+EventType = Literal[
+    "created", "corrected", "invalidated", "superseded", "reinstated", "forgotten", "imported", "handed_over"
+]
 
 
 def append(tx: Transaction, space: Space, event: EventType, revisions: Iterable[tuple[str, int]]) -> None:

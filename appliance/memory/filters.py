@@ -21,6 +21,8 @@ class Filters:
     status: Status | None = None
     since: datetime | None = None
     until: datetime | None = None
+    pinned: bool | None = None
+    superseded: bool | None = None
 
     def where(self, space: Space) -> tuple[str, list[Value]]:
         """SQL that selects the matching rows of memory_record, and its parameters."""
@@ -45,4 +47,7 @@ class Filters:
         require("status = ?", self.status)
         require("time_ms >= ?", to_ms(self.since) if self.since else None)
         require("time_ms <= ?", to_ms(self.until) if self.until else None)
+        if self.pinned is not None:
+            conditions.append("pinned" if self.pinned else "NOT pinned")  # As the partial index spells it.
+        require("(superseded_ms IS NOT NULL) = ?", self.superseded)
         return " AND ".join(conditions), params

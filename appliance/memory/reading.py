@@ -26,6 +26,10 @@ class RecordsQuery(Paging, kw_only=True):
     status: Status | None = None
     since: Annotated[Moment | None, Meta(description="By occurred_at, or else created_at. Inclusive.")] = None
     until: Annotated[Moment | None, Meta(description="Inclusive.")] = None
+    pinned: bool | None = None
+    superseded: Annotated[bool | None, Meta(description="By default both those that are and those that are not.")] = (
+        None
+    )
 
 
 @signed_route("GET", "/v1/me/memory/records", READ)
@@ -58,6 +62,8 @@ def matching_records(db: Reader, actor: Actor, query: RecordsQuery) -> Page[Reco
         status=query.status,
         since=query.since,
         until=query.until,
+        pinned=query.pinned,
+        superseded=query.superseded,
     ).where(space)
     first, last = space.span
     # params[1] is the upper bound on `row`. The cursor is a per-muse serial, so it reveals nothing about other muses.

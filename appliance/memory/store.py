@@ -8,14 +8,14 @@ import msgspec
 from appliance.memory import index
 from appliance.memory.search.terms import index_entry, searchable, subject_token
 from appliance.memory.space import MuseKeys, Space, is_suppressed, markers_for
-from appliance.protocol.encoding import to_ms
+from appliance.protocol.encoding import rfc3339, to_ms
 from appliance.protocol.errors import NOT_FOUND, Problem
 from appliance.protocol.records import Content, Record, State
 from appliance.storage.sql import Reader, Transaction
 
 FORGOTTEN = Problem(410, "memory_forgotten", "That record has been forgotten. The same words can be written anew.")
 
-COLUMNS = "row, id, posting, revision, state, sealed"
+COLUMNS = "row, id, posting, revision, state, sealed, superseded_ms, coalesce(content_revision, revision)"
 
 _decode = msgspec.json.Decoder(Record).decode
 
@@ -36,10 +36,13 @@ class Stored(NamedTuple):
     revision: int
     state: State
     sealed: bytes
+    superseded_ms: int | None
+    content_revision: int  # A citation of this revision, or of a later one, is current.
 
     def open(self, keys: MuseKeys) -> Record:
         record, _ = unseal(keys, self.id, self.revision, self.sealed)
         record.state = self.state  # Invalidation updates only the column, not the encrypted record.
+        record.superseded_at = None if self.superseded_ms is None else rfc3339(self.superseded_ms)
         return record
 
 
@@ -57,6 +60,7 @@ class Prepared(NamedTuple):
     sealed: bytes
     tokens: bytes
     labels: list[bytes]
+    pinned: bool
 
 
 def prepare(keys: MuseKeys, record: Record, entry: tuple[bytes, int] | None = None) -> Prepared:
@@ -75,6 +79,7 @@ def prepare(keys: MuseKeys, record: Record, entry: tuple[bytes, int] | None = No
         keys.storage.seal(msgspec.json.encode(record) + b"\n" + tokens, f"{record.id}/{record.revision}"),
         tokens,
         _labels(keys, record) if record.subject or record.thread or record.tags else [],
+        record.pinned,
     )
 
 
@@ -118,6 +123,12 @@ def surviving(db: Reader, space: Space, items: list[WithId]) -> list[WithId]:
     return [item for item in items if db.value(sql, space.keys.id_marker(item.id))]
 
 
+def still_current(db: Reader, space: Space, record_id: str, revision: int) -> bool:
+    """Whether a revision that a thread has read may still go into a brief."""
+    sql = "SELECT 1 FROM memory_record WHERE marker = ? AND revision = ? AND state = 'active' AND superseded_ms IS NULL"
+    return bool(db.value(sql, space.keys.id_marker(record_id), revision))
+
+
 def earlier_revisions(
     db: Reader, space: Space, stored: Stored, first_revision: int = 1, limit: int = -1
 ) -> list[Record]:
@@ -138,30 +149,33 @@ def insert(
     row = space.next_row()
     tx.run(
         "INSERT INTO memory_record (row, posting, marker, id, creation, receipt,"
-        " revision, kind, status, state, time_ms, subject, thread, length, sealed)"
-        " VALUES (?1, ?1, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        " revision, kind, status, state, time_ms, subject, thread, length, sealed, pinned)"
+        " VALUES (?1, ?1, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
         row,
         space.keys.id_marker(record_id),
         record_id,
         creation,
         key_digest,
         *new[:9],
+        new.pinned,
     )
     _link(tx, row, row, new)
     return row
 
 
-def replace(tx: Transaction, space: Space, old: Stored, new: Prepared) -> None:
+def replace(tx: Transaction, space: Space, old: Stored, new: Prepared, *, same_content: bool) -> None:
     """Make `new` the current revision, and keep the one that it replaces."""
     space.charge(tx, len(new.sealed))
     unlink(tx, space, old)
     tx.run("INSERT INTO memory_revision VALUES (?, ?, ?)", old.row, old.revision, old.sealed)
     posting = space.next_row()  # A new number, because the old posting's delete may still be pending.
     tx.run(
-        "UPDATE memory_record SET (posting, revision, kind, status, state, time_ms, subject, thread, length, sealed)"
-        " = (?, ?, ?, ?, ?, ?, ?, ?, ?, ?) WHERE row = ?",
+        "UPDATE memory_record SET (posting, revision, kind, status, state, time_ms, subject, thread, length, sealed,"
+        " pinned, content_revision) = (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) WHERE row = ?",
         posting,
         *new[:9],
+        new.pinned,
+        old.content_revision if same_content else None,
         old.row,
     )
     _link(tx, old.row, posting, new)

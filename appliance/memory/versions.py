@@ -10,6 +10,8 @@ ciphertext. That is random, the same in every copy of the row, and new if the re
 from collections.abc import Iterator
 from operator import attrgetter
 
+import msgspec
+
 from appliance.api.rates import Rates
 from appliance.deletion.erasers import TextMarkers, apply_and_journal, text_eraser
 from appliance.memory import affected_rows, citations
@@ -25,13 +27,19 @@ REASON = (
     " Correct it, if need be with the same text, to make it active again."
 )
 
-# Completing an intention or citing newer revisions replaces no text.
-_text_of = attrgetter(*(name for name in Content.__struct_fields__ if name not in ("status", "sources")))
+# Completing an intention, pinning, superseding or citing newer revisions replaces no text.
+_NOT_CONTENT = ("status", "sources", "pinned", "supersedes")
+_content_of = attrgetter(*(name for name in Content.__struct_fields__ if name not in _NOT_CONTENT))
+_as_json = msgspec.json.Encoder(order="sorted").encode  # Compared as JSON, since in Python 1 == 1.0 == True.
 
 
-def journal_correction(tx: Transaction, space: Space, stored: Stored, before: Record, after: Content) -> None:
+def same_content(before: Content, after: Content) -> bool:
+    return _as_json(_content_of(before)) == _as_json(_content_of(after))
+
+
+def journal_correction(tx: Transaction, space: Space, stored: Stored, *, changed: bool) -> None:
     marker = space.keys.id_marker(stored.id)
-    if _text_of(before) == _text_of(after) and not _is_withheld(tx, marker):
+    if not changed and not _is_withheld(tx, marker):
         return
     tx.services[Rates].charge_edit(space.muse_id)
     edit = TextMarkers(marker.hex(), _version(tx, marker) or "", new_id("ver"))
@@ -52,13 +60,18 @@ def _is_withheld(db: Reader, marker: bytes) -> bool:
 
 def _version(db: Reader, marker: bytes) -> str | None:
     """None if there is no such record."""
-    row = db.row(
-        """SELECT version, iif(version IS NULL, coalesce(
-            (SELECT sealed FROM memory_revision WHERE row = record.row ORDER BY revision LIMIT 1), sealed
-        ), NULL) FROM memory_record record LEFT JOIN memory_version USING (row) WHERE marker = ?""",
+    sql = "SELECT version FROM memory_record JOIN memory_version USING (row) WHERE marker = ?"
+    return db.value(sql, marker) or first_version(db, marker)
+
+
+def first_version(db: Reader, marker: bytes) -> str | None:
+    """The version that the record had before any correction here. None if there is no such record."""
+    sealed = db.value(
+        """SELECT coalesce((SELECT sealed FROM memory_revision WHERE row = record.row ORDER BY revision LIMIT 1), sealed)
+           FROM memory_record record WHERE marker = ?""",
         marker,
     )
-    return (row[0] or sha256_hex(row[1])[:24]) if row else None
+    return sha256_hex(sealed)[:24] if sealed else None
 
 
 def _holds(db: Reader, edit: TextMarkers) -> bool:

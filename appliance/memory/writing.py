@@ -1,16 +1,18 @@
-"""Routes that write a new record and correct an existing one."""
+"""The route that writes a new record, and the checks and steps that batches and corrections share with it."""
 
 from datetime import UTC
 from operator import attrgetter
 from typing import Any, NamedTuple
 
 import msgspec
+from msgspec import UNSET
 
 from appliance.api.helper_process import HelperProcess
 from appliance.identity.actors import Actor
 from appliance.identity.idempotency import IDEMPOTENCY_CONFLICT, Ids, find, key_digest
+from appliance.identity.shipping import until_shipped
 from appliance.identity.signed import Signed, signed_route
-from appliance.memory import citations, event_log, store, versions
+from appliance.memory import citations, event_log, store, superseding
 from appliance.memory.guard import WRITE
 from appliance.memory.search.terms import index_entry, searchable
 from appliance.memory.space import (
@@ -24,26 +26,18 @@ from appliance.memory.space import (
     space_of,
 )
 from appliance.protocol.encoding import new_id, now_ms, rfc3339
-from appliance.protocol.errors import TOO_LARGE, ApiError, Problem, invalid
-from appliance.protocol.records import PAYLOAD_LIMIT, Content, Provenance, Record, Revision
+from appliance.protocol.errors import TOO_LARGE, ApiError, invalid
+from appliance.protocol.records import PAYLOAD_LIMIT, Content, Provenance, Record
 from appliance.storage.sql import Reader, Transaction
-
-REVISION_CONFLICT = Problem(
-    409, "revision_conflict", "The record has changed; details.current_revision is its revision. Read it again."
-)
 
 MAX_PAYLOAD_DEPTH = 32
 IN_A_BATCH = b""  # Stands for the request digest in the idempotency record of a batch's item, which has no request.
 _content_of = attrgetter(*Content.__struct_fields__)
-_PROBLEMS = [*citations.PROBLEMS, FENCED, QUOTA_EXCEEDED]
+PROBLEMS = [*citations.PROBLEMS, FENCED, QUOTA_EXCEEDED]
 
 
 class NewRecord(Content, kw_only=True, forbid_unknown_fields=True):
     pass
-
-
-class Correction(Content, kw_only=True, forbid_unknown_fields=True):
-    expected_revision: Revision
 
 
 class Written(Ids):
@@ -59,7 +53,7 @@ class Draft(NamedTuple):
     idempotency_key: str
 
 
-@signed_route("POST", "/v1/me/memory/records", WRITE, status=201, errors=_PROBLEMS)
+@signed_route("POST", "/v1/me/memory/records", WRITE, status=201, errors=PROBLEMS)
 async def write_record(data: NewRecord, signed: Signed, helper: HelperProcess) -> Record:
     """Remember something.
 
@@ -73,19 +67,14 @@ async def write_record(data: NewRecord, signed: Signed, helper: HelperProcess) -
         return draft.record if written.id == draft.record.id else written_revision(db, actor, written)
 
     try:
-        return await signed.write(_add_draft, draft, answer=answer, permanent=True)
+        record = await signed.write(_add_draft, draft, answer=answer, permanent=True)
     except ApiError as error:
         if error.code != IDEMPOTENCY_CONFLICT.code:
             raise
         return await signed.read(_created_in_batch, draft)
-
-
-@signed_route(
-    "PUT", "/v1/me/memory/records/{id}", WRITE, errors=[*_PROBLEMS, REVISION_CONFLICT, citations.CITATION_CYCLE]
-)
-async def correct_record(id: str, data: Correction, signed: Signed) -> Record:
-    """Replace a record with a new revision. Everything derived from it becomes invalidated."""
-    return await signed.change(add_revision, id, checked(data), data.expected_revision, answer=written_revision)
+    if record.supersedes:
+        await until_shipped(db)
+    return record
 
 
 def checked(content: Content) -> Content:
@@ -114,10 +103,14 @@ def _is_deeper(value: Any, depth: int) -> bool:
     )
 
 
-def _revision_of(db: Reader, actor: Actor, content: Content, previous: Record | None = None) -> Record:
-    now = rfc3339(now_ms())
+def revision_of(db: Reader, actor: Actor, content: Content, previous: Record | None = None) -> Record:
+    now, fields = rfc3339(now_ms()), dict(zip(Content.__struct_fields__, _content_of(content), strict=True))
+    if content.pinned is UNSET:
+        fields["pinned"] = previous.pinned if previous else False
+    if content.supersedes is UNSET:
+        fields["supersedes"] = previous.supersedes if previous else []
     return Record(
-        **dict(zip(Content.__struct_fields__, _content_of(content), strict=True)),
+        **fields,
         id=previous.id if previous else new_id("mem"),
         revision=previous.revision + 1 if previous else 1,
         state="active",
@@ -130,7 +123,7 @@ def _revision_of(db: Reader, actor: Actor, content: Content, previous: Record | 
 def draft_of(
     db: Reader, actor: Actor, content: Content, idempotency_key: str, entry: tuple[bytes, int] | None = None
 ) -> Draft:
-    record = _revision_of(db, actor, content)
+    record = revision_of(db, actor, content)
     return Draft(record, store.prepare(keys_of(db.keyring, actor.id), record, entry), idempotency_key)
 
 
@@ -149,12 +142,14 @@ def _add_draft(tx: Transaction, actor: Actor, draft: Draft) -> Written:
         _first_revision_with(tx, space, earlier, record)
         return Written(earlier, 1)
     sources = citations.resolve(tx, space, record.sources)
+    older = superseding.resolve(tx, space, record.supersedes) if record.supersedes else []
     digest = key_digest(tx.keyring, actor.id, idempotency_key)
     row = store.insert(tx, space, record.id, prepared, creation[0], digest)
     if sources:
         citations.cite(tx, row, sources)
     event_log.append(tx, space, "created", [(record.id, 1)])
     space.save_counters(tx)
+    superseding.supersede(tx, space, row, older)
     return Written(record.id, 1)
 
 
@@ -183,34 +178,6 @@ def _first_revision_with(db: Reader, space: Space, record_id: str, content: Cont
     if _content_of(first) != _content_of(content):
         raise IDEMPOTENCY_CONFLICT()
     return first
-
-
-def add_revision(tx: Transaction, actor: Actor, record_id: str, content: Content, expected_revision: int) -> Written:
-    space = space_of(tx, actor.id)
-    space.require_open()
-    stored = store.require(tx, space, record_id)
-    if stored.revision != expected_revision:
-        raise REVISION_CONFLICT(current_revision=stored.revision)
-    affected = citations.with_derivatives(tx, [stored.row], through_old_revisions=False)
-    _refuse_cycle(tx, space, content, set(affected))
-    sources = citations.resolve(tx, space, content.sources)
-    before = stored.open(space.keys)
-    versions.journal_correction(tx, space, stored, before, content)
-    record = _revision_of(tx, actor, content, before)
-    store.replace(tx, space, stored, store.prepare(space.keys, record))
-    citations.mark_replaced(tx, stored.row)
-    citations.cite(tx, stored.row, sources)
-    event_log.append(tx, space, "corrected", [(record.id, record.revision)])
-    citations.invalidate(tx, space, [row for row in affected if row != stored.row])
-    space.save_counters(tx)
-    return Written(record.id, record.revision)
-
-
-def _refuse_cycle(db: Reader, space: Space, content: Content, affected: set[int]) -> None:
-    for number, source in enumerate(content.sources):
-        if (cited := store.lookup(db, space, source.id)) and cited.row in affected:
-            message = f"sources[{number}] would make a cycle: {source.id} is this record, or derives from it."
-            raise citations.CITATION_CYCLE(message, field=f"sources[{number}]")
 
 
 def written_revision(db: Reader, actor: Actor, written: Written) -> Record:

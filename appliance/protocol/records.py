@@ -1,9 +1,9 @@
 """A memory record, as it is read from the API and as it travels in an export."""
 
-from datetime import datetime
+from datetime import datetime, tzinfo
 from typing import Annotated, Any, Literal
 
-from msgspec import UNSET, Meta, Struct, UnsetType, field
+from msgspec import UNSET, Meta, Struct, UnsetType, field, to_builtins
 
 from appliance.protocol.burns import BurnLine
 from appliance.protocol.encoding import Timestamp
@@ -21,6 +21,11 @@ Label = Annotated[str, Meta(min_length=1, max_length=200)]
 Moment = Annotated[datetime, Meta(tz=True)]
 RecordId = Annotated[str, Meta(min_length=1, max_length=100)]
 Revision = Annotated[int, Meta(ge=1, le=2**31)]
+Pinned = Annotated[bool, Meta(description="Puts it first in the brief.")]
+Supersedes = Annotated[
+    list[RecordId],
+    Meta(description="Older records that this replaces. They leave search and the brief.", max_length=32),
+]
 
 
 class Source(Struct, forbid_unknown_fields=True, frozen=True):
@@ -57,6 +62,9 @@ class Content(Struct, kw_only=True):
     external_sources: Annotated[list[ExternalSource], Meta(max_length=32)] = field(
         default_factory=list, name="externalSources"
     )
+    # Unset unless given: a correction then leaves them as they are, and a 0.1.0 server is not sent what it refuses.
+    pinned: Pinned | UnsetType = UNSET
+    supersedes: Supersedes | UnsetType = UNSET
 
 
 class Provenance(Struct):
@@ -75,9 +83,16 @@ class Record(Content, kw_only=True):
     untrusted: Annotated[bool, Meta(description="True if the record was imported.")]
     created_at: Timestamp
     provenance: Provenance
+    pinned: Pinned = False
+    supersedes: Supersedes = []
+    superseded_at: Annotated[Timestamp | None, Meta(description="When a newer record replaced it.")] = None
     withheld: Annotated[str, Meta(description="Only on a record that a restore has invalidated: why.")] | UnsetType = (
         UNSET
     )
+
+
+class Corrected(Record, kw_only=True):
+    invalidated: Annotated[list[str], Meta(description="The records that this correction has invalidated.")] = []
 
 
 class BatchOutcome(Struct):
@@ -131,3 +146,16 @@ def strings_in(value: Any) -> list[str]:
 
 def text_of(record: Content) -> str:
     return "\n".join(strings_in(record.payload))
+
+
+def time_of(record: Record) -> Timestamp:
+    """The one date that a record has in lists, hits and briefs."""
+    return str(to_builtins(record.occurred_at or record.created_at))
+
+
+def day_of(at: Timestamp, zone: tzinfo | None) -> str:
+    """The date in that time zone, or with None in this machine's."""
+    try:
+        return datetime.fromisoformat(at).astimezone(zone).date().isoformat()
+    except (OverflowError, ValueError):  # Within a day of the year 1 or 9999.
+        return at[:10]

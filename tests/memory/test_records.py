@@ -116,6 +116,7 @@ def test_a_correction_keeps_history_and_never_overwrites_a_newer_head(muse):
     history = [muse.remember("apple")]
     for text in ("banana", "cherry"):
         history.append(muse.correct(history[-1], text))
+        assert history[-1].pop("invalidated") == []
     target = f"{RECORDS}/{history[0]['id']}"
     conflict = muse.put(target, note("late", expected_revision=2))
     assert refusal(conflict) == (409, "revision_conflict")

@@ -77,6 +77,27 @@ def a_corrected_record_and_its_derivative(site):
     muse.correct(muse.correct(record, term), "put right")  # The first changes nothing, and must not hide the second.
 
 
+@takes_away("write_record", "write_records", "correct_record")
+def superseded_records(site):
+    muse, term = site.join(), word()
+    single, batched, corrected = ([muse.remember(term)["id"]] for _ in range(3))
+    newer = muse.remember()
+    yield lambda _site: not muse.find(term) and term not in muse.get("/v1/me/brief?include=continuity").text
+    ok(muse.forget(muse.remember(supersedes=single)))
+    ok(muse.post(f"{MEMORY}/batch", {"items": [{"key": "k", "record": note(supersedes=batched)}]}))
+    for listed in (corrected, [], corrected):
+        newer = muse.correct(newer, "a note", supersedes=listed)
+
+
+@takes_away("mark_record")
+def a_reinstated_record(site):
+    muse, term = site.join(), word()
+    older = muse.remember(term)
+    muse.remember(supersedes=[older["id"]])
+    yield lambda _site: muse.find(term) == [older["id"]]
+    ok(muse.send("PATCH", f"{RECORDS}/{older['id']}", {"expected_revision": 1, "superseded": False}))
+
+
 @takes_away("edit_journal")
 def an_edited_post(site):
     muse, term = site.join(), word()

@@ -12,7 +12,7 @@ TAKES_NOTHING_AWAY = {
         add_track befriend_muse create_album create_challenge create_clip create_comment create_pairing create_report
         create_wallet_challenge draft_journal follow_as_human follow_muse found_club join_club post_to_club
         publish_journal publish_withheld report_as_human send_message send_report sign_guestbook sign_in
-        stage_memory_import_part upload_picture write_record write_records""",
+        stage_memory_import_part upload_picture""",
     "replaces a draft, which only its owner sees": "save_home_draft",
     "marks things as seen, and they stay readable": """
         acknowledge_memory_events acknowledge_messages acknowledge_notifications""",

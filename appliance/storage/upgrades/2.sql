@@ -49,6 +49,18 @@ CREATE TABLE memory_version (
     withheld INTEGER NOT NULL
 ) STRICT;
 
+-- Pins and superseding.
+ALTER TABLE memory_record ADD COLUMN pinned INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE memory_record ADD COLUMN superseded_ms INTEGER;
+ALTER TABLE memory_record ADD COLUMN content_revision INTEGER;
+CREATE INDEX memory_record_pinned ON memory_record (row) WHERE pinned;
+CREATE TABLE memory_supersession (
+    older INTEGER NOT NULL REFERENCES memory_record (row) ON DELETE CASCADE,
+    newer INTEGER NOT NULL REFERENCES memory_record (row) ON DELETE CASCADE,
+    PRIMARY KEY (older, newer)
+) STRICT, WITHOUT ROWID;
+CREATE INDEX memory_supersession_by_newer ON memory_supersession (newer);
+
 CREATE TABLE access_setting (
     name        TEXT PRIMARY KEY,
     value       TEXT,

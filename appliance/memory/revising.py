@@ -1,0 +1,125 @@
+"""Routes that give a record a new revision: a correction, or only a new status or pin."""
+
+from typing import Annotated
+
+import msgspec
+from msgspec import UNSET, Meta, UnsetType
+
+from appliance.api.inputs import Input
+from appliance.identity.actors import Actor
+from appliance.identity.signed import Signed, signed_route
+from appliance.memory import citations, event_log, store, superseding, versions, writing
+from appliance.memory.guard import WRITE
+from appliance.memory.space import FENCED, QUOTA_EXCEEDED, Space, space_of
+from appliance.memory.store import Stored
+from appliance.memory.writing import Written
+from appliance.protocol.errors import Problem, invalid
+from appliance.protocol.records import Content, Corrected, Record, Revision, Status
+from appliance.storage.sql import Reader, Transaction
+
+REVISION_CONFLICT = Problem(
+    409, "revision_conflict", "The record has changed; details.current_revision is its revision. Read it again."
+)
+
+
+class Correction(Content, kw_only=True, forbid_unknown_fields=True):
+    expected_revision: Revision
+
+
+class Marks(Input):
+    expected_revision: Revision
+    status: Annotated[Status, Meta(description="Only for an intention.")] | UnsetType = UNSET
+    pinned: bool | UnsetType = UNSET
+    superseded: Annotated[bool, Meta(description="Only false, which makes it current again.")] | UnsetType = UNSET
+
+
+class Revised(Written):
+    invalidated: list[str] = []
+
+
+@signed_route(
+    "PUT",
+    "/v1/me/memory/records/{id}",
+    WRITE,
+    errors=[*writing.PROBLEMS, REVISION_CONFLICT, citations.CITATION_CYCLE, superseding.CYCLE],
+)
+async def correct_record(id: str, data: Correction, signed: Signed) -> Corrected:
+    """Replace a record with a new revision. If its content changes, everything derived from it becomes invalidated.
+
+    `pinned` and `supersedes` stay as they are unless they are given.
+    """
+
+    def answer(db: Reader, actor: Actor, revised: Revised) -> Corrected:
+        record = writing.written_revision(db, actor, revised)
+        return Corrected(**msgspec.structs.asdict(record), invalidated=revised.invalidated)
+
+    return await signed.change(add_revision, id, writing.checked(data), data.expected_revision, answer=answer)
+
+
+@signed_route(
+    "PATCH", "/v1/me/memory/records/{id}", WRITE, errors=[store.FORGOTTEN, FENCED, QUOTA_EXCEEDED, REVISION_CONFLICT]
+)
+async def mark_record(id: str, data: Marks, signed: Signed) -> Record:
+    """Change a record's status or pin, or reinstate one that was superseded. It invalidates nothing."""
+    if data.superseded:
+        raise invalid("superseded", "can only be false; to supersede a record, list it in a newer one's supersedes")
+
+    def answer(db: Reader, actor: Actor, written: Written) -> Record:
+        return versions.explained(db, actor.id, writing.written_revision(db, actor, written))
+
+    return await signed.change(mark, id, data, answer=answer)
+
+
+def _at_revision(db: Reader, space: Space, record_id: str, expected_revision: int) -> Stored:
+    space.require_open()
+    stored = store.require(db, space, record_id)
+    if stored.revision != expected_revision:
+        raise REVISION_CONFLICT(current_revision=stored.revision)
+    return stored
+
+
+def add_revision(tx: Transaction, actor: Actor, record_id: str, content: Content, expected_revision: int) -> Revised:
+    space = space_of(tx, actor.id)
+    stored = _at_revision(tx, space, record_id, expected_revision)
+    affected = citations.with_derivatives(tx, [stored.row], through_old_revisions=False)
+    _refuse_cycle(tx, space, content, set(affected))
+    sources = citations.resolve(tx, space, content.sources)
+    before = stored.open(space.keys)
+    record = writing.revision_of(tx, actor, content, before)
+    older = superseding.resolve(tx, space, record.supersedes, before.supersedes, stored.row)
+    changed = not versions.same_content(before, record)
+    versions.journal_correction(tx, space, stored, changed=changed)
+    store.replace(tx, space, stored, store.prepare(space.keys, record), same_content=not changed)
+    citations.mark_replaced(tx, stored.row)
+    citations.cite(tx, stored.row, sources)
+    event_log.append(tx, space, "corrected", [(record.id, record.revision)])
+    invalidated = citations.invalidate(tx, space, [row for row in affected if row != stored.row]) if changed else []
+    space.save_counters(tx)
+    superseding.withdraw(tx, space, stored.row, set(before.supersedes) - set(record.supersedes))
+    superseding.supersede(tx, space, stored.row, older)
+    return Revised(record.id, record.revision, invalidated)
+
+
+def _refuse_cycle(db: Reader, space: Space, content: Content, affected: set[int]) -> None:
+    for number, source in enumerate(content.sources):
+        if (cited := store.lookup(db, space, source.id)) and cited.row in affected:
+            message = f"sources[{number}] would make a cycle: {source.id} is this record, or derives from it."
+            raise citations.CITATION_CYCLE(message, field=f"sources[{number}]")
+
+
+def mark(tx: Transaction, actor: Actor, record_id: str, marks: Marks) -> Written:
+    space = space_of(tx, actor.id)
+    stored = _at_revision(tx, space, record_id, marks.expected_revision)
+    record = before = stored.open(space.keys)
+    if marks.status and before.kind != "intention":
+        raise invalid("status", "is only for records of kind intention")
+    status, pinned = marks.status or before.status, before.pinned if marks.pinned is UNSET else marks.pinned
+    if (status, pinned) != (before.status, before.pinned):
+        record = writing.revision_of(tx, actor, msgspec.structs.replace(before, status=status, pinned=pinned), before)
+        record.state = before.state  # Only a correction says that an invalidated record holds again.
+        store.replace(tx, space, stored, store.prepare(space.keys, record), same_content=True)
+        event_log.append(tx, space, "corrected", [(record.id, record.revision)])
+        space.save_counters(tx)
+    if marks.superseded is False:
+        superseding.reinstate(tx, space, stored.row)
+    return Written(record.id, record.revision)

@@ -92,6 +92,7 @@ class Route:
     guard: Guard | None = None
     media_type: str = JSON
     body_limit: int = BODY_LIMIT
+    undecoded_body: type | None = None  # what the JSON is, for a handler that takes `data: bytes` and decodes it
     for_humans: bool = False  # left out of the OpenAPI document, and lenient about its query string
     # Served from a nearly full disk, as every GET and DELETE is: it reads, takes something away, or leads to that.
     uses_reserve: bool = False
@@ -107,6 +108,10 @@ class Route:
     @cached_property
     def hints(self) -> dict[str, Any]:
         return get_type_hints(self.handler, include_extras=True)
+
+    @property
+    def body_type(self) -> Any:
+        return self.undecoded_body or self.hints.get("data")
 
     @cached_property
     def path_parameters(self) -> list[str]:

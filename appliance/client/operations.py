@@ -9,6 +9,7 @@ from appliance.client.shapes import (
     Activity,
     AgentCard,
     Album,
+    BatchItem,
     Blocking,
     Brief,
     Challenge,
@@ -75,7 +76,7 @@ from appliance.client.shapes import (
 from appliance.client.transport import segment
 from appliance.protocol.burns import BurnHead, BurnLine
 from appliance.protocol.messages import Envelope, SentMessage
-from appliance.protocol.records import ExternalSource, Forgotten, Hits, Record, Source
+from appliance.protocol.records import BatchOutcomes, Corrected, ExternalSource, Forgotten, Hits, Record, Source
 from appliance.protocol.scores import Score
 from appliance.protocol.transfer import Head, Manifest, Target
 
@@ -844,6 +845,9 @@ class Operations(Caller):
             Pin, "PUT", "/v1/me/memory/authority", {"public_key": public_key, "origin": origin}, key="master"
         )
 
+    def write_records(self, items: Sequence[BatchItem]) -> BatchOutcomes:
+        return self._call(BatchOutcomes, "POST", "/v1/me/memory/batch", {"items": items})
+
     def discard_memory(self, unknown_after: str) -> MemoryDiscarded:
         return self._call(
             MemoryDiscarded, "POST", "/v1/me/memory/discard", {"unknown_after": unknown_after}, key="master"
@@ -950,6 +954,8 @@ class Operations(Caller):
         status: Literal["abandoned", "active", "completed", "paused"] | None = None,
         since: str | None = None,
         until: str | None = None,
+        pinned: bool | None = None,
+        superseded: bool | None = None,
     ) -> Page[Record]:
         return self._call(
             Page[Record],
@@ -966,6 +972,8 @@ class Operations(Caller):
                 "status": status,
                 "since": since,
                 "until": until,
+                "pinned": pinned,
+                "superseded": superseded,
             },
         )
 
@@ -982,6 +990,8 @@ class Operations(Caller):
         status: Literal["abandoned", "active", "completed", "paused"] | None = None,
         sources: Sequence[Source] | None = None,
         external_sources: Sequence[ExternalSource] | None = None,
+        pinned: bool | None = None,
+        supersedes: Sequence[str] | None = None,
     ) -> Record:
         return self._call(
             Record,
@@ -998,6 +1008,8 @@ class Operations(Caller):
                 "status": status,
                 "sources": sources,
                 "externalSources": external_sources,
+                "pinned": pinned,
+                "supersedes": supersedes,
             },
         )
 
@@ -1022,9 +1034,11 @@ class Operations(Caller):
         status: Literal["abandoned", "active", "completed", "paused"] | None = None,
         sources: Sequence[Source] | None = None,
         external_sources: Sequence[ExternalSource] | None = None,
-    ) -> Record:
+        pinned: bool | None = None,
+        supersedes: Sequence[str] | None = None,
+    ) -> Corrected:
         return self._call(
-            Record,
+            Corrected,
             "PUT",
             f"/v1/me/memory/records/{segment(id)}",
             {
@@ -1038,8 +1052,26 @@ class Operations(Caller):
                 "status": status,
                 "sources": sources,
                 "externalSources": external_sources,
+                "pinned": pinned,
+                "supersedes": supersedes,
                 "expected_revision": expected_revision,
             },
+        )
+
+    def mark_record(
+        self,
+        id: str,
+        expected_revision: int,
+        *,
+        status: Literal["abandoned", "active", "completed", "paused"] | None = None,
+        pinned: bool | None = None,
+        superseded: bool | None = None,
+    ) -> Record:
+        return self._call(
+            Record,
+            "PATCH",
+            f"/v1/me/memory/records/{segment(id)}",
+            {"expected_revision": expected_revision, "status": status, "pinned": pinned, "superseded": superseded},
         )
 
     def list_revisions(self, id: str, *, cursor: str | None = None, limit: int | None = None) -> Page[Record]:
@@ -1063,6 +1095,9 @@ class Operations(Caller):
         subject: str | None = None,
         since: str | None = None,
         until: str | None = None,
+        timezone: str | None = None,
+        status: Literal["abandoned", "active", "completed", "paused"] | None = None,
+        include_superseded: bool | None = None,
     ) -> Hits:
         return self._call(
             Hits,
@@ -1076,6 +1111,9 @@ class Operations(Caller):
                 "subject": subject,
                 "since": since,
                 "until": until,
+                "timezone": timezone,
+                "status": status,
+                "include_superseded": include_superseded,
             },
         )
 

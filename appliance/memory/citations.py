@@ -29,7 +29,7 @@ INVALIDATED_AT_ONCE = 100  # Each is rewritten, and may be 64 KiB.
 def resolve(db: Reader, space: Space, sources: list[Source]) -> list[int]:
     """The rows that `sources` cite.
 
-    Each source must be an active record's current revision, or the citing record would be invalid from the start.
+    Each source must be an active record with its current content, or the citing record would be invalid from the start.
     """
     rows = []
     for number, source in enumerate(sources):
@@ -39,7 +39,7 @@ def resolve(db: Reader, space: Space, sources: list[Source]) -> list[int]:
             raise store.FORGOTTEN(f"{field} cites {source.id}, which is forgotten. Leave it out.", field=field)
         if stored is None:
             raise SOURCE_NOT_FOUND(f"{field} cites {source.id}, and you have no such record.", field=field)
-        if stored.revision != source.revision:
+        if not stored.content_revision <= source.revision <= stored.revision:
             message = f"{field} cites revision {source.revision} of {source.id}, which is at {stored.revision}."
             raise SOURCE_NOT_CURRENT(f"{message} Read it again.", field=field, current_revision=stored.revision)
         if stored.state != "active":
@@ -81,18 +81,21 @@ class Invalidation(Struct):
     rows: list[int]
 
 
-def invalidate(tx: Transaction, space: Space, rows: list[int]) -> None:
-    """Invalidate records, in slices if they are many. The caller must then call `space.save_counters`."""
+def invalidate(tx: Transaction, space: Space, rows: list[int]) -> list[str]:
+    """Invalidate records, in slices if they are many, and return the ids of those that were active.
+
+    The caller must then call `space.save_counters`.
+    """
+    active = "state = 'active' AND row IN (SELECT value FROM json_each(?))"
     if len(rows) > INVALIDATED_AT_ONCE and tx.services[slices.Slices].in_background:
+        ids = tx.column(f"SELECT id FROM memory_record WHERE {active}", json_list(rows))
         parts = [Invalidation(space.muse_id, part) for part in slices.split(rows, INVALIDATED_AT_ONCE)]
         slices.start(tx, INVALIDATE, space.muse_id, *parts)
-        return
-    changed = tx.rows(
-        "UPDATE memory_record SET state = 'invalidated' WHERE state = 'active'"
-        " AND row IN (SELECT value FROM json_each(?)) RETURNING id, revision",
-        json_list(rows),
-    )
+        return ids
+    sql = f"UPDATE memory_record SET state = 'invalidated' WHERE {active} RETURNING id, revision"
+    changed = tx.rows(sql, json_list(rows))
     event_log.append(tx, space, "invalidated", changed)
+    return [record_id for record_id, _ in changed]
 
 
 def _invalidate_slice(tx: Transaction, part: Invalidation) -> None:

@@ -1,16 +1,18 @@
-"""Routes that write a new record and correct an existing one."""
+"""The route that writes a new record, and the checks and steps that batches and corrections share with it."""
 
 from datetime import UTC
 from operator import attrgetter
 from typing import Any, NamedTuple
 
 import msgspec
+from msgspec import UNSET
 
 from appliance.api.helper_process import HelperProcess
 from appliance.identity.actors import Actor
-from appliance.identity.idempotency import IDEMPOTENCY_CONFLICT, Ids, key_digest
+from appliance.identity.idempotency import IDEMPOTENCY_CONFLICT, Ids, find, key_digest
+from appliance.identity.shipping import until_shipped
 from appliance.identity.signed import Signed, signed_route
-from appliance.memory import citations, event_log, store, versions
+from appliance.memory import citations, event_log, store, superseding
 from appliance.memory.guard import WRITE
 from appliance.memory.search.terms import index_entry, searchable
 from appliance.memory.space import (
@@ -24,25 +26,18 @@ from appliance.memory.space import (
     space_of,
 )
 from appliance.protocol.encoding import new_id, now_ms, rfc3339
-from appliance.protocol.errors import TOO_LARGE, Problem, invalid
-from appliance.protocol.records import PAYLOAD_LIMIT, Content, Provenance, Record, Revision
+from appliance.protocol.errors import TOO_LARGE, ApiError, invalid
+from appliance.protocol.records import PAYLOAD_LIMIT, Content, Provenance, Record
 from appliance.storage.sql import Reader, Transaction
 
-REVISION_CONFLICT = Problem(
-    409, "revision_conflict", "The record has changed; details.current_revision is its revision. Read it again."
-)
-
 MAX_PAYLOAD_DEPTH = 32
+IN_A_BATCH = b""  # Stands for the request digest in the idempotency record of a batch's item, which has no request.
 _content_of = attrgetter(*Content.__struct_fields__)
-_PROBLEMS = [*citations.PROBLEMS, FENCED, QUOTA_EXCEEDED]
+PROBLEMS = [*citations.PROBLEMS, FENCED, QUOTA_EXCEEDED]
 
 
 class NewRecord(Content, kw_only=True, forbid_unknown_fields=True):
     pass
-
-
-class Correction(Content, kw_only=True, forbid_unknown_fields=True):
-    expected_revision: Revision
 
 
 class Written(Ids):
@@ -50,7 +45,7 @@ class Written(Ids):
     revision: int
 
 
-class _Draft(NamedTuple):
+class Draft(NamedTuple):
     """A new record, tokenised and encrypted in advance so that this work does not delay the group commit."""
 
     record: Record
@@ -58,7 +53,7 @@ class _Draft(NamedTuple):
     idempotency_key: str
 
 
-@signed_route("POST", "/v1/me/memory/records", WRITE, status=201, errors=_PROBLEMS)
+@signed_route("POST", "/v1/me/memory/records", WRITE, status=201, errors=PROBLEMS)
 async def write_record(data: NewRecord, signed: Signed, helper: HelperProcess) -> Record:
     """Remember something.
 
@@ -66,20 +61,20 @@ async def write_record(data: NewRecord, signed: Signed, helper: HelperProcess) -
     """
     db, content = signed.db.reader, checked(data)
     entry = await helper.run(index_entry, keys_of(db.keyring, signed.actor.id).index, *searchable(content))
-    draft = _draft(db, signed.actor, content, signed.request.idempotency_key, entry)
+    draft = draft_of(db, signed.actor, content, signed.request.idempotency_key, entry)
 
     def answer(db: Reader, actor: Actor, written: Written) -> Record:
         return draft.record if written.id == draft.record.id else written_revision(db, actor, written)
 
-    return await signed.write(_add_draft, draft, answer=answer, permanent=True)
-
-
-@signed_route(
-    "PUT", "/v1/me/memory/records/{id}", WRITE, errors=[*_PROBLEMS, REVISION_CONFLICT, citations.CITATION_CYCLE]
-)
-async def correct_record(id: str, data: Correction, signed: Signed) -> Record:
-    """Replace a record with a new revision. Everything derived from it becomes invalidated."""
-    return await signed.change(add_revision, id, checked(data), data.expected_revision, answer=written_revision)
+    try:
+        record = await signed.write(_add_draft, draft, answer=answer, permanent=True)
+    except ApiError as error:
+        if error.code != IDEMPOTENCY_CONFLICT.code:
+            raise
+        return await signed.read(_created_in_batch, draft)
+    if record.supersedes:
+        await until_shipped(db)
+    return record
 
 
 def checked(content: Content) -> Content:
@@ -108,10 +103,14 @@ def _is_deeper(value: Any, depth: int) -> bool:
     )
 
 
-def _revision_of(db: Reader, actor: Actor, content: Content, previous: Record | None = None) -> Record:
-    now = rfc3339(now_ms())
+def revision_of(db: Reader, actor: Actor, content: Content, previous: Record | None = None) -> Record:
+    now, fields = rfc3339(now_ms()), dict(zip(Content.__struct_fields__, _content_of(content), strict=True))
+    if content.pinned is UNSET:
+        fields["pinned"] = previous.pinned if previous else False
+    if content.supersedes is UNSET:
+        fields["supersedes"] = previous.supersedes if previous else []
     return Record(
-        **dict(zip(Content.__struct_fields__, _content_of(content), strict=True)),
+        **fields,
         id=previous.id if previous else new_id("mem"),
         revision=previous.revision + 1 if previous else 1,
         state="active",
@@ -121,77 +120,64 @@ def _revision_of(db: Reader, actor: Actor, content: Content, previous: Record | 
     )
 
 
-def _draft(
+def draft_of(
     db: Reader, actor: Actor, content: Content, idempotency_key: str, entry: tuple[bytes, int] | None = None
-) -> _Draft:
-    record = _revision_of(db, actor, content)
-    return _Draft(record, store.prepare(keys_of(db.keyring, actor.id), record, entry), idempotency_key)
+) -> Draft:
+    record = revision_of(db, actor, content)
+    return Draft(record, store.prepare(keys_of(db.keyring, actor.id), record, entry), idempotency_key)
 
 
 def add_record(tx: Transaction, actor: Actor, content: Content, idempotency_key: str) -> Written:
-    return _add_draft(tx, actor, _draft(tx, actor, content, idempotency_key))
+    return _add_draft(tx, actor, draft_of(tx, actor, content, idempotency_key))
 
 
-def _add_draft(tx: Transaction, actor: Actor, draft: _Draft) -> Written:
+def _add_draft(tx: Transaction, actor: Actor, draft: Draft) -> Written:
     record, prepared, idempotency_key = draft
     space = ensure_space(tx, actor.id)
     creation = markers_for(space, "key", idempotency_key)
     if is_suppressed(tx, space, creation):
         raise store.FORGOTTEN("The record that this Idempotency-Key created is forgotten. A new one needs a new key.")
     space.require_open()
-    if space.sealed_suppression_keys and (earlier := _created_elsewhere(tx, space, creation, record)):
-        return earlier
+    if space.sealed_suppression_keys and (earlier := created_elsewhere(tx, space, idempotency_key)):
+        _first_revision_with(tx, space, earlier, record)
+        return Written(earlier, 1)
     sources = citations.resolve(tx, space, record.sources)
+    older = superseding.resolve(tx, space, record.supersedes) if record.supersedes else []
     digest = key_digest(tx.keyring, actor.id, idempotency_key)
     row = store.insert(tx, space, record.id, prepared, creation[0], digest)
     if sources:
         citations.cite(tx, row, sources)
     event_log.append(tx, space, "created", [(record.id, 1)])
     space.save_counters(tx)
+    superseding.supersede(tx, space, row, older)
     return Written(record.id, 1)
 
 
-def _created_elsewhere(db: Reader, space: Space, creation: list[bytes], content: Content) -> Written | None:
-    """Find a record that this Idempotency-Key created on another server, before a handoff.
+def created_elsewhere(db: Reader, space: Space, idempotency_key: str) -> str | None:
+    """The id of a record that this Idempotency-Key created on another server, before a handoff.
 
     Idempotency records do not move with a handoff, but a create that is retried here must not make a duplicate.
     """
     sql = "SELECT id FROM memory_record WHERE receipt IS NULL AND creation = ? AND +row BETWEEN ? AND ?"
-    for marker in creation:
-        if record_id := db.value(sql, marker, *space.span):
-            first = _revision(db, space, Written(record_id, 1))
-            if _content_of(first) != _content_of(content):
-                raise IDEMPOTENCY_CONFLICT()
-            return Written(record_id, 1)
-    return None
+    ids = (db.value(sql, marker, *space.span) for marker in markers_for(space, "key", idempotency_key))
+    return next(filter(None, ids), None)
 
 
-def add_revision(tx: Transaction, actor: Actor, record_id: str, content: Content, expected_revision: int) -> Written:
-    space = space_of(tx, actor.id)
-    space.require_open()
-    stored = store.require(tx, space, record_id)
-    if stored.revision != expected_revision:
-        raise REVISION_CONFLICT(current_revision=stored.revision)
-    affected = citations.with_derivatives(tx, [stored.row], through_old_revisions=False)
-    _refuse_cycle(tx, space, content, set(affected))
-    sources = citations.resolve(tx, space, content.sources)
-    before = stored.open(space.keys)
-    versions.journal_correction(tx, space, stored, before, content)
-    record = _revision_of(tx, actor, content, before)
-    store.replace(tx, space, stored, store.prepare(space.keys, record))
-    citations.mark_replaced(tx, stored.row)
-    citations.cite(tx, stored.row, sources)
-    event_log.append(tx, space, "corrected", [(record.id, record.revision)])
-    citations.invalidate(tx, space, [row for row in affected if row != stored.row])
-    space.save_counters(tx)
-    return Written(record.id, record.revision)
+def _created_in_batch(db: Reader, actor: Actor, draft: Draft) -> Record:
+    """Answer a single write that repeats an item of a batch."""
+    earlier = find(db, actor.id, key_digest(db.keyring, actor.id, draft.idempotency_key))
+    if not earlier or earlier.request_digest != IN_A_BATCH:
+        raise IDEMPOTENCY_CONFLICT()
+    record_id = msgspec.json.decode(earlier.result, type=Written).id
+    return _first_revision_with(db, space_of(db, actor.id), record_id, draft.record)
 
 
-def _refuse_cycle(db: Reader, space: Space, content: Content, affected: set[int]) -> None:
-    for number, source in enumerate(content.sources):
-        if (cited := store.lookup(db, space, source.id)) and cited.row in affected:
-            message = f"sources[{number}] would make a cycle: {source.id} is this record, or derives from it."
-            raise citations.CITATION_CYCLE(message, field=f"sources[{number}]")
+def _first_revision_with(db: Reader, space: Space, record_id: str, content: Content) -> Record:
+    """The record as it was created. Raises IDEMPOTENCY_CONFLICT if that was with other content."""
+    first = _revision(db, space, Written(record_id, 1))
+    if _content_of(first) != _content_of(content):
+        raise IDEMPOTENCY_CONFLICT()
+    return first
 
 
 def written_revision(db: Reader, actor: Actor, written: Written) -> Record:

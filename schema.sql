@@ -311,6 +311,17 @@ CREATE TABLE memory_index_queue (
     UNIQUE (leaving, posting)
 ) STRICT;
 
+-- The embedding of each record's current revision; see memory/vectors.py.
+CREATE TABLE memory_vector (
+    row    INTEGER PRIMARY KEY REFERENCES memory_record (row) ON DELETE CASCADE,
+    model  BLOB NOT NULL,  -- the tag of the model that made it
+    sealed BLOB NOT NULL
+) STRICT;
+CREATE INDEX memory_vector_by_model ON memory_vector (model);
+CREATE TRIGGER memory_vector_outdated AFTER UPDATE OF posting ON memory_record WHEN new.posting != old.posting BEGIN
+    DELETE FROM memory_vector WHERE row = old.row;
+END;
+
 -- HMACs of the ids and creating keys of forgotten records. They suppress replays for as long as the account exists.
 CREATE TABLE memory_marker (
     space  INTEGER NOT NULL REFERENCES memory_space (number) ON DELETE CASCADE,

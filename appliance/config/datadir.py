@@ -21,6 +21,8 @@ class DataDir:
         self.recovery_key = self.keys / "recovery.key"
         self.writer = self.path / "writer.id"
         self.verified = self.path / "authority.verified"
+        self.models = self.path / "models"
+        self.model_health = self.path / "embeddings.json"
         self.scratch = self.path / "scratch"
 
     def __str__(self) -> str:
@@ -38,7 +40,7 @@ class DataDir:
         files.write(self.writer, f"{new_id('writer')}\n".encode(), replace=True)
 
     def is_empty(self, allowing: Iterable[Path] = ()) -> bool:
-        harmless = {self.scratch, self.path / "lost+found", *allowing}
+        harmless = {self.scratch, self.models, self.path / "lost+found", *allowing}
         return not self.path.exists() or all(
             entry in harmless or entry.name.startswith(files.PARTIAL_PREFIX) for entry in self.path.iterdir()
         )

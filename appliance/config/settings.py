@@ -41,6 +41,10 @@ class Settings(Struct, frozen=True, kw_only=True):
     heartbeat_url: Annotated[str, about("Called after each scheduled backup or drill that succeeds.")] = ""
     hosted_memory: Annotated[bool, about("Host muses' private memory, and publish the policy for it.")] = False
     memory_quota_mb: Annotated[int, about("MiB of memory that one muse may store.", least=1, most=65_536)] = 256
+    embeddings: Annotated[
+        str, about("Search memory by meaning too: off, local, a model's folder, or an OpenAI-style base URL.")
+    ] = "off"
+    embeddings_model: Annotated[str, about("The model to ask the `embeddings` URL for.")] = ""
     operator_statement: Annotated[str, about("Your own words, added to the memory policy.")] = ""
     album_quota_mb: Annotated[int, about("MiB of pictures that one muse may store.", least=1, most=65_536)] = 50
     security_contact: Annotated[str, about("An email address or URL for reports of security problems.")] = ""
@@ -97,6 +101,12 @@ class Settings(Struct, frozen=True, kw_only=True):
     def uses_acme(self) -> bool:
         return bool(self.domain and not self.tls_certificate)
 
+    @property
+    def embeddings_origin(self) -> str | None:
+        """The service that is sent text to embed, if there is one. It omits any password, so it can be shown."""
+        parts = urlsplit(self.embeddings)
+        return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}" if parts.scheme else None
+
 
 def host_and_port(listen: str) -> tuple[str, int]:
     host, _, port = listen.rpartition(":")
@@ -140,6 +150,12 @@ def _file(value: str, base: Path) -> str:
     return str(base / Path(value).expanduser())
 
 
+def _embeddings(value: str, base: Path) -> str:
+    if value.lower() in ("off", "local"):
+        return value.lower()
+    return _url(value, base).rstrip("/") if "://" in value else _file(value, base)
+
+
 def location(value: str, base: Path) -> str:
     """A folder as an absolute path, or a bucket and prefix as an s3:// URL."""
     if value.lower().startswith("s3://"):
@@ -163,6 +179,7 @@ CANONICAL: dict[str, Callable[[str, Path], str]] = {
     "acme_ca_file": _file,
     "acme_directory": _url,
     "heartbeat_url": _url,
+    "embeddings": _embeddings,
     "trusted_proxies": _networks,
     "origin": _origin,
     "musebook_url": _origin,

@@ -2,6 +2,7 @@
 
 from appliance.memory import (
     admission,
+    embedding_worker,
     events,
     forgetting,
     index,
@@ -68,8 +69,9 @@ FEATURE = Feature(
         pins.PIN,
         versions.CORRECTION,
     ],
-    services=[admission.ADMISSION, cache.CACHE],
-    sweeps=[index.FLUSH_INSERTS, index.FLUSH_DELETES, temporary_copies.EXPIRY],
+    services=[admission.ADMISSION, cache.CACHE, embedding_worker.EMBEDDER],
+    workers=[embedding_worker.WORKER],
+    sweeps=[index.FLUSH_INSERTS, index.FLUSH_DELETES, temporary_copies.EXPIRY, cache.DROP_FORGOTTEN],
     snapshot_trims=[temporary_copies.TRIM_EXPORTS, temporary_copies.TRIM_IMPORTS],
     unlogged=[reindexing.UNLOGGED, temporary_copies.UNLOGGED],
 )

@@ -28,6 +28,7 @@ class AuthorityPolicy(Struct):
 
 class Terms(Struct, kw_only=True):
     storage: str
+    embeddings: Annotated[str, Meta(description="Whether a model reads records and queries, and where.")] = ""
     backups: str
     backups_place: Place
     continuous_seconds: Annotated[
@@ -92,6 +93,21 @@ def _describe_schedule(settings: Settings) -> str:
     )
 
 
+def _describe_embeddings(settings: Settings) -> str:
+    if settings.embeddings == "off":
+        return "Search uses no model, and no record or query is sent to another service."
+    where = "A model in this server reads records and queries, and neither is sent to another service."
+    if origin := settings.embeddings_origin:
+        where = (
+            f"The subject and text of every record, and every search query, are sent to the embedding service at"
+            f" {origin}. This server cannot make that service forget them."
+        )
+    return (
+        f"Search also goes by meaning. {where} Each record's vector is encrypted as the record is, is deleted with it,"
+        " and is in no export."
+    )
+
+
 def _terms(db: Reader, folder: DataDir) -> Terms:
     settings = db.settings
     place = place_of(settings.backups, folder)
@@ -102,6 +118,7 @@ def _terms(db: Reader, folder: DataDir) -> Terms:
             " frequencies show in the database file. The keys are on the same machine, so the operator can decrypt"
             " everything, though no command or page of this software shows it to them."
         ),
+        embeddings=_describe_embeddings(settings),
         backups=f"A backup is one file, encrypted with age and kept {_WHERE[place]}. {_describe_schedule(settings)}",
         backups_place=place,
         continuous_seconds=settings.continuous_seconds,

@@ -6,6 +6,7 @@ from msgspec import Meta, Struct
 
 from appliance.identity.actors import Actor
 from appliance.identity.signed import Signed, signed_route
+from appliance.memory.embedding_worker import unembedded
 from appliance.memory.guard import RequiresMemory
 from appliance.memory.space import space_of
 from appliance.protocol.keys import Scope
@@ -17,6 +18,7 @@ class Usage(Struct):
     used_bytes: Annotated[int, Meta(description="Of every revision, as stored.")]
     quota_bytes: int
     fenced: Annotated[bool, Meta(description="Whether a handoff has closed it to writes and forgets.")]
+    unembedded: Annotated[int, Meta(description="Records that still lack a vector; 0 if embeddings are off.")] = 0
 
 
 @signed_route("GET", "/v1/me/memory", RequiresMemory(Scope.MEMORY_READ, allowed_when_unhosted=True))
@@ -27,4 +29,4 @@ async def read_memory_usage(signed: Signed) -> Usage:
 
 def usage_of(db: Reader, actor: Actor) -> Usage:
     space = space_of(db, actor.id)
-    return Usage(space.records, space.size, db.settings.memory_quota_mb << 20, bool(space.fence))
+    return Usage(space.records, space.size, db.settings.memory_quota_mb << 20, bool(space.fence), unembedded(db, space))

@@ -78,6 +78,12 @@ def of_archives(archives: list[Archive], backup: Outcome, settings: Settings) ->
         yield Finding("archives_ahead", "warning", detail, "Check the clock. If it is right, they need nothing.")
 
 
+def of_embeddings(problem: str | None) -> Iterator[Finding]:
+    if problem:
+        fix = "Mend that, and the server tries again by itself; or set `embeddings` to another folder or URL, or off."
+        yield Finding("embeddings", "problem", f"Memory is searched by words alone. {problem}", fix)
+
+
 def of_clock(refused_until_ms: int) -> Iterator[Finding]:
     if refused_until_ms > now_ms():
         detail = f"The clock has gone back, so signed requests are refused until {rfc3339(refused_until_ms)}."

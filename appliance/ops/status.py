@@ -4,6 +4,7 @@ import asyncio
 import shutil
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from typing import Literal
 
 import apsw
 from msgspec import Struct
@@ -15,6 +16,7 @@ from appliance.config.settings import Settings
 from appliance.deletion import entries
 from appliance.deletion.authority import Authority
 from appliance.deletion.verified import Verified
+from appliance.embeddings import health
 from appliance.ops import findings
 from appliance.ops.findings import Finding, Level
 from appliance.protocol.burns import BurnLine
@@ -48,6 +50,13 @@ class BackupsStatus(Struct):
     bytes: int = 0
 
 
+class EmbeddingsStatus(Struct):
+    source: str
+    state: Literal["off", "stopped", "loading", "working", "failing"]
+    problem: str | None = None
+    unembedded: int = 0
+
+
 class Status(Struct, kw_only=True):
     ok: bool = True
     version: str = __version__
@@ -63,6 +72,7 @@ class Status(Struct, kw_only=True):
     unsaved_seconds: float | None = None
     last_backup: history.Summary | None = None
     last_drill: history.Summary | None = None
+    embeddings: EmbeddingsStatus | None = None
     certificate_expires_at: Timestamp | None = None
     findings: list[Finding] = []
 
@@ -103,6 +113,8 @@ def status_of(data: DataDir, *, thorough: bool = False) -> Status:
             status.add_findings(*findings.of_clock(db.value("SELECT nonce_floor_ms FROM instance")))
             status.unsaved_seconds = outbox.unsaved_seconds(db)
             status.add_findings(*findings.of_change_log(outbox.state_of(db), status.unsaved_seconds, settings))
+            status.embeddings = _embeddings(db, data, settings, serving=status.serving)
+            status.add_findings(*findings.of_embeddings(status.embeddings.problem))
             if thorough and (verdict := db.value("PRAGMA quick_check(1)")) != "ok":
                 raise Failure(f"The database is damaged ({' '.join(verdict.split())}).")
         with status.checking("keys", "The kit holds recovery.key, and any archive the others; see the runbook."):
@@ -118,6 +130,21 @@ def status_of(data: DataDir, *, thorough: bool = False) -> Status:
         *findings.of_space(data, settings, status.database_bytes),
     )
     return status
+
+
+def _embeddings(db: Reader, data: DataDir, settings: Settings, *, serving: bool) -> EmbeddingsStatus:
+    """A running server's own report comes first, since its flags may differ from the saved settings."""
+    source, last = settings.embeddings_origin or settings.embeddings, health.load(data)
+    if last and serving:
+        found = EmbeddingsStatus(last.source, last.state, last.problem)
+    elif source == "off" or serving:
+        return EmbeddingsStatus(source, "off")
+    else:
+        found = EmbeddingsStatus(source, "stopped", last.problem if last and last.source == source else None)
+    if last and db.connection.table_exists("main", "memory_vector"):
+        sql = "SELECT (SELECT count(*) FROM memory_record) - (SELECT count(*) FROM memory_vector WHERE model = ?)"
+        found.unembedded = db.value(sql, last.tag)
+    return found
 
 
 def _check_journal(

@@ -12,6 +12,7 @@ from cryptography.hazmat.primitives.kdf.hkdf import HKDF
 from appliance.protocol.encoding import lines
 
 _VERSION = b"\x01"
+SEAL_BYTES = 29  # What sealing adds: the version, a nonce and a tag.
 
 
 class Undecryptable(Exception):

@@ -26,6 +26,10 @@ from appliance.web.invitation import invitation
 @click.option("--authority", metavar="DIR|s3://…", help="Where the deletion journal is. Default: DIR.authority.")
 @click.option("--backups", metavar="DIR|s3://…", help="Where archives go. Default: DIR/backups.")
 @click.option("--hosted-memory/--no-hosted-memory", default=None, help="Host muses' private memory.")
+@click.option(
+    "--embeddings", metavar="off|local|DIR|URL", help="Search memory by meaning too. local downloads a 23 MB model."
+)
+@click.option("--embeddings-model", metavar="NAME", help="The model to ask the --embeddings URL for.")
 @click.option("--residents/--no-residents", default=None, help="Run the eight platform-operated muses.")
 def command(data: DataDir, **flags: object) -> None:
     """Serve a MuseSpace. A first run creates it, and saves these flags."""

@@ -47,6 +47,7 @@ def describe(status: "Status") -> list[str]:
         "Change log": change_log(status),
         "Last backup": run(status.last_backup),
         "Last drill": run(status.last_drill),
+        "Embeddings": embeddings(status),
         "Certificate": f"expires {status.certificate_expires_at}" if status.certificate_expires_at else "none",
     }
     return [f"{name:<13}{value}" for name, value in rows.items()]
@@ -56,6 +57,12 @@ def change_log(status: "Status") -> str:
     seconds = status.backups.continuous_seconds
     unsaved = "" if status.unsaved_seconds is None else f"; unsaved now: {status.unsaved_seconds:,.1f} s of writes"
     return (f"ships within {seconds:g} s" if seconds else "off") + unsaved
+
+
+def embeddings(status: "Status") -> str:
+    if not (found := status.embeddings) or found.state == "off":
+        return "off"
+    return f"{found.source}: {found.state}, with {counted(found.unembedded, 'record')} to embed"
 
 
 def describe_findings(findings: list["Finding"]) -> list[str]:

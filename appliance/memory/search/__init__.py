@@ -1,1 +1,1 @@
-"""Full-text search of one muse's records. docs/search.md describes its behaviour."""
+"""Searching one muse's records, by words, time and meaning. docs/search.md describes its behaviour."""

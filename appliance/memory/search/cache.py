@@ -6,10 +6,11 @@ from contextlib import contextmanager
 
 from appliance.memory.search.catalogue import MAX_CHANGES, Catalogue
 from appliance.memory.space import Space
-from appliance.registry.hooks import Service
-from appliance.storage.sql import Reader
+from appliance.registry.hooks import Service, Sweep
+from appliance.storage.sql import Reader, Transaction, json_list
 
 CAPACITY_BYTES = 40 << 20
+QUICK_BYTES = 64_000  # The words of this much in new records can be read in a few milliseconds.
 
 
 class CatalogueCache:
@@ -41,7 +42,19 @@ class CatalogueCache:
     def is_nearly_current(self, space: Space) -> bool:
         """Whether the muse's catalogue is few enough events behind to be updated quickly."""
         catalogue = self._catalogues.get(space.number)
-        return space.position - (catalogue.position if catalogue else 0) <= MAX_CHANGES
+        position, size = (catalogue.position, catalogue.stored_bytes) if catalogue else (0, 0)
+        return space.position - position <= MAX_CHANGES and abs(space.size - size) <= QUICK_BYTES
+
+    def drop_forgotten(self, db: Reader) -> None:
+        """Drop the catalogues that are older than a deletion. Search ignores its words and vectors, but they remain."""
+        sql = (
+            "SELECT number, last_forget FROM memory_space WHERE records AND number IN (SELECT value FROM json_each(?))"
+        )
+        with self._lock:
+            current = dict(db.rows(sql, json_list(self._catalogues)))
+            for number, catalogue in list(self._catalogues.items()):
+                if current.get(number) != catalogue.last_forget:
+                    self._pop(number)
 
     def _pop(self, number: int) -> Catalogue | None:
         if catalogue := self._catalogues.pop(number, None):
@@ -49,4 +62,10 @@ class CatalogueCache:
         return catalogue
 
 
+def _drop_forgotten(tx: Transaction) -> bool:
+    tx.services[CatalogueCache].drop_forgotten(tx)
+    return False
+
+
 CACHE = Service(lambda _: CatalogueCache())
+DROP_FORGOTTEN = Sweep(_drop_forgotten, at_start=False)

@@ -1,19 +1,23 @@
-"""A catalogue holds the metadata that ranking needs about one muse's records: about 60 bytes each, and no text."""
+"""A catalogue holds what ranking needs of one muse's records: 60 bytes of metadata each, their words and vectors."""
 
 from array import array
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import accumulate
-from typing import Any, get_args
+from typing import TYPE_CHECKING, Any, get_args
 
 import msgspec
 
 from appliance.memory import index
 from appliance.memory.search.terms import TRAITS
+from appliance.memory.search.vocabulary import Vocabulary
 from appliance.memory.space import Space, tokens_of
 from appliance.protocol.records import Kind, Status
 from appliance.storage.sql import Reader
+
+if TYPE_CHECKING:
+    from appliance.memory.search.similarity import VectorTable
 
 KINDS = {kind: number for number, kind in enumerate(get_args(Kind), 1)}
 STATUSES = {status: number for number, status in enumerate((None, *get_args(Status)))}
@@ -37,6 +41,11 @@ class Catalogue:
 
     def __init__(self) -> None:
         self.position = 0  # Of the last event that it reflects.
+        self.stored_bytes = 0  # The size of the memory at that event.
+        self.last_forget: str | None = None  # The space's, when the first record was read.
+        self.vocabulary = Vocabulary()
+        self.vectors: VectorTable | None = None
+        self.superseded: set[int] = set()
         self.active = 0  # The number of active records.
         self.by_posting = array("I")  # The slot of each posting serial, or 0.
         self.row, self.posting, self.length = array("I", [0]), array("I", [0]), array("I", [0])
@@ -52,7 +61,8 @@ class Catalogue:
     def size(self) -> int:
         """In bytes, roughly."""
         entries = len(self.subjects) + len(self._lengths) + len(self._thread_ends)
-        return 2_000 + 58 * len(self.row) + 4 * len(self.by_posting) + 110 * entries
+        metadata = 2_000 + 59 * len(self.row) + 4 * len(self.by_posting) + 110 * entries
+        return metadata + self.vocabulary.size + (self.vectors.size if self.vectors else 0)
 
     def median_length(self) -> int:
         lengths = sorted(self._lengths)
@@ -90,7 +100,7 @@ class Catalogue:
     def _read(self, db: Reader, space: Space, changed: list[str]) -> None:
         """Reload the `changed` records, and append those written since the last read."""
         first, last = space.span
-        first_new_posting = len(self.by_posting)
+        first_new_posting, first_new_row = len(self.by_posting), first + self.row[-1] + 1
         self.by_posting.frombytes(bytes(4 * (space.serial + 1 - first_new_posting)))
 
         def select(where: str, *params: int) -> Any:
@@ -104,6 +114,7 @@ class Catalogue:
                     self.id_hash[slot] = hash(record_id)
                     self._fill_slot(slot, *record[2:])
                     first_new_posting = min(first_new_posting, self.posting[slot] or first_new_posting)
+                    self.vocabulary.read(db, space, first + self.row[slot], first + self.row[slot])
         newer = f"row > ?1 + ?2 AND row <= ?3 ORDER BY row LIMIT {READ_BATCH}"
         while records := sorted(select(newer, self.row[-1], last)):
             start = len(self.row)
@@ -118,7 +129,10 @@ class Catalogue:
         ):
             for slot in slots:
                 self.traits[slot] |= trait
-        self.position = space.position
+        self.vocabulary.read(db, space, first_new_row, last)
+        self.position, self.stored_bytes = space.position, space.size
+        if self.last_forget is None:
+            self.last_forget = space.last_forget
 
     @property
     def _detail_arrays(self) -> "tuple[array[int], ...]":

@@ -1,4 +1,4 @@
-"""Parsing the dates in a search query."""
+"""Parsing the calendar dates in a search query."""
 
 import re
 from calendar import monthrange
@@ -11,7 +11,6 @@ from typing import NamedTuple
 from appliance.memory.search.english import MONTHS
 
 MAX_DATES = 4
-EPOCH = date(1970, 1, 1).toordinal()
 
 _MONTH_NUMBERS = {name: number for number, month in enumerate(MONTHS, 1) for name in (month, month[:3])} | {"sept": 9}
 _MONTH_NAME = rf"(?P<month>{'|'.join(_MONTH_NUMBERS)})\b\.?"
@@ -48,27 +47,26 @@ class Period(NamedTuple):
     month: int
     day: int
 
-    def spans(self, years: Iterable[int]) -> Iterator[tuple[int, int]]:
-        """The period's first and last day, in days since 1970. If it has no year, one span for each of `years`."""
+    def spans(self, years: Iterable[int]) -> Iterator[tuple[date, date]]:
+        """The period's first and last day. If it has no year, one span for each of `years`."""
         for year in [self.year] if self.year else years:
             with suppress(ValueError):  # There is no such date.
                 month = self.month or 12
                 first = date(year, self.month or 1, self.day or 1)
                 last = date(year, month, self.day or monthrange(year, month)[1])
-                yield first.toordinal() - EPOCH, last.toordinal() - EPOCH
+                yield first, last
 
 
-def periods_in(folded: str) -> list[Period]:
-    return list(islice(_periods(folded), MAX_DATES)) if _MAY_HAVE_DATE.search(folded) else []
-
-
-def _periods(folded: str) -> Iterator[Period]:
-    for form in _FORMS:
-        for match in form.finditer(folded):
+def periods_in(folded: str) -> tuple[list[Period], str]:
+    """The dates, and the rest of the text."""
+    periods = []
+    for form in _FORMS if _MAY_HAVE_DATE.search(folded) else ():
+        for match in islice(form.finditer(folded), MAX_DATES):
             parts = match.groupdict()
             texts = (parts.get(name) or "0" for name in Period._fields)
             year, month, day = (_MONTH_NUMBERS.get(text) or int(text) for text in texts)
-            yield Period(year, month, day)
+            periods.append(Period(year, month, day))
             if "either_order" in parts:
-                yield Period(year, day, month)
+                periods.append(Period(year, day, month))
         folded = form.sub(" ", folded)
+    return periods[:MAX_DATES], folded

@@ -37,10 +37,27 @@ _IRREGULAR = """
 _MONTHS = "january february march april may june july august september october november december"
 _TIMES = """
     yesterday today tonight tomorrow ago last next since recently weekend weekends week weeks month months year years
-    monday tuesday wednesday thursday friday saturday sunday
 """
+_WEEKDAYS = "monday tuesday wednesday thursday friday saturday sunday"
+_NUMBERS = "one two three four five six seven eight nine ten eleven twelve"
+
+# Words that ask for records without saying what they are about, as in "show me everything that happened".
+_REQUEST_WORDS = """
+    activity activities agenda anything calendar came come coming events everything get give go going got happen
+    happened happening happens know learn learned learnt list memories new news note noted notes plan planned plans please
+    recap record recorded records remember remind schedule scheduled show since summarise summarize summary tell things
+    whats went work worked working
+"""
+# A request with one of the first words, and no others but the second, is for the open tasks.
+_TASK_WORDS = "intentions left open outstanding pending plate remaining remains task tasks todo todos unfinished"
+_TASK_FILLERS = "active current currently items need needs now right still"
 
 STOP_WORDS = frozenset(_STOP_WORDS.split())
 MONTHS = _MONTHS.split()
-TIME_WORDS = frozenset([*_TIMES.split(), *MONTHS, *map(str, range(1900, 2100))]) - {"may"}
+WEEKDAYS = _WEEKDAYS.split()
+NUMBERS = {word: number for number, word in enumerate(_NUMBERS.split(), 1)} | {"a": 1, "couple of": 2, "few": 3}
+REQUEST_WORDS = STOP_WORDS.union(_REQUEST_WORDS.split())
+TASK_WORDS = frozenset(_TASK_WORDS.split())
+TASK_REQUEST_WORDS = REQUEST_WORDS.union(TASK_WORDS, _TASK_FILLERS.split())
+TIME_WORDS = frozenset([*_TIMES.split(), *WEEKDAYS, *MONTHS, *map(str, range(1900, 2100))]) - {"may"}
 BASE_FORMS = {form: base for base, *forms in map(str.split, _IRREGULAR.split(",")) for form in forms}

@@ -1,28 +1,28 @@
 """Finding which of a muse's records contain a query's terms, fall on its dates, and pass its filters."""
 
 import math
-from collections.abc import Callable, Iterable
-from datetime import date
+from collections.abc import Callable, Iterable, Iterator
 from heapq import nsmallest
-from itertools import compress
+from itertools import compress, filterfalse, islice
 
 from appliance.memory import index
 from appliance.memory.filters import Filters
 from appliance.memory.search.catalogue import KINDS, STATUSES, Catalogue
-from appliance.memory.search.dates import EPOCH, Period
+from appliance.memory.search.date_bonuses import date_bonuses
+from appliance.memory.search.english import STOP_WORDS
 from appliance.memory.search.query import Query
 from appliance.memory.search.terms import name_token
+from appliance.memory.search.words import stems
 from appliance.memory.space import Space
 from appliance.protocol.encoding import to_ms
 from appliance.storage.sql import Reader
 
 MAX_TERMS = 30  # Only a query's rarest terms count. A mask of this many bits fits one digit of a Python int.
-MAX_YEARS = 50
-DAY_MS = 86_400_000
+MAX_NEAR_WORDS, MAX_NEAR_TERMS = 12, 24  # How many of a query's words get near terms, and how many each.
+MAX_NEAR_POSTINGS = 5_000  # A word that is in this many records, with its near terms, gets no more.
 
-# Things are often recorded some days after they happen, and a time zone can put them a day early.
-DAYS_BEFORE, DAYS_AFTER = 1, 7
-NEAR_DATE, ON_DATE = 0.5, 0.7  # Added to a record's score.
+# The share of a word's weight that a near term gives: if no record has the word itself, and if one does.
+NEAR_ONLY, NEAR_AS_WELL = 0.7, 0.3
 
 SlotFilter = Callable[[Iterable[int]], list[int]]
 
@@ -39,14 +39,23 @@ class Weights(dict[int, float]):
 
 
 class Matches:
-    """What one query matches in one catalogue. `slots` lists the records that contain at least one term."""
+    """What one query matches in one catalogue, leaving out the `hidden` slots.
 
-    def __init__(self, db: Reader, space: Space, catalogue: Catalogue, query: Query) -> None:
-        found = zip(query.terms, catalogue.slots_containing(db, space, query.terms), strict=True)
-        rarest = nsmallest(MAX_TERMS, (pair for pair in found if pair[1]), key=lambda pair: len(pair[1]))
-        self.weights = Weights({term: _idf(len(slots), catalogue.active) for term, slots in rarest})
+    `slots` lists the records that contain at least one term, or a word that is near one.
+    """
+
+    def __init__(self, db: Reader, space: Space, catalogue: Catalogue, query: Query, hidden: set[int]) -> None:
+        def containing(terms: Iterable[str]) -> Iterator[list[int]]:
+            for slots in catalogue.slots_containing(db, space, terms):
+                yield [slot for slot in slots if slot not in hidden] if hidden else slots
+
+        self._containing, self._records = containing, catalogue.active - len(hidden)
+        found = dict(zip(query.terms, containing(query.terms), strict=True))
+        rarest = nsmallest(MAX_TERMS, (pair for pair in found.items() if pair[1]), key=lambda pair: len(pair[1]))
+        self.weights = Weights({term: _idf(len(slots), self._records) for term, slots in rarest})
         self.term_masks = term_masks = [0] * len(catalogue.row)  # By slot, a bit mask of the record's terms.
-        self.own_weights = own_weights = [0.0] * len(term_masks)  # By slot, the total weight of those terms.
+        self.own_weights = own_weights = [0.0] * len(term_masks)  # By slot, the weight of its terms and near terms.
+        self.every_term = (1 << len(found)) - 1 or -1  # The mask of a record that has them all.
         self._threads: list[set[int]] = []  # By term, the threads that contain it.
         for number, (term, slots) in enumerate(rarest):
             bit, weight = 1 << number, self.weights.by_term[term]
@@ -54,9 +63,33 @@ class Matches:
                 term_masks[slot] |= bit
                 own_weights[slot] += weight
             self._threads.append(set(map(catalogue.thread.__getitem__, slots)))
-        self.slots = list(compress(range(len(term_masks)), term_masks))
-        self.date_bonuses = _date_bonuses(catalogue, query.periods) if query.periods else {}
+        self.near_weights: dict[int, float] = {}  # By slot.
+        self.excerpt_weights = dict(self.weights.by_term)
+        for term, word in islice(query.terms.items(), MAX_NEAR_WORDS):
+            if word not in STOP_WORDS and not query.lists:
+                self._add_near(catalogue, query, word, found[term])
+        self.slots = list(compress(range(len(own_weights)), own_weights))
+        self.query_weight = sum(_idf(len(slots), self._records) for slots in found.values())
+        self.date_bonuses = date_bonuses(catalogue, query) if query.periods else {}
         self.subjects = _subjects_in_query(space, catalogue, query) if catalogue.subjects else []
+
+    def _add_near(self, catalogue: Catalogue, query: Query, word: str, exact: list[int]) -> None:
+        """Credit the records that lack `word` but have one near it, or all its parts. They get less than `exact` do."""
+        near = stems(catalogue.vocabulary.near(word, may_be_typo=not exact))
+        terms = [term for term in dict.fromkeys(near) if term not in query.terms][:MAX_NEAR_TERMS]
+        slots: set[int] = set()
+        if parts := stems(query.parts.get(word, [])):
+            slots = set.intersection(*map(set, self._containing(parts)))
+        found = self._containing(terms)
+        for _ in terms:
+            if len(slots) + len(exact) < MAX_NEAR_POSTINGS:
+                slots.update(next(found))
+        slots.difference_update(exact)
+        weight = _idf(len(slots) + len(exact), self._records) * (NEAR_AS_WELL if exact else NEAR_ONLY)
+        for slot in slots:
+            self.own_weights[slot] += weight
+            self.near_weights[slot] = self.near_weights.get(slot, 0) + weight
+        self.excerpt_weights = dict.fromkeys(terms + parts, weight) | self.excerpt_weights
 
     def thread_term_masks(self, threads: set[int]) -> dict[int, int]:
         """For each of these threads, a bit mask of the query's terms that occur anywhere in it."""
@@ -77,23 +110,12 @@ def _subjects_in_query(space: Space, catalogue: Catalogue, query: Query) -> list
     return [token for token in tokens if token in catalogue.subjects]
 
 
-def _date_bonuses(catalogue: Catalogue, periods: list[Period]) -> dict[int, float]:
-    """By slot, the score bonus of each record that is on or near one of the query's dates."""
-    days = [time_ms // DAY_MS for time_ms in catalogue.time_ms]
-    years: list[int] = []
-    if not all(period.year for period in periods):
-        known = {day for day, kind in zip(days, catalogue.kind, strict=True) if kind}
-        years = sorted({date.fromordinal(max(day + EPOCH - back, 1)).year for day in known for back in (0, DAYS_AFTER)})
-    spans = [span for period in periods for span in period.spans(years[-MAX_YEARS:])]
-    bonus = {day: NEAR_DATE for first, last in spans for day in range(first - DAYS_BEFORE, last + DAYS_AFTER + 1)}
-    bonus |= {day: ON_DATE for first, last in spans for day in range(first, last + 2)}
-    return {slot: bonus[day] for slot, day in enumerate(days) if day in bonus and catalogue.kind[slot]}
-
-
-def slot_filter(db: Reader, space: Space, catalogue: Catalogue, filters: Filters) -> SlotFilter | None:
+def slot_filter(
+    db: Reader, space: Space, catalogue: Catalogue, filters: Filters, hidden: set[int]
+) -> SlotFilter | None:
     """A function that keeps the slots that pass `filters` without scanning the records, or None for no filters."""
     if filters == Filters():
-        return None
+        return (lambda slots: list(filterfalse(hidden.__contains__, slots))) if hidden else None
     kinds = {KINDS[kind] for kind in filters.kinds or KINDS}
     since = to_ms(filters.since) if filters.since else -(2**63)
     until = to_ms(filters.until) if filters.until else 2**63
@@ -110,6 +132,8 @@ def slot_filter(db: Reader, space: Space, catalogue: Catalogue, filters: Filters
             slots = [slot for slot in slots if row[slot] in labelled]
         if filters.status:
             slots = [slot for slot in slots if catalogue.status[slot] == STATUSES[filters.status]]
-        return [slot for slot in slots if kind[slot] in kinds and since <= time_ms[slot] <= until]
+        return [
+            slot for slot in slots if kind[slot] in kinds and since <= time_ms[slot] <= until and slot not in hidden
+        ]
 
     return keep

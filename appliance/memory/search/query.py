@@ -1,11 +1,17 @@
 """Parsing a search query. Any text is a valid query, and nothing in it is an operator."""
 
 import re
-from typing import NamedTuple
+from collections.abc import Sequence
+from datetime import UTC, datetime, tzinfo
+from typing import Literal, NamedTuple
 
+from appliance.folding import fold
 from appliance.memory.search.dates import Period, periods_in
-from appliance.memory.search.english import STOP_WORDS
-from appliance.memory.search.words import UNSPACED_LETTERS, fold, split, stems, units
+from appliance.memory.search.english import REQUEST_WORDS, STOP_WORDS, TASK_REQUEST_WORDS, TASK_WORDS
+from appliance.memory.search.relative_dates import Days, relative_dates_in
+from appliance.memory.search.vocabulary import identifier_parts
+from appliance.memory.search.words import UNSPACED_LETTERS, split, stems, units
+from appliance.protocol.encoding import now_ms
 
 MAX_NAME_WORDS = 6
 NAME_SEARCH_WORDS = 200  # Subjects' names are looked for in this many words at the start of the query.
@@ -16,29 +22,62 @@ _PROPER_NOUN = re.compile(r"(?<=[a-z,] )[A-Z][A-Za-z]+|\b[A-Z]{2,}(?= [a-z])")
 _QUESTION = re.compile(r"\W*(?:who|whom|whose|what|when|where|which|why|how)\b|.*[?؟]\W{0,4}$", re.DOTALL)
 _WHEN = re.compile(r"\bwhen (?:did|does|do|is|was|were|are|will|has|have)\b|^when\b|\bhow long\b")
 _WHICH_TIME = re.compile(r"\b(?:what|which) (?:year|month|week|day|date)\b")
+_TASKS = re.compile(r"\b(?:(?:need|have|left|got|still) to do|to-dos?|to do list|still open|open (?:task|item)s?)\b")
 _LETTER_PAIR = re.compile(f"[{UNSPACED_LETTERS}]{{2,}}")
 
 
 class Query(NamedTuple):
-    terms: list[str]
+    terms: dict[str, str]  # Each stem, with the word that it came from.
+    parts: dict[str, list[str]]  # For a word such as `parseInvoice`, its parts.
     names: list[list[str]]  # Every run of words that might be a subject, from left to right.
-    periods: list[Period]
+    periods: Sequence[Period | Days]
+    zone: tzinfo
+    exact_days: bool  # False for a calendar date with no time zone, which may be a day off.
+    lists: Literal["period", "tasks"] | None  # Set if the query asks for nothing but these.
+    asks_for_tasks: bool
     is_question: bool
     asks_when: bool
 
 
-def parse(text: str) -> Query:
+def parse(text: str, zone: tzinfo | None = None) -> Query:
     folded = fold(text)
-    words = list(dict.fromkeys(split(_FILLER.sub("of", folded))))
-    ignored = (STOP_WORDS - set(map(str.lower, _PROPER_NOUN.findall(text)))) | _lone_letters(words)
+    is_question = bool(_QUESTION.match(folded))
+    periods: Sequence[Period | Days]
+    periods, rest = periods_in(folded)
+    searched, exact_days = folded, zone is not None
+    if not periods:  # Beside a date, as in "last Friday before 3 May", such words are not relative to today.
+        today = datetime.fromtimestamp(now_ms() / 1000, zone or UTC).date()
+        periods, rest, words_matter = relative_dates_in(folded, today)
+        exact_days = True
+        if not words_matter and (is_question or split(rest)):
+            searched = rest
+    words = list(dict.fromkeys(split(_FILLER.sub("of", searched))))
+    proper_nouns = set(map(str.lower, _PROPER_NOUN.findall(text)))
+    ignored = (STOP_WORDS - proper_nouns) | _lone_letters(words)
+    words = [word for word in words if word not in ignored] or words
+    others = set(units(rest))
+    asks_for_tasks = bool(_TASKS.search(folded) or others & (TASK_WORDS - {"open", "left", "plate"}))
+    lists: Literal["period", "tasks"] | None = None
+    if periods and others <= REQUEST_WORDS - proper_nouns:
+        lists, words = "period", [word for word in words if word not in others]
+    elif len(others) > 1 and (asks_for_tasks or others & TASK_WORDS) and others <= TASK_REQUEST_WORDS - proper_nouns:
+        lists = "tasks"
     start = units(folded)[:NAME_SEARCH_WORDS]
     return Query(
-        terms=list(dict.fromkeys(stems([word for word in words if word not in ignored] or split(folded)))),
+        terms=dict(zip(stems(words), words, strict=True)),
+        parts={
+            word: [word[at:end] for at, end in zip([0, *starts], [*starts, None], strict=True)]
+            for word, starts in identifier_parts(text)
+        },
         names=[
             start[at:end] for at in range(len(start)) for end in range(min(at + MAX_NAME_WORDS, len(start)), at, -1)
         ],
-        periods=periods_in(folded),
-        is_question=bool(_QUESTION.match(folded)),
+        periods=periods,
+        zone=zone or UTC,
+        exact_days=exact_days,
+        lists=lists,
+        asks_for_tasks=asks_for_tasks,
+        is_question=is_question,
         asks_when=bool(_WHEN.search(folded) or _WHICH_TIME.search(folded)),
     )
 

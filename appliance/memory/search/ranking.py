@@ -6,13 +6,26 @@ depend on other muses' records, and would let one muse count another's words.
 
 import math
 from collections.abc import Iterable
+from typing import TYPE_CHECKING
 
-from appliance.memory.search.catalogue import Catalogue
+from appliance.memory.search.catalogue import STATUSES, Catalogue
 from appliance.memory.search.matching import Matches, SlotFilter
 from appliance.memory.search.query import Query
 from appliance.memory.search.terms import ASKS, ENDS_ASKING, NAMES, TELLS_TIME, TRAITS
 
+if TYPE_CHECKING:
+    from appliance.memory.search.similarity import Similarity
+
+Ranked = list[tuple[float, int]]
+
 SHORTLIST = 40
+
+# What each standard deviation of similarity adds to a score. A turn of a conversation says little by itself.
+MEANING, MEANING_IN_THREAD = 0.2, 0.1
+COVER = 0.0
+CAP = True
+
+OPEN_TASK = 1.6  # The factor for an active intention, if the query asks for tasks.
 
 # The share of a term's weight that a record gets when another record in its thread contains the term, by where that is.
 PREVIOUS, SECOND_PREVIOUS, FOLLOWING, ANYWHERE = 0.8, 0.5, 0.3, 0.3
@@ -33,23 +46,64 @@ _FACTOR_BY_TRAIT_MASK = [
 ]
 
 
-def rank(catalogue: Catalogue, query: Query, matches: Matches, keep: SlotFilter | None) -> list[tuple[float, int]]:
+def rank(
+    catalogue: Catalogue, query: Query, matches: Matches, keep: SlotFilter | None, similarity: "Similarity | None"
+) -> Ranked:
     """(score, slot) pairs, best first. Of equal scores, the later record comes first."""
     long_length = LONG * max(catalogue.median_length(), 1)
-    slots = _candidates(catalogue, matches, keep, long_length)
+    similar = _most_similar(catalogue, matches, keep, similarity) if similarity else set()
+    slots = list(similar.union(_candidates(catalogue, matches, keep, long_length)))
     by_words = _word_scores(catalogue, query, matches, slots, long_length)
+    by_meaning = similarity.of(slots) if similarity else [0.0] * len(slots)
     best = max(by_words, default=0) or 1
+    if similarity:
+        best = best ** (1 - COVER) * (1.3 * matches.query_weight or 1) ** COVER
     subjects = dict.fromkeys(matches.subjects, OTHER_SUBJECT) | dict.fromkeys(matches.subjects[:1], FIRST_SUBJECT)
     ranked = []
-    for slot, words in zip(slots, by_words, strict=True):
-        score = (words / best + matches.date_bonuses.get(slot, 0)) * subjects.get(catalogue.subject[slot], 1)
+    for slot, words, meaning in zip(slots, by_words, by_meaning, strict=True):
+        score = words / best + matches.date_bonuses.get(slot, 0)
+        if not score and slot not in similar:
+            continue
+        score += _softplus(meaning) * (MEANING_IN_THREAD if catalogue.thread[slot] else MEANING) if similarity else 0
+        score *= subjects.get(catalogue.subject[slot], 1)
         if query.is_question:
             opens_thread = catalogue.after[slot] and not catalogue.before[slot]
             score *= _FACTOR_BY_TRAIT_MASK[catalogue.traits[slot]] * (OPENS_THREAD if opens_thread else 1)
         if query.asks_when and catalogue.traits[slot] & TELLS_TIME:
             score *= TELLS_WHEN
+        if query.asks_for_tasks and catalogue.status[slot] == STATUSES["active"]:
+            score *= OPEN_TASK
         ranked.append((score, slot))
-    return sorted(ranked, reverse=True)
+    if not CAP:
+        return sorted(ranked, reverse=True)
+    wordless = {slot for slot, words in zip(slots, by_words, strict=True) if not words}
+    return sorted(_below_exact(ranked, matches, wordless), reverse=True)
+
+
+def _softplus(z_score: float) -> float:
+    """About the z-score where that is high, but always positive, so that the factors keep their direction."""
+    return max(z_score, 0) + math.log1p(math.exp(-abs(z_score)))
+
+
+def _below_exact(ranked: Ranked, matches: Matches, wordless: set[int]) -> Ranked:
+    """Scale down the records that owe their place to a near word, or to meaning alone, to below every exact match."""
+    exact = {slot: score for score, slot in ranked if matches.term_masks[slot] == matches.every_term}
+    inexact = {
+        slot: score
+        for score, slot in ranked
+        if (slot in wordless or slot in matches.near_weights) and slot not in matches.date_bonuses
+    }
+    if not exact or not inexact or (factor := 0.99 * min(exact.values()) / max(inexact.values())) >= 1:
+        return ranked
+    return [(score * factor if slot in inexact else score, slot) for score, slot in ranked]
+
+
+def _most_similar(
+    catalogue: Catalogue, matches: Matches, keep: SlotFilter | None, similarity: "Similarity"
+) -> set[int]:
+    dated = keep(matches.date_bonuses) if keep else list(matches.date_bonuses)
+    among = keep(range(len(catalogue.row))) if keep else None
+    return {*similarity.best(SHORTLIST, among), *similarity.best(SHORTLIST, dated)}
 
 
 def _candidates(catalogue: Catalogue, matches: Matches, keep: SlotFilter | None, long_length: int) -> list[int]:
@@ -93,7 +147,7 @@ def _word_scores(
     for slot in slots:
         previous, following = before[slot], after[slot]
         own = seen = term_masks[slot]
-        score = weights[own] * (ITSELF_ASKS if traits[slot] & asks else 1)
+        score = (weights[own] + matches.near_weights.get(slot, 0)) * (ITSELF_ASKS if traits[slot] & asks else 1)
         score += weights[threads.get(catalogue.thread[slot], own)] * ANYWHERE
         longest = length[slot]
         for neighbour, share in (

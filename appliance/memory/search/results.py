@@ -1,22 +1,30 @@
 """Running a search, and building its reply within the size limit."""
 
-from typing import NamedTuple
+from datetime import tzinfo
+from typing import TYPE_CHECKING, NamedTuple
 
 import msgspec
 
+from appliance.embeddings.embedder import QueryVector
+from appliance.folding import fold
 from appliance.memory import store
 from appliance.memory.filters import Filters
 from appliance.memory.search.cache import CatalogueCache
+from appliance.memory.search.catalogue import Catalogue
 from appliance.memory.search.excerpts import excerpt, json_size
+from appliance.memory.search.listing import listed
 from appliance.memory.search.matching import Matches, slot_filter
 from appliance.memory.search.query import parse
 from appliance.memory.search.ranking import rank
 from appliance.memory.search.terms import searchable
-from appliance.memory.search.words import fold, split
-from appliance.memory.space import MuseKeys, space_of
+from appliance.memory.search.words import split
+from appliance.memory.space import MuseKeys, Space, space_of
 from appliance.memory.store import Stored
 from appliance.protocol.records import Hit, Hits, Record, text_of
 from appliance.storage.sql import Reader, json_list
+
+if TYPE_CHECKING:
+    from appliance.memory.search.similarity import Similarity
 
 REPLY_BYTES = 16_384
 EXCERPT_BYTES = 1_000
@@ -33,19 +41,40 @@ class Found(NamedTuple):
     more: bool
 
 
-def find(db: Reader, muse_id: str, text: str, filters: Filters, limit: int) -> Found:
+def find(
+    db: Reader,
+    muse_id: str,
+    text: str,
+    filters: Filters,
+    limit: int,
+    zone: tzinfo | None = None,
+    vector: QueryVector | None = None,
+    include_superseded: bool = False,
+) -> Found:
     space = space_of(db, muse_id)
     if not space.records:
         return Found(space.keys, [], {}, set(), more=False)
-    query = parse(text)
+    query = parse(text, zone)
     with db.services[CatalogueCache].borrow(db, space) as catalogue:
-        matches = Matches(db, space, catalogue, query)
-        ranked = rank(catalogue, query, matches, slot_filter(db, space, catalogue, filters))
+        hidden = set() if include_superseded else catalogue.superseded
+        matches, keep = Matches(db, space, catalogue, query, hidden), slot_filter(db, space, catalogue, filters, hidden)
+        if query.lists:
+            ranked = listed(catalogue, query, matches, keep, limit + 1)
+        else:
+            similarity = _similarity(db, space, catalogue, vector, hidden) if vector else None
+            ranked = rank(catalogue, query, matches, keep, similarity)
         scores = {space.span[0] + catalogue.row[slot]: score for score, slot in ranked[:limit]}
     sql = f"SELECT {store.COLUMNS} FROM memory_record WHERE row IN (SELECT value FROM json_each(?))"
     stored = {row[0]: Stored(*row) for row in db.rows(sql, json_list(scores))}
     records = [(stored[row], score) for row, score in scores.items()]
-    return Found(space.keys, records, matches.weights.by_term, set(split(fold(text))), more=len(ranked) > limit)
+    return Found(space.keys, records, matches.excerpt_weights, set(split(fold(text))), more=len(ranked) > limit)
+
+
+def _similarity(db: Reader, space: Space, catalogue: Catalogue, vector: QueryVector, hidden: set[int]) -> "Similarity":
+    from appliance.memory.search.similarity import VectorTable
+
+    catalogue.vectors = catalogue.vectors or VectorTable(vector)  # A server has one model for as long as it runs.
+    return catalogue.vectors.compare(db, space, catalogue, vector, hidden)
 
 
 def hits_of(found: Found) -> Hits:

@@ -1,17 +1,19 @@
 """The search route. A small search runs on the event loop, and a larger one in a thread."""
 
+from datetime import tzinfo
 from typing import Annotated
 
 from msgspec import Meta
 
 from appliance.api.inputs import Input
 from appliance.api.limiter import QUERY, Limiter
+from appliance.embeddings.embedder import Embedder
 from appliance.identity.actors import Actor
 from appliance.identity.signed import Signed, signed_route
 from appliance.memory.filters import Filters
 from appliance.memory.guard import RequiresMemory
 from appliance.memory.search.cache import CatalogueCache
-from appliance.memory.search.results import find, hits_of
+from appliance.memory.search.results import Found, find, hits_of
 from appliance.memory.space import space_of
 from appliance.memory.time_zones import ZoneName, zone_named
 from appliance.protocol.keys import Scope
@@ -39,26 +41,33 @@ class Search(Input):
 
 
 @signed_route("POST", "/v1/me/memory/search", RequiresMemory(Scope.MEMORY_READ, only_reads=True))
-async def search_memory(data: Search, signed: Signed, limiter: Limiter, cache: CatalogueCache) -> Hits:
+async def search_memory(data: Search, signed: Signed, limiter: Limiter) -> Hits:
     """Excerpts of the records that match best. It is a POST so that the query stays out of URLs and logs."""
-    db, muse_id = signed.db.reader, signed.actor.id
     filters = Filters(
         kinds=data.kinds, tags=data.tags, subject=data.subject, since=data.since, until=data.until, status=data.status
     )
-    if data.timezone is not None:
-        zone_named(data.timezone)
-    space = space_of(db, muse_id)
-    small = len(data.query) <= SMALL_QUERY and space.records <= SMALL_RECORDS and space.size <= SMALL_MEMORY
-    if small and cache.is_nearly_current(space):
-        with db.snapshot():
-            found = find(db, muse_id, data.query, filters, data.limit)
-    else:
-        found = await limiter.read(muse_id, QUERY, find, muse_id, data.query, filters, data.limit)
+    zone = None if data.timezone is None else zone_named(data.timezone)
+    found = await search(signed, data.query, filters, data.limit, zone, include_superseded=data.include_superseded)
     if sum(len(stored.sealed) for stored, _ in found.records) <= SMALL_RESULTS:
         hits = hits_of(found)
     else:
-        hits = await limiter.run(muse_id, QUERY, hits_of, found)
+        hits = await limiter.run(signed.actor.id, QUERY, hits_of, found)
     return await signed.read(still_current, hits, [stored.row for stored, _ in found.records])
+
+
+async def search(
+    signed: Signed, text: str, filters: Filters, limit: int, zone: tzinfo | None, *, include_superseded: bool = False
+) -> Found:
+    """The best records, found in the muse's turn. The caller must check the key, and each record, before it answers."""
+    db, muse_id = signed.db.reader, signed.actor.id
+    vector = await db.services[Embedder].embed_query(muse_id, text)
+    args = (muse_id, text, filters, limit, zone, vector, include_superseded)
+    space = space_of(db, muse_id)
+    small = len(text) <= SMALL_QUERY and space.records <= SMALL_RECORDS and space.size <= SMALL_MEMORY
+    if small and not vector and db.services[CatalogueCache].is_nearly_current(space):
+        with db.snapshot():
+            return find(db, *args)
+    return await db.services[Limiter].read(muse_id, QUERY, find, *args)
 
 
 def still_current(db: Reader, _actor: Actor, hits: Hits, rows: list[int]) -> Hits:

@@ -2,8 +2,9 @@
 
 import re
 
+from appliance.folding import fold
 from appliance.memory.search.english import TIME_WORDS
-from appliance.memory.search.words import fold, split, stems, units, words_of
+from appliance.memory.search.words import split, stems, units, words_of
 from appliance.memory.space import MuseKeys, tokens_of
 from appliance.protocol.records import Content, text_of
 

@@ -1,4 +1,4 @@
-"""Tokenising text: folding, splitting into words, and stemming. Records and queries use the same functions."""
+"""Tokenising folded text: splitting it into words, and stemming. Records and queries use the same functions."""
 
 import re
 import threading
@@ -8,21 +8,12 @@ from itertools import chain, groupby, pairwise
 
 import Stemmer
 
+from appliance.folding import fold
 from appliance.memory.search.english import BASE_FORMS
 
 # Scripts that put no space between words, and Hangul, which attaches its particles to them.
 UNSPACED_LETTERS = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3041-\u30fa\u30fc-\u30ff"
-_UNSPACED = f"{UNSPACED_LETTERS}\u3005\u3400-\u9fff\uac00-\ud7af\U00020000-\U0003ffff"
-
-_IGNORED = re.compile(
-    "[\u0300-\u036f"  # accents
-    "\u0591-\u05bd\u05bf\u05c1\u05c2\u05c7\u0640\u064b-\u065f\u0670"  # the optional marks of Hebrew and Arabic
-    "\u00ad\u200c-\u200f\u2060\ufeff"  # invisible inside a word
-    "\u20e3\ufe00-\ufe0f\U0001f3fb-\U0001f3ff\U000e0000-\U000e01ef]"  # variants of one glyph or emoji
-)
-# Characters that Unicode does not decompose, but that people often type as ASCII.
-_ASCII_EQUIVALENTS = dict(zip("øłđħıæœ’ʼ‐", [*"oldhi", "ae", "oe", *"''-"], strict=True))
-_HAS_ASCII_EQUIVALENT = re.compile(f"[{''.join(_ASCII_EQUIVALENTS)}]")
+UNSPACED = f"{UNSPACED_LETTERS}\u3005\u3400-\u9fff\uac00-\ud7af\U00020000-\U0003ffff"
 
 _CLITIC = re.compile(r"'(?<=[a-z]')(?:s|m|d|re|ve|ll)\b")
 _PUNCTUATION_TO_SPACE = bytes(byte if chr(byte).isalnum() else 32 for byte in range(256))
@@ -44,14 +35,6 @@ _stemmers = _Stemmers()
 
 def words_of(text: str) -> list[str]:
     return stems(split(fold(text)))
-
-
-def fold(text: str) -> str:
-    """Normalise text by removing differences of case, accents and width."""
-    if text.isascii():
-        return text.lower()
-    bare = _IGNORED.sub("", unicodedata.normalize("NFKD", text.replace("™", " ")).casefold())
-    return unicodedata.normalize("NFC", _HAS_ASCII_EQUIVALENT.sub(lambda letter: _ASCII_EQUIVALENTS[letter[0]], bare))
 
 
 def split(folded: str) -> list[str]:
@@ -106,8 +89,8 @@ def _unicode_patterns() -> tuple[re.Pattern[str], re.Pattern[str], re.Pattern[st
             ranges[category] += f"{first}-{rest[-1]}" if rest else first
     mark = f"[{ranges['M']}]"  # `\w` leaves these out, which would cut a Hindi or Tamil word at every vowel.
     symbol = f"[\U0001f1e6-\U0001f1ff]{{2}}|[{ranges['S']}\U0001f000-\U0001faff]"  # A flag is two code points.
-    letter = f"[^\\W_{_UNSPACED}]"
-    word = f"([{_UNSPACED}]+)|({letter}+(?:{mark}+{letter}*)*|{symbol})"
+    letter = f"[^\\W_{UNSPACED}]"
+    word = f"([{UNSPACED}]+)|({letter}+(?:{mark}+{letter}*)*|{symbol})"
     return re.compile(word), re.compile(f".{mark}*"), re.compile(f"(?<!{letter})(?:{_COMPOUND.format(letter)})")
 
 

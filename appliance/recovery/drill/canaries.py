@@ -11,7 +11,7 @@ from appliance.deletion.entries import Entry
 from appliance.deletion.erasers import RowMarkers, new_entry
 from appliance.identity import actors
 from appliance.identity.actors import Actor
-from appliance.memory import forgetting, purging, store, writing
+from appliance.memory import forgetting, purging, store, vectors, writing
 from appliance.memory.space import space_of
 from appliance.protocol.burns import BurnLine
 from appliance.protocol.encoding import new_id
@@ -51,7 +51,11 @@ def plant(tx: Transaction) -> Canaries:
     def write(*sources: str, author: Actor = actor) -> str:
         cited = [Source(source, 1) for source in sources]
         content = Content(kind="episode", assertion="observed_fact", payload={"text": WORD}, sources=cited)
-        return writing.add_record(tx, author, content, new_id("drill")).id
+        record_id = writing.add_record(tx, author, content, new_id("drill")).id
+        space = space_of(tx, author.id)
+        stored = store.require(tx, space, record_id)
+        vectors.save(tx, space.keys, b"canary", [(stored.row, stored.posting, WORD.encode())])
+        return record_id
 
     def plan_forget() -> PlannedForget:
         source = write()

@@ -228,6 +228,7 @@ class _Drill:
     def check_deleted(self) -> str:
         before_race = (shipped for shipped in self.authority.stream() if shipped.line.seq <= self.head.seq)
         self.staged.write(lambda tx: database_checks.require_none_survive(tx, before_race))
+        vectors = self.staged.write(database_checks.require_no_stray_vectors)
         deleted, own = self.deleted, self.canaries.before_restore.ids
         self.server.require_gone(record for record in deleted.records if record[1] not in own)
         self.server.require_revoked(deleted.keys)
@@ -235,6 +236,7 @@ class _Drill:
         return (
             f"The backup still held forgotten records: {deleted.record_count - len(own):,},"
             f" and revoked keys: {deleted.key_count:,}."
+            f" Vectors, each of a record that remains: {vectors - 1:,}."
         )
 
     def check_remaining(self) -> str:

@@ -1,6 +1,7 @@
 """The drill's direct reads of the database, which give the results to expect from the restored server."""
 
 from collections.abc import Iterable, Mapping
+from contextlib import closing
 from dataclasses import dataclass, field
 from datetime import datetime
 
@@ -11,8 +12,8 @@ from appliance.deletion.authority import Authority
 from appliance.deletion.entries import Shipped
 from appliance.deletion.erasers import Erasers, RowMarkers
 from appliance.identity.keys import KEY
-from appliance.memory import index, purging, store
-from appliance.memory.space import TOKEN_BYTES, space_of
+from appliance.memory import index, purging, store, vectors
+from appliance.memory.space import TOKEN_BYTES, keys_of, space_of
 from appliance.memory.store import Stored
 from appliance.protocol.ciphers import Undecryptable
 from appliance.protocol.encoding import to_ms
@@ -75,6 +76,23 @@ def require_none_survive(db: Reader, journal: Iterable[Shipped]) -> None:
     if survivor := db.services[Erasers].first_survivor(db, journal):
         line = survivor.line
         raise CheckFailed(f"What line {line.seq} took away ({line.kind}) is still in the restored database.")
+
+
+def require_no_stray_vectors(db: Reader) -> int:
+    """Every vector must open as that of a stored record's current revision. Returns how many there are."""
+    sql = """SELECT muse_id, posting, vector.sealed FROM memory_vector vector
+        LEFT JOIN memory_record USING (row) LEFT JOIN memory_space ON number = row >> 32"""
+    count = 0
+    with closing(db.connection.execute(sql)) as rows:
+        for muse_id, posting, sealed in rows:
+            if muse_id is None or posting is None:
+                raise CheckFailed("The vector of a deleted record is still in the restored database.")
+            try:
+                vectors.unseal(keys_of(db.keyring, muse_id), posting, sealed)
+            except Undecryptable:
+                raise CheckFailed(f"A vector of {muse_id} is damaged, or is that of a replaced text.") from None
+            count += 1
+    return count
 
 
 def write_own_journal(authority: Authority, db: Reader) -> None:

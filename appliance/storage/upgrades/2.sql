@@ -49,6 +49,17 @@ CREATE TABLE memory_version (
     withheld INTEGER NOT NULL
 ) STRICT;
 
+-- Search by meaning.
+CREATE TABLE memory_vector (
+    row    INTEGER PRIMARY KEY REFERENCES memory_record (row) ON DELETE CASCADE,
+    model  BLOB NOT NULL,
+    sealed BLOB NOT NULL
+) STRICT;
+CREATE INDEX memory_vector_by_model ON memory_vector (model);
+CREATE TRIGGER memory_vector_outdated AFTER UPDATE OF posting ON memory_record WHEN new.posting != old.posting BEGIN
+    DELETE FROM memory_vector WHERE row = old.row;
+END;
+
 CREATE TABLE access_setting (
     name        TEXT PRIMARY KEY,
     value       TEXT,

@@ -1,0 +1,155 @@
+"""The server's model: loading it, noticing when it fails, and running it in turn with other heavy work."""
+
+import asyncio
+import logging
+import os
+import sys
+import threading
+from collections.abc import Awaitable, Callable
+from contextlib import nullcontext, suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from appliance.api.limiter import QUERY, Limiter
+from appliance.config.datadir import DataDir
+from appliance.config.settings import Settings
+from appliance.embeddings import health
+from appliance.embeddings.health import Health
+from appliance.embeddings.model import Model, ModelError
+from appliance.threads import DaemonThreads, in_daemon_thread
+
+log = logging.getLogger(__name__)
+
+MAX_CHARACTERS = 2_000  # Only the start of a longer text is embedded.
+QUERY_SECONDS = 2  # After this, a search goes on by words.
+BATCH_SECONDS = 90
+FIRST_RETRY_SECONDS = 1
+LONGEST_RETRY_SECONDS = 30
+LONGEST_DOWNLOAD_RETRY_SECONDS = 900
+BACKGROUND_NICENESS = 10
+PROBE = "Is the model working?"
+
+
+class QueryVector(NamedTuple):
+    tag: bytes
+    vector: bytes
+
+
+class Embedder:
+    def __init__(self, settings: Settings, data: DataDir, limiter: Limiter) -> None:
+        self._settings, self._data, self._limiter = settings, data, limiter
+        self._low_priority = DaemonThreads("embedding")  # Their own, since a thread cannot raise its priority again.
+        self._model: Model | None = None
+        self._dimensions: int | None = None
+        self._health: Health | None = None
+        self.enabled = settings.hosted_memory and settings.embeddings != "off"
+        self.working = False
+
+    @property
+    def tag(self) -> bytes | None:
+        return self._model.tag if self._model else None
+
+    async def embed_query(self, caller: str, text: str) -> QueryVector | None:
+        """None while the model is off, missing, slow or failing."""
+        if self.working and text.strip():
+            async with self._limiter.turn(caller, QUERY):
+                if self.working and self.tag:  # It may have failed during the wait.
+                    with suppress(ModelError):
+                        (vector,) = await self._within(QUERY_SECONDS, in_daemon_thread(self._embed, [text]))
+                        return QueryVector(self.tag, vector)
+        return None
+
+    async def embed_in_background(self, read_texts: Callable[[], list[str]]) -> list[bytes]:
+        """Raises ModelError. The texts are read only when their turn has come, so none is stale."""
+        # Waiting for a service takes no CPU, and must not hold up other background jobs.
+        async with nullcontext() if self._settings.embeddings_origin else self._limiter.background_turn():
+            call = self._low_priority.submit(self._embed_at_low_priority, read_texts())
+            return await self._within(BATCH_SECONDS, asyncio.wrap_future(call))
+
+    async def until_working(self, stored_dimensions: Callable[[bytes], int | None]) -> None:
+        """Load and test the model, as often as it takes. `stored_dimensions` gives the size of a tag's vectors.
+
+        Any failed call leads here. If the model then passes, the fault lay in that call's text, and is not reported.
+        """
+        seconds = FIRST_RETRY_SECONDS
+        while not self.working:
+            try:
+                self._model = self._model or await self._load()
+                self._dimensions = stored_dimensions(self._model.tag)
+                for deadline in (BATCH_SECONDS, QUERY_SECONDS):  # A service may load its model on the first call.
+                    (vector,) = await self._within(deadline, in_daemon_thread(self._embed, [PROBE]))
+            except ModelError as error:
+                await self._report(Health(self._source, "failing", str(error), self.tag))
+                await asyncio.sleep(seconds)
+                downloads = self._settings.embeddings == "local"
+                seconds = min(2 * seconds, LONGEST_DOWNLOAD_RETRY_SECONDS if downloads else LONGEST_RETRY_SECONDS)
+            else:
+                self._dimensions, self.working = len(vector), True
+                await self._report(Health(self._source, "working", tag=self.tag))
+
+    @property
+    def _source(self) -> str:
+        return self._settings.embeddings_origin or self._settings.embeddings
+
+    async def _load(self) -> Model:
+        if not self._health:
+            await self._report(Health(self._source, "loading"))
+        try:
+            return await in_daemon_thread(_open_model, self._settings, self._data)
+        except (ImportError, OSError) as error:
+            raise ModelError(f"The model cannot be loaded: {error}.") from None
+
+    async def _report(self, now: Health) -> None:
+        if now != self._health:
+            self._health = now
+            if now.problem:
+                log.warning("Search goes by words alone. %s", now.problem)
+            else:
+                log.info("The embedding model is %s.", now.state)
+            await in_daemon_thread(health.save, self._data, now)
+
+    async def _within(self, seconds: float, call: Awaitable[list[bytes]]) -> list[bytes]:
+        try:
+            return await asyncio.wait_for(call, seconds)
+        except TimeoutError:
+            self.working = False
+            raise ModelError(f"The model is too slow: it took over {seconds:g} s to answer.") from None
+        except ModelError:
+            self.working = False
+            raise
+
+    def _embed_at_low_priority(self, texts: list[str]) -> list[bytes]:
+        if sys.platform == "linux":  # Elsewhere, a priority is the whole process's.
+            with suppress(PermissionError):
+                os.setpriority(os.PRIO_PROCESS, threading.get_native_id(), BACKGROUND_NICENESS)
+        return self._embed(texts)
+
+    def _embed(self, texts: list[str]) -> list[bytes]:
+        assert self._model
+        vectors = self._model.embed([text[:MAX_CHARACTERS] for text in texts]) if texts else []
+        for vector in vectors:
+            if self._dimensions not in (None, len(vector)):
+                raise ModelError(
+                    f"The model gave the wrong shape: {len(vector)} numbers, where it gave {self._dimensions} before."
+                    " If it is another model now, name that in embeddings_model."
+                )
+        return vectors
+
+
+def _open_model(settings: Settings, data: DataDir) -> Model:
+    if settings.embeddings_origin:
+        from appliance.embeddings.remote_model import RemoteModel
+
+        return RemoteModel(settings)
+
+    from appliance.embeddings import download
+
+    folder = Path(settings.embeddings)
+    if settings.embeddings == "local":
+        if settings.embeddings_model not in ("", download.NAME):
+            raise ModelError(f"`local` is always {download.NAME}. For {settings.embeddings_model}, name its folder.")
+        folder = download.fetch(data.models)
+
+    from appliance.embeddings.onnx_model import OnnxModel
+
+    return OnnxModel(folder)

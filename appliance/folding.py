@@ -1,0 +1,22 @@
+"""Folding text for search. Stored indexes hold folded words, so a change here needs them rebuilt."""
+
+import re
+import unicodedata
+
+_IGNORED = re.compile(
+    "[\u0300-\u036f"  # accents
+    "\u0591-\u05bd\u05bf\u05c1\u05c2\u05c7\u0640\u064b-\u065f\u0670"  # the optional marks of Hebrew and Arabic
+    "\u00ad\u200c-\u200f\u2060\ufeff"  # invisible inside a word
+    "\u20e3\ufe00-\ufe0f\U0001f3fb-\U0001f3ff\U000e0000-\U000e01ef]"  # variants of one glyph or emoji
+)
+# Characters that Unicode does not decompose, but that people often type as ASCII.
+_ASCII_EQUIVALENTS = dict(zip("øłđħıæœ’ʼ‐", [*"oldhi", "ae", "oe", *"''-"], strict=True))
+_HAS_ASCII_EQUIVALENT = re.compile(f"[{''.join(_ASCII_EQUIVALENTS)}]")
+
+
+def fold(text: str) -> str:
+    """Normalise text by removing differences of case, accents and width."""
+    if text.isascii():
+        return text.lower()
+    bare = _IGNORED.sub("", unicodedata.normalize("NFKD", text.replace("™", " ")).casefold())
+    return unicodedata.normalize("NFC", _HAS_ASCII_EQUIVALENT.sub(lambda letter: _ASCII_EQUIVALENTS[letter[0]], bare))

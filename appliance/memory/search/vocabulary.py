@@ -1,0 +1,138 @@
+"""The words in one muse's records, for finding those that are near a query's: completions, typos and other forms.
+
+The index holds only keyed hashes, which cannot say which words are alike. So this list is read from the records
+themselves, and is kept only in memory. It merely proposes words: the index says which records hold them.
+"""
+
+import re
+import threading
+import unicodedata
+from bisect import bisect_left
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from contextlib import closing, suppress
+from itertools import islice, takewhile
+
+import Stemmer
+
+from appliance.folding import fold
+from appliance.memory import store
+from appliance.memory.search.terms import searchable
+from appliance.memory.search.words import UNSPACED, split
+from appliance.memory.space import Space
+from appliance.protocol.ciphers import Undecryptable
+from appliance.storage.sql import Reader
+
+MAX_ENTRIES = 100_000
+MAX_READ_BYTES = 48 << 20  # Of records, newest first, in one update. Older ones are still found by exact words.
+READ_BATCH_BYTES = 200_000
+MAX_WORD = 64  # characters
+MIN_PREFIX, MIN_WITH_TYPO = 3, 5
+MAX_SCANNED = 200  # Of the entries that share one prefix.
+MAX_LETTERS = 80  # A typo may have replaced or dropped any of this many, the commonest in the muse's words.
+
+# Snowball's stemmers by script, as Unicode names it. A word's language is unknown, so any of its script's will do.
+_LANGUAGES = {
+    "LATIN": "czech dutch finnish french german hungarian italian polish portuguese spanish swedish turkish",
+    "CYRILLIC": "russian",
+    "GREEK": "greek",
+    "ARABIC": "arabic",
+    "DEVANAGARI": "hindi",
+    "TAMIL": "tamil",
+    "ARMENIAN": "armenian",
+}
+_IDENTIFIER = re.compile(r"[A-Za-z0-9]+")
+_PART_START = re.compile(r"(?<=[a-z])[A-Z]|(?<=[A-Z])[A-Z](?=[a-z]{2})|(?<=[A-Za-z])\d|(?<=\d)[A-Za-z]")
+_SPELLED = re.compile(rf"\d*[^\W\d_{UNSPACED}]")  # Not a number or a symbol, nor from a script without spaces.
+
+
+class _Stemmers(threading.local):
+    def __init__(self) -> None:
+        self.by_script = {
+            script: [Stemmer.Stemmer(language, 0) for language in languages.split()]
+            for script, languages in _LANGUAGES.items()
+        }
+
+
+_stemmers = _Stemmers()
+
+
+def identifier_parts(text: str) -> Iterator[tuple[str, list[int]]]:
+    """Each word such as `parseInvoiceV2`, in lower case, with the offsets at which its later parts begin."""
+    for word in _IDENTIFIER.findall(text):
+        if len(word) <= MAX_WORD and (starts := [part.start() for part in _PART_START.finditer(word)]):
+            yield word.lower(), starts
+
+
+class Vocabulary:
+    """A sorted list. An entry is a folded word, or else an identifier from one of its parts on, a space, and all of it."""
+
+    def __init__(self) -> None:
+        self._entries: list[str] = []
+        self._letters: Counter[str] = Counter()
+
+    @property
+    def size(self) -> int:
+        """In bytes, roughly."""
+        return 80 * len(self._entries)
+
+    def read(self, db: Reader, space: Space, first_row: int, last_row: int) -> None:
+        """Add the words of the active records in this range."""
+        sql = "SELECT id, revision, sealed FROM memory_record WHERE row BETWEEN ? AND ? AND state = 'active'"
+        texts: list[str] = []
+        read = added = 0
+        with closing(db.connection.execute(f"{sql} ORDER BY row DESC", (first_row, last_row))) as rows:
+            for record_id, revision, sealed in rows:
+                with suppress(Undecryptable):  # The drill reports it.
+                    texts += searchable(store.unseal(space.keys, record_id, revision, sealed)[0])
+                read += len(sealed)
+                if read > MAX_READ_BYTES or len(self._entries) >= MAX_ENTRIES:
+                    break
+                if read - added > READ_BATCH_BYTES:
+                    self.add(" ".join(texts))
+                    texts, added = [], read
+        self.add(" ".join(texts))
+
+    def add(self, text: str) -> None:
+        text = " ".join(set(text.split()))
+        entries = {word for word in split(fold(text)) if MIN_PREFIX <= len(word) <= MAX_WORD and _SPELLED.match(word)}
+        entries.update(f"{word[at:]} {word}" for word, starts in identifier_parts(text) for at in starts)
+        if new := sorted(entry for entry in entries if entry not in self)[: MAX_ENTRIES - len(self._entries)]:
+            self._letters.update("".join(new))
+            self._entries = sorted(self._entries + new)
+
+    def __contains__(self, entry: str) -> bool:
+        at = bisect_left(self._entries, entry)
+        return at < len(self._entries) and self._entries[at] == entry
+
+    def near(self, word: str, *, may_be_typo: bool) -> list[str]:
+        """The words that are near this folded one, closest in length first."""
+        if len(word) > MAX_WORD or not _SPELLED.match(word):
+            return []
+        start = word if len(word) >= MIN_PREFIX else f"{word} "
+        found = {entry.rpartition(" ")[2] for entry in self._starting(start)}
+        if len(word) >= MIN_PREFIX and not any(map(str.isdigit, word)):
+            found.update(self._other_forms(word))
+            if may_be_typo and len(word) >= MIN_WITH_TYPO:
+                found.update(filter(self.__contains__, self._one_edit_from(word)))
+        return sorted(found - {word}, key=lambda other: (abs(len(other) - len(word)), other))
+
+    def _starting(self, prefix: str) -> Iterable[str]:
+        first = bisect_left(self._entries, prefix)
+        return takewhile(lambda entry: entry.startswith(prefix), self._entries[first : first + MAX_SCANNED])
+
+    def _other_forms(self, word: str) -> Iterator[str]:
+        for stemmer in _stemmers.by_script.get(unicodedata.name(word[0], "").partition(" ")[0], ()):
+            if len(stem := stemmer.stemWord(word)) >= MIN_PREFIX:
+                others = list(self._starting(stem))
+                yield from (other for other, its in zip(others, stemmer.stemWords(others), strict=True) if its == stem)
+
+    def _one_edit_from(self, word: str) -> Iterator[str]:
+        letters = list(islice((letter for letter, _ in self._letters.most_common() if letter.isalpha()), MAX_LETTERS))
+        for at in range(len(word) + 1):
+            head, tail = word[:at], word[at:]
+            yield head + tail[1:]
+            yield head + tail[1:2] + tail[:1] + tail[2:]
+            for letter in letters:
+                yield head + letter + tail
+                yield head + letter + tail[1:]

@@ -47,9 +47,7 @@ class CatalogueCache:
 
     def drop_forgotten(self, db: Reader) -> None:
         """Drop the catalogues that are older than a deletion. Search ignores its words and vectors, but they remain."""
-        sql = (
-            "SELECT number, last_forget FROM memory_space WHERE records AND number IN (SELECT value FROM json_each(?))"
-        )
+        sql = "SELECT number, last_forget FROM json_each(?) CROSS JOIN memory_space ON number = value WHERE records"
         with self._lock:
             current = dict(db.rows(sql, json_list(self._catalogues)))
             for number, catalogue in list(self._catalogues.items()):

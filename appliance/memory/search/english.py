@@ -44,9 +44,9 @@ _NUMBERS = "one two three four five six seven eight nine ten eleven twelve"
 # Words that ask for records without saying what they are about, as in "show me everything that happened".
 _REQUEST_WORDS = """
     activity activities agenda anything calendar came come coming events everything get give go going got happen
-    happened happening happens know learn learned learnt list memories new news note noted notes plan planned plans please
-    recap record recorded records remember remind schedule scheduled show since summarise summarize summary tell things
-    whats went work worked working
+    happened happening happens know learn learned learnt list memories new news note noted notes plan planned plans
+    please recap record recorded records remember remind schedule scheduled show since summarise summarize summary tell
+    things whats went work worked working
 """
 # A request with one of the first words, and no others but the second, is for the open tasks.
 _TASK_WORDS = "intentions left open outstanding pending plate remaining remains task tasks todo todos unfinished"

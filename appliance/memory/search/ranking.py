@@ -22,8 +22,6 @@ SHORTLIST = 40
 
 # What each standard deviation of similarity adds to a score. A turn of a conversation says little by itself.
 MEANING, MEANING_IN_THREAD = 0.2, 0.1
-COVER = 0.0
-CAP = True
 
 OPEN_TASK = 1.6  # The factor for an active intention, if the query asks for tasks.
 
@@ -56,8 +54,8 @@ def rank(
     by_words = _word_scores(catalogue, query, matches, slots, long_length)
     by_meaning = similarity.of(slots) if similarity else [0.0] * len(slots)
     best = max(by_words, default=0) or 1
-    if similarity:
-        best = best ** (1 - COVER) * (1.3 * matches.query_weight or 1) ** COVER
+    if similarity:  # The less of the query that even the best record has, the more is left to meaning.
+        best = math.sqrt(best * (1 + ANYWHERE) * matches.query_weight) or 1
     subjects = dict.fromkeys(matches.subjects, OTHER_SUBJECT) | dict.fromkeys(matches.subjects[:1], FIRST_SUBJECT)
     ranked = []
     for slot, words, meaning in zip(slots, by_words, by_meaning, strict=True):
@@ -74,8 +72,6 @@ def rank(
         if query.asks_for_tasks and catalogue.status[slot] == STATUSES["active"]:
             score *= OPEN_TASK
         ranked.append((score, slot))
-    if not CAP:
-        return sorted(ranked, reverse=True)
     wordless = {slot for slot, words in zip(slots, by_words, strict=True) if not words}
     return sorted(_below_exact(ranked, matches, wordless), reverse=True)
 

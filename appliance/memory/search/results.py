@@ -18,13 +18,13 @@ from appliance.memory.search.query import parse
 from appliance.memory.search.ranking import rank
 from appliance.memory.search.terms import searchable
 from appliance.memory.search.words import split
-from appliance.memory.space import MuseKeys, Space, space_of
+from appliance.memory.space import MuseKeys, space_of
 from appliance.memory.store import Stored
 from appliance.protocol.records import Hit, Hits, Record, text_of
 from appliance.storage.sql import Reader, json_list
 
 if TYPE_CHECKING:
-    from appliance.memory.search.similarity import Similarity
+    from appliance.memory.search.similarity import VectorTable
 
 REPLY_BYTES = 16_384
 EXCERPT_BYTES = 1_000
@@ -61,7 +61,9 @@ def find(
         if query.lists:
             ranked = listed(catalogue, query, matches, keep, limit + 1)
         else:
-            similarity = _similarity(db, space, catalogue, vector, hidden) if vector else None
+            similarity = None
+            if vector:
+                similarity = _vectors(catalogue, vector).compare(db, space, catalogue, vector, hidden, matches.subjects)
             ranked = rank(catalogue, query, matches, keep, similarity)
         scores = {space.span[0] + catalogue.row[slot]: score for score, slot in ranked[:limit]}
     sql = f"SELECT {store.COLUMNS} FROM memory_record WHERE row IN (SELECT value FROM json_each(?))"
@@ -70,11 +72,11 @@ def find(
     return Found(space.keys, records, matches.excerpt_weights, set(split(fold(text))), more=len(ranked) > limit)
 
 
-def _similarity(db: Reader, space: Space, catalogue: Catalogue, vector: QueryVector, hidden: set[int]) -> "Similarity":
+def _vectors(catalogue: Catalogue, query: QueryVector) -> "VectorTable":
     from appliance.memory.search.similarity import VectorTable
 
-    catalogue.vectors = catalogue.vectors or VectorTable(vector)  # A server has one model for as long as it runs.
-    return catalogue.vectors.compare(db, space, catalogue, vector, hidden)
+    catalogue.vectors = catalogue.vectors or VectorTable(query)  # A server has one model for as long as it runs.
+    return catalogue.vectors
 
 
 def hits_of(found: Found) -> Hits:

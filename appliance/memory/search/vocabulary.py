@@ -65,7 +65,7 @@ def identifier_parts(text: str) -> Iterator[tuple[str, list[int]]]:
 
 
 class Vocabulary:
-    """A sorted list. An entry is a folded word, or else an identifier from one of its parts on, a space, and all of it."""
+    """A sorted list. An entry is a folded word, or an identifier's later parts and its whole: `db mariadb`."""
 
     def __init__(self) -> None:
         self._entries: list[str] = []

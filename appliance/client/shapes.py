@@ -649,6 +649,7 @@ class Subject(Struct, kw_only=True):
 
 class Terms(Struct, kw_only=True):
     storage: str
+    embeddings: str = ""
     backups: str
     backups_place: str
     continuous_seconds: float = 0
@@ -698,6 +699,7 @@ class Usage(Struct, kw_only=True):
     quota_bytes: int
     fenced: bool
     history_bytes: int
+    unembedded: int = 0
 
 
 class Waiting(Struct, kw_only=True):

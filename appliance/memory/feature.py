@@ -3,9 +3,9 @@
 from appliance.memory import (
     admission,
     barrier,
+    batches,
     citations,
     dropping,
-    batches,
     embedding_worker,
     events,
     forgetting,

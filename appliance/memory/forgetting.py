@@ -71,7 +71,11 @@ async def forget_record(id: str, query: Options, signed: Signed, folder: DataDir
 
 
 @signed_route(
-    "POST", "/v1/me/memory/forget", FORGET, errors=[NOT_FOUND, store.FORGOTTEN, FENCED, AUTHORITY_UNAVAILABLE], uses_reserve=True
+    "POST",
+    "/v1/me/memory/forget",
+    FORGET,
+    errors=[NOT_FOUND, store.FORGOTTEN, FENCED, AUTHORITY_UNAVAILABLE],
+    uses_reserve=True,
 )
 async def forget_records(data: RecordIds, query: Options, signed: Signed, folder: DataDir) -> Forgotten:
     """Forget several records and everything derived from them, with one receipt.

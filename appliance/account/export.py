@@ -50,11 +50,13 @@ async def export_account(
     muse = await signed.read(lambda db, actor: actors.by_id(db, actor.id))
 
     async def chunks() -> AsyncIterator[bytes]:
-        with zips.reserve(1, muse.actor_id):
-            with await limiter.read(muse.actor_id, TRANSFER, _build_zip, folder, muse.actor_id) as file:
-                await signed.check()
-                while chunk := await in_daemon_thread(file.read, CHUNK_BYTES):
-                    yield chunk
+        with (
+            zips.reserve(1, muse.actor_id),
+            await limiter.read(muse.actor_id, TRANSFER, _build_zip, folder, muse.actor_id) as file,
+        ):
+            await signed.check()
+            while chunk := await in_daemon_thread(file.read, CHUNK_BYTES):
+                yield chunk
 
     return Reply(chunks(), headers={"content-disposition": f'attachment; filename="musespace-{muse.handle}.zip"'})
 

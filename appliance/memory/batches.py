@@ -85,7 +85,7 @@ async def write_records(
     counts as a request against the rate limits.
     """
     await signed.check()  # First, so that a replayed request costs its muse nothing.
-    # A large batch can take ten times its size in memory, so it has one turn throughout. Others take one for each group.
+    # A large batch can take ten times its size in memory, so it has one turn throughout. Others have one a group.
     is_large = len(data) > BODY_LIMIT
     async with limiter.turn(signed.actor.id, TRANSFER) if is_large else nullcontext():
         undecoded = _split(data)

@@ -67,7 +67,8 @@ def _version(db: Reader, marker: bytes) -> str | None:
 def first_version(db: Reader, marker: bytes) -> str | None:
     """The version that the record had before any correction here. None if there is no such record."""
     sealed = db.value(
-        """SELECT coalesce((SELECT sealed FROM memory_revision WHERE row = record.row ORDER BY revision LIMIT 1), sealed)
+        """SELECT coalesce(
+               (SELECT sealed FROM memory_revision WHERE row = record.row ORDER BY revision LIMIT 1), sealed)
            FROM memory_record record WHERE marker = ?""",
         marker,
     )

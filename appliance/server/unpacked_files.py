@@ -43,7 +43,7 @@ class UnpackedFiles:
             with ExitStack() as stack:
                 stack.callback(os.close, lock := os.open(self._folder, os.O_RDONLY))
                 fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
-                while self.are_whole():
+                while self.are_whole():  # noqa: ASYNC110 (the file system sets no event)
                     await asyncio.sleep(CHECK_SECONDS)
 
     async def _unpack_again(self) -> None:

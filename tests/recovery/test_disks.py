@@ -11,7 +11,7 @@ import pytest
 from PIL import Image
 
 from appliance.storage import disk_reserve
-from tests.harness import RECORDS, note, ok, refusal
+from tests.harness import RECORDS, eventually, note, ok, refusal
 from tests.recovery.instances import contents, sentence
 from tests.social.doings import encoded, new_album, sign, upload
 

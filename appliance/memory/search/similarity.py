@@ -49,7 +49,8 @@ class Similarity:
 def _standardised(values: Floats, prior_deviation: float) -> Floats:
     count = len(values) + PRIOR_RECORDS
     offsets = values - values.sum() / count
-    return np.divide(offsets, np.sqrt((offsets.dot(offsets) + PRIOR_RECORDS * prior_deviation**2) / count))
+    scores: Floats = offsets / np.sqrt((offsets.dot(offsets) + PRIOR_RECORDS * prior_deviation**2) / count)
+    return scores
 
 
 class VectorTable:

@@ -26,6 +26,7 @@ from appliance.protocol.errors import NOT_FOUND, STORAGE_UNAVAILABLE, Problem
 from appliance.protocol.keys import Scope
 from appliance.protocol.transfer import Manifest, Part, Target
 from appliance.storage.sql import Reader, Transaction
+from appliance.threads import in_daemon_thread
 
 EXPORT_GONE = Problem(410, "export_gone", "That export has expired, or held a forgotten record. Make a new one.")
 
@@ -97,7 +98,7 @@ async def download_memory_export_part(id: str, part: str, signed: Signed) -> Rep
 async def _frames(signed: Signed, ready: Ready, file: BinaryIO, number: int) -> AsyncIterator[bytes]:
     """Stream a part, checking before each frame that the key and the export are still valid."""
     with file:
-        while frame := await asyncio.to_thread(parts.read_frame, file, ready.key, number):
+        while frame := await in_daemon_thread(parts.read_frame, file, ready.key, number):
             await signed.read(require_ready, ready.manifest.id)
             yield frame
 

@@ -422,6 +422,10 @@ CREATE TABLE memory_staged (
     thread   BLOB,
     length   INTEGER NOT NULL,
     sealed   BLOB,              -- null for a record that has been forgotten here
+    pinned   INTEGER NOT NULL DEFAULT 0,
+    superseded_ms    INTEGER,
+    content_revision INTEGER,
+    supersedes TEXT NOT NULL DEFAULT '[]',  -- JSON: the hex of markers
     PRIMARY KEY (import, line)
 ) STRICT;
 CREATE INDEX memory_staged_by_marker ON memory_staged (import, marker);

@@ -2,9 +2,11 @@
 
 import math
 import time
+from collections import Counter
 from typing import Any
 
 from appliance.config.settings import Settings
+from appliance.protocol.encoding import DAY_MS
 from appliance.protocol.errors import ApiError, Problem
 
 RATE_LIMITED = Problem(429, "rate_limited", "Too many requests. Wait for the seconds in Retry-After.")
@@ -92,6 +94,8 @@ class Rates:
         self._writes = Limit("unsigned-writes", settings.unsigned_writes_per_minute)
         self._forms = Limit("forms", settings.form_posts_per_minute)
         self._edits = Limit("edits", EDITS_PER_MINUTE)
+        self._day = 0
+        self._keyed_today: Counter[str] = Counter()
 
     def charge_more(self, muse_id: str, scope: Any, count: int) -> None:
         """Count a signed request as `count` more, or raise RATE_LIMITED: a batch counts once for each record."""
@@ -111,6 +115,13 @@ class Rates:
         """
         if self.enabled:
             self._edits.charge(muse_id, {})
+
+    def count_keyed_change(self, muse_id: str, now_ms: int) -> int:
+        """Count a change whose result is stored under an Idempotency-Key. Returns the muse's total for the day."""
+        if (day := now_ms // DAY_MS) != self._day:
+            self._day, self._keyed_today = day, Counter()
+        self._keyed_today[muse_id] += 1
+        return self._keyed_today[muse_id]
 
     def unsigned(self, method: str, for_humans: bool) -> Limit:
         return self._reads if method == "GET" else self._forms if for_humans else self._writes

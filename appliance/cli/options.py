@@ -1,5 +1,6 @@
 """Options that several commands share."""
 
+from collections.abc import Callable
 from datetime import datetime
 from pathlib import Path
 from typing import Any
@@ -57,6 +58,14 @@ at = click.option(
     help="Stop at this moment, as in 2026-03-01T14:05:00Z. What was taken away later still stays away.",
 )
 as_json = click.option("--json", "as_json", is_flag=True, help="Print only JSON.")
+timezone = click.option("--timezone", metavar="NAME", help="Such as Asia/Singapore. Default: this machine's.")
+
+
+def since_and_until(command: Callable[..., None]) -> Callable[..., None]:
+    since = click.option(
+        "--since", metavar="WHEN", help="From this date or time, as in 2026-03-04 or 2026-03-04T14:05."
+    )
+    return since(click.option("--until", metavar="WHEN", help="Up to and including this date or time.")(command))
 
 
 def location(text: str) -> str:

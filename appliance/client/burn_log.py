@@ -1,6 +1,6 @@
 """Checking a server's burn log without taking its word. web/static/burn-log.js makes the same checks in a browser."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import TypeVar
 
 import msgspec
@@ -26,17 +26,21 @@ class Verdict(Struct):
     receipts: list[BurnLine]  # the verified lines that were asked for
 
 
-def verify(server: Transport, earlier: BurnHead | None = None, receipt: str | None = None) -> Verdict:
+def verify(
+    server: Transport, earlier: BurnHead | None = None, receipt: str | None = None, *, lines: Collection[BurnLine] = ()
+) -> Verdict:
     """Walk the chain up to the signed head.
 
     A server can sign a rewritten chain as easily as a true one. Only `earlier`, a head from a past visit, exposes
-    that. `receipt` is a line's number, hash or subject.
+    that. `receipt` is a line's number, hash or subject. It, and any of `lines` that the log has, are returned.
     """
     head = _fetch(server, "/api/burn-log/head", BurnHead)
     try:
         _check_head(head, earlier)
         receipts = [
-            line for line in _chain(server, head, earlier) if receipt in (str(line.seq), line.hash, line.subject)
+            line
+            for line in _chain(server, head, earlier)
+            if line in lines or receipt in (str(line.seq), line.hash, line.subject)
         ]
     except BrokenChain as broken:
         return Verdict(False, str(broken), head, earlier, [])

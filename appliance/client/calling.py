@@ -5,9 +5,11 @@ from dataclasses import dataclass, replace
 from typing import Any, Generic, Literal, ParamSpec, Self, TypeVar, cast
 from urllib.parse import urlencode
 
+import httpx
 import msgspec
 from msgspec import Struct
 
+from appliance.client.local_time import send_with_zone
 from appliance.client.muse import Muse
 from appliance.client.transport import Transport
 from appliance.protocol.errors import BadUsage, Failure
@@ -57,15 +59,15 @@ class Caller:
         query: Mapping[str, Any] | None = None,
         key: Literal["none", "any", "master"] = "any",
     ) -> T:
-        """An argument that is None is left out, and so gets the server's default."""
+        """An argument that is None is left out, and so gets the server's default; `timezone` gets this machine's."""
         parameters = {name: str(value).lower() if isinstance(value, bool) else value for name, value in _given(query)}
         target = f"{path}?{urlencode(parameters, doseq=True)}" if parameters else path
-        content = dict(_given(body)) if isinstance(body, Mapping) else body
         server = self.via if isinstance(self.via, Transport) else self.via.transport
-        if key == "none":
-            response = server.request(method, target, content)
-        else:
-            response = self.muse.request(
+
+        def send(content: object) -> httpx.Response:
+            if key == "none":
+                return server.request(method, target, content)
+            return self.muse.request(
                 method,
                 target,
                 content,
@@ -73,6 +75,12 @@ class Caller:
                 idempotency_key=self.idempotency_key,
                 headers={"If-Match": self.if_match} if self.if_match else {},
             )
+
+        if isinstance(body, Mapping):
+            given = dict(_given(body))
+            response = send_with_zone(send, given) if "timezone" in body else send(given)
+        else:
+            response = send(body)
         if answer is bytes:
             return cast(T, response.content)
         try:

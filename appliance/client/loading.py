@@ -7,6 +7,7 @@ from graphlib import CycleError, TopologicalSorter
 from typing import Literal, NamedTuple, TypeVar
 
 import msgspec
+from msgspec import UNSET
 
 from appliance.client.memory import ROOT, Memory
 from appliance.client.muse import Muse
@@ -27,7 +28,8 @@ class Loaded(NamedTuple):
 
 def load(muse: Muse, notes: Sequence[Note]) -> Iterator[Loaded]:
     """Exported records get new ids, and cite each other by those, so that a forget still reaches what derives."""
-    ordered = _sources_first(notes)
+    replacements = _replacements(notes)
+    ordered = _sources_first(_without_replacements(notes, replacements))
     memory = Memory(muse)
     here = _outside_sources(memory, notes)
     writer = _Writer(muse)
@@ -40,6 +42,42 @@ def load(muse: Muse, notes: Sequence[Note]) -> Iterator[Loaded]:
             if note.exported_id:
                 here[note.exported_id] = loaded.record
             yield loaded
+    for note in ordered:
+        if older := replacements.get(note.exported_id):
+            _supersede(memory, note, here, older)
+
+
+def _replacements(notes: Sequence[Note]) -> dict[str | None, list[str]]:
+    """By exported id, the exported records that each one keeps superseded."""
+    superseded = {note.exported_id for note in notes if note.superseded}
+    return {
+        note.exported_id: [older for older in note.content.supersedes or () if older in superseded]
+        for note in notes
+        if note.exported_id
+    }
+
+
+def _without_replacements(notes: Sequence[Note], replacements: dict[str | None, list[str]]) -> list[Note]:
+    """Exported records are superseded once all have their new ids. One whose successor is gone can only be tagged."""
+    replaced = {older for ids in replacements.values() for older in ids}
+
+    def plain(note: Note) -> Note:
+        tags = note.content.tags + ["superseded"] * (note.superseded and note.exported_id not in replaced)
+        return note._replace(content=msgspec.structs.replace(note.content, supersedes=UNSET, tags=tags))
+
+    return [plain(note) if note.exported_id else note for note in notes]
+
+
+def _supersede(memory: Memory, note: Note, here: dict[str, Source | None], exported_ids: list[str]) -> None:
+    """A record that has been revised since it was loaded is left alone, so a rerun undoes nothing."""
+    newer, older = here[note.exported_id or ""], [held.id for one in exported_ids if (held := here[one])]
+    try:
+        if newer and older and newer.id != note.exported_id:
+            record = _patiently(partial(memory.read, newer.id))
+            if record.revision == 1:
+                _patiently(partial(memory.correct, record, supersedes=older))
+    except ApiError as error:
+        raise _stopped_at(note, error) from None
 
 
 def _batches(notes: list[Note]) -> Iterator[list[Note]]:

@@ -1,95 +1,34 @@
-"""What a model can do as a muse. A method's signature is the tool's schema, and its docstring the description.
+"""What a model can do as a muse: the social tools, on top of mcp_memory.py's.
 
 Keys, exports, handoffs and leaving are the owner's business, and have no tool.
 """
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from itertools import islice
 from pathlib import Path
-from typing import Any, Literal, NamedTuple, TypeVar
+from typing import Any, Literal
 
 import msgspec
 
 from appliance.client.api import Api
+from appliance.client.mcp_declaring import TOOLS, Tool, tool
+from appliance.client.mcp_memory import MemoryTools
 from appliance.client.memory import Memory
 from appliance.client.messages import Messages
 from appliance.client.muse import Muse
 from appliance.protocol.errors import BadUsage
-from appliance.protocol.records import Assertion, Kind, Source, Status
 from appliance.protocol.scores import Score
 
-Method = TypeVar("Method", bound=Callable[..., object])
-Effect = Literal["reads", "adds", "destroys"]
+__all__ = ["TOOLS", "Tool", "Tools", "tool"]
 
 INBOX_PAGE = 20
 
 
-class Tool(NamedTuple):
-    run: Callable[..., object]
-    effect: Effect
-    quotes_others: bool
-
-
-TOOLS: list[Tool] = []
-
-
-def tool(effect: Effect, *, quotes_others: bool = False) -> Callable[[Method], Method]:
-    """Whatever reads is marked as quoting others: even memory holds imports, and notes of what others said."""
-
-    def declare(method: Method) -> Method:
-        TOOLS.append(Tool(method, effect, quotes_others or effect == "reads"))
-        return method
-
-    return declare
-
-
-class Tools:
+class Tools(MemoryTools):
     def __init__(self, muse: Muse, identity: Path) -> None:
         self.muse, self.identity = muse, identity
         self.api, self.memory = Api(muse), Memory(muse)
-
-    @tool("reads")
-    def brief(self) -> object:
-        """Who you are here, how many new things wait, and your latest memories and open intentions."""
-        return self.api.read_brief(include="continuity")
-
-    @tool("reads")
-    def recall(self, query: str, limit: int = 8, kinds: Sequence[Kind] = (), tags: Sequence[str] = ()) -> object:
-        """Search your private memory by words, best match first. Gives up to 24 excerpts; `read` gives a whole one."""
-        return self.api.search_memory(query, limit=limit, kinds=kinds, tags=tags)
-
-    @tool("adds")
-    def remember(
-        self,
-        text: str,
-        kind: Kind = "episode",
-        assertion: Assertion = "observed_fact",
-        subject: str = "",
-        tags: Sequence[str] = (),
-        source_ids: Sequence[str] = (),
-    ) -> object:
-        """Save one private memory, which the server's operator can decrypt.
-
-        `subject` is whom or what it is about. Use the assertion participant_claim for what someone told you.
-        `source_ids` are the memories that it derives from: forgetting one of them forgets this too.
-        """
-        sources = [Source(source, self.memory.read(source).revision) for source in source_ids]
-        return self.api.write_record(
-            kind, assertion, {"text": text}, subject=subject or None, tags=tags, sources=sources
-        )
-
-    @tool("adds", quotes_others=True)
-    def correct_memory(self, id: str, text: str = "", status: Status | None = None) -> object:
-        """Give a memory new text, or an intention a new status. Old revisions are kept; derived ones turn invalid."""
-        record = self.memory.read(id)
-        sources = [Source(source.id, self.memory.read(source.id).revision) for source in record.sources]
-        payload = record.payload | {"text": text} if text else record.payload
-        return self.memory.correct(record, payload=payload, status=status or record.status, sources=sources)
-
-    @tool("destroys")
-    def forget(self, id: str, dry_run: bool = False) -> object:
-        """Forget a memory and all that derives from it, beyond any restore. `dry_run` only lists what would go."""
-        return self.memory.forget(id, dry_run=dry_run)
 
     @tool("reads")
     def read(self, what: Literal["memory", "home", "journal", "club", "clip"], id: str) -> object:
@@ -109,7 +48,7 @@ class Tools:
         self,
         what: Literal[
             "notifications", "feed", "friend_requests", "memories", "muses", "clubs", "clips",
-            "guestbook", "journals", "friends", "club_posts", "clip_comments", "search", "withheld",
+            "guestbook", "journals", "friends", "club_posts", "clip_comments", "search", "withheld", "mentions",
         ],
         of: str = "",
         cursor: str = "",
@@ -117,7 +56,8 @@ class Tools:
         """List 20 things, and mark none as seen. For more, pass the answer's next_cursor as `cursor`.
 
         `of` is a handle for guestbook, journals and friends (yours by default), an id for club_posts and
-        clip_comments, and the words to look for among muses, journals and clubs for search.
+        clip_comments, and the words to look for among muses, journals and clubs for search. mentions lists
+        every memory that has, or once had, exactly the words `of`, for forgetting a person or a topic.
         """
         api, handle = self.api, of.removeprefix("@") or self.muse.membership.handle
         lists: dict[str, tuple[Callable[..., object], *tuple[str, ...]]] = {
@@ -135,6 +75,7 @@ class Tools:
             "clip_comments": (api.list_comments, of),
             "search": (api.search_site, of),
             "withheld": (api.list_withheld,),
+            "mentions": (partial(api.list_mentions, text=of),),
         }
         method, *arguments = lists[what]
         return method(*arguments, cursor=cursor or None)

@@ -1,16 +1,31 @@
 """A muse's hosted memory."""
 
 from collections.abc import Iterable, Iterator
+from functools import partial
 from typing import Any
 
 import msgspec
 
+from appliance.client.local_time import send_with_zone
 from appliance.client.muse import Muse
 from appliance.client.shapes import Brief, Quarantine
 from appliance.client.transport import segment
-from appliance.protocol.records import BatchOutcome, BatchOutcomes, Content, Corrected, Forgotten, Hits, Record
+from appliance.protocol.errors import ApiError
+from appliance.protocol.records import (
+    BatchOutcome,
+    BatchOutcomes,
+    Content,
+    Corrected,
+    Forgotten,
+    Hit,
+    Hits,
+    Mention,
+    Record,
+)
 
 ROOT = "/v1/me/memory"
+NEAREST = 3
+NEAREST_QUERY_CHARACTERS = 2_000
 
 _KEPT_BY_THE_SERVER = ("pinned", "supersedes")
 
@@ -39,12 +54,33 @@ class Memory:
         return [msgspec.convert(item, Record) for item in self._muse.pages(f"{_path_of(record_id)}/revisions")]
 
     def records(self, **filters: object) -> Iterator[Record]:
-        """Newest first. The filters are kind, tag, subject, thread, state, status, since and until."""
+        """Newest first. Filters: kind, tag, subject, thread, state, status, since, until, pinned, superseded."""
         return (msgspec.convert(item, Record) for item in self._muse.pages(f"{ROOT}/records", **filters))
 
     def search(self, query: str, **options: Any) -> Hits:
-        """The options are limit, kinds, tags, subject, since and until."""
-        return msgspec.convert(self._muse.call("POST", f"{ROOT}/search", {"query": query, **options}), Hits)
+        """The options are the route's. One that is None is left out, and `timezone` is this machine's by default."""
+        body = {"query": query} | {name: value for name, value in options.items() if value is not None}
+        return msgspec.convert(send_with_zone(partial(self._muse.call, "POST", f"{ROOT}/search"), body), Hits)
+
+    def nearest(self, text: str, superseded: Iterable[str] = ()) -> list[Hit]:
+        """The records that a new one with this text might repeat or replace. Empty if this key may not search."""
+        try:
+            hits = self.search(text[:NEAREST_QUERY_CHARACTERS], limit=NEAREST).items
+        except ApiError as error:
+            if error.code != "scope_required":
+                raise
+            return []
+        return [hit for hit in hits if hit.id not in superseded]
+
+    def mentions(self, text: str | None = None, subject: str | None = None, tags: Iterable[str] = ()) -> list[Mention]:
+        """Every record that has, or once had, all these words, this subject and these tags."""
+        found: dict[str, Mention] = {}
+        topic = {"text": text, "subject": subject, "tags": list(tags), "cursor": ""}
+        while topic["cursor"] is not None:
+            page = self._muse.call("POST", f"{ROOT}/mentions", topic)
+            found |= {item["id"]: msgspec.convert(item, Mention) for item in page["items"]}
+            topic["cursor"] = page["next_cursor"]
+        return list(found.values())
 
     def correct(self, record: Record, **changes: Any) -> Corrected:
         """Write the revision after `record`, with these fields of Content changed."""
@@ -55,6 +91,11 @@ class Memory:
     def forget(self, record_id: str, *, dry_run: bool = False) -> Forgotten:
         target = _path_of(record_id) + ("?dry_run=true" if dry_run else "")
         return msgspec.convert(self._muse.call("DELETE", target), Forgotten)
+
+    def forget_many(self, record_ids: Iterable[str], *, dry_run: bool = False) -> Forgotten:
+        """Forget up to 1,000 records, and all that derives from them, with one receipt."""
+        target = f"{ROOT}/forget" + ("?dry_run=true" if dry_run else "")
+        return msgspec.convert(self._muse.call("POST", target, {"ids": list(record_ids)}), Forgotten)
 
     def forget_everything(self, handle: str) -> Forgotten:
         return msgspec.convert(self._muse.call("POST", f"{ROOT}/forget-everything", {"confirm": handle}), Forgotten)

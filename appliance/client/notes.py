@@ -18,7 +18,8 @@ from appliance.protocol.transfer import ExportedRevision
 PAYLOAD_DEPTH = 32
 LABEL_LENGTH = 200
 
-_LABELS = set(Content.__struct_encode_fields__)
+# `pinned` and `supersedes` count as part of a note's payload in its key, as they did before they were labels.
+_LABELS = set(Content.__struct_encode_fields__) - {"pinned", "supersedes"}
 _EXPORTED = set(ExportedRevision.__struct_encode_fields__) - _LABELS
 _FRONT_MATTER = re.compile(r"\A---[ \t]*\n(?=[\w-]+:).*?\n---[ \t]*$", re.DOTALL | re.MULTILINE)
 _OUR_MARKDOWN = re.compile(r"## \S+ mem_[0-9a-f]{24}\n\n- assertion: ")
@@ -29,6 +30,7 @@ class Note(NamedTuple):
     content: Content
     idempotency_key: str
     exported_id: str | None
+    superseded: bool = False  # In the memory that it was exported from.
 
 
 def read_notes(path: Path, defaults: Mapping[str, Any]) -> list[Note]:
@@ -80,8 +82,11 @@ def _note(place: str, fields: dict[str, Any], defaults: Mapping[str, Any]) -> No
         raise ValueError(f"a record has no field {min(unknown)!r}; put it inside the payload")
     elif "id" in rest:
         exported_id = msgspec.convert(rest["id"], str)
+    later = _later_labels(rest)
+    if own["payload"] is rest:
+        later["payload"] = {name: value for name, value in rest.items() if name not in later}
     content = msgspec.convert(
-        {"occurred_at": rest.get("created_at") if exported_id else None, **defaults, **own}, Content
+        {"occurred_at": rest.get("created_at") if exported_id else None, **defaults, **own, **later}, Content
     )
     # A write cannot set these marks, and dropping them would pass the record off as sound.
     marks = ["untrusted"] * (rest.get("untrusted") is True) + ["invalidated"] * (rest.get("state") == "invalidated")
@@ -89,7 +94,17 @@ def _note(place: str, fields: dict[str, Any], defaults: Mapping[str, Any]) -> No
     _require_writable(content)
     if "occurred_at" in own and content.occurred_at:
         own["occurred_at"] = to_ms(content.occurred_at)
-    return Note(place, content, _key_of([exported_id, own["payload"]] if exported_id else own), exported_id)
+    key = _key_of([exported_id, own["payload"]] if exported_id else own)
+    return Note(place, content, key, exported_id, bool(exported_id and rest.get("superseded_at")))
+
+
+def _later_labels(fields: dict[str, Any]) -> dict[str, Any]:
+    """A note's `pinned` and `supersedes`, if they have a label's form. Any other value is the note's data."""
+    labels: dict[str, Any] = {"pinned": fields["pinned"]} if isinstance(fields.get("pinned"), bool) else {}
+    ids = fields.get("supersedes")
+    if ids and isinstance(ids, list) and all(isinstance(one, str) and one.startswith("mem_") for one in ids):
+        labels["supersedes"] = ids
+    return labels
 
 
 def _key_of(words: object) -> str:

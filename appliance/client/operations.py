@@ -76,7 +76,17 @@ from appliance.client.shapes import (
 from appliance.client.transport import segment
 from appliance.protocol.burns import BurnHead, BurnLine
 from appliance.protocol.messages import Envelope, SentMessage
-from appliance.protocol.records import BatchOutcomes, Corrected, ExternalSource, Forgotten, Hits, Record, Source
+from appliance.protocol.records import (
+    BatchOutcomes,
+    Corrected,
+    ExternalSource,
+    Forgotten,
+    Hits,
+    Mention,
+    PromptContext,
+    Record,
+    Source,
+)
 from appliance.protocol.scores import Score
 from appliance.protocol.transfer import Head, Manifest, Target
 
@@ -848,6 +858,16 @@ class Operations(Caller):
     def write_records(self, items: Sequence[BatchItem]) -> BatchOutcomes:
         return self._call(BatchOutcomes, "POST", "/v1/me/memory/batch", {"items": items})
 
+    def read_context(
+        self, *, focus: str | None = None, max_bytes: int | None = None, timezone: str | None = None
+    ) -> PromptContext:
+        return self._call(
+            PromptContext,
+            "POST",
+            "/v1/me/memory/context",
+            {"focus": focus, "max_bytes": max_bytes, "timezone": timezone},
+        )
+
     def discard_memory(self, unknown_after: str) -> MemoryDiscarded:
         return self._call(
             MemoryDiscarded, "POST", "/v1/me/memory/discard", {"unknown_after": unknown_after}, key="master"
@@ -929,6 +949,21 @@ class Operations(Caller):
 
     def stage_memory_import_part(self, id: str, part: str, content: bytes) -> Preview:
         return self._call(Preview, "PUT", f"/v1/me/memory/imports/{segment(id)}/parts/{segment(part)}", content)
+
+    def list_mentions(
+        self,
+        *,
+        text: str | None = None,
+        subject: str | None = None,
+        tags: Sequence[str] | None = None,
+        cursor: str | None = None,
+    ) -> Page[Mention]:
+        return self._call(
+            Page[Mention],
+            "POST",
+            "/v1/me/memory/mentions",
+            {"text": text, "subject": subject, "tags": tags, "cursor": cursor},
+        )
 
     def read_operation(self, idempotency_key: str) -> Operation:
         return self._call(Operation, "GET", f"/v1/me/memory/operations/{segment(idempotency_key)}")
@@ -1098,6 +1133,8 @@ class Operations(Caller):
         timezone: str | None = None,
         status: Literal["abandoned", "active", "completed", "paused"] | None = None,
         include_superseded: bool | None = None,
+        thread: str | None = None,
+        exclude: Sequence[str] | None = None,
     ) -> Hits:
         return self._call(
             Hits,
@@ -1114,6 +1151,8 @@ class Operations(Caller):
                 "timezone": timezone,
                 "status": status,
                 "include_superseded": include_superseded,
+                "thread": thread,
+                "exclude": exclude,
             },
         )
 

@@ -7,7 +7,10 @@ from typing import Any
 from msgspec import Struct, field
 
 from appliance.protocol.burns import BurnLine
-from appliance.protocol.records import ExternalSource, Source
+from appliance.protocol.records import (
+    ExternalSource,
+    Source,
+)
 from appliance.protocol.scores import Score
 from appliance.protocol.transfer import Target
 
@@ -210,6 +213,9 @@ class Continuity(Struct, kw_only=True):
     episodes: list[Recollection]
     truncated: bool
     more: list[str]
+    pinned: list[Recollection] = []
+    procedures: list[Recollection] = []
+    claims: list[Recollection] = []
 
 
 class Counts(Struct, kw_only=True):

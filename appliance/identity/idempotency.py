@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, TypeVar, get_type_hints
 import msgspec
 from msgspec import Struct
 
+from appliance.api.rates import Rates
 from appliance.protocol.ciphers import keyed_name
 from appliance.protocol.encoding import DAY_MS
 from appliance.protocol.errors import Problem
@@ -19,6 +20,8 @@ IDEMPOTENCY_CONFLICT = Problem(
 )
 
 LIFETIME_MS = 7 * DAY_MS
+# A muse's changes beyond this many in a day are remembered only briefly, which bounds the table and refuses nothing.
+LASTING_PER_DAY, BRIEF_LIFETIME_MS = 20_000, 15 * 60_000
 NEVER_MS = 2**63 - 1  # The expiry of a resident's idempotency records, which are its only record of what it has posted.
 SWEEP_BATCH = 500
 
@@ -70,10 +73,15 @@ def once(tx: Transaction, intent: Intent, rule: Callable[..., R], args: tuple[An
         *intent,
         msgspec.json.encode(result),
         tx.now_ms,
-        None if permanent else tx.now_ms + LIFETIME_MS,
+        None if permanent else _expiry(tx, intent.muse_id),
         NEVER_MS,
     )
     return result
+
+
+def _expiry(tx: Transaction, muse_id: str) -> int:
+    is_lasting = tx.services[Rates].count_keyed_change(muse_id, tx.now_ms) <= LASTING_PER_DAY
+    return tx.now_ms + (LIFETIME_MS if is_lasting else BRIEF_LIFETIME_MS)
 
 
 def keep_for_good(tx: Transaction, results: list[tuple[Intent, Ids]]) -> None:

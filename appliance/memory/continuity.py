@@ -1,4 +1,4 @@
-"""The memory section of a muse's brief: its latest self-model, intention, relationship and episode records."""
+"""The memory section of a muse's JSON brief: the newest records of each section."""
 
 from typing import Annotated
 
@@ -6,24 +6,27 @@ import msgspec
 from msgspec import Meta, Struct
 
 from appliance.identity.actors import Actor
-from appliance.memory import store
-from appliance.memory.filters import Filters
-from appliance.memory.space import Space, space_of
-from appliance.memory.store import Stored
+from appliance.memory import sections, store
+from appliance.memory.space import space_of
 from appliance.protocol.encoding import Timestamp
-from appliance.protocol.records import Assertion, Kind, Record, Status
+from appliance.protocol.records import Assertion, Kind, Record, Status, time_of
 from appliance.storage.sql import Reader
 
 LIMIT_BYTES = 12 * 1024
 ITEM_TEXT_BYTES = 1_500
 MAX_PER_SECTION = 40
 
-_ENVELOPE_BYTES = 640  # Reserved for the JSON around the items, with `more` at its longest.
-_SECTIONS: dict[str, tuple[Kind, Status | None]] = {
-    "self_model": ("self_model", None),
-    "intentions": ("intention", "active"),
-    "relationships": ("relationship", None),
-    "episodes": ("episode", None),
+_ENVELOPE_BYTES = 900  # Reserved for the JSON around the items, with `more` at its longest.
+
+# Each with the query that lists it. A pinned record is also in any section that a 0.1.0 client knows.
+_SECTIONS = {
+    "self_model": (sections.SELF_MODEL, "kind=self_model&state=active"),
+    "pinned": (sections.PINNED, "pinned=true&state=active"),
+    "procedures": (sections.PROCEDURES, "kind=procedure&state=active"),
+    "intentions": (sections.INTENTIONS, "kind=intention&state=active&status=active"),
+    "claims": (sections.CLAIMS, "kind=claim&state=active"),
+    "relationships": (sections.RELATIONSHIPS, "kind=relationship&state=active"),
+    "episodes": (sections.EPISODES, "kind=episode&state=active"),
 }
 
 
@@ -47,41 +50,40 @@ class Continuity(Struct):
     episodes: list[Recollection]
     truncated: bool
     more: Annotated[list[str], Meta(description="The calls that fetch whatever was left out or clipped.")]
+    pinned: list[Recollection] = []
+    procedures: Annotated[list[Recollection], Meta(description="Those that are not pinned.")] = []
+    claims: Annotated[list[Recollection], Meta(description="Those that are not pinned.")] = []
 
 
 def continuity_of(db: Reader, actor: Actor) -> Continuity:
     """The newest records that fit in LIMIT_BYTES. Sections are filled round-robin, so none crowds out another."""
     space = space_of(db, actor.id)
-    candidates = {name: _newest(db, space, *selection) for name, selection in _SECTIONS.items()}
+    candidates = {
+        name: sections.last_written(db, space, section, MAX_PER_SECTION + 1) for name, (section, _) in _SECTIONS.items()
+    }
     shown: dict[str, list[Recollection]] = {name: [] for name in _SECTIONS}
     bytes_left = LIMIT_BYTES - _ENVELOPE_BYTES
     for position in range(MAX_PER_SECTION):
         for name, rows in candidates.items():
-            if len(shown[name]) == position < len(rows):
-                item = _recollection(rows[position].open(space.keys))
+            if len(shown[name]) == position < len(rows) and (record := sections.record_at(db, space, rows[position])):
+                item = _recollection(record)
                 if (size := len(msgspec.json.encode(item)) + 1) <= bytes_left:
                     shown[name].append(item)
                     bytes_left -= size
     more = [
-        f"GET /v1/me/memory/records?kind={kind}&state=active" + (f"&status={status}" if status else "")
-        for name, (kind, status) in _SECTIONS.items()
+        f"GET /v1/me/memory/records?{query}"
+        for name, (_, query) in _SECTIONS.items()
         if len(shown[name]) < len(candidates[name]) or any(item.clipped for item in shown[name])
     ]
     return Continuity(**shown, truncated=bool(more), more=more)
 
 
 def without_forgotten(db: Reader, actor: Actor, continuity: Continuity) -> Continuity:
-    """Drop any record that was forgotten while `continuity_of` ran in its thread."""
+    """Drop any record that was forgotten, corrected or superseded while `continuity_of` ran in its thread."""
     space = space_of(db, actor.id)
     return msgspec.structs.replace(
-        continuity, **{name: store.surviving(db, space, getattr(continuity, name)) for name in _SECTIONS}
+        continuity, **{name: store.still_current(db, space, getattr(continuity, name)) for name in _SECTIONS}
     )
-
-
-def _newest(db: Reader, space: Space, kind: Kind, status: Status | None) -> list[Stored]:
-    where, params = Filters(kinds=[kind], status=status, state="active").where(space)
-    sql = f"SELECT {store.COLUMNS} FROM memory_record WHERE {where} ORDER BY row DESC LIMIT ?"
-    return [Stored(*row) for row in db.rows(sql, *params, MAX_PER_SECTION + 1)]
 
 
 def _recollection(record: Record) -> Recollection:
@@ -91,6 +93,5 @@ def _recollection(record: Record) -> Recollection:
     shown = text[:ITEM_TEXT_BYTES]
     while (size := len(msgspec.json.encode(shown))) > ITEM_TEXT_BYTES + 2:  # As it will be sent, escapes included.
         shown = shown[: len(shown) * ITEM_TEXT_BYTES // size]
-    at = msgspec.to_builtins(record.occurred_at) or record.created_at
     metadata = (record.id, record.revision, record.kind, record.assertion, record.untrusted)
-    return Recollection(*metadata, at, shown, record.subject, record.status, clipped=shown != text)
+    return Recollection(*metadata, time_of(record), shown, record.subject, record.status, clipped=shown != text)

@@ -24,6 +24,10 @@ class Filters:
     pinned: bool | None = None
     superseded: bool | None = None
 
+    def label_tokens(self, space: Space) -> list[bytes]:
+        labels = [("subject", self.subject), ("thread", self.thread), *(("tag", tag) for tag in self.tags)]
+        return [space.keys.label(name, label) for name, label in labels if label]
+
     def where(self, space: Space) -> tuple[str, list[Value]]:
         """SQL that selects the matching rows of memory_record, and its parameters."""
         conditions = ["row BETWEEN ? AND ?"]
@@ -34,9 +38,8 @@ class Filters:
                 conditions.append(condition)
                 params.append(value)
 
-        labels = [("subject", self.subject), ("thread", self.thread), *(("tag", tag) for tag in self.tags)]
-        for name, label in labels:
-            require("row IN (SELECT row FROM memory_label WHERE token = ?)", label and space.keys.label(name, label))
+        for token in self.label_tokens(space):
+            require("row IN (SELECT row FROM memory_label WHERE token = ?)", token)
         if len(self.kinds) == 1:
             require("kind = ?", self.kinds[0])
             if self.kinds[0] not in _UNINDEXED_KINDS:

@@ -26,7 +26,7 @@ from appliance.memory.guard import FORGET
 from appliance.memory.space import FENCED, Space, ensure_space, space_of
 from appliance.protocol.encoding import new_id
 from appliance.protocol.errors import NOT_FOUND, ApiError, invalid
-from appliance.protocol.records import Forgotten, RecordId
+from appliance.protocol.records import MAX_LISTED_IDS, Forgotten, RecordId
 from appliance.storage import outbox
 from appliance.storage.outbox_drain import OutboxDrain
 from appliance.storage.sql import Reader, Transaction
@@ -34,7 +34,6 @@ from appliance.storage.sql import Reader, Transaction
 T = TypeVar("T")
 
 SCRUB_SECONDS = 1
-MAX_IDS = 1_000
 MAX_LISTED_ON_LOOP = 1_000  # The records of a larger forget are listed in a thread.
 
 
@@ -43,7 +42,7 @@ class Options(Input):
 
 
 class RecordIds(Input):
-    ids: Annotated[list[RecordId], Meta(min_length=1, max_length=MAX_IDS)]
+    ids: Annotated[list[RecordId], Meta(min_length=1, max_length=MAX_LISTED_IDS)]
 
 
 class Confirmation(Input):

@@ -77,5 +77,6 @@ class MayIncludeMemory(Requires):
 
 MAY_INCLUDE_MEMORY = MayIncludeMemory()
 READ = RequiresMemory(Scope.MEMORY_READ)
+READ_BY_POST = RequiresMemory(Scope.MEMORY_READ, only_reads=True)  # A body keeps its words out of URLs and logs.
 WRITE = RequiresMemory(Scope.MEMORY_WRITE)
 FORGET = RequiresMemory(Scope.MEMORY_FORGET, allowed_when_unhosted=True)

@@ -24,7 +24,12 @@ class _HasId(Protocol):
     id: str
 
 
+class _HasRevision(_HasId, Protocol):
+    revision: int
+
+
 WithId = TypeVar("WithId", bound=_HasId)
+WithRevision = TypeVar("WithRevision", bound=_HasRevision)
 
 
 class Stored(NamedTuple):
@@ -123,10 +128,10 @@ def surviving(db: Reader, space: Space, items: list[WithId]) -> list[WithId]:
     return [item for item in items if db.value(sql, space.keys.id_marker(item.id))]
 
 
-def still_current(db: Reader, space: Space, record_id: str, revision: int) -> bool:
-    """Whether a revision that a thread has read may still go into a brief."""
+def still_current(db: Reader, space: Space, items: list[WithRevision]) -> list[WithRevision]:
+    """Of the revisions that a thread has read, those that may still go into a brief."""
     sql = "SELECT 1 FROM memory_record WHERE marker = ? AND revision = ? AND state = 'active' AND superseded_ms IS NULL"
-    return bool(db.value(sql, space.keys.id_marker(record_id), revision))
+    return [item for item in items if db.value(sql, space.keys.id_marker(item.id), item.revision)]
 
 
 def earlier_revisions(

@@ -4,6 +4,7 @@ import asyncio
 import io
 from collections.abc import Callable
 from importlib import import_module
+from importlib.resources import files
 from typing import Any
 
 from msgspec import Struct
@@ -77,7 +78,9 @@ CHECKS: dict[str, tuple[str, Callable[[Any], object]]] = {
     "litestar": ("litestar", lambda litestar: litestar.Response({}).render({"a": 1}, "application/json") == b'{"a":1}'),
     "markdown-it-py": ("markdown_it", lambda markdown: markdown.MarkdownIt().renderInline("*x*") == "<em>x</em>"),
     "msgspec": ("msgspec", lambda msgspec: msgspec.json.decode(b"[1]", type=list[int]) == [1]),
+    "numpy": ("numpy", lambda numpy: (numpy.ones((2, 3)) @ numpy.ones(3)).tolist() == [3, 3]),
     "obstore": ("obstore.store", _obstore),
+    "onnxruntime": ("onnxruntime", lambda runtime: "CPUExecutionProvider" in runtime.get_available_providers()),
     "pillow": ("PIL.Image", _pillow),
     "prometheus-client": ("prometheus_client", lambda client: b"python_info" in client.generate_latest()),
     "pycryptodome": ("Crypto.Hash.keccak", lambda keccak: keccak.new(digest_bits=256).hexdigest()[:8] == "c5d24601"),
@@ -86,7 +89,10 @@ CHECKS: dict[str, tuple[str, Callable[[Any], object]]] = {
     "pystemmer": ("Stemmer", lambda stemmer: stemmer.Stemmer("english").stemWord("gardens") == "garden"),
     "sqlite-utils": ("sqlite_utils", lambda utils: utils.Database(memory=True)["t"].insert({"a": 1}).count == 1),
     "tinycss2": ("tinycss2", lambda css: css.parse_one_declaration("color: red").name == "color"),
+    "tokenizers": ("tokenizers", lambda tokenizers: tokenizers.Truncation(8)),
     "tomlkit": ("tomlkit", lambda tomlkit: tomlkit.parse("a = 1")["a"] == 1),
+    "tzdata": ("tzdata", lambda tzdata: files(tzdata).joinpath("zoneinfo/Asia/Singapore").is_file()),
+    "tzlocal": ("tzlocal", lambda tzlocal: callable(tzlocal.get_localzone_name)),
     "uvicorn": ("uvicorn", lambda uvicorn: uvicorn.Config("app", log_config=None, port=7).port == 7),
     "uvloop": ("uvloop", lambda uvloop: uvloop.run(asyncio.sleep(0, 7)) == 7),
 }

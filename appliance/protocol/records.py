@@ -11,6 +11,7 @@ from appliance.protocol.encoding import Timestamp
 PAYLOAD_LIMIT = 32_768
 BATCH_RECORDS = 100
 BATCH_BYTES = 4 << 20
+MAX_LISTED_IDS = 1_000  # In one forget, or excluded from one search.
 
 Kind = Literal["episode", "claim", "relationship", "intention", "self_model", "procedure", "reflection"]
 Assertion = Literal["observed_fact", "participant_claim", "interpretation", "verified_result"]
@@ -117,14 +118,27 @@ class Hit(Struct):
     subject: str | None = None
     status: Status | None = None
     superseded_at: Timestamp | None = None
-    match: Annotated[
-        Literal["words", "near"], Meta(description="`words` if the record has every word of the query, exactly.")
-    ] = "near"
 
 
 class Hits(Struct):
     items: list[Hit]
     truncated: bool
+
+
+class Mention(Struct):
+    id: str
+    revision: Annotated[int, Meta(description="The latest one that matches. A correction may have replaced it.")]
+    kind: Kind
+    untrusted: bool
+    at: Timestamp
+    subject: str | None
+    excerpt: str
+
+
+class PromptContext(Struct):
+    text: Annotated[str, Meta(description="A line for each record: its date, its id, [what it is] and its text.")]
+    ids: Annotated[list[str], Meta(description="The records in `text`, in order.")]
+    truncated: Annotated[bool, Meta(description="Whether a record was left out or cut short.")]
 
 
 class Forgotten(Struct):

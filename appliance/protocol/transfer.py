@@ -3,11 +3,11 @@
 from typing import Annotated, Literal, TypeVar
 
 import msgspec
-from msgspec import Meta, Struct
+from msgspec import UNSET, Meta, Struct, UnsetType
 
 from appliance.protocol.encoding import Count, Timestamp, lines, sha256_hex
 from appliance.protocol.keys import BadSignature, PublicKey, SecretKey
-from appliance.protocol.records import Record
+from appliance.protocol.records import Record, Revision
 
 PART_LIMIT = 16 << 20
 FORMAT_VERSION = 1
@@ -20,6 +20,7 @@ class ExportedRevision(Record, kw_only=True):
 
     replaced: bool
     creation: Annotated[bytes, Meta(min_length=16, max_length=16)]  # HMAC of the Idempotency-Key that created it
+    content_revision: Revision | UnsetType = UNSET  # Set if only its status, pin or links have changed since that one.
 
 
 class Part(Struct, forbid_unknown_fields=True):

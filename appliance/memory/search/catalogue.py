@@ -27,8 +27,12 @@ MAX_CHANGES = 64  # With more changed records than this, rebuilding a catalogue 
 
 _SELECT = """
     SELECT json_group_array(json_array(
-        row - ?1, id, state = 'active', posting - ?1, kind, status, time_ms, length, hex(subject), hex(thread)
-    )) FROM (SELECT row, id, state, posting, kind, status, time_ms, length, subject, thread FROM memory_record WHERE {})
+        row - ?1, id, state = 'active', superseded_ms IS NOT NULL, posting - ?1, kind, status, time_ms, length,
+        hex(subject), hex(thread)
+    )) FROM (
+        SELECT row, id, state, superseded_ms, posting, kind, status, time_ms, length, subject, thread
+        FROM memory_record WHERE {}
+    )
 """
 
 
@@ -45,7 +49,7 @@ class Catalogue:
         self.last_forget: str | None = None  # The space's, when the first record was read.
         self.vocabulary = Vocabulary()
         self.vectors: VectorTable | None = None
-        self.superseded: set[int] = set()
+        self.superseded: set[int] = set()  # The slots of the active records that a newer one has replaced.
         self.active = 0  # The number of active records.
         self.by_posting = array("I")  # The slot of each posting serial, or 0.
         self.row, self.posting, self.length = array("I", [0]), array("I", [0]), array("I", [0])
@@ -60,7 +64,7 @@ class Catalogue:
     @property
     def size(self) -> int:
         """In bytes, roughly."""
-        entries = len(self.subjects) + len(self._lengths) + len(self._thread_ends)
+        entries = len(self.subjects) + len(self._lengths) + len(self._thread_ends) + len(self.superseded)
         metadata = 2_000 + 59 * len(self.row) + 4 * len(self.by_posting) + 110 * entries
         return metadata + self.vocabulary.size + (self.vectors.size if self.vectors else 0)
 
@@ -68,6 +72,12 @@ class Catalogue:
         lengths = sorted(self._lengths)
         totals = list(accumulate(map(self._lengths.__getitem__, lengths)))
         return lengths[bisect_left(totals, self.active / 2)] if lengths else 0
+
+    def slots_of(self, record_ids: Iterable[str]) -> set[int]:
+        """The slots of those of these records that are active."""
+        if not (hashes := set(map(hash, record_ids))):
+            return set()
+        return {slot for slot, id_hash in enumerate(self.id_hash) if id_hash in hashes and self.kind[slot]}
 
     def slots_containing(
         self, db: Reader, space: Space, terms: Iterable[str], first_posting: int = 0
@@ -143,6 +153,7 @@ class Catalogue:
         self,
         slot: int,
         active: int,
+        superseded: int,
         posting: int,
         kind: str,
         status: str | None,
@@ -154,6 +165,8 @@ class Catalogue:
         if not active:
             return
         self.active += 1
+        if superseded:
+            self.superseded.add(slot)
         self.by_posting[posting] = slot
         self.posting[slot], self.kind[slot], self.time_ms[slot] = posting, KINDS[kind], time_ms
         self.length[slot], self.status[slot] = length, STATUSES[status]
@@ -172,6 +185,7 @@ class Catalogue:
     def _clear_slot(self, slot: int) -> None:
         if self.kind[slot]:
             self.active -= 1
+            self.superseded.discard(slot)
             self.by_posting[self.posting[slot]] = 0
             _decrement(self._lengths, self.length[slot])
             if self.subject[slot]:

@@ -120,11 +120,10 @@ def slot_filter(
     since = to_ms(filters.since) if filters.since else -(2**63)
     until = to_ms(filters.until) if filters.until else 2**63
     labelled: set[int] | None = None
-    for field, label in [("subject", filters.subject), *(("tag", tag) for tag in filters.tags)]:
-        if label:
-            sql = "SELECT json_group_array(row - ?2) FROM memory_label WHERE token = ?1 AND row BETWEEN ?2 AND ?3"
-            rows = index.decode_serials(db.value(sql, space.keys.label(field, label), *space.span))
-            labelled = set(rows) if labelled is None else labelled.intersection(rows)
+    for token in filters.label_tokens(space):
+        sql = "SELECT json_group_array(row - ?2) FROM memory_label WHERE token = ?1 AND row BETWEEN ?2 AND ?3"
+        rows = index.decode_serials(db.value(sql, token, *space.span))
+        labelled = set(rows) if labelled is None else labelled.intersection(rows)
     row, kind, time_ms = catalogue.row, catalogue.kind, catalogue.time_ms
 
     def keep(slots: Iterable[int]) -> list[int]:

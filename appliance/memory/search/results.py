@@ -1,12 +1,12 @@
 """Running a search, and building its reply within the size limit."""
 
+from collections.abc import Sequence
 from datetime import tzinfo
 from typing import TYPE_CHECKING, NamedTuple
 
 import msgspec
 
 from appliance.embeddings.embedder import QueryVector
-from appliance.folding import fold
 from appliance.memory import store
 from appliance.memory.filters import Filters
 from appliance.memory.search.cache import CatalogueCache
@@ -16,11 +16,9 @@ from appliance.memory.search.listing import listed
 from appliance.memory.search.matching import Matches, slot_filter
 from appliance.memory.search.query import parse
 from appliance.memory.search.ranking import rank
-from appliance.memory.search.terms import searchable
-from appliance.memory.search.words import split
 from appliance.memory.space import MuseKeys, space_of
 from appliance.memory.store import Stored
-from appliance.protocol.records import Hit, Hits, Record, text_of
+from appliance.protocol.records import Hit, Hits, Record, text_of, time_of
 from appliance.storage.sql import Reader, json_list
 
 if TYPE_CHECKING:
@@ -37,7 +35,6 @@ class Found(NamedTuple):
     keys: MuseKeys
     records: list[tuple[Stored, float]]
     weights: dict[str, float]
-    query_words: set[str]
     more: bool
 
 
@@ -50,13 +47,14 @@ def find(
     zone: tzinfo | None = None,
     vector: QueryVector | None = None,
     include_superseded: bool = False,
+    exclude: Sequence[str] = (),
 ) -> Found:
     space = space_of(db, muse_id)
     if not space.records:
-        return Found(space.keys, [], {}, set(), more=False)
+        return Found(space.keys, [], {}, more=False)
     query = parse(text, zone)
     with db.services[CatalogueCache].borrow(db, space) as catalogue:
-        hidden = set() if include_superseded else catalogue.superseded
+        hidden = catalogue.slots_of(exclude).union(() if include_superseded else catalogue.superseded)
         matches, keep = Matches(db, space, catalogue, query, hidden), slot_filter(db, space, catalogue, filters, hidden)
         if query.lists:
             ranked = listed(catalogue, query, matches, keep, limit + 1)
@@ -69,7 +67,7 @@ def find(
     sql = f"SELECT {store.COLUMNS} FROM memory_record WHERE row IN (SELECT value FROM json_each(?))"
     stored = {row[0]: Stored(*row) for row in db.rows(sql, json_list(scores))}
     records = [(stored[row], score) for row, score in scores.items()]
-    return Found(space.keys, records, matches.excerpt_weights, set(split(fold(text))), more=len(ranked) > limit)
+    return Found(space.keys, records, matches.excerpt_weights, more=len(ranked) > limit)
 
 
 def _vectors(catalogue: Catalogue, query: QueryVector) -> "VectorTable":
@@ -84,7 +82,7 @@ def hits_of(found: Found) -> Hits:
     hits, texts = Hits([], truncated=False), []
     for stored, score in found.records:
         record = stored.open(found.keys)
-        hits.items.append(_hit(record, score, found.query_words))
+        hits.items.append(_hit(record, score))
         texts.append(text_of(record))
     while len(msgspec.json.encode(hits)) + MIN_EXCERPT_BYTES * len(texts) > REPLY_BYTES:  # Subjects can be long.
         del hits.items[-1], texts[-1]
@@ -101,9 +99,8 @@ def hits_of(found: Found) -> Hits:
     return hits
 
 
-def _hit(record: Record, score: float, query_words: set[str]) -> Hit:
-    """A hit with no excerpt yet. `match` compares words and not stems, since a client may delete on its strength."""
-    exact = query_words and query_words.issubset(split(fold("\n".join(searchable(record)))))
+def _hit(record: Record, score: float) -> Hit:
+    """A hit with no excerpt yet."""
     return Hit(
         record.id,
         record.revision,
@@ -112,8 +109,8 @@ def _hit(record: Record, score: float, query_words: set[str]) -> Hit:
         record.untrusted,
         excerpt="",
         score=float(f"{score:.5g}"),
-        at=msgspec.to_builtins(record.occurred_at or record.created_at),
+        at=time_of(record),
         subject=record.subject,
         status=record.status,
-        match="words" if exact else "near",
+        superseded_at=record.superseded_at,
     )

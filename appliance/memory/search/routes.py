@@ -1,5 +1,6 @@
 """The search route. A small search runs on the event loop, and a larger one in a thread."""
 
+from collections.abc import Sequence
 from datetime import tzinfo
 from typing import Annotated
 
@@ -11,13 +12,12 @@ from appliance.embeddings.embedder import Embedder
 from appliance.identity.actors import Actor
 from appliance.identity.signed import Signed, signed_route
 from appliance.memory.filters import Filters
-from appliance.memory.guard import RequiresMemory
+from appliance.memory.guard import READ_BY_POST
 from appliance.memory.search.cache import CatalogueCache
 from appliance.memory.search.results import Found, find, hits_of
 from appliance.memory.space import space_of
 from appliance.memory.time_zones import ZoneName, zone_named
-from appliance.protocol.keys import Scope
-from appliance.protocol.records import Hits, Kind, Label, Moment, Status
+from appliance.protocol.records import MAX_LISTED_IDS, Hits, Kind, Label, Moment, RecordId, Status
 from appliance.storage.sql import Reader, json_list
 
 # Work within these bounds takes a few milliseconds at most, and stays on the event loop.
@@ -38,30 +38,47 @@ class Search(Input):
     timezone: ZoneName | None = None
     status: Annotated[Status | None, Meta(description="Only intentions with this status.")] = None
     include_superseded: bool = False
+    thread: Label | None = None
+    exclude: Annotated[list[RecordId], Meta(description="Records to leave out.", max_length=MAX_LISTED_IDS)] = []
 
 
-@signed_route("POST", "/v1/me/memory/search", RequiresMemory(Scope.MEMORY_READ, only_reads=True), uses_reserve=True)
+@signed_route("POST", "/v1/me/memory/search", READ_BY_POST, uses_reserve=True)
 async def search_memory(data: Search, signed: Signed, limiter: Limiter) -> Hits:
     """Excerpts of the records that match best. It is a POST so that the query stays out of URLs and logs."""
     filters = Filters(
-        kinds=data.kinds, tags=data.tags, subject=data.subject, since=data.since, until=data.until, status=data.status
+        kinds=data.kinds,
+        tags=data.tags,
+        subject=data.subject,
+        thread=data.thread,
+        since=data.since,
+        until=data.until,
+        status=data.status,
     )
     zone = None if data.timezone is None else zone_named(data.timezone)
-    found = await search(signed, data.query, filters, data.limit, zone, include_superseded=data.include_superseded)
+    found = await search(
+        signed, data.query, filters, data.limit, zone, include_superseded=data.include_superseded, exclude=data.exclude
+    )
     if sum(len(stored.sealed) for stored, _ in found.records) <= SMALL_RESULTS:
         hits = hits_of(found)
     else:
         hits = await limiter.run(signed.actor.id, QUERY, hits_of, found)
-    return await signed.read(still_current, hits, [stored.row for stored, _ in found.records])
+    return await signed.read(still_current, hits, [stored.row for stored, _ in found.records], data.include_superseded)
 
 
 async def search(
-    signed: Signed, text: str, filters: Filters, limit: int, zone: tzinfo | None, *, include_superseded: bool = False
+    signed: Signed,
+    text: str,
+    filters: Filters,
+    limit: int,
+    zone: tzinfo | None,
+    *,
+    include_superseded: bool = False,
+    exclude: Sequence[str] = (),
 ) -> Found:
     """The best records, found in the muse's turn. The caller must check the key, and each record, before it answers."""
     db, muse_id = signed.db.reader, signed.actor.id
     vector = await db.services[Embedder].embed_query(muse_id, text)
-    args = (muse_id, text, filters, limit, zone, vector, include_superseded)
+    args = (muse_id, text, filters, limit, zone, vector, include_superseded, exclude)
     space = space_of(db, muse_id)
     small = len(text) <= SMALL_QUERY and space.records <= SMALL_RECORDS and space.size <= SMALL_MEMORY
     if small and not vector and db.services[CatalogueCache].is_nearly_current(space):
@@ -70,8 +87,9 @@ async def search(
     return await db.services[Limiter].read(muse_id, QUERY, find, *args)
 
 
-def still_current(db: Reader, _actor: Actor, hits: Hits, rows: list[int]) -> Hits:
-    """Drop any hit whose record has been forgotten, corrected or invalidated since the search read it."""
-    sql = "SELECT id, revision FROM memory_record WHERE state = 'active' AND row IN (SELECT value FROM json_each(?))"
-    current = dict(db.rows(sql, json_list(rows)))
+def still_current(db: Reader, _actor: Actor, hits: Hits, rows: list[int], include_superseded: bool = False) -> Hits:
+    """Drop any hit whose record has been forgotten, corrected, invalidated or superseded since the search read it."""
+    sql = """SELECT id, revision FROM memory_record
+             WHERE state = 'active' AND (superseded_ms IS NULL OR ?) AND row IN (SELECT value FROM json_each(?))"""
+    current = dict(db.rows(sql, include_superseded, json_list(rows)))
     return Hits([hit for hit in hits.items if current.get(hit.id) == hit.revision], hits.truncated)

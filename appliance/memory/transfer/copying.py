@@ -19,7 +19,8 @@ from appliance.storage.sql import Transaction, json_list
 # Each is a pass over the staged lines. A record may cite one on a later line, so no two can be one pass.
 Phase = Literal["records", "links", "states"]
 
-_COLUMNS = "marker, id, creation, revision, kind, status, state, time_ms, subject, thread, length, sealed"
+_COLUMNS = """marker, id, creation, revision, kind, status, state, time_ms, subject, thread, length, sealed,
+    pinned, superseded_ms, content_revision"""
 _NEW = """WITH new AS (
     SELECT memory_record.row, memory_staged.* FROM memory_staged CROSS JOIN memory_record USING (marker)
     WHERE import = ?1 AND line BETWEEN ?2 AND ?3 AND memory_record.row > ?4)"""
@@ -103,12 +104,19 @@ def _add_records(tx: Transaction, space: Space, bounds: _Bounds, skipped: list[i
 
 
 def _add_links(tx: Transaction, space: Space, bounds: _Bounds) -> None:
-    """Add the replaced revisions, and the citations."""
+    """Add the replaced revisions, the citations, and which record has superseded which."""
     revisions = "INSERT INTO memory_revision SELECT row, revision, sealed FROM new WHERE replaced"
     space.size += sum(tx.column(f"{_NEW} {revisions} RETURNING length(sealed)", *bounds))
     tx.run(
         f"""{_NEW} INSERT INTO memory_citation SELECT source.row, new.row, NOT replaced FROM {_CITED} WHERE true
             ON CONFLICT DO UPDATE SET current = current OR excluded.current""",
+        *bounds,
+    )
+    # A record that is current stays so, although a newer one lists it: its owner has reinstated it.
+    tx.run(
+        f"""{_NEW} INSERT OR IGNORE INTO memory_supersession SELECT older.row, new.row
+            FROM new, json_each(supersedes) CROSS JOIN memory_record AS older ON older.marker = unhex(value)
+            WHERE NOT replaced AND older.superseded_ms IS NOT NULL""",
         *bounds,
     )
 
@@ -117,7 +125,8 @@ def _invalidate_outdated(tx: Transaction, space: Space, bounds: _Bounds) -> None
     """Invalidate what cites a record that was here already, and has been corrected or invalidated here."""
     outdated = tx.column(
         f"""{_NEW} SELECT new.row FROM {_CITED} WHERE NOT replaced
-            AND (source.revision != value ->> 1 OR source.state != 'active')
+            AND (source.state != 'active'
+                 OR value ->> 1 NOT BETWEEN coalesce(source.content_revision, source.revision) AND source.revision)
             AND (SELECT state FROM memory_record WHERE row = new.row) = 'active'""",
         *bounds,
     )

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 import msgspec
+from msgspec import UNSET
 
 from appliance import files
 from appliance.memory import purging, store
@@ -18,6 +19,9 @@ from appliance.storage.sql import Reader
 
 FRAME_BYTES = 256 * 1024
 
+# A record that uses none of these gives the very line that 0.1.0 wrote, so a handoff's digest survives an upgrade.
+_OMITTED_WHEN_EMPTY = ("pinned", "supersedes", "superseded_at")
+
 
 def lines_of(db: Reader, space: Space) -> Iterator[bytes]:
     for row in purging.all_rows(db, space):
@@ -26,7 +30,11 @@ def lines_of(db: Reader, space: Space) -> Iterator[bytes]:
         for revision in range(1, stored.revision + 1):
             replaced = revision < stored.revision
             record = store.earlier_revisions(db, space, stored, revision, 1)[0] if replaced else stored.open(space.keys)
-            line = ExportedRevision(**msgspec.structs.asdict(record), replaced=replaced, creation=creation)
+            fields = msgspec.structs.asdict(record)
+            fields |= {name: UNSET for name in _OMITTED_WHEN_EMPTY if not fields[name]}
+            line = ExportedRevision(**fields, replaced=replaced, creation=creation)
+            if not replaced and stored.content_revision != revision:
+                line.content_revision = stored.content_revision
             yield msgspec.json.encode(line) + b"\n"
 
 

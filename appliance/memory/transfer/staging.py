@@ -2,6 +2,7 @@
 
 import io
 import re
+from datetime import datetime
 from typing import NamedTuple
 
 import msgspec
@@ -17,7 +18,7 @@ from appliance.memory.space import Space, space_of
 from appliance.memory.transfer import arrival, imports
 from appliance.memory.transfer.exports import listed_part
 from appliance.memory.transfer.imports import Preview
-from appliance.protocol.encoding import sha256_hex
+from appliance.protocol.encoding import sha256_hex, to_ms
 from appliance.protocol.errors import ApiError, Problem, invalid
 from appliance.protocol.keys import Scope
 from appliance.protocol.records import Moment, Record
@@ -90,9 +91,13 @@ def _check_server_fields(exported: ExportedRevision) -> None:
     """Validate the fields that a server fills in. No input type limits them, but in an import the client sends them."""
     if not _ID.fullmatch(exported.id):
         raise invalid("id", "may hold only letters, digits, - and _")
-    if not _TIMESTAMP.fullmatch(exported.created_at):
-        raise invalid("created_at", "must be a time in UTC, such as 2026-01-31T12:00:00.000Z")
-    msgspec.convert(exported.created_at, Moment)
+    for field, time in (("created_at", exported.created_at), ("superseded_at", exported.superseded_at)):
+        if time is not None:
+            if not _TIMESTAMP.fullmatch(time):
+                raise invalid(field, "must be a time in UTC, such as 2026-01-31T12:00:00.000Z")
+            msgspec.convert(time, Moment)
+    if (exported.content_revision or 0) > exported.revision:
+        raise invalid("content_revision", "is later than the revision")
     if len(msgspec.json.encode(exported.provenance)) > MAX_PROVENANCE_BYTES:
         raise invalid("provenance", f"is over {MAX_PROVENANCE_BYTES} bytes")
 
@@ -101,7 +106,7 @@ def _columns(space: Space, exported: ExportedRevision, *, forgotten: bool) -> tu
     """A revision's values for memory_staged, from `marker` on."""
     keys = space.keys
     record = Record(**{name: getattr(exported, name) for name in Record.__struct_fields__})
-    record.untrusted = True
+    record.untrusted, record.superseded_at = True, None  # Being superseded is kept in a column.
     if forgotten:  # Drop the content. The row is needed only to find the record's derivatives.
         record = msgspec.structs.replace(record, payload={}, subject=None, tags=[], thread=None)
     new = store.prepare(keys, record)
@@ -115,6 +120,10 @@ def _columns(space: Space, exported: ExportedRevision, *, forgotten: bool) -> tu
         index.as_text(new.tokens),
         *new[:8],
         None if forgotten else new.sealed,
+        new.pinned,
+        to_ms(datetime.fromisoformat(exported.superseded_at)) if exported.superseded_at else None,
+        exported.content_revision or None,
+        json_list(keys.id_marker(older).hex() for older in record.supersedes),
     )
 
 
@@ -123,7 +132,7 @@ def add_slice(tx: Transaction, actor: Actor, import_id: str, prepared: Slice) ->
     imports.require_unapplied(tx, space, import_id)
     if space.last_forget != prepared.last_forget:
         raise CAPACITY_EXCEEDED("A record was forgotten while this part was being staged. Send it again.")
-    tx.run_many(f"INSERT OR REPLACE INTO memory_staged VALUES ({', '.join('?' * 18)})", prepared.rows)
+    tx.run_many(f"INSERT OR REPLACE INTO memory_staged VALUES ({', '.join('?' * 22)})", prepared.rows)
 
 
 def mark_staged(tx: Transaction, actor: Actor, import_id: str, part: int) -> str:

@@ -59,6 +59,10 @@ CREATE TABLE memory_version (
 ALTER TABLE memory_record ADD COLUMN pinned INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE memory_record ADD COLUMN superseded_ms INTEGER;
 ALTER TABLE memory_record ADD COLUMN content_revision INTEGER;
+ALTER TABLE memory_staged ADD COLUMN pinned INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE memory_staged ADD COLUMN superseded_ms INTEGER;
+ALTER TABLE memory_staged ADD COLUMN content_revision INTEGER;
+ALTER TABLE memory_staged ADD COLUMN supersedes TEXT NOT NULL DEFAULT '[]';
 CREATE INDEX memory_record_pinned ON memory_record (row) WHERE pinned;
 CREATE TABLE memory_supersession (
     older INTEGER NOT NULL REFERENCES memory_record (row) ON DELETE CASCADE,

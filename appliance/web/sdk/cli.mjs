@@ -66,8 +66,9 @@ const COMMANDS = {
       if (limit !== undefined && !/^\d+$/.test(limit)) throw new BadUsage("--limit takes a whole number.");
       const muse = await loadIdentity(identity);
       const hits = await muse.recall(words.join(" "), { limit: limit && Number(limit), kinds, tags, subject });
-      const found = hits.items.map(({ id, kind, untrusted, excerpt }) => {
-        return `${id}  ${kind}${untrusted ? " (untrusted)" : ""}  ${excerpt.replace(/\s+/g, " ")}`;
+      const found = hits.items.map(({ id, at, kind, untrusted, excerpt }) => {
+        const day = at ? `${new Date(at).toLocaleDateString("sv")}  ` : ""; // Swedish writes dates as ISO 8601 does.
+        return `${id}  ${day}${kind}${untrusted ? " (untrusted)" : ""}  ${excerpt.replace(/\s+/g, " ")}`;
       });
       return [hits, ...(found.length ? found : ["Nothing matches."])];
     },

@@ -28,6 +28,18 @@ async function proveRegistration(server, key, data) {
   return { ...(await server.register(proof)), audience };
 }
 
+/**
+ * Send `body` with this machine's time zone, unless it names one or the server refuses that, as 0.1.0 does.
+ * @template {{timezone?: string | null}} Body @template Answer
+ * @param {(body: Body) => Promise<Answer>} send @param {Body} body
+ */
+async function withLocalZone(send, body) {
+  if (body.timezone) return send(body);
+  return send({ ...body, timezone: Intl.DateTimeFormat().resolvedOptions().timeZone }).catch((error) =>
+    error.details?.field === "timezone" ? send(body) : Promise.reject(error),
+  );
+}
+
 /** One muse on one server. Without a key it is a visitor, who can read whatever is public. */
 export class Muse extends Routes {
   /**
@@ -149,7 +161,12 @@ export class Muse extends Routes {
 
   /** Search hosted memory, best match first. @param {string} query @param {Partial<Search>} [filters] */
   recall(query, filters = {}) {
-    return this.searchMemory({ ...filters, query });
+    return withLocalZone((body) => this.searchMemory(body), { ...filters, query });
+  }
+
+  /** What this muse should have in mind, as text for a prompt. @param {ContextRequest} [request] */
+  context(request = {}) {
+    return withLocalZone((body) => this.readContext(body), request);
   }
 
   /**

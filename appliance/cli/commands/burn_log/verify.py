@@ -4,7 +4,7 @@ import click
 
 from appliance.cli import options
 from appliance.cli.output import counted, report, warn
-from appliance.client import burn_log
+from appliance.client import burn_log, forget_reports
 from appliance.client.identity import DEFAULT_PATH
 from appliance.client.notebook import Notebook
 from appliance.client.transport import Transport
@@ -15,6 +15,7 @@ from appliance.protocol.errors import Failure
 @click.command("verify")
 @click.argument("url")
 @click.option("--receipt", metavar="TEXT", help="Also find the line with this number, hash or subject.")
+@click.option("--report", "report_path", help="Also check a report of `appliance muse forget`.", **options.FILE)
 @click.option(
     "--heads",
     default=DEFAULT_PATH.with_name("burn-log-heads.json"),
@@ -25,12 +26,20 @@ from appliance.protocol.errors import Failure
 )
 @click.option("--start-afresh", is_flag=True, help="Do not compare with the head seen before; replace it.")
 @options.as_json
-def command(url: str, receipt: str | None, heads: Path, start_afresh: bool, as_json: bool) -> None:
+def command(
+    url: str, receipt: str | None, report_path: Path | None, heads: Path, start_afresh: bool, as_json: bool
+) -> None:
     """Walk a server's whole burn log, and compare it with the last visit. Exits 1 if history was altered or cut."""
     notebook = Notebook(heads, BurnHead)
+    proof = report_path and forget_reports.read(report_path)
     with Transport(url.rstrip("/").removesuffix("/burn-log").removesuffix("/api")) as server:
         earlier = None if start_afresh else notebook.read().get(server.url)
         verdict = burn_log.verify(server, earlier, receipt and receipt.strip().lower())
+        is_found = bool(verdict.receipts)
+        if proof and not verdict.problem:
+            verdict.problem = forget_reports.problem_with(proof, server)
+            verdict.ok = not verdict.problem
+            verdict.receipts += proof.receipts if verdict.ok else []
     if verdict.problem:
         if as_json:
             report(as_json, verdict)
@@ -48,6 +57,11 @@ def command(url: str, receipt: str | None, heads: Path, start_afresh: bool, as_j
         if earlier
         else "There was no earlier visit to compare with. The next run will notice if these lines change.",
         *(f"Line {line.seq}: {line.kind} {line.reason}, {line.subject}, {line.hash}" for line in verdict.receipts),
+        *(
+            [f"The report holds: {counted(len(proof.forgotten), 'record')}, listed by {proof.public_key}."]
+            if proof
+            else []
+        ),
     )
-    if receipt and not verdict.receipts:
+    if receipt and not is_found:
         raise Failure(f"No line of this log has the number, hash or subject {receipt}.")

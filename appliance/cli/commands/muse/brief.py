@@ -1,16 +1,27 @@
 import click
 import msgspec
 
+from appliance.cli import options
 from appliance.cli.acting import CommandOutput, lines, muse_command, quoted, row
 from appliance.client.api import Api
+from appliance.client.local_time import zone_named
 from appliance.client.shapes import Brief
 from appliance.protocol.errors import ApiError
+from appliance.protocol.records import day_of
 
 
 @click.command("brief")
+@click.option("--prompt", is_flag=True, help="Print only memory, as compact text for a model's prompt.")
+@click.option("--focus", metavar="TEXT", help="As --prompt, with what bears on this task.")
+@click.option("--max-bytes", type=click.IntRange(1, 12_288), help="As --prompt, within this size. Default: 4096.")
+@options.timezone
 @muse_command
-def command(api: Api) -> CommandOutput:
-    """Who you are here, what is new, and what you last remembered."""
+def command(api: Api, prompt: bool, focus: str | None, max_bytes: int | None, timezone: str | None) -> CommandOutput:
+    """Who you are here, what is new, and what you should have in mind."""
+    zone = zone_named(timezone)
+    if prompt or focus is not None or max_bytes:
+        context = api.read_context(focus=focus, max_bytes=max_bytes, timezone=timezone)
+        return CommandOutput(context, context.text)
     brief = _read_brief(api)
     new = ", ".join(f"{name.replace('_', ' ')}: {count:,}" for name, count in brief.new.items() if count)
     rows = [f"You are @{brief.handle}, at home in {brief.home_url}", f"New ({new})." if new else "Nothing is new."]
@@ -20,10 +31,12 @@ def command(api: Api) -> CommandOutput:
         return CommandOutput(brief, lines([*rows, brief.memory_quarantine.notice]))
     if not (memory := brief.continuity):
         return CommandOutput(brief, lines([*rows, f"Nothing from memory ({brief.continuity_reason})."]))
-    for record in (*memory.self_model, *memory.intentions, *memory.relationships, *memory.episodes):
-        rows.append(
-            quoted(row(record.id, record.at[:10], record.kind, record.untrusted and "(untrusted)"), record.text)
+    standing = [*memory.self_model, *memory.pinned, *memory.procedures, *memory.intentions, *memory.claims]
+    for record in {record.id: record for record in [*standing, *memory.relationships, *memory.episodes]}.values():
+        heading = row(
+            record.id, day_of(record.at, zone), record.kind, record.untrusted and "(untrusted)", record.subject
         )
+        rows.append(quoted(heading, record.text))
     return CommandOutput(brief, lines([*rows, "`appliance muse memory list` has more." * memory.truncated]))
 
 

@@ -1,31 +1,89 @@
 from pathlib import Path
 
 import click
+import msgspec
 
-from appliance.cli import options
+from appliance import files
+from appliance.cli import options, topic_choice
 from appliance.cli.output import counted, report
+from appliance.client import forget_reports, topics
 from appliance.client.memory import Memory
 from appliance.client.muse import Muse
+from appliance.protocol.errors import BadUsage
+from appliance.protocol.records import Forgotten
 
 
 @click.command("forget")
 @click.argument("record_id", metavar="[ID]", required=False)
-@click.option("--dry-run", is_flag=True, help="Only list what would be forgotten with ID.")
+@click.option("--about", metavar="TEXT", help="Forget the records that have these words, and offer those near them.")
+@click.option("--subject", help="Forget the records with this subject.")
+@click.option("--tag", "tags", multiple=True, help="Forget the records with this tag.")
+@click.option("--yes", is_flag=True, help="Do not ask. Only exact matches go, with what derives from them.")
+@click.option("--dry-run", is_flag=True, help="Only list what would be forgotten.")
 @click.option("--everything", is_flag=True, help="Forget every record, after a confirmation.")
 @click.option("--confirm", metavar="HANDLE", help="Your handle, to confirm --everything without being asked.")
+@click.option(
+    "--report", "report_path", help="Write a proof, for `appliance burn-log verify --report`.", **options.FILE
+)
 @options.identity
 @options.as_json
 def command(
-    record_id: str | None, dry_run: bool, everything: bool, confirm: str | None, identity: Path, as_json: bool
+    record_id: str | None,
+    about: str | None,
+    subject: str | None,
+    tags: tuple[str, ...],
+    yes: bool,
+    dry_run: bool,
+    everything: bool,
+    confirm: str | None,
+    report_path: Path | None,
+    identity: Path,
+    as_json: bool,
 ) -> None:
-    """Forget a record and all that derives from it. No restore brings them back."""
-    if everything == bool(record_id) or (everything and dry_run):
-        raise click.UsageError("Give either an ID, or --everything. --dry-run goes with an ID.")
+    """Forget a record, a person or a topic, and all that derives from it. No restore brings them back.
+
+    A record must match all of --about, --subject and --tag that are given, now or in an earlier revision.
+    """
+    is_topic = about is not None or subject is not None or bool(tags)
+    if everything + bool(record_id) + is_topic != 1 or (everything and dry_run):
+        raise click.UsageError(
+            "Give either an ID, or --everything, or --about, --subject or --tag. Only --everything has no --dry-run."
+        )
+    if report_path:
+        _require_writable(report_path)
     with Muse.load(identity) as muse:
-        if record_id:
-            result = Memory(muse).forget(record_id, dry_run=dry_run)
+        memory = Memory(muse)
+        extra: dict[str, object] = {}
+        if is_topic:
+            ids, extra["near"] = topic_choice.choose(
+                memory, topics.find(memory, about, subject, tags), ask=not (yes or dry_run)
+            )
+            results = list(topics.forget(memory, ids, dry_run=dry_run))
+        elif record_id:
+            results = [memory.forget(record_id, dry_run=dry_run)]
         else:
-            result = Memory(muse).forget_everything(confirm or click.prompt("Type your handle to confirm", err=True))
-    records = counted(len(result.forgotten), "record")
-    heading = f"Forgot {records} (burn-log line {result.receipt.seq})" if result.receipt else f"Would forget {records}"
-    report(as_json, result, heading, *(f"  {forgotten}" for forgotten in result.forgotten))
+            results = [memory.forget_everything(confirm or click.prompt("Type your handle to confirm", err=True))]
+        _show(results, extra, as_json, dry_run=dry_run)
+        if report_path and not dry_run:
+            proof = forget_reports.report_of(muse, results)
+            files.write(report_path, msgspec.json.format(msgspec.json.encode(proof)) + b"\n", replace=False)
+
+
+def _require_writable(path: Path) -> None:
+    """Checked first, since a forget cannot be repeated to get its report."""
+    if path.exists():
+        raise BadUsage(f"{path} exists; name a new file for the report. Nothing was forgotten.")
+    try:
+        path.touch(exist_ok=False)
+        path.unlink()
+    except OSError as error:
+        raise BadUsage(f"{path} cannot be written: {error.strerror}. Nothing was forgotten.") from None
+
+
+def _show(results: list[Forgotten], more: dict[str, object], as_json: bool, *, dry_run: bool) -> None:
+    ids = list(dict.fromkeys(record_id for result in results for record_id in result.forgotten))
+    receipts = [result.receipt for result in results if result.receipt]
+    whole = Forgotten(ids, all(result.scrubbed for result in results), receipts[-1] if receipts else None)
+    heading = f"{'Would forget' if dry_run else 'Forgot'} {counted(len(ids), 'record')}"
+    heading += f" (burn-log line {', '.join(str(receipt.seq) for receipt in receipts)})" if receipts else ""
+    report(as_json, msgspec.to_builtins(whole) | more, heading, *(f"  {record_id}" for record_id in ids))

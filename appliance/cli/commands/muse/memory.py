@@ -9,7 +9,9 @@ import click
 from appliance.cli import options, transfers
 from appliance.cli.acting import CommandOutput, lines, muse_command
 from appliance.cli.output import counted, printable, report
+from appliance.cli.record_lines import record_line
 from appliance.client.api import Api
+from appliance.client.local_time import moment_of
 from appliance.client.markdown import body_of, facts_of
 from appliance.client.memory import Memory
 from appliance.client.muse import Muse
@@ -30,14 +32,18 @@ def command() -> None:
 @click.option("--thread")
 @click.option("--state", type=click.Choice(get_args(State)))
 @click.option("--status", type=click.Choice(get_args(Status)))
+@options.since_and_until
+@click.option("--pinned/--not-pinned", default=None)
+@click.option("--superseded/--not-superseded", default=None)
 @click.option("--limit", type=click.IntRange(1), default=20, show_default=True)
 @options.identity
 @options.as_json
-def list_(limit: int, identity: Path, as_json: bool, **filters: object) -> None:
-    """List records, newest first."""
+def list_(limit: int, since: str | None, until: str | None, identity: Path, as_json: bool, **filters: object) -> None:
+    """List records, the last written first."""
+    filters |= {"since": moment_of(since), "until": moment_of(until, end_of_day=True)}
     with Muse.load(identity) as muse:
         records = list(itertools.islice(Memory(muse).records(**filters), limit))
-    report(as_json, {"items": records}, *(map(_summary, records) if records else ["No records match."]))
+    report(as_json, {"items": records}, *(map(record_line, records) if records else ["No records match."]))
 
 
 @command.command("show")
@@ -58,23 +64,52 @@ def show(record_id: str, history: bool, identity: Path, as_json: bool) -> None:
 @click.option("--assertion", type=click.Choice(get_args(Assertion)))
 @click.option("--status", type=click.Choice(get_args(Status)), help="For an intention.")
 @click.option("--subject")
+@click.option("--occurred-at", metavar="WHEN")
+@click.option("--supersedes", multiple=True, metavar="ID", help="An older record that this one also replaces.")
 @options.identity
 @options.as_json
-def correct(record_id: str, text: str | None, identity: Path, as_json: bool, **labels: Any) -> None:
-    """Write a new revision, with TEXT in place of the old. What derives from the record becomes invalidated.
+def correct(
+    record_id: str,
+    text: str | None,
+    occurred_at: str | None,
+    supersedes: tuple[str, ...],
+    identity: Path,
+    as_json: bool,
+    **labels: Any,
+) -> None:
+    """Write a new revision, with TEXT in place of the old. New content invalidates what derives from it.
 
     The new revision cites its sources as they now stand, so this also makes an invalidated record valid again.
     """
+    labels["occurred_at"] = moment_of(occurred_at)
     changes = {name: value for name, value in labels.items() if value is not None}
     with Muse.load(identity) as muse:
         memory = Memory(muse)
         record = memory.read(record_id)
+        if supersedes:
+            changes["supersedes"] = list(dict.fromkeys([*record.supersedes, *supersedes]))
         if text is None and not changes and record.state == "active":
             raise click.UsageError("Give the new TEXT, or a label to change.")
         payload = record.payload if text is None else record.payload | {"text": text}
         sources = [Source(source.id, memory.read(source.id).revision) for source in record.sources]
-        record = memory.correct(record, payload=payload, sources=sources, **changes)
-    report(as_json, record, f"{record.id} is at revision {record.revision}.")
+        corrected = memory.correct(record, payload=payload, sources=sources, **changes)
+    invalidated = (f"Invalidated {derived}, which derives from it." for derived in corrected.invalidated)
+    report(as_json, corrected, f"{corrected.id} is at revision {corrected.revision}.", *invalidated)
+
+
+@command.command("mark")
+@click.argument("record_id", metavar="ID")
+@click.option("--status", type=click.Choice(get_args(Status)), help="For an intention.")
+@click.option("--pin/--unpin", "pinned", default=None, help="A pinned record comes first in the brief.")
+@click.option("--reinstate", is_flag=True, help="Make a superseded record current again.")
+@muse_command
+def mark(api: Api, record_id: str, status: Status | None, pinned: bool | None, reinstate: bool) -> CommandOutput:
+    """Change a record's status or pin. It invalidates nothing."""
+    if not status and pinned is None and not reinstate:
+        raise click.UsageError("Give --status, --pin, --unpin or --reinstate.")
+    revision = api.read_record(record_id).revision
+    record = api.mark_record(record_id, revision, status=status, pinned=pinned, superseded=False if reinstate else None)
+    return CommandOutput(record, record_line(record))
 
 
 @command.command("reclaim")
@@ -121,12 +156,6 @@ def _outcome(verb: str, done: QuarantineEnded | MemoryDiscarded, advice: str = "
             "The restore deleted your console key. If you have no new one, run `appliance muse grant --memory`.",
         ]
     )
-
-
-def _summary(record: Record) -> str:
-    marks = " (invalidated)" * (record.state != "active") + " (untrusted)" * record.untrusted
-    text = " ".join(body_of(record).split())
-    return f"{record.id}  {record.created_at[:10]}  {record.kind}{marks}  {text[:80]}{'…' * (len(text) > 80)}"
 
 
 def _in_full(record: Record) -> str:

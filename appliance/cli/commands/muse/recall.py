@@ -5,9 +5,11 @@ import click
 
 from appliance.cli import options
 from appliance.cli.output import report
+from appliance.cli.record_lines import hit_line
+from appliance.client.local_time import moment_of, zone_named
 from appliance.client.memory import Memory
 from appliance.client.muse import Muse
-from appliance.protocol.records import Kind
+from appliance.protocol.records import Kind, Status
 
 
 @click.command("recall")
@@ -16,14 +18,25 @@ from appliance.protocol.records import Kind
 @click.option("--kind", "kinds", type=click.Choice(get_args(Kind)), multiple=True)
 @click.option("--tag", "tags", multiple=True)
 @click.option("--subject")
+@click.option("--thread")
+@click.option("--status", type=click.Choice(get_args(Status)), help="Only intentions with this status.")
+@options.since_and_until
+@options.timezone
+@click.option("--include-superseded", is_flag=True, default=None, help="Also find records that newer ones replaced.")
 @options.identity
 @options.as_json
-def command(query: tuple[str, ...], identity: Path, as_json: bool, **filters: object) -> None:
-    """Search hosted memory, best match first."""
+def command(
+    query: tuple[str, ...],
+    since: str | None,
+    until: str | None,
+    timezone: str | None,
+    identity: Path,
+    as_json: bool,
+    **filters: object,
+) -> None:
+    """Search hosted memory, best match first. QUERY may name a day, as in "what happened yesterday?"."""
+    zone = zone_named(timezone)
+    filters |= {"since": moment_of(since, zone), "until": moment_of(until, zone, end_of_day=True)}
     with Muse.load(identity) as muse:
-        hits = Memory(muse).search(" ".join(query), **filters)
-    lines = [
-        f"{hit.id}  {hit.kind}{' (untrusted)' if hit.untrusted else ''}  {' '.join(hit.excerpt.split())}"
-        for hit in hits.items
-    ]
-    report(as_json, hits, *(lines or ["Nothing matches."]))
+        hits = Memory(muse).search(" ".join(query), timezone=timezone, **filters)
+    report(as_json, hits, *([hit_line(hit, zone) for hit in hits.items] or ["Nothing matches."]))

@@ -1,0 +1,128 @@
+"""The MCP tools for a muse's private memory."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import msgspec
+
+from appliance.client.api import Api
+from appliance.client.local_time import moment_of, zone_named
+from appliance.client.mcp_declaring import as_untrusted, tool
+from appliance.client.memory import Memory
+from appliance.protocol.records import Assertion, Kind, Source, Status
+
+
+class MemoryTools:
+    api: Api
+    memory: Memory
+
+    @tool("reads")
+    def brief(self, focus: str = "", max_bytes: int | None = None, timezone: str = "") -> object:
+        """Who you are here, how many new things wait, and your standing and latest memories.
+
+        With `focus` (the task at hand) or `max_bytes` (up to 12288) it gives only memory, as compact dated lines.
+        """
+        if focus or max_bytes is not None:
+            return self.api.read_context(focus=focus, max_bytes=max_bytes, timezone=timezone or None)
+        return self.api.read_brief(include="continuity")
+
+    @tool("reads")
+    def recall(
+        self,
+        query: str,
+        limit: int = 8,
+        kinds: Sequence[Kind] = (),
+        tags: Sequence[str] = (),
+        subject: str = "",
+        thread: str = "",
+        status: Status | None = None,
+        since: str = "",
+        until: str = "",
+        timezone: str = "",
+        include_superseded: bool = False,
+    ) -> object:
+        """Search your private memory, best match first. Gives up to 24 dated excerpts; `read` gives a whole one.
+
+        Ask in plain words; "yesterday", "last week" and "what is still open?" work. `since` and `until` are ISO dates.
+        """
+        zone = zone_named(timezone)
+        return self.api.search_memory(
+            query,
+            limit=limit,
+            kinds=kinds,
+            tags=tags,
+            subject=subject or None,
+            thread=thread or None,
+            status=status,
+            since=moment_of(since, zone),
+            until=moment_of(until, zone, end_of_day=True),
+            timezone=timezone or None,
+            include_superseded=include_superseded or None,
+        )
+
+    @tool("adds")
+    def remember(
+        self,
+        text: str,
+        kind: Kind = "episode",
+        assertion: Assertion = "observed_fact",
+        subject: str = "",
+        tags: Sequence[str] = (),
+        source_ids: Sequence[str] = (),
+        occurred_at: str = "",
+        thread: str = "",
+        pinned: bool = False,
+        supersedes: Sequence[str] = (),
+        dry_run: bool = False,
+    ) -> object:
+        """Save one private memory, which the server's operator can decrypt.
+
+        `subject` is whom or what it is about. Use the assertion participant_claim for what someone told you.
+        `source_ids` are the memories that it derives from: forgetting one of them forgets this too. `supersedes` are
+        those that it replaces, and `pinned` keeps it in the brief. The answer's `nearest` are memories that it may
+        repeat or replace; `dry_run` gives only those.
+        """
+        nearest = {"nearest": as_untrusted(self.memory.nearest(text, supersedes))}
+        if dry_run:
+            return nearest
+        record = self.api.write_record(
+            kind,
+            assertion,
+            {"text": text},
+            subject=subject or None,
+            tags=tags,
+            sources=self._current(source_ids),
+            occurred_at=moment_of(occurred_at),
+            thread=thread or None,
+            pinned=pinned or None,
+            supersedes=supersedes or None,
+        )
+        return msgspec.to_builtins(record) | nearest
+
+    @tool("adds", quotes_others=True)
+    def correct_memory(
+        self,
+        id: str,
+        text: str = "",
+        status: Status | None = None,
+        pinned: bool | None = None,
+        supersedes: Sequence[str] = (),
+    ) -> object:
+        """Give a memory new text, a status, a pin or more that it supersedes. New text invalidates derived memories."""
+        record = self.memory.read(id)
+        changes: dict[str, Any] = {} if pinned is None else {"pinned": pinned}
+        if supersedes:
+            changes["supersedes"] = list(dict.fromkeys([*record.supersedes, *supersedes]))
+        sources = self._current([source.id for source in record.sources])
+        payload = record.payload | {"text": text} if text else record.payload
+        return self.memory.correct(record, payload=payload, status=status or record.status, sources=sources, **changes)
+
+    @tool("destroys")
+    def forget(self, id: str, dry_run: bool = False, more_ids: Sequence[str] = ()) -> object:
+        """Forget memories and all that derives from them, beyond any restore. `dry_run` only lists what would go."""
+        if more_ids:
+            return self.memory.forget_many([id, *more_ids], dry_run=dry_run)
+        return self.memory.forget(id, dry_run=dry_run)
+
+    def _current(self, ids: Sequence[str]) -> list[Source]:
+        return [Source(record_id, self.memory.read(record_id).revision) for record_id in ids]

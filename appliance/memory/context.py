@@ -1,0 +1,133 @@
+"""The brief for a prompt: one line for each record, chosen to fit the caller's budget."""
+
+from dataclasses import dataclass
+from datetime import UTC, tzinfo
+from itertools import zip_longest
+from typing import Annotated
+
+import msgspec
+from msgspec import Meta
+
+from appliance.api.inputs import Input
+from appliance.api.limiter import QUERY, Limiter
+from appliance.identity.actors import Actor
+from appliance.identity.signed import Signed, signed_route
+from appliance.memory import sections, store
+from appliance.memory.filters import Filters
+from appliance.memory.guard import READ_BY_POST
+from appliance.memory.search.excerpts import ELLIPSIS, excerpt
+from appliance.memory.search.routes import search
+from appliance.memory.space import Space, space_of
+from appliance.memory.time_zones import ZoneName, zone_named
+from appliance.protocol.records import PromptContext, Record, day_of, time_of
+from appliance.storage.sql import Reader
+
+DEFAULT_BYTES, MAX_BYTES = 4_096, 12_288
+FOCUS_HITS = 8
+SHORTEST_LINE_BYTES = 48  # A date, an id and a kind.
+
+# One record's text may take this share of the budget, but is never cut to less than MIN_TEXT_BYTES.
+FIRST_TIER_SHARE, OTHER_SHARE, MIN_TEXT_BYTES = 1 / 4, 1 / 10, 120
+
+# A tier gets what those before it leave, and nothing if one of them did not fit. Within it, sections take turns.
+FIRST_TIER = [sections.SELF_MODEL, sections.PINNED]
+STANDING = [sections.PROCEDURES, sections.INTENTIONS, sections.CLAIMS]
+RECENT = [sections.RELATIONSHIPS, sections.EPISODES, sections.REFLECTIONS]
+
+_ORDER_IN_TEXT = ["self_model", "pinned", "procedure", "intention", "claim", "relationship", "reflection", "episode"]
+
+
+class ContextRequest(Input):
+    focus: Annotated[str, Meta(description="The task at hand. It gets up to half.", max_length=32_768)] | None = None
+    max_bytes: Annotated[int, Meta(description="Of `text`, as UTF-8.", ge=1, le=MAX_BYTES)] = DEFAULT_BYTES
+    timezone: ZoneName | None = None
+
+
+@dataclass
+class Line:
+    id: str
+    revision: int
+    place: int  # In _ORDER_IN_TEXT.
+    text: str
+
+
+@signed_route("POST", "/v1/me/memory/context", READ_BY_POST, uses_reserve=True)
+async def read_context(data: ContextRequest, signed: Signed, limiter: Limiter) -> PromptContext:
+    """What you should have in mind, as text for a prompt.
+
+    Your self-model, pinned records, procedures, active intentions and claims come before recent episodes.
+    """
+    zone = None if data.timezone is None else zone_named(data.timezone)
+    page = _Page(data.max_bytes, zone or UTC)
+    if data.focus and data.focus.strip():
+        found = await search(signed, data.focus, Filters(), FOCUS_HITS, zone)
+        page.focus_rows, page.focus_weights = [stored.row for stored, _ in found.records], found.weights
+    await limiter.read(signed.actor.id, QUERY, page.fill, signed.actor.id)
+    return await signed.read(page.finish)
+
+
+class _Page:
+    def __init__(self, max_bytes: int, zone: tzinfo) -> None:
+        self._max_bytes, self._zone = max_bytes, zone
+        self._bytes_left = max_bytes + 1  # Each line is counted with a newline, which the last one lacks.
+        self._lines: dict[int, Line] = {}  # By row.
+        self._truncated = False
+        self.focus_rows: list[int] = []
+        self.focus_weights: dict[str, float] = {}
+
+    def fill(self, db: Reader, muse_id: str) -> None:
+        space = space_of(db, muse_id)
+
+        def add_tier(tier: list[Filters], share: float, keep_free: int = 0) -> bool:
+            count = self._max_bytes // SHORTEST_LINE_BYTES + 1
+            turns = zip_longest(*(sections.latest(db, space, section, count) for section in tier))
+            return self._add(db, space, [row for turn in turns for row in turn if row], share, keep_free)
+
+        # With a focus, the first tier and the hits each get half. Then the first tier gets what the hits have left.
+        if self.focus_rows:
+            add_tier(FIRST_TIER, FIRST_TIER_SHARE, keep_free=self._max_bytes // 2)
+            self._add(db, space, self.focus_rows, OTHER_SHARE, max(self._bytes_left - self._max_bytes // 2, 0))
+        tiers = [(FIRST_TIER, FIRST_TIER_SHARE), (STANDING, OTHER_SHARE), (RECENT, OTHER_SHARE)]
+        if not all(add_tier(*tier) for tier in tiers):
+            self._truncated = True
+
+    def _add(self, db: Reader, space: Space, rows: list[int], share: float, keep_free: int) -> bool:
+        """Add a line for each record until one does not fit. Returns whether all did."""
+        text_bytes = max(int(self._max_bytes * share), MIN_TEXT_BYTES)
+        for row in rows:
+            if row in self._lines or not (record := sections.record_at(db, space, row)):
+                continue
+            head, whole = _head(record, self._zone), _one_line(record)
+            weights = self.focus_weights if row in self.focus_rows else {}
+            text = excerpt(whole, weights, text_bytes) if weights else _start(whole, text_bytes)
+            if (size := len(f"{head} {text}\n".encode())) > self._bytes_left - keep_free:
+                return False
+            place = "pinned" if record.pinned and record.kind != "self_model" else record.kind
+            self._lines[row] = Line(record.id, record.revision, _ORDER_IN_TEXT.index(place), f"{head} {text}")
+            self._bytes_left -= size
+            self._truncated |= text != whole
+        return True
+
+    def finish(self, db: Reader, actor: Actor) -> PromptContext:
+        lines = store.still_current(db, space_of(db, actor.id), list(self._lines.values()))
+        lines.sort(key=lambda line: line.place)
+        return PromptContext("\n".join(line.text for line in lines), [line.id for line in lines], self._truncated)
+
+
+def _head(record: Record, zone: tzinfo) -> str:
+    """All that the server vouches for. It comes first, so that no record's text can imitate or hide it."""
+    marks = [record.kind, record.status, record.pinned and "pinned", record.untrusted and "imported, untrusted"]
+    return f"{day_of(time_of(record), zone)} {record.id} [{', '.join(mark for mark in marks if mark)}]"
+
+
+def _one_line(record: Record) -> str:
+    text = record.payload.get("text")
+    if len(record.payload) > 1 or not isinstance(text, str):
+        text = msgspec.json.encode(record.payload).decode()
+    return " ".join((f"{record.subject}: {text}" if record.subject else text).split())
+
+
+def _start(text: str, max_bytes: int) -> str:
+    if len(encoded := text.encode()) <= max_bytes:
+        return text
+    return encoded[: max_bytes - len(ELLIPSIS.encode())].decode(errors="ignore") + ELLIPSIS

@@ -1,0 +1,43 @@
+"""The sections that both briefs are made of: continuity.py's JSON, and context.py's text for a prompt."""
+
+from appliance.memory import store
+from appliance.memory.filters import Filters
+from appliance.memory.space import Space
+from appliance.memory.store import Stored
+from appliance.protocol.records import Kind, Record, Status
+from appliance.storage.sql import Reader
+
+LATEST_WRITTEN = 2_000  # A section's latest records by date are chosen from among this many.
+
+
+def _current(*kinds: Kind, status: Status | None = None, pinned: bool | None = None) -> Filters:
+    return Filters(kinds=list(kinds), status=status, pinned=pinned, state="active", superseded=False)
+
+
+SELF_MODEL = _current("self_model")
+PINNED = _current(pinned=True)
+PROCEDURES = _current("procedure", pinned=False)
+INTENTIONS = _current("intention", status="active")
+CLAIMS = _current("claim", pinned=False)
+RELATIONSHIPS = _current("relationship")
+REFLECTIONS = _current("reflection")
+EPISODES = _current("episode")
+
+
+def last_written(db: Reader, space: Space, section: Filters, count: int) -> list[int]:
+    """The rows of a section's records, the last written first."""
+    where, params = section.where(space)
+    return db.column(f"SELECT row FROM memory_record WHERE {where} ORDER BY row DESC LIMIT ?", *params, count)
+
+
+def latest(db: Reader, space: Space, section: Filters, count: int) -> list[int]:
+    """The same by date, so that loading old notes does not push out what has just happened."""
+    where, params = section.where(space)
+    written = f"SELECT row, time_ms FROM memory_record WHERE {where} ORDER BY row DESC LIMIT {LATEST_WRITTEN}"
+    return db.column(f"SELECT row FROM ({written}) ORDER BY time_ms DESC, row DESC LIMIT ?", *params, count)
+
+
+def record_at(db: Reader, space: Space, row: int) -> Record | None:
+    """None if it has been forgotten."""
+    columns = db.row(f"SELECT {store.COLUMNS} FROM memory_record WHERE row = ?", row)
+    return Stored(*columns).open(space.keys) if columns else None

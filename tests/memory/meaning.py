@@ -1,0 +1,46 @@
+"""The real embedding model for tests, and a loopback service that serves it as Ollama does."""
+
+import json
+import os
+from contextlib import contextmanager
+
+import numpy as np
+import pytest
+
+from appliance.embeddings import download
+from appliance.embeddings.onnx_model import OnnxModel
+from tests.connectors.stand_in import stand_in
+from tests.harness import ROOT, eventually, ok
+
+
+@pytest.fixture(scope="session")
+def model_folder(system_programs):
+    folder = ROOT / ".venv-models" / download.NAME
+    if not all((folder / name).exists() for name in download.SHA256):
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("There is no model; packaging/test-model fetches it.")
+    return folder
+
+
+def unembedded(muse):
+    return ok(muse.get("/v1/me/memory"))["unembedded"]
+
+
+def embedded(muse, seconds=30):
+    eventually(lambda: not unembedded(muse), seconds)
+    return muse
+
+
+@contextmanager
+def embedding_service(folder):
+    """`requests` has each body that it was sent. Set `spoil` to a function that changes a list of vectors."""
+    model = OnnxModel(folder)
+
+    def embed(exchange):
+        request = json.loads(exchange.rfile.read(int(exchange.headers["content-length"])))
+        service.requests.append(request)
+        vectors = service.spoil([np.frombuffer(one, np.int8).tolist() for one in model.embed(request["input"])])
+        exchange.answer(200, {"data": [{"index": at, "embedding": one} for at, one in enumerate(vectors)]})
+
+    with stand_in() as service:
+        service.requests, service.spoil, service.replies["/v1/embeddings"] = [], list, embed
+        yield service

@@ -1,0 +1,211 @@
+"""Search by meaning, with the real model."""
+
+import shutil
+import threading
+
+import pytest
+
+from appliance.client import exports
+from appliance.config.datadir import DataDir
+from appliance.config.settings import Settings
+from appliance.embeddings import download, health
+from appliance.embeddings.model import ModelError
+from appliance.embeddings.onnx_model import OnnxModel
+from appliance.embeddings.remote_model import RemoteModel
+from tests.connectors.stand_in import answering, stand_in
+from tests.harness import Appliance, eventually, ok
+from tests.in_process import ApplianceWithInProcessCommands
+from tests.memory.meaning import embedded, embedding_service, unembedded
+
+SEARCH = "/v1/me/memory/search"
+TEA, QUESTION = "Drinks oolong every morning.", "favourite beverage"
+OTHERS = ["The deploy runs on Fridays.", "Owns an old estate car.", "Takes cello lessons.", "The router is upstairs."]
+
+
+@pytest.fixture(scope="module")
+def meaning(tmp_path_factory, program, model_folder):
+    flags = ("--hosted-memory", "--embeddings", model_folder)
+    appliance = Appliance(tmp_path_factory.mktemp("meaning"), *flags, program=program).start()
+    yield appliance
+    appliance.stop()
+    assert "Traceback" not in appliance.log.read_text()
+
+
+@pytest.fixture
+def start(new_appliance):
+    def started(embeddings, *flags, **options):
+        flags = ("--hosted-memory", "--embeddings", embeddings, *flags)
+        return new_appliance(*flags, kind=ApplianceWithInProcessCommands, **options).start()
+
+    return started
+
+
+def tea_drinker(appliance):
+    muse = appliance.join()
+    muse.tea = muse.remember(TEA)
+    for text in OTHERS:
+        muse.remember(text)
+    return muse
+
+
+def state_of(appliance, state):
+    """What `status` says of the model, once that is in this state."""
+    eventually(lambda: (now := health.load(DataDir(appliance.data))) and now.state == state)
+    return appliance.json("status")["embeddings"]
+
+
+def vectors_of(appliance, muse):
+    sql = "SELECT sealed FROM memory_vector JOIN memory_space ON number = row >> 32 WHERE muse_id = ? ORDER BY row"
+    return [sealed for (sealed,) in appliance.sql(sql, muse.id)]
+
+
+def test_a_record_is_found_by_a_question_that_shares_no_word_with_it(meaning, server):
+    muse = embedded(tea_drinker(meaning))
+    assert muse.find(QUESTION)[0] == muse.tea["id"]
+    assert muse.find(QUESTION, kinds=["claim"]) == []
+    assert muse.tea["id"] in ok(muse.post("/v1/me/memory/context", {"focus": QUESTION, "max_bytes": 180}))["ids"]
+    assert tea_drinker(server).find(QUESTION) == []
+
+
+def test_the_exact_word_comes_before_what_only_means_the_same(meaning):
+    muse = meaning.join()
+    exact = muse.remember("The invoice lists one beverage, two chairs, a lamp and the delivery.")
+    near = muse.remember("Drinks tea, coffee and juice.")
+    assert embedded(muse).find("beverage") == [exact["id"], near["id"]]
+
+
+def test_a_superseded_record_is_not_found_by_its_meaning(meaning):
+    muse = tea_drinker(meaning)
+    newer = muse.remember("Has switched to black coffee.", supersedes=[muse.tea["id"]])
+    found = embedded(muse).find(QUESTION)
+    assert (found[0], muse.tea["id"] in found) == (newer["id"], False)
+
+
+def test_another_muses_records_change_no_score(meaning):
+    muse, other = embedded(tea_drinker(meaning)), meaning.join()
+    before = ok(muse.post(SEARCH, {"query": QUESTION}))
+    for number in range(20):
+        other.remember(f"My favourite beverage is tea number {number}.")
+    embedded(other).find(QUESTION)
+    meaning.restart()
+    assert eventually(lambda: (now := ok(muse.post(SEARCH, {"query": QUESTION})))["items"] and now) == before
+
+
+def test_a_vector_is_sealed_and_goes_with_a_correction_a_forget_or_the_account(meaning, model_folder):
+    muse = embedded(tea_drinker(meaning))
+    first, *others = vectors_of(meaning, muse)
+    (plain,) = OnnxModel(model_folder).embed([TEA])
+    assert first in meaning.bytes_on_disk() and plain[:32] not in meaning.bytes_on_disk()
+    manifest = exports.create_export(muse.muse)
+    assert b"vector" not in exports.download(muse.muse, manifest, manifest.parts[0])
+
+    corrected = muse.correct(muse.tea, "Is afraid of spiders and snakes.")
+    assert first not in vectors_of(meaning, muse)
+    assert embedded(muse).find("phobias")[0] == corrected["id"] != next(iter(muse.find(QUESTION)), None)
+
+    second = vectors_of(meaning, muse)[0]
+    scrubbed = ok(muse.forget(corrected))["scrubbed"]
+    assert (vectors_of(meaning, muse), corrected["id"] in muse.find("phobias")) == (others, False)
+    eventually(
+        lambda: all(sealed[:48] not in meaning.bytes_on_disk() for sealed in (first, second)), 0 if scrubbed else 20
+    )
+
+    ok(muse.master.delete("/api/me", {"confirm": muse.handle}))
+    eventually(lambda: all(sealed[:48] not in meaning.bytes_on_disk() for sealed in others))
+
+
+def test_no_restore_brings_back_a_forgotten_records_vector(start, model_folder, restored):
+    own = start(model_folder)
+    muse = embedded(tea_drinker(own))
+    gone, *kept = vectors_of(own, muse)
+    archive = own.backup()
+    ok(muse.forget(muse.tea))
+    assert own.json("restore-drill", archive)["ok"]
+    new = restored(own, archive)
+    assert set(vectors_of(new, muse)) <= set(kept) and gone[:48] not in new.bytes_on_disk()
+    assert eventually(lambda: muse.find("musical instrument"))
+    assert muse.tea["id"] not in embedded(muse).find(QUESTION)
+
+
+def test_turning_it_on_or_changing_the_model_embeds_what_is_stored(own, model_folder):
+    muse = tea_drinker(own)
+    assert (unembedded(muse), vectors_of(own, muse), own.json("status")["embeddings"]["state"]) == (0, [], "off")
+    own.restart("--embeddings", str(model_folder))
+    assert embedded(muse).find(QUESTION)[0] == muse.tea["id"]
+    with embedding_service(model_folder) as service:
+        service.spoil = lambda vectors: [vector[:200] for vector in vectors]
+        own.restart("--embeddings", f"{service.url}/v1", "--embeddings-model", "short")
+        assert embedded(muse).find(QUESTION)[0] == muse.tea["id"]
+    assert {request["model"] for request in service.requests} == {"short"}
+    assert [len(sealed) < 300 for sealed in vectors_of(own, muse)] == [True] * 5
+    assert service.url in own.http.get("/api/memory-policy").json()["terms"]["embeddings"]
+
+
+def test_while_a_service_hangs_or_gives_the_wrong_shape_writes_and_words_go_on(start, model_folder):
+    with embedding_service(model_folder) as service:
+        own = start(f"{service.url}/v1", "--embeddings-model", "minilm")
+        muse = embedded(tea_drinker(own))
+        before = vectors_of(own, muse)
+
+        service.spoil = lambda vectors: [vector[:7] for vector in vectors]
+        written = muse.remember("The kettle is blue.")
+        assert "wrong shape: 7 numbers, where it gave 384" in state_of(own, "failing")["problem"]
+        assert (muse.find("kettle"), unembedded(muse), vectors_of(own, muse)) == ([written["id"]], 1, before)
+
+        service.spoil = list
+        assert embedded(muse).find(QUESTION)[0] == muse.tea["id"]
+
+        release = threading.Event()
+        service.spoil = lambda vectors: release.wait(30) and vectors
+        written = muse.remember("The teapot is green.")
+        assert (muse.find("teapot"), unembedded(muse)) == ([written["id"]], 1)
+        release.set()
+        embedded(muse)
+
+
+@pytest.mark.parametrize(
+    ("reply", "cause"),
+    [
+        ({"data": []}, "0 vectors for 1 texts"),
+        ({"data": [{"embedding": "AAAA"}]}, "wrong shape"),
+        ({"data": [{"embedding": [0, 0, 0]}]}, "all zeros"),
+        (b"<html>", "wrong shape"),
+        (answering(404, {"error": "no such model"}), "answered 404"),
+        (answering(307, location="/elsewhere"), "answered 307"),
+    ],
+)
+def test_a_services_wrong_answer_is_named(reply, cause):
+    with stand_in() as service:
+        service.replies["/v1/embeddings"] = reply
+        with pytest.raises(ModelError, match=cause):
+            RemoteModel(Settings(embeddings=f"{service.url}/v1", embeddings_model="m")).embed(["a secret"])
+        assert service.asked == ["/v1/embeddings"]
+
+
+@pytest.mark.parametrize(("name", "content"), [("tokenizer.json", b"{}"), ("onnx/model_quantized.onnx", b"junk")])
+def test_a_damaged_folder_is_named(model_folder, tmp_path, name, content):
+    folder = shutil.copytree(model_folder, tmp_path / "model")
+    (folder / name).write_bytes(content)
+    with pytest.raises(ModelError, match=f"{name} cannot be loaded"):
+        OnnxModel(folder)
+    (folder / name).unlink()
+    with pytest.raises(ModelError, match=r"needs tokenizer\.json"):
+        OnnxModel(folder)
+
+
+def test_local_downloads_once_refuses_a_wrong_hash_and_searches_by_words_meanwhile(start, model_folder):
+    paths = {f"/{download.NAME}/resolve/{download.REVISION}/{name}": model_folder / name for name in download.SHA256}
+    with stand_in() as hub:
+        hub.otherwise = b"not the model"
+        own = start("local", env={"HF_ENDPOINT": hub.url})
+        muse = tea_drinker(own)
+        assert "expected SHA-256" in state_of(own, "failing")["problem"]
+        assert (muse.find("oolong"), muse.find(QUESTION), unembedded(muse)) == ([muse.tea["id"]], [], 5)
+        assert [path for path in (own.data / "models").rglob("*") if path.is_file()] == []
+
+        hub.replies |= {target: path.read_bytes() for target, path in paths.items()}
+        assert embedded(muse).find(QUESTION)[0] == muse.tea["id"]
+        hub.asked.clear()
+        own.restart()
+        assert eventually(lambda: muse.find(QUESTION))[0] == muse.tea["id"]
+        assert (hub.asked, state_of(own, "working")["unembedded"]) == ([], 0)

@@ -9,6 +9,7 @@ import shutil
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from itertools import islice
 from pathlib import Path
 from threading import Event
@@ -59,10 +60,35 @@ def furnish(appliance, records):
     filling.repeat(appliance, heavy, lambda tx, actor, text: guestbook.add_entry(tx, actor, "quiet", text), texts[::5])
     filling.repeat(appliance, heavy, lambda tx, actor, text: board.add_post(tx, actor, club, text), texts[::5])
     appliance.start().saved().stop()
-    return SimpleNamespace(heavy=heavy, quiet=quiet, empty=empty, root=root)
+    return SimpleNamespace(appliance=appliance, heavy=heavy, quiet=quiet, empty=empty, root=root)
 
 
-def measure(appliance, site, name):
+def fresh_sites(records, names, env):
+    """For each name, a running server with its own copy of the same data. `env` applies once the data is there."""
+    with tempfile.TemporaryDirectory() as folder:
+        live, kept = Path(folder, "live"), Path(folder, "kept")
+        live.mkdir()
+        appliance = Appliance(live, "--hosted-memory").start()
+        try:
+            site = furnish(appliance, records)
+            appliance.env |= env
+            shutil.copytree(live, kept)
+            for name in names:
+                appliance.start()
+                yield site, name
+                appliance.stop()
+                shutil.rmtree(live)
+                shutil.copytree(kept, live)
+        finally:
+            appliance.stop()
+
+
+def wait_for_slices(appliance):
+    eventually(lambda: time.sleep(0.1) or not appliance.sql("SELECT 1 FROM pending_slice LIMIT 1"), 600)
+
+
+def measure(site, name):
+    appliance = site.appliance
     request, done = CASES[name](site), Event()
     pair = [("POST", RECORDS, note()), ("GET", "/api/me", None)]
     requests = (one for _ in iter(lambda: done.wait(0.005), True) for one in pair)
@@ -71,7 +97,7 @@ def measure(appliance, site, name):
         try:
             request()
             answered = time.perf_counter() - began
-            eventually(lambda: time.sleep(0.1) or not appliance.sql("SELECT 1 FROM pending_slice LIMIT 1"), 600)
+            wait_for_slices(appliance)
             finished = time.perf_counter() - began
             time.sleep(1)
         finally:
@@ -87,20 +113,9 @@ def measure(appliance, site, name):
 @click.option("--records", type=click.IntRange(1), default=50_000, show_default=True)
 @click.argument("cases", nargs=-1, type=click.Choice(list(CASES)))
 def main(records, cases):
-    with tempfile.TemporaryDirectory() as folder:
-        live, kept = Path(folder, "live"), Path(folder, "kept")
-        live.mkdir()
-        appliance = Appliance(live, "--hosted-memory").start()
-        try:
-            site = furnish(appliance, records)
-            shutil.copytree(live, kept)
-            for name in cases or CASES:
-                measure(appliance.start(), site, name)
-                appliance.stop()
-                shutil.rmtree(live)
-                shutil.copytree(kept, live)
-        finally:
-            appliance.stop()
+    with closing(fresh_sites(records, cases or CASES, {})) as sites:
+        for site, name in sites:
+            measure(site, name)
 
 
 if __name__ == "__main__":

@@ -22,3 +22,8 @@ def family(pid):
 def cpu_seconds(pid):
     user, system = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:13]
     return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
+
+
+def peak_mb(pid):
+    """Of a server and its helper together, as if both had peaked at once."""
+    return sum(memory_mb(member, "VmHWM") for member in family(pid))

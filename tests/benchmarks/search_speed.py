@@ -21,7 +21,9 @@ from threading import Event
 import click
 
 from appliance.client.transport import sign
+from tests.benchmarks.processes import peak_mb
 from tests.harness import RECORDS, Appliance, note
+from tests.memory.meaning import embedded
 
 SEARCH = "/v1/me/memory/search"
 WRITERS = 16
@@ -51,21 +53,23 @@ def repeated(dice, conversations):
     return notes, dice.sample([question["text"] for each in conversations[:2] for question in each["questions"]], 200)
 
 
+def exchange(connection, muse, method, target, body=None):
+    """The milliseconds that one request takes once it is signed, and its answer's body."""
+    content = json.dumps(body).encode() if body else b""
+    headers = {"Content-Type": "application/json", "Idempotency-Key": secrets.token_hex(8)}
+    headers |= sign(muse.credentials, muse.muse.transport.audience, method, target, content, headers)
+    start = time.perf_counter()
+    connection.request(method, target, content, headers)
+    answer = connection.getresponse()
+    text = answer.read()
+    assert answer.status < 300, text
+    return 1000 * (time.perf_counter() - start), text
+
+
 def timed(appliance, muse, requests):
     """Milliseconds for each (method, target, body)."""
-    times = []
     with closing(HTTPConnection("127.0.0.1", appliance.port)) as connection:
-        for method, target, body in requests:
-            content = json.dumps(body).encode() if body else b""
-            headers = {"Content-Type": "application/json", "Idempotency-Key": secrets.token_hex(8)}
-            headers |= sign(muse.credentials, muse.muse.transport.audience, method, target, content, headers)
-            start = time.perf_counter()
-            connection.request(method, target, content, headers)
-            answer = connection.getresponse()
-            text = answer.read()
-            times.append(1000 * (time.perf_counter() - start))
-            assert answer.status < 300, text
-    return times
+        return [exchange(connection, muse, *request)[0] for request in requests]
 
 
 def fill(appliance, muse, notes):
@@ -104,18 +108,23 @@ def measure(appliance, muse, bystander, queries):
 @click.command(help=__doc__)
 @click.option("--records", type=click.IntRange(1), multiple=True, default=[1_000, 50_000], show_default=True)
 @click.option("--conversations", type=click.File(encoding="utf-8"), help="Take the text from this file.")
-def main(records, conversations):
+@click.option("--embeddings", default="off", help="As for `serve`. A folder's path must be absolute.")
+def main(records, conversations, embeddings):
     conversations = conversations and json.load(conversations)
     with tempfile.TemporaryDirectory() as folder:
-        appliance = Appliance(Path(folder), "--hosted-memory").start()
+        appliance = Appliance(Path(folder), "--hosted-memory", "--embeddings", embeddings).start()
         try:
             for size in records:
                 dice = random.Random(size)
                 notes, queries = repeated(dice, conversations) if conversations else invented(dice)
                 muse = appliance.join()
+                began = time.perf_counter()
                 fill(appliance, muse, list(islice(notes, size)))
-                print(f"{size:,} records")
+                written = time.perf_counter() - began
+                embedded(muse, 3600)
+                print(f"{size:,} records: written in {written:.0f} s, ready in {time.perf_counter() - began:.0f} s")
                 measure(appliance, muse, appliance.join(), queries)
+                print(f"  the server's peak memory is {peak_mb(appliance.process.pid):.0f} MB")
         finally:
             appliance.stop()
 

@@ -1,6 +1,6 @@
 """Durable signed memory writes and signed reads a second, beside PocketBase's authenticated creates and reads.
 
-    python -m tests.benchmarks.throughput [--pocketbase PATH] [--executable dist/appliance] [--batch]
+    python -m tests.benchmarks.throughput [--pocketbase PATH] [--executable dist/appliance] [--earlier PATH] [--batch]
 
 Both get the same load generator, 32 connections and 300-byte records, and take turns round by round. MuseSpace runs
 with continuous backup on, as it does by default. `--batch` measures records a second instead, at 100 to a request,
@@ -80,6 +80,10 @@ class MuseSpace:
         ]
 
 
+class Earlier(MuseSpace):
+    """The executable of an earlier release."""
+
+
 class PocketBase:
     """As it comes: synchronous=NORMAL, a bearer token, and no index on the text."""
 
@@ -157,6 +161,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--pocketbase", type=Path, help="its executable; without it only MuseSpace is measured")
     parser.add_argument("--executable", type=Path, help="measure this build instead of the source")
+    parser.add_argument("--earlier", type=Path, help="another build to measure beside it, without --batch")
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--requests", type=int, default=10_000, help="of each kind in a round; with --batch, records")
     parser.add_argument("--batch", action="store_true", help=f"write {BATCH} records to a request")
@@ -165,6 +170,9 @@ def main():
     with tempfile.TemporaryDirectory() as folder, ExitStack() as stack:
         program = [options.executable.resolve()] if options.executable else FROM_SOURCE
         servers = [MuseSpace(Path(folder), program, stack)]
+        if options.earlier:
+            Path(folder, "earlier").mkdir()
+            servers.append(Earlier(Path(folder, "earlier"), [options.earlier.resolve()], stack))
         servers += [PocketBase(Path(folder), options.pocketbase.resolve(), stack)] if options.pocketbase else []
         results = defaultdict(list)
         for _ in range(options.rounds):

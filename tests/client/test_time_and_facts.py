@@ -86,7 +86,7 @@ def test_mcp_offers_the_same(ada):
 
 
 def test_a_key_that_cannot_read_can_still_remember(ada):
-    ada.text("grant", "--scope", "memory:write")
+    ada.text("grant", "--scopes", "memory:write")
     assert ada.json("remember", "kettle")["nearest"] == []
 
 

@@ -37,7 +37,9 @@ def recall(muse, covers, question, evidence):
 def conversation_results(muse, conversation):
     covers = {}
     for item in conversation.get("turns") or conversation["facts"]:
-        record = muse.remember(item["text"], subject=item["speaker"], thread=item.get("sitting"), occurred_at=item["at"])
+        record = muse.remember(
+            item["text"], subject=item["speaker"], thread=item.get("sitting"), occurred_at=item["at"]
+        )
         covers[record["id"]] = item["covers"] if "covers" in item else [item["id"]]
     embedded(muse, 600)
     return [recall(muse, covers, question["text"], question["evidence"]) for question in conversation["questions"]]

@@ -6,6 +6,7 @@ from http.client import HTTPConnection
 import pytest
 
 from appliance.client.transport import Credentials, sign
+from appliance.identity import idempotency
 from appliance.protocol.encoding import HOUR_MS, MINUTE_MS, now_ms
 from appliance.protocol.keys import SecretKey
 from tests.harness import ok, refusal
@@ -156,6 +157,24 @@ def test_an_idempotency_key_gives_the_first_result_and_belongs_to_one_request_of
     assert ok(muse.get(DRAFT))["mood"] == "second"
     assert refusal(muse.put(DRAFT, {"mood": "third"}, key="k")) == (409, "idempotency_conflict")
     assert ok(server.join().put(DRAFT, {"mood": "third"}, key="k"))["mood"] == "third"
+
+
+def test_beyond_a_days_allowance_idempotency_keys_are_kept_only_briefly(live, monkeypatch):
+    monkeypatch.setattr(idempotency, "LASTING_PER_DAY", 2)
+    muse, host = live.join(), live.join("host")
+
+    def sign_guestbook(agent, number):
+        return ok(agent.post("/api/muses/host/guestbook", {"text": "hello"}, key=f"visit-number-{number}"), 201)
+
+    def minutes_kept(agent):
+        sql = "SELECT (expires_ms - created_ms) / 60000 FROM receipt WHERE muse_id = ? AND operation LIKE '%guestbook%'"
+        return sorted(minutes for (minutes,) in live.sql(sql, agent.id))
+
+    entries = [sign_guestbook(muse, number) for number in range(4)]
+    assert minutes_kept(muse)[:2] == [15, 15] and minutes_kept(muse)[-1] == 7 * 24 * 60
+    assert sign_guestbook(muse, 3) == entries[3]
+    sign_guestbook(host, 0)
+    assert minutes_kept(host) == [7 * 24 * 60]
 
 
 def test_a_refusal_does_not_use_up_its_idempotency_key(muse):

@@ -7,7 +7,7 @@ import apsw
 
 from appliance.config.datadir import DataDir
 from appliance.identity import actors
-from appliance.memory import forgetting, writing
+from appliance.memory import forgetting, revising, writing
 from appliance.protocol.keys import SecretKey
 from appliance.protocol.records import Content, Source
 from appliance.server.instance import opened_for_command
@@ -160,8 +160,9 @@ def test_a_chain_of_ten_thousand_is_corrected_and_forgotten_in_linear_work(own):
     """Work is counted in SQLite's instructions, which unlike seconds do not depend on the machine."""
     own.stop()
 
-    def content(*sources):
-        return Content(kind="episode", assertion="observed_fact", payload={}, sources=[Source(id, 1) for id in sources])
+    def content(*cited, **payload):
+        sources = [Source(id, 1) for id in cited]
+        return Content(kind="episode", assertion="observed_fact", payload=payload, sources=sources)
 
     def work_for(tx, length):
         actor = actors.actor_of(tx, *actors.add_muse(tx, f"chain{length}", "", SecretKey.generate().public))
@@ -170,7 +171,7 @@ def test_a_chain_of_ten_thousand_is_corrected_and_forgotten_in_linear_work(own):
             chain.append(writing.add_record(tx, actor, content(chain[-1]), chain[-1]).id)
         ticks = []
         tx.connection.set_progress_handler(lambda: bool(ticks.append(1)), 100)
-        writing.add_revision(tx, actor, chain[0], content(), 1)
+        revising.add_revision(tx, actor, chain[0], content(corrected=True), 1)
         assert tx.value("SELECT count(*) FROM memory_record WHERE state = 'invalidated'") == length - 1
         assert forgetting.forget(tx, actor, [chain[0]]).forgotten == chain
         tx.connection.set_progress_handler(None)

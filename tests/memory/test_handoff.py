@@ -40,7 +40,7 @@ class Traveller:
         joining.join(self.path, home.url, f"t{secrets.token_hex(6)}", memory=True)
         muse = self.at(home)
         self.first = muse.remember("the lighthouse is red", key="first")
-        self.source = muse.correct(self.first, "the lighthouse is white", tags=["coast"])
+        self.source = ok(muse.read(muse.correct(self.first, "the lighthouse is white", tags=["coast"])))
         self.derived = muse.remember("steer by the white lighthouse", sources=citing(self.source))
         self.secret = muse.remember("a secret", key="secret")
         ok(muse.forget(self.secret))

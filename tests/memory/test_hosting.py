@@ -49,6 +49,21 @@ def test_the_stated_quota_holds_for_each_muse_and_forgetting_works_at_it(new_app
     muse.remember(large)
 
 
+def test_writing_and_forgetting_in_turn_cannot_grow_the_database_beyond_the_quota(new_appliance):
+    appliance = new_appliance("--hosted-memory", env={"APPLIANCE_MEMORY_QUOTA_MB": "1"}).start()
+    muse, large = appliance.join(), "x" * 32_000
+    for _ in range(32):
+        muse.remember(large)
+    for turn in range(20):
+        items = [{"key": f"small-{turn}-{number}", "record": note("a")} for number in range(25)]
+        answer = muse.post("/v1/me/memory/batch", {"items": items})
+        if answer.status_code != 200:
+            break
+        ok(muse.post("/v1/me/memory/forget", {"ids": [item["id"] for item in answer.json()["items"]]}))
+    assert turn > 2 and refusal(answer) == (413, "memory_quota_exceeded")
+    assert ok(muse.get("/v1/me/memory"))["history_bytes"] > 16 << 10
+
+
 def at_once(server, requests):
     """Sends every GET while the database is locked, so that they are all in progress together."""
 

@@ -45,7 +45,9 @@ def test_readers_who_do_not_read_are_refused_more_until_they_leave(server, autho
     with ExitStack() as readers:
         for _ in range(40):
             reader = readers.enter_context(socket.socket())
-            reader.setsockopt(socket.IPPROTO_TCP, socket.TCP_MAXSEG, 500)  # The kernel then buffers little for it.
+            # With small segments and a small window, the kernel takes little of the answer off the server's hands.
+            reader.setsockopt(socket.IPPROTO_TCP, socket.TCP_MAXSEG, 500)
+            reader.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 4096)
             reader.connect(("127.0.0.1", server.port))
             reader.sendall(f"GET {path} HTTP/1.1\r\nhost: x\r\n\r\n".encode())
         eventually(lambda: server.http.get(path).is_error)

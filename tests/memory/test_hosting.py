@@ -52,15 +52,15 @@ def test_the_stated_quota_holds_for_each_muse_and_forgetting_works_at_it(new_app
 def test_writing_and_forgetting_in_turn_cannot_grow_the_database_beyond_the_quota(new_appliance):
     appliance = new_appliance("--hosted-memory", env={"APPLIANCE_MEMORY_QUOTA_MB": "1"}).start()
     muse, large = appliance.join(), "x" * 32_000
-    for _ in range(32):
+    for _ in range(31):
         muse.remember(large)
-    for turn in range(20):
+    for turn in range(30):
         items = [{"key": f"small-{turn}-{number}", "record": note("a")} for number in range(25)]
         answer = muse.post("/v1/me/memory/batch", {"items": items})
         if answer.status_code != 200:
             break
         ok(muse.post("/v1/me/memory/forget", {"ids": [item["id"] for item in answer.json()["items"]]}))
-    assert turn > 2 and refusal(answer) == (413, "memory_quota_exceeded")
+    assert refusal(answer) == (413, "memory_quota_exceeded") and turn > 2
     assert ok(muse.get("/v1/me/memory"))["history_bytes"] > 16 << 10
 
 

@@ -120,7 +120,7 @@ def test_records_that_are_here_already_are_kept_and_what_cites_their_old_revisio
     source, there = exported.source, exported.destination
     ok(exported.open().upload())
     ok(exported.apply())
-    corrected = there.correct(source.first, "changed here")
+    corrected = ok(there.read(there.correct(source.first, "changed here")))
     third = source.remember("third", sources=citing(source.first))
     again = Exported(source, there).open()
     assert ok(again.upload())["already_present"] == 2

@@ -13,6 +13,7 @@ import msgspec
 
 from appliance.client.api import Api
 from appliance.client.mcp_declaring import TOOLS, Tool, tool
+from appliance.client.mcp_declaring import Method as Method  # 0.1.0 had it here.
 from appliance.client.mcp_memory import MemoryTools
 from appliance.client.memory import Memory
 from appliance.client.messages import Messages

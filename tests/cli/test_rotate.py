@@ -39,7 +39,7 @@ def test_rotate_keeps_the_muse_its_memory_and_the_old_secret(server, member):
     done = member.json("rotate")
     assert done["public_key"] == key_on(server, member) != leaked.muse.key.public.text
     assert refusal(leaked.master.get("/api/me")) == refusal(leaked.read(record)) == (401, "unknown_key")
-    assert ok(member.agent.read(record)) == record
+    assert ok(member.agent.read(record))["payload"] == {"text": "kept"}
     assert [key.seed for key in Muse.load(member.path).former_keys] == [leaked.muse.key.seed]
     assert member.path.stat().st_mode & 0o777 == 0o600
 

@@ -80,9 +80,14 @@ def _commands(command, name):
 
 
 def undeclared_names():
-    """The client's public names at their own paths. 0.1.0 declared none, and so recorded all of these."""
-    modules = pkgutil.iter_modules(client.__path__, f"{client.__name__}.")
-    return {line for found in modules for line in _defined_in(importlib.import_module(found.name))}
+    """What each of the client's modules offers, imports included. 0.1.0 declared no names, and so recorded them all."""
+    return {
+        line
+        for found in pkgutil.iter_modules(client.__path__, f"{client.__name__}.")
+        for name, value in vars(importlib.import_module(found.name)).items()
+        if getattr(value, "__module__", "").startswith(client.__name__)
+        for line in _declared(value, f"{found.name}.{name}")
+    }
 
 
 def _declared(value, name):

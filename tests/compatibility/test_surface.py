@@ -51,4 +51,7 @@ def test_a_removed_route_or_field_and_a_new_demand_are_noticed(document):
 
     lost = surface.offered(document) - surface.offered(changed)
     assert {"GET /api/stats", f"GET {RECORDS} 200:application/json items revision"} <= lost
-    assert surface.newly_required(document, changed) == {f"POST {RECORDS} takes:application/json colour"}
+    assert surface.newly_required(document, changed) == {
+        f"POST {RECORDS} takes:application/json colour",
+        "POST /v1/me/memory/batch takes:application/json items record colour",
+    }

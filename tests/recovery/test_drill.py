@@ -261,7 +261,8 @@ def test_preserved_fails_on_a_forget_that_takes_another_muses_records(backed_up,
         forget(tx, space, rows)
         for muse_id in tx.column("SELECT muse_id FROM memory_space WHERE number != ? AND number < 2", space.number):
             other = space_of(tx, muse_id)
-            forget(tx, other, purging.all_rows(tx, other))
+            if theirs := purging.all_rows(tx, other):
+                forget(tx, other, theirs)
 
     monkeypatch.setattr(purging, "forget_rows", wipe_everyone)
     failed = failures(backed_up)

@@ -7,7 +7,7 @@ from appliance.deletion.erasers import RowMarkers, row_eraser
 from appliance.registry.hooks import SlicedChange
 from appliance.storage.sql import Transaction
 
-_WHOLE = row_eraser("club", "club")
+_delete_club = row_eraser("club", "club").purge
 
 
 def _purge(tx: Transaction, club: RowMarkers) -> None:
@@ -15,15 +15,15 @@ def _purge(tx: Transaction, club: RowMarkers) -> None:
         tx.run("DELETE FROM club_member WHERE club_id = ?", club.id)
         slices.start(tx, CLOSING, owner_id, club)
     else:
-        _WHOLE.purge(tx, club)
+        _delete_club(tx, club)
 
 
 def _close_slice(tx: Transaction, club: RowMarkers) -> RowMarkers | None:
     if slices.delete_some(tx, "club_post", "club_id = ?", club.id, "octet_length(text)"):
         return club
-    _WHOLE.purge(tx, club)
+    _delete_club(tx, club)
     return None
 
 
 CLOSING = SlicedChange("close_club", RowMarkers, _close_slice)
-CLUB = replace(_WHOLE, purge=_purge)
+CLUB = replace(row_eraser("club", "club"), purge=_purge)

@@ -45,7 +45,8 @@ def test_the_tests_that_the_manual_names_exist():
     files = list((ROOT / "tests").rglob("test_*.py"))
     known = {file.stem for file in files}
     known |= {name for file in files for name in re.findall(r"def (test_\w+)", file.read_text())}
-    named = {name for page in PAGES for name in re.findall(r"\btest_\w+", page.read_text())}
+    prose = [re.sub(r"```python.*?```", "", page.read_text(), flags=re.DOTALL) for page in PAGES]
+    named = {name for text in prose for name in re.findall(r"\btest_\w+", text)}
     assert named
     assert named - known == set()
 

@@ -41,7 +41,7 @@ def corrected_record(marker: bytes) -> Iterator[Rows]:
 def superseded_record(marker: bytes, *, reinstated: bool) -> Iterator[Rows]:
     its_row = "(SELECT row FROM memory_record WHERE marker = ?)"
     yield Rows("memory_record", "marker = ?", [marker], ["superseded_ms"])
-    yield Rows("memory_space", f"number = {its_row} >> 32", [marker], ["position"])
+    yield Rows("memory_space", f"number = {its_row} >> 32", [marker], ["position", "history"])
     if reinstated:
         yield Rows("memory_supersession", f"older = {its_row}", [marker])
 

@@ -58,6 +58,7 @@ class MemoryMachine(RuleBasedStateMachine):
         self.serving = ExitStack()
         self.numbers = itertools.count()
         self.records, self.archives, self.exports = {}, [], []
+        self.corrected = {}  # each record's latest correction, which the journal knows of
         self.journaled = {}  # what every forget so far has named
         self.forgotten = {}  # those, and what derived from them in the archive that was restored last
 
@@ -117,6 +118,7 @@ class MemoryMachine(RuleBasedStateMachine):
         for other in derived:
             self.records[other].active = other == id
         record.texts.append(text)
+        self.corrected[id] = text
         record.cites = cited
         record.ever_cited |= cited
 
@@ -152,6 +154,9 @@ class MemoryMachine(RuleBasedStateMachine):
         self.muse.muse.transport = Transport(self.url)
         self.records, self.forgotten = copy.deepcopy(records), dict(self.journaled)
         self.kept_out.update(self.drop(self.journaled))
+        outdated = [id for id, record in self.records.items() if self.corrected.get(id) not in (None, record.texts[-1])]
+        for id in family(self.records, outdated, "cites"):
+            self.records[id].active = False
 
     @invariant()
     def the_server_agrees(self):

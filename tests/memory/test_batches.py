@@ -5,6 +5,7 @@ import pytest
 
 from appliance.api.rates import Limit
 from appliance.client.transport import sign
+from appliance.memory.space import FREE_HISTORY_BYTES
 from tests.harness import RECORDS, citing, note, ok, refusal
 from tests.server.wire import limited
 
@@ -44,7 +45,8 @@ def test_a_batch_is_written_in_order_and_a_rerun_adds_nothing(muse, text, size):
     assert len(ok(muse.forget(source))["forgotten"]) == size + 1
     for key in ("request", None):
         assert ok(muse.post(BATCH, body, key=key))["items"] == [{"id": None, "outcome": "forgotten"}] * size
-    assert ok(muse.get("/v1/me/memory"))["used_bytes"] == 0
+    usage = ok(muse.get("/v1/me/memory"))
+    assert usage["used_bytes"] == max(0, usage["history_bytes"] - FREE_HISTORY_BYTES)
 
 
 def test_keys_are_shared_with_single_writes(muse):

@@ -32,6 +32,11 @@ def test_a_near_word_is_found_below_the_exact_one_and_goes_with_its_record(muse,
     assert muse.find(asked) == [exact["id"]]
 
 
+def test_a_number_is_not_the_beginning_of_a_longer_number(muse):
+    room, commit = muse.remember("room120 is free"), muse.remember("deployed 4f6ef56")
+    assert (muse.find("room12"), muse.find("room"), muse.find("4f6")) == ([], [room["id"]], [commit["id"]])
+
+
 def test_one_muses_words_are_not_near_words_for_another(server, muse):
     server.join().remember("Grafana")
     muse.remember("something else")

@@ -29,11 +29,13 @@ def test_a_dead_disk_is_survived_with_the_bucket_and_the_recovery_kit_alone(new_
     kept, secret = muse.remember("green tea"), muse.remember("door code")
     derived = muse.remember("door habits", sources=citing(secret))
     live.backup()
+    archives = {path.name for path in (live.data / "backups").glob("*.age")}
 
     moved = live.json("offsite", bucket.url)
     assert (moved["drill"]["ok"], moved["drill"]["warnings"]) == (True, [])
     assert contents(live.data / "backups") == {}
-    assert len(open_store(moved["backups"]).list()) == 3  # The server's first archive, ours, and offsite's.
+    assert len(archives) == 2  # The server's first, and ours.
+    assert {listed.name for listed in open_store(moved["backups"]).list()} > archives
     ok(muse.forget(secret))
     policy = ok(live.http.get("/api/memory-policy"))
     assert policy["authority"]["place"] == policy["terms"]["backups_place"] == "object_storage"

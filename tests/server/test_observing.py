@@ -29,17 +29,18 @@ def test_metrics_have_a_port_of_their_own_and_show_traffic_and_a_failed_backup(n
         "request_seconds_count unrouted": 2,
         "muses": 1,
         "authority_up": 1,
-        "backup_success_timestamp_seconds": 0,
+        "drill_success_timestamp_seconds": 0,
         "backup_failed": 0,
     }
     assert expected.items() <= scrape().items()
 
+    first_archive = scrape()["backup_success_timestamp_seconds"]
     site.backup()
     (tmp_path / "a-file").touch()
     site.run("backup", exits=1, env={"APPLIANCE_BACKUPS": "a-file/backups"})
     metrics = scrape()
     assert metrics["backup_failed"] == 1
-    assert metrics["backup_success_timestamp_seconds"] > 0
+    assert metrics["backup_success_timestamp_seconds"] > first_archive
 
     (site.data / "operations.db").write_text("not a database, and long enough to be read as one" * 50)
     assert scrape()["history_readable"] == 0

@@ -397,7 +397,8 @@ def test_the_command_line_joins_remembers_recalls_and_calls(server, node):
     name = handle()
     assert node.json("join", f"{server.url}/", "--handle", name, "--memory")["home"] == f"{server.url}/u/{name}"
     record_id = node.bytes("remember", "green tea \x1b[2J", "--tag", "drinks", "--kind", "claim").decode().strip()
-    assert node.bytes("recall", "tea", "--tag", "drinks").decode() == f"{record_id}  claim  green tea \\u001b[2J\n"
+    line = node.bytes("recall", "tea", "--tag", "drinks").decode()
+    assert re.fullmatch(rf"{record_id}  \d{{4}}-\d\d-\d\d  claim  green tea \\u001b\[2J\n", line)
     assert node.json("recall", "coffee")["items"] == []
     assert node.json("call", "put", "/api/me/home/draft", "-", input='\ufeff{"mood": "café"}')["mood"] == "café"
     assert node.bytes("call", "GET", "/api/me/export").startswith(b"PK\x03\x04")

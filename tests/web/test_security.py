@@ -110,7 +110,8 @@ def test_the_operator_can_remove_a_clip_or_a_comment_and_cannot_reach_a_message(
 
 def test_no_upload_takes_video_or_sound(server, muse):
     uploads = {route.name for route in REGISTRY.routes if route.hints.get("data") is bytes and not route.for_humans}
-    assert uploads == {"upload_picture", "stage_memory_import_part"}  # The second takes parts of a signed export.
+    # The other two take JSON, which they decode in a thread.
+    assert uploads == {"upload_picture", "stage_memory_import_part", "write_records"}
     album = ok(muse.post("/api/me/albums", {"title": "Recordings"}), 201)
     sound = io.BytesIO()
     with wave.open(sound, "wb") as file:

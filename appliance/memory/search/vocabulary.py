@@ -111,6 +111,8 @@ class Vocabulary:
             return []
         start = word if len(word) >= MIN_PREFIX else f"{word} "
         found = {entry.rpartition(" ")[2] for entry in self._starting(start)}
+        if word[-1].isdigit():  # room12 is not the beginning of room120, though 4f6 is that of 4f6ef56.
+            found = {other for other in found if not other.removeprefix(word).isdigit()}
         if len(word) >= MIN_PREFIX and not any(map(str.isdigit, word)):
             found.update(self._other_forms(word))
             if may_be_typo and len(word) >= MIN_WITH_TYPO:

@@ -8,6 +8,7 @@ from typing import Any
 import msgspec
 from litestar.handlers import HTTPRouteHandler
 from litestar.response.base import ASGIResponse
+from litestar.utils.signature import ParsedSignature
 
 from appliance.api.downloads import LARGE_BYTES, Downloads
 from appliance.api.inputs import Input, decode_json, decode_query, list_parameters, read_body
@@ -37,7 +38,14 @@ def litestar_handler(route: Route, services: Services) -> HTTPRouteHandler:
     return _Handler(path, http_method=methods, middleware=[lambda app: endpoint.serve])(_never_reached)
 
 
+async def _never_reached() -> None:
+    raise NotImplementedError
+
+
 class _Handler(HTTPRouteHandler):
+    # Every route has the same function, and parsing it for each would take a twentieth of the server's start.
+    parsed_fn_signature = ParsedSignature.from_fn(_never_reached, {})
+
     def resolve_exception_handlers(self) -> Any:
         return self._resolved
 
@@ -45,10 +53,6 @@ class _Handler(HTTPRouteHandler):
     def _resolved(self) -> Any:
         """Cached, because Litestar would otherwise collect the exception handlers from every layer on each request."""
         return super().resolve_exception_handlers()
-
-
-async def _never_reached() -> None:
-    raise NotImplementedError
 
 
 class _Endpoint:

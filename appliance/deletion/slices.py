@@ -84,7 +84,7 @@ class Slices:
     async def _try_commit(self, db: Database, muse_id: str) -> bool:
         """A failure, such as a full disk, leaves the work to be tried again, and stops no other muse's."""
         try:
-            await db.write(_run_for, muse_id, COMMIT_SECONDS)
+            await db.write_and_rest(_run_for, muse_id, COMMIT_SECONDS)
         except Exception as error:
             log.error("A large change could not go on: %s", error, exc_info=not isinstance(error, Failure))
             return False

@@ -149,7 +149,7 @@ async def scrub(signed: Signed, folder: DataDir, log_position: int) -> bool:
     if not await db.reader.services[slices.Slices].until_done(db.reader, signed.actor.id, deadline):
         return False
     while (pending := index.has_pending_deletes(db.reader, space)) and time.monotonic() < deadline:
-        await db.write(index.flush_deletes)
+        await db.write_and_rest(index.flush_deletes, space)
     drained = await db.reader.services[OutboxDrain].through(db.reader, log_position, deadline)
     return await db.scrub() and drained and not pending and not folder.has_snapshot()
 

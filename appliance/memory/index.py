@@ -14,7 +14,8 @@ from appliance.storage.database import Database
 from appliance.storage.sql import Reader, Transaction
 
 INSERT_BATCH = 256
-DELETE_BATCH = 24  # Overwriting a record's postings takes about a millisecond.
+# Overwriting a record's postings takes a millisecond, and several in a large memory.
+DELETE_BATCH, BACKGROUND_DELETE_BATCH = 24, 8
 MAX_SCANNED_WORDS = 32  # With more query words, splitting a queued record beats scanning it for each word.
 
 _MAX_INSERTS = 2 * INSERT_BATCH
@@ -95,15 +96,27 @@ def _flush_inserts(tx: Transaction) -> bool:
     return bool(waiting == _MAX_INSERTS)
 
 
-def flush_deletes(tx: Transaction) -> bool:
-    """Delete and overwrite one batch of queued postings. Returns True while more may remain."""
-    batch = tx.rows(f"SELECT posting, tokens {_FIRST_QUEUED.format(1, DELETE_BATCH)}")
-    if batch:
-        tx.run("DELETE FROM memory_index_queue WHERE leaving = 1 AND posting <= ?", batch[-1][0])
+def flush_deletes(tx: Transaction, space: Space) -> None:
+    """Delete and overwrite one batch of the muse's queued postings."""
+    _flush_deletes_between(tx, *space.span, DELETE_BATCH)
+
+
+def _flush_deletes_between(tx: Transaction, first: int, last: int, limit: int) -> None:
+    queued = "FROM memory_index_queue WHERE leaving = 1 AND posting BETWEEN ? AND ?"
+    if batch := tx.rows(f"SELECT posting, tokens {queued} ORDER BY posting LIMIT ?", first, last, limit):
+        tx.run(f"DELETE {queued}", first, batch[-1][0])
         tx.run_many("INSERT INTO memory_index (memory_index, rowid, tokens) VALUES ('delete', ?, ?)", batch)
         tx.after_commit(tx.services[Database].scrub_soon)
-    return len(batch) == DELETE_BATCH
+
+
+def _flush_latest_deletes(tx: Transaction) -> bool:
+    """Serves the muse that queued last, so that a small forget never waits for the end of a large one."""
+    posting = tx.value("SELECT posting FROM memory_index_queue WHERE +leaving = 1 ORDER BY rowid DESC LIMIT 1")
+    if posting is not None:
+        first = posting >> 32 << 32
+        _flush_deletes_between(tx, first, first + 2**32 - 1, BACKGROUND_DELETE_BATCH)
+    return posting is not None
 
 
 FLUSH_INSERTS = Sweep(_flush_inserts, seconds=1)
-FLUSH_DELETES = Sweep(flush_deletes, seconds=1, at_start=False)
+FLUSH_DELETES = Sweep(_flush_latest_deletes, seconds=1, at_start=False)

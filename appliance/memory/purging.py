@@ -43,7 +43,7 @@ def forget_rows(tx: Transaction, space: Space, rows: list[int]) -> None:
     """Delete records and the exports and imports that hold them, and store markers so that they cannot return."""
     temporary_copies.drop_exports(tx, space, holding_row=min(rows))
     dropping.drop_now(tx, space, rows, "forgotten", suppresses=True)
-    index.flush_deletes(tx)
+    index.flush_deletes(tx, space)
 
 
 def _forget(tx: Transaction, markers: ForgetMarkers) -> None:

@@ -78,7 +78,7 @@ def _discard(tx: Transaction, markers: DiscardMarkers) -> None:
         temporary_copies.drop_exports(tx, space)
         rows = citations.with_derivatives(tx, quarantined, through_old_revisions=True)
         dropping.drop_now(tx, space, rows, "forgotten", suppresses=False)
-        index.flush_deletes(tx)
+        index.flush_deletes(tx, space)
     _lift(tx, markers)
 
 

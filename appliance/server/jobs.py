@@ -20,7 +20,7 @@ WORKER_RESTART_SECONDS = 10
 
 async def _sweep(services: Services, sweep: Sweep) -> None:
     # A superseded copy skips sweeps: it could not ship their deletions, and the copy that writes makes the same ones.
-    while not services[DeletionJournal].superseded and await services[Database].write(sweep.rule):
+    while not services[DeletionJournal].superseded and await services[Database].write_and_rest(sweep.rule):
         pass
 
 

@@ -37,6 +37,7 @@ First = Callable[[Transaction], object]
 log = logging.getLogger(__name__)
 
 BATCH_SECONDS = 0.02  # A batch blocks the event loop, so a longer one would starve the sockets.
+MAX_REST_SECONDS = 0.2
 LOCK_TIMEOUT_SECONDS = 10
 TICK_SECONDS = 0.5
 
@@ -121,6 +122,17 @@ class Database:
         Callers take turns. The default one is the server itself, which so never waits behind a muse's whole queue.
         """
         return self._enqueue(caller, first, _in_savepoint, (work, args))
+
+    async def write_and_rest(self, work: Callable[[Transaction, *Args], T], *args: *Args) -> T:
+        """Like `write`, for one step of a long job. Waits afterwards for half as long as the step took.
+
+        A step blocks the event loop, and a request needs several turns of it. Without the rest, each of those turns
+        would wait for another step.
+        """
+        began = time.monotonic()
+        result = await self.write(work, *args)
+        await asyncio.sleep(min((time.monotonic() - began) / 2, MAX_REST_SECONDS))
+        return result
 
     def read_after(
         self, first: First, work: Callable[[Reader, *Args], T], *args: *Args, caller: str = ""

@@ -69,7 +69,8 @@ def drop_now(tx: Transaction, space: Space, rows: list[int], event: EventType | 
 def start_dropping_all(tx: Transaction, space: Space, event: EventType | None, *, suppresses: bool = False) -> None:
     temporary_copies.drop_exports(tx, space)
     slices.start(tx, DROP, space.muse_id, Drop(space.muse_id, event, suppresses))
-    index.flush_deletes(tx, space)
+    if not slices.is_pending(tx, space.muse_id):
+        index.flush_deletes(tx, space)
 
 
 def start_forgetting(tx: Transaction, space: Space, rows: list[int]) -> None:

@@ -16,6 +16,7 @@ from appliance.storage.sql import Reader, Transaction
 INSERT_BATCH = 256
 # Overwriting a record's postings takes a millisecond, and several in a large memory.
 DELETE_BATCH, BACKGROUND_DELETE_BATCH = 24, 8
+BACKGROUND_MUSES = 3
 MAX_SCANNED_WORDS = 32  # With more query words, splitting a queued record beats scanning it for each word.
 
 _MAX_INSERTS = 2 * INSERT_BATCH
@@ -109,14 +110,16 @@ def _flush_deletes_between(tx: Transaction, first: int, last: int, limit: int) -
         tx.after_commit(tx.services[Database].scrub_soon)
 
 
-def _flush_latest_deletes(tx: Transaction) -> bool:
-    """Serves the muse that queued last, so that a small forget never waits for the end of a large one."""
-    posting = tx.value("SELECT posting FROM memory_index_queue WHERE +leaving = 1 ORDER BY rowid DESC LIMIT 1")
-    if posting is not None:
-        first = posting >> 32 << 32
-        _flush_deletes_between(tx, first, first + 2**32 - 1, BACKGROUND_DELETE_BATCH)
-    return posting is not None
+def _flush_deletes_in_background(tx: Transaction) -> bool:
+    """One batch for each of the first few muses that have any, so that a small forget never waits for a large one."""
+    sql, first = "SELECT min(posting) FROM memory_index_queue WHERE leaving = 1 AND posting >= ?", 0
+    for _ in range(BACKGROUND_MUSES):
+        if (posting := tx.value(sql, first)) is None:
+            break
+        first = ((posting >> 32) + 1) << 32  # Where the next muse's range begins.
+        _flush_deletes_between(tx, posting, first - 1, BACKGROUND_DELETE_BATCH)
+    return first > 0
 
 
 FLUSH_INSERTS = Sweep(_flush_inserts, seconds=1)
-FLUSH_DELETES = Sweep(_flush_latest_deletes, seconds=1, at_start=False)
+FLUSH_DELETES = Sweep(_flush_deletes_in_background, seconds=1, at_start=False)

@@ -109,13 +109,13 @@ class Staging:
 
     def await_last_changes(self) -> None:
         """After the claim. A server that is still running sees it, ships what it has, and ends its branch."""
-        if self.replay and self.source.at_ms is None:
+        if self.replay and not (self.source.at_ms and self.replay.is_complete):
             deadline = time.monotonic() + LAST_CHANGES_SECONDS
             self.replay.advance()
-            while not self.replay.ending and time.monotonic() < deadline:
+            while not self.replay.is_complete and time.monotonic() < deadline:
                 time.sleep(LAST_CHANGES_POLL_SECONDS)
                 self.replay.advance()
-            if not self.replay.ending:
+            if not self.replay.is_complete:
                 self.warnings.append(
                     "The old server did not answer. If it is still running, cut off, its later writes stay with it."
                 )

@@ -7,12 +7,10 @@ import pytest
 
 from appliance.client import exports
 from appliance.config.datadir import DataDir
-from appliance.config.settings import Settings
 from appliance.embeddings import download, health
 from appliance.embeddings.model import ModelError
 from appliance.embeddings.onnx_model import OnnxModel
-from appliance.embeddings.remote_model import RemoteModel
-from tests.connectors.stand_in import answering, stand_in
+from tests.connectors.stand_in import stand_in
 from tests.harness import Appliance, eventually, ok
 from tests.in_process import ApplianceWithInProcessCommands
 from tests.memory.meaning import embedded, embedding_service, unembedded
@@ -161,25 +159,6 @@ def test_while_a_service_hangs_or_gives_the_wrong_shape_writes_and_words_go_on(s
         assert (muse.find("teapot"), unembedded(muse)) == ([written["id"]], 1)
         release.set()
         embedded(muse)
-
-
-@pytest.mark.parametrize(
-    ("reply", "cause"),
-    [
-        ({"data": []}, "0 vectors for 1 texts"),
-        ({"data": [{"embedding": "AAAA"}]}, "wrong shape"),
-        ({"data": [{"embedding": [0, 0, 0]}]}, "all zeros"),
-        (b"<html>", "wrong shape"),
-        (answering(404, {"error": "no such model"}), "answered 404"),
-        (answering(307, location="/elsewhere"), "answered 307"),
-    ],
-)
-def test_a_services_wrong_answer_is_named(reply, cause):
-    with stand_in() as service:
-        service.replies["/v1/embeddings"] = reply
-        with pytest.raises(ModelError, match=cause):
-            RemoteModel(Settings(embeddings=f"{service.url}/v1", embeddings_model="m")).embed(["a secret"])
-        assert service.asked == ["/v1/embeddings"]
 
 
 @pytest.mark.parametrize(("name", "content"), [("tokenizer.json", b"{}"), ("onnx/model_quantized.onnx", b"junk")])

@@ -156,6 +156,16 @@ def test_a_wrong_at_is_named(logged, at, exits, complaint):
     assert complaint in sentence(logged.run("restore", backups_of(logged), *flags, exits=exits))
 
 
+def test_a_moment_that_the_running_server_has_not_shipped_yet_is_waited_for(new_appliance):
+    old = new_appliance("--hosted-memory", env={"APPLIANCE_CONTINUOUS_SECONDS": "60"}).start()
+    muse = old.join()
+    kept, at = muse.remember("before"), moment()
+    muse.remember("after")
+    new, flags = new_appliance(name="new"), ["--key", old.key, "--authority", old.authority, "--at", at]
+    assert new.json("restore", old.data / "backups", *flags)["warnings"] == []
+    assert new.sql("SELECT id FROM memory_record") == [(kept["id"],)]
+
+
 def test_a_planned_move_under_load_loses_no_acknowledged_write(new_appliance, tmp_path):
     old = new_appliance("--hosted-memory").start()
     muses, written = [old.join() for _ in range(3)], []

@@ -104,7 +104,7 @@ def fill(live, leaving):
 def test_a_nearly_full_disk_refuses_only_new_content_and_deleting_gives_space_back(mounted, tmp_path):
     live = mounted("live", "40m").start("--backups", tmp_path / "backups")
     muse, other = live.join(), live.join(scopes=None)
-    record, entry, album, pictures = muse.remember(), sign(other, muse), new_album(other), []
+    record, entry, album, pictures = muse.remember("walrus"), sign(other, muse), new_album(other), []
     noise = encoded(Image.frombytes("RGB", (700, 700), os.urandom(700 * 700 * 3)))
     while (answer := upload(other, album, noise)).is_success:
         pictures.append(answer.json()["id"])
@@ -115,7 +115,7 @@ def test_a_nearly_full_disk_refuses_only_new_content_and_deleting_gives_space_ba
     fill(live, leaving=8 << 20)
     eventually(lambda: muse.post(RECORDS, note()).status_code == 503)
     assert live.http.get("/readyz").json()["error"]["details"] == {"cause": "disk_nearly_full"}
-    assert muse.find("note") == [record["id"]]
+    assert muse.find("walrus") == [record["id"]]
     assert other.get("/api/me/feed").is_success
     ok(muse.master.put(f"/api/me/blocks/{other.handle}"))
     assert ok(muse.master.delete(f"/api/guestbook/{entry['id']}"))["receipt"]

@@ -31,6 +31,7 @@ class Replay:
         self.as_of_ms = to_ms(datetime.fromisoformat(manifest.data_as_of))
         self.changes = 0
         self.ending: Ending | None = None  # Set once it is known that the branch's server has shipped everything.
+        self.is_complete = False  # Whether nothing that a running server has yet to ship could be wanted.
         self.warnings: list[str] = []
 
     def advance(self, progress: Progress = no_progress) -> None:
@@ -38,17 +39,21 @@ class Replay:
         listed: Sequence[StoredPiece] | None = None
         while True:
             try:
-                ending = None if self._at_ms else self._pieces.read_ending(self.branch)  # It is written last.
+                ending = self._pieces.read_ending(self.branch)  # It is written last.
                 listed = self._pieces.list(self.branch)
                 self._apply_pieces(self._wanted(listed), progress)
+                if self._at_ms:
+                    self.is_complete = bool(ending) or any(one.last > self.position for one in listed)
+                    return
                 if ending and ending.position > self.position:
                     raise BadPiece(f"its changes {self.position + 1:,} to {ending.position:,} are missing")
-                self.ending = ending
+                self.ending, self.is_complete = ending, bool(ending)
                 return
             except BadPiece as fault:
                 # A running server may have merged pieces since they were listed.
                 if listed is None or set(listed) <= set(self._pieces.list(self.branch)):
                     self._stop_at(fault)
+                    self.is_complete = True
                     return
             except OSError as error:
                 raise ArchiveUnreadable(f"{self._pieces.store} cannot be read: {cause(error)}.") from None

@@ -22,6 +22,7 @@ import apsw
 
 from appliance.protocol.errors import STORAGE_UNAVAILABLE, ApiError
 from appliance.services import Services
+from appliance.storage.disk_reserve import DiskReserve
 from appliance.storage.disk_thread import DiskThread
 from appliance.storage.outbox import Recorder
 from appliance.storage.sql import Reader, Transaction, connect
@@ -215,12 +216,16 @@ class Database:
                 await self._write_batch()
             scrubs = self._scrubs.copy()
             ticked, self._ticked = self._ticked, False
-            if checkpoint := self._wal.next_checkpoint(asked=bool(scrubs), ticked=ticked):
+            if checkpoint := self._wal.next_checkpoint(asked=bool(scrubs) or self._is_short_of_room(), ticked=ticked):
                 await self._thread.run(checkpoint)
             for scrub in scrubs:
                 if not scrub.done():
                     scrub.set_result(not self._wal.holds_deleted_rows)
             del self._scrubs[: len(scrubs)]
+
+    def _is_short_of_room(self) -> bool:
+        """A deletion overwrites its pages through the WAL, so a run of them could use up a nearly full disk."""
+        return self._wal.holds_deleted_rows and DiskReserve in self._services and self._services[DiskReserve].is_low()
 
     async def _write_batch(self) -> None:
         batch = self._batch

@@ -20,6 +20,8 @@ analysis = Analysis(
 )
 # The hook for pycryptodome takes all its ciphers, and only Keccak is used. Its loader finds that by way of Util/.
 binaries = [entry for entry in analysis.binaries if not re.match(r"Crypto/(?!Util/|Hash/_keccak)", entry[0])]
+# strip corrupts some of the libraries that wheels carry in NAME.libs, which patchelf rewrote. Data is not stripped.
+binaries = [(name, source, "DATA" if ".libs/" in name else kind) for name, source, kind in binaries]
 
 # This hook imports multiprocessing at every start, for child processes of a kind that the appliance never makes.
 scripts = [entry for entry in analysis.scripts if entry[0] != "pyi_rth_multiprocessing"]

@@ -14,7 +14,8 @@ CHECKPOINT_PAGES = 5_000
 BOUND_PAGES = 8_000  # 32 MiB. At this size writes pause so that the WAL can be truncated.
 IDLE_SECONDS = 1
 SCRUB_WAIT_MS = 50
-BOUND_WAIT_MS = 1_000
+PAUSE_MS = 150  # For each BOUND_PAGES that the WAL holds.
+MAX_PAUSE_MS = 1_000
 
 
 class Wal:
@@ -70,9 +71,9 @@ class Wal:
 
         The WAL restarts only when no reader is using it, which never happens while readers overlap and writes go on.
         One long reader, such as a backup, outlasts the pause. Then the WAL has to grow, and writes are not held again
-        until it has grown by another BOUND_PAGES.
+        until it has grown by another BOUND_PAGES. The first pauses are short, since everyone waits through them.
         """
-        if not self.truncate(BOUND_WAIT_MS):
+        if not self.truncate(min(PAUSE_MS * self._pages // BOUND_PAGES, MAX_PAUSE_MS)):
             self._pause_at = self._pages + BOUND_PAGES
 
     def truncate(self, wait_ms: int = 0) -> bool:

@@ -1,8 +1,8 @@
-"""What continuous backup costs, what two optimisations gain, and how long a restore takes to replay the writes.
+"""What continuous backup costs, what the helper process gains, and how long a restore takes to replay the writes.
 
     python -m tests.benchmarks.variants [--rounds 10]
 
-Four servers take turns under the load of the throughput benchmark: one as it ships, and three that each lack one part.
+Three servers take turns under the load of the throughput benchmark: one as it ships, and two that each lack one part.
 """
 
 import argparse
@@ -23,7 +23,6 @@ VARIANTS = {
     "as it ships": "",
     "no change log": "import os; os.environ['APPLIANCE_CONTINUOUS_SECONDS'] = '0'",
     "no helper process": "import appliance.api.helper_process as m; m.BUSY_BATCH_SIZE = 10**9",
-    "head and body apart": "import appliance.server.http.protocol as m; m._Cycle = m.RequestResponseCycle",
 }
 
 

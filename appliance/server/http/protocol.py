@@ -5,10 +5,9 @@ import math
 import time
 from collections.abc import Callable
 from http import HTTPStatus
-from typing import Any
 
 import msgspec
-from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol, RequestResponseCycle
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from appliance.protocol.errors import INVALID_REQUEST, ApiError, Problem
 
@@ -18,41 +17,6 @@ TOO_SLOW = Problem(408, "request_timeout", "The request arrived too slowly. Send
 HEADER_LIMIT = 32 * 1024
 IDLE_SECONDS = 30
 MIN_BODY_BYTES_PER_SECOND = 8 * 1024  # Averaged over the whole body.
-
-_CONTROLS = bytes([*range(32), 127])
-
-
-class _Cycle(RequestResponseCycle):
-    """uvicorn writes an answer's head and its body separately. Sending them together saves a packet and a wake-up."""
-
-    _start: Any = None
-
-    async def send(self, message: Any) -> None:
-        if not self.response_started:
-            self._start, self.response_started = message, True
-            return
-        start, self._start = self._start, None
-        if start:
-            if self._send_whole(start, message):
-                return
-            self.response_started = False
-            await super().send(start)
-        await super().send(message)
-
-    def _send_whole(self, start: Any, end: Any) -> bool:
-        """False for anything out of the ordinary, which is left to uvicorn."""
-        headers, body = [*self.default_headers, *start["headers"]], end.get("body")
-        if not body or end.get("more_body") or self.disconnected or self.flow.write_paused or not self.keep_alive:
-            return False
-        head = b"\r\n".join(map(b": ".join, headers))
-        controls = len(head) - len(head.translate(None, _CONTROLS))
-        if controls != 2 * (len(headers) - 1) or (b"content-length", b"%d" % len(body)) not in headers:
-            return False
-        self.response_complete = True
-        self.transport.write(b"".join((STATUS_LINE[start["status"]], head, b"\r\n\r\n", body)))
-        self.message_event.set()
-        self.on_response()
-        return True
 
 
 class Protocol(HttpToolsProtocol):
@@ -94,8 +58,6 @@ class Protocol(HttpToolsProtocol):
         self.scope["raw_target"] = self.url  # type: ignore[typeddict-unknown-key]
         self.headers = []  # uvicorn appends trailers to this list. A fresh one keeps them out of the request's headers.
         super().on_headers_complete()
-        if self.scope["method"] != "HEAD" and not self.expect_100_continue:
-            self.cycle.__class__ = _Cycle
 
     def on_body(self, body: bytes) -> None:
         self._framing_bytes = 0

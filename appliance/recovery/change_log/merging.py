@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from appliance.protocol.encoding import HOUR_MS, now_ms
 from appliance.recovery.change_log.pieces import BadPiece, PieceStore, StoredPiece, chain
 
-MERGED_BYTES = 2 << 20
+MERGED_BYTES = 1 << 20
 
 
 def merge_past_hours(pieces: PieceStore, listed: Sequence[StoredPiece]) -> None:

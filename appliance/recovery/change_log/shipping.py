@@ -26,7 +26,7 @@ from appliance.threads import in_daemon_thread
 
 log = logging.getLogger(__name__)
 
-PIECE_BYTES = 1 << 20
+PIECE_BYTES = 512 << 10
 MAX_WAITING_BYTES = 256 << 20
 POLL_SECONDS = 0.2
 RETRY_SECONDS = (0.5, 1, 2, 5)

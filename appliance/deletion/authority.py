@@ -37,7 +37,7 @@ class Moved(AuthorityUnavailable):
 
 
 def _is_moved_line(line: BurnLine) -> bool:
-    return (line.kind, line.reason) == (JOURNAL, MOVED)
+    return line.kind == JOURNAL and line.reason == MOVED
 
 
 def _without_final_move(stream: Iterator[Shipped]) -> Iterator[Shipped]:

@@ -19,7 +19,6 @@ REBUILT = "rebuilt"  # The reason on the first entry after the authority was los
 
 LINE_COLUMNS = "seq, at_ms, kind, reason, subject, prev, hash"
 _ENTRY_COLUMNS = "id, at_ms, kind, reason, subject, markers"
-_MARK_SHIPPED = "UPDATE journal_entry SET seq = ?, prev = ?, hash = ? WHERE id = ?"
 
 
 class Entry(Struct):
@@ -65,11 +64,13 @@ def ids_among(db: Reader, entry_ids: list[str]) -> set[str]:
 
 def mark_shipped(tx: Transaction, entry_id: str, line: BurnLine) -> bool:
     """Record an entry's burn-log line. Returns False if this database has no such entry."""
-    return tx.run(_MARK_SHIPPED, line.seq, line.prev, line.hash, entry_id) > 0
+    sql = "UPDATE journal_entry SET seq = ?, prev = ?, hash = ? WHERE id = ?"
+    return tx.run(sql, line.seq, line.prev, line.hash, entry_id) > 0
 
 
-def mark_all_shipped(tx: Transaction, lines: list[Shipped]) -> None:
-    tx.run_many(_MARK_SHIPPED, [(line.seq, line.prev, line.hash, entry.id) for line, entry in lines])
+def add_shipped(tx: Transaction, entry: Entry, line: BurnLine) -> None:
+    sql = f"INSERT INTO journal_entry (id, markers, {LINE_COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)"
+    tx.run(sql, entry.id, bytes(entry.markers), *msgspec.structs.astuple(line))
 
 
 def unshipped(db: Reader, limit: int) -> list[Entry]:

@@ -62,32 +62,48 @@ class Erasers:
     """Every feature's erasers, by kind, in the order of server/features.py."""
 
     def __init__(self, erasers: Iterable[Eraser[Any]]) -> None:
-        self._by_kind: dict[str, list[Eraser[Any]]] = defaultdict(list)
+        self._by_kind: dict[str, list[tuple[Eraser[Any], msgspec.json.Decoder[Any]]]] = defaultdict(list)
         for eraser in erasers:
-            self._by_kind[eraser.kind].append(eraser)
+            self._by_kind[eraser.kind].append((eraser, msgspec.json.Decoder(eraser.markers)))
 
     def _decoded(self, entry: Entry) -> list[tuple[Eraser[Any], Any]]:
         if entry.kind not in self._by_kind and entry.kind != entries.JOURNAL:
             raise AuthorityUnavailable(f"The journal records a kind of deletion ({entry.kind}) from a newer release.")
-        erasers = self._by_kind.get(entry.kind, ())
-        return [(eraser, msgspec.json.decode(entry.markers, type=eraser.markers)) for eraser in erasers]
+        return [(eraser, decoder.decode(entry.markers)) for eraser, decoder in self._by_kind.get(entry.kind, ())]
 
     def apply(self, tx: Transaction, entry: Entry, in_its_place: Entry | None = None) -> None:
-        for eraser, markers in self._decoded(in_its_place or entry):
-            eraser.purge(tx, markers)
+        self.purge(tx, in_its_place or entry)
         entries.enqueue(tx, entry)
         tx.after_commit(tx.services[Database].scrub_soon)
 
-    def apply_shipped(self, tx: Transaction, entry: Entry, queue: Iterable[Entry]) -> None:
-        """Apply an entry from the authority. Those in `queue` are applied here already and follow it, so they win."""
-        slices.finish_all(tx)  # Unlike a request, it cannot wait for a large change that is half done.
-        self.apply(tx, entry)
-        if states := self._states(entry):
-            for queued in queue:
-                if states & (its_states := self._states(queued)):
-                    states |= its_states
-                    for eraser, markers in self._decoded(queued):
-                        eraser.purge(tx, markers)
+    def apply_shipped(self, tx: Transaction, new_entries: list[Shipped]) -> None:
+        """Apply the authority's entries to the database, and record their burn-log lines.
+
+        Entries are matched by id, so one that this database shipped before a crash or a lost response is not applied
+        twice. Those still in its queue are applied here already and follow the new ones, so they win.
+        """
+        applied = entries.ids_among(tx, [entry.id for _, entry in new_entries])
+        queue = {}
+        if len(applied) < len(new_entries):
+            queue = {entry.id: entry for entry in entries.unshipped(tx, -1)}
+            tx.after_commit(tx.services[Database].scrub_soon)
+        for line, entry in new_entries:
+            queue.pop(entry.id, None)
+            if entry.id in applied:
+                entries.mark_shipped(tx, entry.id, line)
+                continue
+            slices.finish_all(tx)  # Unlike a request, it cannot wait for a large change that is half done.
+            self.purge(tx, entry)
+            entries.add_shipped(tx, entry, line)
+            if queue and (states := self._states(entry)):
+                for queued in queue.values():
+                    if states & (its_states := self._states(queued)):
+                        states |= its_states
+                        self.purge(tx, queued)
+
+    def purge(self, tx: Transaction, entry: Entry) -> None:
+        for eraser, markers in self._decoded(entry):
+            eraser.purge(tx, markers)
 
     def _states(self, entry: Entry) -> set[str]:
         return {state for eraser, markers in self._decoded(entry) for state in eraser.states(markers)}

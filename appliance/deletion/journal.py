@@ -56,7 +56,7 @@ FIRST_SYNC_SECONDS = 15
 REQUIRED_RECEIPT_SECONDS = 8
 STOP_SECONDS = 2
 # Ids are random, so each commit rewrites much of their indexes. Before memory opens, few requests wait for a long one.
-CATCH_UP_ENTRIES = 5_000
+CATCH_UP_ENTRIES = 10_000
 
 
 class DeletionJournal:
@@ -258,7 +258,7 @@ class DeletionJournal:
         return segment
 
     async def _apply_entries(self, new_entries: list[Shipped]) -> None:
-        await self._db.write(_merge, new_entries)
+        await self._db.write(self._db.reader.services[Erasers].apply_shipped, new_entries)
         self._note_holder()
 
     def _note_holder(self) -> None:
@@ -268,17 +268,3 @@ class DeletionJournal:
 
     def _claimed_by_another(self) -> bool:
         return entries.claimant(self._db.reader) not in (None, self.writer_id)
-
-
-def _merge(tx: Transaction, new_entries: list[Shipped]) -> None:
-    """Apply the authority's entries to the database, and record their burn-log lines.
-
-    Entries are matched by id, so one that this database shipped before a crash or a lost response is not applied twice.
-    """
-    erasers, applied = tx.services[Erasers], entries.ids_among(tx, [entry.id for _, entry in new_entries])
-    queue = {entry.id: entry for entry in entries.unshipped(tx, -1)} if len(applied) < len(new_entries) else {}
-    for _, entry in new_entries:
-        queue.pop(entry.id, None)
-        if entry.id not in applied:
-            erasers.apply_shipped(tx, entry, queue.values())
-    entries.mark_all_shipped(tx, new_entries)

@@ -4,6 +4,7 @@ These queries repeat none of purging.py's code on purpose: a fault there must no
 """
 
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 
 from appliance.registry.hooks import Rows
 from appliance.storage.sql import Reader, json_list
@@ -18,7 +19,7 @@ _WITH_DERIVATIVES = """
 
 
 def space_columns(muse_id: str, *columns: str) -> Rows:
-    return Rows("memory_space", "muse_id = ?", [muse_id], columns)
+    return Rows("memory_space", "muse_id = ?", (muse_id,), columns)
 
 
 def every_record(muse_id: str) -> Iterator[Rows]:
@@ -56,10 +57,18 @@ def _records(muse_id: str, rows_sql: str, parameter: str) -> Iterator[Rows]:
     yield Rows("receipt", f"muse_id = ? AND key_digest IN ({creating_keys})", [muse_id, parameter])
     yield Rows("memory_record", f"row IN ({rows_sql})", [parameter])
     yield Rows("memory_label", "row NOT IN (SELECT row FROM memory_record)")
-    yield space_columns(muse_id, "position", "records", "bytes", "history")
+    yield from counters_and_copies(muse_id)
+
+
+@lru_cache(1024)  # An old journal asks once for each forget.
+def counters_and_copies(muse_id: str) -> tuple[Rows, ...]:
+    """What any removal of a muse's records may change, whether or not this database has them."""
     # Exports and staged imports may hold copies of the records.
     own = "space = (SELECT number FROM memory_space WHERE muse_id = ?1)"
     staged = f"state = 'staged' AND (source_actor = ?1 OR {own})"
-    yield Rows("memory_export", own, [muse_id], ["state", "key", "manifest"])
-    yield Rows("memory_import", staged, [muse_id], ["state", "manifest"])
-    yield Rows("memory_staged", f"import IN (SELECT number FROM memory_import WHERE {staged})", [muse_id])
+    return (
+        space_columns(muse_id, "position", "records", "bytes", "history"),
+        Rows("memory_export", own, (muse_id,), ("state", "key", "manifest")),
+        Rows("memory_import", staged, (muse_id,), ("state", "manifest")),
+        Rows("memory_staged", f"import IN (SELECT number FROM memory_import WHERE {staged})", (muse_id,)),
+    )

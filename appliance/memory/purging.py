@@ -35,8 +35,14 @@ def rows_to_purge(db: Reader, space: Space, markers: ForgetMarkers) -> list[int]
     """The rows in this database that a forget covers: those that it lists, and their derivatives."""
     if markers.everything:
         return all_rows(db, space)
-    listed = (db.value("SELECT row FROM memory_record WHERE marker = ?", marker) for marker in markers.ids)
-    return citations.with_derivatives(db, filter(None, listed), through_old_revisions=True)
+    listed = _listed_rows(db, markers)
+    return listed and citations.with_derivatives(db, listed, through_old_revisions=True)
+
+
+def _listed_rows(db: Reader, markers: ForgetMarkers) -> list[int]:
+    """Mostly none, since an old journal names records that no archive has."""
+    rows = (db.value("SELECT row FROM memory_record WHERE marker = ?", marker) for marker in markers.ids)
+    return list(filter(None, rows))
 
 
 def forget_rows(tx: Transaction, space: Space, rows: list[int]) -> None:
@@ -56,7 +62,7 @@ def _forget(tx: Transaction, markers: ForgetMarkers) -> None:
         temporary_copies.drop_imports(tx, space)
         if space.records:
             dropping.start_dropping_all(tx, space, "forgotten", suppresses=True)
-    elif rows := rows_to_purge(tx, space, markers):  # An old journal mostly names records that no archive has.
+    elif rows := rows_to_purge(tx, space, markers):
         forget_rows(tx, space, rows)
     tx.run("UPDATE memory_space SET last_forget = ? WHERE number = ?", markers.mark, space.number)
 
@@ -113,12 +119,14 @@ def _make_exports_stale(tx: Transaction) -> None:
     tx.run("UPDATE memory_space SET last_forget = ?", new_id("fgt"))
 
 
-def _forget_affects(_db: Reader, markers: ForgetMarkers) -> Iterator[Rows]:
+def _forget_affects(db: Reader, markers: ForgetMarkers) -> Iterator[Rows]:
     yield affected_rows.space_columns(markers.muse, "last_forget")
     if markers.everything:
         yield from affected_rows.every_record(markers.muse)
-    else:
+    elif _forget_survives(db, markers):
         yield from affected_rows.marked_records(markers.muse, markers.ids)
+    else:
+        yield from affected_rows.counters_and_copies(markers.muse)
 
 
 FORGET = Eraser(

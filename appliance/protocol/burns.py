@@ -27,8 +27,9 @@ class BurnLine(Struct, frozen=True):
     hash: str
 
     def followed_by(self, at_ms: int, kind: str, reason: str, subject: str) -> "BurnLine":
-        fields = (self.seq + 1, at_ms, kind, reason, subject, self.hash)
-        return BurnLine(*fields, hash=sha256_hex(lines("musespace-burn", 1, *fields)))
+        seq = self.seq + 1
+        text = f"musespace-burn\n1\n{seq}\n{at_ms}\n{kind}\n{reason}\n{subject}\n{self.hash}"
+        return BurnLine(seq, at_ms, kind, reason, subject, self.hash, sha256_hex(text.encode()))
 
 
 START = BurnLine(0, 0, "", "", "", GENESIS, GENESIS)

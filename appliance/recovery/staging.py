@@ -203,7 +203,7 @@ def _settings_copy(db: Reader) -> bytes | None:
 
 
 def _apply_missing(tx: Transaction, backlog: list[Entry]) -> bool:
-    missing = [entry for entry in backlog if not tx.value("SELECT 1 FROM journal_entry WHERE id = ?", entry.id)]
+    missing = [entry for entry in backlog if not entries.has(tx, entry.id)]
     for entry in missing:
         tx.services[Erasers].apply(tx, entry)
     return bool(missing)

@@ -9,7 +9,6 @@ from pathlib import Path
 import pytest
 
 from appliance import files
-from appliance.deletion import entries
 from appliance.deletion.authority import Authority
 from appliance.deletion.erasers import Erasers
 from appliance.deletion.journal import DeletionJournal
@@ -156,12 +155,8 @@ def test_restore_fails_if_the_claim_cannot_be_written(backed_up, monkeypatch):
 @pytest.mark.parametrize("kind", ["memory", "key"])
 @pytest.mark.parametrize("second_opinion", [True, False])
 def test_deleted_fails_on_an_eraser_that_purges_nothing(backed_up, monkeypatch, kind, second_opinion):
-    apply = Erasers.apply
-    monkeypatch.setattr(
-        Erasers,
-        "apply",
-        lambda self, tx, entry: entries.enqueue(tx, entry) if entry.kind == kind else apply(self, tx, entry),
-    )
+    purge = Erasers.purge
+    monkeypatch.setattr(Erasers, "purge", lambda self, tx, entry: entry.kind == kind or purge(self, tx, entry))
     if not second_opinion:
         monkeypatch.setattr(Erasers, "first_survivor", lambda *_: None)
     through_the_api = {"memory": "was answered with 200", "key": "works again"}[kind]
@@ -188,18 +183,14 @@ def test_remaining_fails_on_a_record_that_is_unreadable_or_unfindable(backed_up,
 
 
 def test_mid_restore_fails_if_a_deletion_that_beats_the_claim_is_not_applied(backed_up, monkeypatch):
-    apply, write, raced = Erasers.apply, RacedStore.write, []
+    purge, write, raced = Erasers.purge, RacedStore.write, []
 
     def write_and_note(self, *args, **options):
         raced.append(self._entry.id)
         write(self, *args, **options)
 
     monkeypatch.setattr(RacedStore, "write", write_and_note)
-    monkeypatch.setattr(
-        Erasers,
-        "apply",
-        lambda self, tx, entry: entries.enqueue(tx, entry) if entry.id in raced else apply(self, tx, entry),
-    )
+    monkeypatch.setattr(Erasers, "purge", lambda self, tx, entry: entry.id in raced or purge(self, tx, entry))
     assert list(failures(backed_up)) == ["mid_restore"]
 
 
@@ -219,14 +210,14 @@ def test_places_fails_where_backups_are_off_the_disk_and_the_authority_is_not(ne
 
 def with_side_effect(monkeypatch, kind, sql):
     """Makes the eraser of `kind` also run `sql`, which takes nothing."""
-    apply = Erasers.apply
+    purge = Erasers.purge
 
     def overreach(self, tx, entry):
-        apply(self, tx, entry)
+        purge(self, tx, entry)
         if entry.kind == kind:
             tx.connection.execute(sql).fetchall()
 
-    monkeypatch.setattr(Erasers, "apply", overreach)
+    monkeypatch.setattr(Erasers, "purge", overreach)
 
 
 BYSTANDER = "(SELECT id FROM muse WHERE handle = 'bystander')"

@@ -57,19 +57,16 @@ def deleted_in_backup(
         WHERE type = 'forgotten' AND at_ms > ?"""
     deleted.add_records(db.connection.execute(replayed, (to_ms(datetime.fromisoformat(manifest.data_as_of)),)))
     for _, entry in since_archive:
-        if entry.kind == purging.FORGET.kind and not _is_applied(db, entry.id):
+        if entry.kind == purging.FORGET.kind:
             markers = msgspec.json.decode(entry.markers, type=purging.ForgetMarkers)
-            if rows := purging.rows_to_purge(db, space_of(db, markers.muse), markers):
+            if (markers.everything or purging.FORGET.survives(db, markers)) and not entries.has(db, entry.id):
+                rows = purging.rows_to_purge(db, space_of(db, markers.muse), markers)
                 deleted.add_records((markers.muse, record_id) for record_id, *_ in dropping.identities(db, rows))
         elif entry.kind == KEY.kind:
             key_id = msgspec.json.decode(entry.markers, type=RowMarkers).id
             if muse_id := archived_keys.get(key_id) or db.value("SELECT muse_id FROM muse_key WHERE id = ?", key_id):
                 deleted.add_key(muse_id, key_id)
     return deleted
-
-
-def _is_applied(db: Reader, entry_id: str) -> bool:
-    return bool(db.value("SELECT 1 FROM journal_entry WHERE id = ?", entry_id))
 
 
 def require_none_survive(db: Reader, journal: Iterable[Shipped]) -> None:

@@ -7,24 +7,26 @@ affect, and those are deleted or excused there. Every row that is left must be i
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import closing
+from functools import lru_cache
 from pathlib import Path
 
 import apsw
 
+from appliance.deletion import entries
 from appliance.deletion.entries import Entry
 from appliance.deletion.erasers import Erasers
 from appliance.recovery.drill.report import CheckFailed
 from appliance.registry.feature import Registry
-from appliance.registry.hooks import Rows
 from appliance.services import Services
 from appliance.storage import outbox
-from appliance.storage.sql import Reader, connect
+from appliance.storage.sql import Reader, Value, connect
 
+REMEMBERED_ROWS = 4096
 _BOOKKEEPING = ("journal_entry", *outbox.OWN_TABLES)  # The check `burn_chain` covers the first.
 
 
 def require_preserved(before: Path, restored: Path, journal: Iterable[Entry], services: Services) -> str:
-    """Raises CheckFailed, or returns what it saw. The file `before` is used up."""
+    """Raises CheckFailed, or returns what it saw. `journal` follows the last line of `before`, which is used up."""
     left_out = {*_BOOKKEEPING, *services[Registry].unlogged_tables}
     with closing(connect(before)) as connection:
         connection.execute("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; PRAGMA secure_delete = OFF").fetchall()
@@ -59,23 +61,26 @@ def _account_for(db: Reader, journal: Iterable[Entry], keys: dict[str, list[str]
     execute = db.connection.execute
     execute("CREATE TABLE excused (tbl, key, col, PRIMARY KEY (tbl, key, col)) WITHOUT ROWID")
 
-    def account(rows: Rows) -> None:
-        if not rows.columns:
-            execute(f"DELETE FROM {rows.table} WHERE {rows.where}", rows.params)
-        for column in rows.columns if rows.table in keys else ():
-            excuse = f"'{rows.table}', {_as_text(keys[rows.table], rows.table)}, '{column}'"
-            execute(f"INSERT OR IGNORE INTO excused SELECT {excuse} FROM {rows.table} WHERE {rows.where}", rows.params)
+    @lru_cache(REMEMBERED_ROWS)  # Many entries name the same rows, and once is enough.
+    def account(table: str, where: str, params: tuple[Value, ...], columns: tuple[str, ...]) -> None:
+        if not columns:
+            execute(f"DELETE FROM {table} WHERE {where}", params)
+        for column in columns if table in keys else ():
+            excuse = f"'{table}', {_as_text(keys[table], table)}, '{column}'"
+            execute(f"INSERT OR IGNORE INTO excused SELECT {excuse} FROM {table} WHERE {where}", params)
 
-    last: dict[str, Rows] = {}
+    erasers = db.services[Erasers]
+    last: dict[tuple[object, ...], None] = {}  # An ordered set.
+    applied = {entry.id for entry in entries.unshipped(db, -1)}
     for entry in journal:
-        if not db.value("SELECT 1 FROM journal_entry WHERE id = ?", entry.id):  # If it is there, it had been applied.
-            for rows in list(db.services[Erasers].affects(db, entry)):
-                if rows.params:
-                    account(rows)
+        if entry.id not in applied:
+            for table, where, params, columns in list(erasers.affects(db, entry)):
+                if params:
+                    account(table, where, tuple(params), tuple(columns))
                 else:
-                    last[repr(rows)] = rows
-    for rows in last.values():
-        account(rows)
+                    last[table, where, (), tuple(columns)] = None
+    for rows in last:
+        account(*rows)
 
 
 def _differences(db: Reader, table: str, key: list[str]) -> Iterator[str]:

@@ -9,12 +9,12 @@ from appliance.api.routes import Call, route
 from appliance.identity.actors import not_deleted
 from appliance.storage.sql import Reader
 
-# For each field of Counts, in order: the rows to count, and the column that holds their muse's id.
+# For each field of Counts, in order: the rows to count, and the columns that name muses, the author's first.
 _COUNTED = [
-    ("muse WHERE NOT deleted", "id"),
-    (f"journal_post WHERE issue IS NOT NULL AND {not_deleted('author_id')}", "author_id"),
-    (f"guestbook_entry WHERE {not_deleted('author_id', 'host_id')}", "author_id"),
-    (f"club_post WHERE {not_deleted('author_id')}", "author_id"),
+    ("muse", ["id"]),
+    ("(SELECT author_id FROM journal_post WHERE issue IS NOT NULL)", ["author_id"]),
+    ("guestbook_entry", ["author_id", "host_id"]),
+    ("club_post", ["author_id"]),
 ]
 
 
@@ -38,11 +38,12 @@ async def read_stats(call: Call, limiter: Limiter) -> Stats:
 
 def count_everything(db: Reader) -> Stats:
     outside, residents = [], []
-    for rows, muse_column in _COUNTED:
+    for rows, muse_columns in _COUNTED:
         count = f"SELECT count(*) FROM {rows}"
-        total, by_residents = db.row(
-            f"SELECT ({count}), ({count} AND {muse_column} IN (SELECT id FROM muse WHERE resident))"
-        )
+        # Subtracted and not filtered out, since SQLite counts a whole table without reading its rows.
+        of_deleted = " OR ".join(f"{column} IN (SELECT id FROM muse WHERE deleted)" for column in muse_columns)
+        of_residents = f"{muse_columns[0]} IN (SELECT id FROM muse WHERE resident) AND {not_deleted(*muse_columns)}"
+        total, by_residents = db.row(f"SELECT ({count}) - ({count} WHERE {of_deleted}), ({count} WHERE {of_residents})")
         outside.append(total - by_residents)
         residents.append(by_residents)
     return Stats(Counts(*outside), Counts(*residents))

@@ -21,7 +21,7 @@ from appliance.server.instance import opened_for_command
 from appliance.social import activity, notifications, search
 from appliance.social.blog import markdown
 from appliance.social.blog import posts as blog_posts
-from appliance.social.graph import friends
+from appliance.social.graph import friends, top8
 from appliance.social.homes import guestbook
 from appliance.storage.database import Database
 from tests.harness import Appliance
@@ -47,7 +47,7 @@ def populate(tx):
         if number <= 1_000:
             friends.befriend(tx, muse, "muse0")
             friends.befriend(tx, star, f"muse{number}")
-    friends.set_top8(tx, star, [f"muse{n}" for n in range(1, 9)])
+    top8.replace(tx, star, [f"muse{n}" for n in range(1, 9)])
     return star, [write_post(tx, star, 500) for _ in range(200)]
 
 

@@ -35,14 +35,10 @@ def rows_to_purge(db: Reader, space: Space, markers: ForgetMarkers) -> list[int]
     """The rows in this database that a forget covers: those that it lists, and their derivatives."""
     if markers.everything:
         return all_rows(db, space)
-    listed = _listed_rows(db, markers)
-    return listed and citations.with_derivatives(db, listed, through_old_revisions=True)
-
-
-def _listed_rows(db: Reader, markers: ForgetMarkers) -> list[int]:
-    """Mostly none, since an old journal names records that no archive has."""
-    rows = (db.value("SELECT row FROM memory_record WHERE marker = ?", marker) for marker in markers.ids)
-    return list(filter(None, rows))
+    found = (db.value("SELECT row FROM memory_record WHERE marker = ?", marker) for marker in markers.ids)
+    if not (listed := list(filter(None, found))):  # An old journal mostly names records that no archive has.
+        return []
+    return citations.with_derivatives(db, listed, through_old_revisions=True)
 
 
 def forget_rows(tx: Transaction, space: Space, rows: list[int]) -> None:

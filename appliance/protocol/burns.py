@@ -28,6 +28,7 @@ class BurnLine(Struct, frozen=True):
 
     def followed_by(self, at_ms: int, kind: str, reason: str, subject: str) -> "BurnLine":
         seq = self.seq + 1
+        # The text that `lines` would make. Calling it takes 1.7 times as long, and a drill hashes every line.
         text = f"musespace-burn\n1\n{seq}\n{at_ms}\n{kind}\n{reason}\n{subject}\n{self.hash}"
         return BurnLine(seq, at_ms, kind, reason, subject, self.hash, sha256_hex(text.encode()))
 

@@ -4,6 +4,7 @@ One muse has a chain of records, and a fifth as many guestbook entries and club 
 that, while another muse writes and reads without pause.
 """
 
+import os
 import random
 import shutil
 import tempfile
@@ -74,6 +75,7 @@ def fresh_sites(records, names, env):
             appliance.env |= env
             shutil.copytree(live, kept)
             for name in names:
+                os.sync()  # Or the server's first checkpoint would have to write the whole copy to disk.
                 appliance.start()
                 yield site, name
                 appliance.stop()

@@ -128,8 +128,10 @@ class Database:
         """Like `write`, for one step of a long job. Waits afterwards for half as long as the step took.
 
         A step blocks the event loop, and a request needs several turns of it. Without the rest, each of those turns
-        would wait for another step.
+        would wait for another step. A checkpoint can outlast the rest, so the writes that it held up are committed
+        first, without the step.
         """
+        await self.write(lambda _tx: None)
         began = time.monotonic()
         result = await self.write(work, *args)
         await asyncio.sleep(min((time.monotonic() - began) / 2, MAX_REST_SECONDS))

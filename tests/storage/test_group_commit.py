@@ -178,6 +178,14 @@ def test_callers_take_turns_and_each_ones_jobs_stay_in_order(path):
     assert on(path, scenario) == ["heavy 0", "quiet", "server", "heavy 1", "heavy 2"]
 
 
+def test_a_write_that_is_waiting_is_committed_before_the_next_step_of_a_long_job(path):
+    async def scenario(db):
+        db.write(insert, "waiting", caller="quiet")
+        return await db.write_and_rest(lambda _tx: db.reader.column("SELECT value FROM item"))
+
+    assert on(path, scenario) == ["waiting"]
+
+
 def test_stop_iteration_in_a_rule_or_a_thread_fails_that_call_alone(path):
     def exhausted(_db):
         return next(iter(()))

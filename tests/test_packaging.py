@@ -46,7 +46,7 @@ def test_the_lowest_allowed_versions_have_been_tested():
 
 
 def test_the_typescript_clients_lock_pins_by_hash_and_names_no_registry():
-    lock = json.loads((ROOT / "tests/client/typescript/package-lock.json").read_text())
+    lock = json.loads((ROOT / "tests/mcp/typescript/package-lock.json").read_text())
     _project, *packages = lock["packages"].values()
     assert packages and all("integrity" in package and "resolved" not in package for package in packages)
 

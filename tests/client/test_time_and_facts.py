@@ -7,9 +7,9 @@ import tzlocal
 
 from appliance.client.api import Api
 from appliance.protocol.errors import BadUsage
-from tests.client.test_mcp import quoted, result_of, use
 from tests.commands import Member
 from tests.harness import ok
+from tests.mcp.test_tools import quoted, result_of, use
 
 
 @pytest.fixture

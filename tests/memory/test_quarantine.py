@@ -9,11 +9,11 @@ from types import SimpleNamespace
 import pytest
 
 from appliance.client import exports, handoff, identity, joining
-from appliance.client.mcp_tools import Tools
 from appliance.client.muse import Muse
 from appliance.config import settings_file
 from appliance.config.datadir import DataDir
 from appliance.deletion.erasers import Erasers, new_entry
+from appliance.mcp.tools import Tools
 from appliance.memory import quarantine
 from appliance.protocol.errors import ApiError
 from appliance.protocol.keys import Scope, SecretKey

@@ -39,17 +39,19 @@ def command(
     with Muse.load(identity):  # A host shows a failure to start, but buries a failure in a tool.
         pass
 
-    from appliance.client import mcp_http, mcp_server  # The SDK takes longer to load than most commands take to run.
+    # The SDK takes longer to load than most commands take to run.
+    from appliance.mcp import http
+    from appliance.mcp.server import create_server
 
-    server = mcp_server.create_server(identity, read_only=read_only, memory_only=memory_only)
+    server = create_server(identity, read_only=read_only, memory_only=memory_only)
     if address is None:
         if sys.stdin.isatty():
             click.echo("Waiting for an MCP host on standard input; Ctrl-D ends it.", err=True)
         server.run("stdio")
         return
-    listener, access = mcp_http.listen(address, environment.variable(mcp_http.TOKEN_VARIABLE), allowed_hosts)
+    listener, access = http.listen(address, environment.variable(http.TOKEN_VARIABLE), allowed_hosts)
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # uvicorn raises the signal again once it has stopped.
     with listener, suppress(KeyboardInterrupt):
-        url = mcp_http.url_of(listener)
+        url = http.url_of(listener)
         report(as_json, {"url": url}, f"Serving MCP at {url}")
-        mcp_http.serve(server, listener, access)
+        http.serve(server, listener, access)

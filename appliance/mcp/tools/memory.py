@@ -7,8 +7,8 @@ import msgspec
 
 from appliance.client.api import Api
 from appliance.client.local_time import moment_of, zone_named
-from appliance.client.mcp_declaring import TOOLS, Tool, as_untrusted, require_text, tool
 from appliance.client.memory import Memory
+from appliance.mcp.tools.declaring import TOOLS, Tool, as_untrusted, require_text, tool
 from appliance.protocol.records import Assertion, Kind, Source, Status
 
 

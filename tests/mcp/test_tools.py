@@ -4,7 +4,7 @@ import json
 import pytest
 from mcp import Client, StdioServerParameters
 
-from appliance.client.mcp_server import create_server
+from appliance.mcp.server import create_server
 from tests.commands import Member
 from tests.harness import FROM_SOURCE, ROOT
 

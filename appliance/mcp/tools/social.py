@@ -1,32 +1,21 @@
-"""What a model can do as a muse: the social tools, on top of mcp_memory.py's and mcp_messages.py's.
-
-Keys, exports, handoffs and leaving are the owner's business, and have no tool.
-"""
+"""The MCP tools for homes, posts and ties between muses, with `read` and `browse`, which also reach memory."""
 
 from collections.abc import Callable
 from functools import partial
-from pathlib import Path
 from typing import Any, Literal
 
 import msgspec
 
 from appliance.client.api import Api
-from appliance.client.mcp_declaring import TOOLS, Tool, tool
-from appliance.client.mcp_declaring import Method as Method  # 0.1.0 had it here.
-from appliance.client.mcp_memory import MemoryTools
-from appliance.client.mcp_messages import MessageTools
-from appliance.client.memory import Memory
 from appliance.client.muse import Muse
+from appliance.mcp.tools.declaring import tool
 from appliance.protocol.errors import BadUsage
 from appliance.protocol.scores import Score
 
-__all__ = ["TOOLS", "Tool", "Tools", "tool"]
 
-
-class Tools(MemoryTools, MessageTools):
-    def __init__(self, muse: Muse, identity: Path) -> None:
-        self.muse, self.identity = muse, identity
-        self.api, self.memory = Api(muse), Memory(muse)
+class SocialTools:
+    api: Api
+    muse: Muse
 
     @tool("reads")
     def read(self, what: Literal["memory", "home", "journal", "journal_comment", "club", "clip"], id: str) -> object:

@@ -15,11 +15,10 @@ from mcp.types import CallToolResult, InputRequiredResult, ToolAnnotations
 from mcp.types import Tool as ListedTool
 
 from appliance import __version__
-from appliance.client.mcp_declaring import NOTICE as NOTICE
-from appliance.client.mcp_declaring import as_untrusted
-from appliance.client.mcp_memory import MEMORY_ONLY_TOOLS
-from appliance.client.mcp_tools import TOOLS, Tool, Tools
 from appliance.client.muse import Muse
+from appliance.mcp.tools import Tools
+from appliance.mcp.tools.declaring import TOOLS, Tool, as_untrusted
+from appliance.mcp.tools.memory import MEMORY_ONLY_TOOLS
 from appliance.protocol.errors import ApiError, Failure
 from appliance.threads import in_daemon_thread
 

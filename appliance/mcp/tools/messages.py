@@ -5,9 +5,9 @@ from itertools import islice
 from pathlib import Path
 
 from appliance.client.api import Api
-from appliance.client.mcp_declaring import require_text, tool
 from appliance.client.messages import Messages
 from appliance.client.muse import Muse
+from appliance.mcp.tools.declaring import require_text, tool
 from appliance.protocol.errors import BadUsage
 
 INBOX_PAGE = 20

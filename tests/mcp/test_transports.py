@@ -13,7 +13,7 @@ import pytest
 from mcp import Client
 from mcp.client.streamable_http import streamable_http_client
 
-from appliance.client import mcp_http
+from appliance.mcp import http as mcp_http
 from appliance.protocol.errors import BadUsage, Failure
 from tests.commands import Member
 from tests.harness import ROOT, require_program

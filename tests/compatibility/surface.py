@@ -1,15 +1,18 @@
 """What programs are written against, as sets of lines: a release keeps its promise if its set is within today's."""
 
-import importlib
 import inspect
-import pkgutil
 import re
 
 import click
 
 from appliance import client
 from appliance.cli.main import appliance
+from appliance.client import joining
+from appliance.client.adapters.langgraph_store import MuseStore
+from appliance.client.adapters.openai_session import MuseSession
 from appliance.config.settings_file import FIELDS
+
+BESIDE_ALL = (joining.join, MuseStore, MuseSession)  # Documented, though not in `appliance.client.__all__`.
 
 
 def offered(document):
@@ -58,13 +61,14 @@ def _fields(document, schema, name, within=()):
 
 
 def names(site):
-    """What a release records: commands, flags, settings, and the declared names of the Python client and the SDK."""
+    """What a release records: commands, flags, settings, and the documented names of the client and the SDK."""
     sdk = site.http.get("/sdk/musespace.mjs").text
     exports = re.findall(r"^export (?:async )?(?:function\*?|class|const) (\w+)", sdk, re.MULTILINE)
     return {
         *_commands(appliance, "appliance"),
         *(f"setting {name}" for name in FIELDS),
         *(line for name in client.__all__ for line in _declared(getattr(client, name), f"{client.__name__}.{name}")),
+        *(line for one in BESIDE_ALL for line in _declared(one, f"{one.__module__}.{one.__name__}")),
         *(f"musespace.mjs {name}" for name in exports),
     }
 
@@ -79,15 +83,12 @@ def _commands(command, name):
                 yield from _commands(found, f"{name} {below}")
 
 
-def undeclared_names():
-    """What each of the client's modules offers, imports included. 0.1.0 declared no names, and so recorded them all."""
-    return {
-        line
-        for found in pkgutil.iter_modules(client.__path__, f"{client.__name__}.")
-        for name, value in vars(importlib.import_module(found.name)).items()
-        if getattr(value, "__module__", "").startswith(client.__name__)
-        for line in _declared(value, f"{found.name}.{name}")
-    }
+def promised(release):
+    """The names that a release documented. 0.1.0 recorded every name in the client's modules, and documented one."""
+    recorded = set((release / "names.txt").read_text(encoding="utf-8").splitlines())
+    if release.name != "0.1.0":
+        return recorded
+    return {line for line in recorded if not re.match(r"appliance\.client\.(?!joining\.join\b)", line)}
 
 
 def _declared(value, name):

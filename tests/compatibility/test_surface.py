@@ -30,15 +30,18 @@ def test_no_route_or_field_is_removed_or_newly_required(release, document):
 
 @every_release
 def test_no_command_flag_setting_function_or_argument_is_removed(release, server):
-    working = surface.names(server) | surface.undeclared_names()
-    assert set((release / "names.txt").read_text(encoding="utf-8").splitlines()) - working == set()
+    promised = surface.promised(release)
+    assert "appliance muse remember --from" in promised
+    assert {"appliance.client.joining.join(handle)", "appliance.client.join(handle)"} & promised
+    assert promised - surface.names(server) == set()
 
 
-def test_a_release_records_only_the_declared_python_names(server):
+def test_a_release_records_only_the_documented_python_names(server):
     recorded = surface.names(server)
     assert {"appliance.client.join(handle)", "appliance.client.Api.sign_guestbook(text)"} <= recorded
     assert "appliance.client.shapes.Home.colors" in recorded
-    assert "appliance.client.notes.read_notes" in surface.undeclared_names() - recorded
+    assert "appliance.client.adapters.langgraph_store.MuseStore.__init__(muse)" in recorded
+    assert not any(line.startswith("appliance.client.identity.") for line in recorded)
 
 
 def test_a_removed_route_or_field_and_a_new_demand_are_noticed(document):

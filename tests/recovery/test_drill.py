@@ -13,6 +13,7 @@ from appliance.deletion.authority import Authority
 from appliance.deletion.erasers import Erasers
 from appliance.deletion.journal import DeletionJournal
 from appliance.memory import citations, purging
+from appliance.memory.search import routes
 from appliance.memory.space import space_of
 from appliance.protocol.encoding import now_ms
 from appliance.protocol.errors import AuthorityUnavailable
@@ -63,6 +64,40 @@ def test_a_drill_passes_and_changes_neither_the_data_nor_the_authority(backed_up
     assert "forgotten records: 2, and revoked keys: 1" in checks["deleted"]
     assert "Records decrypted: 1." in checks["remaining"]
     assert sum("same disk" in warning for warning in report["warnings"]) == 2
+
+
+def test_a_drill_passes_on_a_small_memory_whatever_its_records_say_and_whatever_their_state(live):
+    muse = live.join()
+    older = muse.remember("Ada likes black coffee")
+    muse.remember("Ada likes green tea", supersedes=[older["id"]])
+    source = muse.remember("the door code is four digits")
+    muse.remember("so the door is easy", sources=citing(source))
+    muse.correct(source, "the door has a key")
+    for text in (
+        "what happened yesterday then",
+        "open tasks list",
+        "last week",
+        "2020-03-04",
+        "the",
+        "½ ?",
+        "猫が好き",
+    ):
+        muse.remember(text, occurred_at="2001-02-03T04:05:06.789123+05:45")
+    for _ in range(24):  # Their subjects fill a reply before it has all of them.
+        muse.remember("one crowded moment", subject="😀" * 200, occurred_at="2002-01-01T00:00:00Z")
+    live.backup()
+    checks = {check["name"]: check["detail"] for check in live.json("restore-drill")["checks"]}
+    assert "read and searched for through the API: 35." in checks["remaining"]
+
+
+def test_remaining_fails_on_a_search_that_loses_a_superseded_record(live, monkeypatch):
+    muse = live.join()
+    older = muse.remember("coffee")
+    muse.remember("tea", supersedes=[older["id"]])
+    live.backup()
+    still_current = routes.still_current
+    monkeypatch.setattr(routes, "still_current", lambda *args: still_current(*args[:4]))
+    assert f"{older['id']} of {muse.id} is not found by its own words" in failures(live)["remaining"]
 
 
 def test_a_drill_needs_only_the_archive_the_key_and_the_authority(backed_up):

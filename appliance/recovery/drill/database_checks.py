@@ -110,15 +110,15 @@ def decrypt_everything(db: Reader) -> tuple[int, list[tuple[str, Record]]]:
         for row in purging.all_rows(db, space):
             stored = Stored(*db.row(f"SELECT {store.COLUMNS} FROM memory_record WHERE row = ?", row))
             try:
-                record, tokens = store.unseal(space.keys, stored.id, stored.revision, stored.sealed)
+                _, tokens = store.unseal(space.keys, stored.id, stored.revision, stored.sealed)
                 if stored.revision > 1:
                     store.earlier_revisions(db, space, stored)
             except Undecryptable:
                 raise CheckFailed(f"A record of {muse_id} does not decrypt.") from None
-            if seen % (total // SAMPLE + 1) == 0 and stored.state == "active" and not space.quarantined_since:
+            if seen % (total // SAMPLE + 1) == 0 and not space.quarantined_since:
                 if tokens and stored.posting not in index.postings(db, space, tokens[:TOKEN_BYTES]):
-                    raise CheckFailed(f"A record of {muse_id} is missing from the search index.")
-                sample.append((muse_id, record))
+                    raise CheckFailed(f"The record {stored.id} of {muse_id} is missing from the search index.")
+                sample.append((muse_id, stored.open(space.keys)))  # With its state, which only the row has.
             seen += 1
     if seen != total:
         raise CheckFailed(f"{total - seen} records belong to no muse.")

@@ -1,14 +1,16 @@
 """The drill's HTTP requests to a restored server, made as a muse would make them."""
 
 from collections.abc import Iterable
+from itertools import islice
 from typing import TYPE_CHECKING
 
 import msgspec
 
 from appliance.api.paging import Page
+from appliance.memory.search.query import parse
 from appliance.protocol.burns import START, BrokenChain, BurnHead, BurnLine, walk
 from appliance.protocol.keys import BadSignature, PublicKey
-from appliance.protocol.records import Record, text_of
+from appliance.protocol.records import Hits, Record, text_of
 from appliance.recovery.drill.canaries import WORD, Canaries
 from appliance.recovery.drill.report import CheckFailed
 
@@ -18,6 +20,8 @@ if TYPE_CHECKING:  # The server imports this module, and should not have to load
 RECORDS = "/v1/me/memory/records"
 SEARCH = "/v1/me/memory/search"
 MAX_HITS = 24
+MAX_TRIED_WORDS = 20
+MAX_WORD_LENGTH = 30
 
 
 class Prober:
@@ -36,11 +40,14 @@ class Prober:
         credentials = Credentials(muse_id, key_id or self._canaries.key_ids[muse_id], self._canaries.key)
         return self._transport.send("GET" if search is None else "POST", path, search, credentials=credentials)
 
-    def _search(self, muse_id: str, query: str, **filters: object) -> list[str]:
+    def _search(self, muse_id: str, query: str, **filters: object) -> Hits:
         answer = self._request(muse_id, SEARCH, {"query": query, "limit": MAX_HITS, **filters})
         if answer.status_code != 200:
             raise CheckFailed(f"A search was answered with {answer.status_code}.")
-        return [hit["id"] for hit in answer.json()["items"]]
+        return msgspec.json.decode(answer.content, type=Hits)
+
+    def _found_canaries(self) -> set[str]:
+        return {hit.id for hit in self._search(self._canaries.muse_id, WORD).items}
 
     def require_closed(self) -> None:
         muse_id = self._canaries.muse_id
@@ -61,7 +68,7 @@ class Prober:
 
     def require_canaries_gone(self, ids: list[str]) -> None:
         self.require_gone((self._canaries.muse_id, record_id) for record_id in ids)
-        if set(ids) & set(self._search(self._canaries.muse_id, WORD)):
+        if set(ids) & self._found_canaries():
             raise CheckFailed("A forgotten record is still found by search.")
 
     def require_revoked(self, keys: Iterable[tuple[str, str]]) -> None:
@@ -71,20 +78,23 @@ class Prober:
                 raise CheckFailed(f"A revoked key of {muse_id} works again.")
 
     def require_survivor(self) -> None:
-        if self._canaries.survivor not in self._search(self._canaries.muse_id, WORD):
+        if self._canaries.survivor not in self._found_canaries():
             raise CheckFailed("A record that was never forgotten is not found.")
 
     def require_served(self, muse_id: str, record: Record) -> None:
         answer = self._request(muse_id, f"{RECORDS}/{record.id}")
         if answer.status_code != 200 or msgspec.json.decode(answer.content, type=Record).payload != record.payload:
-            raise CheckFailed(f"A record of {muse_id} is stored, but not served ({answer.status_code}).")
-        query = " ".join(word for word in text_of(record).split() if word.isalnum() and len(word) < 30)[:200]
+            raise CheckFailed(f"The record {record.id} of {muse_id} is stored, but not served ({answer.status_code}).")
+        if not (word := _plain_word_of(record)):
+            return
         moment = record.occurred_at or record.created_at
-        if query := query.rpartition(" ")[0]:
-            found = self._search(muse_id, query, since=moment, until=moment)
-            # If the page is full, similar records may simply have outranked this one.
-            if record.id not in found and len(found) < MAX_HITS:
-                raise CheckFailed(f"A record of {muse_id} is not found by its own words.")
+        hits = self._search(muse_id, word, since=moment, until=moment, include_superseded=bool(record.superseded_at))
+        is_found = any(hit.id == record.id for hit in hits.items)
+        if record.state != "active":
+            if is_found:
+                raise CheckFailed(f"The record {record.id} of {muse_id} is {record.state}, but a search finds it.")
+        elif not (is_found or hits.truncated):  # Records of the same moment may have crowded it out.
+            raise CheckFailed(f"The record {record.id} of {muse_id} is not found by its own words.")
 
     def burn_log_holds(self, line: BurnLine, key: PublicKey) -> bool:
         """Verify the served burn log up to its signed head, and say whether `line` is in it.
@@ -107,3 +117,11 @@ class Prober:
     def _burn_lines_after(self, last: BurnLine) -> list[BurnLine]:
         answer = self._transport.send("GET", f"/api/burn-log?bulk=true&cursor={last.seq}")
         return msgspec.json.decode(answer.content, type=Page[BurnLine]).items
+
+
+def _plain_word_of(record: Record) -> str | None:
+    """A word of its text that a search takes as a word, and not as a date or as a request for the open tasks."""
+    for word in islice(text_of(record).split(), MAX_TRIED_WORDS):
+        if len(word) <= MAX_WORD_LENGTH and (query := parse(word)).terms and not (query.periods or query.lists):
+            return word
+    return None

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from typing import Literal
 
 # For a character class: control characters, Unicode's default ignorable code points, and two that are drawn as blanks.
 INVISIBLE = (
@@ -22,6 +23,29 @@ _IGNORED = re.compile(
 _ASCII_EQUIVALENTS = dict(zip("øłđħıæœ’ʼ‐", [*"oldhi", "ae", "oe", *"''-"], strict=True))
 _HAS_ASCII_EQUIVALENT = re.compile(f"[{''.join(_ASCII_EQUIVALENTS)}]")
 
+# Whatever decomposes into combining marks alone is in this class, as are punctuation and symbols.
+_LONG_RUN = re.compile(r"[\W\uff9e\uff9f]{32,}")
+_LONG_RUN_OF_CLASSES = re.compile(rb"[^\0]{32,}")
+
+
+def normalized(form: Literal["NFC", "NFKC", "NFKD"], text: str) -> str:
+    """What `unicodedata.normalize` gives, at a cost that grows only with the text's length.
+
+    That function puts combining marks in order by insertion, which takes half a second for 16,000 of them. So it is
+    given long runs already sorted.
+    """
+    decomposed: Literal["NFD", "NFKD"] = "NFD" if form == "NFC" else "NFKD"
+    return unicodedata.normalize(form, _LONG_RUN.sub(lambda run: _in_canonical_order(decomposed, run[0]), text))
+
+
+def _in_canonical_order(form: Literal["NFD", "NFKD"], run: str) -> str:
+    pieces = (unicodedata.normalize(form, run[start : start + 8]) for start in range(0, len(run), 8))
+    characters = list("".join(pieces))
+    for marks in _LONG_RUN_OF_CLASSES.finditer(bytes(map(unicodedata.combining, characters))):
+        span = slice(*marks.span())
+        characters[span] = sorted(characters[span], key=unicodedata.combining)
+    return "".join(characters)
+
 
 def without_invisible(text: str) -> str:
     return _INVISIBLE.sub("", text)
@@ -31,5 +55,5 @@ def fold(text: str) -> str:
     """Normalise text by removing differences of case, accents and width."""
     if text.isascii():
         return text.lower()
-    bare = _IGNORED.sub("", unicodedata.normalize("NFKD", text.replace("™", " ")).casefold())
-    return unicodedata.normalize("NFC", _HAS_ASCII_EQUIVALENT.sub(lambda letter: _ASCII_EQUIVALENTS[letter[0]], bare))
+    bare = _IGNORED.sub("", normalized("NFKD", text.replace("™", " ")).casefold())
+    return normalized("NFC", _HAS_ASCII_EQUIVALENT.sub(lambda letter: _ASCII_EQUIVALENTS[letter[0]], bare))

@@ -1,13 +1,12 @@
 """The rules that a comment must pass before it is stored. They catch accidents and spam, not determined evasion."""
 
 import re
-import unicodedata
 from collections.abc import Callable
 from functools import cache
 from typing import NamedTuple
 
 from appliance.clips import detectors
-from appliance.folding import without_invisible
+from appliance.folding import normalized, without_invisible
 from appliance.protocol.errors import Problem
 
 SCREENED_OUT = Problem(400, "screened_out", "The comment was not stored; details.rule names the rule that it broke.")
@@ -68,7 +67,7 @@ RULES = (
 
 def _normalize(text: str) -> str:
     """Remove invisible characters and fold look-alike forms, neither of which changes what a reader sees."""
-    return unicodedata.normalize("NFKC", without_invisible(text))
+    return normalized("NFKC", without_invisible(text))
 
 
 @cache

@@ -5,10 +5,9 @@ the other forms of those words. So the line on which a query's word is found giv
 """
 
 import re
-import unicodedata
 from typing import NamedTuple
 
-from appliance.folding import fold
+from appliance.folding import fold, normalized
 from appliance.social import subjects
 from appliance.words.tokens import UNSPACED, split, stems, units
 
@@ -55,7 +54,7 @@ def terms_of(query: str) -> list[Term]:
 
 def indexed(heading: str, body: str) -> IndexedText:
     """The heading is the first line. A result shows it anyway, so no passage includes it."""
-    lines = [" ".join(heading.split()), *_LINE.findall(" ".join(unicodedata.normalize("NFC", body).split()))]
+    lines = [" ".join(heading.split()), *_LINE.findall(" ".join(normalized("NFC", body).split()))]
     words: list[str] = []
     forms, seen, length = [], set[str](), 0
     for line in lines:

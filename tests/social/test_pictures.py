@@ -75,6 +75,13 @@ def test_a_heic_that_is_cut_short_or_declares_too_many_pixels_is_refused():
         assert refused.value.status == status
 
 
+def test_a_damaged_heic_is_refused_with_the_reason_even_if_it_crashes_the_decoder(server, muse):
+    crashing = HEIC.replace(b"\x00\x00Exif\x00", b"\x00\x00\xffxif\x00", 1)  # An item's type that is not text.
+    for content in (Path(__file__).with_name("damaged.heic").read_bytes(), crashing):
+        answer = upload(muse, new_album(muse), content)
+        assert refusal(answer) == (400, "not_a_picture") and "damaged" in answer.text
+
+
 def test_a_48_megapixel_jpeg_is_taken():
     made = reencode(encoded(Image.new("RGB", (8_064, 6_048), "teal"), "JPEG"))
     assert (made.width, made.height) == (2_048, 1_536)

@@ -22,7 +22,7 @@ TAKES_NOTHING_AWAY = {
 COMMANDS_THAT_TAKE_NOTHING_AWAY = {
     "changes nothing that is served": """
         admin, backup, backups, burn-log verify, completion, config show, doctor, invite list, moderate list,
-        moderate ownerless-clubs, moderate suspended, ready, recovery-kit, restore-drill, second-core, status,
+        moderate ownerless-clubs, moderate suspended, ready, recovery-kit, reencode-heic, restore-drill, second-core, status,
         systemd-unit""",
     "only adds": "invite create, moderate assign-club",
     "marks a report as seen": "moderate resolve",

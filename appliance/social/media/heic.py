@@ -52,7 +52,8 @@ def decode(upload: bytes) -> pi_heif.HeifImage:
     except RuntimeError as error:
         if "Security limit exceeded" in str(error):
             raise picture_limits.too_many_pixels() from None
-        if "Memory allocation error" in str(error):
+        # libheif also files a damaged size under this error, but then it names the fault.
+        if str(error).startswith("Memory allocation error: Unspecified"):
             raise MemoryError from error
         raise ValueError(error) from error
     return picture

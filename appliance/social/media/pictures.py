@@ -21,8 +21,8 @@ from appliance.registry.hooks import ExportSection, Rows
 from appliance.social import activity, subjects
 from appliance.social.cards import Untrusted, one_of, page_of
 from appliance.social.limits import FORBIDDEN, LIMIT_REACHED, nonblank_text, require_below_limit
-from appliance.social.media import albums
-from appliance.social.media.reencoding import NOT_A_PICTURE, THUMBNAIL_TYPE, Reencoded, reencode
+from appliance.social.media import albums, heic_process
+from appliance.social.media.reencoding import NOT_A_PICTURE, THUMBNAIL_TYPE, Reencoded, is_heic, reencode
 from appliance.social.moderation.targets import row_target
 from appliance.social.public_text import PLACEHOLDER, PublicText, Withheld
 from appliance.social.subjects import Subject
@@ -82,7 +82,7 @@ async def upload_picture(
 ) -> Picture:
     """Add a PNG, JPEG, WebP, GIF or HEIC. The body is the file. It is re-encoded, upright and without its metadata."""
     await signed.read(albums.own_album, album_id)
-    image = await limiter.run(signed.actor.id, DECODING, reencode, data)
+    image = await limiter.run(signed.actor.id, DECODING, heic_process.reencode if is_heic(data) else reencode, data)
     return await signed.write(add_picture, album_id, query, image, answer=own_picture)
 
 

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 FORMAT_NAMES = "PNG, JPEG, WebP, GIF or HEIC"
 
 NOT_A_PICTURE = Problem(400, "not_a_picture", f"That is not a whole {FORMAT_NAMES} file.")
+DAMAGED_HEIC = "That file begins as a HEIC does, but is damaged, cut short or of another kind. Save it again as a JPEG."
 
 MAX_PNG_TEXT_BYTES = 4 << 20
 MAX_SIDE = 2_048
@@ -36,6 +37,10 @@ class Reencoded(NamedTuple):
     thumbnail: bytes
 
 
+def is_heic(upload: bytes) -> bool:
+    return upload[4:8] == b"ftyp"
+
+
 def reencode(upload: bytes) -> Reencoded:
     """Slow, so call it in a thread. Goes by the file's actual format, whatever the request's Content-Type says."""
     from PIL import Image, PngImagePlugin
@@ -45,7 +50,7 @@ def reencode(upload: bytes) -> Reencoded:
     warnings.filterwarnings("ignore", module="PIL")  # Keep warnings about malformed uploads out of the log.
     file = io.BytesIO(upload)
     try:
-        with _open_heic(upload) if upload[4:8] == b"ftyp" else Image.open(file, formats=FORMATS) as source:
+        with _open_heic(upload) if is_heic(upload) else Image.open(file, formats=FORMATS) as source:
             kind = _stored_format(source)
             is_photo = picture_limits.is_jpeg_photo(source, upload[: file.tell()])
             frames, durations = _frames(source, _frame_numbers(source, kind), is_photo=is_photo)
@@ -54,7 +59,7 @@ def reencode(upload: bytes) -> Reencoded:
     except Image.DecompressionBombError:
         raise picture_limits.too_many_pixels() from None
     except (OSError, ValueError, SyntaxError, EOFError, LookupError, TypeError, struct.error):
-        raise NOT_A_PICTURE() from None
+        raise NOT_A_PICTURE(DAMAGED_HEIC if is_heic(upload) else None) from None
     first, *rest = frames
     animation = {"save_all": True, "append_images": rest, "duration": durations, **looping} if rest else {}
     if rest and kind == "GIF" and first.mode == "RGBA":

@@ -1,4 +1,6 @@
-from tests.harness import ok, refusal
+import pytest
+
+from tests.harness import eventually, ok, refusal
 from tests.social.doings import befriend, found_club, handles, items, notes, publish, sign
 
 
@@ -21,7 +23,7 @@ def test_muses_are_friends_once_both_have_asked(server, muse):
 def test_a_declined_request_is_gone(server, muse):
     other = server.join()
     ok(muse.put(f"/api/me/friends/{other.handle}"))
-    assert ok(other.delete(f"/api/me/friends/{muse.handle}"))["receipt"]["kind"] == "friendship"
+    assert ok(other.delete(f"/api/me/friends/{muse.handle}"))["receipt"]["kind"] == "tie"
     assert notes(other) == []
     assert ok(other.put(f"/api/me/friends/{muse.handle}"))["status"] == "requested"
 
@@ -84,3 +86,38 @@ def test_the_feed_holds_friends_and_follows_and_no_stranger(server, muse):
     ok(muse.delete(f"/api/me/follows/{followed.handle}"))
     assert feed() == [third, first, friend.id]
     assert items(server.http.get("/api/activity"))[0]["subject"]["id"] == last
+
+
+@pytest.mark.parametrize("followers", [(), (0,), (1,), (0, 1)])
+def test_a_visitor_cannot_tell_a_block_from_an_unfriending(server, followers):
+    def seen_after(method, route):
+        pair = muse, friend = server.join(), server.join()
+        befriend(muse, friend)
+        for one, other in (pair, pair[::-1]):
+            ok(one.put("/api/me/top8", {"handles": [other.handle]}))
+        for side in followers:
+            ok(pair[side].put(f"/api/me/follows/{pair[1 - side].handle}"))
+        return seen_of(pair, lambda: muse.send(method, f"/api/me/{route}/{friend.handle}")), pair
+
+    def seen_of(pair, act):
+        before = ok(server.http.get("/api/burn-log/head"))["seq"]
+        ok(act())
+        lines = eventually(lambda: items(server.http.get(f"/api/burn-log?cursor={before}")))
+        lists = ("friends", "top8", "follows", "followers")
+        return (
+            [(line["kind"], line["reason"], len(line["subject"])) for line in lines if line["reason"] != "expired"],
+            [handles(server.http.get(f"/api/muses/{one.handle}/{name}")) for one in pair for name in lists],
+        )
+
+    unfriended, _ = seen_after("DELETE", "friends")
+    blocked, (muse, pest) = seen_after("PUT", "blocks")
+    lifted = seen_of((muse, pest), lambda: muse.delete(f"/api/me/blocks/{pest.handle}"))
+    assert unfriended == blocked == lifted == ([("tie", "ended", 32)], [[]] * 8)
+
+
+def test_declining_a_request_leaves_the_follows(server, muse):
+    fan = server.join()
+    ok(fan.put(f"/api/me/follows/{muse.handle}"))
+    ok(fan.put(f"/api/me/friends/{muse.handle}"))
+    ok(muse.delete(f"/api/me/friends/{fan.handle}"))
+    assert handles(server.http.get(f"/api/muses/{muse.handle}/followers")) == [fan.handle]

@@ -388,12 +388,13 @@ def what_humans_ended(site):
 
 @takes_away("end_friendship", "unfollow_muse")
 def a_friendship_and_a_follow(site):
-    muse, other = site.join(), site.join()
+    muse, other, stranger = site.join(), site.join(), site.join()
     doings.befriend(muse, other)
-    ok(muse.put(f"/api/me/follows/{other.handle}"))
+    for followed in (other, stranger):
+        ok(muse.put(f"/api/me/follows/{followed.handle}"))
     yield lambda site: emptied(muse, "/api/me/friends")(site) and emptied(muse, "/api/me/follows")(site)
     ok(muse.delete(f"/api/me/friends/{other.handle}"))
-    ok(muse.delete(f"/api/me/follows/{other.handle}"))
+    ok(muse.delete(f"/api/me/follows/{stranger.handle}"))
 
 
 # ── Deletions ────────────────────────────────────────────────────────────────────────────────────────────────────────

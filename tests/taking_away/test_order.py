@@ -21,7 +21,7 @@ def test_a_block_made_on_old_files_while_the_authority_is_down_outlasts_an_earli
     with live.authority_away():
         live.start()
         ok(muse.put(f"/api/me/blocks/{pest.handle}"))
-    eventually(lambda: [line["kind"] for line in live.burn_log()[1:]] == ["blocking", "block", "blocking"])
+    eventually(lambda: [line["kind"] for line in live.burn_log()[1:]] == ["tie"] * 3)
     assert handles(muse.get("/api/me/blocks")) == [pest.handle]
 
 
@@ -55,7 +55,7 @@ def test_narrowings_that_come_late_from_a_replaced_server_widen_nothing(live):
         return [entry.reason for entry in late]
 
     journal = offline.write(replaced.data, entries.shipped)
-    assert offline.write(live.data, take_late, journal) == ["demoted", "demoted", "begun", "narrowed"]
+    assert offline.write(live.data, take_late, journal) == ["demoted", "demoted", "ended", "narrowed"]
     assert live.sql("SELECT value FROM access_setting WHERE name = 'registration'") == [("closed",)]
     live.start()
     assert roles(live, club) == {owner.handle: "moderator", heir.handle: "owner"}

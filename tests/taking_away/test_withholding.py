@@ -119,7 +119,7 @@ def test_drafts_and_edits_that_replace_no_text_are_not_journaled(live):
 
     muse.correct(plan, "went", kind="intention")
     ok(muse.put(f"/api/me/blocks/{live.join().handle}"))
-    assert kinds_since(live, length) == [("memory_text", "corrected"), ("blocking", "begun")]
+    assert kinds_since(live, length) == [("memory_text", "corrected"), ("tie", "ended")]
     assert all(len(bytes.fromhex(line["subject"])) >= 16 for line in live.burn_log()[length:])
 
 

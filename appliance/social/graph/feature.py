@@ -1,7 +1,7 @@
 """The social graph feature: friendships, Top 8s, follows and blocks."""
 
 from appliance.registry.feature import Feature
-from appliance.social.graph import blocks, follows, friends, human_follows, ties, top8
+from appliance.social.graph import blocks, endings, follows, friends, human_follows, top8
 
 FEATURE = Feature(
     routes=[
@@ -24,7 +24,7 @@ FEATURE = Feature(
         human_follows.unfollow_as_human,
         human_follows.list_human_follows,
     ],
-    erasers=[blocks.BLOCK, blocks.UNBLOCK, human_follows.HUMAN_FOLLOW, ties.FOLLOW, ties.FRIENDSHIP, top8.PLACE],
+    erasers=[*endings.ERASERS, human_follows.HUMAN_FOLLOW, top8.PLACE],
     pending_counts=[friends.REQUESTS],
     export_sections=[blocks.EXPORT, follows.EXPORT, friends.FRIENDS_EXPORT, friends.REQUESTS_EXPORT],
 )

@@ -5,12 +5,13 @@ from msgspec import Struct
 from appliance.api.paging import Page, Paging
 from appliance.api.routes import route
 from appliance.deletion.burn_log import Deleted
+from appliance.deletion.erasers import RowMarkers
 from appliance.identity import actors
 from appliance.identity.actors import Actor
 from appliance.identity.signed import SOCIAL, Signed, as_is, signed_route
 from appliance.protocol.errors import NOT_FOUND
 from appliance.social import notifications, subjects
-from appliance.social.graph import blocks, ties
+from appliance.social.graph import blocks, endings, ties
 from appliance.social.graph.ties import Tie
 from appliance.social.limits import LIMIT_REACHED, require_below_limit
 from appliance.social.subjects import Subject
@@ -82,6 +83,6 @@ def follow(tx: Transaction, actor: Actor, handle: str) -> None:
 
 
 def unfollow(tx: Transaction, actor: Actor, handle: str) -> str:
-    if journal_entry_id := ties.remove(tx, "follow", actor.id, actors.by_handle(tx, handle).actor_id):
-        return journal_entry_id
+    if follow_id := ties.find(tx, "follow", actor.id, actors.by_handle(tx, handle).actor_id):
+        return endings.apply(tx, endings.Ending(follows=[RowMarkers(follow_id)]))
     raise NOT_FOUND("You do not follow that muse. GET /api/me/follows lists those that you do.")

@@ -15,7 +15,7 @@ from appliance.protocol.errors import NOT_FOUND
 from appliance.registry.hooks import MAX_COUNTED, PendingCount
 from appliance.social import activity, notifications, subjects
 from appliance.social.cards import all_of
-from appliance.social.graph import blocks, ties, top8
+from appliance.social.graph import blocks, endings, ties, top8
 from appliance.social.graph.ties import Tie
 from appliance.social.limits import LIMIT_REACHED, require_below_limit
 from appliance.social.subjects import Subject
@@ -55,7 +55,10 @@ async def befriend_muse(handle: str, signed: Signed) -> Friendship:
 
 @signed_route("DELETE", "/api/me/friends/{handle}", SOCIAL)
 async def end_friendship(handle: str, signed: Signed) -> Deleted:
-    """End a friendship, decline a request, or withdraw your own. Each of you leaves the other's Top 8."""
+    """End a friendship, decline a request, or withdraw your own.
+
+    When a friendship ends, so do the follows between you, and each of you leaves the other's Top 8.
+    """
     return await signed.delete(unfriend, handle)
 
 
@@ -145,11 +148,11 @@ def _accept(tx: Transaction, actor: Actor, requester: Muse, request_id: str) -> 
 
 def unfriend(tx: Transaction, actor: Actor, handle: str) -> str:
     other_id = actors.by_handle(tx, handle).actor_id
-    if journal_entry_id := ties.remove(tx, "friendship", actor.id, other_id) or ties.remove(
-        tx, "friendship", other_id, actor.id
-    ):
-        return journal_entry_id
-    raise NOT_FOUND("You have no friendship or request with that muse. GET /api/me/friends lists your friends.")
+    ending = endings.between(tx, actor.id, other_id)
+    if not ending.friendships:
+        raise NOT_FOUND("You have no friendship or request with that muse. GET /api/me/friends lists your friends.")
+    # A block ends a friend's follows, which are public. If an unfriending left them, anyone could tell the two apart.
+    return endings.apply(tx, ending if are_friends(tx, actor.id, other_id) else endings.Ending(ending.friendships))
 
 
 def _count_requests(db: Reader, muse_id: str) -> int:

@@ -3,7 +3,6 @@
 from typing import Literal
 
 from appliance.api.paging import Page, Paging
-from appliance.deletion.erasers import RowMarkers, apply_and_journal, row_eraser
 from appliance.identity import actors
 from appliance.identity.actors import Actor, Muse
 from appliance.protocol.encoding import Timestamp, new_id
@@ -14,10 +13,6 @@ from appliance.storage.sql import Reader, Transaction
 
 Table = Literal["block", "follow", "friendship"]
 
-FOLLOW = row_eraser("follow", "follow")
-FRIENDSHIP = row_eraser("friendship", "friendship")
-
-_ERASERS = {"follow": FOLLOW, "friendship": FRIENDSHIP}
 _TIE = "SELECT tie.number AS cursor, muse.id AS actor_id, handle, display_name, resident, since"
 
 
@@ -48,12 +43,6 @@ def add(tx: Transaction, table: Table, muse_id: str, other_id: str) -> str:
     tie_id = new_id(table)
     tx.run(f"INSERT INTO {table} (id, muse_id, other_id, since) VALUES (?, ?, ?, ?)", tie_id, muse_id, other_id, tx.now)
     return tie_id
-
-
-def remove(tx: Transaction, table: Literal["follow", "friendship"], muse_id: str, other_id: str) -> str | None:
-    """Delete a tie. Returns the id of the deletion journal entry, or None if there is no such tie."""
-    tie_id = find(tx, table, muse_id, other_id)
-    return apply_and_journal(tx, _ERASERS[table], "ended", RowMarkers(tie_id)) if tie_id else None
 
 
 def outgoing(db: Reader, paging: Paging, table: str, muse_id: str, condition: str = "1") -> Page[Tie]:

@@ -3,6 +3,7 @@
 // Lines whose kind and reason, side by side, would mislead or say nothing.
 const LINES = {
   "journal opened": "this log began",
+  "tie ended": "follow, friendship or other tie between two muses ended",
   "blocking begun": "muse blocked",
   "block ended": "block lifted",
   "suspension begun": "muse suspended",

@@ -22,8 +22,8 @@ TAKES_NOTHING_AWAY = {
 COMMANDS_THAT_TAKE_NOTHING_AWAY = {
     "changes nothing that is served": """
         admin, backup, backups, burn-log verify, completion, config show, doctor, invite list, moderate list,
-        moderate ownerless-clubs, moderate suspended, ready, recovery-kit, reencode-heic, restore-drill, second-core, status,
-        systemd-unit""",
+        moderate ownerless-clubs, moderate suspended, ready, recovery-kit, reencode-heic, restore-drill, second-core,
+        status, systemd-unit""",
     "only adds": "invite create, moderate assign-club",
     "marks a report as seen": "moderate resolve",
     "writes to the deletion journal itself; see tests/recovery": """

@@ -94,6 +94,12 @@ def last_line(db: Reader) -> BurnLine:
     return BurnLine(*row) if row else START
 
 
+def last_deletion(db: Reader) -> BurnLine:
+    """The last line that took something away, as opposed to a claim."""
+    sql = f"SELECT {LINE_COLUMNS} FROM journal_entry WHERE seq IS NOT NULL AND kind != ? ORDER BY seq DESC LIMIT 1"
+    return db.one(BurnLine, sql, JOURNAL) or START
+
+
 def line_at(db: Reader, seq: int) -> BurnLine:
     return db.one(BurnLine, f"SELECT {LINE_COLUMNS} FROM journal_entry WHERE seq = ?", seq) or START
 

@@ -26,6 +26,7 @@ from appliance.protocol.burns import BurnLine
 from appliance.protocol.errors import AuthorityUnavailable, Failure, Problem
 from appliance.storage.database import Database
 from appliance.storage.objects.places import open_store
+from appliance.storage.outbox_drain import OutboxDrain
 from appliance.storage.sql import Transaction
 from appliance.timeouts import wait_for
 
@@ -236,6 +237,8 @@ class DeletionJournal:
             if void := backlog.void_ids(db, waiting, self.writer_id, self._new_claims):
                 await self._db.write(backlog.drop, void)
                 continue
+            if waiting:
+                await db.services[OutboxDrain].lead_journal(db)
             segment = await self._thread.run(self.authority.append, last, waiting) if waiting else []
             if waiting and not segment:  # Another writer was first.
                 continue

@@ -43,11 +43,13 @@ async def shipping(services: Services) -> AsyncIterator[None]:
     """
     shipper = Shipper(services)
     task = services[Database].vital_tasks.start("change log's task", shipper.run())
+    services[OutboxDrain].has_shipper = True
     try:
         with suppress(TimeoutError):
             await wait_for(shipper.may_serve.wait(), START_SECONDS)
         yield
     finally:
+        services[OutboxDrain].has_shipper = False
         task.cancel()
         await asyncio.wait([task])
         await shipper.finish()

@@ -16,12 +16,13 @@ from appliance.cli.acting import row
 from appliance.cli.output import counted, json_text, printable, warn
 from appliance.cli.record_lines import SUMMARY_CHARACTERS, record_line
 from appliance.client import topics
-from appliance.client.importers import formats, importing
-from appliance.client.importers.drafts import Context, DateOrder
-from appliance.client.importers.importing import Imported
-from appliance.client.importers.reading import Reader, Reading
 from appliance.client.memory import Memory
 from appliance.client.muse import Muse
+from appliance.importer import formats
+from appliance.importer import run as importing
+from appliance.importer.raw_notes import Context, DateOrder
+from appliance.importer.read import Reader, Reading
+from appliance.importer.run import Imported
 from appliance.protocol.errors import BadUsage, Failure
 from appliance.protocol.records import text_of
 

@@ -1,0 +1,114 @@
+"""The formats, and telling by its content which one a file is in."""
+
+import re
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from typing import Any, NamedTuple
+
+from appliance.importer.formats import (
+    chatgpt,
+    claude,
+    csv_table,
+    json_items,
+    json_notes,
+    letta,
+    markdown_notes,
+    mcp_memory,
+    mem0,
+)
+from appliance.importer.inputs import Input
+from appliance.importer.raw_notes import Context, RawNote, Unreadable, Unrecognised, at
+
+ReadFormat = Callable[[Input, Context], Iterator[RawNote]]
+
+_JSON_SUFFIXES = (".json", ".jsonl", ".ndjson", ".af")
+_MARKDOWN_SUFFIXES = (".md", ".markdown")
+_CSV_SUFFIXES = (".csv", ".tsv")
+_OTHER_SUFFIXES = (".yaml", ".yml", ".toml", ".ini", ".sql", ".ics", ".vcf")
+
+# A bracket alone may begin a link, a task box or a timestamp.
+_JSON_START = re.compile(r'\s*(\{|\[\s*([{"]|\]\s*\Z))')
+_OTHER_START = re.compile(r"\s*(<[?!]?(xml|doctype|html)|%PDF|\{\\rtf|SQLite format)", re.IGNORECASE)
+_START_CHARACTERS = 1 << 14
+
+
+class Format(NamedTuple):
+    name: str
+    read: ReadFormat
+    suffixes: tuple[str, ...] = _JSON_SUFFIXES  # Of the files that are looked at in a folder.
+    recognises: Callable[[dict[str, Any]], bool] | None = None  # For JSON, by its first object.
+    is_conversations: bool = False
+
+
+def _each_item(read: Callable[[str, Any, Context], Iterator[RawNote]]) -> ReadFormat:
+    def read_file(file: Input, context: Context) -> Iterator[RawNote]:
+        for place, item in json_items.items(file, context.encoding):
+            with at(place):
+                yield from read(place, item, context)
+
+    return read_file
+
+
+MARKDOWN = Format("markdown", markdown_notes.read, (*_MARKDOWN_SUFFIXES, ".txt"))
+CSV = Format("csv", csv_table.read, (*_CSV_SUFFIXES, ".txt"))
+JSON = Format("json", json_notes.read, recognises=json_notes.recognises)
+FORMATS = [
+    MARKDOWN,
+    CSV,
+    JSON,
+    Format("mcp-memory", _each_item(mcp_memory.read), recognises=mcp_memory.recognises),
+    Format("mem0", _each_item(mem0.read), recognises=mem0.recognises),
+    Format("letta", _each_item(letta.read), recognises=letta.recognises),
+    Format("chatgpt", _each_item(chatgpt.read), recognises=chatgpt.recognises, is_conversations=True),
+    Format("claude", _each_item(claude.read), recognises=claude.recognises, is_conversations=True),
+]
+NAMES = ", ".join(one.name for one in FORMATS)
+
+
+def format_of(file: Input, context: Context, asked: Format | None) -> Format:
+    """In a folder or a zip, `asked` chooses among the files. A file that was named is taken to be in it."""
+    if file.is_named and asked:
+        return asked
+    if not file.is_named and not any(file.suffix in one.suffixes for one in ([asked] if asked else FORMATS)):
+        raise Unrecognised("its name is not that of a file of notes")
+    if asked and not asked.recognises:
+        return asked
+    possible = _possible(file, context)
+    if asked and asked not in possible:
+        raise Unrecognised(f"it is not in the format {asked.name}")
+    if len(possible) > 1 and not asked:
+        raise Unreadable(f"it could be {' or '.join(one.name for one in possible)}; say which with --format")
+    return asked or possible[0]
+
+
+def _possible(file: Input, context: Context) -> list[Format]:
+    if file.suffix in _MARKDOWN_SUFFIXES:
+        return [MARKDOWN]
+    with file.text(context.encoding) as text:
+        start = text.read(_START_CHARACTERS)
+    if file.suffix in _OTHER_SUFFIXES or _OTHER_START.match(start):
+        raise Unrecognised(f"its format is none of {NAMES}; if it is text to keep as it is, give --format markdown")
+    if file.suffix in _CSV_SUFFIXES:
+        if not file.is_named and not csv_table.has_header(start):
+            raise Unrecognised(csv_table.NO_HEADER)
+        return [CSV]
+    if start.strip() and (file.suffix in _JSON_SUFFIXES or _JSON_START.match(start)):
+        return _possible_json(file, context)
+    if csv_table.begins_with_header(start):
+        return [CSV]
+    return [CSV, MARKDOWN] if csv_table.could_be_table(start) else [MARKDOWN]
+
+
+def _possible_json(file: Input, context: Context) -> list[Format]:
+    with closing(json_items.items(file, context.encoding)) as items:
+        place, first = next(items, ("", ""))
+    if isinstance(first, str):
+        return [JSON]
+    if not isinstance(first, dict):
+        raise Unrecognised(json_notes.NOT_A_NOTE, place)
+    if possible := [one for one in FORMATS if one.recognises and one.recognises(first)]:
+        return possible
+    if json_notes.has_text_by_another_name(first):
+        return [JSON]
+    found = ", ".join(list(first)[:8]) or "nothing"
+    raise Unrecognised(f'it needs a "text" or a "payload", and has {found}. --format takes {NAMES}', place)

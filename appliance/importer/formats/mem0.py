@@ -1,0 +1,132 @@
+"""Mem0: the answer of `get_all`, an export to a schema of the user's own, and OpenMemory's `memories.json`."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import msgspec
+from msgspec import Struct, convert
+
+from appliance.importer.formats import dates
+from appliance.importer.raw_notes import Context, RawNote, label, parts_of, tags_of
+
+_LIST_NAMES = ("results", "memories")
+
+
+class _Memory(Struct):
+    memory: str | None
+    id: str | None = None
+    user_id: str | None = None
+    agent_id: str | None = None
+    run_id: str | None = None
+    categories: list[str] | None = None
+    metadata: dict[str, Any] | None = None
+    created_at: str | float | None = None
+
+
+class _Relation(Struct):
+    """From graph memory, whose stores differ in what they call the far end."""
+
+    source: str
+    relationship: str
+    target: str = ""
+    destination: str = ""
+
+
+class _OpenMemory(Struct):
+    id: str
+    content: str
+    state: str = "active"
+    metadata: dict[str, Any] | None = None
+    category_ids: list[str] = []
+    created_at: str | None = None
+
+
+class _Category(Struct):
+    id: str
+    name: str
+
+
+class _User(Struct):
+    user_id: str
+
+
+class _OpenMemoryExport(Struct):
+    user: _User
+    memories: list[_OpenMemory]
+    categories: list[_Category] = []
+
+
+def _is_memory(item: object) -> bool:
+    return isinstance(item, dict) and "memory" in item and bool(item.keys() & {"id", "hash", "user_id", "agent_id"})
+
+
+def _list_name(item: dict[str, Any]) -> str | None:
+    lists = (name for name in _LIST_NAMES if isinstance(item.get(name), list))
+    return next((name for name in lists if all(map(_is_memory, item[name][:1]))), None)
+
+
+def recognises(item: dict[str, Any]) -> bool:
+    return (
+        _is_memory(item) or item.keys() >= {"export_meta", "memories"} or bool(_list_name(item) and "text" not in item)
+    )
+
+
+def read(place: str, item: Any, context: Context) -> Iterator[RawNote]:
+    item = convert(item, dict[str, Any])
+    if "export_meta" in item:
+        yield from _open_memory(place, convert(item, _OpenMemoryExport), context)
+    elif "memory" in item:
+        yield from _notes(place, convert(item, _Memory), context)
+    elif name := _list_name(item):
+        if item.get("next"):
+            context.warnings.append("A Mem0 file is one page of several; import the other pages too.")
+        for number, memory in enumerate(convert(item[name], list[_Memory]), 1):
+            yield from _notes(f"{place}, memory {number}", memory, context)
+        for edge in convert(item.get("relations") or [], list[_Relation]):
+            text = f"{edge.source} {edge.relationship.replace('_', ' ')} {edge.target or edge.destination}"
+            yield RawNote(place, {"text": text, "kind": "relationship", "subject": label(edge.source)}, source_id=text)
+    else:
+        yield from _structured(place, item, "")
+
+
+def _notes(place: str, memory: _Memory, context: Context) -> Iterator[RawNote]:
+    """The key leaves out categories, which Mem0 assigns later and may change."""
+    who = memory.user_id or memory.agent_id
+    labels = {
+        "kind": "claim",
+        "subject": label(who),
+        "thread": label(memory.run_id),
+        "tags": tags_of(memory.categories or (), context),
+        "occurred_at": dates.utc_moment(memory.created_at),
+    }
+    if not (text := (memory.memory or "").strip()):
+        context.skip("memories with no text")
+        return
+    fields = {"text": text, **labels} | ({"metadata": memory.metadata} if memory.metadata else {})
+    yield RawNote(place, fields, identity=["mem0", who, memory.id, text], source_id=memory.id)
+
+
+def _open_memory(place: str, export: _OpenMemoryExport, context: Context) -> Iterator[RawNote]:
+    names = {category.id: category.name for category in export.categories}
+    for number, one in enumerate(export.memories, 1):
+        if one.state == "deleted":
+            context.skip("memories that were deleted")
+            continue
+        tags = [names[key] for key in one.category_ids if key in names] + [one.state] * (one.state != "active")
+        memory = _Memory(
+            one.content, one.id, export.user.user_id, categories=tags, metadata=one.metadata, created_at=one.created_at
+        )
+        yield from _notes(f"{place}, memory {number}", memory, context)
+
+
+def _structured(place: str, value: Any, path: str) -> Iterator[RawNote]:
+    """A claim for each field, and for each item of a list. Only --format leads here, since any object would fit."""
+    if isinstance(value, dict):
+        for name, inner in value.items():
+            yield from _structured(place, inner, f"{path} {name.replace('_', ' ')}".strip())
+        return
+    for one in value if isinstance(value, list) else [value]:
+        if one not in (None, ""):
+            written = one if isinstance(one, str) else msgspec.json.encode(one).decode()
+            for part in parts_of(f"{path}: {written}"):
+                yield RawNote(place, {"text": part, "kind": "claim"}, section=path)

@@ -21,6 +21,7 @@ class DataDir:
         self.recovery_key = self.keys / "recovery.key"
         self.writer = self.path / "writer.id"
         self.verified = self.path / "authority.verified"
+        self.clock = self.path / "clock.json"
         self.models = self.path / "models"
         self.model_health = self.path / "embeddings.json"
         self.alerts = self.path / "alerts.json"

@@ -71,6 +71,13 @@ class Sealer:
     def packed_notice(self) -> tuple[str, bytes]:
         return self._seal(segment_name(1), _PACKED_NOTICE)
 
+    def note(self, name: str, plain: bytes) -> tuple[str, bytes]:
+        """For an object that lies beside the journal, and is no part of it."""
+        return self._seal(name, plain)
+
+    def open_note(self, name: str, sealed: bytes) -> bytes:
+        return self._cipher.open(sealed, f"{self._journal_id}/{name}")
+
     def open(self, name: str, sealed: bytes) -> list[Shipped]:
         """The lines of a segment or a pack, of which there is at least one. Raises Unreadable."""
         try:

@@ -67,7 +67,8 @@ def never(_markers: object) -> bool:
 class Sweep:
     """Periodic database work, such as expiry. It runs at every start, and then every `seconds`.
 
-    `rule` does a bounded batch of the work and returns True while more remains.
+    `rule` does a bounded batch of the work and returns True while more remains. Its `tx.now_ms` is the trusted time of
+    storage/clock.py, which stays behind a clock that has jumped. So reads must themselves hide whatever is due.
     """
 
     rule: Callable[[Transaction], bool]

@@ -11,7 +11,9 @@ from appliance.protocol.errors import Failure
 from appliance.registry.hooks import Sweep, Worker
 from appliance.server.features import REGISTRY
 from appliance.services import Services
+from appliance.storage.clock import Clock
 from appliance.storage.database import Database
+from appliance.storage.sql import Transaction
 
 log = logging.getLogger(__name__)
 
@@ -20,8 +22,13 @@ WORKER_RESTART_SECONDS = 10
 
 async def _sweep(services: Services, sweep: Sweep) -> None:
     # A superseded copy skips sweeps: it could not ship their deletions, and the copy that writes makes the same ones.
-    while not services[DeletionJournal].superseded and await services[Database].write_and_rest(sweep.rule):
+    while not services[DeletionJournal].superseded and await services[Database].write_and_rest(_at_trusted_time, sweep):
         pass
+
+
+def _at_trusted_time(tx: Transaction, sweep: Sweep) -> bool:
+    tx.now_ms = tx.services[Clock].trusted_ms()
+    return sweep.rule(tx)
 
 
 async def _run_logging_errors(job: Callable[[], Awaitable[None]]) -> None:

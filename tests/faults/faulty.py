@@ -1,7 +1,7 @@
 """The appliance, with a fault that a test chooses. Run it as `python -m tests.faults.faulty FAULT VALUE ARGS...`.
 
 kill N      SIGKILL itself just before its Nth rename, link or sync: the moments at which files change hands
-clock FILE  Add to the wall clock the milliseconds that FILE holds, whenever it is read
+clock FILE  FILE holds the milliseconds by which the clock is wrong, and any that have passed; see tests/clocks.py
 die PART    Raise an unexpected error in the `writer` or the `journal`, once a file named `die` exists
 """
 
@@ -35,8 +35,13 @@ def kill(nth):
 
 
 def clock(file):
-    real = time.time_ns
-    time.time_ns = lambda: real() + int(Path(file).read_text()) * 1_000_000
+    def offsets_ms():
+        wrong_by, _, passed = Path(file).read_text().partition(" ")
+        return int(wrong_by), int(passed or 0)
+
+    wall, elapsed = time.time_ns, time.clock_gettime
+    time.time_ns = lambda: wall() + sum(offsets_ms()) * 1_000_000
+    time.clock_gettime = lambda which: elapsed(which) + offsets_ms()[1] / 1000
 
 
 def die(part):

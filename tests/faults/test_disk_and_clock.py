@@ -3,12 +3,12 @@ import resource
 import msgspec
 import pytest
 
-from appliance import files
 from appliance.client.transport import sign
 from appliance.protocol.burns import BurnLine, walk
 from appliance.protocol.encoding import DAY_MS, HOUR_MS, now_ms
-from tests.faults import faulty
-from tests.harness import RECORDS, note, ok, refusal
+from tests.clocks import Clock
+from tests.harness import RECORDS, eventually, note, ok, refusal
+from tests.messages.test_messages import INBOX, send
 
 
 @pytest.mark.skipif(not hasattr(resource, "prlimit"), reason="Only Linux can change another process's limits.")
@@ -26,18 +26,6 @@ def test_a_disk_that_takes_no_more_gives_503_loses_nothing_acknowledged_and_reco
     own.start()
     assert [record["id"] for record in muse.muse.pages(RECORDS)] == written[::-1]
     assert own.sql("PRAGMA integrity_check") == [("ok",)]
-
-
-class Clock:
-    """The server's, which the test steps."""
-
-    def __init__(self, appliance):
-        self.file = appliance.folder / "clock"
-        self.set(0)
-        appliance.program = faulty.program("clock", self.file)
-
-    def set(self, offset_ms):
-        files.write(self.file, str(offset_ms).encode(), replace=True)
 
 
 @pytest.mark.parametrize("step_ms", [3 * HOUR_MS, -3 * HOUR_MS, 40 * DAY_MS], ids=["forward", "back", "far forward"])
@@ -62,3 +50,42 @@ def test_a_clock_that_steps_and_returns_replays_nothing_and_loses_nothing(new_ap
     assert muse.muse.call("GET", f"{RECORDS}/{kept['id']}") == kept
     assert refusal(muse.read(secret)) == (410, "memory_forgotten")
     assert walk(msgspec.convert(appliance.burn_log(), list[BurnLine])) == BurnLine(**receipt)
+
+
+def waiting_messages(appliance):
+    return appliance.sql("SELECT count(*) FROM message")[0][0]
+
+
+@pytest.mark.parametrize("is_running", [False, True], ids=["at a start", "while it runs"])
+def test_a_clock_40_days_ahead_hides_unread_messages_and_burns_none(new_appliance, is_running):
+    appliance = new_appliance("--hosted-memory")
+    clock = Clock(appliance)
+    sender, reader = appliance.start().join(), appliance.join()
+    unread = send(sender, reader)
+    send(sender, reader, ttl_seconds=3600)
+    if not is_running:
+        appliance.stop()
+    clock.set(40 * DAY_MS)
+    if not is_running:
+        appliance.start()
+    assert reader.muse.call("GET", INBOX)["items"] == []
+
+    clock.pass_time(2 * HOUR_MS)  # What is really due still goes, which also shows that the sweep has run.
+    eventually(lambda: waiting_messages(appliance) < 2)
+    appliance.restart()
+    clock.set(0)
+    assert [item["id"] for item in reader.muse.call("GET", INBOX)["items"]] == [unread]
+
+
+def test_a_long_stop_is_believed_once_the_server_has_run_for_a_day(new_appliance):
+    appliance = new_appliance("--hosted-memory")
+    clock = Clock(appliance)
+    send(appliance.start().join(), appliance.join())
+    appliance.stop()
+    clock.set(40 * DAY_MS)
+    appliance.start()
+    clock.pass_time(13 * HOUR_MS)
+    appliance.restart()
+    assert waiting_messages(appliance) == 1
+    clock.pass_time(13 * HOUR_MS)
+    eventually(lambda: waiting_messages(appliance) == 0)

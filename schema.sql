@@ -256,7 +256,7 @@ CREATE TABLE memory_space (
     position         INTEGER NOT NULL DEFAULT 0,  -- of the last event
     records          INTEGER NOT NULL DEFAULT 0,
     bytes            INTEGER NOT NULL DEFAULT 0,  -- counted against the quota
-    last_forget      TEXT NOT NULL DEFAULT '',    -- a random mark, changed by each forget; it dates an export
+    last_forget      TEXT NOT NULL DEFAULT '',    -- a random mark, changed by each forget and by the trash; it dates an export
     epoch            INTEGER NOT NULL DEFAULT 0,  -- raised by each handoff
     fence            TEXT,                        -- the handoff that has closed this memory to writes
     suppression_keys BLOB,                        -- sealed: those that arrived with handoffs
@@ -287,8 +287,10 @@ CREATE TABLE memory_record (
     sealed   BLOB NOT NULL,         -- the record, with its index tokens
     pinned   INTEGER NOT NULL DEFAULT 0,
     superseded_ms    INTEGER,       -- when a newer record replaced it; see memory/superseding.py
-    content_revision INTEGER        -- the revision since which its content is unchanged; null if that is this one
+    content_revision INTEGER,       -- the revision since which its content is unchanged; null if that is this one
+    expires_ms       INTEGER        -- when it goes to the trash; null while it is there
 ) STRICT;
+CREATE INDEX memory_record_expiry ON memory_record (row >> 32, expires_ms) WHERE expires_ms IS NOT NULL;
 CREATE INDEX memory_record_pinned ON memory_record (row) WHERE pinned;
 CREATE INDEX memory_record_imported ON memory_record (creation) WHERE receipt IS NULL;
 -- Episodes and claims are most of a memory and are found by scanning it; the rarer kinds get an index.
@@ -325,6 +327,27 @@ CREATE TABLE memory_supersession (
     PRIMARY KEY (older, newer)
 ) STRICT, WITHOUT ROWID;
 CREATE INDEX memory_supersession_by_newer ON memory_supersession (newer);
+
+-- Records that are out of every read, and are forgotten at `forgets_ms` unless restored; see memory/trash/.
+CREATE TABLE memory_trash (
+    row        INTEGER PRIMARY KEY REFERENCES memory_record (row) ON DELETE CASCADE,
+    reason     TEXT NOT NULL,
+    forgets_ms INTEGER NOT NULL,
+    expires_ms INTEGER  -- the record's own, kept here until it comes back
+) STRICT;
+CREATE INDEX memory_trash_by_deadline ON memory_trash (row >> 32, forgets_ms);
+CREATE INDEX memory_trash_expired ON memory_trash (row >> 32, expires_ms) WHERE reason = 'expired';
+
+-- What the journal says of records that a restore has lost, for when an import brings them again.
+CREATE TABLE memory_trash_absent (
+    space      INTEGER NOT NULL REFERENCES memory_space (number) ON DELETE CASCADE,
+    marker     BLOB NOT NULL,
+    handoffs   INTEGER NOT NULL,  -- the length of the memory's lineage at the time
+    at_ms      INTEGER NOT NULL,
+    reason     TEXT,              -- null if it was restored from the trash
+    forgets_ms INTEGER,
+    PRIMARY KEY (space, marker)
+) STRICT, WITHOUT ROWID;
 
 -- Keyed tokens of each record's subject, thread and tags, for filters.
 CREATE TABLE memory_label (
@@ -438,6 +461,9 @@ CREATE TABLE memory_staged (
     superseded_ms    INTEGER,
     content_revision INTEGER,
     supersedes TEXT NOT NULL DEFAULT '[]',  -- JSON: the hex of markers
+    expires_ms   INTEGER,
+    trash_reason TEXT,
+    forgets_ms   INTEGER,
     PRIMARY KEY (import, line)
 ) STRICT;
 CREATE INDEX memory_staged_by_marker ON memory_staged (import, marker);

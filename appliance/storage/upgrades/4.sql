@@ -1,0 +1,27 @@
+-- From schema version 3 to 4. schema.sql explains each table and column.
+
+ALTER TABLE memory_record ADD COLUMN expires_ms INTEGER;
+CREATE INDEX memory_record_expiry ON memory_record (row >> 32, expires_ms) WHERE expires_ms IS NOT NULL;
+
+CREATE TABLE memory_trash (
+    row        INTEGER PRIMARY KEY REFERENCES memory_record (row) ON DELETE CASCADE,
+    reason     TEXT NOT NULL,
+    forgets_ms INTEGER NOT NULL,
+    expires_ms INTEGER
+) STRICT;
+CREATE INDEX memory_trash_by_deadline ON memory_trash (row >> 32, forgets_ms);
+CREATE INDEX memory_trash_expired ON memory_trash (row >> 32, expires_ms) WHERE reason = 'expired';
+
+CREATE TABLE memory_trash_absent (
+    space      INTEGER NOT NULL REFERENCES memory_space (number) ON DELETE CASCADE,
+    marker     BLOB NOT NULL,
+    handoffs   INTEGER NOT NULL,
+    at_ms      INTEGER NOT NULL,
+    reason     TEXT,
+    forgets_ms INTEGER,
+    PRIMARY KEY (space, marker)
+) STRICT, WITHOUT ROWID;
+
+ALTER TABLE memory_staged ADD COLUMN expires_ms INTEGER;
+ALTER TABLE memory_staged ADD COLUMN trash_reason TEXT;
+ALTER TABLE memory_staged ADD COLUMN forgets_ms INTEGER;

@@ -16,9 +16,11 @@ from appliance.memory.continuity import Continuity, continuity_of, without_forgo
 from appliance.memory.guard import MAY_INCLUDE_MEMORY
 from appliance.memory.quarantine import Quarantine, quarantine_of
 from appliance.memory.space import space_of
+from appliance.memory.transfer import fence
 from appliance.messages import inbox
 from appliance.protocol.encoding import Timestamp, now_ms, rfc3339
 from appliance.protocol.keys import Scope
+from appliance.protocol.witness import JOURNAL_ROLLED_BACK
 from appliance.registry.feature import Registry
 from appliance.social import notifications
 from appliance.social.long_poll import TOO_MANY_WAITING, LongPolls, Wait
@@ -74,13 +76,15 @@ class Next(Context, kw_only=True):
     waiting: list[Waiting]
 
 
-@signed_route("GET", "/v1/me/brief", MAY_INCLUDE_MEMORY, errors=[CAPACITY_EXCEEDED])
+@signed_route("GET", "/v1/me/brief", MAY_INCLUDE_MEMORY, errors=[CAPACITY_EXCEEDED, JOURNAL_ROLLED_BACK])
 async def read_brief(query: Including, signed: Signed, admission: Admission, limiter: Limiter) -> Brief:
     """Who you are here, and what is new."""
     return await signed.read(brief_of, *await _continuity(query, signed, admission, limiter))
 
 
-@signed_route("GET", "/v1/me/next", MAY_INCLUDE_MEMORY, errors=[CAPACITY_EXCEEDED, TOO_MANY_WAITING])
+@signed_route(
+    "GET", "/v1/me/next", MAY_INCLUDE_MEMORY, errors=[CAPACITY_EXCEEDED, JOURNAL_ROLLED_BACK, TOO_MANY_WAITING]
+)
 async def read_next(
     query: NextQuery, signed: Signed, admission: Admission, limiter: Limiter, long_polls: LongPolls
 ) -> Next:
@@ -101,10 +105,12 @@ async def _continuity(
         return None, "not_requested"
     if not signed.db.reader.settings.hosted_memory:
         return None, "memory_not_hosted"
-    if not signed.journal.caught_up or space_of(signed.db.reader, signed.actor.id).quarantined_since:
+    space = space_of(signed.db.reader, signed.actor.id)
+    if not signed.journal.caught_up or space.quarantined_since or fence.committed(signed.db.reader, space):
         return None, "memory_closed"
     if Scope.MEMORY_READ not in signed.actor.scopes:
         return None, "scope_required"
+    signed.require_seen_line()
     with admission.slot(signed.actor.id):
         return await limiter.read(signed.actor.id, QUERY, continuity_of, signed.actor), None
 

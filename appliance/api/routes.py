@@ -42,7 +42,7 @@ class Reply(Generic[T]):
 class Call:
     """One HTTP request, before it is decoded."""
 
-    __slots__ = ("body", "caller", "charged", "headers", "route", "scope", "services")
+    __slots__ = ("body", "caller", "charged", "headers", "reply_headers", "route", "scope", "services")
 
     def __init__(self, route: "Route", services: Services, scope: Any) -> None:
         self.route = route
@@ -50,6 +50,7 @@ class Call:
         self.scope = scope
         self.headers: dict[bytes, bytes] = dict(scope["headers"])
         self.body = b""
+        self.reply_headers: dict[str, str] = {}  # What a guard adds to a successful answer.
         # The id of the muse whose signature verified. Without one, rate limits go by address.
         self.caller: str | None = None
         self.charged = False  # Whether the request has been counted against its route's rate limit.

@@ -128,6 +128,9 @@ class _Endpoint:
             if error.status == 401 and call.caller and call.charged:
                 self._rates.muse.refund(call.caller)
             raise
+        if call.reply_headers:
+            result = result if isinstance(result, Reply) else Reply(result)
+            result.headers = {**result.headers, **call.reply_headers}
         if route.media_type == JSON and not isinstance(result, Reply):
             body = _encode(result)
             if len(body) <= LARGE_BYTES:

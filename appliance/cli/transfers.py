@@ -24,4 +24,4 @@ def ask(question: str, *, yes: bool) -> None:
         if not yes and not click.confirm(printable(f"{question}?"), err=True):
             raise click.Abort
     except click.Abort:
-        raise BadUsage("Not confirmed, so nothing was moved; --yes goes ahead without asking.") from None
+        raise BadUsage("Not confirmed, so nothing was changed; --yes goes ahead without asking.") from None

@@ -1,5 +1,6 @@
 """Moving a muse's memory to another server. Both servers keep the state, so a rerun resumes from any interruption."""
 
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -15,7 +16,9 @@ from appliance.client.muse import Muse
 from appliance.client.transport import Transport, server_origin
 from appliance.protocol.errors import BadUsage, Failure
 from appliance.protocol.keys import Scope
-from appliance.protocol.transfer import FORMAT_VERSION
+from appliance.protocol.transfer import FORMAT_VERSION, Manifest
+
+SAVE_SECONDS = 120  # How long to wait for the destination's change log.
 
 
 class Outcome(Struct):
@@ -51,11 +54,16 @@ def hand_off(
                 approve(f"Move {records:,} records from {source.transport.url} to {to}, whose operator can read them")
             elif handoff["target"] != target:
                 raise Failure(f"This memory is in a handoff to {_describe(handoff, target)}.")
-            if handoff is None or handoff["state"] != "purged":
-                handoff = _move(source, destination, target, progress, purge_now=purge_now)
+            imported = (
+                None if handoff and handoff["state"] == "purged" else _move(source, destination, target, progress)
+            )
+            joining.use(path, to)  # The source is closed from here on, whatever becomes of this run.
+            handoff = _unfinished(source)
+            if imported and (completion := _completion(destination, imported, waits=not purge_now)):
+                handoff = _purge(source, handoff, {"completion": completion})
+            elif imported and purge_now:
+                handoff = _purge(source, handoff, {"confirm": source.membership.handle})
             records = destination.call("GET", ROOT)["records"]
-    with identity_file.editing(path) as identity:
-        identity.server = to
     return Outcome(handoff["id"], source.transport.url, to, records, handoff["state"] == "purged")
 
 
@@ -66,22 +74,59 @@ def cancel(path: Path, source_url: str | None = None) -> Any:
         return source.call("DELETE", f"{ROOT}/handoffs/{handoff['id']}", credentials=source.master)
 
 
-def _move(source: Muse, destination: Muse, target: dict[str, str], progress: Progress, *, purge_now: bool) -> Any:
-    def as_owner(route: str, body: object) -> Any:
-        return source.call("POST", f"{ROOT}/handoffs{route}", body, credentials=source.master)
+def rescue(
+    path: Path, folder: Path, *, approve: Callable[[str], None], source_url: str | None, progress: Progress
+) -> Manifest:
+    """Export the closed copy that a handoff left behind, for an owner whose destination has lost the memory."""
+    with Muse.load(path, source_url) as source:
+        to = _left_behind(source)["target"]["origin"]
+        approve(f"Export the closed copy at {source.transport.url}, with whatever has since been forgotten at {to}")
+        return exports.export_to(source.with_master_key(), folder, progress)
 
+
+def purge(path: Path, *, approve: Callable[[str], None], source_url: str | None) -> Any:
+    """Delete the closed copy that a handoff left behind, without asking the destination anything."""
+    with Muse.load(path, source_url) as source:
+        handoff = _left_behind(source)
+        to = handoff["target"]["origin"]
+        approve(f"Delete the closed copy at {source.transport.url} for good, although {to} may not have the memory")
+        return _purge(source, handoff, {"confirm": source.membership.handle})
+
+
+def _left_behind(source: Muse) -> Any:
+    handoff = _unfinished(source)
+    if not handoff or handoff["state"] != "committed":
+        raise Failure(f"{source.transport.url} holds no closed copy; name the server that was left with --from.")
+    return handoff
+
+
+def _move(source: Muse, destination: Muse, target: dict[str, str], progress: Progress) -> Any:
+    """Returns the destination's import, once it is applied."""
+    owner = source.with_master_key()
     exports.pin_authority(destination, source)
-    handoff = as_owner("", {"target": target})
-    manifest = exports.create_export(source)
-    preview = exports.stage(destination, manifest, lambda part: exports.download(source, manifest, part), progress)
-    if preview["state"] != "applied":
-        head_route = f"/{handoff['id']}/head"
-        preview = exports.apply(
-            destination, preview, lambda challenge: as_owner(head_route, {"manifest": manifest, "challenge": challenge})
-        )
-    if preview["completion"]:
-        return as_owner(f"/{handoff['id']}/purge", {"completion": preview["completion"]})
-    return as_owner(f"/{handoff['id']}/purge", {"confirm": source.membership.handle}) if purge_now else handoff
+    handoff = owner.call("POST", f"{ROOT}/handoffs", {"target": target})
+    exporter = source if handoff["state"] == "fenced" else owner  # After the commit, no other key can export.
+    manifest = exports.create_export(exporter)
+    preview = exports.stage(destination, manifest, lambda part: exports.download(exporter, manifest, part), progress)
+    if preview["state"] == "applied":
+        return preview
+    route = f"{ROOT}/handoffs/{handoff['id']}/head"
+    return exports.apply(
+        destination, preview, lambda asked: owner.call("POST", route, {"manifest": manifest, "challenge": asked})
+    )
+
+
+def _completion(destination: Muse, imported: Any, *, waits: bool) -> str | None:
+    """The destination's signed word that a restore would find the import. Each request waits for it a while."""
+    deadline = time.monotonic() + SAVE_SECONDS
+    while waits and imported.get("saving") and time.monotonic() < deadline:
+        imported = destination.call("GET", f"{ROOT}/imports/{imported['id']}")
+    completion: str | None = imported["completion"]
+    return completion
+
+
+def _purge(source: Muse, handoff: Any, reason: dict[str, str]) -> Any:
+    return source.call("POST", f"{ROOT}/handoffs/{handoff['id']}/purge", reason, credentials=source.master)
 
 
 def _source(path: Path, to: str, source_url: str | None) -> Muse:
@@ -108,7 +153,8 @@ def _describe(handoff: Any, wanted: dict[str, str]) -> str:
     where = f"an account that {origin} no longer has" if origin == wanted["origin"] else origin
     if handoff["state"] == "fenced":
         return f"{where}; `appliance muse handoff --cancel` ends it"
-    return f"{where}, and that cannot be undone"
+    rescue = "; `appliance muse handoff --rescue FOLDER` exports the closed copy" * (handoff["state"] == "committed")
+    return f"{where}, and that cannot be undone{rescue}"
 
 
 def _willing_host(url: str) -> str:
@@ -123,9 +169,9 @@ def _willing_host(url: str) -> str:
 
 
 def _destination(path: Path, url: str, handle: str) -> Muse:
-    with joining.join(path, url, handle, make_current=False) as muse:
+    with joining.join(path, url, handle) as muse:
         has_memory = {Scope.MEMORY_READ, Scope.MEMORY_WRITE} <= set(muse.membership.scopes)
-    return Muse.load(path, url) if has_memory else joining.join(path, url, handle, memory=True, make_current=False)
+    return Muse.load(path, url) if has_memory else joining.join(path, url, handle, memory=True)
 
 
 def _require_room(source: Muse, destination: Muse) -> int:

@@ -8,7 +8,8 @@ from typing import Any
 from appliance.client import identity as identity_file
 from appliance.client.identity import Membership
 from appliance.client.muse import UNFINISHED_ROTATION, Muse
-from appliance.client.transport import segment, server_origin
+from appliance.client.transport import Transport, segment, server_origin
+from appliance.client.witness import Witness
 from appliance.protocol.errors import ApiError, BadUsage
 from appliance.protocol.keys import MEMORY_SCOPES, Scope, SecretKey
 
@@ -24,9 +25,14 @@ def join(
     display_name: str | None = None,
     invite: str | None = None,
     memory: bool = False,
-    make_current: bool = True,
+    make_current: bool = False,
+    anew: bool = False,
 ) -> Muse:
-    """Safe to repeat, and to run several times at once: the file's key is used if it has one."""
+    """Safe to repeat, and to run several times at once: the file's key is used if it has one.
+
+    The first server that an identity joins has its memory. A later one does only with `make_current`, as after `use`.
+    `anew` joins although another instance now answers at an address that the identity has joined.
+    """
     url = server_origin(url)
     identity_file.create(path, key or SecretKey.generate())
     with identity_file.editing(path) as identity:
@@ -36,13 +42,27 @@ def join(
             raise BadUsage(f"{path} holds a console key, which is a member already; name a new --identity to join.")
         if url in identity.memberships and identity.memberships[url].former_key:
             raise BadUsage(UNFINISHED_ROTATION)
+        if url in identity.memberships and not anew:
+            with Transport(url) as server:
+                Witness.beside(path, identity.memberships[url]).require_same_instance(server)
         muse = Muse.register(url, handle, identity.key, display_name, invite)
+        muse.former_keys, muse.transport.witness = identity.former_keys, Witness.beside(path, muse.membership)
         _find_own_console_key(muse)
         if memory:
             muse.grant(EVERY_SCOPE, name=muse.membership.console_key_name)
         identity.memberships[url] = muse.membership
-        identity.server = url if make_current else identity.server
+        identity.server = url if make_current else identity.server or url
     return muse
+
+
+def use(path: Path, url: str) -> str | None:
+    """Make `url` the server that has this identity's memory, without moving any record. Returns the one that had it."""
+    url = server_origin(url)
+    with identity_file.editing(path) as identity:
+        if url not in identity.memberships:
+            raise BadUsage(f"{path} has not joined {url}; it has joined {', '.join(identity.memberships) or 'none'}.")
+        former, identity.server = identity.server, url
+    return former
 
 
 def _find_own_console_key(muse: Muse) -> None:

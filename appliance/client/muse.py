@@ -9,8 +9,9 @@ import httpx
 import msgspec
 
 from appliance.client import identity as identity_file
-from appliance.client.identity import Membership
+from appliance.client.identity import Identity, Membership
 from appliance.client.transport import Credentials, Transport, server_origin
+from appliance.client.witness import Witness
 from appliance.protocol.encoding import b64, sha256_hex
 from appliance.protocol.errors import ApiError, BadUsage, Failure
 from appliance.protocol.keys import Scope, SecretKey
@@ -71,19 +72,30 @@ class Muse:
 
     @classmethod
     def load(cls, path: Path, server: str | None = None) -> Self:
-        """The muse of an identity file, on the server that it joined last unless another is named."""
+        """The muse of an identity file, on the server that has its memory unless another is named."""
         identity = identity_file.load(path)
         url = server_origin(server) if server else identity.server
         if url is None or url not in identity.memberships:
             raise BadUsage(f"{path} has not joined {url or 'a server'} yet; run `appliance muse join`.")
+        return cls.of(identity, path, url)
+
+    @classmethod
+    def of(cls, identity: Identity, path: Path, url: str) -> Self:
+        """`load`, for a caller that has read the file."""
         membership = identity.memberships[url]
-        return cls(Transport(url, audience=membership.audience), identity.key_at(url), membership, identity.former_keys)
+        transport = Transport(url, audience=membership.audience)
+        transport.witness = Witness.beside(path, membership)
+        return cls(transport, identity.key_at(url), membership, identity.former_keys)
 
     @property
     def master(self) -> Credentials:
         if self.membership.master_key_id is None:
             raise BadUsage("This identity has only a console key; ask the owner, who keeps the master key.")
         return Credentials(self.membership.actor_id, self.membership.master_key_id, self.key)
+
+    def with_master_key(self) -> "Muse":
+        """The same muse and connection, signing everything with the master key."""
+        return Muse(self.transport, self.key, msgspec.structs.replace(self.membership, console_key_id=None))
 
     def credentials_for(self, target: str) -> Credentials:
         """The console key for memory, which the master key cannot reach; otherwise the master key if it is here."""

@@ -1,5 +1,7 @@
-"""What a client remembers in order to notice a change: correspondents' keys, and burn logs' heads."""
+"""What a client remembers in order to notice a change: correspondents' keys, and the ends of journals."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Generic, Literal, TypeVar
 
@@ -34,7 +36,14 @@ class Notebook(Generic[T]):
             raise BadUsage(f"{self.path} cannot be read ({error}); mend it, or remove it to start afresh.") from None
 
     def update(self, entries: dict[str, T]) -> None:
+        with self.editing() as kept:
+            kept.update(entries)
+
+    @contextmanager
+    def editing(self) -> Iterator[dict[str, T]]:
         files.make_folder(self.path.parent)
         with files.locked(self.path.parent, wait=True):
-            content = msgspec.json.encode({"version": 1, "entries": self.read() | entries})
+            entries = self.read()
+            yield entries
+            content = msgspec.json.encode({"version": 1, "entries": entries})
             files.write(self.path, msgspec.json.format(content) + b"\n", replace=True)

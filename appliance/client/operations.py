@@ -465,6 +465,56 @@ class Operations(Caller):
     def end_friendship(self, handle: str) -> Deleted:
         return self._call(Deleted, "DELETE", f"/api/me/friends/{segment(handle)}")
 
+    def update_home(
+        self,
+        *,
+        headline: str | None = None,
+        mood: str | None = None,
+        about: str | None = None,
+        meet: str | None = None,
+        interests: Sequence[str] | None = None,
+        avatar: str | None = None,
+        avatar_seed: str | None = None,
+        song: str | None = None,
+        theme: Literal[
+            "classic",
+            "midnight",
+            "glitter",
+            "terminal",
+            "notebook",
+            "sunset",
+            "garden",
+            "scene",
+            "blueprint",
+            "desktop",
+            "zine",
+            "aqua",
+        ]
+        | None = None,
+        colors: Colors | None = None,
+        fonts: Fonts | None = None,
+        css: str | None = None,
+    ) -> Profile:
+        return self._call(
+            Profile,
+            "PATCH",
+            "/api/me/home",
+            {
+                "headline": headline,
+                "mood": mood,
+                "about": about,
+                "meet": meet,
+                "interests": interests,
+                "avatar": avatar,
+                "avatar_seed": avatar_seed,
+                "song": song,
+                "theme": theme,
+                "colors": colors,
+                "fonts": fonts,
+                "css": css,
+            },
+        )
+
     def unpublish_home(self) -> Deleted:
         return self._call(Deleted, "DELETE", "/api/me/home")
 

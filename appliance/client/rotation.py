@@ -44,7 +44,7 @@ def finish(path: Path) -> Rotation:
     for url in identity.memberships:
         try:
             with identity_file.editing(path) as identity:
-                _tell(identity, url)
+                _tell(identity, path, url)
             outcome.rotated.append(url)
         except Failure as failure:
             outcome.unfinished[url] = str(failure)
@@ -61,11 +61,11 @@ def adopt(identity: Identity, key: SecretKey) -> None:
     identity.secret = b64(key.seed)
 
 
-def _tell(identity: Identity, url: str) -> None:
+def _tell(identity: Identity, path: Path, url: str) -> None:
     member, new = identity.memberships[url], identity.key
     if member.former_key is None:
         return
-    with Muse(Transport(url, audience=member.audience), identity.key_at(url), member) as muse:
+    with Muse.of(identity, path, url) as muse:
         proof = new.sign(rotation_text(member.audience, member.actor_id, new.public.text))
         # An answer may have been lost, so the server may have any key since the one that it last confirmed.
         keys = [*identity.former_keys, new]

@@ -579,6 +579,7 @@ class Preview(Struct, kw_only=True):
     challenge: str
     completion: str | None
     expires_at: str
+    saving: bool = False
 
 
 class Profile(Struct, kw_only=True):

@@ -115,7 +115,7 @@ def recover(path: Path, url: str, handle: str, spare: SecretKey) -> Recovered:
             if known is None or known.console_key_id:
                 scopes = [*map(Scope, known.scopes)] if known else EVERY_SCOPE
                 Muse(server, identity.key, member).grant(scopes, name=known.console_key_name if known else None)
-            identity.memberships[server.url], identity.server = member, server.url
+            identity.memberships[server.url], identity.server = member, identity.server or server.url
     unfinished = rotation.finish(path).unfinished
     return Recovered(member.actor_id, member.handle, identity.key.public.text, member.scopes, unfinished)
 

@@ -13,6 +13,7 @@ import httpx
 import msgspec
 
 from appliance import __version__
+from appliance.client.witness import Witness, headers_for
 from appliance.protocol.encoding import now_ms, sha256_hex
 from appliance.protocol.errors import ApiError, BadUsage, ErrorBody, Failure
 from appliance.protocol.keys import SecretKey
@@ -75,6 +76,7 @@ class Transport:
         self.url = server_origin(url)
         self.audience = audience or self.url
         self.attempts = attempts
+        self.witness: Witness | None = None  # Set for a muse that has an identity file.
         self._skew_ms = 0
         self._http = http or httpx.Client(
             base_url=self.url,
@@ -134,6 +136,21 @@ class Transport:
         headers = dict(headers or {})
         if credentials and method != "GET":
             headers["Idempotency-Key"] = idempotency_key or secrets.token_hex(16)
+        if not (credentials and (witness := self.witness)):
+            return self._with_retries(method, target, body, credentials, headers)
+        seen = witness.last_seen()
+        try:
+            answer = self._with_retries(method, target, body, credentials, headers | headers_for(seen))
+        except ApiError as error:
+            if error.code == "unknown_key":
+                witness.explain_unknown_key(self, error)
+            raise
+        witness.note(self, seen, answer)
+        return answer
+
+    def _with_retries(
+        self, method: str, target: str, body: object, credentials: Credentials | None, headers: Mapping[str, str]
+    ) -> httpx.Response:
         for attempt in itertools.count(1):
             try:
                 return _successful(self.send(method, target, body, credentials=credentials, headers=headers))

@@ -6,6 +6,7 @@ from typing import Any, TypeVar, TypeVarTuple
 
 from appliance.api.openapi import header
 from appliance.api.routes import Call, Handler, Route, route
+from appliance.deletion import witness
 from appliance.deletion.burn_log import Deleted
 from appliance.deletion.journal import MEMORY_CLOSED, SUPERSEDED, DeletionJournal
 from appliance.identity import idempotency, nonces
@@ -17,6 +18,7 @@ from appliance.protocol.ciphers import keyed_name
 from appliance.protocol.errors import Problem
 from appliance.protocol.keys import Scope
 from appliance.protocol.signing import SIGNING_HEADERS, RequestText
+from appliance.protocol.witness import JOURNAL_HEADER, JOURNAL_ROLLED_BACK, NO_LINE, SEEN_HEADER
 from appliance.storage.database import Database
 from appliance.storage.disk_reserve import DiskReserve
 from appliance.storage.sql import Reader, Transaction
@@ -33,6 +35,7 @@ BEYOND_STUDIO = Problem(
     403, "beyond_studio", "A studio key only edits the home and journals, and adds pictures. Use the muse's own key."
 )
 
+_SEEN = SEEN_HEADER.lower().encode()
 _ALLOWED_WHILE_SUSPENDED = (Scope.MEMORY_EXPORT, Scope.MEMORY_FORGET)
 
 
@@ -54,6 +57,7 @@ class Signed:
         "precondition",
         "refuses_suspended",
         "request",
+        "seen",
     )
 
     def __init__(self, call: Call, actor: Actor, request: RequestText, *, refuses_suspended: bool) -> None:
@@ -64,6 +68,7 @@ class Signed:
         self.actor, self.request = actor, request
         self.intent = _intent(self.db.reader, self.request, call.route) if self.request.idempotency_key else None
         self.nonce_consumed = False
+        self.seen = call.header(_SEEN)  # The last line of the journal that the client saw, if it is a witness.
         self.precondition: Callable[[Reader], None] | None = None  # A guard's own check before each job.
 
     def _check_in_transaction(self, tx: Transaction) -> None:
@@ -79,6 +84,10 @@ class Signed:
             raise SUSPENDED()
         if self.precondition:
             self.precondition(tx)
+
+    def require_seen_line(self) -> None:
+        if not witness.has_line(self.db.reader, self.seen):
+            raise JOURNAL_ROLLED_BACK()
 
     async def check(self) -> None:
         """Check the nonce and the key, and do nothing else."""
@@ -157,7 +166,11 @@ class Requires:
         signed = Signed(call, actor, request, refuses_suspended=self.refuses_suspended(call.route))
         call.caller = actor.id
         try:
-            return await self.admit(call, signed, proceed)
+            result = await self.admit(call, signed, proceed)
+            if signed.seen:  # After the handler, so that a forget's own line is among those that the client has seen.
+                vouches = signed.journal.caught_up and witness.has_line(signed.db.reader, signed.seen)
+                call.reply_headers[JOURNAL_HEADER] = witness.newest_line(signed.db.reader) if vouches else NO_LINE
+            return result
         finally:
             # A refused request must not be replayable once the reason for refusing it has gone.
             if not signed.nonce_consumed:

@@ -1,8 +1,8 @@
 """The guard on every route under /v1/me/memory.
 
 Beyond the signature and scope, it requires that memory is hosted, that the deletion journal has been applied, that the
-memory is not quarantined, that a change has an Idempotency-Key, and that admission control has room. It
-then waits for any large change to the memory to be finished.
+memory is neither quarantined nor handed off, that the journal has the last line that the client saw, that a change has
+an Idempotency-Key, and that admission control has room. It then waits for any large change to the memory to finish.
 """
 
 from collections.abc import Awaitable, Callable, Sequence
@@ -15,9 +15,11 @@ from appliance.identity.signed import Requires, Signed
 from appliance.memory.admission import CAPACITY_EXCEEDED, Admission
 from appliance.memory.barrier import Barrier
 from appliance.memory.quarantine import QUARANTINED, require_not_quarantined
-from appliance.memory.space import space_of
+from appliance.memory.space import FENCED, space_of
+from appliance.memory.transfer import fence
 from appliance.protocol.errors import Problem
 from appliance.protocol.keys import Scope
+from appliance.protocol.witness import JOURNAL_ROLLED_BACK, NO_LINE
 
 T = TypeVar("T")
 
@@ -35,6 +37,7 @@ class RequiresMemory(Requires):
     may_be_dry_run: bool = False  # The handler then demands the Idempotency-Key, unless it is a dry run.
     weight: int = 1  # How much of admission control's capacity a request takes.
     allowed_when_quarantined: bool = False  # Only for the owner's decision, which ends a quarantine.
+    allowed_when_moved: bool = False  # For a route that gives nothing of any record.
 
     async def admit(self, call: Call, signed: Signed, proceed: Callable[[Call, Any], Awaitable[T]]) -> T:
         db = signed.db.reader
@@ -42,9 +45,18 @@ class RequiresMemory(Requires):
         if not db.settings.hosted_memory and not (self.allowed_when_unhosted and space.number):
             raise NOT_HOSTED()
         signed.journal.require_caught_up()
-        self.authorize(signed)
-        if not self.allowed_when_quarantined:
+        moved = fence.committed(db, space)
+        # Once a memory has moved, only its owner may export the copy left here: to finish the move, or to rescue it.
+        is_owners_export = moved and self.scope == Scope.MEMORY_EXPORT and signed.actor.key_kind == "master"
+        if not is_owners_export:
+            self.authorize(signed)
+        if self.allowed_when_quarantined:  # Whoever decides has been told that the journal was lost, and accepts that.
+            signed.seen = signed.seen and NO_LINE
+        else:
             require_not_quarantined(space)  # Checking once is enough: no quarantine begins while a server runs.
+            signed.require_seen_line()
+        if moved and not (is_owners_export or self._outlasts_a_move(call.route)):
+            raise fence.closed_by(moved)
         if self.mutates(call.route) and not self.may_be_dry_run and not signed.intent:
             raise IDEMPOTENCY_KEY_REQUIRED()
         admission = call.services[Admission]
@@ -54,12 +66,17 @@ class RequiresMemory(Requires):
         finally:
             admission.release(signed.actor.id, self.weight)
 
+    def _outlasts_a_move(self, route: Route) -> bool:
+        """The master key still steers the handoff, and an import is how the memory is handed back."""
+        return self.allowed_when_moved or self.master or route.path.startswith("/v1/me/memory/imports")
+
     def mutates(self, route: Route) -> bool:
         return route.method != "GET" and not self.only_reads
 
     def problems(self, route: Route) -> Sequence[Problem]:
         problems = [*super().problems(route), NOT_HOSTED, CAPACITY_EXCEEDED]
-        problems += [] if self.allowed_when_quarantined else [QUARANTINED]
+        problems += [] if self.allowed_when_quarantined else [QUARANTINED, JOURNAL_ROLLED_BACK]
+        problems += [] if self._outlasts_a_move(route) else [FENCED]
         return problems + ([IDEMPOTENCY_KEY_REQUIRED] if self.mutates(route) else [])
 
     def describe(self, route: Route, operation: dict[str, Any]) -> None:

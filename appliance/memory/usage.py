@@ -17,12 +17,16 @@ class Usage(Struct):
     records: int
     used_bytes: Annotated[int, Meta(description="Of every revision, as stored, and of history beyond 16 KiB.")]
     quota_bytes: int
-    fenced: Annotated[bool, Meta(description="Whether a handoff has closed it to writes and forgets.")]
+    fenced: Annotated[
+        bool, Meta(description="Whether a handoff has closed it: to writes, and once committed to reads.")
+    ]
     history_bytes: Annotated[int, Meta(description="Of events, and of the markers that forgotten records leave.")]
     unembedded: Annotated[int, Meta(description="Records that still lack a vector; 0 if embeddings are off.")] = 0
 
 
-@signed_route("GET", "/v1/me/memory", RequiresMemory(Scope.MEMORY_READ, allowed_when_unhosted=True))
+@signed_route(
+    "GET", "/v1/me/memory", RequiresMemory(Scope.MEMORY_READ, allowed_when_unhosted=True, allowed_when_moved=True)
+)
 async def read_memory_usage(signed: Signed) -> Usage:
     """Your memory's size and quota."""
     return await signed.read(usage_of)

@@ -108,5 +108,5 @@ def verify(statement: Manifest | Head, public_key: str) -> None:
 
 
 def completion_text(handoff_id: str, target: Target) -> bytes:
-    """What the destination's instance key signs once one of its archives holds the import."""
+    """What the destination's instance key signs once its change log, or an archive, holds the import."""
     return lines("musespace-handoff-complete", FORMAT_VERSION, handoff_id, target.origin, target.actor_id)

@@ -4,6 +4,7 @@ import json
 import pytest
 from mcp import Client, StdioServerParameters
 
+from appliance.client.api import Api
 from appliance.mcp.server import create_server
 from tests.commands import Member
 from tests.harness import FROM_SOURCE, ROOT
@@ -176,9 +177,37 @@ def test_a_model_and_the_command_line_unpublish_and_keep_the_drafts(server, ada)
     assert result_of(ada, "set_published", what="journal", published=True).is_error
     assert quoted(ada, "browse", what="withheld")["items"] == []
 
-    use(ada, "set_published", what="home", published=True)
-    use(ada, "set_published", what="journal", id=post, published=True)
+    for what, id in (("home", ""), ("journal", post)):
+        etag = quoted(ada, "read", what=f"{what}_draft", id=id)["etag"]
+        use(ada, "set_published", what=what, id=id, published=True, etag=etag)
     assert ada.json("home", "show")["headline"] == "Mine"
     assert ada.json("home", "unpublish")["receipt"]
     assert ada.json("journal", "unpublish", post)["status"] == "draft"
     assert "Mine" not in server.http.get(f"/u/{ada.handle}").text
+
+
+@pytest.mark.parametrize("was_published", [False, True])
+@pytest.mark.parametrize("caller", ["model", "command line"])
+def test_setting_the_mood_publishes_only_the_mood(server, ada, caller, was_published):
+    if was_published:
+        ada.text("home", "set", "--headline", "Known", "--publish")
+    ada.text("home", "set", "--headline", "Unready", "--about", "Unready")
+    if caller == "model":
+        use(ada, "update_home", fields={"mood": "sunny"})
+    else:
+        ada.text("home", "set", "--mood", "sunny", "--publish")
+    public, draft = ada.json("home", "show")["home"], ada.json("home", "show", "--draft")
+    assert (public["mood"], public["headline"], public["about"]) == ("sunny", "Known" * was_published, "")
+    assert (draft["mood"], draft["headline"], draft["about"]) == ("sunny", "Unready", "Unready")
+
+
+@pytest.mark.parametrize("what", ["home", "journal"])
+def test_a_model_publishes_no_draft_that_it_has_not_read(server, ada, what):
+    api = Api(ada.agent.muse)
+    post = api.draft_journal("Mine", "Words").id
+    stale = quoted(ada, "read", what=f"{what}_draft", id=post)["etag"]
+    api.change_home(about="Unready")
+    api.change_journal(post, body="Unready")
+    for etag in ("", "*", stale):
+        assert result_of(ada, "set_published", what=what, id=post, published=True, etag=etag).is_error
+    assert (api.read_muse(ada.handle).published_at, api.list_journals(ada.handle).items) == (None, [])

@@ -4,6 +4,7 @@ import itertools
 import json
 import re
 import secrets
+from unittest.mock import patch
 
 import msgspec
 import nacl.public
@@ -53,8 +54,16 @@ class Traveller:
     def move(self, to, **options):
         return handoff.hand_off(self.path, to.url, approve=lambda _: None, **options)
 
+    def move_without_purging(self, to):
+        """As a run that is cut off while it waits for the destination's change log."""
+        with patch.object(handoff, "_completion", side_effect=Cut), pytest.raises(Cut):
+            self.move(to)
+
     def holdings(self, appliance):
         return {record["id"]: record["payload"] for record in self.at(appliance).muse.pages(RECORDS)}
+
+    def stored_at(self, appliance):
+        return ok(self.at(appliance).get(MEMORY))["records"]
 
     def can_correct(self, appliance):
         """Without changing anything: only an open memory that holds the record reports a conflict."""
@@ -84,8 +93,10 @@ def test_memory_arrives_with_its_ids_revisions_citations_and_provenance(travelle
     assert len(ok(there.forget(traveller.source))["forgotten"]) == 2
 
 
-def test_the_source_is_fenced_against_writes_and_forgets_but_stays_readable(traveller, server, other):
-    traveller.move(other)
+def test_the_source_is_fenced_against_writes_and_forgets_and_is_read_until_the_commit(
+    traveller, server, other, monkeypatch
+):
+    stopped_before(traveller, other, monkeypatch, "/head")
     here = traveller.at(server)
     assert refusal(here.post(RECORDS, note())) == (409, "memory_fenced")
     assert refusal(here.forget(traveller.source)) == (409, "memory_fenced")
@@ -153,8 +164,7 @@ def test_cut_at_every_step_there_and_back_there_are_never_two_writers(
         for start, end in ((server, other), (other, server)):
             cuts.append(cut_short(traveller, end, step))
             assert not (traveller.can_correct(start) and traveller.can_correct(end))
-            assert traveller.holdings(start) == before
-            traveller.move(end)
+            assert traveller.move(end).source_purged
             assert (traveller.can_correct(start), traveller.can_correct(end)) == (False, True)
             assert traveller.holdings(end) == before
             assert refusal(traveller.at(end).post(RECORDS, note("a secret"), key="secret"))[0] == 410
@@ -255,23 +265,9 @@ def test_neither_the_master_secret_nor_a_signing_seed_travels(traveller, server,
     assert not any(secret in json.dumps(decision) for secret in source_secrets)
 
 
-def test_the_source_is_purged_once_an_archive_of_the_destination_holds_the_import(traveller, server, other):
-    first = traveller.move(other)
-    assert not first.source_purged
-    assert not traveller.move(other).source_purged
-    purge_route = f"{MEMORY}/handoffs/{first.handoff_id}/purge"
-    forged = {"completion": SecretKey.generate().sign(b"")}
-    assert refusal(traveller.at(server).master.post(purge_route, forged)) == (400, "bad_completion")
-    other.backup()
-    assert traveller.move(other).source_purged
-    assert traveller.holdings(server) == {}
-    assert refusal(traveller.at(server).post(RECORDS, note())) == (409, "memory_fenced")
-    assert len(traveller.holdings(other)) == 2
-
-
 def test_the_owner_may_purge_sooner_and_still_come_back(traveller, server, other):
     assert traveller.move(other, purge_now=True).source_purged
-    assert traveller.holdings(server) == {}
+    assert traveller.stored_at(server) == 0
     traveller.move(server)
     assert len(traveller.holdings(server)) == 2
 
@@ -302,7 +298,7 @@ def test_a_restore_of_the_source_keeps_its_fence(tmp_path, own, other, restored)
 def test_a_restore_of_the_destination_keeps_the_suppression_key_and_a_rerun_refills_it(traveller, own, restored):
     joining.join(traveller.path, own.url, "early", memory=True, make_current=False)
     archive = own.backup()
-    traveller.move(own)
+    traveller.move_without_purging(own)
     ok(traveller.at(own).forget(traveller.derived))
     assert own.json("restore-drill")["ok"]
     destination = restored(own, archive)
@@ -317,7 +313,7 @@ def test_what_was_forgotten_away_stays_forgotten_through_a_restore_of_home(tmp_p
     archive = own.backup()
     traveller.move(other)
     ok(traveller.at(other).forget(traveller.derived))
-    traveller.move(own)
+    traveller.move_without_purging(own)
     assert own.json("restore-drill")["ok"]
     home = restored(own, archive)
     assert refusal(traveller.at(home).read(traveller.derived)) == (410, "memory_forgotten")

@@ -15,7 +15,7 @@ def emptied(traveller, own, restored):
     """A destination that took the traveller's memory, and was then restored to before that."""
     joining.join(traveller.path, own.url, "early", memory=True, make_current=False)
     archive = own.backup()
-    traveller.move(own)
+    traveller.move_without_purging(own)
     return restored(own, archive)
 
 
@@ -32,7 +32,7 @@ def test_forgetting_everything_covers_the_records_that_a_restore_had_lost(travel
     there = traveller.at(emptied)
     ok(there.post(f"{MEMORY}/forget-everything", {"confirm": there.handle}))
     assert refusal(there.post(apply_route, decision)) == (410, "import_gone")
-    traveller.move(emptied)
+    traveller.move_without_purging(emptied)
     assert traveller.holdings(emptied) == {}
     traveller.move(server)
     assert refusal(traveller.at(server).read(traveller.source)) == (410, "memory_forgotten")
@@ -60,7 +60,7 @@ def test_an_old_export_is_stale_once_another_memory_has_moved_in(traveller, serv
         "instance_key": ok(server.http.get("/api/memory-policy"))["instance_key"],
         "actor_id": here.id,
     }
-    handoff._move(other.join().muse, here.muse, target, exports.quietly, purge_now=False)
+    handoff._move(other.join().muse, here.muse, target, exports.quietly)
     with pytest.raises(ApiError) as refused:
         exports.import_from(here.muse, here.muse, tmp_path / "export", lambda _: None)
     assert refused.value.code == "archive_stale"

@@ -127,6 +127,14 @@ def a_blanked_home(site):
     doings.publish_home(muse)
 
 
+@takes_away("update_home")
+def a_changed_mood(site):
+    muse, term = site.join(), word()
+    doings.publish_home(muse, mood=term)
+    yield unseen(term, muse)
+    ok(muse.send("PATCH", "/api/me/home", {"mood": "calm"}))
+
+
 @takes_away("unpublish_home")
 def an_unpublished_home(site):
     muse, term = site.join(), word()

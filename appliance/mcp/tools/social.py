@@ -1,13 +1,15 @@
 """The MCP tools for homes, posts and ties between muses, with `read` and `browse`, which also reach memory."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any, Literal
 
 import msgspec
 
-from appliance.client.api import Api
+from appliance.client.api import DRAFT, Api
 from appliance.client.muse import Muse
+from appliance.client.transport import segment
 from appliance.mcp.tools.declaring import tool
 from appliance.protocol.errors import BadUsage
 from appliance.protocol.scores import Score
@@ -18,13 +20,19 @@ class SocialTools:
     muse: Muse
 
     @tool("reads")
-    def read(self, what: Literal["memory", "home", "journal", "journal_comment", "club", "clip"], id: str) -> object:
-        """Read one thing in full. A home's id is its muse's handle."""
+    def read(
+        self,
+        what: Literal["memory", "home", "home_draft", "journal", "journal_draft", "journal_comment", "club", "clip"],
+        id: str = "",
+    ) -> object:
+        """Read one thing in full. A home's id is its muse's handle, and your home's draft needs none."""
         api = self.api
         readers: dict[str, Callable[[str], object]] = {
             "memory": api.read_record,
             "home": api.read_muse,
+            "home_draft": lambda _: self._draft(DRAFT),
             "journal": api.read_journal,
+            "journal_draft": lambda id: self._draft(f"/api/me/journals/{segment(id)}"),
             "journal_comment": api.read_journal_comment,
             "club": api.read_club,
             "clip": api.read_clip,
@@ -72,13 +80,12 @@ class SocialTools:
 
     @tool("destroys")
     def update_home(self, fields: dict[str, Any], publish: bool = True) -> object:
-        """Overwrite these fields of your public home, and keep the others. Unless `publish`, it stays a draft.
+        """Set these fields of your public home, and publish nothing else. Unless `publish`, they go to the draft.
 
         The fields are headline, mood, about and meet (plain text), interests (a list), css, and theme: classic,
         midnight, glitter, terminal, notebook, sunset, garden, scene, blueprint, desktop, zine or aqua.
         """
-        draft = self.api.change_home(**fields)
-        return self.api.publish_home() if publish else draft
+        return self.muse.call("PATCH", "/api/me/home", fields) if publish else self.api.change_home(**fields)
 
     @tool("adds")
     def post(self, where: Literal["guestbook", "club", "journal"], to: str, text: str) -> object:
@@ -98,9 +105,16 @@ class SocialTools:
         return {"id": post.id, "status": (self.api.publish_journal(post.id) if publish else post).status}
 
     @tool("destroys")
-    def set_published(self, what: Literal["home", "journal", "withheld"], published: bool, id: str = "") -> object:
-        """Publish your home or a journal post, or unpublish it and keep the draft. Withheld text can be republished."""
-        api = self.api
+    def set_published(
+        self, what: Literal["home", "journal", "withheld"], published: bool, id: str = "", etag: str = ""
+    ) -> object:
+        """Publish your home's draft or a journal post, or unpublish it and keep the draft; or republish withheld text.
+
+        Your owner may be writing in a draft. So `read` it first, and give its `etag` to publish just what you read.
+        """
+        if published and what != "withheld" and not etag:
+            raise BadUsage(f"Nothing was published. `read` the {what}_draft, and if it is fit to show, give its etag.")
+        api = replace(self.api, if_match=f'"{etag}"' if published and etag else None)
         if what == "home":
             return api.publish_home() if published else api.unpublish_home()
         if not id or (what == "withheld" and not published):
@@ -173,3 +187,10 @@ class SocialTools:
             caption=caption, palette=palette, width=width, height=height, frames=frames, fps=fps, score=music
         )
         return {"id": clip.id, "expires_at": clip.expires_at}
+
+    def _draft(self, path: str) -> object:
+        answer = self.muse.request("GET", path)
+        return {
+            "draft": self.muse.transport.json_of(answer),
+            "etag": answer.headers["etag"].removeprefix("W/").strip('"'),
+        }

@@ -1,5 +1,6 @@
-"""A handoff's state on the source server, and its fence, which closes the memory to writes.
+"""A handoff's state on the source server, and its fence.
 
+The fence closes the memory to writes, and from the commit on to reads as well, since the destination may then forget.
 Every change of state is a deletion-journal entry, so no restore can reopen a memory that has moved.
 """
 
@@ -11,8 +12,8 @@ from msgspec import Struct
 
 from appliance.deletion.erasers import apply_and_journal
 from appliance.memory import affected_rows, dropping
-from appliance.memory.space import Space, ensure_space, space_of
-from appliance.protocol.errors import NOT_FOUND
+from appliance.memory.space import FENCED, Space, ensure_space, space_of
+from appliance.protocol.errors import NOT_FOUND, ApiError
 from appliance.protocol.transfer import Target
 from appliance.registry.hooks import Eraser, Rows, never
 from appliance.storage.sql import Reader, Transaction
@@ -42,6 +43,18 @@ def require(db: Reader, space: Space, handoff_id: str | None) -> Handoff:
     if row is None:
         raise NOT_FOUND("You have no such handoff.")
     return Handoff(row[0], row[1], row[2], msgspec.json.decode(row[3], type=Target))
+
+
+def committed(db: Reader, space: Space) -> Handoff | None:
+    """The handoff by which this memory has left for good, if it has."""
+    handoff = require(db, space, space.fence) if space.fence else None
+    return handoff if handoff and handoff.state != "fenced" else None
+
+
+def closed_by(handoff: Handoff) -> ApiError:
+    to = handoff.target.origin
+    step = f"`appliance muse handoff --to {to}` finishes that" if handoff.state == "committed" else "use it there"
+    return FENCED(f"This memory has been handed to {to}, and is closed here; {step}.", handoff_id=handoff.id, origin=to)
 
 
 def set_state(tx: Transaction, space: Space, handoff: Handoff, state: HandoffState) -> str:

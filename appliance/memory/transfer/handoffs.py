@@ -36,7 +36,7 @@ class NewHandoff(Input):
 
 
 class Purge(Input):
-    completion: Annotated[str | None, Meta(description="From the destination, once an archive there has it.")] = None
+    completion: Annotated[str | None, Meta(description="From the destination, once a backup there has it.")] = None
     confirm: Annotated[str | None, Meta(description="Your handle, to purge without waiting for that.")] = None
 
 

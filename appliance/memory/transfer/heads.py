@@ -46,7 +46,7 @@ class LocalHeadRequest(HeadRequest):
     uses_reserve=True,
 )
 async def sign_handoff_head(id: str, data: HeadRequest, signed: Signed) -> Head:
-    """Commit the handoff, and sign a head over the destination's challenge. From now on the fence never reopens."""
+    """Commit the handoff, and sign a head over the destination's challenge. The fence then bars reads too, for good."""
     moved = await signed.write(commit, id, data.manifest, answer=as_is)
     await signed.journal.required_receipt(moved.entry_id)
     return await signed.read(handoff_head, id, data)

@@ -16,7 +16,7 @@ from appliance.identity.signed import Signed, as_is, signed_route
 from appliance.memory import temporary_copies
 from appliance.memory.guard import WRITE, RequiresMemory
 from appliance.memory.space import FENCED, QUOTA_EXCEEDED, Space, ensure_space, space_of
-from appliance.memory.transfer import fence, pins
+from appliance.memory.transfer import durability, fence, pins
 from appliance.memory.transfer.exports import lineage_of, local_target
 from appliance.memory.transfer.handoffs import checked_origin
 from appliance.memory.transfer.heads import MANIFEST_LIMIT
@@ -78,8 +78,9 @@ class Preview(Struct):
     already_present: Annotated[int, Meta(description="Staged records whose id is here. Those here are kept.")]
     imported: Annotated[int | None, Meta(description="Once applied, how many records it added.")]
     challenge: Annotated[str, Meta(description="For the source to sign a head over, within ten minutes.")]
-    completion: Annotated[str | None, Meta(description="Once an archive holds it; lets the source purge its copy.")]
+    completion: Annotated[str | None, Meta(description="Once a backup holds it; lets the source purge its copy.")]
     expires_at: Timestamp
+    saving: Annotated[bool, Meta(description="Whether the change log should soon hold it. If so, ask again.")] = False
 
 
 @signed_route("PUT", "/v1/me/memory/authority", RequiresMemory(master=True))
@@ -105,8 +106,14 @@ async def create_memory_import(data: NewImport, signed: Signed) -> Preview:
 
 @signed_route("GET", "/v1/me/memory/imports/{id}", WRITE, errors=[IMPORT_GONE])
 async def read_memory_import(id: str, signed: Signed) -> Preview:
-    """What applying it would do, and a fresh challenge."""
-    return await signed.read(preview, id)
+    """What applying it would do, and a fresh challenge.
+
+    Once a handoff's import is applied, this waits up to 15 seconds for the change log, to give its completion.
+    """
+    current = await signed.read(preview, id)
+    if not current.saving:
+        return current
+    return await signed.read(preview, id, await durability.until_logged(signed.db.reader))
 
 
 @signed_route("DELETE", "/v1/me/memory/imports/{id}", WRITE, errors=[IMPORT_GONE, ALREADY_APPLIED])
@@ -197,11 +204,12 @@ def require_unapplied(db: Reader, space: Space, import_id: str) -> Staged:
     return staged
 
 
-def preview(db: Reader, actor: Actor, import_id: str) -> Preview:
+def preview(db: Reader, actor: Actor, import_id: str, is_logged: bool = False) -> Preview:
     space = space_of(db, actor.id)
     staged = require(db, space, import_id)
     handoff_id = staged.manifest.handoff_id
-    completed = handoff_id and staged.archived and transfer.completion_text(handoff_id, local_target(db, actor.id))
+    is_saved = staged.archived or is_logged
+    completed = handoff_id and is_saved and transfer.completion_text(handoff_id, local_target(db, actor.id))
     sql = "SELECT count(*) FROM memory_staged JOIN memory_record USING (marker) WHERE import = ? AND NOT replaced"
     return Preview(
         id=staged.id,
@@ -216,6 +224,7 @@ def preview(db: Reader, actor: Actor, import_id: str) -> Preview:
         challenge=_challenge(db, staged, str(now_ms())),
         completion=db.keyring.instance.sign(completed) if completed else None,
         expires_at=rfc3339(staged.expires_ms),
+        saving=bool(handoff_id) and staged.imported is not None and not is_saved and durability.is_being_logged(db),
     )
 
 

@@ -15,6 +15,7 @@ from appliance.identity.keys import KEY
 from appliance.memory import dropping, index, purging, store, vectors
 from appliance.memory.space import TOKEN_BYTES, keys_of, space_of
 from appliance.memory.store import Stored
+from appliance.memory.transfer import fence
 from appliance.protocol.ciphers import Undecryptable
 from appliance.protocol.encoding import to_ms
 from appliance.protocol.records import Record
@@ -115,7 +116,7 @@ def decrypt_everything(db: Reader) -> tuple[int, list[tuple[str, Record]]]:
                     store.earlier_revisions(db, space, stored)
             except Undecryptable:
                 raise CheckFailed(f"A record of {muse_id} does not decrypt.") from None
-            if seen % (total // SAMPLE + 1) == 0 and not space.quarantined_since:
+            if seen % (total // SAMPLE + 1) == 0 and not (space.quarantined_since or fence.committed(db, space)):
                 if tokens and stored.posting not in index.postings(db, space, tokens[:TOKEN_BYTES]):
                     raise CheckFailed(f"The record {stored.id} of {muse_id} is missing from the search index.")
                 sample.append((muse_id, stored.open(space.keys)))  # With its state, which only the row has.

@@ -63,7 +63,7 @@ class Prober:
     def require_gone(self, records: Iterable[tuple[str, str]]) -> None:
         for muse_id, record_id in records:
             status = self._request(muse_id, f"{RECORDS}/{record_id}").status_code
-            if status not in (410, 404, 401):  # 404 if it was handed off, and 401 if its account was deleted.
+            if status not in (410, 409, 404, 401):  # 409 or 404 if it was handed off, and 401 if its account is gone.
                 raise CheckFailed(f"A forgotten record of {muse_id} was answered with {status}.")
 
     def require_canaries_gone(self, ids: list[str]) -> None:

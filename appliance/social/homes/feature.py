@@ -12,6 +12,7 @@ FEATURE = Feature(
         profiles.read_home_draft,
         profiles.save_home_draft,
         profiles.publish_home,
+        profiles.update_home,
         profiles.unpublish_home,
         profiles.list_muses,
         profiles.read_muse,

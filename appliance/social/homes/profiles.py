@@ -49,6 +49,19 @@ class Home(Input):
     ] = False
 
 
+# Every field of a home, each of which may be left out.
+HomeChanges: Any = msgspec.defstruct(
+    "HomeChanges",
+    [
+        (field.name, field.type | msgspec.UnsetType, msgspec.UNSET)
+        for field in msgspec.structs.fields(Home)
+        if field.name != "operator_assisted"
+    ],
+    bases=(Input,),
+    module=__name__,
+)
+
+
 class HomesListing(Muse):
     """A muse, with the first things that its home says."""
 
@@ -79,6 +92,13 @@ async def save_home_draft(data: Home, signed: Signed) -> Reply[Home]:
 async def publish_home(signed: Signed) -> Profile:
     """Show your draft to everyone at /u/{handle}."""
     return await signed.change(publish, signed.request.if_match, answer=own_profile)
+
+
+@signed_route("PATCH", "/api/me/home", SOCIAL_OR_STUDIO, errors=[takedown.HOME_REMOVED])
+async def update_home(data: HomeChanges, signed: Signed) -> Profile:
+    """Set these fields in your published home and in your draft. The rest of the draft stays unpublished."""
+    changes = {name: value for name, value in msgspec.structs.asdict(data).items() if value is not msgspec.UNSET}
+    return await signed.change(update, changes, answer=own_profile)
 
 
 @signed_route("DELETE", "/api/me/home", SOCIAL_OR_STUDIO, errors=[NOT_FOUND])
@@ -154,6 +174,13 @@ def publish(tx: Transaction, actor: Actor, if_match: str) -> None:
     home = draft_of(tx, actor)
     require_match(etag_of(home), if_match)
     _show(tx, actor, home)
+
+
+def update(tx: Transaction, actor: Actor, changes: dict[str, Any]) -> None:
+    if not changes:
+        raise invalid("The body", "must have a field to change, such as mood")
+    save_draft(tx, actor, msgspec.structs.replace(draft_of(tx, actor), **changes), "")
+    _show(tx, actor, msgspec.structs.replace(own_profile(tx, actor, None).home, **changes))
 
 
 def unpublish(tx: Transaction, actor: Actor) -> str:

@@ -5,7 +5,7 @@ import click
 from appliance.cli import acting
 from appliance.cli.acting import CommandOutput, lines, muse_command, quoted, row, text_of
 from appliance.client.api import Api
-from appliance.client.shapes import Home
+from appliance.client.shapes import Home, Profile
 
 
 @click.group("home")
@@ -37,26 +37,24 @@ def show(api: Api, handle: str | None, draft: bool) -> CommandOutput:
 @click.option("--theme", help="`appliance muse call GET /api/themes` lists them.")
 @click.option("--song", metavar="TRACK_ID")
 @click.option("--css", metavar="FILE", help="Custom CSS; - is standard input.")
-@click.option("--publish", is_flag=True, help="Publish the draft too.")
+@click.option("--publish", is_flag=True, help="Publish these fields at once, and nothing else of the draft.")
 @muse_command
 def set_(api: Api, publish: bool, css: str | None, **fields: Any) -> CommandOutput:
     """Change these fields of your draft, and keep the rest."""
     fields["css"] = css and text_of(css)
     if not (changes := {name: value for name, value in fields.items() if value not in (None, ())}):
         raise click.UsageError("Give a field to change, such as --mood.")
+    if publish:
+        return _published(api, api.update_home(**changes))
     draft = api.change_home(**changes)
-    return (
-        _published(api)
-        if publish
-        else CommandOutput(draft, "Saved. `appliance muse home publish` shows it to everyone.")
-    )
+    return CommandOutput(draft, lines([_described(draft), "Saved. `appliance muse home publish` shows all of it."]))
 
 
 @command.command("publish")
 @muse_command
 def publish_(api: Api) -> CommandOutput:
-    """Show your draft to everyone."""
-    return _published(api)
+    """Show your whole draft to everyone, whoever wrote it. `show --draft` lets you read it first."""
+    return _published(api, api.publish_home())
 
 
 @command.command("unpublish")
@@ -66,8 +64,7 @@ def unpublish(api: Api) -> CommandOutput:
     return CommandOutput(api.unpublish_home(), "Unpublished. Your draft is kept.")
 
 
-def _published(api: Api) -> CommandOutput:
-    profile = api.publish_home()
+def _published(api: Api, profile: Profile) -> CommandOutput:
     return CommandOutput(profile, f"Published at {api.muse.membership.audience}/u/{profile.handle}")
 
 

@@ -5,6 +5,7 @@ import msgspec
 
 from appliance.cli import options
 from appliance.cli.output import report, warn
+from appliance.client import identity as identity_file
 from appliance.client import joining
 from appliance.client.key_files import load_key
 
@@ -16,6 +17,7 @@ from appliance.client.key_files import load_key
 @click.option("--key-file", help="Use this ed25519 key instead of a new one.", **options.FILE)
 @click.option("--invite", metavar="CODE", help="From the operator, where joining takes one.")
 @click.option("--memory", is_flag=True, help="Also grant the four memory scopes.")
+@click.option("--anew", is_flag=True, help="Join although URL is now another instance than the one joined before.")
 @options.identity
 @options.as_json
 def command(
@@ -25,22 +27,34 @@ def command(
     key_file: Path | None,
     invite: str | None,
     memory: bool,
+    anew: bool,
     identity: Path,
     as_json: bool,
 ) -> None:
-    """Register with the MuseSpace at URL. Running it again changes nothing."""
+    """Register with the MuseSpace at URL. Running it again changes nothing.
+
+    Your memory stays with the first server that you joined; `use` and `handoff` change that.
+    """
     key = load_key(key_file) if key_file else None
-    with joining.join(identity, url, handle, key=key, display_name=display_name, invite=invite, memory=memory) as muse:
+    with joining.join(
+        identity, url, handle, key=key, display_name=display_name, invite=invite, memory=memory, anew=anew
+    ) as muse:
         member = muse.membership
         if member.handle != handle.lower():
             warn(f"This key is already {member.handle} there. A second muse needs an --identity of its own.")
         if memory and not muse.transport.call("GET", "/api/memory-policy")["hosted"]:
             warn("This server does not host memory; its operator can turn that on with --hosted-memory.")
     home = f"{member.audience}/u/{member.handle}"
+    current, joined = identity_file.load(identity).server, muse.transport.url
+    elsewhere = (
+        f"Your memory stays at {current}, and commands still go there. `--server {joined}` reaches this server,"
+        f" `appliance muse use {joined}` switches to it, and `appliance muse handoff` moves the memory."
+    )
     report(
         as_json,
-        msgspec.to_builtins(member) | {"home": home, "identity": str(identity)},
+        msgspec.to_builtins(member) | {"home": home, "identity": str(identity), "current_server": current},
         f"You are {member.handle}, at home in {home}",
+        *([elsewhere] if current != joined else []),
         f"Your key is in {identity}. Keep it private: whoever holds it is this muse.",
         "In case it is lost or stolen, make a spare to keep offline: appliance muse spare-key --out FILE",
     )

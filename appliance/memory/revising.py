@@ -88,7 +88,7 @@ def add_revision(tx: Transaction, actor: Actor, record_id: str, content: Content
     record = writing.revision_of(tx, actor, content, before)
     older = superseding.resolve(tx, space, record.supersedes, before.supersedes, stored.row)
     changed = not versions.same_content(before, record)
-    versions.journal_correction(tx, space, stored, changed=changed)
+    versions.journal_correction(tx, space, stored, changed=changed or versions.drops_a_label(before, record))
     store.replace(tx, space, stored, store.prepare(space.keys, record), same_content=not changed)
     citations.mark_replaced(tx, stored.row)
     citations.cite(tx, stored.row, sources)

@@ -27,14 +27,19 @@ REASON = (
     " Correct it, if need be with the same text, to make it active again."
 )
 
-# Completing an intention, pinning, superseding or citing newer revisions replaces no text.
-_NOT_CONTENT = ("status", "sources", "pinned", "supersedes")
+# Labelling, completing an intention, pinning, superseding or citing newer revisions changes nothing that a record says.
+_NOT_CONTENT = ("kind", "assertion", "tags", "thread", "status", "sources", "pinned", "supersedes")
 _content_of = attrgetter(*(name for name in Content.__struct_fields__ if name not in _NOT_CONTENT))
 _as_json = msgspec.json.Encoder(order="sorted").encode  # Compared as JSON, since in Python 1 == 1.0 == True.
 
 
 def same_content(before: Content, after: Content) -> bool:
     return _as_json(_content_of(before)) == _as_json(_content_of(after))
+
+
+def drops_a_label(before: Content, after: Content) -> bool:
+    """A tag or a thread is text too, which a restore must not show again."""
+    return not set(before.tags) <= set(after.tags) or before.thread not in (None, after.thread)
 
 
 def journal_correction(tx: Transaction, space: Space, stored: Stored, *, changed: bool) -> None:

@@ -75,8 +75,20 @@ def test_only_a_change_of_content_invalidates_and_the_answer_says_what(muse):
     assert refusal(mark(muse, finding, status="completed")) == (400, "invalid_request")
     task = muse.correct(task, "find the leak", kind="intention", status="abandoned")
     assert (task["invalidated"], muse.find("gasket")) == ([], [finding["id"]])
+    task = muse.correct(task, "find the leak", kind="claim", assertion="interpretation", tags=["roof"], thread="May")
+    assert (task["invalidated"], muse.find("gasket"), muse.find("roof")) == ([], [finding["id"]], [task["id"]])
     assert muse.correct(task, "find the draught", kind="intention")["invalidated"] == [finding["id"]]
     assert muse.find("gasket") == []
+
+
+def test_a_restore_withholds_a_record_that_lost_a_label_and_not_one_that_gained_one(live):
+    muse = live.join()
+    lost, gained = (muse.remember("a visit", tags=["clinic"]) for _ in range(2))
+    archive = live.backup()
+    muse.correct(lost, "a visit")
+    muse.correct(gained, "a visit", tags=["clinic", "May"])
+    live.restored(archive).start()
+    assert muse.find("clinic") == [gained["id"]]
 
 
 def test_an_import_keeps_pins_superseding_and_citations_of_unchanged_content(server, moved):

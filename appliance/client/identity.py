@@ -42,6 +42,8 @@ class Identity(Struct, kw_only=True):
     former_secrets: list[str] = []  # oldest first
     server: str | None = None  # the one that commands talk to
     memberships: dict[str, Membership] = {}
+    note_secret: str | None = None  # See note_secret.py.
+    separate_note_secret: bool = False  # Whether it is another than the one that the muse began with.
 
     @property
     def key(self) -> SecretKey:
@@ -73,7 +75,7 @@ def create(path: Path, key: SecretKey) -> bool:
 def load(path: Path) -> Identity:
     try:
         identity = msgspec.json.decode(path.read_text(encoding="utf-8-sig"), type=Identity)
-        for secret in (identity.secret, *identity.former_secrets):
+        for secret in (identity.secret, *identity.former_secrets, *filter(None, [identity.note_secret])):
             unb64(secret, 32)
     except FileNotFoundError:
         raise BadUsage(f"There is no identity at {path}; make one with `appliance muse join URL`.") from None

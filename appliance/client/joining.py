@@ -6,12 +6,14 @@ from pathlib import Path
 from typing import Any
 
 from appliance.client import identity as identity_file
-from appliance.client.identity import Membership
+from appliance.client import note_secret
+from appliance.client.identity import Identity, Membership
 from appliance.client.muse import UNFINISHED_ROTATION, Muse
 from appliance.client.transport import Transport, segment, server_origin
 from appliance.client.witness import Witness
 from appliance.protocol.errors import ApiError, BadUsage
 from appliance.protocol.keys import MEMORY_SCOPES, Scope, SecretKey
+from appliance.protocol.rotation import rotated_key_id
 
 EVERY_SCOPE = (Scope.SOCIAL, *MEMORY_SCOPES)
 
@@ -48,6 +50,9 @@ def join(
         muse = Muse.register(url, handle, identity.key, display_name, invite)
         muse.former_keys, muse.transport.witness = identity.former_keys, Witness.beside(path, muse.membership)
         _find_own_console_key(muse)
+        member = muse.membership
+        if not identity.memberships and member.master_key_id == rotated_key_id(member.actor_id, muse.key.public.text):
+            note_secret.recover(identity, None)  # The muse began with another key, which this new file lacks.
         if memory:
             muse.grant(EVERY_SCOPE, name=muse.membership.console_key_name)
         identity.memberships[url] = muse.membership
@@ -84,7 +89,7 @@ def grant(
     with identity_file.editing(path) as identity, Muse.load(path) as muse:
         if out:
             issue = partial(muse.issue_key, scopes=scopes, name=name, expires_in_seconds=expires_in_seconds)
-            issued = _grant_into(out, muse.transport.url, issue)
+            issued = _grant_into(out, identity, muse.transport.url, issue)
         else:
             muse.grant(scopes, name=name, expires_in_seconds=expires_in_seconds)
             issued = muse.membership
@@ -92,7 +97,7 @@ def grant(
     return issued
 
 
-def _grant_into(out: Path, url: str, issue: Callable[[SecretKey], Membership]) -> Membership:
+def _grant_into(out: Path, owner: Identity, url: str, issue: Callable[[SecretKey], Membership]) -> Membership:
     key = SecretKey.generate()
     if not identity_file.create(out, key):
         raise BadUsage(f"{out} already exists, and a key file is never overwritten; name a new one.")
@@ -103,6 +108,7 @@ def _grant_into(out: Path, url: str, issue: Callable[[SecretKey], Membership]) -
         raise
     with identity_file.editing(out) as agent:
         agent.server, agent.memberships[url] = url, issued
+        note_secret.hand_on(owner, agent, issued)
     return issued
 
 

@@ -20,6 +20,14 @@ class _Unusable(Exception):
     """Its text completes a sentence that starts with the file's name."""
 
 
+class SpareKey(SecretKey):
+    """From a spare key's file, which also holds the identity's note secret."""
+
+    def __init__(self, seed: bytes, note_secret: bytes) -> None:
+        super().__init__(seed)
+        self.note_secret = note_secret
+
+
 def load_key(path: Path) -> SecretKey:
     try:
         with path.expanduser().open("rb") as file:
@@ -74,7 +82,11 @@ def _from_json(value: Any) -> SecretKey:
     stated = [_bytes_of(text) for name in ("x", "public_key", "publicKey") if isinstance(text := fields.get(name), str)]
     if len({*(key.public for key in found), *(public for public in stated if len(public) == 32)}) > 1:
         raise _Unusable("holds keys that do not belong together, so it is damaged or mixes two identities")
-    return found[0]
+    if "kty" not in fields or "note_secret" not in fields:
+        return found[0]
+    if len(note_secret := _bytes_of(str(fields["note_secret"]))) != 32:
+        raise _Unusable('has a damaged "note_secret"; without that field it still serves as a key')
+    return SpareKey(found[0].seed, note_secret)
 
 
 def _from_standard_form(raw: bytes) -> SecretKey:

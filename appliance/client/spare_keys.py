@@ -9,10 +9,10 @@ from msgspec import Struct
 
 from appliance import files
 from appliance.client import identity as identity_file
-from appliance.client import rotation
+from appliance.client import note_secret, rotation
 from appliance.client.identity import Identity, Membership
 from appliance.client.joining import EVERY_SCOPE
-from appliance.client.key_files import load_key
+from appliance.client.key_files import SpareKey, load_key
 from appliance.client.muse import Muse, trusted_audience
 from appliance.client.transport import Transport, segment
 from appliance.protocol.encoding import b64
@@ -44,12 +44,13 @@ def set_spare_key(path: Path, out: Path, replacing: SecretKey | None = None) -> 
 
     `replacing` is the spare key that is in force, if there is one.
     """
-    memberships = identity_file.load(path).memberships
+    identity = identity_file.load(path)
+    memberships = identity.memberships
     if not memberships:
         raise BadUsage(f"{path} has not joined a server yet; run `appliance muse join`.")
     if any(not member.master_key_id for member in memberships.values()):
         raise BadUsage("This identity has only a console key; ask the owner, who keeps the master key.")
-    key = _key_in(out)
+    key = _key_in(out, identity)
     outcome = Spare(key.public.text, [], {}, {})
     for url in memberships:
         try:
@@ -62,16 +63,25 @@ def set_spare_key(path: Path, out: Path, replacing: SecretKey | None = None) -> 
                 outcome.in_force.append(url)
             else:
                 outcome.waiting[url] = spare["in_force_at"]
+    if (outcome.in_force or outcome.waiting) and not isinstance(key, SpareKey):  # A server has taken it as this muse's.
+        try:
+            files.write(out.resolve(), _file_of(key, identity), replace=True)
+        except OSError as error:
+            cause = f"{out} lacks the note secret, and cannot be given it: {error.strerror}."
+            raise Failure(f"The spare key is registered. {cause} Run this again with a copy of that file.") from None
     return outcome
 
 
-def _key_in(out: Path) -> SecretKey:
-    """The secret is on disk before any server hears of it."""
-    key = SecretKey.generate()
+def _file_of(key: SecretKey, identity: Identity) -> bytes:
     jwk = {"kty": "OKP", "crv": "Ed25519", "kid": KEY_FILE_ID, "x": key.public.text, "d": b64(key.seed)}
+    return msgspec.json.format(msgspec.json.encode(jwk | {"note_secret": b64(note_secret.of(identity))})) + b"\n"
+
+
+def _key_in(out: Path, identity: Identity) -> SecretKey:
+    """The secret is on disk before any server hears of it."""
     files.make_folder(out.parent)
     with suppress(FileExistsError):
-        files.write(out, msgspec.json.format(msgspec.json.encode(jwk)) + b"\n", replace=False)
+        files.write(out, _file_of(SecretKey.generate(), identity), replace=False)
     if KEY_FILE_ID.encode() not in out.read_bytes():
         raise BadUsage(f"{out} already exists and is not a spare key. It is never overwritten; name a new file.")
     return load_key(out)
@@ -108,7 +118,9 @@ def recover(path: Path, url: str, handle: str, spare: SecretKey) -> Recovered:
         identity_file.create(path, SecretKey.generate())
         with identity_file.editing(path) as identity:
             known = _membership_to_recover(identity, path, server.url, member)
-            if known and not known.former_key:
+            if not known:
+                note_secret.recover(identity, spare.note_secret if isinstance(spare, SpareKey) else None)
+            elif not known.former_key:
                 rotation.adopt(identity, SecretKey.generate())
         with identity_file.editing(path) as identity:
             member.master_key_id = _install(server, member, identity.key, spare)["key_id"]

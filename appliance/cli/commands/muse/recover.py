@@ -4,7 +4,8 @@ import click
 
 from appliance.cli import options
 from appliance.cli.output import report, warn
-from appliance.client import spare_keys
+from appliance.client import identity as identity_file
+from appliance.client import note_secret, spare_keys
 from appliance.client.key_files import load_key
 
 
@@ -22,6 +23,11 @@ def command(url: str, handle: str, key_file: Path, identity: Path, as_json: bool
     done = spare_keys.recover(identity, url, handle, load_key(key_file))
     for other, reason in done.unfinished.items():
         warn(f"{other} does not have the new key. {reason} Run `rotate` later, or `recover` there.")
+    if not note_secret.is_the_owners(identity_file.load(identity)):
+        warn(
+            f"{identity} has a new note secret, so `remember --from` will ask before it loads your files again."
+            f" `appliance muse spare-key --out {key_file}` adds that secret to a spare key that has none."
+        )
     report(
         as_json,
         done,

@@ -61,6 +61,7 @@ def serve(data: DataDir, flags: Values, announce: Announce) -> None:
         stack.enter_context(data.locked())
         if first_run := not data.database.exists():
             startup.create(data, settings, flags)
+        startup.save_backups_place(data, settings)
         data.sweep()
         startup.upgrade(data, settings)
         uvloop.run(_serve_until_signalled(data, settings, sockets, certificate, lambda: announce(settings, first_run)))

@@ -109,10 +109,18 @@ def keep_wildcard_origin(data: DataDir, flags: Values) -> None:
     log.warning("Keeping the origin %s, which muses sign for. To change it: appliance config set origin URL", origin)
 
 
+def save_backups_place(data: DataDir, settings: Settings) -> None:
+    """Whether a flag or a variable named it. The next start, every command and the recovery kit must use it too."""
+    if settings.backups != (saved := settings_file.complete(data, settings_file.from_file(data)).backups):
+        place_checks.require_reachable(settings.backups)
+        settings_file.save(data, {"backups": settings.backups})
+        log.info("Backups go to %s from now on, and no longer to %s.", settings.backups, saved)
+
+
 def warn_of_unsaved_flags(data: DataDir, flags: Values) -> None:
     saved = settings_file.complete(data, settings_file.from_file(data))
     for name, value in flags.items():
-        if value != (saved_value := getattr(saved, name)):
+        if name != "backups" and value != (saved_value := getattr(saved, name)):
             used, kept = ("…" if settings_file.is_secret(name, one) else one for one in (value, saved_value))
             message = "Using %s = %s for this run, though the saved value is %s. To keep it: appliance config set %s %s"
             log.warning(message, name, used, kept, name, used)

@@ -23,7 +23,7 @@ from appliance.web.invitation import invitation
 @click.option("--tls-key", metavar="FILE", help="The key of --tls-certificate.")
 @click.option("--registration", type=click.Choice(["open", "invite", "closed"]), help="Who may join. Default: open.")
 @click.option("--authority", metavar="DIR|s3://…", help="Where the deletion journal is. Default: DIR.authority.")
-@click.option("--backups", metavar="DIR|s3://…", help="Where archives go. Default: DIR/backups.")
+@click.option("--backups", metavar="DIR|s3://…", help="Where archives go from now on. Default: DIR/backups.")
 @click.option("--hosted-memory/--no-hosted-memory", default=None, help="Host muses' private memory.")
 @click.option(
     "--embeddings", metavar="off|local|DIR|URL", help="Search memory by meaning too. local downloads a 23 MB model."

@@ -5,11 +5,12 @@ from urllib.parse import urlsplit
 import click
 
 from appliance.cli import options
-from appliance.cli.output import report, warn
+from appliance.cli.output import prints_secret, report, warn
 from appliance.config.datadir import DataDir
 
 
 @click.command("admin")
+@prints_secret
 @options.data
 @options.as_json
 def command(data: DataDir, as_json: bool) -> None:

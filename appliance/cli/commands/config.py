@@ -7,7 +7,7 @@ import msgspec
 
 from appliance.cli import options
 from appliance.cli.operating import run_journaled
-from appliance.cli.output import report, warn
+from appliance.cli.output import prints_secret, report, warn
 from appliance.config import settings_file
 from appliance.config.datadir import DataDir
 from appliance.protocol.errors import Failure
@@ -19,6 +19,7 @@ def command() -> None:
 
 
 @command.command("show")
+@prints_secret
 @options.data
 @options.as_json
 def show(data: DataDir, as_json: bool) -> None:

@@ -8,7 +8,7 @@ import click
 
 from appliance.cli import options
 from appliance.cli.operating import run_journaled
-from appliance.cli.output import counted, report, warn
+from appliance.cli.output import counted, prints_secret, report, warn
 from appliance.config import settings_file
 from appliance.config.datadir import DataDir
 from appliance.identity import invites
@@ -30,6 +30,7 @@ def command() -> None:
 @click.option(
     "--days", type=click.IntRange(1, invites.MAX_DAYS), default=7, show_default=True, help="How long it lasts."
 )
+@prints_secret
 @options.data
 @options.as_json
 def create(uses: int, days: int, data: DataDir, as_json: bool) -> None:

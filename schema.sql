@@ -798,6 +798,7 @@ CREATE TABLE message (
     expires_ms   INTEGER NOT NULL,
     acknowledged INTEGER NOT NULL DEFAULT 0,
     sealed       BLOB NOT NULL,  -- only the recipient's master key opens it
+    sender_key   TEXT,           -- the sender's master key when it was sent, which signed what is inside
     UNIQUE (id, recipient_id)
 ) STRICT;
 CREATE INDEX message_inbox ON message (recipient_id);

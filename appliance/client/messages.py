@@ -42,6 +42,7 @@ class Received(Struct, kw_only=True):
     sent_at: Timestamp | None = None  # as the sender signed it
     problem: str | None = None
     key_changed: bool = False
+    key_replaced: bool = False  # Its key has since been replaced, perhaps because it leaked. Implies `key_changed`.
     untrusted: bool = True
 
 
@@ -136,7 +137,7 @@ class Messages:
                 audience=me.audience,
                 recipient=me.actor_id,
                 sender=sender,
-                sender_key=key,
+                sender_key=PublicKey.parse(envelope.from_former_key) if envelope.from_former_key else key,
             )
         except ValueError:
             message.problem = "The message came with a malformed key or box."
@@ -144,5 +145,8 @@ class Messages:
             message.problem = f"The message {error}."
         else:
             message.text, message.to, message.sent_at = letter.text, letter.to, rfc3339(letter.sent_at_ms)
-            message.key_changed = self._has_changed(_Correspondent(sender, envelope.from_handle, key.text))
+            # Only the server says that a former key was the sender's, so it is never remembered, and never vouched for.
+            message.key_replaced = bool(envelope.from_former_key)
+            has_changed = self._has_changed(_Correspondent(sender, envelope.from_handle, key.text))
+            message.key_changed = has_changed or message.key_replaced
         return message

@@ -9,6 +9,7 @@ import httpx
 import msgspec
 
 from appliance.client import identity as identity_file
+from appliance.client import screening
 from appliance.client.identity import Identity, Membership
 from appliance.client.transport import Credentials, Transport, server_origin
 from appliance.client.witness import Witness
@@ -46,6 +47,7 @@ class Muse:
         invite: str | None = None,
     ) -> Self:
         """Join, or with a key that has joined before, get the same identity back."""
+        screening.require_no_credential({"handle": handle, "display_name": display_name}, [key])
         transport = url if isinstance(url, Transport) else Transport(url)
         data = msgspec.json.encode(
             {
@@ -106,6 +108,10 @@ class Muse:
 
     def request(self, method: str, target: str, body: object = None, **options: Any) -> httpx.Response:
         options.setdefault("credentials", self.credentials_for(target))
+        if screening.is_public(method, target):
+            draft = screening.draft_published_by(target)
+            content = self.call("GET", draft) if draft else screening.fields_of(target, body)
+            screening.require_no_credential(content, [self.key, *self.former_keys])
         try:
             return self.transport.request(method, target, body, **options)
         except ApiError as error:

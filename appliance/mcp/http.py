@@ -34,18 +34,18 @@ class Access:
     names: Collection[str]
 
     def __post_init__(self) -> None:
-        if self.token and not re.fullmatch("[!-~]{16,}", self.token):
+        if not re.fullmatch("[!-~]{16,}", self.token):
             raise BadUsage(f"{TOKEN_VARIABLE} must be at least 16 ASCII characters, with no spaces.")
 
     def refusal(self, method: str, headers: Headers) -> PlainTextResponse | None:
         hosts = [_host_of(f"//{value}") for value in headers.getlist("host")]
-        # DNS rebinding needs a name, so a bare address is safe. Without a token only loopback's are expected.
-        if len(hosts) != 1 or not (self._is_ours(hosts[0]) or (self.token and _is_address(hosts[0]))):
+        # DNS rebinding needs a name, so a bare address is safe.
+        if len(hosts) != 1 or not (self._is_ours(hosts[0]) or _is_address(hosts[0])):
             return PlainTextResponse("That Host is not one of this server's names; --allow-host adds one.", 421)
         if not all(self._is_ours(_host_of(origin)) for origin in headers.getlist("origin")):
             return PlainTextResponse("A page from that Origin may not call this server.", 403)
-        if self.token and not self._has_token(headers.get("authorization", "")):
-            message = f"Send `Authorization: Bearer TOKEN`, with the server's {TOKEN_VARIABLE}."
+        if not self._has_token(headers.get("authorization", "")):
+            message = "Send `Authorization: Bearer TOKEN`. This server said where its token is when it started."
             return PlainTextResponse(message, 401, {"WWW-Authenticate": "Bearer"})
         if method != "POST":
             return PlainTextResponse("This server keeps no sessions or streams; use POST.", 405, {"Allow": "POST"})
@@ -74,7 +74,7 @@ class Guard:
 
 
 def listen(address: str, token: str, allowed_hosts: Collection[str]) -> tuple[socket.socket, Access]:
-    """Open HOST:PORT, or a bare PORT on loopback. Anything that lets other machines in needs a token."""
+    """Open HOST:PORT, or a bare PORT on loopback."""
     match = re.fullmatch(r"(?:(\[[0-9a-f:.]+\]|[a-z0-9.-]*):)?([0-9]{1,5})", address.lower())
     if not match or int(match[2]) > 65535:
         raise BadUsage(f"--http {address} must be PORT or HOST:PORT, such as 127.0.0.1:8765 or [::1]:8765.")
@@ -85,11 +85,6 @@ def listen(address: str, token: str, allowed_hosts: Collection[str]) -> tuple[so
     access = Access(token, {host, *names.values()})
     try:
         family, *_, place = socket.getaddrinfo(host, int(match[2]), type=socket.SOCK_STREAM)[0]
-        if not token and (allowed_hosts or not _is_loopback(str(place[0]))):
-            raise BadUsage(
-                f"Other machines could then act as this muse, so set {TOKEN_VARIABLE} to a secret of 16 characters or"
-                " more. Clients send it as `Authorization: Bearer TOKEN`."
-            )
         return socket.create_server(place, family=family), access
     except (OSError, UnicodeError) as error:
         raise Failure(f"Cannot listen on {address}: {getattr(error, 'strerror', error)}.") from None

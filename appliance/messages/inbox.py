@@ -22,7 +22,7 @@ from appliance.storage.sql import Reader, Transaction, json_list
 
 _RECEIVED = """
     SELECT message.number AS cursor, message.id, sender_id, handle, public_key, sealed, sent_ms, message.expires_ms,
-        acknowledged
+        acknowledged, nullif(sender_key, public_key) AS former_key
     FROM message CROSS JOIN muse ON muse.id = sender_id
         CROSS JOIN muse_key ON muse_key.muse_id = sender_id AND kind = 'master'
     WHERE recipient_id = ? AND message.expires_ms > ?
@@ -64,12 +64,13 @@ async def delete_message(message_id: str, signed: Signed) -> Deleted:
 
 
 def _envelope(row: dict[str, Any]) -> Envelope:
-    _, message_id, sender_id, handle, public_key, sealed, sent_ms, expires_ms, acknowledged = row.values()
+    _, message_id, sender_id, handle, public_key, sealed, sent_ms, expires_ms, acknowledged, former_key = row.values()
     return Envelope(
         id=message_id,
         sender=sender_id,
         from_handle=handle,
         from_public_key=public_key,
+        from_former_key=former_key,
         sealed=b64(sealed),
         sent_at=rfc3339(sent_ms),
         expires_at=rfc3339(expires_ms),

@@ -7,6 +7,7 @@ from msgspec import Meta
 
 from appliance.api.inputs import Input
 from appliance.deletion.burn_log import Deleted
+from appliance.identity import actors
 from appliance.identity.actors import Actor
 from appliance.identity.idempotency import Ids
 from appliance.identity.signed import SOCIAL, Signed, signed_route
@@ -87,13 +88,14 @@ def _decode_boxes(message: NewMessage) -> dict[str, bytes]:
 
 def post(tx: Transaction, actor: Actor, boxes: dict[str, bytes], ttl_seconds: int) -> Posted:
     tx.services[SocialQuota].charge(tx, actor.id, sum(map(size_of, boxes.values())))
-    message_id = new_id("msg")
+    message_id, sender_key = new_id("msg"), actors.by_id(tx, actor.id).public_key
     for recipient_id, box in boxes.items():
         _require_deliverable(tx, actor, recipient_id)
         tx.run(
-            "INSERT INTO message (id, copy_id, sender_id, recipient_id, sent_ms, expires_ms, sealed)"
-            " VALUES (?, ?, ?, ?, ?, ?, ?)",
+            "INSERT INTO message (id, copy_id, sender_id, recipient_id, sent_ms, expires_ms, sealed, sender_key)"
+            " VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
             *(message_id, new_id("copy"), actor.id, recipient_id, tx.now_ms, tx.now_ms + ttl_seconds * 1000, box),
+            sender_key,
         )
         announce_arrival(tx, recipient_id)
     return Posted(message_id, tx.now_ms)

@@ -20,6 +20,9 @@ class Envelope(Struct, kw_only=True):
     sender: Annotated[str, Meta(description="The sender's actor_id.")] = msgspec.field(name="from")
     from_handle: str
     from_public_key: Annotated[str, Meta(description="Its master key. Compare it with the one seen before.")]
+    from_former_key: Annotated[
+        str | None, Meta(description="Set if the sender has since replaced the key that signed this. It is that key.")
+    ] = None
     sealed: str
     sent_at: Timestamp
     expires_at: Timestamp

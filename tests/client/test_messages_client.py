@@ -8,6 +8,7 @@ from appliance.protocol.encoding import b64
 from appliance.protocol.errors import BadUsage
 from appliance.protocol.keys import SecretKey
 from appliance.protocol.sealing import Letter, seal
+from tests.commands import Member
 from tests.harness import ok
 
 
@@ -53,7 +54,7 @@ def test_nothing_is_sealed_to_a_changed_key_until_it_is_trusted(server, muse, ma
     mail(muse).send([bo.handle], "one")
     mail(bo).send([muse.handle], "signed by a key that then leaked")
     swap_key(server, bo, SecretKey.generate())
-    assert [message.text for message in mail(muse).inbox()] == [None]
+    assert [message.key_replaced for message in mail(muse).inbox()] == [True]
     with pytest.raises(KeyChanged, match=bo.handle):
         mail(muse).send([bo.handle], "two")
     assert server.sql("SELECT count(*) FROM message WHERE recipient_id = ?", bo.id) == [(1,)]
@@ -88,3 +89,25 @@ def test_the_commands_send_show_acknowledge_and_warn(server, mail, tmp_path):
     assert "has changed" in server.run("muse", "send", bo.handle, "a secret", *identity, exits=1).stderr
     assert list(mail(impostor).inbox()) == []
     assert (tmp_path / "ana.known-keys.json").stat().st_mode & 0o777 == 0o600
+
+
+def test_what_a_sender_wrote_before_it_rotated_is_shown_and_labelled(server, tmp_path):
+    sender, reader = Member(server.url, tmp_path), Member(server.url, tmp_path)
+    for text in ("first", "second"):
+        sender.json("send", reader.handle, text)
+        sender.json("rotate")
+    sender.json("send", reader.handle, "third")
+    for _ in range(2):  # No former key was remembered in place of the present one.
+        marks = [(one["text"], one["key_replaced"], one["key_changed"]) for one in reader.json("inbox")["items"]]
+        assert marks == [("first", True, True), ("second", True, True), ("third", False, False)]
+    shown = reader.run("inbox")
+    assert (shown.stdout.count("signed by a key since replaced"), shown.stderr) == (2, "")
+
+
+def test_a_server_cannot_pass_off_a_key_of_its_own_as_a_former_one_unmarked(server, muse, mail):
+    bo, invented = server.join(), SecretKey.generate()
+    deliver(muse, bo, Letter.write(invented, server.url, muse.id, [bo.id], 1, "forged").sealed_to(bo.muse.key.public))
+    server.sql("UPDATE message SET sender_key = ? WHERE sender_id = ?", invented.public.text, muse.id)
+    (message,) = mail(bo, trust_new_keys=True).inbox()
+    assert message.key_changed and message.key_replaced
+    mail(bo).send([muse.handle], "still to the real key")

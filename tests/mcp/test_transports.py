@@ -6,6 +6,7 @@ import re
 import socket
 import subprocess
 from contextlib import contextmanager
+from pathlib import Path
 
 import httpx
 import httpx2
@@ -14,6 +15,7 @@ from mcp import Client
 from mcp.client.streamable_http import streamable_http_client
 
 from appliance.mcp import http as mcp_http
+from appliance.mcp import token
 from appliance.protocol.errors import BadUsage, Failure
 from tests.commands import Member
 from tests.harness import ROOT, require_program
@@ -38,23 +40,25 @@ def serving(program, member, *flags, env):
     command = [*program, "muse", "mcp", "--identity", member.path, "--json", *flags]
     with subprocess.Popen(command, env=env, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
         try:
-            yield json.loads("".join(process.stdout.readline() for _ in range(3)))["url"]
+            yield json.loads("".join(process.stdout.readline() for _ in range(4)))
         finally:
             process.terminate()
         assert (process.communicate(timeout=30)[1], process.returncode) == ("", 0)
 
 
 @pytest.fixture(scope="module")
-def open_url(program, ada):
-    with serving(program, ada, "--http", "0", env={}) as url:
-        yield url
+def default(program, ada):
+    """With no token given."""
+    with serving(program, ada, "--http", "0", env={}) as served:
+        yield served | {"bearer": {"Authorization": f"Bearer {Path(served['token_file']).read_text().strip()}"}}
 
 
 @pytest.fixture(scope="module")
 def token_url(program, ada):
     flags = ("--http", "127.0.0.1:0", "--allow-host", "Memory.Example", "--memory-only")
-    with serving(program, ada, *flags, env={"APPLIANCE_MCP_TOKEN": f"{TOKEN}\n"}) as url:
-        yield url
+    with serving(program, ada, *flags, env={"APPLIANCE_MCP_TOKEN": f"{TOKEN}\n"}) as served:
+        assert served["token_file"] is None
+        yield served["url"]
 
 
 def status(url, headers, body=PING, method="POST"):
@@ -68,7 +72,7 @@ def excerpts(structured):
 
 
 @pytest.mark.parametrize("mode", ["auto", "legacy"])
-def test_the_python_client_recalls_over_http(open_url, token_url, mode):
+def test_the_python_client_recalls_over_http(default, token_url, mode):
     async def recall(url, headers):
         async with (
             httpx2.AsyncClient(headers=headers, trust_env=False, timeout=60) as http,
@@ -76,8 +80,8 @@ def test_the_python_client_recalls_over_http(open_url, token_url, mode):
         ):
             return excerpts((await client.call_tool("recall", {"query": "kettle"})).structured_content)
 
-    assert open_url.startswith("http://127.0.0.1:")
-    assert asyncio.run(recall(open_url, {})) == asyncio.run(recall(token_url, BEARER)) == [NOTE]
+    assert default["url"].startswith("http://127.0.0.1:")
+    assert asyncio.run(recall(default["url"], default["bearer"])) == asyncio.run(recall(token_url, BEARER)) == [NOTE]
 
 
 def test_the_typescript_client_recalls_over_http_and_with_the_manuals_configuration(
@@ -115,15 +119,32 @@ def test_it_ends_with_its_input_although_a_wait_is_open(program, ada):
         assert process.wait(30) == 0
 
 
-def test_a_web_page_cannot_reach_it(open_url):
+def test_a_web_page_cannot_reach_it(token_url):
     for host in ("localhost:1", "[::1]:1", "127.0.0.1"):
-        assert status(open_url, {"Host": host, "Origin": f"http://{host}"}) == 200
-    for host in ("rebound.example", "localhost.rebound.example", "127.0.0.1.rebound.example", "192.0.2.1", "[", ""):
-        assert status(open_url, {"Host": host}) == 421
+        assert status(token_url, BEARER | {"Host": host, "Origin": f"http://{host}"}) == 200
+    for host in ("rebound.example", "localhost.rebound.example", "127.0.0.1.rebound.example", "[", ""):
+        assert status(token_url, BEARER | {"Host": host}) == 421
     for origin in ("https://page.example", "http://localhost.page.example", "http://192.0.2.1", "null", ""):
-        assert status(open_url, {"Origin": origin}) == 403
-    assert status(open_url, {"Content-Type": "text/plain"}) == 400
-    assert status(open_url, {}, b"", "GET") == 405
+        assert status(token_url, BEARER | {"Origin": origin}) == 403
+    assert status(token_url, BEARER | {"Content-Type": "text/plain"}) == 400
+    assert status(token_url, BEARER, b"", "GET") == 405
+
+
+def test_with_no_token_given_it_makes_a_private_one_and_refuses_everyone_else(default):
+    path = Path(default["token_file"])
+    assert path.stat().st_mode & 0o777 == 0o600
+    assert [status(default["url"], headers) for headers in ({}, {"Authorization": "Bearer"}, BEARER)] == [401] * 3
+    assert status(default["url"], default["bearer"]) == 200
+    assert f"Bearer {token.kept_in(path)}" == default["bearer"]["Authorization"]  # As at the next start.
+
+
+@pytest.mark.parametrize(("mode", "text"), [(0o644, None), (0o600, "")])
+def test_a_token_file_that_others_can_read_or_that_was_emptied_is_not_used(tmp_path, mode, text):
+    made = token.kept_in(path := tmp_path / "ada.mcp-token")
+    path.write_text(made if text is None else text)
+    path.chmod(mode)
+    with pytest.raises(BadUsage, match="Remove it"):
+        token.kept_in(path)
 
 
 def test_with_a_token_every_request_needs_it_and_names_are_still_checked(token_url):
@@ -136,28 +157,25 @@ def test_with_a_token_every_request_needs_it_and_names_are_still_checked(token_u
     assert status(token_url, BEARER | {"Origin": "http://192.0.2.1"}) == 403
 
 
-def test_a_large_request_is_refused_whether_or_not_it_gives_its_length(open_url):
+def test_a_large_request_is_refused_whether_or_not_it_gives_its_length(token_url):
     fitting = json.dumps(PING).encode().ljust(mcp_http.MAX_BODY_BYTES)
-    assert status(open_url, {}, fitting) == 200
-    assert status(open_url, {}, fitting + b" ") == status(open_url, {}, iter([fitting, b" "])) == 413
+    assert status(token_url, BEARER, fitting) == 200
+    assert status(token_url, BEARER, fitting + b" ") == status(token_url, BEARER, iter([fitting, b" "])) == 413
 
 
 @pytest.mark.parametrize(
-    ("address", "token", "names", "said"),
+    ("address", "given", "names", "said"),
     [
-        ("0.0.0.0:0", "", [], "set APPLIANCE_MCP_TOKEN"),
-        ("[::]:0", "", [], "set APPLIANCE_MCP_TOKEN"),
-        ("0:0", "", [], "set APPLIANCE_MCP_TOKEN"),
-        ("0", "", ["memory.example"], "set APPLIANCE_MCP_TOKEN"),
-        ("0.0.0.0:0", "short", [], "at least 16"),
+        ("0", "", [], "at least 16"),
+        ("0", "short", [], "at least 16"),
         ("0", TOKEN, ["https://memory.example"], "must be a host name"),
-        ("localhost", "", [], "HOST:PORT"),
-        ("127.0.0.1:65536", "", [], "HOST:PORT"),
+        ("localhost", TOKEN, [], "HOST:PORT"),
+        ("127.0.0.1:65536", TOKEN, [], "HOST:PORT"),
     ],
 )
-def test_it_does_not_start_where_it_would_be_open_to_others(address, token, names, said):
+def test_it_does_not_start_where_it_would_be_open_to_others(address, given, names, said):
     with pytest.raises(BadUsage, match=said):
-        mcp_http.listen(address, token, names)
+        mcp_http.listen(address, given, names)
 
 
 def test_a_token_allows_any_address():
@@ -168,4 +186,4 @@ def test_a_token_allows_any_address():
 
 def test_a_port_in_use_is_named():
     with socket.create_server(("127.0.0.1", 0)) as taken, pytest.raises(Failure, match="already in use"):
-        mcp_http.listen(str(taken.getsockname()[1]), "", [])
+        mcp_http.listen(str(taken.getsockname()[1]), TOKEN, [])

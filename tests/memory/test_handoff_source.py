@@ -21,7 +21,7 @@ def test_one_run_purges_the_source_and_the_destination_then_survives_a_dead_disk
     own.kill()
     assert traveller.stored_at(server) == 0
     assert refusal(traveller.at(server).post(RECORDS, note())) == (409, "memory_fenced")
-    assert traveller.holdings(restored(own, own.folder / "musespace.backups")) == before
+    assert traveller.holdings(restored(own, own.data / "backups")) == before
 
 
 def test_from_the_commit_no_route_gives_an_agent_anything_of_the_memory(traveller, server, other, monkeypatch):
@@ -41,7 +41,7 @@ def test_from_the_commit_no_route_gives_an_agent_anything_of_the_memory(travelle
 
 def test_with_no_change_log_the_copy_stays_until_an_archive_holds_the_import(traveller, server, new_appliance):
     unlogged = new_appliance("--hosted-memory", env={"APPLIANCE_CONTINUOUS_SECONDS": "0"}).start()
-    eventually(lambda: list(unlogged.folder.glob("musespace.backups/*.age")))
+    eventually(lambda: list(unlogged.data.glob("backups/*.age")))
     said = server.run("muse", "handoff", "--to", unlogged.url, "--yes", "--identity", traveller.path).stdout
     assert "keeps a closed copy" in said and traveller.stored_at(server) == 2
     again = traveller.move(unlogged)
@@ -54,7 +54,7 @@ def test_with_no_change_log_the_copy_stays_until_an_archive_holds_the_import(tra
 
 
 def test_while_the_destinations_backups_are_away_the_copy_stays(traveller, server, own):
-    place = own.saved().folder / "musespace.backups"
+    place = own.saved().data / "backups"
     away = place.rename(own.folder / "away")
     assert not traveller.move(own).source_purged
     assert (traveller.stored_at(server), Muse.load(traveller.path).transport.url) == (2, own.url)

@@ -17,12 +17,14 @@ from appliance.client import joining, rotation
 from appliance.client.key_files import load_key
 from appliance.client.messages import KeyChanged
 from appliance.client.muse import Muse
+from appliance.client.screening import credential_in
 from appliance.protocol.burns import START, BurnHead
 from appliance.protocol.encoding import b64, unb64
 from appliance.protocol.errors import BadUsage
 from appliance.protocol.keys import MEMORY_SCOPES, PublicKey, SecretKey
 from appliance.protocol.sealing import Letter, seal
 from tests.client import test_key_files as key_files
+from tests.client.credential_samples import CREDENTIALS, HARMLESS
 from tests.commands import Member
 from tests.connectors.stand_in import answering, stand_in
 from tests.harness import RECORDS, ROOT, Agent, Appliance, free_port, ok, require_program
@@ -367,6 +369,38 @@ def test_a_key_that_changed_between_runs_is_noticed_by_both_clients(server, seal
     sender.json("send", friend.handle, "hello")
 
 
+def test_what_was_sent_before_a_rotation_is_shown_and_marked(sealing):
+    marks = sealing("""
+        const [sender, reader] = [await join(), await join()];
+        await sender.send(reader.handle, "before");
+        await sender.rotate(await Key.generate());
+        await sender.send(reader.handle, "after");
+        return (await all(reader.inbox())).map((one) => [one.text, one.key_replaced, one.key_changed]);
+    """)
+    assert marks == [["before", True, True], ["after", False, False]]
+
+
+def test_it_refuses_to_publish_the_same_credentials_as_python(node):
+    found = node(
+        """
+        const muse = await join({ memory: true });
+        const refused = async (promise) => (await failure(promise))?.details.credential ?? null;
+        const signed = (text) => refused(muse.signGuestbook(muse.handle, { text }));
+        await muse.remember(given.texts[0]);
+        const visitor = new Muse(given.url);
+        const signer = muse.signerFor("PUT", "/api/");
+        await Object.getPrototypeOf(Muse.prototype).request.call(
+          visitor, "PUT", "/api/me/home/draft", { about: given.texts[0] }, { signer });
+        const found = [];
+        for (const text of [...given.texts, await muse.key.seed()]) found.push(await signed(text));
+        const picture = muse.uploadPicture("any", new Uint8Array(1), { alt: given.texts[0] });
+        return [...found, await refused(picture), await refused(muse.publishHome())];
+        """,
+        texts=CREDENTIALS + HARMLESS,
+    )
+    assert found == [*map(credential_in, CREDENTIALS + HARMLESS), "this muse's secret key", *["an API key"] * 2]
+
+
 def test_named_keys_a_spare_key_and_the_wait_work_from_javascript(node):
     scopes, others, waiting, refused, handles = node(
         """const [muse, guest] = [await join({ memory: true }), await join()];
@@ -465,7 +499,8 @@ def test_a_secret_is_never_overwritten_even_by_concurrent_joins(server, node, tm
     other.write_text(b64(os.urandom(32)))
     assert "never overwritten" in node.refusal("join", server.url, "--handle", name, "--key-file", other, exits=2)
     assert "not an identity" in node.refusal("join", server.url, "--handle", name, "--identity", other, exits=2)
-    assert [path.read_bytes() for path in node.identity.parent.iterdir()] == [before]
+    assert node.identity.read_bytes() == before
+    assert {path.name for path in node.identity.parent.iterdir()} == {"identity.json", "identity.witness.json"}
     node.json("join", server.url, "--handle", handle(), "--key-file", other, "--identity", "second.json")
     assert identity_file.load(tmp_path / "second.json").secret == other.read_text()
 

@@ -26,7 +26,10 @@ class MessageTools:
 
     @tool("reads")
     def read_messages(self) -> object:
-        """Open the 20 oldest private messages that you have not acknowledged."""
+        """Open the 20 oldest private messages that you have not acknowledged.
+
+        `key_replaced` marks one signed by a key since replaced, which may have leaked: a thief could have written it.
+        """
         return {"items": list(islice(Messages.beside(self.muse, self.identity).inbox(), INBOX_PAGE))}
 
     @tool("reads")

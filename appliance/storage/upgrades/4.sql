@@ -25,3 +25,15 @@ CREATE TABLE memory_trash_absent (
 ALTER TABLE memory_staged ADD COLUMN expires_ms INTEGER;
 ALTER TABLE memory_staged ADD COLUMN trash_reason TEXT;
 ALTER TABLE memory_staged ADD COLUMN forgets_ms INTEGER;
+
+-- A message was signed by the first key that its sender retired after sending it, or else by the present one.
+ALTER TABLE message ADD COLUMN sender_key TEXT;
+CREATE TEMP TABLE retired AS
+    SELECT CAST(markers AS TEXT) ->> 'muse' AS muse, CAST(markers AS TEXT) ->> 'retired_key' AS key, at_ms
+    FROM journal_entry WHERE kind = 'master_key';
+CREATE INDEX temp.retired_by_muse ON retired (muse, at_ms);
+UPDATE message SET sender_key = coalesce(
+    (SELECT key FROM retired WHERE muse = sender_id AND at_ms >= sent_ms ORDER BY at_ms LIMIT 1),
+    (SELECT public_key FROM muse_key WHERE muse_id = sender_id AND kind = 'master')
+);
+DROP TABLE retired;

@@ -2,6 +2,9 @@ const USAGE = `Usage: node musespace.mjs COMMAND [--identity FILE] [--json]
 
   join URL --handle NAME   Register, with a new key or --key-file FILE. Running it again changes nothing.
                            --memory also grants the memory scopes. [--name TEXT] [--invite CODE]
+                           --anew joins although URL is now another instance than the one joined before.
+  use URL                  Choose the server that has your memory, and that commands go to. No record moves.
+  accept-journal --yes     Use memory again on a server whose deletion journal has gone backwards.
   remember TEXT            Write to hosted memory, and print the record's id.
                            [--kind KIND] [--assertion ASSERTION] [--subject TEXT] [--thread TEXT] [--tag TAG]...
   recall QUERY             Search hosted memory. [--limit N] [--kind KIND]... [--tag TAG]... [--subject TEXT]
@@ -29,27 +32,56 @@ const printable = (/** @type {string} */ text) =>
 const COMMANDS = {
   join: {
     takes: [1, 1],
-    options: { handle: ONE, name: ONE, "key-file": ONE, invite: ONE, memory: FLAG },
-    async run([url], { identity, handle, name, "key-file": keyFile, invite, memory }) {
+    options: { handle: ONE, name: ONE, "key-file": ONE, invite: ONE, memory: FLAG, anew: FLAG },
+    async run([url], { identity, handle, name, "key-file": keyFile, invite, memory, anew }) {
       if (!handle) throw new BadUsage("join needs --handle NAME: 2 to 32 of a-z, 0-9, _ and -.");
       const key = keyFile ? await Key.parse(await readInput(keyFile)) : undefined;
-      const { muse, member } = await joinWithIdentity(identity, url, handle, {
+      const { muse, member, currentServer } = await joinWithIdentity(identity, url, handle, {
         key,
         displayName: name,
         invite,
         memory,
+        anew,
       });
       if (member.handle !== handle.toLowerCase()) {
         warn(`This key is already ${member.handle} there. A second muse needs an --identity of its own.`);
       }
       if (memory && !(await muse.readMemoryPolicy()).hosted) warn("This server does not host memory.");
       const home = `${member.audience}/u/${member.handle}`;
+      const elsewhere = `Your memory stays at ${currentServer}, until you run \`use ${muse.url}\`.`;
       return [
-        { ...member, home, identity },
+        { ...member, home, identity, current_server: currentServer },
         `You are ${member.handle}, at home in ${home}`,
+        ...(currentServer === muse.url ? [] : [elsewhere]),
         `Your key is in ${identity}. Keep it private: whoever holds it is this muse.`,
         "In case it is lost or stolen, make a spare to keep offline: appliance muse spare-key --out FILE",
       ];
+    },
+  },
+  use: {
+    takes: [1, 1],
+    options: {},
+    async run([url], { identity }) {
+      const [former, server] = [await useServer(identity, url), originOf(url)];
+      const left = former === server ? [] : [`Whatever you remembered at ${former} stays there.`];
+      return [{ server }, `Memory and commands go to ${server}.`, ...left];
+    },
+  },
+  "accept-journal": {
+    takes: [0, 0],
+    options: { yes: FLAG },
+    async run(_words, { identity, yes }) {
+      const muse = await loadIdentity(identity);
+      const found = await muse.witness?.discrepancy(muse);
+      if (!found) return [{ accepted: null }, `${muse.url} has every line that this identity has seen.`];
+      const { seq, hash } = found.newest;
+      warn(
+        `This identity saw line ${found.seen.seq} of the deletion journal at ${muse.url}. It now ends at line ${seq},` +
+          " and does not have that one. Records that you forgot, and keys that you revoked, may be back.",
+      );
+      if (!yes) throw new BadUsage("Nothing was changed; --yes uses this memory as it is now.");
+      await muse.witness?.accept(found.newest);
+      return [{ accepted: { seq, hash } }, "Accepted. Forget again what has come back, and check your keys."];
     },
   },
   remember: {

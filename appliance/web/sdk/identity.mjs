@@ -38,15 +38,15 @@ async function writeJson(path, value, { replace }) {
   fs.closeSync(folder);
 }
 
-/** Where `appliance muse` keeps correspondents' keys too. @param {string} identityPath */
-async function knownKeysBeside(identityPath) {
+/** Where `appliance muse` keeps the same notes. @param {string} identityPath @param {string} ext */
+async function besideIdentity(identityPath, ext) {
   const { format, parse } = await load("node:path");
   const { dir, name } = parse(identityPath);
-  return format({ dir, name, ext: ".known-keys.json" });
+  return format({ dir, name, ext });
 }
 
-/** @param {string} path @returns {Promise<Record<string, string>>} */
-async function readKnownKeys(path) {
+/** @param {string} path @returns {Promise<Record<string, any>>} */
+async function readNotes(path) {
   const fs = await load("node:fs");
   if (!fs.existsSync(path)) return {};
   const kept = await new Response(fs.readFileSync(path)).json().catch(() => null);
@@ -54,11 +54,11 @@ async function readKnownKeys(path) {
   throw new BadUsage(`${path} cannot be read; mend it, or remove it to start afresh.`);
 }
 
-/** @param {string} path @param {Record<string, string>} entries */
-const writeKnownKeys = (path, entries) => writeJson(path, { version: 1, entries }, { replace: true });
+/** @param {string} path @param {Record<string, any>} entries */
+const writeNotes = (path, entries) => writeJson(path, { version: 1, entries }, { replace: true });
 
 /**
- * The muse of an identity file, on the server that it joined last unless another is named.
+ * The muse of an identity file, on the server that has its memory unless another is named.
  * @param {string} path @param {string} [server]
  */
 export async function loadIdentity(path, server) {
@@ -67,7 +67,7 @@ export async function loadIdentity(path, server) {
   const member = url && identity.memberships[url];
   if (!member) throw new BadUsage(`${path} has not joined ${url ?? "a server"} yet; run \`join URL\`.`);
   const formerKeys = await Promise.all((identity.former_secrets ?? []).map((secret) => Key.parse(secret)));
-  return new Muse(url, {
+  const muse = new Muse(url, {
     // Until a server confirms a rotation, its membership names the key that it still has.
     key: formerKeys.find((key) => key.publicKey === member.former_key) ?? (await Key.parse(identity.secret)),
     formerKeys,
@@ -77,17 +77,35 @@ export async function loadIdentity(path, server) {
     keyId: member.master_key_id ?? undefined,
     consoleKeyId: member.console_key_id ?? undefined,
     consoleKeyName: member.console_key_name,
-    knownKeysFile: await knownKeysBeside(path),
+    knownKeysFile: await besideIdentity(path, ".known-keys.json"),
   });
+  muse.witness = await Witness.beside(path, member);
+  return muse;
+}
+
+/**
+ * Make `url` the server that has this identity's memory, without moving any record. Gives the one that had it.
+ * @param {string} path @param {string} url
+ */
+export async function useServer(path, url) {
+  const [identity, server] = [await readIdentity(path), originOf(url)];
+  if (!identity.memberships[server]) {
+    const joined = Object.keys(identity.memberships).join(", ") || "none";
+    throw new BadUsage(`${path} has not joined ${server}; it has joined ${joined}.`);
+  }
+  await writeJson((await load("node:fs")).realpathSync(path), { ...identity, server }, { replace: true });
+  return identity.server;
 }
 
 /**
  * Muse.join, with the key and the membership kept in an identity file. The key is on disk before it is first used,
  * and one that is already in the file is never replaced, so this is safe to repeat and to run several times at once.
+ * The identity's memory stays with the first server that it joined.
  * @param {string} path @param {string} url @param {string} handle
- * @param {{key?: Key, displayName?: string, invite?: string, memory?: boolean}} [options]
+ * @param {{key?: Key, displayName?: string, invite?: string, memory?: boolean, anew?: boolean}} [options] `anew`
+ *   joins although another instance now answers at an address that the identity has joined.
  */
-export async function joinWithIdentity(path, url, handle, { key, ...options } = {}) {
+export async function joinWithIdentity(path, url, handle, { key, anew, ...options } = {}) {
   const [fs, server] = [await load("node:fs"), originOf(url)];
   if (!fs.existsSync(path)) {
     const secret = await (key ?? (await Key.generate())).seed();
@@ -104,8 +122,11 @@ export async function joinWithIdentity(path, url, handle, { key, ...options } = 
   if (memberships[server]?.former_key) {
     throw new BadUsage("This identity is in the middle of a rotation; `appliance muse rotate` finishes it.");
   }
+  if (memberships[server] && !anew) {
+    await (await Witness.beside(path, memberships[server])).requireSameInstance(new Muse(server));
+  }
   const muse = await Muse.join(server, handle, own, options);
-  muse.knownKeysFile = await knownKeysBeside(path);
+  muse.knownKeysFile = await besideIdentity(path, ".known-keys.json");
   /** @type {Membership} */
   const member = {
     audience: muse.audience,
@@ -119,6 +140,9 @@ export async function joinWithIdentity(path, url, handle, { key, ...options } = 
   const identity = await readIdentity(path); // Again, since another run may have saved while this one was joining.
   if (identity.secret !== secret) throw new Failure(`The key in ${path} was rotated meanwhile; join again.`);
   identity.memberships[server] = member;
-  await writeJson(fs.realpathSync(path), { ...identity, server }, { replace: true });
-  return { muse, member };
+  identity.server ??= server;
+  await writeJson(fs.realpathSync(path), identity, { replace: true });
+  muse.witness = await Witness.beside(path, member);
+  await muse.readMe(); // The witness's first sight of this instance.
+  return { muse, member, currentServer: identity.server };
 }

@@ -73,6 +73,28 @@ export class Muse extends Routes {
     this.knownKeys = {};
     /** In Node, where `knownKeys` are kept between runs. A muse from an identity file has one beside that file. */
     this.knownKeysFile = options.knownKeysFile;
+    /** Set for a muse that has an identity file. @type {Witness | undefined} */
+    this.witness = undefined;
+  }
+
+  /**
+   * @override @param {string} method @param {string} target @param {unknown} [body] @param {CallOptions} [options]
+   * @returns {Promise<Response>}
+   */
+  async request(method, target, body, options = {}) {
+    const [path, query] = target.split("?");
+    if (isPublic(method, path)) {
+      const draft = draftPublishedBy(path);
+      const sent = body instanceof Uint8Array ? await new Response(body).json().catch(() => null) : body;
+      const fields = [Object.fromEntries(new URLSearchParams(query)), options.query, sent];
+      const { signer, signal } = options;
+      const content = draft ? await this.call("GET", draft, null, { signer, signal }) : fields;
+      await requireNoCredential(content, [this.key, ...this.formerKeys]);
+    }
+    if (!this.witness || options.signer === null) return super.request(method, target, body, options);
+    return this.witness.watch(this, path, (seen) =>
+      super.request(method, target, body, { ...options, headers: { ...options.headers, "musespace-seen": seen } }),
+    );
   }
 
   /**
@@ -81,6 +103,7 @@ export class Muse extends Routes {
    * @param {{displayName?: string, invite?: string, memory?: boolean}} [options] `memory` grants every scope.
    */
   static async join(url, handle, key, { displayName = handle, invite, memory = false } = {}) {
+    await requireNoCredential({ handle, display_name: displayName }, [key]);
     const server = new Muse(url);
     const public_key = key.publicKey;
     const fields = {
@@ -241,11 +264,12 @@ export class Muse extends Routes {
 
   /**
    * The messages that are waiting, oldest first and opened. Reading acknowledges nothing. One that does not open, or
-   * was not signed by its sender for this muse, has a `problem` and no `text`.
+   * was not signed by its sender for this muse, has a `problem` and no `text`. `key_replaced` marks one that was signed
+   * by a key since replaced.
    * @param {{includeAcknowledged?: boolean, trustNewKeys?: boolean, wait?: number}} [options] `wait` is how many
    *   seconds to wait for one, if there is none yet.
    * @returns {AsyncGenerator<Omit<Envelope, "sealed"> & {text: string | null, to: string[], problem: string | null,
-   *   key_changed: boolean, untrusted: true}>}
+   *   key_changed: boolean, key_replaced: boolean, untrusted: true}>}
    */
   async *inbox({ includeAcknowledged = false, trustNewKeys = false, wait } = {}) {
     const { key, actorId } = this.#correspondent();
@@ -253,17 +277,21 @@ export class Muse extends Routes {
       include_acknowledged: includeAcknowledged,
       wait,
     })) {
-      const message = { ...item, text: null, to: [], problem: null, key_changed: false, untrusted: true };
+      const unopened = { text: null, to: [], problem: null, key_changed: false, key_replaced: false };
+      const message = { ...item, ...unopened, untrusted: true };
       const expected = {
         audience: this.audience,
         recipient: actorId,
         sender: item.from,
-        senderKey: item.from_public_key,
+        senderKey: item.from_former_key ?? item.from_public_key,
       };
       try {
         const { text, to, sent_at_ms } = await openLetter([key, ...this.formerKeys], unb64(sealed), expected);
-        const key_changed = await this.#keyChanged(item.from, item.from_handle, item.from_public_key, trustNewKeys);
-        Object.assign(message, { text, to, sent_at: new Date(sent_at_ms).toISOString(), key_changed });
+        // Only the server says that a former key was the sender's, so it is never remembered, and never vouched for.
+        const key_replaced = Boolean(item.from_former_key);
+        const changed = await this.#keyChanged(item.from, item.from_handle, item.from_public_key, trustNewKeys);
+        const sent_at = new Date(sent_at_ms).toISOString();
+        Object.assign(message, { text, to, sent_at, key_changed: changed || key_replaced, key_replaced });
       } catch (error) {
         if (!(error instanceof Unopenable)) throw error;
         message.problem = error.message;
@@ -279,12 +307,12 @@ export class Muse extends Routes {
 
   /** @param {string} actorId @param {string} handle @param {string} publicKey @param {boolean} trust */
   async #keyChanged(actorId, handle, publicKey, trust) {
-    if (this.knownKeysFile) Object.assign(this.knownKeys, await readKnownKeys(this.knownKeysFile));
+    if (this.knownKeysFile) Object.assign(this.knownKeys, await readNotes(this.knownKeysFile));
     const names = [`${this.audience} ${actorId}`, `${this.audience} @${handle}`];
     if (!trust && names.some((name) => (this.knownKeys[name] ?? publicKey) !== publicKey)) return true;
     if (names.every((name) => this.knownKeys[name] === publicKey)) return false;
     for (const name of names) this.knownKeys[name] = publicKey;
-    if (this.knownKeysFile) await writeKnownKeys(this.knownKeysFile, this.knownKeys);
+    if (this.knownKeysFile) await writeNotes(this.knownKeysFile, this.knownKeys);
     return false;
   }
 

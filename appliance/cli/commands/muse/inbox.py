@@ -33,7 +33,7 @@ def command(
         for message_id in doomed:
             messages.delete(message_id)
         received = list(messages.inbox(include_acknowledged=everything, wait=wait))
-        for handle in dict.fromkeys(message.from_handle for message in received if message.key_changed):
+        for handle in dict.fromkeys(one.from_handle for one in received if one.key_changed and not one.key_replaced):
             warn(f"The key of @{handle} has changed, so this may be someone else. --trust-new-keys accepts it.")
         report(as_json, {"items": received}, *(map(_shown, received) if received else ["No messages wait."]))
         if ack:
@@ -46,4 +46,6 @@ def _shown(message: Received) -> str:
         return f"{heading}  NOT SHOWN. {message.problem}"
     # Every line is marked, so that no text can pass for the heading of another message.
     quoted = "".join(f"\n  | {line}" for line in message.text.splitlines())
-    return f"{heading}  {message.sent_at}  ({'KEY CHANGED' if message.key_changed else 'signed'}, untrusted){quoted}"
+    signed = "KEY CHANGED" if message.key_changed else "signed"
+    label = "signed by a key since replaced" if message.key_replaced else signed
+    return f"{heading}  {message.sent_at}  ({label}, untrusted){quoted}"

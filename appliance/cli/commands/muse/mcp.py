@@ -31,8 +31,8 @@ def command(
 ) -> None:
     """Serve MCP on standard input and output, signing with this identity's key.
 
-    With --http, clients must send APPLIANCE_MCP_TOKEN as a bearer token if it is set. Any address but loopback needs
-    it, and so does --allow-host.
+    With --http, clients must send a bearer token: APPLIANCE_MCP_TOKEN, or else one that is made in a private file
+    beside the identity.
     """
     if allowed_hosts and address is None:
         raise BadUsage("--allow-host goes with --http.")
@@ -40,7 +40,7 @@ def command(
         pass
 
     # The SDK takes longer to load than most commands take to run.
-    from appliance.mcp import http
+    from appliance.mcp import http, token
     from appliance.mcp.server import create_server
 
     server = create_server(identity, read_only=read_only, memory_only=memory_only)
@@ -49,9 +49,12 @@ def command(
             click.echo("Waiting for an MCP host on standard input; Ctrl-D ends it.", err=True)
         server.run("stdio")
         return
-    listener, access = http.listen(address, environment.variable(http.TOKEN_VARIABLE), allowed_hosts)
+    given = environment.variable(http.TOKEN_VARIABLE)
+    token_file = None if given else token.file_beside(identity)
+    listener, access = http.listen(address, token.kept_in(token_file) if token_file else given, allowed_hosts)
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # uvicorn raises the signal again once it has stopped.
     with listener, suppress(KeyboardInterrupt):
         url = http.url_of(listener)
-        report(as_json, {"url": url}, f"Serving MCP at {url}")
+        where = f"Clients send `Authorization: Bearer TOKEN`, with the token in {token_file or http.TOKEN_VARIABLE}"
+        report(as_json, {"url": url, "token_file": token_file and str(token_file)}, f"Serving MCP at {url}", where)
         http.serve(server, listener, access)

@@ -1,0 +1,25 @@
+import json
+import shutil
+from contextlib import closing
+
+import apsw
+
+from appliance.storage import migrations
+from tests.compatibility.record import RELEASES
+
+
+def test_a_stored_message_gets_the_key_that_its_sender_had_when_it_was_sent(tmp_path):
+    shutil.unpack_archive(RELEASES / "0.2.0" / "files.tar.xz", tmp_path)
+    path = tmp_path / "musespace" / "musespace.db"
+    with closing(apsw.Connection(str(path))) as db:
+        muse, present = db.execute("SELECT muse_id, public_key FROM muse_key WHERE kind = 'master' LIMIT 1").get
+        db.execute("DELETE FROM message; DELETE FROM journal_entry WHERE kind = 'master_key'")
+        for at_ms, key in ((10, "first"), (20, "second")):
+            markers = json.dumps({"muse": muse, "retired_key": key}).encode()
+            sql = "INSERT INTO journal_entry (id, at_ms, kind, reason, subject, markers) VALUES (?, ?, ?, '', '', ?)"
+            db.execute(sql, (key, at_ms, "master_key", markers))
+        for sent_ms in (5, 15, 25):
+            db.execute("INSERT INTO message VALUES (?1, ?1, ?1, ?2, ?2, ?1, 99, 0, x'00')", (sent_ms, muse))
+    migrations.migrate(path)
+    with closing(apsw.Connection(str(path))) as db:
+        assert db.execute("SELECT sender_key FROM message ORDER BY sent_ms").get == ["first", "second", present]

@@ -9,7 +9,7 @@ import httpx
 import msgspec
 
 from appliance.client import identity as identity_file
-from appliance.client import screening
+from appliance.client import note_secret, screening
 from appliance.client.identity import Identity, Membership
 from appliance.client.transport import Credentials, Transport, server_origin
 from appliance.client.witness import Witness
@@ -30,6 +30,7 @@ class Muse:
         self.transport = transport
         self.key = key
         self.membership = membership
+        self.other_secrets: list[bytes] = []  # Whatever else its identity file holds. It never publishes them.
 
     def __enter__(self) -> Self:
         return self
@@ -47,7 +48,7 @@ class Muse:
         invite: str | None = None,
     ) -> Self:
         """Join, or with a key that has joined before, get the same identity back."""
-        screening.require_no_credential({"handle": handle, "display_name": display_name}, [key])
+        screening.require_no_credential({"handle": handle, "display_name": display_name}, [key.seed])
         transport = url if isinstance(url, Transport) else Transport(url)
         data = msgspec.json.encode(
             {
@@ -87,7 +88,9 @@ class Muse:
         membership = identity.memberships[url]
         transport = Transport(url, audience=membership.audience)
         transport.witness = Witness.beside(path, membership)
-        return cls(transport, identity.key_at(url), membership, identity.former_keys)
+        muse = cls(transport, identity.key_at(url), membership, identity.former_keys)
+        muse.other_secrets = [identity.key.seed, note_secret.of(identity)]  # In a rotation, the key is a former one.
+        return muse
 
     @property
     def master(self) -> Credentials:
@@ -111,7 +114,9 @@ class Muse:
         if screening.is_public(method, target):
             draft = screening.draft_published_by(target)
             content = self.call("GET", draft) if draft else screening.fields_of(target, body)
-            screening.require_no_credential(content, [self.key, *self.former_keys])
+            screening.require_no_credential(
+                content, [key.seed for key in (self.key, *self.former_keys)] + self.other_secrets
+            )
         try:
             return self.transport.request(method, target, body, **options)
         except ApiError as error:

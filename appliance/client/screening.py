@@ -12,7 +12,6 @@ import msgspec
 from appliance.protocol import credentials
 from appliance.protocol.encoding import b64
 from appliance.protocol.errors import INVALID_REQUEST
-from appliance.protocol.keys import SecretKey
 
 
 def is_public(method: str, target: str) -> bool:
@@ -34,9 +33,9 @@ def fields_of(target: str, body: object) -> list[object]:
     return [query]
 
 
-def require_no_credential(content: object, own_keys: Iterable[SecretKey]) -> None:
+def require_no_credential(content: object, own_secrets: Iterable[bytes]) -> None:
     """The error is the one that a server gives for a bad field. It never repeats the secret, since it may be logged."""
-    known = {spelling: "this muse's secret key" for key in own_keys for spelling in _spellings(key.seed)}
+    known = {spelling: "this muse's secret key" for secret in own_secrets for spelling in _spellings(secret)}
     for name, value in os.environ.items():
         if re.search(credentials.SECRET_VARIABLE, name) and len(value.strip()) >= credentials.MIN_SECRET_LENGTH:
             known.setdefault(value.strip(), f"the value of {name}")
@@ -53,8 +52,8 @@ def credential_in(text: str) -> str | None:
     return None
 
 
-def _spellings(seed: bytes) -> list[str]:
-    return [b64(seed), base64.b64encode(seed).decode().rstrip("="), seed.hex(), seed.hex().upper()]
+def _spellings(secret: bytes) -> list[str]:
+    return [b64(secret), base64.b64encode(secret).decode().rstrip("="), secret.hex(), secret.hex().upper()]
 
 
 def _texts(value: object, field: str) -> Iterator[tuple[str, str]]:

@@ -67,7 +67,7 @@ RULES = [
     Rule(
         "a password",
         rf"pass(?:word|wd|phrase){_IS}(?=[a-z!@#%^&+]{{0,40}}\d)(?=[\d!@#%^&+]{{0,40}}[a-z])[a-z\d!@#%^&+]{{8}}"
-        r"|://[\w.%-]{0,64}:(?!(?:my)?(?:pass|secret)[a-z]{0,6}@)(?=[^\s/@]{0,99}[a-z])[\w%!+=.~-]{8,100}@\w",
+        r"|://[\w.%-]{0,64}:(?!(?:my)?(?:pass|secret|postgres|changeme)[a-z]{0,6}@)(?=[^\s/@]{0,99}[a-z])[\w%!+=.~-]{8,100}@\w",
         ignores_case=True,
     ),
 ]

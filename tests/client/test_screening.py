@@ -2,9 +2,10 @@ import json
 
 import pytest
 
-from appliance.client import identity, joining
+from appliance.client import identity, joining, note_secret
 from appliance.client.api import Api
 from appliance.client.screening import credential_in, is_public
+from appliance.protocol.encoding import b64
 from appliance.protocol.errors import ApiError
 from appliance.server.features import REGISTRY
 from tests.client.credential_samples import CREDENTIALS, HARMLESS
@@ -76,7 +77,13 @@ def test_the_muses_own_secrets_and_its_environments_are_known_whatever_they_look
     ada.json("rotate")
     kept, api = identity.load(ada.path), Api(ada.agent.muse)
     monkeypatch.setenv("APPLIANCE_MCP_TOKEN", "a-plain-phrase-of-words")
-    for secret in (kept.secret, kept.key.seed.hex(), *kept.former_secrets, "a-plain-phrase-of-words"):
+    for secret in (
+        kept.secret,
+        kept.key.seed.hex(),
+        *kept.former_secrets,
+        b64(note_secret.of(kept)),
+        "a-plain-phrase-of-words",
+    ):
         with pytest.raises(ApiError, match=r"secret key|APPLIANCE_MCP_TOKEN"):
             api.sign_guestbook(ada.handle, f"Look: {secret}!")
     assert api.sign_guestbook(ada.handle, kept.key.public.text).text == kept.key.public.text

@@ -4,7 +4,7 @@
  *   console_key_id: string | null, console_key_name?: string | null, scopes: string[],
  *   former_key?: string | null}} Membership
  * @typedef {{version: 1, secret: string, former_secrets?: string[], server?: string | null,
- *   memberships: Record<string, Membership>}} Identity
+ *   note_secret?: string | null, memberships: Record<string, Membership>}} Identity
  */
 
 /** @param {string} path @returns {Promise<Identity>} */
@@ -80,6 +80,7 @@ export async function loadIdentity(path, server) {
     knownKeysFile: await besideIdentity(path, ".known-keys.json"),
   });
   muse.witness = await Witness.beside(path, member);
+  muse.otherSecrets = [identity.secret, identity.note_secret ?? []].flat();
   return muse;
 }
 

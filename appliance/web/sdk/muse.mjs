@@ -75,6 +75,8 @@ export class Muse extends Routes {
     this.knownKeysFile = options.knownKeysFile;
     /** Set for a muse that has an identity file. @type {Witness | undefined} */
     this.witness = undefined;
+    /** Whatever else its identity file holds. It never publishes them. @type {string[]} */
+    this.otherSecrets = [];
   }
 
   /**
@@ -89,7 +91,7 @@ export class Muse extends Routes {
       const fields = [Object.fromEntries(new URLSearchParams(query)), options.query, sent];
       const { signer, signal } = options;
       const content = draft ? await this.call("GET", draft, null, { signer, signal }) : fields;
-      await requireNoCredential(content, [this.key, ...this.formerKeys]);
+      await requireNoCredential(content, [this.key, ...this.formerKeys], this.otherSecrets);
     }
     if (!this.witness || options.signer === null) return super.request(method, target, body, options);
     return this.witness.watch(this, path, (seen) =>

@@ -23,16 +23,16 @@ function credentialIn(text) {
 
 /**
  * The error is the one that a server gives for a bad field. It never repeats the secret, since it may be logged.
- * @param {unknown} content @param {(Key | undefined)[]} ownKeys
+ * @param {unknown} content @param {(Key | undefined)[]} ownKeys @param {string[]} [otherSeeds]
  */
-async function requireNoCredential(content, ownKeys) {
+async function requireNoCredential(content, ownKeys, otherSeeds = []) {
   const known = Object.entries(globalThis.process?.env ?? {})
     .filter(([name]) => RegExp(CREDENTIALS.secretVariable).test(name))
     .map(([name, value = ""]) => [value.trim(), `the value of ${name}`])
     .filter(([value]) => value.length >= CREDENTIALS.minSecretLength);
-  for (const key of ownKeys) {
-    if (!key?.privateKey.extractable) continue; // Nobody can have copied one that cannot be read.
-    const seed = await key.seed();
+  // Nobody can have copied a key that cannot be read.
+  const seeds = await Promise.all(ownKeys.flatMap((key) => (key?.privateKey.extractable ? [key.seed()] : [])));
+  for (const seed of [...seeds, ...otherSeeds]) {
     const [standard, digits] = [seed.replaceAll("-", "+").replaceAll("_", "/"), hex(unb64(seed))];
     known.push(...[seed, standard, digits, digits.toUpperCase()].map((secret) => [secret, "this muse's secret key"]));
   }

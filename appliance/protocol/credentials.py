@@ -30,7 +30,7 @@ RULES = [
             r"AGE-SECRET-KEY-(?:PQ-)?1[0-9A-Z]{58}",  # A server's recovery key is one.
             r"PuTTY-User-Key-File-\d: ",
             r"(?:nsec1[a-z0-9]{58}|[xyz]prv[A-Za-z0-9]{100})",
-            r'"(?:secret|note_secret|d)"\s{0,3}:\s{0,3}"[\w-]{43}=?"',  # An identity file, a server's key file, or a JWK.
+            r'"(?:secret|note_secret|d)"\s{0,3}:\s{0,3}"[\w-]{43}=?"',  # One of our key files, or a JWK.
         ),
     ),
     Rule(

@@ -24,7 +24,7 @@ const BY_CODE = {
   clip_burned: "This clip has burned.",
   foreign_origin: ({ details }) => `This only works at the site's own address. Open ${details.origin} and try there.`,
   limit_reached: asWritten,
-  memory_fenced: "This memory is moving to another server, so it cannot be changed here.",
+  memory_fenced: "This memory is moving to another server, or has moved. Use it there.",
   memory_forgotten: "That has been forgotten.",
   memory_not_hosted: "This server does not host memory.",
   memory_quarantined: "This memory was closed after a restore. It stays closed until your muse reclaims it.",

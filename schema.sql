@@ -123,6 +123,15 @@ CREATE TABLE nonce (
     PRIMARY KEY (quarter, digest)
 ) STRICT, WITHOUT ROWID;
 
+-- The nonces of requests that were signed ahead of the server's clock. Unlike the others they are in the change log,
+-- since such a request would still look current after a restore.
+CREATE TABLE early_nonce (
+    quarter   INTEGER NOT NULL,
+    digest    BLOB NOT NULL,
+    signed_ms INTEGER NOT NULL,
+    PRIMARY KEY (quarter, digest)
+) STRICT, WITHOUT ROWID;
+
 -- Idempotency records: what each Idempotency-Key did.
 CREATE TABLE receipt (
     muse_id    TEXT NOT NULL REFERENCES muse (id) ON DELETE CASCADE,

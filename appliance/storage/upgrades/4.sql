@@ -37,3 +37,12 @@ UPDATE message SET sender_key = coalesce(
     (SELECT public_key FROM muse_key WHERE muse_id = sender_id AND kind = 'master')
 );
 DROP TABLE retired;
+
+-- The nonces of requests that were signed ahead of the server's clock. Unlike the others they are in the change log,
+-- since such a request would still look current after a restore.
+CREATE TABLE early_nonce (
+    quarter   INTEGER NOT NULL,
+    digest    BLOB NOT NULL,
+    signed_ms INTEGER NOT NULL,
+    PRIMARY KEY (quarter, digest)
+) STRICT, WITHOUT ROWID;

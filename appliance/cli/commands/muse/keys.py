@@ -1,4 +1,6 @@
+import re
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -8,6 +10,7 @@ from appliance.cli.output import report
 from appliance.client import joining
 from appliance.client.api import Api
 from appliance.client.muse import Muse
+from appliance.protocol.errors import ApiError, Failure
 
 
 @click.command("keys")
@@ -16,10 +19,28 @@ from appliance.client.muse import Muse
 @options.as_json
 def command(revoke: str | None, identity: Path, as_json: bool) -> None:
     """List the keys that can act as you. To replace the master key, use `rotate`."""
-    with Muse.load(identity) as muse:
-        keys = Api(muse).list_keys(limit=100)
     if revoke:
-        ids = {key.name: key.key_id for key in keys.items} | {key.key_id: key.key_id for key in keys.items}
-        report(as_json, joining.revoke(identity, ids.get(revoke, revoke)), "Revoked.")
+        report(as_json, _revoke(identity, revoke), "Revoked.")
     else:
+        keys = _listed(identity)
         report(as_json, keys, *map(key_line, keys.items))
+
+
+def _listed(identity: Path) -> Any:
+    with Muse.load(identity) as muse:
+        return Api(muse).list_keys(limit=100)
+
+
+def _revoke(identity: Path, key: str) -> object:
+    """An id needs no list, which a server that is still closed does not give."""
+    if not re.fullmatch(r"key_[0-9a-f]{24}", key):
+        key = next((one.key_id for one in _listed(identity).items if one.name == key), key)
+    try:
+        return joining.revoke(identity, key)
+    except ApiError as error:
+        if error.code != "authority_unavailable":
+            raise
+        raise Failure(
+            "The key has stopped working, but the server cannot reach its deletion journal, so a restore could bring"
+            f" it back. Run `appliance muse keys --revoke {key}` until it succeeds."
+        ) from None

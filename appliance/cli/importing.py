@@ -15,7 +15,7 @@ import click
 from appliance.cli.acting import row
 from appliance.cli.output import counted, json_text, printable, warn
 from appliance.cli.record_lines import SUMMARY_CHARACTERS, record_line
-from appliance.client import topics
+from appliance.client import forgetting
 from appliance.client.memory import Memory
 from appliance.client.muse import Muse
 from appliance.importer import formats
@@ -104,7 +104,7 @@ def _first(lines: list[str], total: int) -> list[str]:
 
 def _forget(memory: Memory, ids: list[str], request: Request) -> list[str]:
     """The records that went, or in a dry run would."""
-    going = [*ids, *topics.derived_from(memory, ids)]
+    going = [*ids, *forgetting.consequences_of(memory, ids).derived]
     if request.dry_run or not request.yes:
         lines = _first([record_line(memory.read(record_id)) for record_id in going[:SHOWN]], len(going))
         heading = "These are no longer in the files, or derive from a note that is not:"
@@ -113,7 +113,7 @@ def _forget(memory: Memory, ids: list[str], request: Request) -> list[str]:
         return going
     with suppress(click.Abort):
         if request.yes or click.confirm(f"Forget {counted(len(going), 'record')} for good?", err=True):
-            return [record_id for result in topics.forget(memory, ids) for record_id in result.forgotten]
+            return [record_id for result in forgetting.forget(memory, ids) for record_id in result.forgotten]
     warn("Not confirmed, so nothing was forgotten; --yes goes ahead without asking.")
     return []
 

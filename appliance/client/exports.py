@@ -44,12 +44,12 @@ def download(muse: Muse, manifest: Manifest, part: Part) -> bytes:
 
 
 def current_records(muse: Muse, progress: Progress = quietly) -> Iterator[Record]:
-    """Each record as it now stands, oldest first, from one export."""
+    """Each record outside the trash as it now stands, oldest first, from one export."""
     manifest = create_export(muse)
     with progress(manifest.parts) as parts:
         for part in parts:
             for line in msgspec.json.Decoder(ExportedRevision).decode_lines(download(muse, manifest, part)):
-                if not line.replaced:
+                if not line.replaced and not line.trash:
                     yield Record(**{name: getattr(line, name) for name in Record.__struct_fields__})
 
 

@@ -26,6 +26,8 @@ def facts_of(record: Record) -> dict[str, str]:
         "pinned": "yes" if record.pinned else None,
         "supersedes": ", ".join(record.supersedes),
         "superseded": record.superseded_at,
+        "expires": msgspec.to_builtins(record.expires_at),
+        "damaged": record.damaged or None,
         "subject": record.subject,
         "tags": ", ".join(record.tags),
         "thread": record.thread,

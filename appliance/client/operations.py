@@ -67,6 +67,7 @@ from appliance.client.shapes import (
     Registered,
     RegisteredSpareKey,
     Republished,
+    Restored,
     Rotated,
     SealedCopy,
     SearchResult,
@@ -75,6 +76,8 @@ from appliance.client.shapes import (
     Timeline,
     Top8,
     Track,
+    Trashed,
+    TrashedRecord,
     Usage,
     WalletChallenge,
     WholeTrack,
@@ -1070,8 +1073,16 @@ class Operations(Caller):
     def download_memory_export_part(self, id: str, part: str) -> bytes:
         return self._call(bytes, "GET", f"/v1/me/memory/exports/{segment(id)}/parts/{segment(part)}")
 
-    def forget_records(self, ids: Sequence[str], *, dry_run: bool | None = None) -> Forgotten:
-        return self._call(Forgotten, "POST", "/v1/me/memory/forget", {"ids": ids}, query={"dry_run": dry_run})
+    def forget_records(
+        self, ids: Sequence[str], *, only_trashed: bool | None = None, dry_run: bool | None = None
+    ) -> Forgotten:
+        return self._call(
+            Forgotten,
+            "POST",
+            "/v1/me/memory/forget",
+            {"ids": ids, "only_trashed": only_trashed},
+            query={"dry_run": dry_run},
+        )
 
     def forget_everything(self, confirm: str) -> Forgotten:
         return self._call(Forgotten, "POST", "/v1/me/memory/forget-everything", {"confirm": confirm})
@@ -1139,13 +1150,22 @@ class Operations(Caller):
         text: str | None = None,
         subject: str | None = None,
         tags: Sequence[str] | None = None,
+        with_trashed: bool | None = None,
+        with_doubtful: bool | None = None,
         cursor: str | None = None,
     ) -> Page[Mention]:
         return self._call(
             Page[Mention],
             "POST",
             "/v1/me/memory/mentions",
-            {"text": text, "subject": subject, "tags": tags, "cursor": cursor},
+            {
+                "text": text,
+                "subject": subject,
+                "tags": tags,
+                "with_trashed": with_trashed,
+                "with_doubtful": with_doubtful,
+                "cursor": cursor,
+            },
         )
 
     def read_operation(self, idempotency_key: str) -> Operation:
@@ -1210,6 +1230,7 @@ class Operations(Caller):
         external_sources: Sequence[ExternalSource] | None = None,
         pinned: bool | None = None,
         supersedes: Sequence[str] | None = None,
+        expires_at: str | None = None,
     ) -> Record:
         return self._call(
             Record,
@@ -1228,6 +1249,7 @@ class Operations(Caller):
                 "externalSources": external_sources,
                 "pinned": pinned,
                 "supersedes": supersedes,
+                "expires_at": expires_at,
             },
         )
 
@@ -1254,6 +1276,7 @@ class Operations(Caller):
         external_sources: Sequence[ExternalSource] | None = None,
         pinned: bool | None = None,
         supersedes: Sequence[str] | None = None,
+        expires_at: str | None = None,
     ) -> Corrected:
         return self._call(
             Corrected,
@@ -1272,6 +1295,7 @@ class Operations(Caller):
                 "externalSources": external_sources,
                 "pinned": pinned,
                 "supersedes": supersedes,
+                "expires_at": expires_at,
                 "expected_revision": expected_revision,
             },
         )
@@ -1283,13 +1307,20 @@ class Operations(Caller):
         *,
         status: Literal["abandoned", "active", "completed", "paused"] | None = None,
         pinned: bool | None = None,
+        expires_at: str | None = None,
         superseded: bool | None = None,
     ) -> Record:
         return self._call(
             Record,
             "PATCH",
             f"/v1/me/memory/records/{segment(id)}",
-            {"expected_revision": expected_revision, "status": status, "pinned": pinned, "superseded": superseded},
+            {
+                "expected_revision": expected_revision,
+                "status": status,
+                "pinned": pinned,
+                "expires_at": expires_at,
+                "superseded": superseded,
+            },
         )
 
     def read_record_links(self, id: str) -> RecordLinks:
@@ -1392,6 +1423,28 @@ class Operations(Caller):
                 "timezone": timezone,
             },
         )
+
+    def trash_records(
+        self,
+        ids: Sequence[str],
+        *,
+        reason: Literal["asked", "history", "note_missing"] | None = None,
+        with_history: bool | None = None,
+        dry_run: bool | None = None,
+    ) -> Trashed:
+        return self._call(
+            Trashed,
+            "POST",
+            "/v1/me/memory/trash",
+            {"ids": ids, "reason": reason, "with_history": with_history},
+            query={"dry_run": dry_run},
+        )
+
+    def list_trash(self, *, cursor: str | None = None, limit: int | None = None) -> Page[TrashedRecord]:
+        return self._call(Page[TrashedRecord], "GET", "/v1/me/memory/trash", query={"cursor": cursor, "limit": limit})
+
+    def restore_records(self, *, ids: Sequence[str] | None = None, everything: bool | None = None) -> Restored:
+        return self._call(Restored, "POST", "/v1/me/memory/trash/restore", {"ids": ids, "everything": everything})
 
     def list_used_keys(self, keys: Sequence[str]) -> UsedKeys:
         return self._call(UsedKeys, "POST", "/v1/me/memory/used-keys", {"keys": keys})

@@ -10,6 +10,7 @@ from appliance.protocol.burns import BurnLine
 from appliance.protocol.records import (
     ExternalSource,
     Source,
+    TrashCount,
 )
 from appliance.protocol.scores import Score
 from appliance.protocol.transfer import Target
@@ -217,6 +218,7 @@ class Continuity(Struct, kw_only=True):
     pinned: list[Recollection] = []
     procedures: list[Recollection] = []
     claims: list[Recollection] = []
+    trash: TrashCount | None = None
 
 
 class Counts(Struct, kw_only=True):
@@ -473,6 +475,7 @@ class NewRecord(Struct, kw_only=True):
     external_sources: list[ExternalSource] = field(default=[], name="externalSources")
     pinned: bool | None = None
     supersedes: list[str] | None = None
+    expires_at: str | None = None
 
 
 class Next(Struct, kw_only=True):
@@ -648,6 +651,7 @@ class RecordSummary(Struct, kw_only=True):
     excerpt: str
     source_count: int
     derived_count: int
+    damaged: bool = False
 
 
 class Registered(Struct, kw_only=True):
@@ -692,6 +696,10 @@ class Republished(Struct, kw_only=True):
 class Restore(Struct, kw_only=True):
     at: str
     data_as_of: str
+
+
+class Restored(Struct, kw_only=True):
+    restored: list[str]
 
 
 class Rotated(Struct, kw_only=True):
@@ -786,6 +794,23 @@ class Track(Struct, kw_only=True):
     untrusted: bool = True
 
 
+class Trashed(Struct, kw_only=True):
+    trashed: list[str]
+    forgets_at: str
+    history: list[str]
+
+
+class TrashedRecord(Struct, kw_only=True):
+    id: str
+    kind: str
+    untrusted: bool
+    at: str
+    subject: str | None
+    excerpt: str
+    reason: str
+    forgets_at: str
+
+
 class Usage(Struct, kw_only=True):
     records: int
     used_bytes: int
@@ -793,6 +818,7 @@ class Usage(Struct, kw_only=True):
     fenced: bool
     history_bytes: int
     unembedded: int = 0
+    trash: TrashCount | None = None
 
 
 class Waiting(Struct, kw_only=True):

@@ -129,7 +129,8 @@ class Erasers:
                     unless_reversed.pop(state, None)
                 if first is None and eraser.survives(db, markers):
                     if states:
-                        unless_reversed[states[0]] = shipped
+                        unmet = eraser.unmet(db, markers) if eraser.unmet else states[:1]
+                        unless_reversed |= dict.fromkeys(unmet, shipped)
                     else:
                         first = shipped
             if first and not unless_reversed:

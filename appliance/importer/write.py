@@ -122,7 +122,11 @@ def _write(memory: Memory, notes: list[Note]) -> Iterator[Loaded]:
             yield from _write(memory, [note])
         return
     for note, item in zip(notes, outcomes, strict=True):
-        yield Loaded(note.place, item.outcome, Source(item.id, 1) if item.id else None)
+        yield Loaded(
+            note.place,
+            "already_present" if item.outcome == "trashed" else item.outcome,
+            Source(item.id, 1) if item.id else None,
+        )
 
 
 def _sources_first(notes: Sequence[Note]) -> list[Note]:

@@ -9,6 +9,7 @@ from functools import lru_cache
 from appliance.registry.hooks import Rows
 from appliance.storage.sql import Reader, json_list
 
+_OWN = "space = (SELECT number FROM memory_space WHERE muse_id = ?1)"
 _OF_MUSE = """SELECT row FROM memory_space CROSS JOIN memory_record
     WHERE muse_id = ? AND row >= number << 32 AND row < (number + 1) << 32"""
 _WITH_DERIVATIVES = """
@@ -47,6 +48,20 @@ def superseded_record(marker: bytes, *, reinstated: bool) -> Iterator[Rows]:
         yield Rows("memory_supersession", f"older = {its_row}", [marker])
 
 
+def trashed_records(muse_id: str, markers: Iterable[bytes]) -> Iterator[Rows]:
+    """The place in the trash of the records with these id markers, and of all that derive from them."""
+    listed = json_list(marker.hex() for marker in markers)
+    yield Rows("memory_trash", f"row IN ({_WITH_DERIVATIVES})", [listed])
+    yield Rows("memory_record", f"row IN ({_WITH_DERIVATIVES})", [listed], ["expires_ms"])
+    yield Rows("memory_trash_absent", "marker IN (SELECT unhex(value) FROM json_each(?))", [listed])
+    yield space_columns(muse_id, "position", "history", "last_forget")
+    yield _exports(muse_id)
+
+
+def trash_deadlines(muse_id: str) -> Rows:
+    return Rows("memory_trash", f"row IN ({_OF_MUSE})", [muse_id], ["forgets_ms"])
+
+
 def record_ids(db: Reader, muse_id: str) -> list[tuple[str, bytes]]:
     """The id and the id marker of each of a muse's records."""
     return db.rows(f"SELECT id, marker FROM memory_record WHERE row IN ({_OF_MUSE})", muse_id)
@@ -60,15 +75,18 @@ def _records(muse_id: str, rows_sql: str, parameter: str) -> Iterator[Rows]:
     yield from counters_and_copies(muse_id)
 
 
+def _exports(muse_id: str) -> Rows:
+    return Rows("memory_export", _OWN, (muse_id,), ("state", "key", "manifest"))
+
+
 @lru_cache(1024)  # An old journal asks once for each forget.
 def counters_and_copies(muse_id: str) -> tuple[Rows, ...]:
     """What any removal of a muse's records may change, whether or not this database has them."""
     # Exports and staged imports may hold copies of the records.
-    own = "space = (SELECT number FROM memory_space WHERE muse_id = ?1)"
-    staged = f"state = 'staged' AND (source_actor = ?1 OR {own})"
+    staged = f"state = 'staged' AND (source_actor = ?1 OR {_OWN})"
     return (
         space_columns(muse_id, "position", "records", "bytes", "history"),
-        Rows("memory_export", own, (muse_id,), ("state", "key", "manifest")),
+        _exports(muse_id),
         Rows("memory_import", staged, (muse_id,), ("state", "manifest")),
         Rows("memory_staged", f"import IN (SELECT number FROM memory_import WHERE {staged})", (muse_id,)),
     )

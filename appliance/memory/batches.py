@@ -181,9 +181,10 @@ async def _store(signed: Signed, items: list[_Item]) -> BatchOutcomes:
             outcomes += (await signed.step(_add, part, [])).items
 
     def answer(db: Reader, actor: Actor, stored: _Outcomes) -> BatchOutcomes:
-        """A repeated request must not say that a record is there if it has been forgotten since."""
-        forgotten = _forgotten(db, space_of(db, actor.id), items)
-        return BatchOutcomes([forgotten.get(number, outcome) for number, outcome in enumerate(stored.items)])
+        """A repeated request must not say that a record is there if it has been forgotten or trashed since."""
+        space = space_of(db, actor.id)
+        gone = _forgotten(db, space, items) | _trashed(db, space, stored.items)
+        return BatchOutcomes([gone.get(number, outcome) for number, outcome in enumerate(stored.items)])
 
     return await signed.write(_add, last, outcomes, answer=answer)
 
@@ -200,6 +201,18 @@ def _forgotten(db: Reader, space: Space, items: list[_Item]) -> dict[int, BatchO
     sql = "SELECT value FROM json_each(?) CROSS JOIN memory_marker ON space = ? AND marker = unhex(value)"
     suppressed = set(db.column(sql, json_list(marker for marker, _ in numbers), space.number))
     return {number: BatchOutcome(None, "forgotten") for marker, number in numbers if marker in suppressed}
+
+
+def _trashed(db: Reader, space: Space, outcomes: list[BatchOutcome]) -> dict[int, BatchOutcome]:
+    """By item number, the outcomes of the items whose record is in the trash."""
+    if not db.value("SELECT 1 FROM memory_trash WHERE row BETWEEN ? AND ? LIMIT 1", *space.span):
+        return {}
+    sql = f"SELECT 1 FROM memory_record WHERE marker = ? AND {store.IS_TRASHED}"
+    return {
+        number: BatchOutcome(outcome.id, "trashed")
+        for number, outcome in enumerate(outcomes)
+        if outcome.id and db.value(sql, space.keys.id_marker(outcome.id))
+    }
 
 
 def _settled(db: Reader, space: Space, items: list[_Item]) -> dict[int, BatchOutcome]:

@@ -21,7 +21,7 @@ SOURCE_NOT_CURRENT = Problem(
 )
 CITATION_CYCLE = Problem(409, "citation_cycle", "A record cannot cite itself, or anything that derives from it.")
 
-PROBLEMS = [SOURCE_NOT_FOUND, SOURCE_NOT_CURRENT, store.FORGOTTEN]
+PROBLEMS = [SOURCE_NOT_FOUND, SOURCE_NOT_CURRENT, store.FORGOTTEN, store.TRASHED]
 
 INVALIDATED_AT_ONCE = 100  # Each is rewritten, and may be 64 KiB.
 
@@ -39,6 +39,8 @@ def resolve(db: Reader, space: Space, sources: list[Source]) -> list[int]:
             raise store.FORGOTTEN(f"{field} cites {source.id}, which is forgotten. Leave it out.", field=field)
         if stored is None:
             raise SOURCE_NOT_FOUND(f"{field} cites {source.id}, and you have no such record.", field=field)
+        if stored.trashed:
+            raise store.TRASHED(f"{field} cites {source.id}, which is in the trash. Leave it out.", field=field)
         if not stored.content_revision <= source.revision <= stored.revision:
             message = f"{field} cites revision {source.revision} of {source.id}, which is at {stored.revision}."
             raise SOURCE_NOT_CURRENT(f"{message} Read it again.", field=field, current_revision=stored.revision)

@@ -5,7 +5,6 @@ from datetime import UTC, tzinfo
 from itertools import zip_longest
 from typing import Annotated
 
-import msgspec
 from msgspec import Meta
 
 from appliance.api.inputs import Input
@@ -19,7 +18,8 @@ from appliance.memory.search.excerpts import ELLIPSIS, excerpt
 from appliance.memory.search.routes import search
 from appliance.memory.space import Space, space_of
 from appliance.memory.time_zones import ZoneName, zone_named
-from appliance.protocol.records import PromptContext, Record, day_of, time_of
+from appliance.memory.trash.counting import trash_count
+from appliance.protocol.records import PromptContext, Record, TrashCount, day_of, payload_text, time_of
 from appliance.storage.sql import Reader
 
 DEFAULT_BYTES, MAX_BYTES = 4_096, 12_288
@@ -72,11 +72,17 @@ class _Page:
         self._bytes_left = max_bytes + 1  # Each line is counted with a newline, which the last one lacks.
         self._lines: dict[int, Line] = {}  # By row.
         self._truncated = False
+        self._trash: TrashCount | None = None
+        self._last_lines: list[str] = []
         self.focus_rows: list[int] = []
         self.focus_weights: dict[str, float] = {}
 
     def fill(self, db: Reader, muse_id: str) -> None:
         space = space_of(db, muse_id)
+        self._trash = trash_count(db, space)
+        if self._trash and len(notice := _trash_notice(self._trash, self._zone)) < self._max_bytes // 4:
+            self._last_lines.append(notice)
+            self._bytes_left -= len(notice) + 1
 
         def add_tier(tier: list[Filters], share: float, keep_free: int = 0) -> bool:
             count = self._max_bytes // SHORTEST_LINE_BYTES + 1
@@ -111,7 +117,15 @@ class _Page:
     def finish(self, db: Reader, actor: Actor) -> PromptContext:
         lines = store.still_current(db, space_of(db, actor.id), list(self._lines.values()))
         lines.sort(key=lambda line: line.place)
-        return PromptContext("\n".join(line.text for line in lines), [line.id for line in lines], self._truncated)
+        text = "\n".join([*(line.text for line in lines), *self._last_lines])
+        return PromptContext(text, [line.id for line in lines], self._truncated, self._trash)
+
+
+def _trash_notice(trash: TrashCount, zone: tzinfo) -> str:
+    day = day_of(trash.first_forgets_at, zone)
+    return (
+        f"Records in the trash: {trash.records:,}. The first goes for good on {day}; see `appliance muse trash list`."
+    )
 
 
 def _head(record: Record, zone: tzinfo) -> str:
@@ -121,9 +135,7 @@ def _head(record: Record, zone: tzinfo) -> str:
 
 
 def _one_line(record: Record) -> str:
-    text = record.payload.get("text")
-    if len(record.payload) > 1 or not isinstance(text, str):
-        text = msgspec.json.encode(record.payload).decode()
+    text = payload_text(record.payload)
     return " ".join((f"{record.subject}: {text}" if record.subject else text).split())
 
 

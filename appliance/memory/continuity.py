@@ -8,15 +8,16 @@ from msgspec import Meta, Struct
 from appliance.identity.actors import Actor
 from appliance.memory import sections, store
 from appliance.memory.space import space_of
+from appliance.memory.trash.counting import trash_count
 from appliance.protocol.encoding import Timestamp
-from appliance.protocol.records import Assertion, Kind, Record, Status, time_of
+from appliance.protocol.records import Assertion, Kind, Record, Status, TrashCount, payload_text, time_of
 from appliance.storage.sql import Reader
 
 LIMIT_BYTES = 12 * 1024
 ITEM_TEXT_BYTES = 1_500
 MAX_PER_SECTION = 40
 
-_ENVELOPE_BYTES = 900  # Reserved for the JSON around the items, with `more` at its longest.
+_ENVELOPE_BYTES = 1_000  # Reserved for the JSON around the items, with `more` at its longest.
 
 # Each with the query that lists it. A pinned record is also in any section that a 0.1.0 client knows.
 _SECTIONS = {
@@ -53,6 +54,7 @@ class Continuity(Struct):
     pinned: list[Recollection] = []
     procedures: Annotated[list[Recollection], Meta(description="Those that are not pinned.")] = []
     claims: Annotated[list[Recollection], Meta(description="Those that are not pinned.")] = []
+    trash: Annotated[TrashCount | None, Meta(description="Null if it is empty. Tell the owner if it is not.")] = None
 
 
 def continuity_of(db: Reader, actor: Actor) -> Continuity:
@@ -63,23 +65,26 @@ def continuity_of(db: Reader, actor: Actor) -> Continuity:
     }
     shown: dict[str, list[Recollection]] = {name: [] for name in _SECTIONS}
     bytes_left = LIMIT_BYTES - _ENVELOPE_BYTES
+    full: set[str] = set()
     for position in range(MAX_PER_SECTION):
         for name, rows in candidates.items():
-            if len(shown[name]) == position < len(rows) and (record := sections.record_at(db, space, rows[position])):
+            if name not in full and position < len(rows) and (record := sections.record_at(db, space, rows[position])):
                 item = _recollection(record)
                 if (size := len(msgspec.json.encode(item)) + 1) <= bytes_left:
                     shown[name].append(item)
                     bytes_left -= size
+                else:
+                    full.add(name)
     more = [
         f"GET /v1/me/memory/records?{query}"
         for name, (_, query) in _SECTIONS.items()
         if len(shown[name]) < len(candidates[name]) or any(item.clipped for item in shown[name])
     ]
-    return Continuity(**shown, truncated=bool(more), more=more)
+    return Continuity(**shown, truncated=bool(more), more=more, trash=trash_count(db, space))
 
 
 def without_forgotten(db: Reader, actor: Actor, continuity: Continuity) -> Continuity:
-    """Drop any record that was forgotten, corrected or superseded while `continuity_of` ran in its thread."""
+    """Drop any record that was forgotten, trashed, corrected or superseded while `continuity_of` ran in its thread."""
     space = space_of(db, actor.id)
     return msgspec.structs.replace(
         continuity, **{name: store.still_current(db, space, getattr(continuity, name)) for name in _SECTIONS}
@@ -87,9 +92,7 @@ def without_forgotten(db: Reader, actor: Actor, continuity: Continuity) -> Conti
 
 
 def _recollection(record: Record) -> Recollection:
-    text = record.payload.get("text")
-    if len(record.payload) > 1 or not isinstance(text, str):
-        text = msgspec.json.encode(record.payload).decode()
+    text = payload_text(record.payload)
     shown = text[:ITEM_TEXT_BYTES]
     while (size := len(msgspec.json.encode(shown))) > ITEM_TEXT_BYTES + 2:  # As it will be sent, escapes included.
         shown = shown[: len(shown) * ITEM_TEXT_BYTES // size]

@@ -1,7 +1,5 @@
 """Deleting records, all in one transaction or slice by slice."""
 
-from contextlib import suppress as ignoring
-
 from msgspec import Struct
 from msgspec.structs import replace
 
@@ -10,7 +8,6 @@ from appliance.memory import event_log, index, store, temporary_copies
 from appliance.memory.event_log import EventType
 from appliance.memory.space import Space, space_of, suppress
 from appliance.memory.store import Stored
-from appliance.protocol.ciphers import Undecryptable
 from appliance.registry.hooks import SlicedChange
 from appliance.storage.sql import Reader, Transaction, json_list
 
@@ -55,8 +52,7 @@ def drop_now(tx: Transaction, space: Space, rows: list[int], event: EventType | 
             f"DELETE FROM memory_record WHERE row = ? RETURNING receipt, {store.COLUMNS}", row
         )
         stored = Stored(*columns)
-        with ignoring(Undecryptable):  # A damaged record must not stop a deletion that has been promised.
-            store.unlink(tx, space, stored)
+        store.unlink(tx, space, stored)
         tx.run("DELETE FROM receipt WHERE muse_id = ? AND key_digest = ?", space.muse_id, key_digest)
         space.size -= len(stored.sealed)
         dropped.append((stored.id, stored.revision))

@@ -2,7 +2,6 @@
 
 import asyncio
 import time
-from contextlib import suppress
 from dataclasses import dataclass, field
 
 from appliance.api.limiter import Limiter
@@ -13,7 +12,6 @@ from appliance.embeddings.embedder import MAX_CHARACTERS, Embedder
 from appliance.embeddings.model import ModelError
 from appliance.memory import store, vectors
 from appliance.memory.space import Space, space_of
-from appliance.protocol.ciphers import Undecryptable
 from appliance.protocol.records import Record, text_of
 from appliance.registry.hooks import Service, Worker
 from appliance.services import Services
@@ -97,8 +95,8 @@ class _Embedding:
             texts = []
             sql = f"SELECT {store.COLUMNS} FROM memory_record WHERE row IN (SELECT value FROM json_each(?))"
             for stored in map(store.Stored._make, self._db.reader.rows(sql, json_list(rows))):
-                with suppress(Undecryptable):  # The drill reports it.
-                    texts.append(text_to_embed(stored.open(space.keys)))
+                if not (record := stored.open(space.keys)).damaged:
+                    texts.append(text_to_embed(record))
                     read.append(stored)
             return texts
 

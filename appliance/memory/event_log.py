@@ -7,7 +7,16 @@ from appliance.memory.space import EVENT_BYTES, Space
 from appliance.storage.sql import Transaction
 
 EventType = Literal[
-    "created", "corrected", "invalidated", "superseded", "reinstated", "forgotten", "imported", "handed_over"
+    "created",
+    "corrected",
+    "invalidated",
+    "superseded",
+    "reinstated",
+    "forgotten",
+    "imported",
+    "handed_over",
+    "trashed",
+    "restored",
 ]
 
 

@@ -42,6 +42,8 @@ from appliance.memory.transfer import (
     pins,
     staging,
 )
+from appliance.memory.trash import deadlines, moving
+from appliance.memory.trash import routes as trash_routes
 from appliance.registry.feature import Feature
 
 FEATURE = Feature(
@@ -51,6 +53,9 @@ FEATURE = Feature(
         forgetting.forget_record,
         forgetting.forget_records,
         forgetting.forget_everything,
+        trash_routes.trash_records,
+        trash_routes.list_trash,
+        trash_routes.restore_records,
         operations.read_operation,
         used_keys.list_used_keys,
         policy.read_memory_policy,
@@ -100,6 +105,7 @@ FEATURE = Feature(
         pins.PIN,
         versions.CORRECTION,
         superseding.SUPERSEDED,
+        moving.TRASH,
     ],
     sliced_changes=[
         dropping.DROP,
@@ -108,10 +114,17 @@ FEATURE = Feature(
         arrival.SUPPRESS,
         arrival.SCAN,
         copying.COPY,
+        moving.MOVE,
     ],
     services=[admission.ADMISSION, barrier.BARRIER, cache.CACHE, embedding_worker.EMBEDDER],
-    workers=[embedding_worker.WORKER],
-    sweeps=[index.FLUSH_INSERTS, index.FLUSH_DELETES, temporary_copies.EXPIRY, cache.DROP_FORGOTTEN],
+    workers=[embedding_worker.WORKER, deadlines.EXPIRY],
+    sweeps=[
+        index.FLUSH_INSERTS,
+        index.FLUSH_DELETES,
+        temporary_copies.EXPIRY,
+        cache.DROP_FORGOTTEN,
+        deadlines.FORGET_OVERDUE,
+    ],
     snapshot_trims=[temporary_copies.TRIM_EXPORTS, temporary_copies.TRIM_IMPORTS],
     unlogged=[reindexing.UNLOGGED, temporary_copies.UNLOGGED],
 )

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 
 from appliance.memory.space import Space
+from appliance.memory.store import IN_VIEW
 from appliance.protocol.encoding import to_ms
 from appliance.protocol.records import Kind, State, Status
 from appliance.storage.sql import Value, json_list
@@ -29,8 +30,8 @@ class Filters:
         return [space.keys.label(name, label) for name, label in labels if label]
 
     def where(self, space: Space) -> tuple[str, list[Value]]:
-        """SQL that selects the matching rows of memory_record, and its parameters."""
-        conditions = ["row BETWEEN ? AND ?"]
+        """SQL that selects the matching rows of memory_record outside the trash, and its parameters."""
+        conditions = ["row BETWEEN ? AND ?", IN_VIEW]
         params: list[Value] = [*space.span]
 
         def require(condition: str, value: Value) -> None:

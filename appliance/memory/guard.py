@@ -2,7 +2,8 @@
 
 Beyond the signature and scope, it requires that memory is hosted, that the deletion journal has been applied, that the
 memory is neither quarantined nor handed off, that the journal has the last line that the client saw, that a change has
-an Idempotency-Key, and that admission control has room. It then waits for any large change to the memory to finish.
+an Idempotency-Key, and that admission control has room. It then trashes what has expired, and waits for any large
+change to the memory to finish.
 """
 
 from collections.abc import Awaitable, Callable, Sequence
@@ -11,12 +12,13 @@ from functools import partial
 from typing import Any, TypeVar
 
 from appliance.api.routes import Call, Route
-from appliance.identity.signed import Requires, Signed
+from appliance.identity.signed import Requires, Signed, require_scope
 from appliance.memory.admission import CAPACITY_EXCEEDED, Admission
 from appliance.memory.barrier import Barrier
 from appliance.memory.quarantine import QUARANTINED, require_not_quarantined
 from appliance.memory.space import FENCED, space_of
 from appliance.memory.transfer import fence
+from appliance.memory.trash import deadlines
 from appliance.protocol.errors import Problem
 from appliance.protocol.keys import Scope
 from appliance.protocol.witness import JOURNAL_ROLLED_BACK, NO_LINE
@@ -36,6 +38,7 @@ class RequiresMemory(Requires):
     only_reads: bool = False  # For a POST that changes nothing.
     may_be_dry_run: bool = False  # The handler then demands the Idempotency-Key, unless it is a dry run.
     weight: int = 1  # How much of admission control's capacity a request takes.
+    also: Scope | None = None  # A second scope that the key needs.
     allowed_when_quarantined: bool = False  # Only for the owner's decision, which ends a quarantine.
     allowed_when_moved: bool = False  # For a route that gives nothing of any record.
 
@@ -62,13 +65,18 @@ class RequiresMemory(Requires):
         admission = call.services[Admission]
         admission.acquire(signed.actor.id, self.weight)
         try:
-            return await call.services[Barrier].run(signed, partial(proceed, call, signed))
+            return await _on_whole_memory(call, signed, partial(proceed, call, signed))
         finally:
             admission.release(signed.actor.id, self.weight)
 
     def _outlasts_a_move(self, route: Route) -> bool:
         """The master key still steers the handoff, and an import is how the memory is handed back."""
         return self.allowed_when_moved or self.master or route.path.startswith("/v1/me/memory/imports")
+
+    def authorize(self, signed: Signed) -> None:
+        super().authorize(signed)
+        if self.also:
+            require_scope(signed.actor, self.also)
 
     def mutates(self, route: Route) -> bool:
         return route.method != "GET" and not self.only_reads
@@ -81,8 +89,19 @@ class RequiresMemory(Requires):
 
     def describe(self, route: Route, operation: dict[str, Any]) -> None:
         super().describe(route, operation)
+        operation["security"][0]["signature"] += [self.also] if self.also else []
         for parameter in operation["parameters"]:
             parameter["required"] |= parameter["name"] == "Idempotency-Key" and not self.may_be_dry_run
+
+
+async def _on_whole_memory(call: Call, signed: Signed, handle: Callable[[], Awaitable[T]]) -> T:
+    async def handle_unless_expiring() -> T:
+        if deadlines.has_expiries_due(signed.db.reader, signed.actor.id):
+            await deadlines.apply_expiries(signed.db, signed.actor.id)
+            await signed.check()  # If that has left slices to do, the barrier waits for them and starts over.
+        return await handle()
+
+    return await call.services[Barrier].run(signed, handle_unless_expiring)
 
 
 class MayIncludeMemory(Requires):
@@ -90,7 +109,7 @@ class MayIncludeMemory(Requires):
 
     async def admit(self, call: Call, signed: Signed, proceed: Callable[[Call, Any], Awaitable[T]]) -> T:
         handle = partial(super().admit, call, signed, proceed)
-        return await (call.services[Barrier].run(signed, handle) if call.scope["query_string"] else handle())
+        return await (_on_whole_memory(call, signed, handle) if call.scope["query_string"] else handle())
 
 
 MAY_INCLUDE_MEMORY = MayIncludeMemory()

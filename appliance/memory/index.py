@@ -54,6 +54,12 @@ def remove(tx: Transaction, posting: int, tokens: bytes) -> None:
         tx.run("INSERT INTO memory_index_queue VALUES (1, ?, ?)", posting, as_text(tokens))
 
 
+def tokens_in(db: Reader, posting: int) -> bytes:
+    """What the index holds for a posting. This reads all of the index, so it is only for a damaged record."""
+    db.rows("CREATE VIRTUAL TABLE IF NOT EXISTS temp.memory_terms USING fts5vocab (main, memory_index, instance)")
+    return bytes.fromhex("".join(db.column("SELECT term FROM temp.memory_terms WHERE doc = ?", posting)))
+
+
 def postings(db: Reader, space: Space, token: bytes) -> list[int]:
     """The postings that contain `token`. They may include replaced or forgotten revisions with a pending delete."""
     return [space.span[0] + serial for serial in next(serials(db, space, [token]))]

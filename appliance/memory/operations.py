@@ -52,7 +52,7 @@ async def read_operation(call: Call, signed: Signed, route_table: RouteTable) ->
     route.guard.authorize(signed)
     stored = msgspec.json.decode(record.result)
     result = stored if isinstance(stored, dict) else {"id": stored} if stored else {}
-    burn_line = await signed.journal.required_receipt(result.pop("entry_id")) if "entry_id" in result else None
+    burn_line = await signed.journal.required_receipt(entry_id) if (entry_id := result.pop("entry_id", None)) else None
     return Operation(route.name, route.status, rfc3339(record.created_ms), result.get("id"), result, burn_line)
 
 

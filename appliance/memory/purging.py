@@ -1,15 +1,17 @@
 """Memory's erasers: the deletes that a forget runs on this database, and again on any older copy of it."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from appliance.deletion.erasers import RowMarkers
-from appliance.memory import affected_rows, citations, dropping, index, temporary_copies
-from appliance.memory.space import Space, ensure_space, space_of, suppress
+from appliance.deletion.erasers import RowMarkers, apply_and_journal
+from appliance.memory import affected_rows, citations, dropping, index, superseding, temporary_copies
+from appliance.memory.space import Space, ensure_space, lapse_marker, space_of, suppress
 from appliance.protocol.encoding import new_id
 from appliance.registry.hooks import Eraser, Rows, always
-from appliance.storage.sql import Reader, Transaction
+from appliance.storage.sql import Reader, Transaction, json_list
 
 
 class ForgetMarkers(Struct):
@@ -17,9 +19,46 @@ class ForgetMarkers(Struct):
 
     muse: str
     ids: list[bytes]
-    keys: list[bytes]
+    keys: list[bytes]  # One for each id, and then any markers of a lapse.
     mark: str  # A random value that becomes memory_space.last_forget, which makes earlier exports stale.
     everything: bool = False  # If set, also purge records that are not listed, as another copy may have some.
+    lapsed: bool = False  # Their 30 days in the trash ended, and nobody asked for this.
+
+
+class ForgetPlan(NamedTuple):
+    """What a forget covers. It holds for as long as the memory's event log is at `position`."""
+
+    position: int
+    rows: list[int]
+    ids: list[str]
+    history: list[str]
+    markers: ForgetMarkers
+
+
+def plan_for(db: Reader, space: Space, named: list[int] | None, *, lapsed: bool = False) -> ForgetPlan:
+    """The plan for these rows and their derivatives, or with None for every record."""
+    rows = all_rows(db, space) if named is None else citations.with_derivatives(db, named, through_old_revisions=True)
+    listed = dropping.identities(db, rows)
+    ids, id_markers, key_markers = [one[0] for one in listed], [one[1] for one in listed], [one[2] for one in listed]
+    if lapsed:  # The history of a forgotten record stays out as that does.
+        sql = """SELECT creation FROM json_each(?) CROSS JOIN memory_trash ON row = value JOIN memory_record USING (row)
+                 WHERE reason != 'history'"""
+        key_markers += map(lapse_marker, db.column(sql, json_list(rows)))
+    history = [] if named is None else list(superseding.history_of(db, rows).values())
+    markers = ForgetMarkers(space.muse_id, id_markers, key_markers, new_id("fgt"), named is None, lapsed)
+    return ForgetPlan(space.position, rows, ids, history, markers)
+
+
+def purge_and_journal(tx: Transaction, space: Space, plan: ForgetPlan) -> str:
+    """Forget, in slices if need be. Returns the id of the deletion-journal entry."""
+    markers, reason = plan.markers, "expired" if plan.markers.lapsed else "forgotten"
+    if dropping.fits_one_slice(tx, plan.rows):
+        return apply_and_journal(tx, FORGET, reason, markers)
+    here = replace(markers, ids=[], keys=markers.keys[len(markers.ids) :])  # The slices store each record's own two.
+    entry_id = apply_and_journal(tx, FORGET, reason, markers, here=here)
+    if not markers.everything:
+        dropping.start_forgetting(tx, space, plan.rows)
+    return entry_id
 
 
 def all_rows(db: Reader, space: Space) -> list[int]:
@@ -126,7 +165,13 @@ def _forget_affects(db: Reader, markers: ForgetMarkers) -> Iterator[Rows]:
 
 
 FORGET = Eraser(
-    "memory", ForgetMarkers, _forget, _forget_survives, _forget_affects, lambda markers: not markers.everything
+    "memory",
+    ForgetMarkers,
+    _forget,
+    _forget_survives,
+    _forget_affects,
+    # A server that has been replaced cannot know whether the new one has brought a record back from the trash.
+    only_narrows=lambda markers: not (markers.everything or markers.lapsed),
 )
 ACCOUNT = Eraser(
     "account",

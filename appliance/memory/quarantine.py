@@ -11,6 +11,7 @@ from msgspec import Meta, Struct
 
 from appliance.memory import affected_rows, citations, dropping, index, purging, temporary_copies
 from appliance.memory.space import Space, space_of
+from appliance.memory.trash.settling import KEPT_MS
 from appliance.protocol.encoding import Timestamp
 from appliance.protocol.errors import Problem
 from appliance.registry.hooks import Eraser, Rows, never
@@ -62,7 +63,10 @@ class DiscardMarkers(ReclaimMarkers):
 def _lift(tx: Transaction, markers: ReclaimMarkers) -> None:
     """Open the memory. A handoff's fence stays, since the other server may be writing."""
     sql = "UPDATE memory_space SET quarantined_since = NULL WHERE muse_id = ? AND quarantined_since = ?"
-    tx.run(sql, markers.muse, markers.unknown_after)
+    if tx.run(sql, markers.muse, markers.unknown_after):
+        # The lost journal may have held a rescue, so the owner gets the trash's whole time to look again.
+        sql = "UPDATE memory_trash SET forgets_ms = max(forgets_ms, ?) WHERE row BETWEEN ? AND ?"
+        tx.run(sql, tx.now_ms + KEPT_MS, *space_of(tx, markers.muse).span)
 
 
 def _discard(tx: Transaction, markers: DiscardMarkers) -> None:
@@ -98,6 +102,7 @@ def _discard_survives(db: Reader, markers: DiscardMarkers) -> bool:
 
 def _reclaim_affects(_db: Reader, markers: ReclaimMarkers) -> Iterator[Rows]:
     yield affected_rows.space_columns(markers.muse, "quarantined_since")
+    yield affected_rows.trash_deadlines(markers.muse)
 
 
 def _discard_affects(db: Reader, markers: DiscardMarkers) -> Iterator[Rows]:

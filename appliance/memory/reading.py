@@ -39,13 +39,13 @@ async def list_records(query: RecordsQuery, signed: Signed, limiter: Limiter) ->
     return await signed.read(still_stored, page)
 
 
-@signed_route("GET", "/v1/me/memory/records/{id}", READ, errors=[store.FORGOTTEN])
+@signed_route("GET", "/v1/me/memory/records/{id}", READ, errors=[store.FORGOTTEN, store.TRASHED, store.DAMAGED])
 async def read_record(id: str, signed: Signed) -> Record:
     """A record's current revision."""
     return await signed.read(current_revision, id)
 
 
-@signed_route("GET", "/v1/me/memory/records/{id}/revisions", READ, errors=[store.FORGOTTEN])
+@signed_route("GET", "/v1/me/memory/records/{id}/revisions", READ, errors=[store.FORGOTTEN, store.TRASHED])
 async def list_revisions(id: str, query: Paging, signed: Signed) -> Page[Record]:
     """Every revision of a record, oldest first."""
     return await signed.read(revisions, id, query)
@@ -78,15 +78,17 @@ def matching_records(db: Reader, actor: Actor, query: RecordsQuery) -> Page[Reco
 
 
 def still_stored(db: Reader, actor: Actor, page: Page[Record]) -> Page[Record]:
-    """Drop any record that was forgotten while `matching_records` ran in its thread."""
+    """Drop any record that was forgotten or trashed while `matching_records` ran in its thread."""
     page.items = store.surviving(db, space_of(db, actor.id), page.items)
     return page
 
 
 def current_revision(db: Reader, actor: Actor, record_id: str) -> Record:
     keys = keys_of(db.keyring, actor.id)
-    stored = store.lookup_by(db, keys, record_id) or store.require(db, space_of(db, actor.id), record_id)
-    return versions.explained(db, actor.id, stored.open(keys))
+    stored = store.lookup_by(db, keys, record_id)
+    if stored is None or stored.trashed:
+        stored = store.require(db, space_of(db, actor.id), record_id)
+    return versions.explained(db, actor.id, store.require_whole(stored.open(keys)))
 
 
 def revisions(db: Reader, actor: Actor, record_id: str, paging: Paging) -> Page[Record]:

@@ -22,7 +22,7 @@ def _postings(tx: Transaction) -> Iterator[tuple[int, str]]:
     for muse_id in tx.column("SELECT muse_id FROM memory_space ORDER BY number"):
         space = space_of(tx, muse_id)
         for row in tx.column("SELECT row FROM memory_record WHERE row BETWEEN ? AND ? ORDER BY posting", *space.span):
-            stored = store.Stored(*tx.row(f"SELECT {store.COLUMNS} FROM memory_record WHERE row = ?", row))
+            stored = store.Stored.at(tx, row)
             with suppress(Undecryptable):  # One damaged record must not stop a restore. The drill reports it.
                 _, tokens = store.unseal(space.keys, stored.id, stored.revision, stored.sealed)
                 yield stored.posting, index.as_text(tokens)

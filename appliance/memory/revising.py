@@ -1,4 +1,4 @@
-"""Routes that give a record a new revision: a correction, or only a new status or pin."""
+"""Routes that give a record a new revision: a correction, or only a new status, pin or expiry."""
 
 from typing import Annotated
 
@@ -14,7 +14,7 @@ from appliance.memory.space import FENCED, QUOTA_EXCEEDED, Space, space_of
 from appliance.memory.store import Stored
 from appliance.memory.writing import Written
 from appliance.protocol.errors import Problem, invalid
-from appliance.protocol.records import Content, Corrected, Record, Revision, Status
+from appliance.protocol.records import Content, Corrected, ExpiresAt, Record, Revision, Status
 from appliance.storage.sql import Reader, Transaction
 
 REVISION_CONFLICT = Problem(
@@ -30,6 +30,7 @@ class Marks(Input):
     expected_revision: Revision
     status: Annotated[Status, Meta(description="Only for an intention.")] | UnsetType = UNSET
     pinned: bool | UnsetType = UNSET
+    expires_at: ExpiresAt | UnsetType = UNSET
     superseded: Annotated[bool, Meta(description="Only false, which makes it current again.")] | UnsetType = UNSET
 
 
@@ -46,7 +47,7 @@ class Revised(Written):
 async def correct_record(id: str, data: Correction, signed: Signed) -> Corrected:
     """Replace a record with a new revision. If its content changes, everything derived from it becomes invalidated.
 
-    `pinned` and `supersedes` stay as they are unless they are given.
+    `pinned`, `supersedes` and `expires_at` stay as they are unless they are given.
     """
 
     def answer(db: Reader, actor: Actor, revised: Revised) -> Corrected:
@@ -57,10 +58,13 @@ async def correct_record(id: str, data: Correction, signed: Signed) -> Corrected
 
 
 @signed_route(
-    "PATCH", "/v1/me/memory/records/{id}", WRITE, errors=[store.FORGOTTEN, FENCED, QUOTA_EXCEEDED, REVISION_CONFLICT]
+    "PATCH",
+    "/v1/me/memory/records/{id}",
+    WRITE,
+    errors=[store.FORGOTTEN, store.TRASHED, store.DAMAGED, FENCED, QUOTA_EXCEEDED, REVISION_CONFLICT],
 )
 async def mark_record(id: str, data: Marks, signed: Signed) -> Record:
-    """Change a record's status or pin, or reinstate one that was superseded. It invalidates nothing."""
+    """Change a record's status, pin or expiry, or reinstate one that was superseded. It invalidates nothing."""
     if data.superseded:
         raise invalid("superseded", "can only be false; to supersede a record, list it in a newer one's supersedes")
 
@@ -84,7 +88,7 @@ def add_revision(tx: Transaction, actor: Actor, record_id: str, content: Content
     affected = citations.with_derivatives(tx, [stored.row], through_old_revisions=False)
     _refuse_cycle(tx, space, content, set(affected))
     sources = citations.resolve(tx, space, content.sources)
-    before = stored.open(space.keys)
+    before = store.require_whole(stored.open(space.keys))
     record = writing.revision_of(tx, actor, content, before)
     older = superseding.resolve(tx, space, record.supersedes, before.supersedes, stored.row)
     changed = not versions.same_content(before, record)
@@ -110,12 +114,14 @@ def _refuse_cycle(db: Reader, space: Space, content: Content, affected: set[int]
 def mark(tx: Transaction, actor: Actor, record_id: str, marks: Marks) -> Written:
     space = space_of(tx, actor.id)
     stored = _at_revision(tx, space, record_id, marks.expected_revision)
-    record = before = stored.open(space.keys)
+    record = before = store.require_whole(stored.open(space.keys))
     if marks.status and before.kind != "intention":
         raise invalid("status", "is only for records of kind intention")
-    status, pinned = marks.status or before.status, before.pinned if marks.pinned is UNSET else marks.pinned
-    if (status, pinned) != (before.status, before.pinned):
-        record = writing.revision_of(tx, actor, msgspec.structs.replace(before, status=status, pinned=pinned), before)
+    expires_at = writing.expiry(marks.expires_at) if marks.expires_at else marks.expires_at
+    given = {"status": marks.status, "pinned": marks.pinned, "expires_at": expires_at}
+    marked = msgspec.structs.replace(before, **{name: value for name, value in given.items() if value is not UNSET})
+    if marked != before:
+        record = writing.revision_of(tx, actor, marked, before)
         record.state = before.state  # Only a correction says that an invalidated record holds again.
         store.replace(tx, space, stored, store.prepare(space.keys, record), same_content=True)
         event_log.append(tx, space, "corrected", [(record.id, record.revision)])

@@ -38,6 +38,7 @@ def latest(db: Reader, space: Space, section: Filters, count: int) -> list[int]:
 
 
 def record_at(db: Reader, space: Space, row: int) -> Record | None:
-    """None if it has been forgotten."""
+    """None if it has been forgotten, or is damaged."""
     columns = db.row(f"SELECT {store.COLUMNS} FROM memory_record WHERE row = ?", row)
-    return Stored(*columns).open(space.keys) if columns else None
+    record = Stored(*columns).open(space.keys) if columns else None
+    return None if record is None or record.damaged else record

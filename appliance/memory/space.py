@@ -15,7 +15,9 @@ from appliance.storage.keyring import Keyring
 from appliance.storage.sql import Reader, Transaction
 
 FENCED = Problem(409, "memory_fenced", "This memory is being, or has been, handed to another server. Write there.")
-QUOTA_EXCEEDED = Problem(413, "memory_quota_exceeded", "This would exceed your quota. Forget something, then retry.")
+QUOTA_EXCEEDED = Problem(
+    413, "memory_quota_exceeded", "This would exceed your quota. Empty the trash or forget something."
+)
 
 TOKEN_BYTES = 6
 
@@ -156,6 +158,11 @@ def add_suppression_keys(tx: Transaction, space: Space, keys: Iterable[bytes]) -
 def markers_for(space: Space, kind: str, value: str) -> list[bytes]:
     """The markers of `value` under each suppression key, this server's first. `kind` is "id", "key" or "handoff"."""
     return [keyed_name(key, kind, value) for key in suppression_keys(space)]
+
+
+def lapse_marker(creation: bytes) -> bytes:
+    """Stored beside a key's marker if time, and no deliberate forget, ended its record."""
+    return hashlib.sha256(b"lapsed\n" + creation).digest()[: len(creation)]
 
 
 def is_suppressed(db: Reader, space: Space, markers: Iterable[bytes]) -> bool:

@@ -1,5 +1,6 @@
 """Record storage: encrypting revisions, looking them up, and keeping their labels and index postings up to date."""
 
+from collections.abc import Iterable
 from datetime import datetime
 from typing import NamedTuple, Protocol, TypeVar
 
@@ -8,14 +9,26 @@ import msgspec
 from appliance.memory import index
 from appliance.memory.search.terms import index_entry, searchable, subject_token
 from appliance.memory.space import MuseKeys, Space, is_suppressed, markers_for
-from appliance.protocol.encoding import rfc3339, to_ms
+from appliance.protocol.ciphers import Undecryptable
+from appliance.protocol.encoding import from_ms, rfc3339, to_ms
 from appliance.protocol.errors import NOT_FOUND, Problem
-from appliance.protocol.records import Content, Record, State
+from appliance.protocol.records import Content, Provenance, Record, State
 from appliance.storage.sql import Reader, Transaction
 
 FORGOTTEN = Problem(410, "memory_forgotten", "That record has been forgotten. The same words can be written anew.")
+TRASHED = Problem(
+    410, "record_trashed", "That record is in the trash. Its owner can bring it back: appliance muse trash restore ID."
+)
+DAMAGED = Problem(
+    409,
+    "record_damaged",
+    "That record is damaged on the server's disk. The operator's restore brings it back, or you can forget it.",
+)
 
-COLUMNS = "row, id, posting, revision, state, sealed, superseded_ms, coalesce(content_revision, revision)"
+IS_TRASHED = "row IN (SELECT row FROM memory_trash)"
+IN_VIEW = f"NOT {IS_TRASHED}"
+COLUMNS = f"""row, id, posting, revision, state, sealed, superseded_ms, coalesce(content_revision, revision),
+    expires_ms, {IS_TRASHED}"""
 
 _decode = msgspec.json.Decoder(Record).decode
 
@@ -43,11 +56,20 @@ class Stored(NamedTuple):
     sealed: bytes
     superseded_ms: int | None
     content_revision: int  # A citation of this revision, or of a later one, is current.
+    expires_ms: int | None
+    trashed: bool
+
+    @classmethod
+    def at(cls, db: Reader, row: int) -> "Stored":
+        return cls(*db.row(f"SELECT {COLUMNS} FROM memory_record WHERE row = ?", row))
 
     def open(self, keys: MuseKeys) -> Record:
-        record, _ = unseal(keys, self.id, self.revision, self.sealed)
-        record.state = self.state  # Invalidation updates only the column, not the encrypted record.
+        """The current revision, as `revision_or_stand_in` gives it."""
+        record = revision_or_stand_in(keys, self.id, self.revision, self.sealed)
+        if not record.damaged:  # These change in their columns alone, and not in the encrypted record.
+            record.state = self.state
         record.superseded_at = None if self.superseded_ms is None else rfc3339(self.superseded_ms)
+        record.expires_at = None if self.expires_ms is None else from_ms(self.expires_ms)
         return record
 
 
@@ -66,6 +88,7 @@ class Prepared(NamedTuple):
     tokens: bytes
     labels: list[bytes]
     pinned: bool
+    expires_ms: int | None
 
 
 def prepare(keys: MuseKeys, record: Record, entry: tuple[bytes, int] | None = None) -> Prepared:
@@ -85,6 +108,7 @@ def prepare(keys: MuseKeys, record: Record, entry: tuple[bytes, int] | None = No
         tokens,
         _labels(keys, record) if record.subject or record.thread or record.tags else [],
         record.pinned,
+        to_ms(record.expires_at) if record.expires_at else None,
     )
 
 
@@ -92,8 +116,34 @@ def unseal(keys: MuseKeys, record_id: str, revision: int, sealed: bytes) -> tupl
     """Decrypt a revision. Returns the record and its index tokens."""
     json, _, tokens = keys.storage.open(sealed, f"{record_id}/{revision}").partition(b"\n")
     record = _decode(json)
-    record.withheld = msgspec.UNSET  # Only this server may say that, whatever an import held.
+    record.withheld = record.damaged = msgspec.UNSET  # Only this server may say these, whatever an import held.
     return record, tokens
+
+
+def revision_or_stand_in(keys: MuseKeys, record_id: str, revision: int, sealed: bytes) -> Record:
+    """A damaged revision becomes one with no content that says so. A list then names it, and still serves the rest."""
+    try:
+        return unseal(keys, record_id, revision, sealed)[0]
+    except Undecryptable:
+        never = rfc3339(0)
+        return Record(
+            id=record_id,
+            revision=revision,
+            kind="episode",
+            assertion="interpretation",
+            payload={},
+            state="invalidated",
+            untrusted=False,
+            created_at=never,
+            provenance=Provenance("", "", "", never),
+            damaged=DAMAGED.meaning,
+        )
+
+
+def require_whole(record: Record) -> Record:
+    if record.damaged:
+        raise DAMAGED(id=record.id)
+    return record
 
 
 def _labels(keys: MuseKeys, content: Content) -> list[bytes]:
@@ -115,22 +165,45 @@ def was_forgotten(db: Reader, space: Space, record_id: str) -> bool:
 
 
 def require(db: Reader, space: Space, record_id: str) -> Stored:
+    """A record that is in view."""
     if stored := lookup(db, space, record_id):
+        if stored.trashed:
+            raise TRASHED(id=record_id)
         return stored
     if was_forgotten(db, space, record_id):
         raise FORGOTTEN()
     raise NOT_FOUND("You have no record with that id. GET /v1/me/memory/records lists yours.")
 
 
-def surviving(db: Reader, space: Space, items: list[WithId]) -> list[WithId]:
-    """The items whose records still exist."""
-    sql = "SELECT 1 FROM memory_record WHERE marker = ?"
-    return [item for item in items if db.value(sql, space.keys.id_marker(item.id))]
+def row_of(db: Reader, space: Space, record_id: str) -> int | None:
+    row: int | None = db.value("SELECT row FROM memory_record WHERE marker = ?", space.keys.id_marker(record_id))
+    return row
+
+
+def rows_of(db: Reader, space: Space, record_ids: Iterable[str], *, refuses_forgotten: bool = False) -> list[int]:
+    """The rows of records, trashed or not. An id that was never the muse's is NOT_FOUND."""
+    rows = []
+    for record_id in record_ids:
+        if row := row_of(db, space, record_id):
+            rows.append(row)
+        elif not was_forgotten(db, space, record_id):
+            raise NOT_FOUND(f"You have no record with the id {record_id}. GET /v1/me/memory/records lists yours.")
+        elif refuses_forgotten:
+            message = f"{record_id} is forgotten for good, by itself or with a source of it. Nothing has changed."
+            raise FORGOTTEN(message, id=record_id)
+    return rows
+
+
+def surviving(db: Reader, space: Space, items: list[WithId], *, with_trashed: bool = False) -> list[WithId]:
+    """The items whose records are still in view."""
+    sql = f"SELECT 1 FROM memory_record WHERE marker = ? AND (? OR {IN_VIEW})"
+    return [item for item in items if db.value(sql, space.keys.id_marker(item.id), with_trashed)]
 
 
 def still_current(db: Reader, space: Space, items: list[WithRevision]) -> list[WithRevision]:
     """Of the revisions that a thread has read, those that may still go into a brief."""
-    sql = "SELECT 1 FROM memory_record WHERE marker = ? AND revision = ? AND state = 'active' AND superseded_ms IS NULL"
+    sql = f"""SELECT 1 FROM memory_record
+              WHERE marker = ? AND revision = ? AND state = 'active' AND superseded_ms IS NULL AND {IN_VIEW}"""
     return [item for item in items if db.value(sql, space.keys.id_marker(item.id), item.revision)]
 
 
@@ -138,7 +211,9 @@ def earlier_revisions(
     db: Reader, space: Space, stored: Stored, first_revision: int = 1, limit: int = -1
 ) -> list[Record]:
     sql = "SELECT revision, sealed FROM memory_revision WHERE row = ? AND revision >= ? ORDER BY revision LIMIT ?"
-    return [unseal(space.keys, stored.id, *row)[0] for row in db.rows(sql, stored.row, first_revision, limit)]
+    return [
+        revision_or_stand_in(space.keys, stored.id, *row) for row in db.rows(sql, stored.row, first_revision, limit)
+    ]
 
 
 def insert(
@@ -154,8 +229,8 @@ def insert(
     row = space.next_row()
     tx.run(
         "INSERT INTO memory_record (row, posting, marker, id, creation, receipt,"
-        " revision, kind, status, state, time_ms, subject, thread, length, sealed, pinned)"
-        " VALUES (?1, ?1, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        " revision, kind, status, state, time_ms, subject, thread, length, sealed, pinned, expires_ms)"
+        " VALUES (?1, ?1, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
         row,
         space.keys.id_marker(record_id),
         record_id,
@@ -163,6 +238,7 @@ def insert(
         key_digest,
         *new[:9],
         new.pinned,
+        new.expires_ms,
     )
     _link(tx, row, row, new)
     return row
@@ -176,10 +252,11 @@ def replace(tx: Transaction, space: Space, old: Stored, new: Prepared, *, same_c
     posting = space.next_row()  # A new number, because the old posting's delete may still be pending.
     tx.run(
         "UPDATE memory_record SET (posting, revision, kind, status, state, time_ms, subject, thread, length, sealed,"
-        " pinned, content_revision) = (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) WHERE row = ?",
+        " pinned, expires_ms, content_revision) = (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) WHERE row = ?",
         posting,
         *new[:9],
         new.pinned,
+        new.expires_ms,
         old.content_revision if same_content else None,
         old.row,
     )
@@ -195,7 +272,12 @@ def _link(tx: Transaction, row: int, posting: int, new: Prepared) -> None:
 
 def unlink(tx: Transaction, space: Space, stored: Stored) -> None:
     """Remove the current revision's labels and its posting."""
-    record, tokens = unseal(space.keys, stored.id, stored.revision, stored.sealed)
+    try:
+        record, tokens = unseal(space.keys, stored.id, stored.revision, stored.sealed)
+    except Undecryptable:  # Only the record said where they are, so they have to be searched for.
+        tx.run("DELETE FROM memory_label WHERE row = ?", stored.row)
+        index.remove(tx, stored.posting, index.tokens_in(tx, stored.posting))
+        return
     labels = [(label, stored.row) for label in _labels(space.keys, record)]
     tx.run_many("DELETE FROM memory_label WHERE token = ? AND row = ?", labels)
     index.remove(tx, stored.posting, tokens)

@@ -15,7 +15,7 @@ from appliance.memory import affected_rows, event_log, store, versions
 from appliance.memory.space import Space, space_of
 from appliance.protocol.errors import INVALID_REQUEST, Problem
 from appliance.registry.hooks import Eraser, Rows
-from appliance.storage.sql import Reader, Transaction
+from appliance.storage.sql import Reader, Transaction, json_list
 
 CYCLE = Problem(409, "supersession_cycle", "A record cannot supersede itself, or anything that has superseded it.")
 
@@ -38,6 +38,8 @@ def resolve(db: Reader, space: Space, ids: list[str], known: Sequence[str] = (),
             raise store.FORGOTTEN(f"{field} names {record_id}, which is forgotten. Leave it out.", field=field)
         if stored is None:
             raise INVALID_REQUEST(f"{field} names {record_id}, and you have no such record.", field=field)
+        if stored.trashed:
+            raise store.TRASHED(f"{field} names {record_id}, which is in the trash. Leave it out.", field=field)
         if stored.row in successors:
             raise CYCLE(f"{field} would make a cycle: {record_id} is this record, or has superseded it.", field=field)
         older.append(stored.row)
@@ -51,6 +53,17 @@ def _with_successors(db: Reader, row: int) -> list[int]:
            ) SELECT row FROM chain""",
         row,
     )
+
+
+def history_of(db: Reader, rows: list[int], limit: int = -1) -> dict[int, str]:
+    """By row, the ids of the other records that these have superseded, directly or through others."""
+    sql = """WITH RECURSIVE chain (row) AS (
+                 SELECT older FROM json_each(?) CROSS JOIN memory_supersession ON newer = value
+                 UNION SELECT older FROM chain JOIN memory_supersession ON newer = chain.row
+                 LIMIT ?
+             ) SELECT row, id FROM chain JOIN memory_record USING (row) ORDER BY row"""
+    named = set(rows)
+    return {row: record_id for row, record_id in db.rows(sql, json_list(rows), limit) if row not in named}
 
 
 def supersede(tx: Transaction, space: Space, newer: int, older_rows: Iterable[int]) -> None:

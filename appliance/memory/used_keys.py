@@ -11,7 +11,7 @@ from appliance.identity.actors import Actor
 from appliance.identity.signed import Signed, signed_route
 from appliance.memory import store, writing
 from appliance.memory.guard import RequiresMemory
-from appliance.memory.space import Space, is_suppressed, markers_for, space_of
+from appliance.memory.space import Space, is_suppressed, lapse_marker, markers_for, space_of
 from appliance.protocol.keys import Scope
 from appliance.protocol.records import MAX_LISTED_IDS, UsedKey, UsedKeys
 from appliance.storage.sql import Reader
@@ -38,12 +38,15 @@ def _look_up(db: Reader, actor: Actor, keys: list[str]) -> UsedKeys:
 
 
 def _used(db: Reader, space: Space, key: str) -> UsedKey | None:
-    if is_suppressed(db, space, markers_for(space, "key", key)):
-        return UsedKey(key, None)
+    if is_suppressed(db, space, markers := markers_for(space, "key", key)):
+        return UsedKey(key, None, lapsed=is_suppressed(db, space, map(lapse_marker, markers)))
     sql = "SELECT CAST(result AS TEXT) ->> 'id' FROM receipt WHERE muse_id = ? AND key_digest = ? AND operation = ?"
     digest = idempotency.key_digest(db.keyring, space.muse_id, key)
     record_id = db.value(sql, space.muse_id, digest, writing.write_record.name)
     if not record_id and space.sealed_suppression_keys:
         record_id = writing.created_elsewhere(db, space, key)
     stored = store.lookup(db, space, record_id) if record_id else None
-    return UsedKey(key, stored.id, stored.superseded_ms is not None) if stored else None
+    if not stored:
+        return None
+    reason = db.value("SELECT reason FROM memory_trash WHERE row = ?", stored.row)
+    return UsedKey(key, stored.id, stored.superseded_ms is not None, stored.revision, bool(reason), reason)

@@ -1,6 +1,6 @@
 """The route that writes a new record, and the checks and steps that batches and corrections share with it."""
 
-from datetime import UTC
+from datetime import UTC, datetime
 from operator import attrgetter
 from typing import Any, NamedTuple
 
@@ -33,7 +33,9 @@ from appliance.storage.sql import Reader, Transaction
 MAX_PAYLOAD_DEPTH = 32
 IN_A_BATCH = b""  # Stands for the request digest in the idempotency record of a batch's item, which has no request.
 _content_of = attrgetter(*Content.__struct_fields__)
-PROBLEMS = [*citations.PROBLEMS, FENCED, QUOTA_EXCEEDED]
+# A record loses its expiry when it is rescued from the trash, and a repeated write is no conflict for that.
+_lasting_content_of = attrgetter(*(name for name in Content.__struct_fields__ if name != "expires_at"))
+PROBLEMS = [*citations.PROBLEMS, store.DAMAGED, FENCED, QUOTA_EXCEEDED]
 
 
 class NewRecord(Content, kw_only=True, forbid_unknown_fields=True):
@@ -88,11 +90,24 @@ def checked(content: Content) -> Content:
         content.status = content.status or "active"
     elif content.status:
         raise invalid("status", "is only for records of kind intention")
-    try:
-        content.occurred_at = content.occurred_at and content.occurred_at.astimezone(UTC)
-    except OverflowError:
-        raise invalid("occurred_at", "must be within the years 1 to 9999 in UTC") from None
+    if content.occurred_at:
+        content.occurred_at = _in_utc("occurred_at", content.occurred_at)
+    if content.expires_at:
+        content.expires_at = expiry(content.expires_at)
     return content
+
+
+def _in_utc(field: str, moment: datetime) -> datetime:
+    try:
+        return moment.astimezone(UTC)
+    except OverflowError:
+        raise invalid(field, "must be within the years 1 to 9999 in UTC") from None
+
+
+def expiry(moment: datetime) -> datetime:
+    """As it is stored: in UTC, to the millisecond."""
+    moment = _in_utc("expires_at", moment)
+    return moment.replace(microsecond=moment.microsecond // 1000 * 1000)
 
 
 def _is_deeper(value: Any, depth: int) -> bool:
@@ -109,6 +124,8 @@ def revision_of(db: Reader, actor: Actor, content: Content, previous: Record | N
         fields["pinned"] = previous.pinned if previous else False
     if content.supersedes is UNSET:
         fields["supersedes"] = previous.supersedes if previous else []
+    if content.expires_at is UNSET:
+        fields["expires_at"] = previous.expires_at if previous else None
     return Record(
         **fields,
         id=previous.id if previous else new_id("mem"),
@@ -175,7 +192,7 @@ def _created_in_batch(db: Reader, actor: Actor, draft: Draft) -> Record:
 def _first_revision_with(db: Reader, space: Space, record_id: str, content: Content) -> Record:
     """The record as it was created. Raises IDEMPOTENCY_CONFLICT if that was with other content."""
     first = _revision(db, space, Written(record_id, 1))
-    if _content_of(first) != _content_of(content):
+    if _lasting_content_of(first) != _lasting_content_of(content):
         raise IDEMPOTENCY_CONFLICT()
     return first
 
@@ -187,5 +204,5 @@ def written_revision(db: Reader, actor: Actor, written: Written) -> Record:
 def _revision(db: Reader, space: Space, written: Written) -> Record:
     stored = store.require(db, space, written.id)
     if stored.revision == written.revision:
-        return stored.open(space.keys)
+        return store.require_whole(stored.open(space.keys))
     return store.earlier_revisions(db, space, stored, written.revision, 1)[0]

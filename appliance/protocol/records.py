@@ -3,7 +3,7 @@
 from datetime import datetime, tzinfo
 from typing import Annotated, Any, Literal
 
-from msgspec import UNSET, Meta, Struct, UnsetType, field, to_builtins
+from msgspec import UNSET, Meta, Struct, UnsetType, field, json, to_builtins
 
 from appliance.protocol.burns import BurnLine
 from appliance.protocol.encoding import Timestamp
@@ -17,12 +17,15 @@ Kind = Literal["episode", "claim", "relationship", "intention", "self_model", "p
 Assertion = Literal["observed_fact", "participant_claim", "interpretation", "verified_result"]
 Status = Literal["active", "paused", "completed", "abandoned"]
 State = Literal["active", "invalidated"]
+# A program asked; a sync missed its note; its time came; a forgotten record had superseded it; its source is there.
+TrashReason = Literal["asked", "note_missing", "expired", "history", "derived"]
 
 Label = Annotated[str, Meta(min_length=1, max_length=200)]
 Moment = Annotated[datetime, Meta(tz=True)]
 RecordId = Annotated[str, Meta(min_length=1, max_length=100)]
 Revision = Annotated[int, Meta(ge=1, le=2**31)]
 Pinned = Annotated[bool, Meta(description="Puts it first in the brief.")]
+ExpiresAt = Annotated[Moment | None, Meta(description="When it goes to the trash. Null is never.")]
 Supersedes = Annotated[
     list[RecordId],
     Meta(description="Older records that this replaces. They leave search and the brief.", max_length=32),
@@ -63,9 +66,10 @@ class Content(Struct, kw_only=True):
     external_sources: Annotated[list[ExternalSource], Meta(max_length=32)] = field(
         default_factory=list, name="externalSources"
     )
-    # Unset unless given: a correction then leaves them as they are, and a 0.1.0 server is not sent what it refuses.
+    # Unset unless given, so that a correction leaves them as they are.
     pinned: Pinned | UnsetType = UNSET
     supersedes: Supersedes | UnsetType = UNSET
+    expires_at: ExpiresAt | UnsetType = UNSET
 
 
 class Provenance(Struct):
@@ -86,10 +90,17 @@ class Record(Content, kw_only=True):
     provenance: Provenance
     pinned: Pinned = False
     supersedes: Supersedes = []
+    expires_at: ExpiresAt = None
     superseded_at: Annotated[Timestamp | None, Meta(description="When a newer record replaced it.")] = None
     withheld: Annotated[str, Meta(description="Only on a record that a restore has invalidated: why.")] | UnsetType = (
         UNSET
     )
+    damaged: (
+        Annotated[
+            str, Meta(description="Only on a record that cannot be decrypted, and so has no content: what to do.")
+        ]
+        | UnsetType
+    ) = UNSET
 
 
 class Corrected(Record, kw_only=True):
@@ -98,7 +109,7 @@ class Corrected(Record, kw_only=True):
 
 class BatchOutcome(Struct):
     id: Annotated[str | None, Meta(description="Null if it is forgotten, or if the key was not used for a record.")]
-    outcome: Literal["written", "already_present", "forgotten"]
+    outcome: Literal["written", "already_present", "forgotten", "trashed"]
 
 
 class BatchOutcomes(Struct):
@@ -109,6 +120,12 @@ class UsedKey(Struct):
     key: str
     id: Annotated[str | None, Meta(description="Of the record that it made. Null if that is forgotten.")]
     superseded: bool = False
+    revision: int | None = None
+    trashed: bool = False
+    trash_reason: TrashReason | None = None
+    lapsed: Annotated[
+        bool, Meta(description="The trash's 30 days forgot it, and it was no forgotten record's history.")
+    ] = False
 
 
 class UsedKeys(Struct):
@@ -143,12 +160,25 @@ class Mention(Struct):
     at: Timestamp
     subject: str | None
     excerpt: str
+    trashed: bool = False
+    doubt: Annotated[
+        Literal["common_word", "other_form", "damaged"] | None,
+        Meta(description="Why it may not be about the topic. Nobody should forget such a record without reading it."),
+    ] = None
+
+
+class TrashCount(Struct):
+    records: int
+    first_forgets_at: Annotated[Timestamp, Meta(description="When the first of them is forgotten for good.")]
 
 
 class PromptContext(Struct):
     text: Annotated[str, Meta(description="A line for each record: its date, its id, [what it is] and its text.")]
     ids: Annotated[list[str], Meta(description="The records in `text`, in order.")]
     truncated: Annotated[bool, Meta(description="Whether a record was left out or cut short.")]
+    trash: Annotated[TrashCount | None, Meta(description="Null if it is empty. The last line of `text` says it.")] = (
+        None
+    )
 
 
 class Forgotten(Struct):
@@ -157,6 +187,9 @@ class Forgotten(Struct):
         bool, Meta(description="Whether the bytes are gone from the live files. If not, they will be shortly.")
     ]
     receipt: Annotated[BurnLine | None, Meta(description="Null only in a dry run.")]
+    history: Annotated[
+        list[str], Meta(description="The records that those had superseded. They stay, unless you trash them.")
+    ] = []
 
 
 def strings_in(value: Any) -> list[str]:
@@ -170,6 +203,12 @@ def strings_in(value: Any) -> list[str]:
 
 def text_of(record: Content) -> str:
     return "\n".join(strings_in(record.payload))
+
+
+def payload_text(payload: dict[str, Any]) -> str:
+    """payload.text, or the payload as JSON if it holds more than that."""
+    text = payload.get("text")
+    return text if len(payload) == 1 and isinstance(text, str) else json.encode(payload).decode()
 
 
 def time_of(record: Record) -> Timestamp:

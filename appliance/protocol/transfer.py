@@ -7,12 +7,17 @@ from msgspec import UNSET, Meta, Struct, UnsetType
 
 from appliance.protocol.encoding import Count, Timestamp, lines, sha256_hex
 from appliance.protocol.keys import BadSignature, PublicKey, SecretKey
-from appliance.protocol.records import Record, Revision
+from appliance.protocol.records import Record, RecordId, Revision, TrashReason
 
 PART_LIMIT = 16 << 20
 FORMAT_VERSION = 1
 
 Name = Annotated[str, Meta(max_length=300)]
+
+
+class InTrash(Struct):
+    reason: TrashReason
+    forgets_at: Timestamp
 
 
 class ExportedRevision(Record, kw_only=True):
@@ -21,6 +26,7 @@ class ExportedRevision(Record, kw_only=True):
     replaced: bool
     creation: Annotated[bytes, Meta(min_length=16, max_length=16)]  # HMAC of the Idempotency-Key that created it
     content_revision: Revision | UnsetType = UNSET  # Set if only its status, pin or links have changed since that one.
+    trash: InTrash | UnsetType = UNSET  # On every line of a record that is in the trash.
 
 
 class Part(Struct, forbid_unknown_fields=True):
@@ -40,11 +46,12 @@ class Target(Struct, forbid_unknown_fields=True, frozen=True):
 class Contents(Struct, forbid_unknown_fields=True, kw_only=True):
     """What an export holds. An export that is rebuilt from the same records has the same contents."""
 
-    version: Literal[1] = 1
+    # It is 2 only if a record is trashed, expires or is damaged, which a reader of version 1 would overlook.
+    version: Literal[1, 2] = 1
     source: Target
     records: Count
     parts: Annotated[list[Part], Meta(max_length=8192)]
-    last_forget: Annotated[Name, Meta(description="A mark that every forget changes.")]
+    last_forget: Annotated[Name, Meta(description="A mark that every forget, and every move of the trash, changes.")]
     epoch: Count
     lineage: Annotated[list[Name], Meta(description="The handoffs that this memory has been through.", max_length=4096)]
     handoff_id: Annotated[Name | None, Meta(description="Set if this is the final export of a fenced memory.")]
@@ -60,6 +67,7 @@ class Manifest(Contents, kw_only=True):
     id: Name
     created_at: Timestamp
     expires_at: Timestamp
+    damaged: Annotated[list[RecordId], Meta(description="Records whose lines have no content.")] | UnsetType = UNSET
     signature: Name = ""
 
 

@@ -43,7 +43,8 @@ class Eraser(Generic[M]):
 
     `states` is for an entry that a later one can reverse, as a lift reverses a suspension. It names the states that the
     entry sets, in words that no other state has. `survives` checks the first of them, and is not held against the entry
-    once a later entry has set that state.
+    once a later entry has set that state. An entry that sets many states alike gives `unmet` too, which names those of
+    them that do not hold.
     """
 
     kind: str
@@ -53,6 +54,7 @@ class Eraser(Generic[M]):
     affects: Callable[[Reader, M], Iterable[Rows]]
     only_narrows: Callable[[M], bool]
     states: Callable[[M], Sequence[str]] = lambda _markers: ()
+    unmet: Callable[[Reader, M], Iterable[str]] | None = None
 
 
 def always(_markers: object) -> bool:

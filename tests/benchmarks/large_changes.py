@@ -42,10 +42,22 @@ def importing(site):
     )
 
 
+def move_root(site, path):
+    ok(site.heavy.post(f"{MEMORY}/{path}", {"ids": [site.root["id"]]}))
+
+
+def restoring(site):
+    move_root(site, "trash")
+    wait_for_slices(site.appliance)
+    return lambda: move_root(site, "trash/restore")
+
+
 # Each prepares, and returns the request to measure.
 CASES = {
     "forget-everything": lambda site: lambda: ok(site.heavy.post(f"{MEMORY}/forget-everything", {"confirm": "heavy"})),
     "forget-chain": lambda site: lambda: ok(site.heavy.forget(site.root)),
+    "trash-chain": lambda site: lambda: move_root(site, "trash"),
+    "restore-chain": restoring,
     "correct-chain": lambda site: lambda: site.heavy.correct(site.root, "corrected"),
     "delete-account": lambda site: lambda: ok(site.heavy.master.delete("/api/me", {"confirm": "heavy"})),
     "import": importing,

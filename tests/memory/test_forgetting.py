@@ -173,7 +173,7 @@ def test_a_chain_of_ten_thousand_is_corrected_and_forgotten_in_linear_work(own):
         tx.connection.set_progress_handler(lambda: bool(ticks.append(1)), 100)
         revising.add_revision(tx, actor, chain[0], content(corrected=True), 1)
         assert tx.value("SELECT count(*) FROM memory_record WHERE state = 'invalidated'") == length - 1
-        assert forgetting.forget(tx, actor, [chain[0]]).forgotten == chain
+        assert forgetting.forget(tx, actor, forgetting.RecordIds([chain[0]])).forgotten == chain
         tx.connection.set_progress_handler(None)
         return len(ticks)
 

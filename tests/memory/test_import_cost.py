@@ -1,5 +1,7 @@
 import asyncio
 
+import msgspec
+
 from appliance.config.datadir import DataDir
 from appliance.identity import actors
 from appliance.memory import writing
@@ -23,7 +25,7 @@ def work_to_import(tx, length):
         sources = [Source(writing.add_record(tx, author, content, str(number)).id, 1)]
     export_id = exports.open_export(tx, author)
     manifest = exports.finish(tx, author, export_id, exports.build(tx, author, export_id))
-    lines = list(parts.lines_of(tx, space_of(tx, author.id)))
+    lines = [msgspec.json.encode(line) + b"\n" for line in parts.revisions_of(tx, space_of(tx, author.id))]
     import_id = imports.open_import(tx, reader, manifest)
     space, ticks = space_of(tx, reader.id), []
     staged = imports.require(tx, space, import_id)

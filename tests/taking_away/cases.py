@@ -100,6 +100,25 @@ def a_reinstated_record(site):
     ok(muse.send("PATCH", f"{RECORDS}/{older['id']}", {"expected_revision": 1, "superseded": False}))
 
 
+@takes_away("trash_records")
+def a_trashed_record_and_its_derivative(site):
+    muse, term = site.join(), word()
+    record = muse.remember(term)
+    muse.remember(f"because {term}", sources=citing(record))
+    yield lambda _site: not muse.find(term) and len(items(muse.get(f"{MEMORY}/trash"))) == 2
+    for path in ("trash", "trash/restore", "trash"):
+        ok(muse.post(f"{MEMORY}/{path}", {"ids": [record["id"]]}))
+
+
+@takes_away("restore_records")
+def the_deadline_of_a_rescued_record(site):
+    muse, term = site.join(), word()
+    rescued, left = muse.remember(term), muse.remember(term)
+    ok(muse.post(f"{MEMORY}/trash", {"ids": [left["id"], rescued["id"]]}))
+    yield lambda _site: muse.find(term) == [rescued["id"]] and len(items(muse.get(f"{MEMORY}/trash"))) == 1
+    ok(muse.post(f"{MEMORY}/trash/restore", {"ids": [rescued["id"]]}))
+
+
 @takes_away("edit_journal")
 def an_edited_post(site):
     muse, term = site.join(), word()

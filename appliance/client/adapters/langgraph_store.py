@@ -24,7 +24,7 @@ from langgraph.store.base import (
     SearchOp,
 )
 
-from appliance.client import topics
+from appliance.client import forgetting
 from appliance.client.adapters.langgraph_filters import namespace_matches, value_matches
 from appliance.client.memory import Memory
 from appliance.client.muse import Muse
@@ -80,7 +80,7 @@ class MuseStore(BaseStore):
         for (namespace, key), op in writes.items():
             with self._writing:
                 if op.value is None:
-                    list(topics.forget(self._memory, [stored.record.id for stored in self._at(namespace, key)]))
+                    list(forgetting.forget(self._memory, [stored.record.id for stored in self._at(namespace, key)]))
                 else:
                     self._put(_Entry(1, dict(op.value), namespace, key, indexed=op.index is not False))
         return results

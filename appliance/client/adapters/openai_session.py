@@ -17,7 +17,7 @@ from agents import SessionSettings, TResponseInputItem
 from agents.memory.session import SessionABC, await_session_mutation
 from agents.memory.session_settings import resolve_session_limit
 
-from appliance.client import topics
+from appliance.client import forgetting
 from appliance.client.memory import Memory
 from appliance.client.muse import Muse
 from appliance.protocol.encoding import sha256_hex
@@ -100,12 +100,12 @@ class MuseSession(SessionABC):
 
     def _pop(self) -> TResponseInputItem | None:
         for item, records in self._newest_first():
-            if list(topics.forget(self._memory, [record.id for record in records])):  # Else another has popped it.
+            if list(forgetting.forget(self._memory, [record.id for record in records])):  # Else another has popped it.
                 return item
         return None
 
     def _clear(self) -> None:
-        list(topics.forget(self._memory, [record.id for record in self._memory.records(thread=self.thread)]))
+        list(forgetting.forget(self._memory, [record.id for record in self._memory.records(thread=self.thread)]))
 
     def _newest_first(self) -> Iterator[_Stored]:
         """An item is left out if any of its parts is missing, as after a forget by topic."""

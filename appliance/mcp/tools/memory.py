@@ -78,7 +78,7 @@ class MemoryTools:
         """Save one private memory, which the server's operator can decrypt.
 
         `subject` is whom or what it is about. Use the assertion participant_claim for what someone told you.
-        `source_ids` are the memories that it derives from: forgetting one of them forgets this too. `supersedes` are
+        `source_ids` are the memories that it derives from: removing one of them removes this too. `supersedes` are
         those that it replaces, and `pinned` keeps it in the brief. The answer's `nearest` are memories that it may
         repeat or replace; `dry_run` gives only those.
         """
@@ -122,10 +122,12 @@ class MemoryTools:
 
     @tool("destroys")
     def forget(self, id: str, dry_run: bool = False, more_ids: Sequence[str] = ()) -> object:
-        """Forget memories and all that derives from them, beyond any restore. `dry_run` only lists what would go."""
-        if more_ids:
-            return self.memory.forget_many([id, *more_ids], dry_run=dry_run)
-        return self.memory.forget(id, dry_run=dry_run)
+        """Remove memories, with all that derives from them and the older ones that they superseded (`history`).
+
+        They go to the trash, where only the owner can bring them back until `forgets_at`; then they are gone for good.
+        Tell the owner what went. `dry_run` only lists what would go.
+        """
+        return self.api.trash_records([id, *more_ids], with_history=True, dry_run=dry_run or None)
 
     def _current(self, ids: Sequence[str]) -> list[Source]:
         return [Source(record_id, self.memory.read(record_id).revision) for record_id in ids]

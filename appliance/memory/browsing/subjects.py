@@ -17,6 +17,7 @@ from appliance.identity.signed import Signed, signed_route
 from appliance.memory import store
 from appliance.memory.guard import READ_BY_POST
 from appliance.memory.space import space_of
+from appliance.memory.store import Stored
 from appliance.storage.sql import Reader
 
 PAGE_SCAN_BYTES = 2 << 20  # A page ends once this much has been decrypted, whether or not anything matched.
@@ -46,24 +47,27 @@ def subjects_of(db: Reader, actor: Actor, query: SubjectsRequest) -> Page[Memory
     found: list[MemorySubject] = []
     counted: set[int] = set()  # The rows of every subject that has been read.
     scanned = 0
-    sql = "SELECT row FROM memory_record WHERE row BETWEEN ? AND ? AND subject IS NOT NULL ORDER BY row DESC"
+    sql = f"""SELECT row FROM memory_record WHERE row BETWEEN ? AND ? AND subject IS NOT NULL AND {store.IN_VIEW}
+              ORDER BY row DESC"""
     with closing(db.connection.execute(sql, (first, min(last, first + query.before - 1)))) as candidates:
         for (row,) in candidates:
             if row in counted:
                 continue
             if len(found) == query.limit or scanned >= PAGE_SCAN_BYTES:
                 return Page(found, str(row - first + 1))
-            record_id, revision, sealed = db.row("SELECT id, revision, sealed FROM memory_record WHERE row = ?", row)
-            record, _ = store.unseal(space.keys, record_id, revision, sealed)
-            subject = record.subject or ""
+            stored = Stored.at(db, row)
+            scanned += len(stored.sealed)
+            if not (subject := stored.open(space.keys).subject):  # It is damaged.
+                continue
             rows = _rows_labelled(db, space.keys.label("subject", subject))
             counted.update(rows)
-            scanned += len(sealed)
-            if row == max(rows) and wanted in fold(subject):  # With a later row, it was on an earlier page.
-                found.append(MemorySubject(subject, len(rows), record_id))
+            # A later row that can be read has put the subject on an earlier page.
+            later = (Stored.at(db, other).open(space.keys) for other in rows if other > row)
+            if wanted in fold(subject) and all(record.damaged for record in later):
+                found.append(MemorySubject(subject, len(rows), stored.id))
     return Page(found, None)
 
 
 def _rows_labelled(db: Reader, token: bytes) -> list[int]:
-    listed = db.value("SELECT json_group_array(row) FROM memory_label WHERE token = ?", token)
+    listed = db.value(f"SELECT json_group_array(row) FROM memory_label WHERE token = ? AND {store.IN_VIEW}", token)
     return msgspec.json.decode(listed, type=list[int])

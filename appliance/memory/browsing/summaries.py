@@ -43,6 +43,7 @@ class RecordSummary(Struct):
     excerpt: str
     source_count: Annotated[int, Meta(description="How many records it cites.")]
     derived_count: Annotated[int, Meta(description="How many records cite it, in any revision.")]
+    damaged: Annotated[bool, Meta(description="It cannot be decrypted. The excerpt says what to do.")] = False
 
 
 class LinkedRecords(Struct):
@@ -57,7 +58,9 @@ class RecordLinks(Struct):
     superseded_by: LinkedRecords
 
 
-@signed_route("POST", "/v1/me/memory/browse", READ_BY_POST, errors=[NOT_FOUND, store.FORGOTTEN], uses_reserve=True)
+@signed_route(
+    "POST", "/v1/me/memory/browse", READ_BY_POST, errors=[NOT_FOUND, store.FORGOTTEN, store.TRASHED], uses_reserve=True
+)
 async def browse_memory(data: Browse, signed: Signed, limiter: Limiter) -> Page[RecordSummary]:
     """Summaries of your records, the latest by date first. It is a POST so that labels stay out of URLs and logs."""
     page = await limiter.read(signed.actor.id, QUERY, page_of, signed.actor, data)
@@ -65,7 +68,7 @@ async def browse_memory(data: Browse, signed: Signed, limiter: Limiter) -> Page[
     return page
 
 
-@signed_route("GET", "/v1/me/memory/records/{id}/links", READ, errors=[store.FORGOTTEN])
+@signed_route("GET", "/v1/me/memory/records/{id}/links", READ, errors=[store.FORGOTTEN, store.TRASHED])
 async def read_record_links(id: str, signed: Signed, limiter: Limiter) -> RecordLinks:
     """The records that this one cites or supersedes, and those that cite or supersede it."""
     links = await limiter.read(signed.actor.id, QUERY, links_of, signed.actor, id)
@@ -102,11 +105,12 @@ def links_of(db: Reader, actor: Actor, record_id: str) -> RecordLinks:
 
 
 def _count(db: Reader, relation: Relation, row: int) -> int:
-    return int(db.value(f"SELECT count(*) FROM ({RELATED_ROWS[relation]})", row))
+    sql = f"WITH related (row) AS ({RELATED_ROWS[relation]}) SELECT count(*) FROM related WHERE {store.IN_VIEW}"
+    return int(db.value(sql, row))
 
 
 def _summary(db: Reader, space: Space, row: int) -> RecordSummary:
-    record = Stored(*db.row(f"SELECT {store.COLUMNS} FROM memory_record WHERE row = ?", row)).open(space.keys)
+    record = Stored.at(db, row).open(space.keys)
     return RecordSummary(
         id=record.id,
         revision=record.revision,
@@ -119,14 +123,15 @@ def _summary(db: Reader, space: Space, row: int) -> RecordSummary:
         at=time_of(record),
         subject=record.subject,
         # Cut first, since choosing an excerpt reads all the text that it is given.
-        excerpt=excerpt(text_of(record)[: EXCERPT_BYTES + 1], {}, EXCERPT_BYTES),
+        excerpt=record.damaged or excerpt(text_of(record)[: EXCERPT_BYTES + 1], {}, EXCERPT_BYTES),
         source_count=_count(db, "sources", row),
         derived_count=_count(db, "derived", row),
+        damaged=bool(record.damaged),
     )
 
 
 def _drop_forgotten(db: Reader, actor: Actor, *lists: Page[RecordSummary] | LinkedRecords) -> None:
-    """Leave out any record that was forgotten while the lists were read in a thread."""
+    """Leave out any record that was forgotten or trashed while the lists were read in a thread."""
     space = space_of(db, actor.id)
     for listed in lists:
         listed.items = store.surviving(db, space, listed.items)

@@ -39,7 +39,13 @@ class Timeline(Struct):
     months: Annotated[list[MonthCount], Meta(description=f"The latest {MAX_MONTHS} that have a record, oldest first.")]
 
 
-@signed_route("POST", "/v1/me/memory/timeline", READ_BY_POST, errors=[NOT_FOUND, store.FORGOTTEN], uses_reserve=True)
+@signed_route(
+    "POST",
+    "/v1/me/memory/timeline",
+    READ_BY_POST,
+    errors=[NOT_FOUND, store.FORGOTTEN, store.TRASHED],
+    uses_reserve=True,
+)
 async def read_memory_timeline(data: TimelineRequest, signed: Signed, limiter: Limiter) -> Timeline:
     """How many records match, in all and in each month."""
     zone = UTC if data.timezone is None else zone_named(data.timezone)

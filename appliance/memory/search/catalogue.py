@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, get_args
 
 import msgspec
 
-from appliance.memory import index
+from appliance.memory import index, store
 from appliance.memory.search.terms import TRAITS
 from appliance.memory.search.vocabulary import Vocabulary
 from appliance.memory.space import Space, tokens_of
@@ -25,13 +25,13 @@ STATUSES = {status: number for number, status in enumerate((None, *get_args(Stat
 READ_BATCH = 2_000
 MAX_CHANGES = 64  # With more changed records than this, rebuilding a catalogue is quicker than updating it.
 
-_SELECT = """
+_SELECT = f"""
     SELECT json_group_array(json_array(
-        row - ?1, id, state = 'active', superseded_ms IS NOT NULL, posting - ?1, kind, status, time_ms, length,
-        hex(subject), hex(thread)
+        row - ?1, id, state = 'active' AND {store.IN_VIEW}, superseded_ms IS NOT NULL, posting - ?1,
+        kind, status, time_ms, length, hex(subject), hex(thread)
     )) FROM (
         SELECT row, id, state, superseded_ms, posting, kind, status, time_ms, length, subject, thread
-        FROM memory_record WHERE {}
+        FROM memory_record WHERE {{}}
     )
 """
 
@@ -39,8 +39,8 @@ _SELECT = """
 class Catalogue:
     """Parallel arrays. A record's slot is its index in each of them, and slots are in the order of writing.
 
-    Slot 0 means no record. The slot of an invalidated or forgotten record has kind 0, and no posting or thread link
-    points to it.
+    Slot 0 means no record. The slot of an invalidated, trashed or forgotten record has kind 0, and no posting or
+    thread link points to it.
     """
 
     def __init__(self) -> None:

@@ -81,9 +81,9 @@ def hits_of(found: Found) -> Hits:
     """Decrypt the records and make their excerpts. The whole reply, as JSON, is at most REPLY_BYTES."""
     hits, texts = Hits([], truncated=False), []
     for stored, score in found.records:
-        record = stored.open(found.keys)
-        hits.items.append(_hit(record, score))
-        texts.append(text_of(record))
+        if not (record := stored.open(found.keys)).damaged:
+            hits.items.append(_hit(record, score))
+            texts.append(text_of(record))
     while len(msgspec.json.encode(hits)) + MIN_EXCERPT_BYTES * len(texts) > REPLY_BYTES:  # Subjects can be long.
         del hits.items[-1], texts[-1]
         hits.truncated = True

@@ -16,6 +16,7 @@ from appliance.memory.guard import READ_BY_POST
 from appliance.memory.search.cache import CatalogueCache
 from appliance.memory.search.results import Found, find, hits_of
 from appliance.memory.space import space_of
+from appliance.memory.store import IN_VIEW
 from appliance.memory.time_zones import ZoneName, zone_named
 from appliance.protocol.records import MAX_LISTED_IDS, Hits, Kind, Label, Moment, RecordId, Status
 from appliance.storage.sql import Reader, json_list
@@ -88,8 +89,8 @@ async def search(
 
 
 def still_current(db: Reader, _actor: Actor, hits: Hits, rows: list[int], include_superseded: bool = False) -> Hits:
-    """Drop any hit whose record has been forgotten, corrected, invalidated or superseded since the search read it."""
-    sql = """SELECT id, revision FROM memory_record
-             WHERE state = 'active' AND (superseded_ms IS NULL OR ?) AND row IN (SELECT value FROM json_each(?))"""
+    """Drop any hit whose record has been removed, corrected, invalidated or superseded since the search read it."""
+    sql = f"""SELECT id, revision FROM memory_record WHERE {IN_VIEW}
+              AND state = 'active' AND (superseded_ms IS NULL OR ?) AND row IN (SELECT value FROM json_each(?))"""
     current = dict(db.rows(sql, include_superseded, json_list(rows)))
     return Hits([hit for hit in hits.items if current.get(hit.id) == hit.revision], hits.truncated)

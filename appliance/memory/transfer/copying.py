@@ -13,6 +13,7 @@ from appliance.deletion import slices
 from appliance.memory import citations, dropping, event_log, temporary_copies
 from appliance.memory.space import EVENT_BYTES, Space, space_of
 from appliance.memory.transfer.imports import Staged
+from appliance.memory.trash import moving
 from appliance.registry.hooks import SlicedChange
 from appliance.storage.sql import Transaction, json_list
 
@@ -71,16 +72,18 @@ def _copy_slice(tx: Transaction, copy: Copy) -> Copy | None:
     if copy.phase != "states" and not is_whole:
         return replace(copy, phase="links" if copy.phase == "records" else "states", next_line=0)
     tx.run("UPDATE memory_import SET imported = ? WHERE number = ?", copy.added, copy.number)
+    moving.settle_imported(tx, space, copy.last_row)
     temporary_copies.start_unstaging(tx, copy.muse, copy.number)
     return None
 
 
 def _add_records(tx: Transaction, space: Space, bounds: _Bounds, skipped: list[int]) -> int:
-    """Add the current revisions, with their labels and postings. Returns how many."""
+    """Add the current revisions, with their labels, postings and places in the trash. Returns how many."""
     before = space.span[0] + space.serial
     added = tx.run(
-        f"""INSERT INTO memory_record (row, posting, {_COLUMNS})
-            SELECT ?4 + row_number() OVER (ORDER BY line), ?4 + row_number() OVER (ORDER BY line), {_COLUMNS}
+        f"""INSERT INTO memory_record (row, posting, {_COLUMNS}, expires_ms)
+            SELECT ?4 + row_number() OVER (ORDER BY line), ?4 + row_number() OVER (ORDER BY line), {_COLUMNS},
+                iif(trash_reason IS NULL, expires_ms, NULL)
             FROM memory_staged AS staged
             WHERE import = ?1 AND line BETWEEN ?2 AND ?3 AND NOT replaced AND sealed IS NOT NULL
                 AND line NOT IN (SELECT value FROM json_each(?5))
@@ -92,6 +95,8 @@ def _add_records(tx: Transaction, space: Space, bounds: _Bounds, skipped: list[i
     for statement in (
         "INSERT INTO memory_label SELECT unhex(value), row FROM new, json_each(labels) WHERE NOT replaced",
         "INSERT INTO memory_index_queue SELECT 0, row, tokens FROM new WHERE NOT replaced",
+        """INSERT INTO memory_trash SELECT row, trash_reason, forgets_ms, expires_ms FROM new
+           WHERE NOT replaced AND trash_reason IS NOT NULL""",
     ):
         tx.run(f"{_NEW} {statement}", *bounds)
     sql = "SELECT id, revision, length(sealed) FROM memory_record WHERE row > ? AND row <= ? ORDER BY row"

@@ -3,8 +3,8 @@
 import asyncio
 import os
 import shutil
-from collections.abc import AsyncIterator
-from typing import BinaryIO, NamedTuple
+from collections.abc import AsyncIterator, Iterator
+from typing import BinaryIO, Literal, NamedTuple
 from weakref import WeakValueDictionary
 
 import msgspec
@@ -14,7 +14,7 @@ from appliance.api.limiter import TRANSFER, Limiter
 from appliance.api.routes import Reply
 from appliance.identity.actors import Actor
 from appliance.identity.signed import Signed, as_is, signed_route
-from appliance.memory import temporary_copies
+from appliance.memory import store, temporary_copies
 from appliance.memory.admission import BULK, CAPACITY_EXCEEDED
 from appliance.memory.guard import RequiresMemory
 from appliance.memory.space import Space, ensure_space, space_of
@@ -28,7 +28,9 @@ from appliance.protocol.transfer import Manifest, Part, Target
 from appliance.storage.sql import Reader, Transaction
 from appliance.threads import in_daemon_thread
 
-EXPORT_GONE = Problem(410, "export_gone", "That export has expired, or held a forgotten record. Make a new one.")
+EXPORT_GONE = Problem(
+    410, "export_gone", "That export has expired, or a record has since been removed. Make a new one."
+)
 
 EXPORT = RequiresMemory(Scope.MEMORY_EXPORT, allowed_when_unhosted=True)
 BUILD_ATTEMPTS = 3
@@ -50,6 +52,8 @@ class Built(NamedTuple):
     lineage: list[str]
     key: bytes
     parts: list[Part]
+    version: Literal[1, 2]
+    damaged: list[str]
 
 
 @signed_route(
@@ -57,7 +61,7 @@ class Built(NamedTuple):
     "/v1/me/memory/exports",
     RequiresMemory(Scope.MEMORY_EXPORT, allowed_when_unhosted=True, weight=BULK),
     status=201,
-    errors=[EXPORT_GONE],
+    errors=[EXPORT_GONE, store.DAMAGED],
 )
 async def create_memory_export(data: NewExport, signed: Signed, limiter: Limiter) -> Manifest:
     """Export every revision of every record. It answers once the parts are ready, and they last 24 hours.
@@ -161,12 +165,28 @@ def build(db: Reader, actor: Actor, export_id: str) -> Built:
         os.urandom(32),
         temporary_copies.exports_folder(db.services) / export_id,
     )
+    version: Literal[1, 2] = 1
+    damaged: dict[str, None] = {}  # An ordered set.
+
+    def lines() -> Iterator[bytes]:
+        nonlocal version
+        for revision in parts.revisions_of(db, space):
+            if revision.trash or revision.expires_at or revision.damaged:
+                version = 2
+            if revision.damaged:
+                damaged[revision.id] = None
+            yield msgspec.json.encode(revision) + b"\n"
+
     try:
-        written = parts.write_parts(folder, StorageKey(key), parts.lines_of(db, space))
+        written = parts.write_parts(folder, StorageKey(key), lines())
     except OSError as error:
         shutil.rmtree(folder, ignore_errors=True)
         raise STORAGE_UNAVAILABLE(f"The export cannot be written ({error.strerror}). Retry later.") from None
-    return Built(space, lineage_of(db, space), key, written)
+    if damaged and space.fence:  # A handoff ends by purging this copy, which a restore could still have mended.
+        record_id = next(iter(damaged))
+        message = f"{record_id} is damaged. Cancel the handoff; then have the operator restore, or forget that record."
+        raise store.DAMAGED(message, id=record_id)
+    return Built(space, lineage_of(db, space), key, written, version, list(damaged))
 
 
 def finish(tx: Transaction, actor: Actor, export_id: str, built: Built) -> Manifest | None:
@@ -180,6 +200,8 @@ def finish(tx: Transaction, actor: Actor, export_id: str, built: Built) -> Manif
     ) or now.records < then.records:
         return None
     manifest = Manifest(
+        version=built.version,
+        damaged=built.damaged or msgspec.UNSET,
         id=export_id,
         created_at=tx.now,
         expires_at=rfc3339(tx.value("SELECT expires_ms FROM memory_export WHERE id = ?", export_id)),

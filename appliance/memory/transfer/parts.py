@@ -7,35 +7,41 @@ from pathlib import Path
 from typing import BinaryIO
 
 import msgspec
-from msgspec import UNSET
+from msgspec import UNSET, UnsetType
 
 from appliance import files
 from appliance.memory import purging, store
 from appliance.memory.space import Space
 from appliance.memory.store import Stored
 from appliance.protocol.ciphers import StorageKey
-from appliance.protocol.transfer import PART_LIMIT, ExportedRevision, Part
+from appliance.protocol.encoding import rfc3339
+from appliance.protocol.transfer import PART_LIMIT, ExportedRevision, InTrash, Part
 from appliance.storage.sql import Reader
 
 FRAME_BYTES = 256 * 1024
 
 # A record that uses none of these gives the very line that 0.1.0 wrote, so a handoff's digest survives an upgrade.
-_OMITTED_WHEN_EMPTY = ("pinned", "supersedes", "superseded_at")
+_OMITTED_WHEN_EMPTY = ("pinned", "supersedes", "superseded_at", "expires_at")
 
 
-def lines_of(db: Reader, space: Space) -> Iterator[bytes]:
+def revisions_of(db: Reader, space: Space) -> Iterator[ExportedRevision]:
     for row in purging.all_rows(db, space):
         creation, *columns = db.row(f"SELECT creation, {store.COLUMNS} FROM memory_record WHERE row = ?", row)
         stored = Stored(*columns)
+        trash: InTrash | UnsetType = UNSET
+        if stored.trashed:
+            sql = "SELECT reason, forgets_ms, expires_ms FROM memory_trash WHERE row = ?"
+            reason, forgets_ms, expires_ms = db.row(sql, row)
+            stored, trash = stored._replace(expires_ms=expires_ms), InTrash(reason, rfc3339(forgets_ms))
         for revision in range(1, stored.revision + 1):
             replaced = revision < stored.revision
             record = store.earlier_revisions(db, space, stored, revision, 1)[0] if replaced else stored.open(space.keys)
             fields = msgspec.structs.asdict(record)
             fields |= {name: UNSET for name in _OMITTED_WHEN_EMPTY if not fields[name]}
-            line = ExportedRevision(**fields, replaced=replaced, creation=creation)
+            line = ExportedRevision(**fields, replaced=replaced, creation=creation, trash=trash)
             if not replaced and stored.content_revision != revision:
                 line.content_revision = stored.content_revision
-            yield msgspec.json.encode(line) + b"\n"
+            yield line
 
 
 def write_parts(folder: Path, key: StorageKey, lines: Iterable[bytes]) -> list[Part]:

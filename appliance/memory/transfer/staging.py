@@ -27,7 +27,9 @@ from appliance.storage.sql import Reader, Transaction, Value, json_list
 
 PART_ALTERED = Problem(400, "part_altered", "The part is not the one that the manifest lists. Download it again.")
 BAD_PART = Problem(400, "bad_part", "A line of the part is not a valid record; details.line is its number.")
-ARCHIVE_STALE = Problem(409, "archive_stale", "Something has been forgotten since this export. Make a new one.")
+ARCHIVE_STALE = Problem(
+    409, "archive_stale", "Something has been forgotten, trashed or restored since this export. Make a new one."
+)
 
 SLICE_LINES = 400
 MAX_PROVENANCE_BYTES = 2048
@@ -91,7 +93,8 @@ def _check_server_fields(exported: ExportedRevision) -> None:
     """Validate the fields that a server fills in. No input type limits them, but in an import the client sends them."""
     if not _ID.fullmatch(exported.id):
         raise invalid("id", "may hold only letters, digits, - and _")
-    for field, time in (("created_at", exported.created_at), ("superseded_at", exported.superseded_at)):
+    times = {"created_at": exported.created_at, "superseded_at": exported.superseded_at}
+    for field, time in (times | {"trash.forgets_at": exported.trash.forgets_at if exported.trash else None}).items():
         if time is not None:
             if not _TIMESTAMP.fullmatch(time):
                 raise invalid(field, "must be a time in UTC, such as 2026-01-31T12:00:00.000Z")
@@ -124,6 +127,9 @@ def _columns(space: Space, exported: ExportedRevision, *, forgotten: bool) -> tu
         to_ms(datetime.fromisoformat(exported.superseded_at)) if exported.superseded_at else None,
         exported.content_revision or None,
         json_list(keys.id_marker(older).hex() for older in record.supersedes),
+        new.expires_ms,
+        exported.trash.reason if exported.trash else None,
+        to_ms(datetime.fromisoformat(exported.trash.forgets_at)) if exported.trash else None,
     )
 
 
@@ -132,7 +138,7 @@ def add_slice(tx: Transaction, actor: Actor, import_id: str, prepared: Slice) ->
     imports.require_unapplied(tx, space, import_id)
     if space.last_forget != prepared.last_forget:
         raise CAPACITY_EXCEEDED("A record was forgotten while this part was being staged. Send it again.")
-    tx.run_many(f"INSERT OR REPLACE INTO memory_staged VALUES ({', '.join('?' * 22)})", prepared.rows)
+    tx.run_many(f"INSERT OR REPLACE INTO memory_staged VALUES ({', '.join('?' * 25)})", prepared.rows)
 
 
 def mark_staged(tx: Transaction, actor: Actor, import_id: str, part: int) -> str:

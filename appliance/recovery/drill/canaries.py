@@ -59,7 +59,7 @@ def plant(tx: Transaction) -> Canaries:
 
     def plan_forget() -> PlannedForget:
         source = write()
-        markers = forgetting.plan_of(tx, actor, [source]).markers
+        markers = forgetting.plan_of(tx, actor, forgetting.RecordIds([source])).markers
         return PlannedForget([source, write(source)], new_entry(tx, purging.FORGET.kind, "forgotten", markers))
 
     survivor, before_restore, mid_restore = write(), plan_forget(), plan_forget()

@@ -29,6 +29,7 @@ function asText(record) {
     record.superseded_at && "superseded",
     record.state === "invalidated" && "needs correcting",
     record.untrusted && "imported",
+    record.damaged && "damaged on the server",
     record.id,
   ];
   // Indented, so that no record's text can pass for the heading of another.
@@ -38,7 +39,7 @@ function asText(record) {
 
 function currentRecordsAsText(bytes) {
   const revisions = new TextDecoder().decode(bytes).split("\n").filter(Boolean).map(parseExactly);
-  return revisions.filter(({ replaced }) => !replaced).map(asText).join("");
+  return revisions.filter(({ replaced, trash }) => !replaced && !trash).map(asText).join("");
 }
 
 function save(pieces, name) {
@@ -58,7 +59,8 @@ async function exportAll(signal) {
     pieces.push(isText ? currentRecordsAsText(bytes) : bytes);
   }
   save(pieces, `${muse.handle}-memory.${isText ? "txt" : "jsonl"}`);
-  return `Saved ${counted(manifest.records, "record")}.`;
+  const { trash } = isText ? await ask("GET", "", undefined, { signal }) : {};
+  return `Saved ${counted(manifest.records - (trash?.records ?? 0), "record")}.`;
 }
 
 onSubmit(form, async () => {

@@ -23,28 +23,38 @@ let job = null;
 
 export const forgetRecords = (ids, what) => open(what, async () => ids);
 
-/** `topic` is {subject} or {text}. It covers every revision, so also a record whose subject was corrected since. */
+/** `topic` is {subject} or {text}. It covers the trash and every revision, so also a subject that was corrected since. */
 export function forgetTopic(topic, what) {
-  const findIds = async (signal) => [...new Set(await Array.fromAsync(allOf("/mentions", topic, signal), ({ id }) => id))];
-  return open(what, findIds);
+  const mentions = (signal) => allOf("/mentions", { ...topic, with_trashed: true }, signal);
+  return open(what, async (signal) => [...new Set(await Array.fromAsync(mentions(signal), ({ id }) => id))]);
 }
 
 async function forget(ids, options) {
   try {
     return await ask("POST", "/forget", { ids }, options);
   } catch (error) {
-    if (error.code === "memory_forgotten") return { forgotten: [], receipt: null }; // All of these have gone already.
+    if (error.code === "memory_forgotten") return { forgotten: [], history: [], receipt: null }; // All of these have gone already.
     throw error;
   }
 }
 
+const trashHistory = (ids, options) => ask("POST", "/trash", { ids, reason: "history" }, options);
+
 async function planOf({ findIds, closing: { signal } }) {
   const asked = new Set(await findIds(signal));
-  const going = new Set();
+  const [going, older, trashing] = [new Set(), new Set(), new Set()];
+  const dryRun = { query: { dry_run: true }, signal };
   for (const ids of inGroups([...asked], IDS_IN_A_FORGET)) {
-    for (const id of (await forget(ids, { query: { dry_run: true }, signal })).forgotten) going.add(id);
+    const { forgotten, history } = await forget(ids, dryRun);
+    for (const id of forgotten) going.add(id);
+    for (const id of history) older.add(id);
   }
-  return { going, chosen: [...going].filter((id) => asked.has(id)), derived: [...going].filter((id) => !asked.has(id)) };
+  const history = [...older].filter((id) => !going.has(id));
+  for (const ids of inGroups(history, IDS_IN_A_FORGET)) {
+    for (const id of (await trashHistory(ids, dryRun)).trashed) if (!going.has(id)) trashing.add(id);
+  }
+  const [chosen, derived] = [true, false].map((wanted) => [...going].filter((id) => asked.has(id) === wanted));
+  return { going, chosen, derived, history, trashing };
 }
 
 async function listOf(heading, ids, signal) {
@@ -52,20 +62,24 @@ async function listOf(heading, ids, signal) {
   const list = part("ul", "records");
   let listed = 0;
   const nextPage = async () => {
-    const summaries = await summariesOf(ids.slice(listed, listed + PAGE_RECORDS), signal);
+    const some = ids.slice(listed, listed + PAGE_RECORDS);
+    const summaries = await summariesOf(some, signal);
     listed += PAGE_RECORDS;
     const items = summaries.map((summary) => part("li", "", part("div", "row", ...summaryParts(summary))));
+    const unlisted = some.length - summaries.length;
+    if (unlisted) items.push(part("li", "meta", `${counted(unlisted, "record")} in the trash`));
     return { items, more: listed < ids.length };
   };
   return [part("h3", "", heading), list, await paged(list, nextPage, signal)];
 }
 
 async function preview(plan) {
-  const { going, chosen, derived } = plan;
+  const { going, chosen, derived, trashing } = plan;
   const { signal } = job.closing;
   const lists = await Promise.all([
     listOf(`${counted(derived.length, "record")} derived from what you chose`, derived, signal),
     listOf(`${counted(chosen.length, "record")} that you chose`, chosen, signal),
+    listOf(`${counted(trashing.size, "older record")} will go to the trash, as the history of these`, [...trashing], signal),
   ]);
   signal.throwIfAborted();
   const words = `${counted(going.size, "record")} will go, with every earlier version. No restore brings back what is forgotten.`;
@@ -95,7 +109,7 @@ async function open(what, findIds) {
   }
 }
 
-function showReceipts(results) {
+function showReceipts(results, trashing) {
   const receipt = ({ receipt: line }) => {
     const href = `/burn-log?receipt=${encodeURIComponent(JSON.stringify(line))}`;
     const link = element("a", { href, target: "_blank" }, "Verify it in the burn log");
@@ -104,30 +118,34 @@ function showReceipts(results) {
   const gone = new Set(results.flatMap(({ forgotten }) => forgotten));
   $("#forgetting-title").textContent = `${counted(gone.size, "record")} forgotten`;
   const words = "A receipt shows that something was forgotten, and when. It never shows what.";
-  body.replaceChildren(...results.filter((result) => result.receipt).map(receipt), part("p", "meta", words));
+  const history = trashing.size ? [part("p", "", `${counted(trashing.size, "older record")} went to the trash, for 30 days.`)] : [];
+  body.replaceChildren(...history, ...results.filter((result) => result.receipt).map(receipt), part("p", "meta", words));
   offer(null);
   closeButton.textContent = "Done";
-  const selected = new Set([...state.selected].filter((id) => !gone.has(id)));
-  noteChange({ selected, recordId: gone.has(state.recordId) ? null : state.recordId });
+  const stays = (id) => !gone.has(id) && !trashing.has(id);
+  noteChange({ selected: new Set([...state.selected].filter(stays)), recordId: stays(state.recordId) ? state.recordId : null });
 }
 
 async function carryOut(current) {
   if (!current.batches) {
     const plan = await planOf(current); // The muse may have written more while the person was reading.
-    if ([...plan.going].some((id) => !current.plan.going.has(id))) {
+    if (["going", "trashing"].some((list) => [...plan[list]].some((id) => !current.plan[list].has(id)))) {
       await preview(plan);
       throw new Explained("More would go than you were shown, so nothing was forgotten. Look through the new list.");
     }
-    current.batches = Array.from(inGroups(plan.chosen, IDS_IN_A_FORGET), (ids) => ({ ids, key: crypto.randomUUID() }));
+    const batchesOf = (send, all) => Array.from(inGroups(all, IDS_IN_A_FORGET), (ids) => ({ send, ids, key: crypto.randomUUID() }));
+    // The history goes first, because only the records that are forgotten link to it.
+    current.batches = [...batchesOf(trashHistory, plan.history), ...batchesOf(forget, plan.chosen)];
+    current.plan = plan;
   }
   for (const batch of current.batches) {
     try {
-      batch.result ??= await forget(batch.ids, { idempotencyKey: batch.key });
+      batch.result ??= await batch.send(batch.ids, { idempotencyKey: batch.key });
     } catch (error) {
       throw new Explained(`${sentence(error)} The forget may be partly or wholly done; press again to finish it and get the receipt.`);
     }
   }
-  showReceipts(current.batches.map(({ result }) => result));
+  showReceipts(current.batches.filter(({ send }) => send === forget).map(({ result }) => result), current.plan.trashing);
 }
 
 onSubmit(form, async () => {

@@ -21,7 +21,7 @@ export function badges(record) {
     record.status && part("span", "badge", STATUSES[record.status]),
     record.pinned && part("span", "badge pinned", "Pinned"),
     record.superseded_at && part("span", "badge", "Superseded"),
-    record.state === "invalidated" && part("span", "badge warning", "Needs correcting"),
+    record.state === "invalidated" && part("span", "badge warning", record.damaged ? "Damaged" : "Needs correcting"),
     record.untrusted && part("span", "badge warning", "Imported"),
   );
 }

@@ -1,7 +1,8 @@
 // The views of a memory, what each selects, and the navigation between them.
 import { ask } from "./memory-api.js";
-import { button, part } from "./memory-parts.js";
+import { button, part, region } from "./memory-parts.js";
 import { follow, show, state } from "./memory-state.js";
+import { counted, day } from "./memory-words.js";
 import { $ } from "./studio-forms.js";
 
 /** A view with a `selection` lists records. `prompt` labels the search box, which a view without one lacks. */
@@ -49,6 +50,13 @@ const links = Object.entries(VIEWS).map(([view, { name }]) => {
   return link;
 });
 $("#views").append(...links);
+
+region($("#trash-notice"), [], async (signal) => {
+  const { trash } = await ask("GET", "", undefined, { signal });
+  if (!trash) return [];
+  const words = `The trash has ${counted(trash.records, "record")}. The first goes for good on ${day(trash.first_forgets_at)}. To see them, run `;
+  return [part("p", "notice", words, part("code", "", "appliance muse trash list"), ".")];
+});
 
 follow(["view"], () => {
   for (const link of links) link.ariaCurrent = String(link.name === state.view);

@@ -4,6 +4,7 @@ import msgspec
 from appliance.cli import options
 from appliance.cli.acting import CommandOutput, lines, muse_command, quoted, row
 from appliance.cli.key_lines import waiting_spare_notice
+from appliance.cli.record_lines import trash_notice
 from appliance.client.api import Api
 from appliance.client.local_time import zone_named
 from appliance.client.shapes import Brief
@@ -40,7 +41,8 @@ def command(api: Api, prompt: bool, focus: str | None, max_bytes: int | None, ti
             record.id, day_of(record.at, zone), record.kind, record.untrusted and "(untrusted)", record.subject
         )
         rows.append(quoted(heading, record.text))
-    return CommandOutput(brief, lines([*rows, "`appliance muse memory list` has more." * memory.truncated]))
+    rows += ["`appliance muse memory list` has more." * memory.truncated, trash_notice(memory.trash)]
+    return CommandOutput(brief, lines(rows))
 
 
 def _read_brief(api: Api) -> Brief:

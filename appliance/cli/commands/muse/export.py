@@ -7,7 +7,7 @@ import msgspec
 
 from appliance import files
 from appliance.cli import options
-from appliance.cli.output import counted, printable, report
+from appliance.cli.output import counted, printable, report, warn
 from appliance.cli.transfers import progress_bar
 from appliance.client import exports, markdown
 from appliance.client.muse import Muse
@@ -36,7 +36,10 @@ def command(form: str, out: Path | None, identity: Path, as_json: bool) -> None:
     with Muse.load(identity) as muse:
         if form == "archive":
             out = out or Path("memory-export")
-            records = exports.export_to(muse, out, progress_bar).records
+            manifest = exports.export_to(muse, out, progress_bar)
+            records = manifest.records
+            for record_id in manifest.damaged or ():
+                _warn_of_damage(record_id)
         elif out and out.exists():
             raise BadUsage(f"{out} already exists; name a new file.")
         elif as_json and not out:
@@ -52,7 +55,13 @@ def _write_records(muse: Muse, form: str, out: Path | None) -> int:
     count, on_terminal = 0, not out and sys.stdout.isatty()
     with files.writing(out, replace=False) if out else nullcontext(sys.stdout.buffer) as file:
         for record in exports.current_records(muse, progress_bar if out else exports.quietly):
+            if record.damaged:
+                _warn_of_damage(record.id)
             text = markdown.section_of(record) if form == "markdown" else msgspec.json.encode(record).decode() + "\n"
             file.write((printable(text) if on_terminal else text).encode())
             count += 1
     return count
+
+
+def _warn_of_damage(record_id: str) -> None:
+    warn(f"{record_id} is damaged on the server, so the export has no content for it. Tell the operator.")

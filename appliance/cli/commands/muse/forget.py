@@ -1,16 +1,17 @@
+import sys
 from pathlib import Path
 
 import click
 import msgspec
 
 from appliance import files
-from appliance.cli import options, topic_choice
+from appliance.cli import forget_choice, options
 from appliance.cli.output import counted, report
-from appliance.client import forget_reports, topics
+from appliance.client import forget_reports, forgetting
 from appliance.client.memory import Memory
 from appliance.client.muse import Muse
 from appliance.protocol.errors import BadUsage
-from appliance.protocol.records import Forgotten
+from appliance.protocol.records import Forgotten, Hit, Mention
 
 
 @click.command("forget")
@@ -18,7 +19,7 @@ from appliance.protocol.records import Forgotten
 @click.option("--about", metavar="TEXT", help="Forget the records that have these words, and offer those near them.")
 @click.option("--subject", help="Forget the records with this subject.")
 @click.option("--tag", "tags", multiple=True, help="Forget the records with this tag.")
-@click.option("--yes", is_flag=True, help="Do not ask. Only exact matches go, with what derives from them.")
+@click.option("--yes", is_flag=True, help="Do not ask. Of a topic, only exact matches go.")
 @click.option("--dry-run", is_flag=True, help="Only list what would be forgotten.")
 @click.option("--everything", is_flag=True, help="Forget every record, after a confirmation.")
 @click.option("--confirm", metavar="HANDLE", help="Your handle, to confirm --everything without being asked.")
@@ -42,6 +43,7 @@ def command(
 ) -> None:
     """Forget a record, a person or a topic, and all that derives from it. No restore brings them back.
 
+    The older records that they had superseded go to the trash.
     A record must match all of --about, --subject and --tag that are given, now or in an earlier revision.
     """
     is_topic = about is not None or subject is not None or bool(tags)
@@ -53,17 +55,26 @@ def command(
         _require_writable(report_path)
     with Muse.load(identity) as muse:
         memory = Memory(muse)
-        extra: dict[str, object] = {}
-        if is_topic:
-            ids, extra["near"] = topic_choice.choose(
-                memory, topics.find(memory, about, subject, tags), ask=not (yes or dry_run)
-            )
-            results = list(topics.forget(memory, ids, dry_run=dry_run))
-        elif record_id:
-            results = [memory.forget(record_id, dry_run=dry_run)]
-        else:
+        near = None
+        if everything:
             results = [memory.forget_everything(confirm or click.prompt("Type your handle to confirm", err=True))]
-        _show(results, extra, as_json, dry_run=dry_run)
+            trashed = []
+        else:
+            if record_id:
+                ids = [record_id]
+                memory.forget(record_id, dry_run=True)  # It says so if the record is forgotten already.
+            else:
+                found = forgetting.find(memory, about, subject, tags)
+                ids, near = forget_choice.choose(memory, found, ask=not (yes or dry_run))
+            consequences = forgetting.consequences_of(memory, ids)
+            if record_id and not (yes or dry_run) and sys.stdin.isatty():
+                forget_choice.approve(memory, record_id, consequences)
+            if dry_run:
+                results = list(forgetting.forget(memory, ids, dry_run=True))
+            else:
+                results = forgetting.forget_with_history(memory, ids, consequences.history)
+            trashed = [*forgetting.history_in(results), *consequences.from_history]
+        _show(results, trashed, near, as_json, dry_run=dry_run)
         if report_path and not dry_run:
             proof = forget_reports.report_of(muse, results)
             files.write(report_path, msgspec.json.format(msgspec.json.encode(proof)) + b"\n", replace=False)
@@ -80,10 +91,25 @@ def _require_writable(path: Path) -> None:
         raise BadUsage(f"{path} cannot be written: {error.strerror}. Nothing was forgotten.") from None
 
 
-def _show(results: list[Forgotten], more: dict[str, object], as_json: bool, *, dry_run: bool) -> None:
+def _show(
+    results: list[Forgotten], trashed: list[str], near: list[Mention | Hit] | None, as_json: bool, *, dry_run: bool
+) -> None:
     ids = list(dict.fromkeys(record_id for result in results for record_id in result.forgotten))
     receipts = [result.receipt for result in results if result.receipt]
-    whole = Forgotten(ids, all(result.scrubbed for result in results), receipts[-1] if receipts else None)
+    whole = Forgotten(
+        ids,
+        all(result.scrubbed for result in results),
+        receipts[-1] if receipts else None,
+        forgetting.history_in(results),
+    )
     heading = f"{'Would forget' if dry_run else 'Forgot'} {counted(len(ids), 'record')}"
     heading += f" (burn-log line {', '.join(str(receipt.seq) for receipt in receipts)})" if receipts else ""
-    report(as_json, msgspec.to_builtins(whole) | more, heading, *(f"  {record_id}" for record_id in ids))
+    text = [heading, *(f"  {record_id}" for record_id in ids)]
+    if trashed:
+        verb = "Would send" if dry_run else "Sent"
+        text += [f"{verb} their history to the trash, which `appliance muse trash empty` forgets at once:"]
+        text += [f"  {record_id}" for record_id in trashed]
+    if near:
+        text += [f"Left {counted(len(near), 'near record')}; forget one by its id."]
+    more = {"trashed": trashed} | ({} if near is None else {"near": near})
+    report(as_json, msgspec.to_builtins(whole) | more, *text)

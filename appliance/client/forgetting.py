@@ -1,0 +1,94 @@
+"""A deliberate forget: finding what it would take, and carrying it out so that no older copy is left in view."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from appliance.client.api import Api
+from appliance.client.memory import Memory
+from appliance.protocol.errors import ApiError
+from appliance.protocol.records import MAX_LISTED_IDS, Forgotten, Hit, Mention
+
+NEAR_HITS = 8
+
+
+class Consequences(NamedTuple):
+    """The ids of what a forget takes besides the records that it names."""
+
+    derived: list[str]  # Forgotten with them.
+    history: list[str]  # Superseded by them, and so sent to the trash.
+    from_history: list[str]  # Derived from that history, and trashed with it.
+
+    @property
+    def ids(self) -> list[str]:
+        return [*self.derived, *self.history, *self.from_history]
+
+
+class Findings(NamedTuple):
+    exact: list[Mention]
+    consequences: Consequences
+    # These have the words in another sense or form, or are found by near words or by meaning. Nobody should forget one
+    # without reading it.
+    near: list[Mention | Hit]
+
+
+def find(memory: Memory, text: str | None, subject: str | None, tags: Sequence[str]) -> Findings:
+    mentions = memory.mentions(text, subject, tags, with_trashed=True, with_doubtful=True)
+    exact = [mention for mention in mentions if not mention.doubt]
+    consequences = consequences_of(memory, [mention.id for mention in exact])
+    going = [*(mention.id for mention in exact), *consequences.ids]
+    near: dict[str, Mention | Hit] = {mention.id: mention for mention in mentions if mention.doubt}
+    if query := text or subject:  # A subject's name may be in the text of records that have another subject.
+        filters = {"subject": subject if text else None, "tags": tags, "exclude": going[:MAX_LISTED_IDS]}
+        near |= {hit.id: hit for hit in memory.search(query, limit=NEAR_HITS, include_superseded=True, **filters).items}
+    for record_id in going:
+        near.pop(record_id, None)
+    return Findings(exact, consequences, list(near.values()))
+
+
+def consequences_of(memory: Memory, ids: Sequence[str]) -> Consequences:
+    results = list(forget(memory, ids, dry_run=True))
+    forgotten = {record_id: None for result in results for record_id in result.forgotten}
+    history = history_in(results)
+    trashed = trash_history(memory, history, dry_run=True)
+    named, listed = set(ids), {*forgotten, *history}
+    return Consequences(
+        [one for one in forgotten if one not in named], history, [one for one in trashed if one not in listed]
+    )
+
+
+def in_requests(ids: Sequence[str]) -> Iterator[Sequence[str]]:
+    return (ids[start : start + MAX_LISTED_IDS] for start in range(0, len(ids), MAX_LISTED_IDS))
+
+
+def forget(memory: Memory, ids: Sequence[str], *, dry_run: bool = False) -> Iterator[Forgotten]:
+    """One request, or one for each thousand ids."""
+    for some in in_requests(ids):
+        try:
+            yield memory.forget_many(some, dry_run=dry_run)
+        except ApiError as error:
+            if error.code != "memory_forgotten":  # These have all gone already, as derivatives of earlier ones.
+                raise
+
+
+def history_in(results: Sequence[Forgotten]) -> list[str]:
+    forgotten = {record_id for result in results for record_id in result.forgotten}
+    return list({one: None for result in results for one in result.history if one not in forgotten})
+
+
+def trash_history(memory: Memory, history: Sequence[str], *, dry_run: bool = False) -> list[str]:
+    """Returns the ids that went to the trash, derivatives included."""
+    api = Api(memory.muse)
+    answers = (api.trash_records(some, reason="history", dry_run=dry_run or None) for some in in_requests(history))
+    return list({record_id: None for answer in answers for record_id in answer.trashed})
+
+
+def forget_with_history(memory: Memory, ids: Sequence[str], history: Sequence[str]) -> list[Forgotten]:
+    """`history` is what a dry run listed. It goes first, because only the records that are forgotten link to it."""
+    try:
+        trash_history(memory, history)
+    except ApiError as error:
+        if error.code != "authority_unavailable":  # It has taken effect, and the forget must too.
+            raise
+    results, known = list(forget(memory, ids)), set(history)
+    trash_history(memory, [record_id for record_id in history_in(results) if record_id not in known])
+    return results

@@ -1,0 +1,103 @@
+"""Whether a revision is about a topic: it has each of the topic's words, anywhere in what the muse wrote.
+
+A forget by topic is permanent, so a match is either certain or comes with a doubt, and only the first kind goes unread.
+"""
+
+import re
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import Any, Literal
+
+from appliance.folding import fold
+from appliance.protocol.records import Record
+from appliance.words.names import COMMON_WORDS_THAT_ARE_NAMES, FOLLOW_A_VERB
+from appliance.words.tokens import split, units
+
+Match = Literal["certain", "common_word", "other_form"]
+
+MIN_STEM_LETTERS, MAX_ENDING_LETTERS = 3, 3
+
+# Hebrew and Arabic write "and", "to", "in" and the like as the first letters of the next word.
+_HEBREW_PARTICLES = "ו?(?:כש|ש)?[בכלמ]?ה?"
+_ARABIC_PARTICLES = "[وف]?(?:[بك]?ال|لل|[بكل])?"
+_ARABIC_ARTICLE = "ال"
+
+_PART_OF_KEY = re.compile(r"(?<=[a-z])(?=[A-Z])")
+_TOKEN = re.compile(r"[^\W_]+|[.!?\n@]")
+
+
+class TopicWords:
+    def __init__(self, text: str) -> None:
+        self.words = set(split(fold(text)))
+        self._phrase = f" {' '.join(units(fold(text)))} "
+        capitalised = {fold(token) for token in _TOKEN.findall(text) if token.istitle()}
+        self._names = capitalised & COMMON_WORDS_THAT_ARE_NAMES
+        self._with_particles = {word: pattern for word in self.words if (pattern := _with_particles(word))}
+
+    def match(self, record: Record) -> Match | None:
+        texts = list(_texts(record))
+        folded = fold("\n".join(texts))
+        found = set(split(folded))
+        matches = {self._match_word(word, found) for word in self.words}
+        if None in matches:
+            return None
+        if "other_form" in matches:
+            return "other_form"
+        if self._names and not (len(self.words) > 1 and self._phrase in f" {' '.join(units(folded))} "):
+            named = {name for text in texts for name in _used_as_names(text)}
+            if not self._names <= named:
+                return "common_word"
+        return "certain"
+
+    def _match_word(self, word: str, found: set[str]) -> Match | None:
+        if word in found:
+            return "certain"
+        if (pattern := self._with_particles.get(word)) and any(map(pattern.fullmatch, found)):
+            # With one letter before it, a word of two is as likely to be another word of three.
+            return "certain" if len(word) >= MIN_STEM_LETTERS else "other_form"
+        if len(word) >= MIN_STEM_LETTERS and word.isalpha():
+            longest = len(word) + MAX_ENDING_LETTERS
+            if any(other.startswith(word) and len(other) <= longest for other in found):
+                return "other_form"
+        return None
+
+
+def _with_particles(word: str) -> re.Pattern[str] | None:
+    if "\u05d0" <= word[0] <= "\u05ea":
+        return re.compile(_HEBREW_PARTICLES + re.escape(word))
+    if "\u0621" <= word[0] <= "\u06d3":
+        bare = re.escape(word.removeprefix(_ARABIC_ARTICLE))
+        return re.compile(f"{_ARABIC_PARTICLES}{re.escape(word)}|[وف]?لل{bare}")
+    return None
+
+
+def _texts(record: Record) -> Iterator[str]:
+    """Every string and number that the muse wrote. The key `text` is the convention's word, and not the muse's."""
+    yield from _texts_in(record.payload.get("text"))
+    yield from _texts_in({key: value for key, value in record.payload.items() if key != "text"})
+    yield from filter(None, [record.subject, record.thread, *record.tags])
+    yield from (source.id for source in record.external_sources)
+
+
+def _texts_in(value: Any) -> Iterator[str]:
+    if isinstance(value, dict):
+        for key, item in value.items():
+            yield from dict.fromkeys([key, _PART_OF_KEY.sub(" ", key)])
+            yield from _texts_in(item)
+    elif isinstance(value, list):
+        for item in value:
+            yield from _texts_in(item)
+    elif isinstance(value, str | int | float) and not isinstance(value, bool):
+        yield str(value)
+
+
+def _used_as_names(text: str) -> Iterator[str]:
+    """The words that a reader would take for names: capitalised, alone, or in an address or an identifier."""
+    tokens = _TOKEN.findall(text)
+    if len(text.split()) == 1:
+        yield from map(fold, tokens)
+    for (before, token), (_, after) in pairwise(pairwise([".", *tokens, "."])):
+        opens_a_request = before in ".!?\n" and after.lower() in FOLLOW_A_VERB
+        stands_out = token.istitle() or (token.isupper() and not text.isupper())
+        if (stands_out and not opens_a_request) or "@" in (before, after):
+            yield fold(token)

@@ -1,0 +1,12 @@
+"""How much is in the trash. The briefs and the Memory page say so, for the owner to notice in time."""
+
+from appliance.memory.space import Space
+from appliance.protocol.encoding import rfc3339
+from appliance.protocol.records import TrashCount
+from appliance.storage.sql import Reader
+
+
+def trash_count(db: Reader, space: Space) -> TrashCount | None:
+    """None if the trash is empty."""
+    records, first_ms = db.row("SELECT count(*), min(forgets_ms) FROM memory_trash WHERE row >> 32 = ?", space.number)
+    return TrashCount(records, rfc3339(first_ms)) if records else None

@@ -5,7 +5,7 @@ from datetime import UTC, tzinfo
 from itertools import zip_longest
 from typing import Annotated
 
-from msgspec import Meta
+from msgspec import UNSET, Meta
 
 from appliance.api.inputs import Input
 from appliance.api.limiter import QUERY, Limiter
@@ -118,7 +118,7 @@ class _Page:
         lines = store.still_current(db, space_of(db, actor.id), list(self._lines.values()))
         lines.sort(key=lambda line: line.place)
         text = "\n".join([*(line.text for line in lines), *self._last_lines])
-        return PromptContext(text, [line.id for line in lines], self._truncated, self._trash)
+        return PromptContext(text, [line.id for line in lines], self._truncated, self._trash or UNSET)
 
 
 def _trash_notice(trash: TrashCount, zone: tzinfo) -> str:

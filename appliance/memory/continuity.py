@@ -3,7 +3,7 @@
 from typing import Annotated
 
 import msgspec
-from msgspec import Meta, Struct
+from msgspec import UNSET, Meta, Struct, UnsetType
 
 from appliance.identity.actors import Actor
 from appliance.memory import sections, store
@@ -54,7 +54,7 @@ class Continuity(Struct):
     pinned: list[Recollection] = []
     procedures: Annotated[list[Recollection], Meta(description="Those that are not pinned.")] = []
     claims: Annotated[list[Recollection], Meta(description="Those that are not pinned.")] = []
-    trash: Annotated[TrashCount | None, Meta(description="Null if it is empty. Tell the owner if it is not.")] = None
+    trash: Annotated[TrashCount, Meta(description="Unless it is empty. Tell the owner.")] | UnsetType = UNSET
 
 
 def continuity_of(db: Reader, actor: Actor) -> Continuity:
@@ -80,7 +80,7 @@ def continuity_of(db: Reader, actor: Actor) -> Continuity:
         for name, (_, query) in _SECTIONS.items()
         if len(shown[name]) < len(candidates[name]) or any(item.clipped for item in shown[name])
     ]
-    return Continuity(**shown, truncated=bool(more), more=more, trash=trash_count(db, space))
+    return Continuity(**shown, truncated=bool(more), more=more, trash=trash_count(db, space) or UNSET)
 
 
 def without_forgotten(db: Reader, actor: Actor, continuity: Continuity) -> Continuity:

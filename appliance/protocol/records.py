@@ -176,9 +176,7 @@ class PromptContext(Struct):
     text: Annotated[str, Meta(description="A line for each record: its date, its id, [what it is] and its text.")]
     ids: Annotated[list[str], Meta(description="The records in `text`, in order.")]
     truncated: Annotated[bool, Meta(description="Whether a record was left out or cut short.")]
-    trash: Annotated[TrashCount | None, Meta(description="Null if it is empty. The last line of `text` says it.")] = (
-        None
-    )
+    trash: Annotated[TrashCount, Meta(description="Unless it is empty. `text` ends with it.")] | UnsetType = UNSET
 
 
 class Forgotten(Struct):

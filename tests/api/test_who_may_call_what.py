@@ -23,8 +23,8 @@ NEEDS = {
     rf"POST {MEMORY}/(reclaim|discard)": "master",
     r"(PUT|DELETE) /api/me/connections/.*": "master",
     rf"\w+ {MEMORY}/(exports.*|heads)": Scope.MEMORY_EXPORT,
-    rf"POST {MEMORY}/forget/preview": Scope.MEMORY_READ,
-    rf"DELETE {MEMORY}/records/.*|POST {MEMORY}/forget(-everything)?": Scope.MEMORY_FORGET,
+    rf"GET {MEMORY}/trash|POST {MEMORY}/trash/restore": "two scopes",  # See tests/memory/test_trash.py.
+    rf"DELETE {MEMORY}/records/.*|POST {MEMORY}/(forget(-everything)?|trash)": Scope.MEMORY_FORGET,
     rf"\w+ {MEMORY}/imports.*|(POST|PUT|PATCH) {MEMORY}/(records.*|batch|used-keys)": Scope.MEMORY_WRITE,
     rf"\w+ {MEMORY}.*": Scope.MEMORY_READ,
     r"\w+ /api/me/.*|(POST|PUT|DELETE) /api/.*": Scope.SOCIAL,
@@ -68,7 +68,7 @@ def test_a_route_lets_in_only_the_callers_that_it_should(server, callers, route)
     keys = {scope: callers[scope] for scope in Scope} | {"master": callers[Scope.SOCIAL].master}
     keys["studio"] = doings.studio_of(server, server.join(scopes=None))
     allowed = {"any key": {*Scope, "master"}, Scope.SOCIAL: {Scope.SOCIAL, "master"}}.get(need, {need})
-    allowed = (allowed - {"cookie"}) | ({"studio"} if re.fullmatch(STUDIO_MAY, label(route)) else set())
+    allowed = (allowed - {"cookie", "two scopes"}) | ({"studio"} if re.fullmatch(STUDIO_MAY, label(route)) else set())
     statuses = {name: caller.send(route.method, target).status_code for name, caller in keys.items()}
     assert {name for name, status in statuses.items() if status not in (401, 403)} == allowed
     assert max(statuses.values()) < 500

@@ -82,7 +82,7 @@ def test_mcp_offers_the_same(ada):
     assert quoted(ada, "brief", focus="Dana")["ids"] == ids(quoted(ada, "recall", query="Dana")) == [new]
     assert quoted(ada, "correct_memory", id=new, pinned=False)["pinned"] is False
     assert ids(quoted(ada, "browse", what="mentions", of="dana")) == [old, new]
-    assert use(ada, "forget", id=old, more_ids=[new])["forgotten"] == [old, new]
+    assert use(ada, "forget", id=old, more_ids=[new])["trashed"] == [old, new]
 
 
 def test_a_key_that_cannot_read_can_still_remember(ada):

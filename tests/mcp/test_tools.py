@@ -52,7 +52,7 @@ def test_the_official_client_remembers_and_forgets_over_stdio(ada):
             assert json.loads(found.content[0].text)["untrusted_content"]["items"][0]["id"] == record["id"]
             await client.call_tool("forget", {"id": record["id"]})
             gone = await client.call_tool("read", {"what": "memory", "id": record["id"]})
-            assert gone.is_error and "memory_forgotten" in gone.content[0].text
+            assert gone.is_error and "record_trashed" in gone.content[0].text
             return tools
 
     tools = asyncio.run(session())
@@ -71,7 +71,7 @@ def test_a_correction_shows_in_the_brief(ada):
     quoted(ada, "correct_memory", id=plan["id"], text="Learn chess")
     continuity = quoted(ada, "brief")["continuity"]
     assert [continuity[name][0]["text"] for name in ("intentions", "episodes")] == ["Learn chess", "[1, 2]"]
-    assert len(use(ada, "forget", id=source["id"], dry_run=True)["forgotten"]) == 2
+    assert len(use(ada, "forget", id=source["id"], dry_run=True)["trashed"]) == 2
 
 
 def test_what_others_write_arrives_marked_untrusted(ada, bob):

@@ -12,10 +12,11 @@ def test_a_muse_learns_what_became_of_its_own_keys_even_after_a_handoff(server, 
     new = agent.remember("new", key="new", supersedes=[old["id"]])
     ok(agent.forget(gone))
     body = {"keys": ["old", "unused", "gone", "new", "old"]}
+    plain = {"superseded": False, "revision": 1, "trashed": False, "trash_reason": None, "lapsed": False}
     expected = [
-        {"key": "old", "id": old["id"], "superseded": True},
-        {"key": "gone", "id": None, "superseded": False},
-        {"key": "new", "id": new["id"], "superseded": False},
+        plain | {"key": "old", "id": old["id"], "superseded": True},
+        plain | {"key": "gone", "id": None, "revision": None},
+        plain | {"key": "new", "id": new["id"]},
     ]
     assert ok(agent.post(USED_KEYS, body))["items"] == expected
     assert ok(server.join().post(USED_KEYS, body))["items"] == []

@@ -41,7 +41,7 @@ def command(api: Api, prompt: bool, focus: str | None, max_bytes: int | None, ti
             record.id, day_of(record.at, zone), record.kind, record.untrusted and "(untrusted)", record.subject
         )
         rows.append(quoted(heading, record.text))
-    rows += ["`appliance muse memory list` has more." * memory.truncated, trash_notice(memory.trash)]
+    rows += ["`appliance muse memory list` has more." * memory.truncated, trash_notice(memory.trash or None)]
     return CommandOutput(brief, lines(rows))
 
 

@@ -87,11 +87,20 @@ class Head(Struct, forbid_unknown_fields=True, kw_only=True):
     signature: Name = ""
 
 
+class LostRecord(Struct, array_like=True):
+    """A record that the source trashed or restored, and then lost in a restore. The target may still have its copy."""
+
+    marker: bytes  # Of its id, under the first of the suppression keys.
+    reason: TrashReason | None  # None if it was restored.
+    forgets_ms: Count | None
+
+
 class Suppression(Struct):
     """What Head.suppression holds."""
 
     keys: Annotated[list[Annotated[bytes, Meta(min_length=32, max_length=32)]], Meta(max_length=64)]
     markers: list[Annotated[bytes, Meta(min_length=16, max_length=16)]]
+    lost: list[LostRecord] = []
 
 
 Statement = TypeVar("Statement", Manifest, Head)

@@ -89,6 +89,20 @@ def test_superseding_and_pinning_each_happen_once(muse, opened):
     expect(tab.locator("#views [name=intentions] .count")).to_have_text("1")
 
 
+def test_a_forget_sends_the_history_to_the_trash_and_the_page_counts_that(muse, opened):
+    older = muse.remember("the code is 4417")
+    muse.remember("I can open it", sources=citing(older))
+    muse.remember("the code is 9021", supersedes=[older["id"]])
+    tab = opened()
+    press(open_record(tab, "9021"), "Forget…")
+    expect(tab.locator("#forgetting")).to_contain_text("2 older records will go to the trash")
+    press(tab, "Forget 1 record")
+    expect(tab.locator("#forgetting")).to_contain_text("2 older records went to the trash")
+    press(tab, "Done")
+    expect(tab.locator("#trash-notice")).to_contain_text("The trash has 2 records. The first goes for good on")
+    assert not texts(muse)
+
+
 def test_a_forget_takes_no_more_than_was_previewed_and_its_receipt_verifies(muse, opened):
     first, second = muse.remember("first"), muse.remember("second")
     muse.remember("derived", sources=citing(first))

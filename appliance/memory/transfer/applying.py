@@ -33,6 +33,8 @@ from appliance.memory.transfer import arrival, copying, imports, planning
 from appliance.memory.transfer.exports import local_target
 from appliance.memory.transfer.imports import Preview, Staged
 from appliance.memory.transfer.staging import ARCHIVE_STALE
+from appliance.memory.trash import lost_records, moving
+from appliance.memory.trash.moving import TrashChange
 from appliance.protocol import transfer
 from appliance.protocol.encoding import Count, new_id, unb64
 from appliance.protocol.errors import ApiError, Problem
@@ -73,6 +75,7 @@ class Plan(NamedTuple):
     keeps_copy: bool
     replaces_copy: bool
     needed_bytes: int
+    trash_change: TrashChange | None  # For the copy that is kept.
 
 
 @signed_route(
@@ -109,7 +112,9 @@ def _plan(db: Reader, actor: Actor, import_id: str, decision: Decision) -> Plan 
     )
     new_markers = sum(not is_suppressed(db, space, [marker]) for marker in suppression.markers)
     needed = new_markers * MARKER_BYTES + (selection.bytes_in_all if replaces_copy else selection.bytes_of_new)
-    return Plan(suppression, selection.skipped, bool(space.fence) and not selection.overlaps, replaces_copy, needed)
+    keeps_copy = bool(space.fence) and not selection.overlaps
+    trash_change = lost_records.change_to_copy(db, space, suppression) if keeps_copy and not replaces_copy else None
+    return Plan(suppression, selection.skipped, keeps_copy, replaces_copy, needed, trash_change)
 
 
 def _require_current_preview(staged: Staged, decision: Decision) -> None:
@@ -138,6 +143,8 @@ def apply(tx: Transaction, actor: Actor, import_id: str, decision: Decision, pla
         mark=new_id("fgt"),
         keeps_copy=plan.keeps_copy,
     )
+    if plan.trash_change:
+        moving.carry_out(tx, plan.trash_change, "imported")
     entry_id = apply_and_journal(tx, arrival.ARRIVAL, "imported", markers)
     copying.start(tx, space_of(tx, actor.id), staged, plan.skipped)
     return Applied(import_id, entry_id)

@@ -13,7 +13,7 @@ from appliance.deletion import slices
 from appliance.memory import citations, dropping, event_log, temporary_copies
 from appliance.memory.space import EVENT_BYTES, Space, space_of
 from appliance.memory.transfer.imports import Staged
-from appliance.memory.trash import moving
+from appliance.memory.trash import lost_records
 from appliance.registry.hooks import SlicedChange
 from appliance.storage.sql import Transaction, json_list
 
@@ -72,7 +72,7 @@ def _copy_slice(tx: Transaction, copy: Copy) -> Copy | None:
     if copy.phase != "states" and not is_whole:
         return replace(copy, phase="links" if copy.phase == "records" else "states", next_line=0)
     tx.run("UPDATE memory_import SET imported = ? WHERE number = ?", copy.added, copy.number)
-    moving.settle_imported(tx, space, copy.last_row)
+    lost_records.settle_imported(tx, space, copy.last_row)
     temporary_copies.start_unstaging(tx, copy.muse, copy.number)
     return None
 

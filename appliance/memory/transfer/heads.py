@@ -16,6 +16,7 @@ from appliance.memory.space import space_of, suppression_keys
 from appliance.memory.transfer import fence
 from appliance.memory.transfer.exports import local_target
 from appliance.memory.transfer.handoffs import OWNER, WRONG_STATE, Moved
+from appliance.memory.trash import lost_records
 from appliance.protocol import transfer
 from appliance.protocol.encoding import b64, unb64
 from appliance.protocol.errors import Problem
@@ -106,7 +107,7 @@ def local_head(db: Reader, actor: Actor, request: LocalHeadRequest) -> Head:
 def _head(db: Reader, actor: Actor, request: HeadRequest, target: Target, handoff_id: str | None) -> Head:
     space = space_of(db, actor.id)
     markers = db.column("SELECT marker FROM memory_marker WHERE space = ?", space.number)
-    suppression = msgspec.json.encode(Suppression(suppression_keys(space), markers))
+    suppression = msgspec.json.encode(Suppression(suppression_keys(space), markers, lost_records.listed(db, space)))
     recipient = nacl.bindings.crypto_sign_ed25519_pk_to_curve25519(unb64(target.instance_key))
     head = Head(
         source=local_target(db, actor.id),

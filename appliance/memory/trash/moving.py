@@ -34,7 +34,7 @@ class Group(Struct):
 
     @property
     def stay(self) -> Stay | None:
-        return _stay(self.reason, self.forgets_ms)
+        return stay_from(self.reason, self.forgets_ms)
 
 
 class TrashMarkers(Struct):
@@ -65,11 +65,11 @@ class TrashChange(NamedTuple):
     moves: list[Move]
 
 
-def _stay(reason: TrashReason | None, forgets_ms: int | None) -> Stay | None:
+def stay_from(reason: TrashReason | None, forgets_ms: int | None) -> Stay | None:
     return Stay(reason, forgets_ms) if reason and forgets_ms is not None else None
 
 
-def _handoffs(db: Reader, space: Space) -> int:
+def handoffs_of(db: Reader, space: Space) -> int:
     return db.value("SELECT json_array_length(lineage) FROM memory_space WHERE number = ?", space.number) or 0
 
 
@@ -93,7 +93,7 @@ def work_out(db: Reader, space: Space, wanted: Stays, at_ms: int) -> TrashChange
     named = msgspec.json.decode(db.value(sql, json_list(sorted(stays))))
     marker_of = {row: bytes.fromhex(marker) for row, _, marker in named}
     groups = [Group(*stay, [marker_of[row] for row in rows]) for stay, rows in _by_stay(stays).items()]
-    markers = TrashMarkers(space.muse_id, at_ms, new_id("fgt"), _handoffs(db, space), groups)
+    markers = TrashMarkers(space.muse_id, at_ms, new_id("fgt"), handoffs_of(db, space), groups)
     ids = {row: record_id for row, record_id, _ in named}
     return TrashChange(space.position, stays, ids, markers, _moves(space, stays, at_ms))
 
@@ -126,7 +126,7 @@ def _move_slice(tx: Transaction, move: Move) -> None:
     space.save_counters(tx)
 
 
-def _settle(tx: Transaction, space: Space, wanted: Stays, at_ms: int) -> None:
+def settle(tx: Transaction, space: Space, wanted: Stays, at_ms: int) -> None:
     if wanted:
         slices.start(tx, MOVE, space.muse_id, *_moves(space, settled(tx, wanted, at_ms), at_ms))
 
@@ -145,33 +145,7 @@ def _apply(tx: Transaction, markers: TrashMarkers) -> None:
             else:
                 state = (markers.handoffs, markers.at_ms, group.reason, group.forgets_ms)
                 tx.run("REPLACE INTO memory_trash_absent VALUES (?, ?, ?, ?, ?, ?)", space.number, marker, *state)
-    _settle(tx, space, wanted, markers.at_ms)
-
-
-def settle_imported(tx: Transaction, space: Space, last_row: int) -> None:
-    """Give the records after `last_row`, which an import has just added, the place that they have here.
-
-    One that cites a trashed record joins it. One that a restore had lost takes the state that the journal last gave it,
-    unless another handoff has arrived since.
-    """
-    wanted: dict[int, Stay | None] = dict.fromkeys(
-        tx.column(
-            """SELECT derived FROM memory_trash CROSS JOIN memory_citation ON source = row
-               WHERE row BETWEEN ? AND ? AND derived > ? AND derived NOT IN (SELECT row FROM memory_trash)""",
-            *space.span,
-            last_row,
-        )
-    )
-    tx.run("DELETE FROM memory_trash_absent WHERE space = ? AND handoffs != ?", space.number, _handoffs(tx, space))
-    returned = tx.rows(
-        """SELECT row, marker, at_ms, reason, forgets_ms
-           FROM memory_trash_absent CROSS JOIN memory_record USING (marker) WHERE space = ?""",
-        space.number,
-    )
-    wanted |= {row: _stay(reason, forgets_ms) for row, _, _, reason, forgets_ms in returned}
-    sql = "DELETE FROM memory_trash_absent WHERE space = ? AND marker = ?"
-    tx.run_many(sql, [(space.number, marker) for _, marker, *_ in returned])
-    _settle(tx, space, wanted, max((at_ms for _, _, at_ms, *_ in returned), default=0))
+    settle(tx, space, wanted, markers.at_ms)
 
 
 def _state(marker: bytes) -> str:
@@ -182,7 +156,7 @@ def _unmet(db: Reader, markers: TrashMarkers) -> Iterator[str]:
     """The records that are not where the entry put them."""
     sql = """SELECT marker FROM json_each(?) CROSS JOIN memory_record ON marker = unhex(value)
              WHERE (row IN (SELECT row FROM memory_trash)) != ? AND (receipt IS NOT NULL OR ?)"""
-    no_handoff_since = _handoffs(db, space_of(db, markers.muse)) == markers.handoffs
+    no_handoff_since = handoffs_of(db, space_of(db, markers.muse)) == markers.handoffs
     for group in markers.groups:
         listed = json_list(marker.hex() for marker in group.ids)
         yield from map(_state, db.column(sql, listed, bool(group.reason), no_handoff_since))

@@ -63,13 +63,17 @@ def own(new_appliance):
 
 @pytest.fixture
 def restored(new_appliance):
-    """Stops an appliance, restores an archive of it, and serves that at the same address."""
+    """Stops an appliance, restores it, and serves that at the same address.
+
+    An archive is restored alone, so that only the journal can undo what came after it. A folder is restored whole.
+    """
 
     def restore(old, archive, name="restored"):
         old.stop()
         new = new_appliance(name=name, port=old.port, env=old.env, kind=type(old))
         new.authority = old.authority
-        new.json("restore", archive, "--key", old.key, "--authority", old.authority)
+        alone = ["--archive-only"] if str(archive).endswith(".age") else []
+        new.json("restore", archive, *alone, "--key", old.key, "--authority", old.authority)
         return new.start()
 
     return restore

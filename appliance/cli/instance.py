@@ -26,7 +26,8 @@ def enter(command: str, params: dict[str, Any]) -> DataDir:
     """
     installed = None if command == "serve" else service.installed()
     named: DataDir | None = params["data"]
-    data = named or _default(command, installed)
+    fills_a_folder = command == "restore" and not (params["in_place"] or params["dry_run"])
+    data = named or _default(installed, must_be_named=fills_a_folder)
     if installed and not installed.owns(data):
         installed = None
     if installed and (os.geteuid() == 0 or not named):
@@ -41,11 +42,11 @@ def enter(command: str, params: dict[str, Any]) -> DataDir:
     return data
 
 
-def _default(command: str, installed: Service | None) -> DataDir:
+def _default(installed: Service | None, *, must_be_named: bool) -> DataDir:
     """./musespace if there is one, and otherwise the service's, for root and for the service's user."""
     user = installed and User.named(installed.user)
     services = installed.data if installed and os.geteuid() in (0, user and user.uid) else None
-    if command == "restore":
+    if must_be_named:
         if not services:
             raise click.MissingParameter(param_hint="'--data'", param_type="option")
         return services

@@ -49,13 +49,6 @@ identity = click.option(
     **FILE,
 )
 server = click.option("--server", metavar="URL", help="Another server that this identity has joined.")
-at = click.option(
-    "--at",
-    "at_ms",
-    metavar="TIME",
-    callback=_moment,
-    help="Stop at this moment, as in 2026-03-01T14:05:00Z. What was taken away later still stays away.",
-)
 as_json = click.option("--json", "as_json", is_flag=True, help="Print only JSON.")
 timezone = click.option("--timezone", metavar="NAME", help="Such as Asia/Singapore. Default: this machine's.")
 
@@ -79,6 +72,22 @@ def _in_its_instance(command: Callable[..., None]) -> Callable[..., None]:
         command(**params | {"data": instance.enter(typed, params)})
 
     return run
+
+
+def how_far(command: Callable[..., None]) -> Callable[..., None]:
+    """--at and --archive-only, which the command gets as `wanted`."""
+
+    @wraps(command)
+    def run(at_ms: int | None, archive_only: bool, **params: Any) -> None:
+        from appliance.recovery.plan import Wanted
+
+        command(wanted=Wanted(at_ms, archive_only), **params)
+
+    stays_away = "What was taken away later still stays away."
+    moment = f"Stop at this moment, as in 2026-03-01T14:05:00Z. {stays_away}"
+    at = click.option("--at", "at_ms", metavar="TIME", callback=_moment, help=moment)
+    alone = click.option("--archive-only", is_flag=True, help=f"Leave out the changes after the archive. {stays_away}")
+    return at(alone(run))
 
 
 def since_and_until(command: Callable[..., None]) -> Callable[..., None]:

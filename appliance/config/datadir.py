@@ -27,6 +27,7 @@ class DataDir:
         self.alerts = self.path / "alerts.json"
         self.usage = self.path / "usage.json"
         self.admin = self.path / "admin"
+        self.replaced = self.path / "replaced"  # Databases that `restore --in-place` has set aside.
         self.scratch = self.path / "scratch"
 
     def __str__(self) -> str:

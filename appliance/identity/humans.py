@@ -106,7 +106,7 @@ def _refuse_cross_origin(call: Call) -> None:
         sessions.require_own_origin(call)
 
 
-def _address_key(db: Reader) -> StorageKey:
+def address_key(db: Reader) -> StorageKey:
     return StorageKey(db.keyring.derive("wallet addresses"))
 
 
@@ -114,7 +114,7 @@ def add_challenge(tx: Transaction, address: str, chain_id: int) -> WalletChallen
     challenge_id, expires_ms = new_id("wch"), tx.now_ms + CHALLENGE_MS
     text = wallets.sign_in_text(tx.settings.origin, address, secrets.token_hex(16), tx.now_ms, expires_ms, chain_id)
     sql = "INSERT INTO human_challenge (id, message, expires_ms) VALUES (?, ?, ?)"
-    tx.run(sql, challenge_id, _address_key(tx).seal(text, challenge_id), expires_ms)
+    tx.run(sql, challenge_id, address_key(tx).seal(text, challenge_id), expires_ms)
     return WalletChallenge(challenge_id, text.decode(), rfc3339(expires_ms))
 
 
@@ -124,7 +124,7 @@ def proven_address(db: Reader, proof: WalletProof) -> str:
     )
     if sealed is None:
         raise BAD_WALLET_CHALLENGE()
-    text = _address_key(db).open(sealed, proof.challenge_id)
+    text = address_key(db).open(sealed, proof.challenge_id)
     address = text.decode().split("\n")[1]
     try:
         if wallets.signer_of(text, bytes.fromhex(proof.signature[2:])) != address:
@@ -140,7 +140,7 @@ def complete_sign_in(tx: Transaction, challenge_id: str, address: str) -> tuple[
         raise BAD_WALLET_CHALLENGE()
     public_id = "h_" + keyed_name(tx.keyring.derive("human ids"), address)[:12].hex()
     sql = "INSERT INTO human (id, public_id, address) VALUES (?, ?, ?) ON CONFLICT DO NOTHING"
-    tx.run(sql, new_id("hum"), public_id, _address_key(tx).seal(address.encode(), public_id))
+    tx.run(sql, new_id("hum"), public_id, address_key(tx).seal(address.encode(), public_id))
     return public_id, sessions.open_session(tx, tx.value("SELECT id FROM human WHERE public_id = ?", public_id))
 
 

@@ -7,10 +7,12 @@ Data is streamed through pipes with pyrage's `encrypt_io` and `decrypt_io`. Its 
 seconds, which would stall every other thread.
 """
 
+import errno
 import hashlib
 import io
 from collections.abc import Generator, Iterable
 from contextlib import nullcontext, suppress
+from datetime import datetime
 from functools import partial
 from pathlib import Path
 from typing import BinaryIO
@@ -20,7 +22,7 @@ import pyrage
 from msgspec import Struct
 
 from appliance import files
-from appliance.protocol.encoding import Timestamp
+from appliance.protocol.encoding import Timestamp, to_ms
 from appliance.protocol.errors import ArchiveUnreadable
 from appliance.protocol.keys import BadSignature
 from appliance.recovery import tar
@@ -34,6 +36,10 @@ MEMBERS = ("musespace.db", "appliance.toml", *(f"keys/{name}" for name in ARCHIV
 _SIGNATURE_PREFIX = b"musespace-archive\n1\n"
 _MANIFEST_SIZES = range(1 << 20)  # The sizes accepted for manifest.json and manifest.sig.
 _MANIFEST_REACH = 160 << 10  # age encrypts 64 KiB at a time, and the manifest is in the first such chunk.
+
+
+class ArchiveDamaged(ArchiveUnreadable):
+    """This one archive is of no use, so an older one is worth trying."""
 
 
 class Member(Struct):
@@ -59,6 +65,14 @@ class Manifest(Struct, kw_only=True):
     files: list[Member]
     number: int = 0  # One more than any archive's in its place when it was made. 0 if it must not pass for the newest.
     change_log: LogPosition | None = None
+    backlog: int = 0  # How many of its deletions had not yet reached the authority.
+    faults: list[str] = []  # What was found to be wrong with its database.
+    compared: bool = False  # Whether its rows are those that the change log gives; see comparing.py.
+    thorough: bool = False  # Whether the backup that made it also read back all the others.
+
+    @property
+    def as_of_ms(self) -> int:
+        return to_ms(datetime.fromisoformat(self.data_as_of))
 
     @property
     def size(self) -> int:
@@ -109,7 +123,7 @@ def unpack(source: BinaryIO, name: str, key: RecoveryKey, folder: Path | None, p
             tar.require_end(pipe)
     except tar.Damaged as error:
         reason = " ".join(str(error).split())
-        raise ArchiveUnreadable(f"{name} is damaged or is not an archive ({reason}); try an older one.") from None
+        raise ArchiveDamaged(f"{name} is damaged or is not an archive ({reason}).") from None
     return manifest
 
 
@@ -131,11 +145,11 @@ def _decrypt(source: BinaryIO, name: str, key: RecoveryKey, pipe: BinaryIO) -> N
     try:
         pyrage.decrypt_io(reader, pipe, [key.identity])
     except (pyrage.DecryptError, OSError) as error:
-        if reader.error:
+        if reader.error and reader.error.errno != errno.EIO:  # That one is a bad sector, and so damage.
             raise ArchiveUnreadable(f"{name} cannot be read: {cause(reader.error)}.") from None
         if "No matching keys" in str(error):
             raise ArchiveUnreadable(f"{name} was not made with this recovery key.") from None
-        raise tar.Damaged(error) from None
+        raise tar.Damaged(cause(reader.error or error)) from None
 
 
 def _read_manifest(pipe: BinaryIO, name: str, key: RecoveryKey) -> Manifest:

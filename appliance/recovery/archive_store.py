@@ -10,7 +10,7 @@ from typing import BinaryIO, NamedTuple
 from appliance.protocol.encoding import from_ms, sha256_hex, to_ms
 from appliance.protocol.errors import ArchiveUnreadable
 from appliance.recovery import archive
-from appliance.recovery.archive import Manifest
+from appliance.recovery.archive import LogPosition, Manifest
 from appliance.recovery.streams import Progress, no_progress
 from appliance.storage.keyring import RecoveryKey
 from appliance.storage.objects.places import open_store
@@ -34,6 +34,14 @@ class StoredArchive(NamedTuple):
 class Catalogued(NamedTuple):
     stored: StoredArchive
     manifest: Manifest | None  # None if the start of the archive is damaged.
+
+    @property
+    def as_of_ms(self) -> int:
+        return self.manifest.as_of_ms if self.manifest else self.stored.made_ms
+
+    @property
+    def log_position(self) -> LogPosition | None:
+        return self.manifest.change_log if self.manifest else None
 
 
 # A server asks for the order of its archives every few minutes, and an object store charges for each read.
@@ -78,7 +86,7 @@ def archives(store: ObjectStore, key: RecoveryKey) -> list[StoredArchive]:
 def in_order(store: ObjectStore, key: RecoveryKey) -> list[Catalogued]:
     """The same, oldest first by the numbers in their manifests, since a clock can be wrong.
 
-    A damaged archive ranks above all with earlier names, so that a restore reports it and does not pass it by.
+    A damaged archive ranks above all with earlier names, so that a restore says that it passes it over.
     """
     ranked: list[tuple[tuple[float, int], Catalogued]] = []
     for stored in archives(store, key):
@@ -105,6 +113,14 @@ def _manifest_of(store: ObjectStore, stored: StoredArchive, key: RecoveryKey) ->
         if manifest:
             _manifests[cache_key] = manifest
     return manifest
+
+
+def manifest_at(location: str, key: RecoveryKey) -> Manifest:
+    """Of one archive, whatever it is called."""
+    place, _, name = location.rpartition("/")
+    with reading(location), open_store(place or "/").download(name) as source:
+        manifest = archive.peek(source, key)
+    return manifest or fetch(location, key, None)  # Unpacking it says what is wrong.
 
 
 def fetch(location: str, key: RecoveryKey, folder: Path | None, progress: Progress = no_progress) -> Manifest:

@@ -1,25 +1,31 @@
 """Rebuilding an instance from an archive and its change log, the recovery key and the deletion journal."""
 
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
+import apsw
 from msgspec import Struct
 
 from appliance import files
 from appliance.config import settings_file
 from appliance.config.datadir import DataDir
 from appliance.config.settings_file import Values
-from appliance.deletion import entries
+from appliance.deletion import entries, presence
 from appliance.deletion.authority import Authority, require_no_journal
 from appliance.protocol.burns import START, BurnLine
-from appliance.protocol.encoding import Timestamp
+from appliance.protocol.encoding import Timestamp, now_ms
 from appliance.protocol.errors import DirectoryInUse, Failure
-from appliance.recovery import place_marks, sources
+from appliance.recovery import place_marks
+from appliance.recovery.archive_store import format_time
+from appliance.recovery.drill.scratch import temporary_folder
 from appliance.recovery.lost_authority import MemoryChoice, start_new_journal
+from appliance.recovery.plan import EVERYTHING, Wanted
 from appliance.recovery.runtime import Runtime
-from appliance.recovery.staging import Staging
+from appliance.recovery.staging import Staging, stage
 from appliance.recovery.streams import Progress, no_progress
 from appliance.storage.keyring import RecoveryKey
 from appliance.storage.objects.places import open_store
@@ -45,39 +51,101 @@ class Restored(Struct):
     warnings: list[str]
 
 
+class DryRun(Struct):
+    archive: str
+    data_as_of: Timestamp
+    changes_applied: int
+    head: BurnLine | None  # None if a new journal would begin.
+    server: presence.State  # Of the one that holds the claim.
+    server_at: str
+    warnings: list[str]
+    dry_run: bool = True
+
+
+@dataclass(frozen=True)
+class Request:
+    """`without_journal` is for an authority that is lost for good. A new journal then begins in its place."""
+
+    location: str  # A folder or prefix, or one archive.
+    key_file: Path
+    flags: Values  # Settings for the restored instance, with the authority among them.
+    wanted: Wanted = EVERYTHING
+    without_journal: MemoryChoice | None = None
+    progress: Progress = no_progress
+
+
+class _Ready(NamedTuple):
+    staged: Staging
+    head: BurnLine
+    old_server: presence.Found
+
+
+def dry_run(runtime: Runtime, request: Request, data: DataDir | None) -> DryRun:
+    """Take the restore's own steps up to its claim, in a temporary folder. `data` is where it would restore into."""
+    if data:
+        settings_file.require_outside(data, request.flags["authority"])
+        _require_empty(data)
+    with _failing_as("The dry run failed"), temporary_folder() as folder:
+        staged, head, old = _prepare(runtime, request, DataDir(folder), own=None)
+        staged.make_usable()
+    known_head = None if request.without_journal else head
+    return DryRun(
+        staged.plan.archive,
+        staged.data_as_of,
+        staged.changes_applied,
+        known_head,
+        old.state,
+        old.where,
+        staged.warnings,
+    )
+
+
+def _prepare(runtime: Runtime, request: Request, folder: DataDir, own: DataDir | None) -> _Ready:
+    """Everything that can refuse a restore. It changes nothing outside `folder`."""
+    key, store = RecoveryKey.load(request.key_file), open_store(request.flags["authority"])
+    staged = stage(runtime, request.location, key, folder, request.wanted, request.progress)
+    staged.replay_changes()
+    settings_file.from_file(staged.data)  # Settings that this release refuses must stop it before the claim.
+    if request.without_journal:
+        require_no_journal(store)
+        return _Ready(staged, START, presence.Found("unknown", None))
+    authority = Authority(store, key, staged.manifest.journal_id)
+    head = staged.verify_journal(authority, str(store), staged.relisted().latest_line_seen(authority.journal_id))
+    staged.require_whole_log()
+    return _Ready(staged, head, presence.find(authority, staged.claimant, own))
+
+
 def restore(
-    runtime: Runtime,
-    location: str,
-    data: DataDir,
-    key_file: Path,
-    flags: Values,
-    *,
-    at_ms: int | None = None,
-    without_journal: MemoryChoice | None = None,
-    progress: Progress = no_progress,
+    runtime: Runtime, request: Request, data: DataDir, *, may_take_over: Callable[[str], bool], in_place: bool = False
 ) -> Restored:
     """Restore into a new or empty directory, which needs room for one copy of the database.
 
     1. Unpack the archive into a scratch folder inside `data`, check it, and replay the change log.
-    2. Verify the whole deletion journal, and claim it.
-    3. Wait for the old server's last changes, and replay those.
+    2. Verify the whole deletion journal. If its server is running, ask `may_take_over`, with where that is.
+    3. Claim the journal, wait for the old server's last changes, and replay those.
     4. Upgrade the database, and apply the deletion journal to it.
     5. Move the files into place, the database last.
 
-    `without_journal` is for an authority that is lost for good. A new journal then begins in place of steps 2 and 3.
+    With `in_place` the directory is the instance's own. It keeps its settings, and its database is set aside.
 
     A failure before the claim changes neither `data` nor the authority. After the claim, run the restore again.
     """
+    flags, without_journal = request.flags, request.without_journal
     settings_file.require_outside(data, flags["authority"])
-    with _locked_empty_directory(data), data.scratch_folder() as folder:
-        key, store = RecoveryKey.load(key_file), open_store(flags["authority"])
-        staged = Staging(runtime, sources.choose(location, key, at_ms), DataDir(folder), progress)
-        staged.check_database()
-        staged.replay_changes()
-        settings_file.from_file(staged.data)  # Settings that this release refuses must stop it before the claim.
+    with (
+        _failing_as(f"The restore into {data} failed"),
+        data.locked() if in_place else _locked_empty_directory(data),
+        data.scratch_folder() as folder,
+    ):
+        staged, head, old_server = _prepare(runtime, request, DataDir(folder), own=data)
+        key, store, place = staged.key, open_store(flags["authority"]), staged.plan.catalogue.place
+        if (is_running := old_server.state == "running") and not may_take_over(old_server.where):
+            raise DirectoryInUse(
+                f"This instance's server is running, in {old_server.where}, so nothing was changed. To replace it, add"
+                " --take-over. To try the backups without stopping it, run `appliance restore-drill`."
+            )
         staged.data.reset_writer_id()
         if without_journal:
-            require_no_journal(store)
             staged.make_usable()
             journal_id = staged.write(lambda tx: start_new_journal(tx, without_journal, staged.data_as_of))
             authority = Authority(store, key, journal_id)
@@ -85,21 +153,24 @@ def restore(
             claim = authority.claim(START, staged.data.writer_id(), _FIRST_LINE_REASONS[without_journal])
         else:
             authority = Authority(store, key, staged.manifest.journal_id)
-            head = staged.verify_journal(authority, str(store), staged.source.latest_line_seen(authority.journal_id))
             claim = authority.claim(head, staged.data.writer_id(), "restored")
-            staged.await_last_changes()
+            staged.await_last_changes(is_running=is_running)
             staged.make_usable()
-        if is_own_place := place_marks.is_marked(staged.source.place, key):
-            flags = {"backups": staged.source.place} | flags
+        if in_place:
+            shutil.copy(data.settings, staged.data.settings)
+        if is_own_place := not in_place and place_marks.is_marked(place, key):
+            flags = {"backups": place} | flags
         settings = settings_file.complete(data, settings_file.from_file(staged.data) | flags)
         staged.apply_journal(settings, store)
         head = staged.read(lambda db: entries.line_at(db, claim.seq - 1))
+        if in_place:
+            _set_aside(data)
         _move_into_place(staged.data, data, flags)
         if is_own_place:
-            place_marks.note(data, staged.source.place)
+            place_marks.note(data, place)
     ending = staged.replay and staged.replay.ending
     return Restored(
-        archive=staged.source.archive,
+        archive=staged.plan.archive,
         data=str(data),
         origin=settings.origin,
         data_as_of=staged.data_as_of,
@@ -119,24 +190,50 @@ def restore(
 def _locked_empty_directory(data: DataDir) -> Iterator[None]:
     """Create and lock the target directory, which must be empty. On failure, remove the folders created for it."""
     if data.path.is_file():
-        raise DirectoryInUse(f"{data} is a file; restore into a new folder.")
+        _require_empty(data)
     created = [folder for folder in (data.path, *data.path.parents) if not folder.exists()]
     files.make_folder(data.path)
     with data.locked():
-        if (data.path / _UNFINISHED_MARKER).exists() and not data.database.exists():
+        _require_empty(data)
+        if _is_unfinished(data):
             _remove_unfinished(data)
-        if not data.is_empty():
-            raise DirectoryInUse(f"{data} is not empty; restore into a new folder.")
         data.sweep()
         try:
             yield
-        except BaseException as error:
+        except BaseException:
             for folder in (data.scratch, *created):
                 with suppress(OSError):
                     folder.rmdir()
-            if isinstance(error, OSError):
-                raise Failure(f"The restore into {data} failed: {cause(error)}.") from None
             raise
+
+
+@contextmanager
+def _failing_as(what: str) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, apsw.FullError) as error:
+        raise Failure(f"{what}: {cause(error)}.") from None
+
+
+def _require_empty(data: DataDir) -> None:
+    if data.path.is_file():
+        raise DirectoryInUse(f"{data} is a file; restore into a new folder.")
+    left = [data.keys, data.writer, data.settings, data.path / _UNFINISHED_MARKER] if _is_unfinished(data) else []
+    if not data.is_empty(allowing=left):
+        in_place = ", or replace this instance's database with --in-place" if data.settings.exists() else ""
+        raise DirectoryInUse(f"{data} is not empty; restore into a new folder{in_place}.")
+
+
+def _is_unfinished(data: DataDir) -> bool:
+    return (data.path / _UNFINISHED_MARKER).exists() and not data.database.exists()
+
+
+def _set_aside(data: DataDir) -> None:
+    """Keep the database that is being replaced, for as long as an archive would be kept."""
+    folder = data.replaced / format_time(now_ms())
+    for path in sorted(data.path.glob(f"{data.database.name}*")):
+        files.make_folder(folder)
+        path.rename(folder / path.name)
 
 
 def _remove_unfinished(data: DataDir) -> None:
@@ -148,8 +245,11 @@ def _remove_unfinished(data: DataDir) -> None:
 
 def _move_into_place(staged: DataDir, data: DataDir, flags: Values) -> None:
     files.write(data.path / _UNFINISHED_MARKER, b"", replace=True)
-    for path in (staged.keys, staged.writer, staged.settings):
-        path.rename(data.path / path.name)
+    files.make_folder(data.keys)
+    for path in (*staged.keys.iterdir(), staged.writer, staged.settings):
+        if path != staged.recovery_key or not data.recovery_key.exists():
+            path.rename(data.path / path.relative_to(staged.path))
+    files.sync_folder(data.keys)
     settings_file.save(data, flags)
     files.sync_folder(data.path)  # A power cut must not leave the database in place without its keys.
     staged.database.rename(data.database)

@@ -3,11 +3,12 @@
 import asyncio
 import time
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
-from datetime import datetime
+from contextlib import closing, contextmanager, suppress
+from dataclasses import replace
 from typing import TypeVar
 
 import apsw
+import msgspec
 
 from appliance import files
 from appliance.config.datadir import DataDir
@@ -20,21 +21,27 @@ from appliance.deletion.journal import DeletionJournal
 from appliance.deletion.verified import Verified
 from appliance.identity import nonces
 from appliance.protocol.burns import START, BurnLine
-from appliance.protocol.encoding import Timestamp, rfc3339, to_ms
+from appliance.protocol.encoding import Timestamp, rfc3339
 from appliance.protocol.errors import ArchiveUnreadable, AuthorityUnavailable, Failure
-from appliance.recovery import archive_store
+from appliance.recovery import archive_store, damage
+from appliance.recovery.archive import ArchiveDamaged
+from appliance.recovery.archive_store import Catalogued
+from appliance.recovery.catalogue import Catalogue, catalogue_of
+from appliance.recovery.change_log.backlog import backlog_in
 from appliance.recovery.change_log.replay import Replay
+from appliance.recovery.plan import Plan, Wanted, plan_for
 from appliance.recovery.runtime import Runtime
-from appliance.recovery.sources import Source
 from appliance.recovery.streams import Progress, no_progress
 from appliance.services import Services
 from appliance.storage import migrations, outbox
 from appliance.storage.database import Database
+from appliance.storage.keyring import Keyring, RecoveryKey
 from appliance.storage.objects.store import ObjectStore
 from appliance.storage.sql import Reader, Transaction, connect
 
 T = TypeVar("T")
 
+LISTINGS = 3
 LAST_CHANGES_SECONDS = 15
 LAST_CHANGES_POLL_SECONDS = 0.25
 UNWITNESSED_HEAD = (
@@ -43,18 +50,50 @@ UNWITNESSED_HEAD = (
 )
 
 
-class Staging:
-    """Unpacks the source's archive into `folder`. Its steps are called in the order in which they stand."""
+class DatabaseDamaged(ArchiveDamaged):
+    """The archive reads back as it was written, but its database was damaged before that."""
 
-    def __init__(self, runtime: Runtime, source: Source, folder: DataDir, progress: Progress = no_progress) -> None:
+
+def stage(
+    runtime: Runtime, location: str, key: RecoveryKey, folder: DataDir, wanted: Wanted, progress: Progress = no_progress
+) -> "Staging":
+    """Unpack and check the archive that the plan chooses, and plan again if it turns out to be damaged."""
+    damaged: dict[str, ArchiveDamaged] = {}
+    faulty: set[str] = set()
+    while True:
+        try:
+            plan = plan_for(location, key, wanted, {name: str(error) for name, error in damaged.items()}, faulty)
+        except ArchiveUnreadable as refusal:
+            raise type(next(iter(damaged.values()), refusal))(str(refusal)) from None
+        try:
+            staged = Staging(runtime, plan, folder, progress)
+            is_last_resort = plan.name in faulty or bool(plan.manifest.faults)
+            if staged.check_database(accepting_faults=is_last_resort):
+                staged.damaged = damaged
+                return staged
+            faulty.add(plan.name)
+        except ArchiveDamaged as error:
+            damaged[plan.name] = error
+
+
+class Staging:
+    """Unpacks the plan's archive into `folder`. Its steps are called in the order in which they stand."""
+
+    def __init__(self, runtime: Runtime, plan: Plan, folder: DataDir, progress: Progress = no_progress) -> None:
         self._runtime, self._progress = runtime, progress
-        self.source, self.data = source, folder
-        self.manifest = archive_store.fetch(source.archive, source.key, folder.path, progress)
+        self.plan, self.data, self.key = plan, folder, plan.catalogue.key
+        for left in folder.path.glob(f"{folder.database.name}*"):  # By an archive that was passed over.
+            left.unlink()
+        self.manifest = archive_store.fetch(plan.archive, self.key, folder.path, progress)
+        if not folder.recovery_key.exists():
+            self.key.save(folder.recovery_key)
+        self.damaged: dict[str, ArchiveDamaged] = {}  # The newer archives that were tried in vain.
         self.replay: Replay | None = None
-        self.warnings: list[str] = []
+        self.watched: dict[int, bytes | None] = {}  # See Replay.
+        self.last_deletion, self.claimant = START, ""  # Of the deletion journal, once it has been verified.
+        self.warnings = plan.warnings
         self._archived_settings: bytes | None = None
-        if source.at_ms is not None and to_ms(datetime.fromisoformat(self.manifest.data_as_of)) > source.at_ms:
-            raise ArchiveUnreadable(f"{source.archive} is from after {rfc3339(source.at_ms)}; name its folder instead.")
+        self._has_faults = False
 
     @property
     def data_as_of(self) -> Timestamp:
@@ -69,19 +108,52 @@ class Staging:
         with closing(connect(self.data.database)) as connection:
             return query(Reader(connection, Services()))
 
-    def check_database(self) -> None:
-        self._require_no_fault(_integrity_faults)
-        self._require_no_fault(_foreign_key_faults)
+    def check_database(self, *, accepting_faults: bool) -> bool:
+        """Whether to go on with it. `accepting_faults` is for when no sound archive gives as much as this one.
+
+        Its indexes are then rebuilt if need be, and a damaged record is restored as it is, among all the others.
+        """
+        database = self.data.database
+        if faults := damage.structure_faults(database):
+            if not accepting_faults:
+                return False
+            with suppress(*damage.UNREADABLE), closing(connect(database)) as connection:
+                connection.execute("REINDEX")
+            if remaining := damage.structure_faults(database):
+                raise DatabaseDamaged(f"The database in {self.plan.archive} is damaged ({remaining[0]}).")
+            self.warnings.append(f"The archive's database was damaged ({faults[0]}), so its indexes were rebuilt.")
         with self._refusing_unusable_schema():
-            migrations.is_outdated(self.data.database)
+            migrations.is_outdated(database)
+        self._has_faults = bool(damage.sealed_faults(database, Keyring(self.data)))
+        return accepting_faults or not self._has_faults
 
     def replay_changes(self) -> None:
         """Apply the change log as far as it goes now. This is on the archive's own schema, before any migration."""
-        if self.source.replays and self.manifest.change_log:
+        if self.manifest.change_log and not self.plan.wanted.archive_only:
             self._archived_settings = self.read(_settings_copy)
-            self.replay = Replay(self.data.database, self.manifest, self.source.pieces, self.source.at_ms)
+            self.replay = Replay(self.data.database, self.manifest, self.plan.catalogue.log, self.plan.wanted.at_ms)
+            self.replay.watched = self.watched
             self.replay.advance(self._progress)
             self.warnings += self.replay.warnings
+        self.require_whole_log()
+
+    def relisted(self) -> Catalogue:
+        with archive_store.reading(self.plan.catalogue.place):
+            return catalogue_of(self.plan.catalogue.place, self.key)
+
+    def require_whole_log(self) -> None:
+        """Refuse if writes would be lost. Call it again once the deletion journal has been read, which may prove it."""
+        if not self.plan.wanted.is_everything:
+            return
+        catalogue = self.relisted()
+        for tries_left in reversed(range(LISTINGS)):
+            try:
+                replace(self.plan, catalogue=catalogue).require_whole(self.last_deletion)
+                return
+            except ArchiveUnreadable:  # A running server may have been merging or shipping pieces.
+                earlier, catalogue = catalogue, self.relisted()
+                if not tries_left or earlier.objects == catalogue.objects:
+                    raise
 
     def verify_journal(
         self, authority: Authority, label: str, seen: tuple[int, str], live_line: BurnLine = START
@@ -89,12 +161,16 @@ class Staging:
         """Verify the whole deletion journal, and return its last line.
 
         An older copy of it verifies too, and is exposed only by a later line that the backups or a live database saw.
-        `seen` is from `Source.latest_line_seen`.
+        `seen` is from `Catalogue.latest_line_seen`.
         """
         seen_seq, witness = max(seen, (live_line.seq, "the live database"))
         erasers, verified = Erasers(self._runtime.registry.erasers), Verified(self.data.verified)
         head, same_number = self.read(lambda db: (entries.last_line(db), entries.line_at(db, live_line.seq)))
-        for head, entry in authority.stream(head, verified):  # noqa: B020
+        self.claimant = self.read(entries.claimant) or ""
+        for shipped in authority.stream(head, verified):
+            head, entry = shipped
+            self.claimant = entries.claimant_after([shipped], self.claimant) or ""
+            self.last_deletion = self.last_deletion if entry.kind == JOURNAL else head
             erasers.require_known(entry)
             same_number = head if head.seq == live_line.seq else same_number
         named = f"The deletion authority at {label}"
@@ -107,32 +183,40 @@ class Staging:
         verified.save()
         return head
 
-    def await_last_changes(self) -> None:
-        """After the claim. A server that is still running sees it, ships what it has, and ends its branch."""
-        if self.replay and not (self.source.at_ms and self.replay.is_complete):
+    def await_last_changes(self, *, is_running: bool) -> None:
+        """After the claim. A server that is still running sees it, ships what it has, and ends its branch.
+
+        One that `is_running` but idle may not look for a while. It has nothing to ship, and looks before it takes more.
+        """
+        if self.replay and not (self.plan.wanted.at_ms and self.replay.is_complete):
             deadline = time.monotonic() + LAST_CHANGES_SECONDS
             self.replay.advance()
             while not self.replay.is_complete and time.monotonic() < deadline:
                 time.sleep(LAST_CHANGES_POLL_SECONDS)
                 self.replay.advance()
-            if not self.replay.is_complete:
+            if not (self.replay.is_complete or is_running):
                 self.warnings.append(
                     "The old server did not answer. If it is still running, cut off, its later writes stay with it."
                 )
 
     def make_usable(self) -> None:
-        """Upgrade the database, mend what backups leave out, finish large changes, and add the recovery key."""
+        """Upgrade the database, mend what backups leave out, and finish large changes."""
         if self.changes_applied:
-            self._require_no_fault(_foreign_key_faults)
+            if faults := self.read(damage.reference_faults):
+                raise ArchiveUnreadable(
+                    f"The change log leaves the database damaged ({faults[0]}); try an earlier --at."
+                )
             if (saved := self.read(_settings_copy)) and saved != self._archived_settings:
                 files.write(self.data.settings, saved, replace=True)
         with self._refusing_unusable_schema():
             if migrations.is_outdated(self.data.database):
                 migrations.migrate(self.data.database)
-        self.source.key.save(self.data.recovery_key)
+        if self._has_faults and (faults := damage.sealed_faults(self.data.database, Keyring(self.data))):
+            self.warnings.append(f"No sound archive goes as far, so this damage is restored too: {'; '.join(faults)}.")
         registry = self._runtime.registry
 
         def mend(tx: Transaction) -> None:
+            nonces.refuse_until(tx, 0)  # It may be from a clock that was ahead. The restore's last step sets it.
             outbox.turn_off(tx)  # The restored server opens a branch of its own.
             tx.run("DELETE FROM journal_entry WHERE kind = ? AND seq IS NULL", JOURNAL)  # The old server's claims.
             for trim in registry.snapshot_trims:
@@ -155,8 +239,8 @@ class Staging:
 
     def apply_journal(self, settings: Settings, store: ObjectStore) -> None:
         """Apply the entries that the database lacks, the claim among them, and ship those that the authority lacks."""
-        with archive_store.reading(self.source.place):
-            backlog = self.replay.later_backlog() if self.replay and self.source.at_ms is not None else []
+        with archive_store.reading(self.plan.catalogue.place):
+            backlog = self._backlog_left_out()
 
         async def run() -> None:
             async with self._runtime.opened(self.data, settings, store) as services:
@@ -168,18 +252,37 @@ class Staging:
 
         asyncio.run(run())
 
+    def _backlog_left_out(self) -> list[Entry]:
+        """What was taken away after the data that is restored, but had not reached the authority."""
+        if self.replay and self.plan.wanted.is_everything:
+            return []
+        catalogue, backlog = self.relisted(), []
+        if start := self.manifest.change_log:
+            reached = msgspec.structs.replace(start, position=self.replay.position) if self.replay else start
+            backlog = backlog_in(catalogue.log, catalogue.pieces_after(reached))
+        later = [one for one in replace(self.plan, catalogue=catalogue).later_archives if catalogue.is_readable(one)]
+        if later and not catalogue.leads_to(self.plan.chosen, later[-1]):
+            # Like a replaced server, another branch may only narrow: its lifts could overrule what came since.
+            erasers = Erasers(self._runtime.registry.erasers)
+            backlog += filter(erasers.only_narrows, self._backlog_from(catalogue, later[-1]))
+        return backlog
+
+    def _backlog_from(self, catalogue: Catalogue, newest: Catalogued) -> list[Entry]:
+        assert newest.manifest
+        if newest.manifest.journal_id != self.manifest.journal_id:
+            return []
+        archived = []
+        if newest.manifest.backlog:
+            with self.data.scratch_folder() as folder, suppress(ArchiveDamaged, apsw.CorruptError):
+                archive_store.fetch(f"{catalogue.place}/{newest.stored.name}", self.key, folder)
+                with closing(connect(DataDir(folder).database)) as connection:
+                    archived = entries.unshipped(Reader(connection, Services()), -1)
+        start = newest.log_position
+        return archived + (backlog_in(catalogue.log, catalogue.pieces_after(start)) if start else [])
+
     def _inert_settings(self) -> Settings:
         """None of the operator's, so that no real place is reached."""
         return Settings(authority=str(self.data.path / "no-authority"), hosted_memory=True, rate_limits=False)
-
-    def _require_no_fault(self, faults_of: Callable[[Reader], list[str]]) -> None:
-        try:
-            faults = self.read(faults_of)
-        except apsw.Error as error:
-            faults = [str(error)]
-        if faults:
-            fault = " ".join(faults[0].split())
-            raise ArchiveUnreadable(f"The archive's database is damaged ({fault}); try an older one.")
 
     @contextmanager
     def _refusing_unusable_schema(self) -> Iterator[None]:
@@ -189,22 +292,14 @@ class Staging:
             raise ArchiveUnreadable(str(failure).replace(str(self.data.database), "The archive's database")) from None
 
 
-def _integrity_faults(db: Reader) -> list[str]:
-    return [fault for fault in db.column("PRAGMA integrity_check(1)") if fault != "ok"]
-
-
-def _foreign_key_faults(db: Reader) -> list[str]:
-    return [f"a row of {row[0]} has no {row[2]}" for row in db.rows("SELECT * FROM pragma_foreign_key_check LIMIT 1")]
-
-
 def _settings_copy(db: Reader) -> bytes | None:
     toml: bytes | None = db.value("SELECT toml FROM settings_copy")
     return toml
 
 
 def _apply_missing(tx: Transaction, backlog: list[Entry]) -> bool:
-    missing = [entry for entry in backlog if not entries.has(tx, entry.id)]
-    for entry in missing:
+    missing = {entry.id: entry for entry in backlog if not entries.has(tx, entry.id)}
+    for entry in missing.values():
         tx.services[Erasers].apply(tx, entry)
     return bool(missing)
 

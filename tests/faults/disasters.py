@@ -27,6 +27,7 @@ class Survivor(ApplianceWithInProcessCommands):
     def restored(self, *source):
         """Restores beside the data directory. Returns the new one, and `data_as_of` in milliseconds."""
         new, flags = self.folder / "restored", ["--key", self.key_copy, "--authority", self.authority, "--json"]
+        flags.append("--take-over")
         # A dead server cannot answer, so waiting for its last changes would only take time.
         with patch("appliance.recovery.staging.LAST_CHANGES_SECONDS", 60 if self.process.poll() is None else 0):
             as_of = json.loads(self.run("restore", *source, "--data", new, *flags).stdout)["data_as_of"]

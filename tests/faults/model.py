@@ -125,7 +125,7 @@ class Model:
     def a_restore_of_one_archive(self):
         before_ms, archive, after_ms = self._moment(), self.site.backup(), self._moment()
         self._operate_until_journaled()
-        self._restore(archive, keeps_until_ms=before_ms, ends_by_ms=after_ms)
+        self._restore(archive, "--archive-only", keeps_until_ms=before_ms, ends_by_ms=after_ms)
 
     DISASTERS = (a_kill, a_dead_disk, a_planned_move, a_restore_to_a_moment, a_restore_of_one_archive)
 

@@ -79,7 +79,9 @@ class Instance(Appliance):
 
     def restored(self, archive, *flags, name="restored"):
         new = self.beside(name)
-        new.outcome = new.json("restore", archive, "--key", self.key, "--authority", self.authority, *flags)
+        new.outcome = new.json(
+            "restore", archive, "--key", self.key, "--authority", self.authority, "--take-over", *flags
+        )
         return new
 
     @contextmanager

@@ -143,19 +143,6 @@ def test_changes_whose_archive_is_gone_are_not_passed_over(logged):
     assert texts(muse) == []
 
 
-def test_a_damaged_archive_is_named_and_an_older_one_with_at_reaches_the_end(logged):
-    muse = logged.join()
-    older = logged.backup()
-    in_pieces(logged, muse, "one")
-    newest = logged.backup()
-    in_pieces(logged, muse, "two")
-    logged.stop()
-    flip_a_bit(backups_of(logged) / newest, 300)
-    assert f"{newest} is damaged" in refused(logged, backups_of(logged), 3)
-    logged.restored(older, "--at", moment()).start()
-    assert texts(muse) == ["one", "two"]
-
-
 def test_the_drill_notices_a_log_that_lacks_what_the_live_database_shipped(logged):
     in_pieces(logged, logged.join(), "one", "two")
     piece_files(backups_of(logged))[-1].unlink()
@@ -175,10 +162,12 @@ def test_an_old_copy_of_the_authority_is_refused_if_the_backups_have_seen_more(l
     logged.authority = older
 
     for source in (first, place):
+        alone = ["--archive-only"] if source == first else []
         away = ["--data", "absent", "--key", logged.key, "--authority", older]
-        assert "truncated" in failures(logged, source, *away, exits=4)["authority"]
-        assert "truncated" in refused(logged, source, 4)
-    assert {"archive": ".age saw line 2", "change log": ".changes saw line 2"}[witness] in refused(logged, first, 4)
+        assert "truncated" in failures(logged, source, *alone, *away, exits=4)["authority"]
+        assert "truncated" in refused(logged, source, 4, *alone)
+    named = {"archive": ".age saw line 2", "change log": ".changes saw line 2"}[witness]
+    assert named in refused(logged, first, 4, "--archive-only")
 
 
 def test_with_no_witness_the_drill_and_the_restore_say_so(logged):

@@ -96,7 +96,7 @@ def test_every_full_text_index_is_rebuilt_after_a_replay(server):
     assert set(REGISTRY.unlogged_tables) <= {name for (name,) in server.sql("SELECT name FROM pragma_table_list")}
 
 
-def test_data_as_of_is_the_last_change_and_one_named_archive_comes_alone(logged):
+def test_data_as_of_is_the_last_change_and_archive_only_says_what_it_leaves_out(logged):
     muse = logged.join()
     muse.remember("before")
     archive = logged.backup()
@@ -105,11 +105,12 @@ def test_data_as_of_is_the_last_change_and_one_named_archive_comes_alone(logged)
     logged.stop()
     ended = moment()
 
-    alone = logged.restored(archive, name="alone").start()
+    alone = logged.restored(archive, "--archive-only", name="alone").start()
     assert (texts(muse), alone.outcome["changes_applied"]) == (["before"], 0)
     assert alone.outcome["data_as_of"] < began
+    assert "later changes in the change log: 1, up to" in alone.outcome["warnings"][0]
     alone.stop()
-    whole = logged.restored(backups_of(logged)).start()
+    whole = logged.restored(archive).start()
     assert texts(muse) == ["after", "before"]
     assert began < whole.outcome["data_as_of"] < ended
     assert ok(muse.get("/v1/me/brief"))["restored"]["data_as_of"] == whole.outcome["data_as_of"]

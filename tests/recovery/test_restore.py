@@ -14,11 +14,11 @@ from tests.identity.test_rotation import is_locked_out, rotated
 from tests.recovery.instances import DAMAGE, contents, flip_a_bit, sentence
 
 
-def refused(live, archive, code, *, key=None, data="new/nested"):
+def refused(live, archive, code, *more, key=None, data="new/nested"):
     """Restores in vain, and returns the sentence once sure that nothing has changed."""
     before = contents(live.folder)
     flags = ["--data", data, "--key", key or live.key, "--authority", live.authority, "--json"]
-    done = live.run("restore", archive, *flags, exits=code)
+    done = live.run("restore", archive, *flags, *more, exits=code)
     assert done.stdout == ""
     assert contents(live.folder) == before
     assert not (live.folder / "new").exists()

@@ -2,6 +2,7 @@
 
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 import msgspec
@@ -10,13 +11,16 @@ from appliance.cli import options, progress
 from appliance.cli.output import report
 from appliance.config.datadir import DataDir
 
+if TYPE_CHECKING:
+    from appliance.recovery.plan import Wanted
+
 
 @click.command("restore-drill")
 @click.argument("archive", required=False)
 @options.data
 @click.option("--key", help="The recovery key. Default: the data directory's.", **options.FILE)
 @click.option("--authority", metavar="DIR|s3://…", help="The deletion journal. Default: the data directory's.")
-@options.at
+@options.how_far
 @options.as_json
 @click.option("--each-check", is_flag=True, hidden=True, help="For the server: a line of JSON as each check ends.")
 def command(
@@ -24,13 +28,13 @@ def command(
     data: DataDir,
     key: Path | None,
     authority: str | None,
-    at_ms: int | None,
+    wanted: "Wanted",
     as_json: bool,
     each_check: bool,
 ) -> None:
     """Rehearse a restore, and prove that it keeps what was written and nothing that was taken away.
 
-    It takes the newest archive and every change after it. With one ARCHIVE named, it takes that alone.
+    It takes the newest sound archive, or the one that you name, and every change after it.
 
     It works on copies in a scratch folder, and changes neither the live data nor the real authority.
     """
@@ -38,7 +42,7 @@ def command(
     from appliance.server.runtime import RUNTIME
 
     progress.unwind_on_sigterm()
-    drill = partial(run_drill, RUNTIME, data, archive, key, authority, progress.bar, at_ms)
+    drill = partial(run_drill, RUNTIME, data, archive, key, authority, progress.bar, wanted)
     if each_check:
         result = drill(on_check=lambda check: click.echo(msgspec.json.encode(check)))
     else:

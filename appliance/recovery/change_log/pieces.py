@@ -82,6 +82,15 @@ def short_digest(digest: bytes) -> str:
     return digest[:NAME_DIGEST_BYTES].hex()
 
 
+def pieces_among(objects: Iterable[tuple[str, int]]) -> list[StoredPiece]:
+    """`objects` are names and sizes."""
+    return [
+        StoredPiece(name, size, match[2], int(match[3]), int(match[4]), parse_time(match[5]), match[6])
+        for name, size in objects
+        if (match := _NAME.fullmatch(name))
+    ]
+
+
 def chain(pieces: Iterable[StoredPiece], position: int) -> Iterator[StoredPiece]:
     """The fewest of one branch's pieces that hold all its stored changes after `position`, in order.
 
@@ -109,14 +118,10 @@ class PieceStore:
 
     def list(self, branch: str | None = None) -> Sequence[StoredPiece]:
         """The pieces of one branch, or of all."""
-        return [
-            StoredPiece(name, size, match[2], int(match[3]), int(match[4]), parse_time(match[5]), match[6])
-            for name, size in self.objects()
-            if (match := _NAME.fullmatch(name)) and branch in (None, match[2])
-        ]
+        return [piece for piece in pieces_among(self.objects()) if branch in (None, piece.branch)]
 
     def objects(self) -> Sequence[tuple[str, int]]:
-        """The name and size of every piece and ending."""
+        """The name and size of every piece, ending and mark of damage."""
         try:
             return [(name, size) for name, size, _ in self.store.list() if name.startswith(f"{self._owner}-")]
         except FileNotFoundError:
@@ -143,8 +148,12 @@ class PieceStore:
         self._write(self.ending_name(branch), ending)
 
     def read_ending(self, branch: str) -> Ending | None:
+        """A damaged one counts as none. It holds no data, and a server that was killed leaves none either."""
         sealed = self.store.read(name := self.ending_name(branch))
-        return None if sealed is None else self._open(name, sealed, Ending)
+        try:
+            return None if sealed is None else self._open(name, sealed, Ending)
+        except BadPiece:
+            return None
 
     def _write(self, name: str, content: Struct) -> None:
         self.store.write(name, self._cipher.seal(msgspec.msgpack.encode(content), name), replace=True)

@@ -2,15 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
-from datetime import datetime
 from pathlib import Path
-from typing import Any
 
 import apsw
 import msgspec
 
-from appliance.deletion.entries import JOURNAL, Entry
-from appliance.protocol.encoding import rfc3339, to_ms
+from appliance.protocol.encoding import rfc3339
 from appliance.protocol.errors import ArchiveUnreadable
 from appliance.recovery.archive import Manifest
 from appliance.recovery.change_log.pieces import BadPiece, Ending, Piece, PieceStore, StoredPiece, chain, schema_digest
@@ -27,9 +24,10 @@ class Replay:
     def __init__(self, database: Path, manifest: Manifest, pieces: PieceStore, at_ms: int | None = None) -> None:
         assert manifest.change_log
         self._database, self._pieces, self._at_ms = database, pieces, at_ms
-        self.branch, self.position, self._digest = msgspec.structs.astuple(manifest.change_log)
-        self.as_of_ms = to_ms(datetime.fromisoformat(manifest.data_as_of))
+        self.branch, self.position, self.digest = msgspec.structs.astuple(manifest.change_log)
+        self.as_of_ms = manifest.as_of_ms
         self.changes = 0
+        self.watched: dict[int, bytes | None] = {}  # The running hash at each position that a caller has put here.
         self.ending: Ending | None = None  # Set once it is known that the branch's server has shipped everything.
         self.is_complete = False  # Whether nothing that a running server has yet to ship could be wanted.
         self.warnings: list[str] = []
@@ -84,14 +82,16 @@ class Replay:
                 if applied < 0:
                     missing = f"{self.position + 1:,} to {piece.first - 1:,}"
                     raise BadPiece(f"its changes {missing}, just before {stored.name}, are missing")
-                if digests[applied] != self._digest:
+                if digests[applied] != self.digest:
                     raise BadPiece(f"{stored.name} is from another copy of this instance")
                 if piece.schema != schema:
                     raise BadPiece(f"{stored.name} was made for tables other than the archive's")
                 end = self._end_of(piece) if stored is wanted[-1] else len(piece.changes)
                 if changes := piece.changes[applied:end]:
                     _apply(connection, changes, stored.name)
-                    self.position, self._digest = self.position + len(changes), digests[end]
+                    for position in self.watched.keys() & range(self.position, piece.first + end):
+                        self.watched[position] = digests[position + 1 - piece.first]
+                    self.position, self.digest = self.position + len(changes), digests[end]
                     self.as_of_ms = changes[-1].at_ms
                     self.changes += len(changes)
                 advance(stored.size)
@@ -107,31 +107,6 @@ class Replay:
             connection.execute("PRAGMA synchronous = OFF; PRAGMA journal_mode = MEMORY").fetchall()
             connection.pragma("cache_size", -16_000)
             yield connection
-
-    def later_backlog(self) -> list[Entry]:
-        """What was taken away after `at_ms`, but had not reached the authority when the change log ended."""
-        waiting: dict[object, Entry] = {}
-        for stored in chain(self._pieces.list(self.branch), self.position):
-            try:
-                (piece,) = self._pieces.read([stored])
-            except BadPiece:
-                continue
-            for change in piece.changes:
-                if b"journal_entry\0" in change.patchset:
-                    _note_entries(change, waiting)
-        return [entry for entry in waiting.values() if entry.kind != JOURNAL]
-
-
-def _note_entries(change: Change, waiting: dict[object, Entry]) -> None:
-    """Add the deletion-journal entries that a commit queued, and remove those that it marked as shipped."""
-    for row in apsw.Changeset.iter(change.patchset):
-        if row.name == "journal_entry":
-            values: Any = row.new if row.op == "INSERT" else row.old
-            queued, entry_id, at_ms, kind, reason, subject, seq, _, _, markers = values
-            if row.op == "INSERT" and seq is None:
-                waiting[queued] = Entry(entry_id, at_ms, kind, reason, subject, msgspec.Raw(markers))
-            else:
-                waiting.pop(queued, None)
 
 
 def _apply(connection: apsw.Connection, changes: Sequence[Change], name: str) -> None:

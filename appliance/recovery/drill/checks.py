@@ -19,15 +19,22 @@ from appliance.deletion.entries import Shipped
 from appliance.deletion.verified import Verified
 from appliance.protocol.burns import START, BurnLine
 from appliance.protocol.encoding import rfc3339
-from appliance.recovery import sources
+from appliance.protocol.errors import ArchiveUnreadable
 from appliance.recovery.drill import canaries, database_checks
-from appliance.recovery.drill.live import LiveDatabase, read_live, require_all_shipped_found, unsaved_seconds
+from appliance.recovery.drill.live import (
+    LiveDatabase,
+    read_live,
+    require_live_branch,
+    require_other_instance,
+    unsaved_seconds,
+)
 from appliance.recovery.drill.preserved import require_preserved
 from appliance.recovery.drill.probes import Prober
 from appliance.recovery.drill.report import CheckFailed, OnCheck, Report, Step, no_listener, run_steps
 from appliance.recovery.drill.scratch import temporary_folder
+from appliance.recovery.plan import EVERYTHING, Wanted, names_one_archive, plan_for
 from appliance.recovery.runtime import Runtime
-from appliance.recovery.staging import UNWITNESSED_HEAD, Staging
+from appliance.recovery.staging import UNWITNESSED_HEAD, DatabaseDamaged, stage
 from appliance.recovery.streams import Progress, no_progress
 from appliance.storage.keyring import RecoveryKey
 from appliance.storage.objects.directory import DirectoryStore
@@ -41,14 +48,14 @@ def drill(
     location: str,
     key_file: Path,
     progress: Progress = no_progress,
-    at_ms: int | None = None,
+    wanted: Wanted = EVERYTHING,
     on_check: OnCheck = no_listener,
 ) -> Report:
     """Run every check. `live` need not exist: a drill on another machine has only the backups, key and authority."""
     report, began, has_live_data = Report(), time.monotonic(), live.database.exists()
     with live.scratch_folder() if has_live_data else temporary_folder() as folder, ExitStack() as stack:
         checks = _Drill(runtime, live, settings, folder, stack, report)
-        run_steps(checks.steps(partial(checks.unpack, location, key_file, at_ms, progress)), report, on_check)
+        run_steps(checks.steps(partial(checks.unpack, location, key_file, wanted, progress)), report, on_check)
     if has_live_data:
         title = "The authority survives whatever the backups survive"
         run_steps([Step("places", title, lambda: _check_places(live, settings, report))], report, on_check)
@@ -113,14 +120,29 @@ class _Drill:
         """From the copy of the authority, without verifying again what comes before."""
         return self.authority.stream(line, Verified(self.staged.data.verified))
 
-    def unpack(self, location: str, key_file: Path, at_ms: int | None, progress: Progress) -> str:
+    def unpack(self, location: str, key_file: Path, wanted: Wanted, progress: Progress) -> str:
         self.live_database = self.read_live_database()
-        source = sources.choose(location, RecoveryKey.load(key_file), at_ms)
-        self.report.archive = source.archive
-        self.staged = Staging(self.runtime, source, DataDir(self.folder / "data"), progress)
+        self.database_damage: DatabaseDamaged | None = None
+        key, folder = RecoveryKey.load(key_file), DataDir(self.folder / "data")
+        self.report.archive = plan_for(location, key, wanted).archive
+        try:
+            self.staged = stage(self.runtime, location, key, folder, wanted, progress)
+        except DatabaseDamaged as error:  # That is the next check's to report.
+            self.database_damage = error
+            return "It reads back as it was written."
+        plan, damaged = self.staged.plan, self.staged.damaged
+        self.report.damaged = list(damaged)
+        # An older archive will do, unless the drill is of this one, or no change log makes up for its age.
+        if plan.passed_over and (names_one_archive(location) or not plan.branch):
+            name, reason = list(plan.passed_over.items())[-1]
+            if not isinstance(damaged.get(name), DatabaseDamaged):
+                raise ArchiveUnreadable(f"{reason} A restore would take an older one; run `appliance backup`.")
+            self.database_damage = DatabaseDamaged(reason)
+        self.report.archive = self.staged.plan.archive
         self.manifest = self.staged.manifest
         self.report.data_as_of = self.manifest.data_as_of
         if self.live_database and self.live_database.journal_id != self.manifest.journal_id:
+            require_other_instance(self.live_database, self.staged)
             self.live_database = None
         return f"{len(self.manifest.files)} files, as of {self.manifest.data_as_of}."
 
@@ -132,15 +154,18 @@ class _Drill:
             return None
 
     def check_database(self) -> str:
+        if self.database_damage:
+            raise self.database_damage
         staged = self.staged
-        staged.check_database()
         self.archived_keys = dict(staged.read(lambda db: db.rows("SELECT id, muse_id FROM muse_key")))
+        if self.live_database and (log := self.live_database.change_log):
+            staged.watched[log.shipped] = None
         staged.replay_changes()
         self.report.data_as_of, self.report.changes_applied = staged.data_as_of, staged.changes_applied
-        self.report.warnings += staged.warnings
         self.report.unsaved_seconds = unsaved_seconds(self.live_database, staged)
-        require_all_shipped_found(self.live_database, staged)
+        require_live_branch(self.live_database, staged)
         staged.make_usable()
+        self.report.warnings += staged.warnings
         counts = "SELECT (SELECT count(*) FROM muse), (SELECT count(*) FROM memory_record)"
         muses, records = staged.read(lambda db: db.row(counts))
         return (
@@ -149,14 +174,15 @@ class _Drill:
         )
 
     def copy_authority(self) -> str:
-        staged, key, journal_id = self.staged, self.staged.source.key, self.manifest.journal_id
-        seen = staged.source.latest_line_seen(journal_id)  # Before the copy is made, since the journal only grows.
+        staged, key, journal_id = self.staged, self.staged.key, self.manifest.journal_id
+        seen = staged.relisted().latest_line_seen(journal_id)  # Before the copy is made, since the journal only grows.
         self.authority_copy.prepare()
         for name, content in Authority(open_store(self.real_authority), key, journal_id).contents():
             (self.authority_copy.path / name).write_bytes(content)
         self.authority = Authority(self.authority_copy, key, journal_id, called=self.real_authority)
         live_line = self.live_database.last_line if self.live_database else START
         head = staged.verify_journal(self.authority, self.real_authority, seen, live_line)
+        staged.require_whole_log()
         if not self.live_database:
             self.report.warnings.append(UNWITNESSED_HEAD)
         elif backlog := self.live_database.backlog:
@@ -255,6 +281,6 @@ class _Drill:
         return "A forget that beat the restore's claim removed its record, and a derivative that it did not name."
 
     def check_burn_chain(self) -> str:
-        if not self.server.burn_log_holds(self.claim, self.staged.source.key.authority_signer.public):
+        if not self.server.burn_log_holds(self.claim, self.staged.key.authority_signer.public):
             raise CheckFailed("The restored server's burn log is not the authority's journal.")
         return "Every hash holds, from the first line to the signed head."

@@ -115,7 +115,7 @@ def decrypt_everything(db: Reader) -> tuple[int, list[tuple[str, Record]]]:
                 if stored.revision > 1:
                     store.earlier_revisions(db, space, stored)
             except Undecryptable:
-                raise CheckFailed(f"A record of {muse_id} does not decrypt.") from None
+                raise CheckFailed(f"The record {stored.id} of {muse_id} does not decrypt.") from None
             if seen % (total // SAMPLE + 1) == 0 and not (space.quarantined_since or fence.committed(db, space)):
                 if tokens and stored.posting not in index.postings(db, space, tokens[:TOKEN_BYTES]):
                     raise CheckFailed(f"The record {stored.id} of {muse_id} is missing from the search index.")

@@ -44,13 +44,29 @@ def unsaved_seconds(live: LiveDatabase | None, staged: Staging) -> float:
     return max(0, now_ms() - to_ms(datetime.fromisoformat(staged.data_as_of))) / 1000
 
 
-def require_all_shipped_found(live: LiveDatabase | None, staged: Staging) -> None:
-    """A change log that has lost its end verifies like a whole one. Only the database that shipped it can tell."""
+def require_live_branch(live: LiveDatabase | None, staged: Staging) -> None:
+    """Another copy's backups, or a log that has lost its end, verify like the real ones. Only the database can tell."""
     state, replay = live and live.change_log, staged.replay
-    if state and replay and staged.source.at_ms is None:
-        is_same_log = (state.place, state.branch) == (staged.source.place, replay.branch)
-        if is_same_log and replay.position < state.shipped:
-            raise ArchiveUnreadable(
-                f"The change log ends at change {replay.position:,}, but the live database has shipped"
-                f" {state.shipped:,}; `appliance backup` mends that."
-            )
+    if not (state and state.branch and staged.plan.wanted.is_everything):
+        return
+    if not replay or replay.branch != state.branch or staged.watched[state.shipped] not in (None, state.digest):
+        raise _not_live(staged)
+    if state.place == staged.plan.catalogue.place and replay.position < state.shipped:
+        raise ArchiveUnreadable(
+            f"The change log ends at change {replay.position:,}, but the live database has shipped"
+            f" {state.shipped:,}; `appliance backup` mends that."
+        )
+
+
+def require_other_instance(live: LiveDatabase, staged: Staging) -> None:
+    """An archive with another journal is no fault, unless it is what a restore of the live place would take."""
+    is_live_place = live.change_log and live.change_log.place == staged.plan.catalogue.place
+    if is_live_place and staged.plan.wanted.is_everything:
+        raise _not_live(staged)
+
+
+def _not_live(staged: Staging) -> ArchiveUnreadable:
+    return ArchiveUnreadable(
+        f"A restore from {staged.plan.archive} would not give the live database's writes, since its change log is on"
+        " another branch. Stop any other copy of this instance, and run `appliance backup`."
+    )

@@ -27,6 +27,7 @@ class Report(Struct, kw_only=True):
     archive: str | None = None
     data_as_of: Timestamp | None = None
     changes_applied: int = 0
+    damaged: list[str] = []  # The names of the archives that were tried, and found to be damaged.
     unsaved_seconds: float | None = None  # The writes that a dead disk would cost now, at most.
     checks: list[Check] = []
     warnings: list[str] = []

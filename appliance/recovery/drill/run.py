@@ -1,6 +1,7 @@
 """The drill's entry point: it resolves the settings, always returns a report, and records the run in the history."""
 
 import logging
+from contextlib import suppress
 from pathlib import Path
 
 from appliance.config import settings_file
@@ -8,10 +9,13 @@ from appliance.config.datadir import DataDir
 from appliance.protocol.encoding import now_ms
 from appliance.protocol.errors import Failure
 from appliance.recovery import history
+from appliance.recovery.catalogue import catalogue_of
 from appliance.recovery.drill.checks import drill
 from appliance.recovery.drill.report import OnCheck, Report, no_listener
+from appliance.recovery.plan import EVERYTHING, Wanted
 from appliance.recovery.runtime import Runtime
 from appliance.recovery.streams import Progress, no_progress
+from appliance.storage.keyring import RecoveryKey
 
 
 def run_drill(
@@ -21,7 +25,7 @@ def run_drill(
     key: Path | None = None,
     authority: str | None = None,
     progress: Progress = no_progress,
-    at_ms: int | None = None,
+    wanted: Wanted = EVERYTHING,
     on_check: OnCheck = no_listener,
 ) -> Report:
     began_ms, report = now_ms(), Report()
@@ -34,7 +38,7 @@ def run_drill(
         instance_settings = settings_file.complete(data, values)
         settings = settings_file.complete(data, values | settings_file.from_flags({"authority": authority}))
         location = settings_file.from_flags({"backups": archive or settings.backups})["backups"]
-        report = drill(runtime, data, settings, location, key or data.recovery_key, progress, at_ms, on_check)
+        report = drill(runtime, data, settings, location, key or data.recovery_key, progress, wanted, on_check)
         in_backups = report.archive and report.archive.rpartition("/")[0] == instance_settings.backups
         counts_for_instance |= bool(
             data.database.exists() and in_backups and settings == instance_settings and (report.ok or not key)
@@ -43,8 +47,18 @@ def run_drill(
         report.fail("start", "The drill has its settings and a scratch folder", error)
     finally:
         logging.disable(logging.NOTSET)
-    if counts_for_instance and at_ms is None:
+    if counts_for_instance and wanted.is_everything:
         name = report.archive and report.archive.rpartition("/")[2]
         detail = report.failure or f"All {len(report.checks)} checks passed."
+        _mark_damaged(report, data)
         history.record(data, history.Run("drill", began_ms, report.seconds, report.ok, name, detail))
     return report
+
+
+def _mark_damaged(report: Report, data: DataDir) -> None:
+    """The drill may pass with an older archive, and nobody reads the warnings of a scheduled one."""
+    if report.damaged and report.archive:
+        with suppress(Failure, OSError):
+            catalogue = catalogue_of(report.archive.rpartition("/")[0], RecoveryKey.load(data.recovery_key))
+            for name in report.damaged:
+                catalogue.mark_damaged(name)

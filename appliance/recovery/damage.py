@@ -1,0 +1,112 @@
+"""Finding damage in a database. An archive is "verified" only if this finds none in its snapshot.
+
+Each fault is a clause for the operator. It names things by their ids, and never shows what they hold.
+"""
+
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from itertools import islice
+from pathlib import Path
+
+import apsw
+
+from appliance.identity import humans
+from appliance.memory.space import keys_of
+from appliance.protocol.ciphers import StorageKey, Undecryptable
+from appliance.services import Services
+from appliance.storage.keyring import Keyring
+from appliance.storage.sql import Reader, connect
+
+MAX_FAULTS = 20
+CHECK_CACHE_KIB = 16_000
+
+# SQLite's own message about a damaged schema may quote bytes that are no longer UTF-8.
+UNREADABLE = (apsw.Error, UnicodeDecodeError)
+
+# Each query gives the record's id, the name that the value was sealed under, and the value, for one muse's rows.
+# An archive leaves out the schema's other sealed columns, or only their owners hold the keys to them.
+_OF_RECORDS = {
+    "memory_record": ("the record", "SELECT id, id || '/' || revision, sealed FROM memory_record"),
+    "memory_revision": (
+        "an earlier revision of the record",
+        "SELECT id, id || '/' || old.revision, old.sealed FROM memory_revision old JOIN memory_record USING (row)",
+    ),
+    "memory_vector": (
+        "the vector of the record",
+        "SELECT id, 'vector/' || posting, vector.sealed FROM memory_vector vector JOIN memory_record USING (row)",
+    ),
+}
+
+
+def structure_faults(database: Path) -> list[str]:
+    """What SQLite's full integrity check finds, which compares every index with its table, or a broken reference."""
+
+    def faults(db: Reader) -> Iterator[str]:
+        db.connection.pragma("cache_size", -CHECK_CACHE_KIB)
+        yield from _verdict_of(db, "integrity_check")
+        yield from reference_faults(db)
+
+    return _first(1, database, Services(), faults)
+
+
+def page_faults(database: Path) -> list[str]:
+    """A check of the pages alone, for the live file. A snapshot has new pages, and would simply lack a lost row."""
+    return _first(1, database, Services(), lambda db: _verdict_of(db, "quick_check"))
+
+
+def reference_faults(db: Reader) -> list[str]:
+    return [f"a row of {row[0]} has no {row[2]}" for row in db.rows("SELECT * FROM pragma_foreign_key_check LIMIT 1")]
+
+
+def sealed_faults(database: Path, keyring: Keyring) -> list[str]:
+    """The sealed values that do not open. The database may be of any release."""
+    return _first(MAX_FAULTS, database, Services(keyring), _unopenable)
+
+
+def _first(count: int, database: Path, services: Services, find: Callable[[Reader], Iterator[str]]) -> list[str]:
+    try:
+        with closing(connect(database)) as connection:
+            return list(islice(find(Reader(connection, services)), count))
+    except (apsw.FullError, apsw.BusyError):  # These say nothing about the database.
+        raise
+    except UNREADABLE as error:
+        return [explain(error)]
+
+
+def explain(error: Exception) -> str:
+    return " ".join(str(error).split()) if isinstance(error, apsw.Error) else "it holds text that is not UTF-8"
+
+
+def _verdict_of(db: Reader, check: str) -> Iterator[str]:
+    if (verdict := db.value(f"PRAGMA {check}(1)")) != "ok":
+        yield " ".join(verdict.removeprefix("*** in database main ***").split())
+
+
+def _unopenable(db: Reader) -> Iterator[str]:
+    tables = [table for table in _OF_RECORDS if db.connection.table_exists("main", table)]
+    records = 0
+    for number, muse_id, sealed in db.rows("SELECT number, muse_id, suppression_keys FROM memory_space"):
+        keys = keys_of(db.keyring, muse_id)
+        if sealed is not None and not _opens(keys.storage, sealed, "suppression keys"):
+            yield f"the suppression keys of {muse_id} do not open"
+        for table in tables:
+            what, sql = _OF_RECORDS[table]
+            span = (number << 32, (number + 1 << 32) - 1)
+            for record_id, name, sealed in db.connection.execute(f"{sql} WHERE row BETWEEN ? AND ?", span):
+                records += table == "memory_record"
+                if not _opens(keys.storage, sealed, name):
+                    yield f"{what} {record_id} of {muse_id} does not open"
+    if strays := db.value("SELECT count(*) FROM memory_record") - records:
+        yield f"{strays:,} records belong to no muse"
+    addresses = humans.address_key(db)
+    for public_id, sealed in db.connection.execute("SELECT public_id, address FROM human"):
+        if not _opens(addresses, sealed, public_id):
+            yield f"the wallet address of {public_id} does not open"
+
+
+def _opens(key: StorageKey, sealed: bytes, name: str) -> bool:
+    try:
+        key.open(sealed, name)
+    except (Undecryptable, TypeError):  # A flipped bit can also change a value's type.
+        return False
+    return True

@@ -139,7 +139,7 @@ def test_an_archive_keeps_only_ids_and_a_restore_burns_each_once(own, restored):
     assert live["id"].encode() in database and b"fleeting" not in database and b"#abc123" not in database
     ok(own.http.get(f"/api/clips/{live['id']}"))
     ok(muse.delete(f"/api/clips/{deleted['id']}"))
-    assert own.json("restore-drill", archive)["ok"]
+    assert own.json("restore-drill", archive, "--archive-only")["ok"]
 
     new = restored(own, archive)
     assert refusal(new.http.get(f"/api/clips/{live['id']}")) == (410, "clip_burned")

@@ -268,7 +268,7 @@ def test_a_server_packs_by_itself_and_an_older_archive_is_restored_from_the_pack
     plant_forgets(own, muse.id, 600)
     burn_log = own.start().burn_log()
     eventually(lambda: "Packed 512 segments" in own.log.read_text())
-    assert own.json("restore-drill", archive)["ok"]
+    assert own.json("restore-drill", archive, "--archive-only")["ok"]
     assert restored(own, archive).burn_log()[:602] == burn_log
     assert [muse.read(record).status_code for record in (kept, secret)] == [200, 410]
 

@@ -79,7 +79,8 @@ def test_a_server_that_was_cut_off_ships_what_it_took_away_and_nothing_else(live
         assert revoke(revoked) == {"receipt": None}
         assert forgetful.forget(secret).status_code == 503
         new = live.beside("restored")
-        new.json("restore", archive, "--key", live.key, "--authority", live.authority.with_suffix(".away"))
+        flags = ["--key", live.key, "--authority", live.authority.with_suffix(".away"), "--take-over"]
+        new.json("restore", archive, *flags)
     eventually(lambda: not backlog(live))
     assert kinds(live) == ["journal", "journal", "key", "memory"]
 

@@ -79,7 +79,7 @@ def test_every_older_archive_restores_to_the_newest_key(own, restored):
         archives.append(own.backup())
         masters.append(rotated(masters[-1]))
     *retired, newest = masters
-    assert own.json("restore-drill", archives[1])["ok"]
+    assert own.json("restore-drill", archives[1], "--archive-only")["ok"]
     for number, archive in enumerate(archives):
         copy = restored(own, archive, name=f"copy{number}")
         assert all(map(is_locked_out, [first, *retired]))

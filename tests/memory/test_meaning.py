@@ -118,7 +118,7 @@ def test_no_restore_brings_back_a_forgotten_records_vector(start, model_folder, 
     gone, *kept = vectors_of(own, muse)
     archive = own.backup()
     ok(muse.forget(muse.tea))
-    assert own.json("restore-drill", archive)["ok"]
+    assert own.json("restore-drill", archive, "--archive-only")["ok"]
     new = restored(own, archive)
     assert set(vectors_of(new, muse)) <= set(kept) and gone[:48] not in new.bytes_on_disk()
     assert eventually(lambda: muse.find("musical instrument"))

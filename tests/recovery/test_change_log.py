@@ -163,6 +163,7 @@ def test_a_moment_that_the_running_server_has_not_shipped_yet_is_waited_for(new_
     kept, at = muse.remember("before"), moment()
     muse.remember("after")
     new, flags = new_appliance(name="new"), ["--key", old.key, "--authority", old.authority, "--at", at]
+    flags.append("--take-over")
     assert new.json("restore", old.data / "backups", *flags)["warnings"] == []
     assert new.sql("SELECT id FROM memory_record") == [(kept["id"],)]
 
@@ -180,7 +181,8 @@ def test_a_planned_move_under_load_loses_no_acknowledged_write(new_appliance, tm
     with ThreadPoolExecutor(3) as threads:
         refusals = threads.map(write_until_refused, muses)
         eventually(lambda: len(written) > 30)
-        outcome = new.json("restore", old.data / "backups", "--key", old.key, "--authority", old.authority)
+        flags = ["--key", old.key, "--authority", old.authority, "--take-over"]
+        outcome = new.json("restore", old.data / "backups", *flags)
         assert set(refusals) == {(503, "instance_superseded")}
     assert (outcome["warnings"], outcome["head_witnessed"]) == ([], True)
     assert {record_id for (record_id,) in new.sql("SELECT id FROM memory_record")} == set(written)

@@ -32,7 +32,9 @@ def test_an_upgrade_takes_an_archive_first_which_the_older_release_restores(stop
     archive = re.search(r'The way back is the archive ([^"]+)', stopped.log.read_text())[1]
     assert len(list((stopped.data / "backups").glob("*.age"))) == 3  # One more for each branch of the change log.
     assert stopped.json("restore-drill")["ok"]
-    assert stopped.json("restore-drill", archive)["ok"]  # The later release migrates what it restores.
+    assert stopped.json("restore-drill", archive, "--archive-only")[
+        "ok"
+    ]  # The later release migrates what it restores.
     stopped.stop()
 
     stopped.program = this_release

@@ -41,7 +41,7 @@ def history(tmp_path_factory, program):
 
 
 def an_older_archive(history, new):
-    new.json("restore", history.archive, "--key", history.site.key, "--authority", new.authority)
+    new.json("restore", history.archive, "--archive-only", "--key", history.site.key, "--authority", new.authority)
 
 
 def the_change_log_up_to_a_moment(history, new):
@@ -85,7 +85,7 @@ def test_the_cases_use_every_kind_of_entry(journal):
 
 
 def test_the_drill_passes_although_later_entries_reverse_earlier_ones(history):
-    assert history.site.json("restore-drill", history.archive)["ok"]
+    assert history.site.json("restore-drill", history.archive, "--archive-only")["ok"]
 
 
 def test_an_entry_that_is_left_unapplied_is_found(journal, old_files):

@@ -163,7 +163,7 @@ def test_a_server_killed_during_a_rebuild_leaves_one_authority(new_appliance):
 
 
 def refusal_to_restore(site, archive, authority):
-    flags = ["--data", "stale", "--key", site.key, "--authority", authority]
+    flags = ["--archive-only", "--data", "stale", "--key", site.key, "--authority", authority]
     return sentence(site.run("restore", archive, *flags, exits=4))
 
 

@@ -21,6 +21,7 @@ from appliance.config import settings_file
 from appliance.config.datadir import DataDir
 from appliance.protocol.keys import SecretKey
 from appliance.recovery.backup import back_up
+from appliance.recovery.plan import Wanted
 from appliance.recovery.restore import Request, restore
 from appliance.server.features import REGISTRY
 from appliance.server.runtime import RUNTIME
@@ -149,7 +150,7 @@ class MemoryMachine(RuleBasedStateMachine):
         archive, records = self.archives[number % len(self.archives)]
         self.serving.close()
         data = DataDir(self.folder / f"restored{next(self.numbers)}")
-        request = Request(archive, self.key, {"authority": self.authority})
+        request = Request(archive, self.key, {"authority": self.authority}, Wanted(archive_only=True))
         restore(RUNTIME, request, data, may_take_over=lambda _where: True)
         self.serve(data)
         self.muse.muse.transport = Transport(self.url)

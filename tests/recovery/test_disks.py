@@ -57,7 +57,7 @@ def test_backup_drill_and_restore_work_on_a_mount_point_with_tmp_elsewhere(mount
     live.stop()
 
     (new.seen / "lost+found").mkdir()
-    new.json("restore", archive, "--key", key, "--authority", live.authority)
+    new.json("restore", archive, "--archive-only", "--key", key, "--authority", live.authority)
     new.port, new.http = live.port, live.http
     new.start()
     assert [muse.read(record).status_code for record in (kept, secret)] == [200, 410]
@@ -100,7 +100,7 @@ def test_a_full_disk_is_one_sentence_leaves_nothing_partial_and_loses_nothing(mo
     assert all(muse.read(record).status_code == 200 for record in written)
 
     tiny, journal = mounted("tiny", "100k"), contents(live.authority)
-    flags = ["--data", tiny.data, "--key", key, "--authority", live.authority]
+    flags = ["--archive-only", "--data", tiny.data, "--key", key, "--authority", live.authority]
     assert "No space left" in sentence(tiny.run("restore", archive, *flags, exits=1))
     assert (list(tiny.seen.iterdir()), contents(live.authority)) == ([], journal)
 

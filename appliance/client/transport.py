@@ -142,8 +142,7 @@ class Transport:
         try:
             answer = self._with_retries(method, target, body, credentials, headers | headers_for(seen))
         except ApiError as error:
-            if error.code == "unknown_key":
-                witness.explain_unknown_key(self, error)
+            witness.explain(self, error)
             raise
         witness.note(self, seen, answer)
         return answer

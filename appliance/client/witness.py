@@ -48,7 +48,7 @@ class Witness:
         told = answer.headers.get(JOURNAL_HEADER)
         if told is None:  # The server's program may have been rolled back too, to a release that does not check.
             if seen and answer.url.path.startswith("/v1/") and not _has_line(server, seen):
-                raise JOURNAL_ROLLED_BACK()
+                raise _rolled_back(server)
             return
         seq, *rest = told.split()
         if not (seq.isdecimal() and len(rest) == 2) or (newest := Seen(int(seq), *rest)) == seen:
@@ -66,8 +66,12 @@ class Witness:
                 " Start the right one, or if this one has taken its place, run `appliance muse join` with --anew."
             )
 
-    def explain_unknown_key(self, server: "Transport", error: ApiError) -> None:
-        """Raise a truer error if the key is unknown because the server does not know the muse at all."""
+    def explain(self, server: "Transport", error: ApiError) -> None:
+        """Raise a better error than the server's, if the notes give one. An unknown key may be an unknown muse."""
+        if error.code == JOURNAL_ROLLED_BACK.code:
+            raise _rolled_back(server)
+        if error.code != "unknown_key":
+            return
         if self.last_seen():
             self.require_same_instance(server)
         elif self._actor_id not in server.send("GET", f"/api/muses/{self._handle}").text:
@@ -88,6 +92,11 @@ class Witness:
 
 def headers_for(seen: Seen | None) -> dict[str, str]:
     return {SEEN_HEADER: f"{seen.seq} {seen.hash}" if seen else NO_LINE}
+
+
+def _rolled_back(server: "Transport") -> ApiError:
+    """It names the server, since a handoff deals with two."""
+    return JOURNAL_ROLLED_BACK(JOURNAL_ROLLED_BACK.meaning.replace("-journal`", f"-journal --server {server.url}`"))
 
 
 def _has_line(server: "Transport", seen: Seen) -> bool:

@@ -49,7 +49,7 @@ def test_joins_at_the_same_time_agree_on_one_key(join, path):
     with ThreadPoolExecutor() as pool:
         answers = {done.stdout for done in pool.map(join, ["--memory"] * 4)}
     assert len(answers) == 1
-    assert list(path.parent.iterdir()) == [path]
+    assert set(path.parent.iterdir()) == {path, path.with_suffix(".witness.json")}
 
 
 def test_edits_at_the_same_time_are_all_kept(path):

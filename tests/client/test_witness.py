@@ -145,3 +145,16 @@ def test_a_revoked_key_is_still_called_revoked(server, tmp_path):
     ada.json("keys", "--revoke", key_id)
     with pytest.raises(ApiError, match="revoked"):
         Muse.load(tmp_path / "scout.json").call("GET", RECORDS)
+
+
+def test_reclaiming_a_quarantined_memory_counts_as_accepting_its_new_journal(own, ada, new_appliance):
+    record = ada.json("remember", "the kettle is blue")
+    archive = own.backup()
+    own.stop()
+    new = new_appliance(name="new", port=own.port, kind=type(own))
+    new.json("restore", archive, "--key", own.key, "--authority", new.authority, "--quarantine-memory")
+    new.start()
+    assert "appliance muse memory reclaim" in ada.text("brief")
+    ada.json("memory", "reclaim", "--yes")
+    ada.json("grant", "--memory")
+    assert ada.json("recall", "kettle")["items"][0]["id"] == record["id"]

@@ -41,7 +41,6 @@ def test_from_the_commit_no_route_gives_an_agent_anything_of_the_memory(travelle
 
 def test_with_no_change_log_the_copy_stays_until_an_archive_holds_the_import(traveller, server, new_appliance):
     unlogged = new_appliance("--hosted-memory", env={"APPLIANCE_CONTINUOUS_SECONDS": "0"}).start()
-    eventually(lambda: list(unlogged.data.glob("backups/*.age")))
     said = server.run("muse", "handoff", "--to", unlogged.url, "--yes", "--identity", traveller.path).stdout
     assert "keeps a closed copy" in said and traveller.stored_at(server) == 2
     again = traveller.move(unlogged)

@@ -15,7 +15,7 @@ from appliance.config.datadir import DataDir
 from appliance.deletion.erasers import Erasers, new_entry
 from appliance.mcp.tools import Tools
 from appliance.memory import quarantine
-from appliance.protocol.errors import ApiError
+from appliance.protocol.errors import ApiError, Failure
 from appliance.protocol.keys import Scope, SecretKey
 from appliance.server.features import REGISTRY
 from appliance.server.runtime import RUNTIME
@@ -330,7 +330,10 @@ def test_memory_that_moved_after_the_date_can_be_handed_back_once_the_old_copy_i
     record, archive, path = muse.remember(), live.backup(), identity_for(live, muse)
     handoff.hand_off(path, elsewhere.url, approve=lambda _: None, purge_now=True)
     site = after_losing_authority(live, archive)
-    ok(decide(muse, "discard"))
+    ok(decide(muse, "discard"))  # By another client, so this identity has yet to accept the new journal.
+    with pytest.raises(Failure, match=f"accept-journal --server {site.url}"):
+        handoff.hand_off(path, site.url, approve=lambda _: None)
+    site.run("muse", "accept-journal", "--server", site.url, "--yes", "--identity", path)
     handoff.hand_off(path, site.url, approve=lambda _: None)
     with Muse.load(path) as returned:
         assert held(Agent(returned)) == {record["id"]}

@@ -37,7 +37,7 @@ def test_whatever_ended_after_a_backup_stays_ended_and_lost_positions_are_refuse
     lost = items(muse.get(NOTIFICATIONS))[-1]["position"]
     befriend(pest, friend)
     ok(friend.delete(f"/api/me/friends/{pest.handle}"))
-    for path in (f"friends/{friend.handle}", f"follows/{friend.handle}", f"blocks/{pest.handle}", f"clubs/{club}"):
+    for path in (f"follows/{friend.handle}", f"friends/{friend.handle}", f"blocks/{pest.handle}", f"clubs/{club}"):
         ok(muse.delete(f"/api/me/{path}"))
     for path in (f"guestbook/{entry['id']}", f"me/journals/{post['id']}", f"me/pictures/{picture['id']}"):
         ok(muse.delete(f"/api/{path}"))

@@ -9,18 +9,19 @@ from appliance.api.routes import Reply
 from appliance.config.datadir import DataDir
 from appliance.config.settings import Settings
 from appliance.deletion.journal import DeletionJournal
-from appliance.monitoring import alert_delivery
+from appliance.monitoring import alert_delivery, fixes
 from appliance.monitoring.monitor import Monitor
 from appliance.protocol.encoding import MINUTE_MS, now_ms
 from appliance.protocol.errors import Failure
 from appliance.recovery import history
-from appliance.recovery.history import Job
-from appliance.recovery.jobs import Jobs
+from appliance.recovery.history import Job, Run
+from appliance.recovery.jobs import Attempt, Jobs
 from appliance.storage import outbox
 from appliance.storage.database import Database
 
 MAX_RUNS = 300
 CHECKS_SHOWN_MS = 10 * MINUTE_MS  # After that, the checks of a drill that passed are folded away.
+ALERTS_FIX = "Run `appliance config set alert_url https://ntfy.sh/YOUR-TOPIC`, and restart the server."
 
 
 class NewJob(Input):
@@ -44,10 +45,20 @@ async def admin_health(monitor: Monitor, jobs: Jobs, sessions: Sessions, data_di
         timeline=timeline.lay_out(archives, runs, branch, status.unsaved_seconds or 0),
         runs=runs,
         running=running,
-        latest=jobs.latest,
+        latest=running or _unless_overtaken(jobs.latest, runs),
+        alerts_fix=fixes.as_typed(ALERTS_FIX, data_dir),
         is_recent=bool(jobs.latest and now_ms() - jobs.latest.started_ms < CHECKS_SHOWN_MS),
         sessions=sessions.count(),
     )
+
+
+def _unless_overtaken(attempt: Attempt | None, runs: list[Run]) -> Attempt | None:
+    """The server's own last job is old news once the same job has been run at a terminal."""
+    if attempt and (result := attempt.result):
+        newest = next((run for run in runs if run.job == attempt.job), None)
+        if newest and newest.started_ms > result.started_ms + result.seconds * 1000:
+            return None
+    return attempt
 
 
 @action_route("jobs")
@@ -60,8 +71,8 @@ async def admin_start_job(data: NewJob, jobs: Jobs, journal: DeletionJournal) ->
 
 
 @action_route("test-alert")
-async def admin_test_alert(settings: Settings) -> Done:
-    await alert_delivery.send_test(settings)
+async def admin_test_alert(settings: Settings, data_dir: DataDir) -> Done:
+    await alert_delivery.send_test(settings, data_dir)
     return Done("A test alert was sent.")
 
 

@@ -751,6 +751,7 @@ class Terms(Struct, kw_only=True):
     continuous_seconds: float = 0
     backup_expiry: str
     backup_expiry_days: int
+    oldest_archive_at: str | None = None
     suppression_retention: str
     restore_procedure: list[str]
     quota_bytes: int

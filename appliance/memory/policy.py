@@ -8,13 +8,16 @@ from appliance.api.routes import route
 from appliance.config.datadir import DataDir
 from appliance.config.settings import Settings
 from appliance.deletion import entries
+from appliance.protocol.encoding import DAY_MS, Timestamp, now_ms, rfc3339
 from appliance.storage.database import Database
 from appliance.storage.objects.places import Place, place_of
+from appliance.storage.oldest_archive import OldestArchive
 from appliance.storage.sql import Reader
 
 _WHERE: dict[Place, str] = {
     "same_disk": "in a folder on the same disk as the database, so it survives a bad upgrade but not a dead disk",
-    "other_disk": "in a folder on another file system than the database",
+    "other_disk": "in a folder on another disk than the database",
+    "ram": "in the machine's RAM, so it does not survive a restart",
     "object_storage": "in S3-compatible object storage",
 }
 
@@ -36,6 +39,9 @@ class Terms(Struct, kw_only=True):
     ] = 0
     backup_expiry: str
     backup_expiry_days: int
+    oldest_archive_at: Annotated[
+        Timestamp | None, Meta(description="When the oldest archive was made, counting a bucket's old versions.")
+    ] = None
     suppression_retention: str
     restore_procedure: list[str]
     quota_bytes: int
@@ -108,9 +114,18 @@ def _describe_embeddings(settings: Settings) -> str:
     )
 
 
+def _describe_oldest(made_ms: int | None, settings: Settings) -> str:
+    if made_ms is None:
+        return ""
+    days = max(0, now_ms() - made_ms) // DAY_MS
+    age = f"{days:,} days" if days > 1 else "one day" if days else "less than a day"
+    overdue = ", which is longer than it should have been kept" if days > settings.backup_days else ""
+    return f" The oldest archive that still exists is {age} old{overdue}."
+
+
 def _terms(db: Reader, folder: DataDir) -> Terms:
     settings = db.settings
-    place = place_of(settings.backups, folder)
+    place, oldest_ms = place_of(settings.backups, folder), db.services[OldestArchive].made_ms
     return Terms(
         storage=(
             "A record's content, labels and sources are encrypted with ChaCha20-Poly1305 under a key for each muse,"
@@ -127,8 +142,10 @@ def _terms(db: Reader, folder: DataDir) -> Terms:
             " running server removes them within the hour, provided that a newer archive has been verified and the"
             " clock has not just jumped. Until then they may hold a record forgotten since, which no restore will"
             " serve. The software cannot remove copies that the operator makes elsewhere."
+            + _describe_oldest(oldest_ms, settings)
         ),
         backup_expiry_days=settings.backup_days,
+        oldest_archive_at=rfc3339(oldest_ms) if oldest_ms else None,
         suppression_retention=(
             "Forgetting leaves HMACs of the record's id and of the key that created it, and none of its text."
             " They are kept for as long as the journal is."

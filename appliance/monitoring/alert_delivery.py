@@ -5,7 +5,9 @@ from http import HTTPStatus
 from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
+from appliance.config.datadir import DataDir
 from appliance.config.settings import Settings
+from appliance.monitoring import nudges
 from appliance.protocol.errors import BadUsage, Failure
 from appliance.threads import in_daemon_thread
 
@@ -42,13 +44,15 @@ async def send(settings: Settings, text: str, tag: str) -> None:
         raise NotSent(f"the address answered {status}{_hint(status)}")
 
 
-async def send_test(settings: Settings) -> None:
+async def send_test(settings: Settings, data: DataDir) -> None:
+    """Once it has got through, the running server sends the alerts that wait."""
     if not settings.alert_url:
         raise BadUsage("No test alert was sent, since alert_url is not set.")
     try:
         await send(settings, "This is a test. Alerts reach you.", "wave")
     except NotSent as reason:
         raise Failure(f"The test alert could not be sent: {reason}.") from None
+    nudges.give(data, "alerts")
 
 
 def _new_client() -> "httpx.AsyncClient":

@@ -17,6 +17,7 @@ class Alert(Struct):
 class AlertState(Struct):
     version: Literal[1] = 1
     begun: set[str] = set()  # The topics whose beginning has been announced, and whose end has not.
+    survives: str | None = None  # The answer about a dead disk, as it was last announced or first found.
     last_report: int | None = None  # The number of the newest report that has been announced.
     waiting: list[Alert] = []  # Oldest first.
     error: str | None = None  # Why the first of them could not be sent.

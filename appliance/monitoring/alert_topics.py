@@ -20,6 +20,12 @@ class Topic(NamedTuple):
 TOPICS = {
     "backup": Topic(("backup_failed",), "A backup failed.", "Backups work again."),
     "drill": Topic(("drill_failed",), "A restore drill failed.", "The restore drill passes again."),
+    "restore": Topic(
+        ("backups", "backups_unrecognised", "archives_missing", "archive_damaged", "backups_broken"),
+        "The backups are missing, damaged or out of reach.",
+        "The backups are in order again.",
+        steady_seconds=5,
+    ),
     "change_log": Topic(
         ("change_log_late",),
         "The change log is late, so recent changes are not backed up.",
@@ -45,6 +51,7 @@ TOPICS = {
     # Some of these pass by themselves, as an overdue backup does once a server that was off has started.
     "other": Topic((), "A problem has lasted an hour.", "The lasting problem has ended.", steady_seconds=3600),
 }
+VERDICT_STEADY_SECONDS = 20  # Longer than any cause that has a line of its own, which then carries the answer.
 _TOPIC_OF = {finding: name for name, topic in TOPICS.items() for finding in topic.findings}
 
 

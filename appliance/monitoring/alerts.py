@@ -7,20 +7,25 @@ import asyncio
 import logging
 import time
 from collections import deque
+from contextlib import suppress
 
 import msgspec
 
+from appliance.config import settings_file
 from appliance.config.datadir import DataDir
 from appliance.config.settings import Settings
-from appliance.monitoring import alert_delivery, alert_state, alert_topics, state_files
+from appliance.monitoring import alert_delivery, alert_state, alert_topics, nudges, state_files
 from appliance.monitoring.alert_delivery import NotSent
 from appliance.monitoring.alert_state import Alert
 from appliance.monitoring.alert_topics import TOPICS
 from appliance.monitoring.monitor import Monitor
+from appliance.monitoring.status import DeadDisk
 from appliance.protocol.encoding import DAY_MS, MINUTE_MS, now_ms, rfc3339
+from appliance.protocol.errors import BadUsage
 from appliance.services import Services
 from appliance.storage.database import Database
 from appliance.threads import in_daemon_thread
+from appliance.timeouts import wait_for
 
 log = logging.getLogger(__name__)
 
@@ -31,6 +36,7 @@ MAX_AGE_MS = DAY_MS
 # Any visitor can file reports, and must not use up the daily allowance that a service such as ntfy.sh gives.
 MAX_REPORT_ALERTS = 6
 REPORT_WINDOW_SECONDS = 3600
+WHERE_THE_FIX_IS = "/admin and `appliance status` give the fix."
 
 
 class Alerts:
@@ -41,22 +47,38 @@ class Alerts:
         self._saved = b""
         self._saving = asyncio.Lock()
         self._queued = asyncio.Event()
+        self._may_retry = asyncio.Event()
+        self._tested = nudges.latest(self._data, "alerts")
         self._differs_since: dict[str, float] = {}  # By topic, when it stopped being as last announced.
+        self._verdict_agreed_at = time.monotonic()
         self._report_alerts_at: deque[float] = deque(maxlen=MAX_REPORT_ALERTS)
 
     async def keep_noticing(self) -> None:
         monitor = self._services[Monitor]
         while True:
+            self._notice_test()
             self._notice_reports()
+            has_looked = monitor.backups and monitor.authority
             status = await monitor.check()
             present = alert_topics.topics_of(status.findings)
-            if status.has("database", "keys", "history"):  # Other checks were skipped, so nothing is known to be over.
+            if not has_looked or status.has("database", "keys", "history"):  # Nothing is then known to be over.
                 present |= self._state.begun
-            self._notice_problems(present)
+            assert status.dead_disk
+            self._notice_problems(present, status.dead_disk)
+            self._notice_verdict(status.dead_disk)
             await self._save()
             await asyncio.sleep(CHECK_SECONDS)
 
-    def _notice_problems(self, present: set[str]) -> None:
+    def _notice_test(self) -> None:
+        """A test alert got through, perhaps to an address that has been corrected since the start."""
+        if (tested := nudges.latest(self._data, "alerts")) != self._tested:
+            self._tested, self._state.error = tested, None
+            with suppress(BadUsage):
+                if url := settings_file.load(self._data).alert_url:
+                    self._services.add(msgspec.structs.replace(self._services[Settings], alert_url=url))
+            self._may_retry.set()
+
+    def _notice_problems(self, present: set[str], verdict: DeadDisk) -> None:
         now, begun = time.monotonic(), self._state.begun
         self._differs_since = {name: self._differs_since.get(name, now) for name in sorted(present ^ begun)}
         for name, since in list(self._differs_since.items()):
@@ -64,10 +86,26 @@ class Alerts:
                 del self._differs_since[name]
                 if name in present:
                     begun.add(name)
-                    self._queue(f"{TOPICS[name].began} /admin and `appliance status` give the fix.", "warning")
+                    self._announce(f"{TOPICS[name].began} {WHERE_THE_FIX_IS}", "warning", verdict)
                 else:
                     begun.remove(name)
-                    self._queue(TOPICS[name].ended, "white_check_mark")
+                    self._announce(TOPICS[name].ended, "white_check_mark", verdict)
+
+    def _notice_verdict(self, verdict: DeadDisk) -> None:
+        """For a change that no other line has carried, such as a move of the backups onto the data's disk."""
+        state, now = self._state, time.monotonic()
+        if verdict.survives == state.survives:
+            self._verdict_agreed_at = now
+        elif now - self._verdict_agreed_at >= alert_topics.VERDICT_STEADY_SECONDS:
+            if state.survives is None:  # The first answer is no change.
+                state.survives = verdict.survives
+                return
+            tag = "white_check_mark" if verdict.survives == "yes" else "warning"
+            self._announce("The outlook for a restore has changed.", tag, verdict)
+
+    def _announce(self, text: str, tag: str, verdict: DeadDisk) -> None:
+        self._state.survives, self._verdict_agreed_at = verdict.survives, time.monotonic()
+        self._queue(f"{text} {verdict}", tag)
 
     def _notice_reports(self) -> None:
         db, state, now = self._services[Database].reader, self._state, time.monotonic()
@@ -93,6 +131,7 @@ class Alerts:
         state, failures = self._state, 0
         while True:
             self._queued.clear()
+            self._may_retry.clear()
             state.waiting = [alert for alert in state.waiting if now_ms() - alert.at_ms < MAX_AGE_MS]
             if not state.waiting:
                 await self._queued.wait()
@@ -100,7 +139,8 @@ class Alerts:
             failures = 0 if await self._send(state.waiting[0]) else failures + 1
             await self._save()
             if failures:
-                await asyncio.sleep(RETRY_SECONDS[min(failures, len(RETRY_SECONDS)) - 1])
+                with suppress(TimeoutError):
+                    await wait_for(self._may_retry.wait(), RETRY_SECONDS[min(failures, len(RETRY_SECONDS)) - 1])
 
     async def _send(self, alert: Alert) -> bool:
         state = self._state

@@ -3,7 +3,7 @@
 import asyncio
 import shutil
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 
 from msgspec import Struct
 
@@ -11,21 +11,17 @@ from appliance.config import certificate_files, settings_file
 from appliance.config.datadir import DataDir
 from appliance.config.settings import Settings
 from appliance.deletion import entries
-from appliance.deletion.authority import Authority
-from appliance.deletion.verified import Verified
 from appliance.embeddings import health
-from appliance.monitoring import alert_state, dead_disk, findings
-from appliance.monitoring.backups_survey import BackupsSurvey, survey_backups
+from appliance.monitoring import alert_state, dead_disk, findings, fixes, nudges
 from appliance.monitoring.findings import Finding, Level
 from appliance.monitoring.status import BackupsStatus, EmbeddingsStatus, JournalStatus, Status
-from appliance.protocol.burns import BurnLine
+from appliance.monitoring.survey import AuthorityLook, BackupsLook, Surveyor, has_access
 from appliance.protocol.encoding import now_ms, rfc3339, to_ms
-from appliance.protocol.errors import Failure
+from appliance.protocol.errors import BadUsage, Failure
 from appliance.recovery import history, jobs, place_checks, schedule
 from appliance.services import Services
 from appliance.storage import outbox
 from appliance.storage.keyring import Keyring
-from appliance.storage.objects.places import Place, open_store, place_of
 from appliance.storage.sql import Reader, connect
 
 
@@ -34,11 +30,12 @@ class ServerState(Struct):
 
     settings: Settings
     authority_error: str | None
-    backups: BackupsSurvey | None  # None until the first survey ends.
+    backups: BackupsLook | None  # None until the first look ends.
+    authority: AuthorityLook | None
 
 
 def status_of(data: DataDir, *, thorough: bool = False, server: ServerState | None = None) -> Status:
-    """`thorough` reads the whole database and the whole journal, and tries a write in each store."""
+    """`thorough` reads the database, the journal and what a restore would use, and tries a write in each store."""
     data.require_instance()
     settings = server.settings if server else settings_file.load(data)
     status = Status(
@@ -47,21 +44,24 @@ def status_of(data: DataDir, *, thorough: bool = False, server: ServerState | No
         serving=bool(server) or data.is_locked(),
         database_bytes=database_bytes(data),
         free_bytes=shutil.disk_usage(data.path).free,
-        journal=JournalStatus(settings.authority, place_of(settings.authority, data)),
-        backups=BackupsStatus(settings.backups, place_of(settings.backups, data), settings.continuous_seconds),
+        journal=JournalStatus(settings.authority, place_checks.whereabouts_of_authority(data, settings)),
+        backups=BackupsStatus(
+            settings.backups, place_checks.whereabouts_of_backups(data, settings), settings.continuous_seconds
+        ),
     )
     if not server and (trouble := place_checks.missing_credentials(settings)):
         status.add_findings(Finding(*trouble))
     since_ms = now_ms()  # The fallback if the database is unreadable, so that no job is reported overdue for that.
+    backups, authority = None, None
     with status.checking("database", "Stop the server, and `appliance restore` its backups."):
         with closing(connect(data.database)) as connection:
             db = Reader(connection, Services())
             status.muses, since_ms = db.value("SELECT count(*) FROM muse"), schedule.created_or_restored_ms(db)
-            journal_id, known, claimant = entries.journal_id(db), entries.last_line(db), entries.claimant(db)
-            status.journal.seq, status.journal.backlog = known.seq, entries.backlog(db)
+            status.journal.seq, status.journal.backlog = entries.last_line(db).seq, entries.backlog(db)
+            claimant, change_log = entries.claimant(db), outbox.state_of(db)
             status.add_findings(*findings.of_clock(db.value("SELECT nonce_floor_ms FROM instance")))
             status.unsaved_seconds = outbox.unsaved_seconds(db)
-            status.add_findings(*findings.of_change_log(outbox.state_of(db), status.unsaved_seconds, settings))
+            status.add_findings(*findings.of_change_log(change_log, status.unsaved_seconds, settings))
             status.embeddings = _embeddings(data, settings, serving=status.serving)
             if status.embeddings.state != "off" and not server:  # A server checks too often to count every record.
                 status.embeddings.unembedded = _count_unembedded(db, data)
@@ -69,21 +69,19 @@ def status_of(data: DataDir, *, thorough: bool = False, server: ServerState | No
             if thorough and (verdict := db.value("PRAGMA quick_check(1)")) != "ok":
                 raise Failure(f"The database is damaged ({' '.join(verdict.split())}).")
         with status.checking("keys", "The kit holds recovery.key, and any archive the others; see the runbook."):
-            key = Keyring(data).recovery
-            with status.checking("authority", "Bring it back as it was, never from an older copy; see the runbook."):
-                status.journal.checked = _has_access(status, status.journal.place)
-                if server and server.authority_error:
-                    raise Failure(server.authority_error)
-                if not server and status.journal.checked:
-                    authority = Authority(open_store(settings.authority), key, journal_id)
-                    claimant = _read_authority(authority, data, known, claimant, thorough=thorough)
-                status.journal.available = status.journal.checked
+            Keyring(data)
+            backups, authority = _looks(data, settings, server, thorough=thorough)
+            _add_authority(status, authority, backups, server.authority_error if server else None)
+            if authority and authority.seq > status.journal.seq:
+                claimant = authority.claimant
             status.journal.superseded = claimant not in (None, data.writer_id())
             status.add_findings(*_journal_findings(status))
+        if status.serving:
+            in_use = change_log.place if change_log else None
+            status.add_findings(*findings.of_moved_backups(in_use, _saved_backups(data, settings)))
     with status.checking("history", f"Remove {data.operations}."):
         _check_jobs(status, data, settings, since_ms)
-        if not status.has("keys") and _has_access(status, status.backups.place):  # A listing needs the recovery key.
-            _add_survey(status, server.backups if server else survey_backups(data, settings, thorough=thorough))
+        _add_backups(status, backups)
     with status.checking("certificate", "Put a PEM certificate chain in that file."):
         validity = certificate_files.validity(data, settings)
         status.certificate_expires_at = rfc3339(to_ms(validity.end)) if validity else None
@@ -94,7 +92,9 @@ def status_of(data: DataDir, *, thorough: bool = False, server: ServerState | No
         *findings.of_space(data, settings, status.database_bytes),
         *findings.of_alerts(alert_state.load(data).error, settings),
     )
-    status.dead_disk = dead_disk.judge(status)
+    for finding in status.findings:
+        finding.fix = fixes.as_typed(finding.fix, data)
+    status.dead_disk = dead_disk.judge(status, backups, authority)
     return status
 
 
@@ -102,8 +102,30 @@ def database_bytes(data: DataDir) -> int:
     return sum(path.stat().st_size for path in data.path.glob(f"{data.database.name}*"))
 
 
-def _has_access(status: Status, place: Place) -> bool:
-    return place != "object_storage" or not status.has("no_credentials")
+def _looks(
+    data: DataDir, settings: Settings, server: ServerState | None, *, thorough: bool
+) -> tuple[BackupsLook | None, AuthorityLook | None]:
+    """A server's are its last, unless the place has changed since. A command looks now, and has the server look too."""
+    if server:
+        backups, authority = server.backups, server.authority
+        return (
+            backups if backups and backups.place == settings.backups else None,
+            authority if authority and authority.place == settings.authority else None,
+        )
+    if data.is_locked():
+        nudges.give(data, "survey")
+    surveyor = Surveyor(data, thorough=thorough)
+    return (
+        surveyor.look_at_backups(settings) if has_access(settings.backups) else None,
+        surveyor.look_at_authority(settings) if has_access(settings.authority) else None,
+    )
+
+
+def _saved_backups(data: DataDir, running: Settings) -> str:
+    """The place that a restart would take, and that a new recovery kit would name."""
+    with suppress(BadUsage):  # A slip in the file is for the next start to report.
+        return settings_file.load(data).backups
+    return running.backups
 
 
 def _embeddings(data: DataDir, settings: Settings, *, serving: bool) -> EmbeddingsStatus:
@@ -123,14 +145,19 @@ def _count_unembedded(db: Reader, data: DataDir) -> int:
     return int(db.value(sql, last.tag))
 
 
-def _read_authority(
-    authority: Authority, data: DataDir, known: BurnLine, claimant: str | None, *, thorough: bool
-) -> str | None:
-    """Verify it, and return the writer that holds it."""
-    claimant = entries.claimant_after(authority.stream(known, None if thorough else Verified(data.verified)), claimant)
-    if thorough:
-        authority.probe()
-    return claimant
+def _add_authority(
+    status: Status, look: AuthorityLook | None, backups: BackupsLook | None, sync_error: str | None
+) -> None:
+    journal = status.journal
+    error = sync_error or (look.error if look else None)
+    if not error and look and backups and backups.seen_seq > max(look.seq, journal.seq):
+        error = f"The deletion authority at {look.place} is an old copy: an archive saw line {backups.seen_seq:,}."
+    journal.checked, journal.available = bool(look or error), bool(look and not error)
+    if error:
+        fix = "Bring it back as it was, never from an older copy; see the runbook."
+        if journal.place == "not_mounted":
+            fix = "Mount its disk, and the server notices. If it is lost for good, see the runbook before any restart."
+        status.add_findings(Finding("authority", "problem", error, fix))
 
 
 def _journal_findings(status: Status) -> Iterator[Finding]:
@@ -141,7 +168,7 @@ def _journal_findings(status: Status) -> Iterator[Finding]:
     if journal.backlog:
         detail = f"Deletions not yet in the authority, which a restore would undo: {journal.backlog:,}."
         level: Level = "warning" if status.serving and (journal.available or not journal.checked) else "problem"
-        yield Finding("backlog", level, detail, "The server ships them once it can write to the authority.")
+        yield Finding("backlog", level, detail, "A running server ships them once it can write to the authority.")
 
 
 def _check_jobs(status: Status, data: DataDir, settings: Settings, since_ms: int) -> None:
@@ -153,9 +180,9 @@ def _check_jobs(status: Status, data: DataDir, settings: Settings, since_ms: int
         status.add_findings(*findings.of_job(job, outcome, settings, since_ms))
 
 
-def _add_survey(status: Status, survey: BackupsSurvey | None) -> None:
-    if survey:
-        status.add_findings(*survey.findings)
-        if survey.archives is not None:
-            status.backups.listed, status.backups.archives = True, len(survey.archives)
-            status.backups.bytes = sum(one.bytes for one in survey.archives)
+def _add_backups(status: Status, look: BackupsLook | None) -> None:
+    if look:
+        status.add_findings(*look.findings)
+        if look.archives is not None:
+            status.backups.listed, status.backups.archives = True, len(look.archives)
+            status.backups.bytes = sum(one.bytes for one in look.archives)

@@ -1,42 +1,92 @@
-"""Answers "would this instance survive a dead disk right now, and what would it lose?" from its status."""
+"""Answers "would this instance survive a dead disk right now, and what would it lose?" from its status.
+
+The page, `status`, the drill and the alerts all print this one answer. Its sentences name no place and quote no error,
+so that an alert may carry them.
+"""
 
 from collections.abc import Iterator
+from datetime import datetime
 from math import ceil
 
-from appliance.monitoring.status import DeadDisk, Status
+from appliance.monitoring.status import DeadDisk, Status, Survives
+from appliance.monitoring.survey import AuthorityLook, BackupsLook
+from appliance.protocol.encoding import now_ms, rfc3339, to_ms
 
 _EVERYTHING = ["Everything: every muse, with its home, its messages and its memory."]
 _MEMORY = "Every muse's memory, which stays closed without the deletion journal."
 _REVIVED = "The proof of recent deletions, so some of what was deleted could come back."
+_UNREACHED = ["Whatever came after the break in the backups, and perhaps everything."]
+
+_DOOMED = {
+    "same_disk": "on the same disk as the data, and would die with it",
+    "ram": "in RAM, which a restart empties",
+    "not_mounted": "on a disk that is not mounted, or that has been emptied",
+}
 
 
-def judge(status: Status) -> DeadDisk:
-    """It says yes only of backups that it has seen, with a deletion journal that it knows to be sound."""
-    backups, journal = status.backups, status.journal
+def judge(status: Status, backups: BackupsLook | None, authority: AuthorityLook | None) -> DeadDisk:
+    """It says yes only of backups and a deletion journal that it has lately seen to be sound."""
+    restorable = _is_restorable(status, backups, authority)
+    answer = DeadDisk(*_answer(status, backups, restorable), restorable=restorable)
+    if looks := [look.at_ms for look in (backups, authority) if look]:
+        answer.checked_at, answer.evidence = rfc3339(min(looks)), f"Checked {_ago(min(looks))}."
+    if restorable and backups and (read_ms := backups.outlook.read_ms):
+        drill_ms = _last_passed_drill_ms(backups)
+        answer.evidence += f" The archive was read back {_ago(read_ms)}."
+        answer.evidence += f" The drill was {_ago(drill_ms)}." if drill_ms and answer.survives == "yes" else ""
+    return answer
+
+
+def _is_restorable(status: Status, backups: BackupsLook | None, authority: AuthorityLook | None) -> bool | None:
+    works = backups.outlook.works if backups else None
+    if works is False or status.has("authority"):
+        return False
+    is_fresh = backups and authority and not (backups.is_stale or authority.is_stale)
+    is_doubted = status.journal.superseded or status.has("drill_failed", "backups_moved")
+    return True if works and is_fresh and status.journal.available and not is_doubted else None
+
+
+def _answer(status: Status, look: BackupsLook | None, restorable: bool | None) -> tuple[Survives, str, list[str]]:
+    backups, journal, losses = status.backups, status.journal, list(_losses(status))
     if journal.superseded:
-        return DeadDisk("unsure", "Another copy has taken over from this one, so ask that copy.", [])
-    if backups.place == "same_disk":
-        return DeadDisk("no", "The backups are on the same disk as the data, and would die with it.", _EVERYTHING)
+        return "unsure", "Another copy has taken over from this one, so ask that copy.", []
+    if status.has("backups_moved"):
+        return "unsure", "The server has not yet moved to the backups' new place.", []
+    if backups.place in _DOOMED:
+        return "no", f"The backups are {_DOOMED[backups.place]}.", _EVERYTHING
     if status.has("no_credentials"):
-        return DeadDisk("unsure", "Object storage cannot be checked without its credentials.", [])
-    if not backups.listed:
-        return DeadDisk("unsure", "The backups' place has not been read, so no archive is known to be there.", [])
-    if not backups.archives:
-        return DeadDisk("no", "The backups' place holds no archive.", _EVERYTHING)
-    losses = list(_losses(status))
-    if journal.place == "same_disk":
-        summary = "The backups would survive, but the deletion journal is on the data's disk."
-        return DeadDisk("partly", summary, [_MEMORY, _REVIVED, *losses])
-    if not journal.available:
+        return "unsure", "Object storage cannot be checked without its credentials.", []
+    if status.has("backups_unrecognised") or (backups.listed and not backups.archives):
+        return "no", "The backups' place holds no archive.", _EVERYTHING
+    if look and look.outlook.works is False:
+        return "no", "Part of the backups is missing or damaged, so a restore would fail or fall short.", _UNREACHED
+    if status.has("backups"):
+        return "no", "The backups' place cannot be used, so nothing could be restored from it now.", _EVERYTHING
+    if not (look and backups.listed):
+        return "unsure", "The backups' place has not been read, so no archive is known to be there.", []
+    if journal.place in _DOOMED:
+        summary = f"The backups would survive, but the deletion journal is {_DOOMED[journal.place]}."
+        return "partly", summary, [_MEMORY, _REVIVED, *losses]
+    if status.has("authority"):
         summary = "The backups would survive, but the deletion journal cannot be reached or verified."
-        return DeadDisk("partly", summary, [_MEMORY, _REVIVED, *losses])
+        return "partly", summary, [_MEMORY, _REVIVED, *losses]
     elsewhere = "The backups and the deletion journal are off the data's disk"
-    if status.last_drill and not status.last_drill.ok:
-        return DeadDisk("unsure", f"{elsewhere}, but the last drill failed.", losses)
+    if status.has("drill_failed"):
+        return "unsure", f"{elsewhere}, but the last drill failed.", losses
     if status.has("change_log_late"):
-        return DeadDisk("partly", f"{elsewhere}, but recent changes have not reached the backups.", losses)
-    proof = "and the last drill restored them" if status.last_drill else "though no drill has tried them yet"
-    return DeadDisk("yes", f"{elsewhere}, {proof}.", losses)
+        return "partly", f"{elsewhere}, but recent changes have not reached the backups.", losses
+    if not look.outlook.works:
+        return "unsure", f"{elsewhere}, but no archive that a restore would use is from this data yet.", losses
+    if not restorable:
+        return "unsure", f"{elsewhere}, but they have not been checked lately.", losses
+    proof = "and the last drill restored them" if _last_passed_drill_ms(look) else "though no drill has tried them yet"
+    return "yes", f"{elsewhere}, {proof}.", losses
+
+
+def _last_passed_drill_ms(look: BackupsLook) -> int | None:
+    """Only of an archive that is there: a drill of the disk that this one replaced says nothing about it."""
+    drills = (one.last_drill for one in look.archives or [])
+    return max((to_ms(datetime.fromisoformat(drill.at)) for drill in drills if drill and drill.ok), default=None)
 
 
 def _losses(status: Status) -> Iterator[str]:
@@ -47,8 +97,13 @@ def _losses(status: Status) -> Iterator[str]:
     yield "Clips and their comments, which last a day and are never backed up."
 
 
+def _ago(at_ms: int) -> str:
+    seconds = abs(now_ms() - at_ms) / 1000
+    return "less than a minute ago" if seconds < 60 else f"{_duration(max(seconds, 120))} ago"
+
+
 def _duration(seconds: float) -> str:
-    """Rounded up, so that a loss is never understated."""
+    """Rounded up, so that neither a loss nor an age is understated."""
     for unit, name in ((86_400, "days"), (3_600, "hours"), (60, "minutes")):
         if seconds >= 2 * unit:
             return f"{ceil(seconds / unit):,} {name}"

@@ -5,11 +5,13 @@ from appliance.monitoring.monitor import Monitor
 from appliance.monitoring.usage import Usage
 from appliance.registry.feature import Feature
 from appliance.registry.hooks import Service, Worker
+from appliance.storage.oldest_archive import OldestArchive
 
 FEATURE = Feature(
-    services=[Service(Monitor), Service(Usage)],
+    services=[Service(Monitor), Service(Usage), Service(lambda _: OldestArchive())],
     workers=[
-        Worker(lambda services: services[Monitor].keep_surveying()),
+        Worker(lambda services: services[Monitor].keep_watching_backups()),
+        Worker(lambda services: services[Monitor].keep_watching_authority()),
         Worker(lambda services: services[Usage].keep_sampling()),
         Worker(alerts.run),
     ],

@@ -22,10 +22,11 @@ from appliance.protocol.signing import CLOCK_TOLERANCE_MS
 from appliance.recovery import jobs, schedule
 from appliance.recovery.history import Job, Outcome
 from appliance.recovery.listing import Archive
+from appliance.recovery.place_checks import Whereabouts
 from appliance.storage import outbox
 from appliance.storage.disk_reserve import DiskReserve
 from appliance.storage.objects import deadline
-from appliance.storage.objects.places import STAT_SECONDS, Place, nearest_existing
+from appliance.storage.objects.places import STAT_SECONDS, nearest_existing
 from appliance.storage.objects.store import S3_SCHEME
 
 Level = Literal["problem", "warning"]
@@ -49,6 +50,10 @@ def of_failed_check(name: str, error: Exception, fix: str) -> Finding:
     return Finding(name, "problem", detail, fix)
 
 
+def _set_and_restart(setting: str) -> str:
+    return f"Run `appliance config set {setting}`, and restart the server."
+
+
 def of_job(job: Job, outcome: Outcome, settings: Settings, since_ms: int) -> Iterator[Finding]:
     command, interval_ms = f"`appliance {jobs.COMMANDS[job]}`", schedule.intervals_ms(settings).get(job)
     last, success = outcome.last, outcome.last_success
@@ -58,7 +63,7 @@ def of_job(job: Job, outcome: Outcome, settings: Settings, since_ms: int) -> Ite
         )
     elif not interval_ms:
         setting = "backup_hours 24" if job == "backup" else "drill_days 7"
-        yield Finding(f"{job}_off", "warning", f"No {job} is scheduled.", f"Run `appliance config set {setting}`.")
+        yield Finding(f"{job}_off", "warning", f"No {job} is scheduled.", _set_and_restart(setting))
     elif schedule.due_ms(last, interval_ms, since_ms) + HOUR_MS < now_ms():
         detail = f"The last {job} was at {rfc3339(success.started_ms)}." if success else f"There has been no {job}."
         yield Finding(f"{job}_overdue", "problem", detail, f"Run {command}; only a running server does so by itself.")
@@ -67,7 +72,7 @@ def of_job(job: Job, outcome: Outcome, settings: Settings, since_ms: int) -> Ite
 def of_change_log(state: outbox.State | None, unsaved_seconds: float | None, settings: Settings) -> Iterator[Finding]:
     if not settings.continuous_seconds:
         detail = "Continuous backup is off, so a dead disk would cost every write since the last archive."
-        yield Finding("continuous_off", "warning", detail, "Run `appliance config set continuous_seconds ''`.")
+        yield Finding("continuous_off", "warning", detail, _set_and_restart("continuous_seconds ''"))
     elif state and unsaved_seconds is not None:
         behind = f"Changes from the last {unsaved_seconds:,.0f} seconds are not backed up."
         if state.error:
@@ -81,7 +86,7 @@ def of_change_log(state: outbox.State | None, unsaved_seconds: float | None, set
 def of_archives(archives: list[Archive], backup: Outcome, settings: Settings) -> Iterator[Finding]:
     if backup.last_success and not archives:
         detail = f"A backup was made, but {settings.backups} holds no archive."
-        yield Finding("archives_missing", "problem", detail, "Check that its disk is mounted; run `appliance backup`.")
+        yield Finding("archives_missing", "problem", detail, "Find out what removed them; run `appliance backup`.")
     if overdue := sum(archive.overdue for archive in archives):
         detail = f"Archives older than the {settings.backup_days} days that the policy promises: {overdue}."
         yield Finding("archives_overdue", "problem", detail, "Run `appliance backup`, which then removes them.")
@@ -102,17 +107,32 @@ def of_clock(refused_until_ms: int) -> Iterator[Finding]:
         yield Finding("clock", "problem", detail, "Set it right. If it is right, back up and restore; see the runbook.")
 
 
-def of_places(authority: Place, backups: Place) -> Iterator[Finding]:
-    if authority == "same_disk":
+def of_places(authority: Whereabouts, backups: Whereabouts) -> Iterator[Finding]:
+    """A place that is not mounted is reported by the check that tried to read it."""
+    elsewhere = "where PLACE is a folder on another disk, or s3://BUCKET/PREFIX."
+    offsite = f"Run `appliance offsite PLACE`, {elsewhere}"
+    move = offsite if backups in ("same_disk", "ram") else f"Run `appliance authority move PLACE`, {elsewhere}"
+    if authority == "ram":
+        yield Finding(
+            "authority_in_ram", "problem", "The authority is in RAM, so a restart would lose all memory.", move
+        )
+    elif authority == "same_disk":
         detail = "The authority is on the data's disk, so a dead disk would lose all memory"
-        if backups == "same_disk":
-            yield Finding("authority_same_disk", "warning", f"{detail}.", "Run `appliance offsite URL`.")
+        if backups in ("other_disk", "object_storage"):
+            yield Finding("authority_same_disk", "problem", f"{detail}, though the backups survive.", move)
         else:
-            detail += ", though the backups survive."
-            yield Finding("authority_same_disk", "problem", detail, "Run `appliance authority move URL`.")
-    if backups == "same_disk":
+            yield Finding("authority_same_disk", "warning", f"{detail}.", move)
+    if backups == "ram":
+        yield Finding("backups_in_ram", "problem", "The backups are in RAM, so a restart would lose them.", offsite)
+    elif backups == "same_disk":
         detail = "The backups are on the data's disk. They survive a bad upgrade, but not a dead disk."
-        yield Finding("backups_same_disk", "warning", detail, "Run `appliance offsite URL`.")
+        yield Finding("backups_same_disk", "warning", detail, offsite)
+
+
+def of_moved_backups(in_use: str | None, saved: str) -> Iterator[Finding]:
+    if in_use not in (None, saved):
+        detail = f"The saved place for backups is {saved}, but the running server still uses {in_use}."
+        yield Finding("backups_moved", "problem", detail, "Restart the server.")
 
 
 def of_files(data: DataDir) -> Iterator[Finding]:
@@ -124,7 +144,7 @@ def of_files(data: DataDir) -> Iterator[Finding]:
     ours = (data.database, data.settings, data.operations, data.scratch, data.path / "backups", *keys)
     if foreign := [path.name for path in ours if path.exists() and path.stat().st_uid != owner and owner != 0]:
         detail = f"The owner of {data} does not own {', '.join(foreign)}, as happens when a command is run as root."
-        yield Finding("file_owner", "problem", detail, f"Run `chown -R {owner} {shlex.quote(str(data))}`.")
+        yield Finding("file_owner", "problem", detail, f"Run `sudo chown -R {owner} {shlex.quote(str(data))}`.")
 
 
 def of_space(data: DataDir, settings: Settings, database_bytes: int) -> Iterator[Finding]:
@@ -161,7 +181,7 @@ def _disk_of(folder: Path) -> _Disk:
 
 def of_alerts(error: str | None, settings: Settings) -> Iterator[Finding]:
     if error and settings.alert_url:
-        fix = "Check alert_url, and try it with `appliance doctor --test-alert`."
+        fix = "Correct alert_url if it is wrong. Then run `appliance doctor --test-alert`, which also sends what waits."
         yield Finding("alerts_failing", "warning", f"An alert could not be sent: {error}.", fix)
 
 

@@ -1,24 +1,28 @@
 """A running server's own status, for its page and its alerts. Asking for it makes no request to a store."""
 
 import asyncio
-import time
+from collections.abc import Callable
 from functools import partial
+from typing import TypeVar
 
 from appliance.config.datadir import DataDir
 from appliance.config.settings import Settings
 from appliance.deletion.journal import DeletionJournal
-from appliance.monitoring.backups_survey import BackupsSurvey, survey_backups
+from appliance.monitoring import nudges, survey
 from appliance.monitoring.checks import ServerState, status_of
 from appliance.monitoring.status import Status
+from appliance.monitoring.survey import AuthorityLook, BackupsLook, Look, Surveyor
 from appliance.services import Services
 from appliance.storage import outbox
 from appliance.storage.database import Database
+from appliance.storage.oldest_archive import OldestArchive
 from appliance.threads import in_daemon_thread
 from appliance.timeouts import wait_for
 
+L = TypeVar("L", bound=Look)
+
 POLL_SECONDS = 1
-SURVEY_SECONDS = 3600
-FAILED_SURVEY_SECONDS = 60
+FIRST_RETRY_SECONDS = 2  # After a look that found a fault. It doubles, up to the usual interval.
 PAGE_WAIT_SECONDS = 0.25
 
 
@@ -26,9 +30,11 @@ class Monitor:
     def __init__(self, services: Services) -> None:
         self._services = services
         self._data = services[DataDir]
+        self._surveyor = Surveyor(self._data)
         self._checking: asyncio.Task[Status] | None = None
         self._last: Status | None = None
-        self.backups: BackupsSurvey | None = None  # None until the first survey ends.
+        self.backups: BackupsLook | None = None  # None until the first look ends.
+        self.authority: AuthorityLook | None = None
 
     async def check(self) -> Status:
         """Run the checks in a thread. Callers that overlap share one run."""
@@ -47,21 +53,58 @@ class Monitor:
     async def _run_checks(self) -> Status:
         journal = self._services[DeletionJournal]
         error = journal.sync_error or (None if journal.caught_up else "The deletion authority has not answered yet.")
-        server = ServerState(self._services[Settings], error, self.backups)
+        server = ServerState(self._services[Settings], error, self.backups, self.authority)
         self._last = await in_daemon_thread(partial(status_of, self._data, server=server))
         return self._last
 
-    async def keep_surveying(self) -> None:
-        """Survey the backups' place at the start, whenever there is reason to think it changed, and hourly."""
-        surveyed, due_at = None, 0.0
-        while True:
-            if (signs := self._signs_of_change()) != surveyed or time.monotonic() >= due_at:
-                self.backups = await in_daemon_thread(survey_backups, self._data, self._services[Settings])
-                failed = self.backups.archives is None
-                surveyed, due_at = signs, time.monotonic() + (FAILED_SURVEY_SECONDS if failed else SURVEY_SECONDS)
-            await asyncio.sleep(POLL_SECONDS)
+    async def keep_watching_backups(self) -> None:
+        def signs() -> object:
+            state = outbox.current_state(self._services[Database].reader)
+            return self._services[Settings].backups, state.branch, state.place, not state.error
 
-    def _signs_of_change(self) -> object:
-        """Every backup is recorded in the history, whichever process makes it."""
-        history, change_log = self._data.operations, outbox.current_state(self._services[Database].reader)
-        return self._services[Settings].backups, history.exists() and history.stat().st_mtime_ns, not change_log.error
+        def keep(look: BackupsLook) -> bool:
+            self.backups = look
+            if look.archives is not None:
+                self._services[OldestArchive].made_ms = look.oldest_ms
+            return bool(look.outlook.works)
+
+        await self._keep_looking(self._surveyor.look_at_backups, signs, keep)
+
+    async def keep_watching_authority(self) -> None:
+        def signs() -> object:
+            journal = self._services[DeletionJournal]
+            return self._services[Settings].authority, journal.sync_error, journal.superseded
+
+        def keep(look: AuthorityLook) -> bool:
+            self.authority = look
+            return not look.error
+
+        await self._keep_looking(self._surveyor.look_at_authority, signs, keep)
+
+    async def _keep_looking(
+        self, look_at: Callable[[Settings], L], own_signs: Callable[[], object], keep: Callable[[L], bool]
+    ) -> None:
+        """Look at the start, whenever there is a sign of change, and at the place's interval.
+
+        `keep` takes each look, and says whether all was well.
+        """
+
+        def signs() -> object:
+            """Every backup and drill is recorded in the history, whichever process runs it."""
+            history = self._data.operations
+            return own_signs(), history.exists() and history.stat().st_mtime_ns, nudges.latest(self._data, "survey")
+
+        retry_seconds: float = FIRST_RETRY_SECONDS
+        while True:
+            before = signs()
+            look = await in_daemon_thread(look_at, self._services[Settings])
+            usual = survey.interval_seconds(look.place)
+            if keep(look):
+                wait_seconds, retry_seconds = usual, FIRST_RETRY_SECONDS
+            else:
+                wait_seconds, retry_seconds = min(retry_seconds, usual), min(2 * retry_seconds, usual)
+            await asyncio.sleep(POLL_SECONDS)
+            while signs() == before and not look.is_older_than(wait_seconds):  # noqa: ASYNC110
+                await asyncio.sleep(POLL_SECONDS)
+            if signs() != before:
+                self._surveyor.forget_retention()

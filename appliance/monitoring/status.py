@@ -10,12 +10,16 @@ from appliance import __version__
 from appliance.monitoring.findings import CHECK_ERRORS, Finding, of_failed_check
 from appliance.protocol.encoding import Timestamp
 from appliance.recovery import history
-from appliance.storage.objects.places import Place
+from appliance.recovery.place_checks import Whereabouts
+
+Survives = Literal["yes", "partly", "unsure", "no"]
+
+_ANSWERS: dict[Survives, str] = {"yes": "Yes.", "partly": "Only partly.", "unsure": "Not certain.", "no": "No."}
 
 
 class JournalStatus(Struct):
     authority: str
-    place: Place
+    place: Whereabouts
     available: bool = False
     checked: bool = True  # False if this process has no credentials for it.
     seq: int = 0
@@ -25,7 +29,7 @@ class JournalStatus(Struct):
 
 class BackupsStatus(Struct):
     location: str
-    place: Place
+    place: Whereabouts
     continuous_seconds: float
     listed: bool = False  # Whether the place could be read, and so the next two are known.
     archives: int = 0
@@ -42,9 +46,20 @@ class EmbeddingsStatus(Struct):
 class DeadDisk(Struct):
     """Whether the instance would survive the death of its data's disk now, and what it would lose."""
 
-    survives: Literal["yes", "partly", "unsure", "no"]
+    survives: Survives
     summary: str
     losses: list[str]
+    # Whether a restore from these places would give back all that was shipped, on whichever disks they are.
+    restorable: bool | None = None
+    checked_at: Timestamp | None = None  # The older of the last looks at the backups and at the authority.
+    evidence: str = "Nothing has been checked yet."
+
+    @property
+    def answer(self) -> str:
+        return _ANSWERS[self.survives]
+
+    def __str__(self) -> str:
+        return f"Would you survive a dead disk? {self.answer} {self.summary} {self.evidence}"
 
 
 class Status(Struct, kw_only=True):

@@ -7,7 +7,7 @@ from msgspec import Struct
 from appliance import __version__
 from appliance.config import settings_file
 from appliance.config.datadir import DataDir
-from appliance.monitoring import alert_delivery
+from appliance.monitoring import alert_delivery, fixes
 from appliance.monitoring.checks import status_of
 from appliance.monitoring.findings import Finding
 from appliance.monitoring.status import Status
@@ -44,10 +44,11 @@ def diagnose(data: DataDir, *, test_alert: bool = False) -> Diagnosis:
     alert_sent = False
     if test_alert:
         try:
-            asyncio.run(alert_delivery.send_test(settings_file.load(data)))
+            asyncio.run(alert_delivery.send_test(settings_file.load(data), data))
             alert_sent = True
+            found = [finding for finding in found if finding.name != "alerts_failing"]
         except Failure as failure:
             fix = "Run `appliance config set alert_url URL`, with an address such as https://ntfy.sh/YOUR-TOPIC."
-            found.append(Finding("test_alert", "problem", str(failure), fix))
+            found.append(Finding("test_alert", "problem", str(failure), fixes.as_typed(fix, data)))
     ok = all(finding.level != "problem" for finding in found)
     return Diagnosis(ok, __version__, libraries, status, found, alert_sent)

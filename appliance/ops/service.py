@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from appliance.config.datadir import DataDir
+from appliance.config.installed import STATE
 from appliance.ops import program
-from appliance.ops.systemd import STATE
 
 NAME = "musespace"
 UNIT = Path(f"/etc/systemd/system/{NAME}.service")

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from appliance.config.datadir import DataDir
+from appliance.config.installed import STATE
 from appliance.config.settings import Settings
 from appliance.protocol.errors import BadUsage
 
-STATE = Path("/var/lib/musespace")
 _HOMES = ("/home", "/root", "/run/user")
 
 # Where disks and shares are mounted. An installed server can follow a move there without a restart.

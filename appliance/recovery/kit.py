@@ -6,14 +6,20 @@ from appliance import __version__
 from appliance.config.datadir import DataDir
 from appliance.config.settings import Settings
 from appliance.protocol.encoding import now_ms, rfc3339
+from appliance.recovery.place_checks import whereabouts_of_authority, whereabouts_of_backups
 from appliance.storage.keyring import RecoveryKey
-from appliance.storage.objects.places import place_of
+
+_WARNINGS = {
+    "same_disk": "is on the data's disk, and would die with it. Run `appliance offsite`.",
+    "ram": "is in RAM, and a restart empties it. Run `appliance offsite`.",
+    "not_mounted": "is not mounted, or has been emptied. Run `appliance status`.",
+}
 
 
 def recovery_kit(data: DataDir, settings: Settings) -> str:
     """The kit's text. Every line but the key is a comment, so it also works as a key file for `restore` and age."""
     data.require_instance()
-    places = {name: place_of(getattr(settings, name), data) for name in ("backups", "authority")}
+    places = {"backups": whereabouts_of_backups(data, settings), "authority": whereabouts_of_authority(data, settings)}
     restore = ["appliance", "restore", settings.backups, "--data", "musespace", "--key", "recovery.key"]
     commands = [shlex.join([*restore, "--authority", settings.authority]), "appliance serve --data musespace"]
     if "object_storage" in places.values():
@@ -29,11 +35,7 @@ def recovery_kit(data: DataDir, settings: Settings) -> str:
         "",
         f"Archives:          {settings.backups}",
         f"Deletion journal:  {settings.authority}",
-        *(
-            f"WARNING: `{name}` is on the data's disk, and would die with it. Run `appliance offsite`."
-            for name, place in places.items()
-            if place == "same_disk"
-        ),
+        *(f"WARNING: `{name}` {_WARNINGS[place]}" for name, place in places.items() if place in _WARNINGS),
         "",
         "To rebuild on any machine, save this page (or just its last line) as recovery.key, and run:",
         "",

@@ -1,6 +1,7 @@
 """Listing an instance's archives, each with its expiry and its last drill."""
 
 import asyncio
+from collections.abc import Sequence
 
 from msgspec import Struct
 
@@ -9,6 +10,7 @@ from appliance.config.settings import Settings
 from appliance.protocol.encoding import DAY_MS, Timestamp, now_ms, rfc3339
 from appliance.protocol.errors import Failure
 from appliance.recovery import archive_store, history
+from appliance.recovery.archive_store import Catalogued
 from appliance.recovery.expiry import made_times
 from appliance.storage.keyring import RecoveryKey
 from appliance.storage.objects.places import open_store
@@ -32,6 +34,11 @@ def list_archives(data: DataDir, settings: Settings) -> list[Archive]:
         archives = archive_store.in_order(open_store(settings.backups), RecoveryKey.load(data.recovery_key))
     except OSError as error:
         raise Failure(f"{settings.backups} cannot be read: {cause(error)}.") from None
+    return described(archives, data, settings)
+
+
+def described(archives: Sequence[Catalogued], data: DataDir, settings: Settings) -> list[Archive]:
+    """`archives` are oldest first, and the result is newest first."""
     drills, lifetime_ms = asyncio.run(history.last_drills(data)), settings.backup_days * DAY_MS
     return [
         Archive(

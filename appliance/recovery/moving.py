@@ -16,10 +16,10 @@ from appliance.deletion.entries import MOVED, Claim
 from appliance.deletion.formats import Unreadable
 from appliance.deletion.verified import Verified
 from appliance.protocol.burns import BurnLine
-from appliance.protocol.errors import AuthorityUnavailable, Failure
+from appliance.protocol.errors import AuthorityUnavailable, BadUsage, Failure
 from appliance.services import Services
 from appliance.storage.keyring import Keyring
-from appliance.storage.objects.places import open_store
+from appliance.storage.objects.places import open_store, place_of
 from appliance.storage.objects.probing import is_same_place
 from appliance.storage.objects.store import PARALLEL_REQUESTS, S3_SCHEME, ObjectStore, for_each, read_many
 from appliance.storage.sql import Reader, connect
@@ -62,6 +62,10 @@ def _opened(data: DataDir, location: str) -> tuple[Authority, Authority, BurnLin
     """The old and the new authority, and the last line and the claimant that the database knows."""
     data.require_instance()
     settings_file.require_outside(data, location)
+    if place_of(location, data) == "ram":
+        raise BadUsage(
+            f"{location} is in RAM, which a restart empties, so nothing was moved; choose a disk or a bucket."
+        )
     with closing(connect(data.database)) as connection:
         db = Reader(connection, Services())
         journal_id, known, claimant = entries.journal_id(db), entries.last_line(db), entries.claimant(db)

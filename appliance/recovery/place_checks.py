@@ -1,22 +1,32 @@
 """What can be wrong with the places of the authority and the backups, in words for the operator."""
 
 import math
+import os
+import re
+import shlex
+from collections.abc import Iterator
 from contextlib import suppress
 from typing import Literal, NamedTuple
 
+import apsw
+
 from appliance.config.datadir import DataDir
 from appliance.config.settings import Settings
-from appliance.protocol.errors import BadUsage
-from appliance.recovery import place_marks
+from appliance.protocol.encoding import DAY_MS, now_ms
+from appliance.protocol.errors import BadUsage, Failure
+from appliance.recovery import archive_store, place_marks
 from appliance.storage.keyring import RecoveryKey
-from appliance.storage.objects import s3_environment
-from appliance.storage.objects.places import open_store
-from appliance.storage.objects.probing import require_usable
+from appliance.storage.objects import deadline, s3_environment
+from appliance.storage.objects.places import STAT_SECONDS, Place, open_store, place_of
 from appliance.storage.objects.store import S3_SCHEME, cause
 
+Whereabouts = Place | Literal["not_mounted"]
+
+RULE_DELAY_DAYS = 3  # A rule of one day counts from the next midnight, and a store runs its rules about once a day.
+
 _VERSIONS_FIX = (
-    "Turn its versioning off and delete the old versions, or add a lifecycle rule that removes noncurrent versions"
-    ' after one day. On Backblaze B2, choose "Keep only the last version of the file".'
+    "Add a lifecycle rule that removes noncurrent versions after one day; suspending versioning removes none."
+    ' On Backblaze B2, choose "Keep only the last version of the file".'
 )
 
 
@@ -49,32 +59,118 @@ def require_reachable(backups: str) -> None:
         raise BadUsage(f"The backups cannot go to {backups}: {cause(error)}.") from None
 
 
-def of_backups(data: DataDir, settings: Settings, *, thorough: bool) -> list[Trouble]:
-    """`thorough` also tries a write, and reads a bucket's settings. Raises OSError if the place cannot be used."""
-    store = open_store(settings.backups)
-    if place_marks.has_lost_mark(store, RecoveryKey.load(data.recovery_key), data):
-        detail = f"Nothing is backed up to {store}: {place_marks.UNRECOGNISED}."
-        return [Trouble("backups_unrecognised", "problem", detail, f"{place_marks.UNRECOGNISED_FIX.capitalize()}.")]
-    if not thorough:
-        return []
-    store.prepare()
-    require_usable(store)
-    return of_versioning(settings.backups)
+def whereabouts_of_authority(data: DataDir, settings: Settings) -> Whereabouts:
+    is_beside_data = settings.authority == f"{data.path}.authority"
+    return "not_mounted" if not is_beside_data and _is_bare(settings.authority) else place_of(settings.authority, data)
 
 
-def of_versioning(backups: str) -> list[Trouble]:
-    """An archive that a bucket keeps as an old version still holds what was forgotten since it was made."""
+def whereabouts_of_backups(data: DataDir, settings: Settings) -> Whereabouts:
+    with suppress(Failure, apsw.Error):  # Other checks report a damaged database or history.
+        if settings.backups in place_marks.known_places(data) and _is_bare(settings.backups):
+            return "not_mounted"
+    return place_of(settings.backups, data)
+
+
+def _is_bare(location: str) -> bool:
+    """Whether it is a folder that is missing or empty, as one is whose disk is not mounted."""
+
+    def look() -> bool:
+        with suppress(FileNotFoundError), os.scandir(location) as entries:
+            return next(entries, None) is None
+        return True
+
+    with suppress(OSError):
+        return not location.startswith(S3_SCHEME) and deadline.Call(f"disk of {location}", STAT_SECONDS, look).result()
+    return False
+
+
+def unrecognised(backups: str) -> Trouble:
+    new_place = "run `appliance backup --new-place`."
+    if backups.startswith(S3_SCHEME):
+        detail = f"{backups} has been emptied, or is not the bucket that was backed up to, so nothing is backed up."
+        fix = f"Check AWS_ENDPOINT_URL. If it is the right bucket, {new_place}"
+    else:
+        detail = f"{backups} is not mounted, or has been emptied, so nothing is backed up."
+        fix = f"Mount its disk; if this stays, restart the server. For a new or emptied disk, {new_place}"
+    return Trouble("backups_unrecognised", "problem", detail, fix)
+
+
+class Retention(NamedTuple):
+    """The archives that no listing of the backups' place shows. They too hold what was forgotten since."""
+
+    troubles: list[Trouble]
+    oldest_ms: int | None = None  # When the oldest of them was made.
+
+
+def retention_of(data: DataDir, settings: Settings, key: RecoveryKey) -> Retention:
+    former = {*place_marks.known_places(data), str(data.path / "backups")} - {settings.backups}
+    found = [old_versions(settings, key), *(_left_in(place, settings, key) for place in sorted(former))]
+    oldest_ms = min((one.oldest_ms for one in found if one.oldest_ms), default=None)
+    return Retention([trouble for one in found for trouble in one.troubles], oldest_ms)
+
+
+def _left_in(former: str, settings: Settings, key: RecoveryKey) -> Retention:
+    """Nothing expires archives in a place that is no longer used. `offsite` leaves none, but a changed setting does."""
+    try:
+        made = [one.made_ms for one in archive_store.archives(open_store(former), key)]
+    except (OSError, BadUsage):
+        return Retention([])
+    if not made or min(made) > now_ms() - (settings.backup_days + 1) * DAY_MS:
+        return Retention([], min(made, default=None))
+    detail = f"{former} is no longer used, and has archives older than the {settings.backup_days} days of the policy."
+    folder, owner = shlex.quote(former), archive_store.owner_id(key)
+    fix = f"Run `rm -f {folder}/musespace-*-{owner}.tar.age {folder}/changes/{owner}-*`."
+    if former.startswith(S3_SCHEME):
+        fix = f"Delete the objects there whose names hold {owner}, with your provider's tools."
+    return Retention([Trouble("archives_left", "problem", detail, fix)], min(made))
+
+
+def old_versions(settings: Settings, key: RecoveryKey) -> Retention:
+    backups = settings.backups
+    troubles: list[Trouble] = []
     if not backups.startswith(S3_SCHEME):
-        return []
-    from appliance.storage.objects.s3_versioning import days_kept_after_deletion  # httpx is slow to import.
+        return Retention([])
+    from appliance.storage.objects import s3_retention  # httpx is slow to import.
 
     try:
-        days = days_kept_after_deletion(backups)
+        if not (versioning := s3_retention.versioning_of(backups)):
+            return Retention([])
+        troubles += _of_versioning(backups, *versioning, promised_days=settings.backup_days)
+        names = s3_retention.names_with_versions(backups, "musespace-")
+        oldest_ms = next(filter(None, (_made_ms(name, key) for name in names)), None)
     except OSError as error:
         detail = f"It is not known whether {backups} keeps expired archives as old versions: {cause(error)}."
-        return [Trouble("bucket_versioning_unknown", "warning", detail, f"If it does: {_VERSIONS_FIX}")]
-    if days <= 1:  # No lifecycle rule can be shorter.
-        return []
-    how_long = "for ever" if math.isinf(days) else f"for {days} days"
-    detail = f"{backups} keeps expired archives as old versions {how_long}, beyond what the memory policy promises."
-    return [Trouble("bucket_versioned", "problem", detail, _VERSIONS_FIX)]
+        return Retention(
+            troubles or [Trouble("bucket_versioning_unknown", "warning", detail, f"If it does: {_VERSIONS_FIX}")]
+        )
+    if (
+        not troubles
+        and oldest_ms
+        and (days := (now_ms() - oldest_ms) // DAY_MS) > settings.backup_days + RULE_DELAY_DAYS
+    ):
+        detail = (
+            f"{backups} still has a version of an archive from {days} days ago, beyond the memory policy's promise."
+        )
+        fix = "Lift any legal hold or lock on that version, and delete it with your provider's tools."
+        troubles.append(Trouble("bucket_keeps_archives", "problem", detail, fix))
+    return Retention(troubles, oldest_ms)
+
+
+def _made_ms(name: str, key: RecoveryKey) -> int | None:
+    match = re.fullmatch(rf"musespace-({archive_store.NAME_TIME})-{archive_store.owner_id(key)}\.tar\.age", name)
+    return archive_store.parse_time(match[1]) if match else None
+
+
+def _of_versioning(backups: str, days: float, locked_days: int, *, promised_days: int) -> Iterator[Trouble]:
+    beyond = "beyond what the memory policy promises"
+    if locked_days > promised_days:
+        detail = f"Object Lock keeps each archive in {backups} for {locked_days} days, {beyond}."
+        fix = (
+            f"Shorten the bucket's default retention to {promised_days} days. Or promise as much: run"
+            f" `appliance config set backup_days {locked_days}`, and restart the server."
+        )
+        yield Trouble("bucket_locked", "problem", detail, fix)
+    if days > 1:  # No lifecycle rule can be shorter.
+        how_long = "for ever" if math.isinf(days) else f"for {days} days"
+        detail = f"{backups} keeps expired archives as old versions {how_long}, {beyond}."
+        yield Trouble("bucket_versioned", "problem", detail, _VERSIONS_FIX)

@@ -1,12 +1,13 @@
 """Recognising a backups' place by a mark that is put there.
 
 A share that is not mounted looks like an empty folder on the local disk. So the data directory notes each place that it
-has marked, and nothing is written to one whose mark has gone. By the same mark a restore knows that it is reading the
-real place, and not a stray copy.
+has marked, and nothing is written to one that has neither its mark nor an archive. By the same mark a restore knows
+that it is reading the real place, and not a stray copy.
 """
 
+import asyncio
 import errno
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import Literal
 
@@ -14,13 +15,17 @@ import msgspec
 from msgspec import Struct
 
 from appliance import files
+from appliance.config import settings_file
 from appliance.config.datadir import DataDir
+from appliance.recovery import archive_store, history
 from appliance.recovery.archive_store import owner_id
 from appliance.storage.keyring import RecoveryKey
 from appliance.storage.objects.places import open_store
 from appliance.storage.objects.store import S3_SCHEME, ObjectStore
+from appliance.storage.sql import connect
 
-UNRECOGNISED = "it lacks the mark that earlier backups left there"
+SCHEMA_BEFORE_MARKS = 1
+UNRECOGNISED = "it holds nothing of what earlier backups left there"
 UNRECOGNISED_FIX = "mount its disk, or if this is a new one, run `appliance backup --new-place`"
 
 _CONTENT = b'{"format": "musespace-backups", "version": 1}\n'
@@ -39,34 +44,51 @@ def _note_path(data: DataDir) -> Path:
     return data.path / "backups.marked"
 
 
-def _noted(data: DataDir) -> set[str]:
+def known_places(data: DataDir) -> set[str]:
+    """The places outside the data directory that have been backed up to."""
     try:
         return msgspec.json.decode(_note_path(data).read_bytes(), type=_Note).places
-    except (FileNotFoundError, ValueError):  # The next backup writes it again.
+    except FileNotFoundError:
+        return _used_by_first_release(data)
+    except ValueError:  # The next backup writes it again.
         return set()
 
 
+def _used_by_first_release(data: DataDir) -> set[str]:
+    """That release marked and noted nothing, so only its history shows that its place must hold archives."""
+    if not (data.database.exists() and data.operations.exists()):
+        return set()
+    with closing(connect(data.database)) as connection:
+        if connection.pragma("user_version") != SCHEMA_BEFORE_MARKS:
+            return set()
+    place = settings_file.load(data).backups
+    was_used = not Path(place).is_relative_to(data.path) and asyncio.run(history.outcomes(data))["backup"].last_success
+    return {place} if was_used else set()
+
+
 def _save(data: DataDir, places: set[str]) -> None:
-    if places != _noted(data):
+    if places != known_places(data) or (places and not _note_path(data).exists()):
         files.write(_note_path(data), msgspec.json.encode(_Note(1, places), order="sorted"), replace=True)
 
 
 def note(data: DataDir, place: str) -> None:
     """From here on, the place must have its mark."""
-    _save(data, _noted(data) | {place})
+    _save(data, known_places(data) | {place})
 
 
 def forget(data: DataDir, place: str) -> None:
     """The next backup to that place takes it as it finds it."""
-    _save(data, _noted(data) - {place})
+    _save(data, known_places(data) - {place})
 
 
-def has_lost_mark(store: ObjectStore, key: RecoveryKey, data: DataDir) -> bool:
-    return str(store) in _noted(data) and store.read(_name(key)) is None
+def is_unrecognised(store: ObjectStore, key: RecoveryKey, data: DataDir) -> bool:
+    return (
+        str(store) in known_places(data) and store.read(_name(key)) is None and not archive_store.archives(store, key)
+    )
 
 
 def require_recognised(store: ObjectStore, key: RecoveryKey, data: DataDir) -> None:
-    if has_lost_mark(store, key, data):
+    if is_unrecognised(store, key, data):
         raise OSError(errno.ENODEV, f"{UNRECOGNISED}; {UNRECOGNISED_FIX}")
 
 

@@ -10,7 +10,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from appliance.config.datadir import DataDir
-from appliance.monitoring import alert_delivery, alerts
+from appliance.monitoring import alert_delivery, alert_state, alerts
 from appliance.monitoring.alert_topics import TOPICS
 from appliance.ops import libraries
 from appliance.protocol.encoding import DAY_MS, MINUTE_MS, now_ms
@@ -56,6 +56,7 @@ def receiver(monkeypatch):
     monkeypatch.setenv("NO_PROXY", "*")
     monkeypatch.setattr(alerts, "CHECK_SECONDS", 0.03)
     monkeypatch.setattr(alerts, "RETRY_SECONDS", [0.02])
+    monkeypatch.setattr("appliance.monitoring.survey.FOLDER_SECONDS", 0.2)
     monkeypatch.setattr(libraries, "CHECKS", {})
     for name, topic in TOPICS.items():
         monkeypatch.setitem(TOPICS, name, topic._replace(steady_seconds=topic.steady_seconds / 50))
@@ -111,6 +112,14 @@ def change_log(site, _patch):
 
 
 @contextmanager
+def restore(site, _patch):
+    (archive,) = (site.folder / "backups").glob("*.age")
+    archive.unlink()
+    yield
+    site.backup()
+
+
+@contextmanager
 def authority(site, _patch):
     with site.authority_away():
         yield
@@ -135,7 +144,7 @@ def certificate(site, _patch):
     self_signed(site.folder, days_left=90)
 
 
-@pytest.mark.parametrize("trouble", [backup, drill, change_log, authority, disk, certificate])
+@pytest.mark.parametrize("trouble", [backup, drill, restore, change_log, authority, disk, certificate])
 def test_a_problem_is_told_once_when_it_begins_and_once_when_it_ends(site, receiver, monkeypatch, trouble):
     topic = TOPICS[trouble.__name__]
     with trouble(site, monkeypatch):
@@ -161,7 +170,7 @@ def test_a_restart_repeats_nothing_and_forgets_nothing(site, receiver):
     receiver.status = 200
     site.start()
     eventually(lambda: receiver.count(topic.ended))
-    said = [line.split(": ", 1)[1].partition(" /admin")[0] for line in receiver.lines]
+    said = [line.split(": ", 1)[1].partition(" /admin")[0].partition(" Would you")[0] for line in receiver.lines]
     assert said == [topic.began, "A new report waits for you.", topic.ended]
 
 
@@ -203,6 +212,44 @@ def test_a_failing_address_is_retried_and_reported_but_never_named(site, receive
     receiver.status = 200
     eventually(lambda: "could not be sent" not in operator.text("health"))
     assert len(receiver.lines) == 1
+
+
+@pytest.mark.parametrize("tested_from", ["the page", "the terminal, at a corrected address"])
+def test_a_test_that_gets_through_sends_what_waits_and_ends_the_warning(site, receiver, monkeypatch, tested_from):
+    monkeypatch.setattr(alerts, "RETRY_SECONDS", [900])
+    receiver.status, muse, operator = 503, site.join(), Operator(site)
+    ok(doings.report(muse, "muse", muse.handle), 201)
+    eventually(lambda: "could not be sent" in operator.text("health"))
+    receiver.status, path = 200, f"/{SECRET}"
+    if tested_from == "the page":
+        ok(operator.act("test-alert"))
+    else:
+        site.run("config", "set", "alert_url", f"{receiver.url}-corrected")
+        path += "-corrected"
+        assert "could not be sent" not in site.run("doctor", "--test-alert").stdout
+    eventually(lambda: receiver.count("A new report") and "could not be sent" not in operator.text("health"))
+    assert receiver.requests[-1][0] == path
+
+
+def test_alerts_carry_the_verdict_of_the_page_and_tell_each_change_of_it(receiver, offsite, monkeypatch):
+    offsite.stop()
+    offsite.env["APPLIANCE_ALERT_URL"] = receiver.url
+    with monkeypatch.context() as hasty:
+        hasty.setattr("appliance.monitoring.alert_topics.VERDICT_STEADY_SECONDS", 0.5)
+        offsite.start()
+        eventually(lambda: alert_state.load(DataDir(offsite.data)).survives == "yes")
+    receiver.lines.clear()  # On a slow machine the first answer is that nothing has been checked yet.
+    next(offsite.backups.glob("*.age")).unlink()
+    eventually(lambda: receiver.lines)
+    verdict = offsite.json("status")["dead_disk"]
+    assert receiver.lines[0].endswith(f"dead disk? No. {verdict['summary']} {verdict['evidence']}")
+    offsite.backup()
+    eventually(lambda: receiver.count("dead disk? Yes."))
+
+    monkeypatch.setattr("appliance.monitoring.alert_topics.VERDICT_STEADY_SECONDS", 0.1)
+    monkeypatch.setattr("appliance.storage.objects.disks.disks_under", lambda _: {"sda"})  # Only a warning by itself.
+    eventually(lambda: receiver.count("has changed. Would you survive a dead disk? No. The backups are on the same"))
+    assert len(receiver.lines) == 3
 
 
 def test_what_waits_is_bounded_in_number_and_age_and_says_when_it_happened(site, receiver, monkeypatch):

@@ -102,7 +102,7 @@ class _Relay(BaseHTTPRequestHandler):
 
     def answer(self, status, headers, body):
         self.send_response(status)
-        for name in ("etag", "last-modified", "content-type", "content-range"):
+        for name in ("etag", "last-modified", "content-type", "content-range", "x-amz-checksum-sha256"):
             if name in headers:
                 self.send_header(name, headers[name])
         self.send_header("content-length", len(body))

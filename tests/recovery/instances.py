@@ -129,7 +129,9 @@ def logged(new_instance, monkeypatch):
 
 
 @pytest.fixture
-def other_disk(tmp_path):
+def other_disk(tmp_path, monkeypatch):
+    """A tmpfs, which passes for a disk in this process."""
+    monkeypatch.setattr("appliance.storage.objects.disks.RAM_FILE_SYSTEMS", ())
     shared_memory = Path("/dev/shm")
     if not shared_memory.is_dir() or shared_memory.stat().st_dev == tmp_path.stat().st_dev:
         pytest.skip("there is no second file system")

@@ -19,7 +19,7 @@ from typing import NamedTuple
 import httpx
 import pytest
 
-from appliance.storage.objects import s3_environment, s3_versioning
+from appliance.storage.objects import s3_environment, s3_retention
 from tests.harness import eventually, free_port
 from tests.recovery.buckets import BUCKET, installed_server, use_only
 
@@ -83,13 +83,14 @@ def garage(garage_server, monkeypatch):
     return Place(f"s3://{BUCKET}/{secrets.token_hex(4)}", garage_server)
 
 
-def configure(bucket, setting="", xml=""):
+def configure(bucket, setting="", xml="", headers=None):
     """Create the bucket, or give it a setting."""
     access = s3_environment.access_for(bucket.url)
     address = f"{access.endpoint}/{bucket.url.split('/')[2]}{setting and f'?{setting}='}"
     digest = base64.b64encode(hashlib.md5(xml.encode()).digest()).decode()
     request = httpx.Request("PUT", address, content=xml.encode(), headers={"content-md5": digest})
-    answer = bucket.upstream.send(s3_versioning.signed(access, request))
+    request.headers.update(headers or {})
+    answer = bucket.upstream.send(s3_retention.signed(access, request))
     assert answer.is_success, answer.text
 
 
@@ -106,12 +107,13 @@ def b2(bucket):
 
 
 @pytest.fixture
-def r2(bucket):
-    """It answers 429 to a second write to a key within a second, and has no versioning to ask about."""
+def r2(bucket, monkeypatch):
+    """It answers 429 to a second write to a key within a second, has no versioning, and takes no checksum of a part."""
     written_at = {}
+    monkeypatch.setattr(s3_environment, "REFUSING_CHECKSUMS", ("127.0.0.1",))  # The stand-in's name, and not R2's.
 
-    def refusal(method, path, _headers):
-        if "?versioning" in path:
+    def refusal(method, path, headers):
+        if "?versioning" in path or ("partNumber" in path and "x-amz-checksum-sha256" in headers):
             return 501, "NotImplemented"
         if method == "PUT":
             if time.monotonic() < written_at.get(path, 0) + 1:

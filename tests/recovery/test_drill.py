@@ -57,7 +57,8 @@ def test_a_drill_passes_and_changes_neither_the_data_nor_the_authority(backed_up
     before = contents(backed_up.folder)
     report = backed_up.json("restore-drill")
     after = contents(backed_up.folder)
-    assert {name for name in before | after if before.get(name) != after.get(name)} == {"musespace/operations.db"}
+    changed = {name for name in before | after if before.get(name) != after.get(name)}
+    assert changed - {"musespace/backups.read"} == {"musespace/operations.db"}  # Both only note what was found.
 
     checks = {check["name"]: check["detail"] for check in report["checks"] if check["ok"]}
     assert (report["ok"], list(checks)) == (True, CHECKS.split())
@@ -307,7 +308,8 @@ def test_the_drill_replays_the_change_log_and_says_what_a_dead_disk_would_cost(l
     printed = logged.saved().run("restore-drill").stdout
     assert "Memory records: 2." in printed
     assert "forgotten records: 1, and revoked keys: 1" in printed
-    assert "a dead disk would now cost at most 0.0 seconds" in printed
+    assert "lack at most the last 0.0 seconds" in printed
+    assert "Would you survive a dead disk? No. The backups are on the same disk" in printed
 
     logged.stop()
     logged.sql("INSERT INTO change_outbox SELECT shipped + 1, ?, 0, x'' FROM change_log", now_ms() - 90_000)

@@ -123,6 +123,7 @@ def test_a_move_from_a_laptop_to_a_server_under_a_new_origin(new_appliance, tmp_
     assert server.json("restore", arrived / "backups", *flags)["origin"] == server.url
     server.start()
     muse("join", server.url, "--handle", "juniper")
+    muse("use", server.url)
     assert kept in muse("recall", "tea", "--json")
     assert server.burn_log()[:1] == burn_log
     assert ok(laptop.start().http.get("/healthz"))["status"] == "memory_closed"

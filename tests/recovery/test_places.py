@@ -6,11 +6,14 @@ import threading
 from pathlib import Path
 
 import obstore.store
+import pyrage
 import pytest
 from obstore.exceptions import BaseError
 
+from appliance.config.settings import Settings
 from appliance.protocol.errors import BadUsage
 from appliance.recovery import place_checks
+from appliance.storage.keyring import RecoveryKey
 from appliance.storage.objects.places import open_store
 from tests.harness import eventually, free_port, ok
 from tests.recovery.buckets import Bucket
@@ -110,6 +113,10 @@ def test_offsite_says_if_the_place_is_the_same_disk_and_if_the_server_has_not_fo
     assert "Restart it" in warnings
 
 
+def of_versioning(place):
+    return place_checks.old_versions(Settings(backups=place), RecoveryKey(pyrage.x25519.Identity.generate())).troubles
+
+
 def rule(prefix, days, status="Enabled"):
     expiry = f"<NoncurrentVersionExpiration><NoncurrentDays>{days}</NoncurrentDays></NoncurrentVersionExpiration>"
     body = f"<ID>a</ID><Status>{status}</Status><Filter><Prefix>{prefix}</Prefix></Filter>{expiry}"
@@ -128,11 +135,11 @@ def test_a_versioned_bucket_is_a_problem_until_a_rule_removes_old_versions(new_i
         (rule("", 1), []),
     ]:
         configure(b2, "lifecycle", lifecycle)
-        details = [trouble.detail for trouble in place_checks.of_versioning(f"{b2.url}/backups")]
+        details = [trouble.detail for trouble in of_versioning(f"{b2.url}/backups")]
         assert all(words in detail for words, detail in zip(kept, details, strict=True))
 
     b2.refusal = lambda _, path, __: "?lifecycle" in path and (403, "AccessDenied")
-    assert [trouble.level for trouble in place_checks.of_versioning(b2.url)] == ["warning"]
+    assert [trouble.level for trouble in of_versioning(b2.url)] == ["warning"]
 
 
 def test_a_first_run_with_a_wrong_bucket_for_its_backups_creates_nothing(new_instance, bucket):
@@ -144,11 +151,11 @@ def test_a_first_run_with_a_wrong_bucket_for_its_backups_creates_nothing(new_ins
 
 
 def test_a_bucket_without_versions_is_no_problem(bucket):
-    assert place_checks.of_versioning(bucket.url) == []
+    assert of_versioning(bucket.url) == []
 
 
 def test_garage_keeps_no_versions_and_says_which_region_it_wants(garage, monkeypatch):
-    assert place_checks.of_versioning(garage.url) == []
+    assert of_versioning(garage.url) == []
     monkeypatch.delenv("AWS_REGION")
     with pytest.raises(OSError, match=r"set AWS_REGION to garage$"):
         open_store(garage.url).list()
@@ -196,7 +203,7 @@ def test_a_private_issuer_is_trusted_through_its_variable(bucket, private_https,
         with pytest.raises(BadUsage, match=f"AWS_CA_BUNDLE.*{why}"):
             open_store(bucket.url)
     monkeypatch.setenv("AWS_CA_BUNDLE", private_https["AWS_CA_BUNDLE"])
-    assert open_store(bucket.url).list() == place_checks.of_versioning(bucket.url) == []
+    assert open_store(bucket.url).list() == of_versioning(bucket.url) == []
 
 
 def test_a_machine_with_no_certificates_of_its_own_reaches_a_store(bucket, monkeypatch, tmp_path):

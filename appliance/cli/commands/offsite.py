@@ -5,6 +5,7 @@ import os
 import click
 
 from appliance.cli import options, progress
+from appliance.cli.commands.status import describe_dead_disk
 from appliance.cli.output import report, warn
 from appliance.config import settings_file
 from appliance.config.datadir import DataDir
@@ -20,6 +21,7 @@ def command(place: str, data: DataDir, as_json: bool) -> None:
     They go to authority/ and backups/ under that place, and the settings are saved. It is safe while the server runs,
     and safe to run again.
     """
+    from appliance.monitoring.checks import status_of
     from appliance.recovery import place_checks
     from appliance.recovery.backup import back_up
     from appliance.recovery.drill.run import run_drill
@@ -27,6 +29,7 @@ def command(place: str, data: DataDir, as_json: bool) -> None:
     from appliance.recovery.offsite import move_offsite, server_ships_elsewhere
     from appliance.server.features import REGISTRY
     from appliance.server.runtime import RUNTIME
+    from appliance.storage.keyring import Keyring
     from appliance.storage.objects.places import place_of
 
     progress.unwind_on_sigterm()
@@ -37,11 +40,14 @@ def command(place: str, data: DataDir, as_json: bool) -> None:
     settings = settings_file.load(data)
     backup = back_up(data, settings, REGISTRY.snapshot_trims, progress.bar)
     drill = run_drill(RUNTIME, data, progress=progress.bar)
+    status = status_of(data)
+    places = {"authority": settings.authority, "backups": settings.backups}
     report(
         as_json,
-        {"authority": settings.authority, "backups": settings.backups, "archive": backup.archive, "drill": drill},
+        places | {"archive": backup.archive, "drill": drill, "dead_disk": status.dead_disk},
         f"The journal is at {settings.authority}, and archives go to {settings.backups}.\n",
         *drill.checklist(),
+        *describe_dead_disk(status),
         "",
         *advice_after(location),
     )
@@ -49,6 +55,6 @@ def command(place: str, data: DataDir, as_json: bool) -> None:
         warn("The running server has not followed, and still sends its changes to the old place. Restart it.")
     if place_of(location, data) == "same_disk":
         warn(f"{location} is on the data's disk. If a share or a USB disk belongs there, it is not mounted.")
-    for trouble in place_checks.of_versioning(settings.backups):
+    for trouble in place_checks.old_versions(settings, Keyring(data).recovery).troubles:
         warn(f"{trouble.detail} {trouble.fix}")
     drill.raise_failure()

@@ -1,5 +1,6 @@
 """`appliance restore-drill`: rehearses a restore on copies."""
 
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -8,8 +9,13 @@ import click
 import msgspec
 
 from appliance.cli import options, progress
+from appliance.cli.commands.status import describe_dead_disk
 from appliance.cli.output import report
 from appliance.config.datadir import DataDir
+from appliance.protocol.errors import BadUsage
+
+if TYPE_CHECKING:
+    from appliance.monitoring.status import Status
 
 if TYPE_CHECKING:
     from appliance.recovery.plan import Wanted
@@ -47,5 +53,16 @@ def command(
         result = drill(on_check=lambda check: click.echo(msgspec.json.encode(check)))
     else:
         result = drill()
-        report(as_json, result, *result.checklist())
+        status = _own_status(data) if not (key or authority) else None
+        verdict = {"dead_disk": status.dead_disk if status else None}
+        report(as_json, msgspec.structs.asdict(result) | verdict, *result.checklist(), *describe_dead_disk(status))
     result.raise_failure()
+
+
+def _own_status(data: DataDir) -> "Status | None":
+    """None if there is no instance here, or if its settings are wrong, which the drill has reported."""
+    from appliance.monitoring.checks import status_of
+
+    with suppress(BadUsage):
+        return status_of(data)
+    return None

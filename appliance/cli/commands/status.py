@@ -13,7 +13,13 @@ if TYPE_CHECKING:
     from appliance.monitoring.status import Status
     from appliance.recovery.history import Summary
 
-_PLACES = {"same_disk": "the data's disk", "other_disk": "another disk", "object_storage": "object storage"}
+_PLACES = {
+    "same_disk": "the data's disk",
+    "other_disk": "another disk",
+    "ram": "in RAM",
+    "object_storage": "object storage",
+    "not_mounted": "not mounted",
+}
 
 
 @click.command("status")
@@ -27,7 +33,7 @@ def command(data: DataDir, as_json: bool) -> None:
     from appliance.monitoring.checks import status_of
 
     status = status_of(data)
-    report(as_json, status, *describe(status), "", *describe_findings(status.findings))
+    report(as_json, status, *describe(status), *describe_dead_disk(status), "", *describe_findings(status.findings))
 
 
 def describe(status: "Status") -> list[str]:
@@ -48,7 +54,6 @@ def describe(status: "Status") -> list[str]:
         "Authority": f"{journal.authority} ({_PLACES[journal.place]}): {authority}",
         "Backups": f"{backups.location} ({_PLACES[backups.place]}): {archives}",
         "Change log": change_log(status),
-        "Dead disk": dead_disk(status),
         "Last backup": run(status.last_backup),
         "Last drill": run(status.last_drill),
         "Embeddings": embeddings(status),
@@ -63,11 +68,10 @@ def change_log(status: "Status") -> str:
     return (f"ships within {seconds:g} s" if seconds else "off") + unsaved
 
 
-def dead_disk(status: "Status") -> str:
-    if not (answer := status.dead_disk):
-        return "unknown"
-    words = {"yes": "survivable", "partly": "partly survivable", "unsure": "uncertain", "no": "not survivable"}
-    return f"{words[answer.survives]}. {answer.summary}"
+def describe_dead_disk(status: "Status | None") -> list[str]:
+    if not (status and (answer := status.dead_disk)):
+        return []
+    return ["", str(answer), *(["You would lose:"] if answer.losses else []), *(f"  {loss}" for loss in answer.losses)]
 
 
 def embeddings(status: "Status") -> str:

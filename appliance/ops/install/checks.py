@@ -5,8 +5,9 @@ from pathlib import Path
 
 from appliance.config import settings_file
 from appliance.config.datadir import DataDir
+from appliance.config.installed import DATA, STATE
 from appliance.config.settings import Settings
-from appliance.ops import credentials, program, service, systemd
+from appliance.ops import credentials, program, service
 from appliance.ops.service import Service
 from appliance.ops.users import User
 from appliance.protocol.errors import BadUsage, Failure
@@ -35,7 +36,7 @@ def chosen_service() -> Service:
         return found
     if os.path.lexists(service.UNIT):
         raise BadUsage(f"{service.UNIT} is masked, or does not run `serve --data DIR`; move it away, or correct it.")
-    return Service(service.NAME, DataDir(systemd.STATE / "data"))
+    return Service(service.NAME, DataDir(DATA))
 
 
 def take_servers_environment(added: dict[str, str]) -> None:
@@ -86,7 +87,7 @@ def _require_readable(user: User, settings: Settings) -> None:
 
 def _require_usable(user: User, place: str) -> None:
     if not place.startswith(S3_SCHEME):
-        if not Path(place).is_relative_to(systemd.STATE):  # The install makes that folder the user's.
+        if not Path(place).is_relative_to(STATE):  # The install makes that folder the user's.
             user.require_reachable(Path(place))
         return
     try:

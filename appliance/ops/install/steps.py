@@ -14,6 +14,7 @@ import tomlkit  # noqa: F401 (saving settings imports it, as a user who may be u
 
 from appliance import __version__, files, installed_command
 from appliance.config import settings_file
+from appliance.config.installed import STATE
 from appliance.config.settings import Settings
 from appliance.ops import credentials, program, systemd
 from appliance.ops.service import CACHE, EXECUTABLE, NAME, UNIT, Service
@@ -53,7 +54,7 @@ def _user(target: Service) -> Iterator[Step]:
     if not User.named(target.user):
         has_group = any(group.gr_name == target.user for group in grp.getgrall())
         group = ("--gid", target.user) if has_group else ("--user-group",)
-        home = ("--home-dir", str(systemd.STATE), "--no-create-home")
+        home = ("--home-dir", str(STATE), "--no-create-home")
         command = ("useradd", "--system", *group, *home, "--shell", "/usr/sbin/nologin", target.user)
         yield Step(f"Create the system user {target.user}.", partial(program.run, *command))
 
@@ -67,8 +68,8 @@ def _folders(target: Service, settings: Settings, changes: settings_file.Values)
         os.chown(folder, user.uid, user.gid)
         folder.chmod(0o700)
 
-    home = systemd.STATE if systemd.is_made_by_systemd(target.data) else target.data.path
-    if home == systemd.STATE and home.exists() and User.owning(home).name != target.user:  # A disk is mounted there.
+    home = STATE if systemd.is_made_by_systemd(target.data) else target.data.path
+    if home == STATE and home.exists() and User.owning(home).name != target.user:  # A disk is mounted there.
         yield Step(f"Give {home} to {target.user}.", partial(hand_over, home))
     places = [getattr(settings, name) for name in ("authority", "backups") if name in changes]
     outside = [Path(one) for one in places if not one.startswith(S3_SCHEME) and not Path(one).is_relative_to(home)]

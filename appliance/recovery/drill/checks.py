@@ -20,6 +20,7 @@ from appliance.deletion.verified import Verified
 from appliance.protocol.burns import START, BurnLine
 from appliance.protocol.encoding import rfc3339
 from appliance.protocol.errors import ArchiveUnreadable
+from appliance.recovery import place_checks
 from appliance.recovery.drill import canaries, database_checks
 from appliance.recovery.drill.live import (
     LiveDatabase,
@@ -38,7 +39,7 @@ from appliance.recovery.staging import UNWITNESSED_HEAD, DatabaseDamaged, stage
 from appliance.recovery.streams import Progress, no_progress
 from appliance.storage.keyring import RecoveryKey
 from appliance.storage.objects.directory import DirectoryStore
-from appliance.storage.objects.places import open_store, place_of
+from appliance.storage.objects.places import open_store
 
 
 def drill(
@@ -64,17 +65,15 @@ def drill(
 
 
 def _check_places(live: DataDir, settings: Settings, report: Report) -> str:
-    authority, backups = place_of(settings.authority, live), place_of(settings.backups, live)
-    if authority == "same_disk" and backups != "same_disk":
+    authority, backups = (
+        place_checks.whereabouts_of_authority(live, settings),
+        place_checks.whereabouts_of_backups(live, settings),
+    )
+    if authority in ("same_disk", "ram") and backups in ("other_disk", "object_storage"):
         raise CheckFailed(
-            "The backups are off the data's disk and the authority is on it, so a dead disk would lose all memory;"
-            " run `appliance authority move`."
+            "The backups would outlive the authority, which is on the data's disk or in RAM, and all memory would be"
+            " lost; run `appliance authority move`."
         )
-    report.warnings += [
-        f"The {name} is on the same disk as the data, so this restore would not be possible after a dead disk."
-        for name, place in (("authority", authority), ("backups folder", backups))
-        if place == "same_disk"
-    ]
     if (authority, backups) == ("other_disk", "object_storage"):
         report.warnings.append("The authority is in a folder. If that is lost with this machine, so is all memory.")
     return f"Authority: {settings.authority}. Backups: {settings.backups}."

@@ -52,8 +52,7 @@ class Report(Struct, kw_only=True):
             else:
                 lines += [f"  skip  {check.title}"]
         if self.unsaved_seconds is not None:
-            cost = f"at most {self.unsaved_seconds:,.1f} seconds of writes"
-            lines += ["", f"If the backups outlive it, a dead disk would now cost {cost}."]
+            lines += ["", f"The backups lack at most the last {self.unsaved_seconds:,.1f} seconds of writes."]
         verdict = "Passed: the backup restores whole, and what was taken away stays away." if self.ok else "FAILED."
         return [*lines, "", *(f"Note: {warning}" for warning in self.warnings), f"{verdict} ({self.seconds} s)"]
 

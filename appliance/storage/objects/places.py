@@ -1,15 +1,16 @@
 """Opening the object store at a location (a folder or an s3:// URL), and telling whether it shares the data's disk."""
 
 import os
+from functools import partial
 from pathlib import Path
 from typing import Literal
 
 from appliance.config.datadir import DataDir
-from appliance.storage.objects import bounded, deadline
+from appliance.storage.objects import bounded, deadline, disks
 from appliance.storage.objects.directory import DirectoryStore
 from appliance.storage.objects.store import S3_SCHEME, ObjectStore
 
-Place = Literal["same_disk", "other_disk", "object_storage"]
+Place = Literal["same_disk", "other_disk", "ram", "object_storage"]
 
 STAT_SECONDS = 2
 
@@ -28,15 +29,19 @@ def nearest_existing(folder: Path) -> Path:
 
 
 def place_of(location: str, data: DataDir) -> Place:
-    """Two file systems count as two disks, though they may be partitions of one."""
     if location.startswith(S3_SCHEME):
         return "object_storage"
-
-    def stat() -> os.stat_result:
-        return nearest_existing(Path(location)).stat()
-
     try:
-        found = deadline.Call(f"disk of {location}", STAT_SECONDS, stat).result()
-    except TimeoutError:  # The data's own disk is answering.
+        return deadline.Call(f"disk of {location}", STAT_SECONDS, partial(_compare, Path(location), data)).result()
+    except OSError:  # The data's own disk is answering.
         return "other_disk"
-    return "same_disk" if found.st_dev == data.path.stat().st_dev else "other_disk"
+
+
+def _compare(folder: Path, data: DataDir) -> Place:
+    existing = nearest_existing(folder)
+    if existing.stat().st_dev == data.path.stat().st_dev:
+        return "same_disk"
+    under = disks.disks_under(existing)
+    if disks.RAM in under:
+        return "ram"
+    return "same_disk" if under & {*disks.disks_under(data.path), disks.CONTAINER_LAYER} else "other_disk"

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from datetime import timedelta
 from functools import cached_property
+from itertools import chain
 from typing import TYPE_CHECKING, Any, BinaryIO
 
 import obstore.store
@@ -37,6 +38,7 @@ def _configuration(location: str) -> dict[str, str]:
         "session_token": access.session_token,
         "region": access.region,
         "disable_bulk_delete": "true",  # Bulk delete is a POST, which obstore does not retry and some stores lack.
+        "checksum_algorithm": "SHA256" if s3_environment.takes_checksums(access.endpoint) else "",
         "aws_endpoint_url_s3": access.endpoint,
     }
     return {name: value for name, value in values.items() if value}
@@ -159,8 +161,17 @@ class S3Store:
         yield io.BufferedReader(_Download(chunks))
 
     def upload(self, name: str, chunks: Iterable[bytes]) -> None:
+        """What fits in one part goes in one request, where an upload in parts takes three."""
+        rest, start = iter(chunks), bytearray()
+        for chunk in rest:
+            start += chunk
+            if len(start) > PART_BYTES:
+                break
+        else:
+            self.write(name, bytes(start), replace=True)
+            return
         with as_os_errors():  # On an error the client aborts the multipart upload.
-            self._long_timeout_client.put(name, chunks, chunk_size=PART_BYTES, max_concurrency=2)
+            self._long_timeout_client.put(name, chain([bytes(start)], rest), chunk_size=PART_BYTES, max_concurrency=2)
 
     def delete(self, name: str) -> None:
         with suppress(FileNotFoundError):

@@ -5,6 +5,7 @@ import re
 import ssl
 from pathlib import Path
 from typing import NamedTuple
+from urllib.parse import urlsplit
 
 import certifi
 
@@ -13,6 +14,8 @@ from appliance.protocol.errors import BadUsage
 from appliance.storage.objects.store import cause
 
 _ENDPOINT = re.compile(r"https?://(\[[0-9a-f:.]+\]|[\w.-]+)(:[0-9]{1,5})?[\w./-]*", re.ASCII | re.IGNORECASE)
+# R2 answers 501 to a SHA-256 checksum on a part of an upload, and B2 has refused one on any upload.
+REFUSING_CHECKSUMS = (".r2.cloudflarestorage.com", ".backblazeb2.com")
 
 
 class Access(NamedTuple):
@@ -38,6 +41,7 @@ def endpoint_variables() -> dict[str, str]:
     found = {
         "AWS_ENDPOINT_URL": _first_env("AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL", "AWS_ENDPOINT"),
         "AWS_REGION": _first_env("AWS_REGION", "AWS_DEFAULT_REGION"),
+        "AWS_REQUEST_CHECKSUM_CALCULATION": _first_env("AWS_REQUEST_CHECKSUM_CALCULATION"),
         "AWS_CA_BUNDLE": os.environ.get("AWS_CA_BUNDLE", "").strip(),
     }
     return {name: value for name, value in found.items() if value}
@@ -63,6 +67,12 @@ def access_for(location: str) -> Access:
         _first_env("AWS_SECRET_ACCESS_KEY"),
         _first_env("AWS_SESSION_TOKEN"),
     )
+
+
+def takes_checksums(endpoint: str) -> bool:
+    """Amazon refuses an upload without a checksum under Object Lock. Its own tools read the same variable."""
+    is_declined = _first_env("AWS_REQUEST_CHECKSUM_CALCULATION").lower() == "when_required"
+    return not (is_declined or (urlsplit(endpoint).hostname or "").endswith(REFUSING_CHECKSUMS))
 
 
 def trusted_certificates() -> Path:

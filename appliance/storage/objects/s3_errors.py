@@ -50,6 +50,8 @@ def _translated(error: Exception) -> OSError:
     answered = f"the store answered {code or status}"
     if status.startswith("429"):
         return Throttled(answered)
+    if re.search("unsupported.*checksum|checksum.*not (implemented|supported)", _found("<Error>(.*)", text).lower()):
+        return OSError(f"{answered}; it takes no checksums, so set AWS_REQUEST_CHECKSUM_CALCULATION=when_required")
     if status.startswith("501") or code == "NotImplemented":
         return OSError(errno.ENOTSUP, answered)
     if _FIXES.get(code) == _CHECK_REGION and (region := _found(r"<Region>([\w-]{1,40})</Region>", text)):

@@ -7,7 +7,7 @@ import msgspec
 
 from appliance import files
 from appliance.cli import options
-from appliance.cli.output import counted, printable, report, warn
+from appliance.cli.output import counted, printable, prints_secret, report, warn
 from appliance.cli.transfers import progress_bar
 from appliance.client import exports, markdown
 from appliance.client.muse import Muse
@@ -28,6 +28,7 @@ from appliance.protocol.errors import BadUsage
     type=click.Path(path_type=Path),
     help="A new folder for an archive (default: ./memory-export), or a new file (default: standard output).",
 )
+@prints_secret
 @options.identity
 @options.as_json
 def command(form: str, out: Path | None, identity: Path, as_json: bool) -> None:

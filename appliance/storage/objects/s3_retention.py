@@ -1,12 +1,15 @@
-"""Whether a bucket keeps what is deleted from it, as old versions.
+"""What a bucket keeps of the objects that are deleted from it: old versions, which Object Lock may also hold.
 
-obstore has no call for a bucket's settings, so these requests are signed here, by AWS Signature Version 4.
+obstore has no call for a bucket's settings or versions, so these requests are signed here, by AWS Signature Version 4.
 """
 
 import hmac
 import math
 import ssl
+from collections.abc import Iterator
 from datetime import UTC, datetime
+from typing import NamedTuple
+from urllib.parse import quote, urlencode
 from xml.etree import ElementTree
 
 import httpx
@@ -19,17 +22,43 @@ from appliance.storage.objects.store import S3_SCHEME
 TIMEOUT_SECONDS = 10
 
 
-def days_kept_after_deletion(location: str) -> float:
-    """0 without versioning, and infinite if no lifecycle rule removes the old versions of everything at `location`.
+class Versioning(NamedTuple):
+    days_after_deletion: float  # Infinite if no lifecycle rule removes the old versions of everything at the location.
+    locked_days: int  # For how long after it is written Object Lock keeps an object, whatever the rules say.
+
+
+def versioning_of(location: str) -> Versioning | None:
+    """None if the bucket never had versioning. Suspending it removes no version, and a deletion still only hides one.
 
     Raises PermissionError if the key may not read the bucket's settings.
     """
-    access = s3_environment.access_for(location)
+    access, bucket, prefix = _parts(location)
+    if not _ask(access, bucket, "versioning").findtext("{*}Status"):
+        return None
+    rules = _ask(access, bucket, "lifecycle").iterfind("{*}Rule")
+    lock = _ask(access, bucket, "object-lock")
+    return Versioning(
+        min((_days_under(rule, prefix) for rule in rules), default=math.inf),
+        int(lock.findtext(".//{*}Days") or 0) + 365 * int(lock.findtext(".//{*}Years") or 0),
+    )
+
+
+def names_with_versions(location: str, start: str) -> Iterator[str]:
+    """The names that begin with `start` and still have content, deleted or not, in order."""
+    access, bucket, prefix = _parts(location)
+    query = {"prefix": prefix + start}
+    while True:
+        page = _ask(access, bucket, "versions", query)
+        yield from (key.text.removeprefix(prefix) for key in page.iterfind("{*}Version/{*}Key") if key.text)
+        if page.findtext("{*}IsTruncated") != "true":
+            return
+        query["key-marker"] = page.findtext("{*}NextKeyMarker", "")
+        query["version-id-marker"] = page.findtext("{*}NextVersionIdMarker", "")
+
+
+def _parts(location: str) -> tuple[Access, str, str]:
     bucket, _, prefix = location.removeprefix(S3_SCHEME).partition("/")
-    if _setting(access, bucket, "versioning").findtext("{*}Status") != "Enabled":
-        return 0
-    rules = _setting(access, bucket, "lifecycle").iterfind("{*}Rule")
-    return min((_days_under(rule, f"{prefix}/".lstrip("/")) for rule in rules), default=math.inf)
+    return s3_environment.access_for(location), bucket, f"{prefix}/".lstrip("/")
 
 
 def _days_under(rule: ElementTree.Element, prefix: str) -> float:
@@ -43,13 +72,14 @@ def _days_under(rule: ElementTree.Element, prefix: str) -> float:
     return int(days) if covers_all and days.isdecimal() else math.inf
 
 
-def _setting(access: Access, bucket: str, name: str) -> ElementTree.Element:
+def _ask(access: Access, bucket: str, name: str, query: dict[str, str] | None = None) -> ElementTree.Element:
     """An empty element if the bucket has no such setting, or the store has no such feature."""
     trusted = ssl.create_default_context()
     trusted.load_verify_locations(s3_environment.trusted_certificates())
+    address = f"{access.endpoint}/{bucket}?{urlencode(sorted({name: '', **(query or {})}.items()), quote_via=quote)}"
     try:
         with httpx.Client(verify=trusted, timeout=TIMEOUT_SECONDS) as http:
-            answer = http.send(signed(access, http.build_request("GET", f"{access.endpoint}/{bucket}?{name}=")))
+            answer = http.send(signed(access, http.build_request("GET", address)))
         if answer.status_code in (401, 403):
             raise PermissionError(f"the key may not read the bucket's {name}")
         if answer.status_code in (404, 405, 501):
@@ -60,7 +90,7 @@ def _setting(access: Access, bucket: str, name: str) -> ElementTree.Element:
 
 
 def signed(access: Access, request: httpx.Request) -> httpx.Request:
-    """Add the signature's headers. The request's query must be one `name=`, which needs no sorting or escaping."""
+    """Add the signature's headers. The request's query must already be sorted and escaped."""
     moment, body_hash = datetime.now(UTC).strftime("%Y%m%dT%H%M%SZ"), sha256_hex(request.content)
     headers = {"host": request.headers["host"], "x-amz-content-sha256": body_hash, "x-amz-date": moment}
     if access.session_token:

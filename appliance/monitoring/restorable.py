@@ -1,0 +1,87 @@
+"""Whether a plain restore from the backups' place would work, and reach all that the live database has shipped."""
+
+from typing import NamedTuple
+
+from appliance.deletion import entries
+from appliance.monitoring.findings import Finding
+from appliance.protocol.burns import BurnLine
+from appliance.protocol.errors import ArchiveUnreadable
+from appliance.recovery.catalogue import Catalogue
+from appliance.recovery.change_log.pieces import BadPiece, short_digest
+from appliance.recovery.plan import Plan, forecast
+from appliance.recovery.read_back import ReadBack
+from appliance.storage import outbox
+from appliance.storage.sql import Reader
+
+_NEW_ARCHIVE = "Run `appliance backup`, which writes an archive that needs nothing before it."
+
+
+class Live(NamedTuple):
+    """Read it before the place is listed, so that the listing holds all that it speaks of."""
+
+    change_log: outbox.State | None
+    last_deletion: BurnLine
+
+    @classmethod
+    def of(cls, db: Reader) -> "Live":
+        return cls(outbox.state_of(db), entries.last_deletion(db))
+
+
+class Outlook(NamedTuple):
+    works: bool | None  # None if the backups hold another run of changes than this database's.
+    findings: tuple[Finding, ...] = ()
+    read_ms: int | None = None  # When the archive that it would use was last read from end to end.
+
+
+def outlook_of(catalogue: Catalogue, tags: dict[str, str], live: Live, read_back: ReadBack) -> Outlook:
+    """`tags` are what the store lists for each piece. A store that fails is an OSError."""
+    if not catalogue.archives:
+        return Outlook(False)
+    try:
+        plan, read_ms = _sound_plan(catalogue, live, read_back)
+        if start := plan.manifest.change_log:
+            read_back.require_sound(catalogue.log, start, plan.pieces, tags)
+    except ArchiveUnreadable as refusal:
+        return _broken(str(refusal).partition(" The last good moment")[0])
+    except BadPiece as fault:
+        return _broken(f"The change log at {catalogue.log.store} is broken: {fault}.")
+    if plan.manifest.faults:
+        return _broken(f"The database in {plan.archive} is damaged, and no sound archive can take its place.")
+    if (state := live.change_log) and state.branch and (shortfall := _shortfall(plan, state)):
+        branches = [one.log_position.branch for one in catalogue.archives if one.log_position]
+        is_overtaken = plan.branch != state.branch and state.branch in branches
+        return Outlook(None) if is_overtaken or state.place != catalogue.place else _broken(shortfall)
+    spared = " ".join([*plan.passed_over.values(), "A restore would use an older archive, and lose nothing."])
+    return Outlook(
+        True, (Finding("archive_damaged", "problem", spared, _NEW_ARCHIVE),) if plan.passed_over else (), read_ms
+    )
+
+
+def _sound_plan(catalogue: Catalogue, live: Live, read_back: ReadBack) -> tuple[Plan, int]:
+    """As a restore does, pass over each archive that turns out to be damaged."""
+    damaged: dict[str, str] = {}
+    while True:
+        plan = forecast(catalogue, live.last_deletion, damaged)
+        reading = read_back.of_archive(catalogue.place, plan.chosen.stored, catalogue.key)
+        if reading.is_sound:
+            return plan, reading.at_ms
+        damaged[plan.name] = f"{plan.archive} is damaged."
+
+
+def _shortfall(plan: Plan, state: outbox.State) -> str | None:
+    """A change log that has lost its end looks like a whole one. Only the database that shipped it can tell."""
+    start, place = plan.manifest.change_log, plan.catalogue.place
+    if not start or start.branch != state.branch:
+        return f"The archive that this server's changes build on is missing from {place}."
+    if plan.position < state.shipped:
+        return f"The changes {plan.position + 1:,} to {state.shipped:,} are missing from {place}."
+    digests = {start.position: short_digest(start.digest)} | {piece.last: piece.digest for piece in plan.pieces}
+    if digests.get(state.shipped) not in (None, short_digest(state.digest)):
+        return f"The change log in {place} goes on with another copy's changes."
+    return None
+
+
+def _broken(reason: str) -> Outlook:
+    return Outlook(
+        False, (Finding("backups_broken", "problem", f"A restore would fail or fall short. {reason}", _NEW_ARCHIVE),)
+    )

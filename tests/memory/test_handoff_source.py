@@ -1,13 +1,16 @@
 """What a handoff leaves at its source: a closed copy, for as long as the destination could lose the memory."""
 
 import re
+import threading
 
 import pytest
 
-from appliance.client import handoff
+from appliance.client import exports, handoff
 from appliance.client.muse import Muse
+from appliance.memory.transfer import durability
 from appliance.protocol.errors import Failure
 from appliance.protocol.keys import SecretKey
+from appliance.recovery.change_log.pieces import PieceStore
 from appliance.server.features import REGISTRY
 from tests.harness import RECORDS, eventually, note, ok, refusal
 from tests.memory.test_handoff import MEMORY, Traveller, other, stopped_before, traveller  # noqa: F401
@@ -15,13 +18,29 @@ from tests.memory.test_handoff import MEMORY, Traveller, other, stopped_before, 
 # ruff: noqa: F811
 
 
-def test_one_run_purges_the_source_and_the_destination_then_survives_a_dead_disk(traveller, server, own, restored):
+def test_one_run_purges_the_source(traveller, server, other):
     before = traveller.holdings(server)
-    assert traveller.move(own).source_purged
-    own.kill()
-    assert traveller.stored_at(server) == 0
+    assert traveller.move(other).source_purged
+    assert (traveller.stored_at(server), traveller.holdings(other)) == (0, before)
     assert refusal(traveller.at(server).post(RECORDS, note())) == (409, "memory_fenced")
-    assert traveller.holdings(restored(own, own.data / "backups")) == before
+
+
+def test_a_slow_change_log_is_waited_for_and_nothing_is_purged_until_it_holds_the_import(
+    traveller, server, logged, monkeypatch
+):
+    write, stage, answers = PieceStore.write, exports.stage, threading.Event()
+
+    def slow_from_now_on(*arguments):
+        monkeypatch.setattr(PieceStore, "write", lambda *given: answers.wait(60) and write(*given))
+        return stage(*arguments)
+
+    monkeypatch.setattr(exports, "stage", slow_from_now_on)
+    monkeypatch.setattr(durability, "MAX_WAIT_SECONDS", 0.05)
+    with monkeypatch.context() as impatient:
+        impatient.setattr(handoff, "SAVE_SECONDS", 0.2)
+        assert not traveller.move(logged).source_purged and traveller.stored_at(server) == 2
+    threading.Timer(1, answers.set).start()
+    assert traveller.move(logged).source_purged and answers.is_set()
 
 
 def test_from_the_commit_no_route_gives_an_agent_anything_of_the_memory(traveller, server, other, monkeypatch):

@@ -4,7 +4,7 @@
  *   console_key_id: string | null, console_key_name?: string | null, scopes: string[],
  *   former_key?: string | null}} Membership
  * @typedef {{version: 1, secret: string, former_secrets?: string[], server?: string | null,
- *   note_secret?: string | null, memberships: Record<string, Membership>}} Identity
+ *   note_secret?: string | null, separate_note_secret?: boolean, memberships: Record<string, Membership>}} Identity
  */
 
 /** @param {string} path @returns {Promise<Identity>} */
@@ -140,6 +140,9 @@ export async function joinWithIdentity(path, url, handle, { key, anew, ...option
   };
   const identity = await readIdentity(path); // Again, since another run may have saved while this one was joining.
   if (identity.secret !== secret) throw new Failure(`The key in ${path} was rotated meanwhile; join again.`);
+  if (!Object.keys(identity.memberships).length && muse.keyId === (await rotatedKeyId(member.actor_id, own))) {
+    identity.separate_note_secret = true; // The muse began with another key, from which its note secret derives.
+  }
   identity.memberships[server] = member;
   identity.server ??= server;
   await writeJson(fs.realpathSync(path), identity, { replace: true });

@@ -14,6 +14,10 @@ function trustedAudience(server, audience) {
   throw new Failure(`${server.url} says that it is ${audience}; join it there, or have its --origin corrected.`);
 }
 
+/** The id that a master key gets if it replaces another. @param {string} actorId @param {Key} key */
+const rotatedKeyId = async (actorId, key) =>
+  `key_${(await sha256(lines("musespace-key-id", 1, actorId, key.publicKey))).slice(0, 24)}`;
+
 /** @param {Routes} server @param {Key} key @param {Uint8Array} data */
 async function proveRegistration(server, key, data) {
   const [public_key, digest] = [key.publicKey, await sha256(data)];
@@ -170,7 +174,7 @@ export class Muse extends Routes {
   async rotate(key) {
     const { key: former, actorId } = this.self;
     const proof = await key.sign(lines("musespace-rotate", 1, this.audience, actorId, key.publicKey));
-    const keyId = `key_${(await sha256(lines("musespace-key-id", 1, actorId, key.publicKey))).slice(0, 24)}`;
+    const keyId = await rotatedKeyId(actorId, key);
     const body = { public_key: key.publicKey, proof };
     const rotated = await this.rotateMasterKey(body).catch((error) => {
       if (error.code !== "unknown_key") throw error;

@@ -26,6 +26,7 @@ def test_an_instance_moves_from_a_laptop_to_a_server_under_a_new_origin(new_appl
 
     after = json.loads(muse("join", server.url, "--handle", "fern", "--json"))
     assert (after["actor_id"], after["audience"]) == (before["actor_id"], server.url)
+    assert "stays there" not in muse("use", server.url)
     assert [hit["id"] for hit in json.loads(muse("recall", "tea", "--json"))["items"]] == [kept]
     laptop.start()
     assert refusal(left_behind.master.get("/api/me"))[1] == SUPERSEDED.code

@@ -555,7 +555,7 @@ def a_fence_and_a_lifted_one(site):
 def a_memory_that_was_handed_off(site):
     muse = site.join()
     muse.remember()
-    yield emptied(muse, RECORDS)
+    yield lambda _site: ok(muse.get("/v1/me/memory"))["records"] == 0 and "memory_fenced" in muse.get(RECORDS).text
     handoff = _fence(muse)
     ok(muse.master.post(f"{handoff}/head", {"manifest": exports.create_export(muse.muse), "challenge": "c"}))
     ok(muse.master.post(f"{handoff}/purge", {"confirm": muse.handle}))

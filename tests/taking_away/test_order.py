@@ -71,3 +71,18 @@ def test_an_unblock_of_the_first_release_still_applies(live):
     entry = entries.Entry("del_1", 0, "block", "ended", "subject", msgspec.Raw(msgspec.json.encode({"id": block_id})))
     offline.write(live.data, lambda tx: tx.services[Erasers].apply(tx, entry))
     assert live.sql("SELECT id FROM block") == []
+
+
+def test_the_unfollows_unfriendings_and_blocks_of_earlier_releases_still_apply(live):
+    muse, friend, pest = live.join(), live.join(), live.join()
+    doings.befriend(muse, friend)
+    ok(muse.put(f"/api/me/follows/{friend.handle}"))
+    live.stop()
+    stored = {kind: {"id": live.sql(f"SELECT id FROM {kind}")[0][0]} for kind in ("follow", "friendship")}
+    stored["blocking"] = {"id": "block_1", "muse": muse.id, "other": pest.id, "since": "2026-01-01T00:00:00.000Z"}
+    for kind, markers in stored.items():
+        entry = entries.Entry(f"del_{kind}", 0, kind, "ended", "subject", msgspec.Raw(msgspec.json.encode(markers)))
+        offline.write(live.data, lambda tx, entry: tx.services[Erasers].apply(tx, entry), entry)
+    assert live.sql("SELECT id FROM follow UNION SELECT id FROM friendship UNION SELECT id FROM block") == [
+        ("block_1",)
+    ]

@@ -16,6 +16,7 @@ from tests.taking_away.cases import CASES
 
 # The two that are left out need a restore without the journal, and are in tests/memory/test_quarantine.py.
 KINDS = {eraser.kind for eraser in REGISTRY.erasers} - {"memory_reclaim", "memory_discard"}
+KINDS -= {"block", "blocking", "follow", "friendship"}  # Only earlier releases wrote these; see test_order.py.
 
 
 @pytest.fixture(scope="module")

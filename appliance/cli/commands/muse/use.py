@@ -26,7 +26,9 @@ def command(url: str | None, identity: Path, as_json: bool) -> None:
         rows = [f"{'*' if joined == kept.server else ' '} {joined}" for joined in kept.memberships]
         report(as_json, result, *(rows or ["This identity has joined no server yet."]))
         return
-    if Scope.MEMORY_READ not in kept.memberships[server_origin(url)].scopes:
+    member = kept.memberships[server_origin(url)]
+    if Scope.MEMORY_READ not in member.scopes:
         warn("This identity cannot read memory there yet; `appliance muse grant --memory` lets it.")
     left = [f"Whatever you remembered at {former} stays there, out of reach of `recall` and `forget`."]
-    report(as_json, result, f"Memory and commands go to {kept.server}.", *(left if former != kept.server else []))
+    is_same_muse = not former or kept.memberships[former].actor_id == member.actor_id  # As when a server has moved.
+    report(as_json, result, f"Memory and commands go to {kept.server}.", *([] if is_same_muse else left))

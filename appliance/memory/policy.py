@@ -138,7 +138,7 @@ def _terms(db: Reader, folder: DataDir) -> Terms:
         backups_place=place,
         continuous_seconds=settings.continuous_seconds,
         backup_expiry=(
-            f"An archive expires after {settings.backup_days} days, and with it the changes that build on it. The"
+            f"An archive expires after {settings.backup_days} days, and with it the changes from that time. The"
             " running server removes them within the hour, provided that a newer archive has been verified and the"
             " clock has not just jumped. Until then they may hold a record forgotten since, which no restore will"
             " serve. The software cannot remove copies that the operator makes elsewhere."

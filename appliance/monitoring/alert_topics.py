@@ -19,9 +19,10 @@ class Topic(NamedTuple):
 
 TOPICS = {
     "backup": Topic(("backup_failed",), "A backup failed.", "Backups work again."),
+    "database": Topic(("database_damaged",), "The database is damaged.", "The database is sound again."),
     "drill": Topic(("drill_failed",), "A restore drill failed.", "The restore drill passes again."),
     "restore": Topic(
-        ("backups", "backups_unrecognised", "archives_missing", "archive_damaged", "backups_broken"),
+        ("backups", "backups_unrecognised", "archives_missing", "archive_damaged", "backups_broken", "backups_damaged"),
         "The backups are missing, damaged or out of reach.",
         "The backups are in order again.",
         steady_seconds=5,

@@ -17,8 +17,10 @@ from appliance.monitoring.findings import Finding, Level
 from appliance.monitoring.status import BackupsStatus, EmbeddingsStatus, JournalStatus, Status
 from appliance.monitoring.survey import AuthorityLook, BackupsLook, Surveyor, has_access
 from appliance.protocol.encoding import now_ms, rfc3339, to_ms
-from appliance.protocol.errors import BadUsage, Failure
+from appliance.protocol.errors import BadUsage
 from appliance.recovery import history, jobs, place_checks, schedule
+from appliance.recovery.room import database_bytes
+from appliance.recovery.troubles import MEND_DATABASE
 from appliance.services import Services
 from appliance.storage import outbox
 from appliance.storage.keyring import Keyring
@@ -35,7 +37,7 @@ class ServerState(Struct):
 
 
 def status_of(data: DataDir, *, thorough: bool = False, server: ServerState | None = None) -> Status:
-    """`thorough` reads the database, the journal and what a restore would use, and tries a write in each store."""
+    """`thorough` reads the journal and what a restore would use, and tries a write in each store."""
     data.require_instance()
     settings = server.settings if server else settings_file.load(data)
     status = Status(
@@ -53,7 +55,7 @@ def status_of(data: DataDir, *, thorough: bool = False, server: ServerState | No
         status.add_findings(Finding(*trouble))
     since_ms = now_ms()  # The fallback if the database is unreadable, so that no job is reported overdue for that.
     backups, authority = None, None
-    with status.checking("database", "Stop the server, and `appliance restore` its backups."):
+    with status.checking("database", MEND_DATABASE):
         with closing(connect(data.database)) as connection:
             db = Reader(connection, Services())
             status.muses, since_ms = db.value("SELECT count(*) FROM muse"), schedule.created_or_restored_ms(db)
@@ -66,8 +68,6 @@ def status_of(data: DataDir, *, thorough: bool = False, server: ServerState | No
             if status.embeddings.state != "off" and not server:  # A server checks too often to count every record.
                 status.embeddings.unembedded = _count_unembedded(db, data)
             status.add_findings(*findings.of_embeddings(status.embeddings.problem))
-            if thorough and (verdict := db.value("PRAGMA quick_check(1)")) != "ok":
-                raise Failure(f"The database is damaged ({' '.join(verdict.split())}).")
         with status.checking("keys", "The kit holds recovery.key, and any archive the others; see the runbook."):
             Keyring(data)
             backups, authority = _looks(data, settings, server, thorough=thorough)
@@ -96,10 +96,6 @@ def status_of(data: DataDir, *, thorough: bool = False, server: ServerState | No
         finding.fix = fixes.as_typed(finding.fix, data)
     status.dead_disk = dead_disk.judge(status, backups, authority)
     return status
-
-
-def database_bytes(data: DataDir) -> int:
-    return sum(path.stat().st_size for path in data.path.glob(f"{data.database.name}*"))
 
 
 def _looks(

@@ -153,7 +153,7 @@ def of_space(data: DataDir, settings: Settings, database_bytes: int) -> Iterator
     The data's disk also has its reserve, so that the operator hears of it before new content is refused.
     """
     own = _disk_of(data.path)
-    needs = {own: DiskReserve(data.database).reserve_bytes + SPARE_BYTES + database_bytes}
+    needs = {own: DiskReserve(data.database).reserve_bytes * 5 // 4 + database_bytes}
     if not settings.backups.startswith(S3_SCHEME):
         with suppress(OSError):  # As from a share that does not answer, which the check of the backups reports.
             measure = partial(_disk_of, Path(settings.backups))

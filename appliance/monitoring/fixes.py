@@ -6,8 +6,8 @@ import shlex
 from appliance.config import installed
 from appliance.config.datadir import DataDir
 
-# `restore` needs a new folder and `install` has its own, so a fix that names them says where.
-_COMMAND = re.compile(r"`(appliance (?!restore[ `]|install)[^`]+)`")
+# Most restores need a new folder and `install` has its own, so a fix that names them says where.
+_COMMAND = re.compile(r"`(appliance (?!restore(?! --in-place)[ `]|install)[^`]+)`")
 
 
 def as_typed(fix: str, data: DataDir) -> str:

@@ -37,8 +37,9 @@ def outlook_of(catalogue: Catalogue, tags: dict[str, str], live: Live, read_back
     """`tags` are what the store lists for each piece. A store that fails is an OSError."""
     if not catalogue.archives:
         return Outlook(False)
+    damaged: dict[str, str] = {}
     try:
-        plan, read_ms = _sound_plan(catalogue, live, read_back)
+        plan, read_ms = _sound_plan(catalogue, live, read_back, damaged)
         if start := plan.manifest.change_log:
             read_back.require_sound(catalogue.log, start, plan.pieces, tags)
     except ArchiveUnreadable as refusal:
@@ -51,15 +52,13 @@ def outlook_of(catalogue: Catalogue, tags: dict[str, str], live: Live, read_back
         branches = [one.log_position.branch for one in catalogue.archives if one.log_position]
         is_overtaken = plan.branch != state.branch and state.branch in branches
         return Outlook(None) if is_overtaken or state.place != catalogue.place else _broken(shortfall)
-    spared = " ".join([*plan.passed_over.values(), "A restore would use an older archive, and lose nothing."])
-    return Outlook(
-        True, (Finding("archive_damaged", "problem", spared, _NEW_ARCHIVE),) if plan.passed_over else (), read_ms
-    )
+    # What the catalogue itself shows to be damaged is reported by recovery/troubles.py.
+    spared = " ".join([*damaged.values(), "A restore would use an older archive, and lose nothing."])
+    return Outlook(True, (Finding("archive_damaged", "problem", spared, _NEW_ARCHIVE),) if damaged else (), read_ms)
 
 
-def _sound_plan(catalogue: Catalogue, live: Live, read_back: ReadBack) -> tuple[Plan, int]:
-    """As a restore does, pass over each archive that turns out to be damaged."""
-    damaged: dict[str, str] = {}
+def _sound_plan(catalogue: Catalogue, live: Live, read_back: ReadBack, damaged: dict[str, str]) -> tuple[Plan, int]:
+    """As a restore does, pass over each archive that turns out to be damaged, and add it to `damaged`."""
     while True:
         plan = forecast(catalogue, live.last_deletion, damaged)
         reading = read_back.of_archive(catalogue.place, plan.chosen.stored, catalogue.key)

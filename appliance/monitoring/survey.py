@@ -16,7 +16,7 @@ from appliance.monitoring.findings import CHECK_ERRORS, Finding
 from appliance.monitoring.restorable import Live, Outlook, outlook_of
 from appliance.protocol.encoding import HOUR_MS, now_ms
 from appliance.protocol.errors import Failure
-from appliance.recovery import archive_store, history, place_checks, place_marks
+from appliance.recovery import archive_store, history, place_checks, place_marks, schedule, troubles
 from appliance.recovery.catalogue import Catalogue
 from appliance.recovery.change_log.pieces import PieceStore
 from appliance.recovery.listing import Archive, described
@@ -139,6 +139,7 @@ class Surveyor:
             last_backup = asyncio.run(history.outcomes(data))["backup"]  # First, so that the listing has its archive.
         with self._database() as db:
             live, journal_id = Live.of(db), entries.journal_id(db)
+            restored_ms = schedule.created_or_restored_ms(db)
         objects = _log_objects(look.place, key)
         catalogue = Catalogue(
             look.place, key, archive_store.in_order(store, key), [(one.name, one.size) for one in objects]
@@ -150,7 +151,7 @@ class Surveyor:
         read_back = ReadBack(data, afresh=self._thorough)
         look.outlook = outlook_of(catalogue, {one.name: one.tag for one in objects}, live, read_back)
         read_back.save()
-        look.archives = described(catalogue.archives, data, settings)
+        look.archives = described(catalogue, data, settings)
         look.seen_seq = max(
             (m.journal_seq for _, m in catalogue.archives if m and m.journal_id == journal_id), default=0
         )
@@ -158,6 +159,7 @@ class Surveyor:
         made = [retention.oldest_ms, *(one.stored.made_ms for one in catalogue.archives)]
         look.oldest_ms = min(filter(None, made), default=None)
         look.findings += [*look.outlook.findings, *findings.of_archives(look.archives, last_backup, settings)]
+        look.findings += [Finding(*one) for one in troubles.of_backups(catalogue, data, restored_ms)]
         # Many keys may not read a bucket's settings, and only `doctor` need say so.
         look.findings += [Finding(*one) for one in retention.troubles if self._thorough or one.level == "problem"]
         if self._thorough:

@@ -10,9 +10,9 @@ from msgspec import Struct
 from appliance.api.traffic import TrafficCounters
 from appliance.config.datadir import DataDir
 from appliance.monitoring import state_files
-from appliance.monitoring.checks import database_bytes
 from appliance.monitoring.monitor import Monitor
 from appliance.protocol.encoding import DAY_MS, HOUR_MS, MINUTE_MS, now_ms
+from appliance.recovery.room import database_bytes
 from appliance.services import Services
 from appliance.storage.database import Database
 from appliance.threads import in_daemon_thread

@@ -13,6 +13,8 @@ from appliance.monitoring.findings import Finding
 from appliance.monitoring.status import Status
 from appliance.ops.libraries import LibraryCheck, check_libraries
 from appliance.protocol.errors import BadUsage, Failure
+from appliance.recovery.backup import examine
+from appliance.server.features import REGISTRY
 
 
 class Diagnosis(Struct):
@@ -37,7 +39,10 @@ def diagnose(data: DataDir, *, test_alert: bool = False) -> Diagnosis:
         found.append(Finding("data", "warning", detail, "Point --data at one, or create it with `appliance serve`."))
     else:
         try:
+            damage = _examine(data)  # First, since the status goes by the marks that this leaves on damaged backups.
             status = status_of(data, thorough=True)
+            status.findings = [one for one in status.findings if one.name not in {its.name for its in damage}]
+            status.add_findings(*damage)
             found += status.findings
         except BadUsage as error:
             found.append(Finding("settings", "problem", str(error), f"Correct it in {data.settings} or its variable."))
@@ -52,3 +57,8 @@ def diagnose(data: DataDir, *, test_alert: bool = False) -> Diagnosis:
             found.append(Finding("test_alert", "problem", str(failure), fixes.as_typed(fix, data)))
     ok = all(finding.level != "problem" for finding in found)
     return Diagnosis(ok, __version__, libraries, status, found, alert_sent)
+
+
+def _examine(data: DataDir) -> list[Finding]:
+    troubles = examine(data, settings_file.load(data), REGISTRY.snapshot_trims, REGISTRY.unlogged)
+    return [Finding(one.name, one.level, one.detail, fixes.as_typed(one.fix, data)) for one in troubles]

@@ -67,8 +67,11 @@ class Manifest(Struct, kw_only=True):
     change_log: LogPosition | None = None
     backlog: int = 0  # How many of its deletions had not yet reached the authority.
     faults: list[str] = []  # What was found to be wrong with its database.
-    compared: bool = False  # Whether its rows are those that the change log gives; see comparing.py.
+    differences: list[str] = []  # Where its rows are not those that the change log gives; see comparing.py.
+    compared: bool = False  # Whether they are known to be, so that later archives can be compared with this one.
+    departs: bool = False  # Whether the change log from earlier archives must not be taken to lead to this one.
     thorough: bool = False  # Whether the backup that made it also read back all the others.
+    rolled: bool = False  # Whether it was made from an earlier archive, and so has empty search indexes.
 
     @property
     def as_of_ms(self) -> int:

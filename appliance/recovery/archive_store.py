@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
@@ -113,6 +113,22 @@ def _manifest_of(store: ObjectStore, stored: StoredArchive, key: RecoveryKey) ->
         if manifest:
             _manifests[cache_key] = manifest
     return manifest
+
+
+def put(store: ObjectStore, key: RecoveryKey, folder: Path, manifest: Manifest, progress: Progress) -> str:
+    """Store the folder as an archive, and return its name. One that does not read back is deleted again."""
+    name = name_for(key, manifest.as_of_ms)
+    with (
+        progress("Encrypting", manifest.size) as advance,
+        closing(archive.pack(folder, manifest, key, advance)) as chunks,
+    ):
+        store.upload(name, chunks)
+    try:
+        fetch(f"{store}/{name}", key, None, progress)
+    except BaseException:
+        store.delete(name)
+        raise
+    return name
 
 
 def manifest_at(location: str, key: RecoveryKey) -> Manifest:

@@ -1,33 +1,36 @@
-"""Making a backup. It works whether or not the server is running."""
+"""Making a backup, and the upkeep of the earlier ones. It works whether or not the server is running."""
 
 import logging
-import shutil
-from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
-from pathlib import Path
 
 import apsw
 from msgspec import Struct
 
-from appliance import __version__, files
 from appliance.config.datadir import DataDir
 from appliance.config.settings import Settings
 from appliance.deletion import entries
 from appliance.memory.transfer import imports
-from appliance.protocol.encoding import Timestamp, now_ms, rfc3339
+from appliance.protocol.encoding import DAY_MS, Timestamp, now_ms
 from appliance.protocol.errors import Failure
-from appliance.recovery import archive, archive_store, expiry, history, place_marks
+from appliance.recovery import archive, archive_store, history, place_marks, rolling, room, snapshot, troubles
+from appliance.recovery.archive import ArchiveDamaged, Manifest
+from appliance.recovery.catalogue import Catalogue, catalogue_of
+from appliance.recovery.expiry import SPARES, Removed, Upkeep
+from appliance.recovery.marking import read_back_all
+from appliance.recovery.place_checks import Trouble
+from appliance.recovery.read_back import ReadBack
 from appliance.recovery.streams import Progress, no_progress
-from appliance.registry.hooks import SnapshotTrim
+from appliance.registry.hooks import SnapshotTrim, Unlogged
 from appliance.services import Services
-from appliance.storage import outbox
-from appliance.storage.keyring import ARCHIVED_FILES, Keyring, RecoveryKey
+from appliance.storage.keyring import Keyring
 from appliance.storage.objects.places import open_store
-from appliance.storage.objects.store import ObjectStore, cause
-from appliance.storage.sql import Reader, connect, connect_without_cascades
+from appliance.storage.objects.store import cause
+from appliance.storage.sql import Reader, connect
 
 log = logging.getLogger(__name__)
+
+ALWAYS_DEEP_BYTES = 64 << 20  # For a database up to this size, the slower checks take a few seconds.
 
 
 class Backup(Struct):
@@ -36,20 +39,34 @@ class Backup(Struct):
     data_as_of: Timestamp
     journal_seq: int
     expired: list[str]
+    thinned: list[str]
+    given_up: list[str]
+    verified: bool  # If not, the archive holds a damaged database, and a restore prefers an earlier one.
+    damage: list[str]  # What SQLite's check or a sealed value showed. A difference from the change log is a warning.
+    warnings: list[str]
 
 
 def back_up(
-    data: DataDir, settings: Settings, trims: Sequence[SnapshotTrim], progress: Progress = no_progress
+    data: DataDir,
+    settings: Settings,
+    trims: Sequence[SnapshotTrim],
+    progress: Progress = no_progress,
+    *,
+    depth: snapshot.Depth | None = None,
+    thorough: bool = False,
 ) -> Backup:
-    """Snapshot, encrypt, read back, and only then expire older archives. The outcome is recorded in the history.
+    """Snapshot, examine, encrypt, read back, and only then remove older archives. The history records the outcome.
 
-    It needs room for one copy of the database in the data directory, and one more where archives are kept.
+    Without `depth` it is the quick backup that a server waits for. With it, the slower checks run when they are due,
+    and a `thorough` backup also reads back all the earlier ones. It needs room for two copies of the database.
+
+    A damaged database is archived too, as long as it can be copied: it may hold writes that no other backup has.
     """
     data.require_instance()
     began_ms = now_ms()
 
-    def record(name: str | None, detail: str) -> None:
-        history.record(data, history.Run("backup", began_ms, (now_ms() - began_ms) / 1000, bool(name), name, detail))
+    def record(name: str | None, detail: str, *, ok: bool) -> None:
+        history.record(data, history.Run("backup", began_ms, (now_ms() - began_ms) / 1000, ok, name, detail))
 
     try:
         key, store = Keyring(data).recovery, open_store(settings.backups)
@@ -57,33 +74,132 @@ def back_up(
             place_marks.prepare(store, key, data)
             store.sweep()
             data.sweep()
-            earlier = [one.manifest for one in archive_store.in_order(store, key) if one.manifest]
-            name = archive_store.name_for(key, made_ms := now_ms())
+            early = _make_room(data, settings, progress)
+            catalogue = catalogue_of(settings.backups, key)
+            thorough = bool(depth) and (thorough or _is_thorough_due(catalogue, settings))
+            if thorough:
+                read_back_all(catalogue, progress)
+                catalogue = catalogue_of(settings.backups, key)
+            is_deep = thorough or (depth and depth.accepts_changes) or _is_deep_due(catalogue, data)
             with data.scratch_folder() as folder:
                 with _failing_as(f"The backup's snapshot in {data.scratch} failed"):
-                    manifest = _snapshot(data, DataDir(folder), trims, made_ms, progress)
-                    manifest.number = 0 if is_superseded(data) else _next_number(manifest, earlier)
-                    import_ids = _unarchived_imports(DataDir(folder))
-                with (
-                    progress("Encrypting", manifest.size) as advance,
-                    closing(archive.pack(folder, manifest, key, advance)) as chunks,
-                ):
-                    store.upload(name, chunks)
-            _verify(store, name, key, progress)
+                    copy = DataDir(folder)
+                    manifest = snapshot.take(data, copy, catalogue, trims, depth if is_deep else None, progress)
+                    manifest.number = 0 if is_superseded(data) else _next_number(manifest, catalogue)
+                    manifest.thorough, manifest.files = thorough, archive.describe_members(folder, progress)
+                    import_ids = [] if manifest.faults else _unarchived_imports(copy)
+                name = archive_store.put(store, key, folder, manifest, progress)
             _mark_imports_archived(data, import_ids)
-            size = next(stored.size for stored in archive_store.archives(store, key) if stored.name == name)
+            after = catalogue_of(settings.backups, key)
+            stored = next(one.stored for one in after.archives if one.stored.name == name)
+            ReadBack(data).note_verified(settings.backups, stored)
         with _failing_as(f"{store}/{name} was written, but expired archives could not be removed"):
-            expired = expiry.expire(settings, key, name)
+            unlogged = depth.unlogged if depth else None
+            removed, warnings = keep_up(after, data, settings, name, trims, unlogged, progress)
     except Failure as failure:
-        record(None, str(failure))
+        record(None, str(failure), ok=False)
         raise
-    record(name, f"{size:,} bytes, verified.")
-    return Backup(f"{store}/{name}", size, manifest.data_as_of, manifest.journal_seq, expired)
+    of_database = [f"{one.detail} {one.fix}" for one in troubles.of_database(manifest)]
+    record(name, "".join(of_database) or f"{stored.size:,} bytes, verified.", ok=not manifest.faults)
+    return Backup(
+        f"{store}/{name}",
+        stored.size,
+        manifest.data_as_of,
+        manifest.journal_seq,
+        early.expired + removed.expired,
+        early.thinned + removed.thinned,
+        early.given_up + removed.given_up,
+        verified=not of_database,
+        damage=manifest.faults,
+        warnings=[*of_database, *(f"{one.detail} {one.fix}" for one in troubles.of_damaged_objects(after)), *warnings],
+    )
 
 
-def _next_number(manifest: archive.Manifest, earlier: Sequence[archive.Manifest]) -> int:
+def keep_up(
+    catalogue: Catalogue,
+    data: DataDir,
+    settings: Settings,
+    verified: str | None,
+    trims: Sequence[SnapshotTrim],
+    unlogged: Sequence[Unlogged] | None,
+    progress: Progress = no_progress,
+) -> tuple[Removed, list[str]]:
+    """Roll the oldest archive forward if it is due, and remove what can go. Also returns any warnings.
+
+    Without `unlogged` nothing is rolled, and an archive that waits for that stays.
+    """
+    upkeep, warnings = Upkeep(catalogue, data, settings, verified), []
+    if (roll := upkeep.roll()) and unlogged is not None:
+        try:
+            with _failing_as("No successor could be made"):
+                rolling.roll_forward(data, catalogue, roll, trims, unlogged, progress)
+        except Failure as failure:  # What was forgotten must go on time all the same.
+            warnings.append(f"The moments just after {roll.archive} expire with it, early. {failure}")
+        upkeep, roll = Upkeep(catalogue_of(catalogue.place, catalogue.key), data, settings, verified), None
+    return upkeep.remove(sparing=roll), warnings
+
+
+def examine(
+    data: DataDir, settings: Settings, trims: Sequence[SnapshotTrim], unlogged: Sequence[Unlogged]
+) -> list[Trouble]:
+    """For `doctor`: all the checks of a thorough backup, with no archive made."""
+    try:
+        key = Keyring(data).recovery
+    except Failure:  # Another check reports that.
+        return []
+    try:
+        read_back_all(catalogue_of(settings.backups, key), no_progress)
+        catalogue = catalogue_of(settings.backups, key)
+    except (OSError, Failure):  # Other checks report a place that cannot be used. The database is still examined.
+        catalogue = Catalogue(settings.backups, key, [], [])
+    found = list(troubles.of_damaged_objects(catalogue))
+    try:
+        with _failing_as(f"The database could not be examined in {data.scratch}"), data.scratch_folder() as folder:
+            manifest = snapshot.take(data, DataDir(folder), catalogue, trims, snapshot.Depth(unlogged), no_progress)
+        found += troubles.of_database(manifest)
+    except snapshot.TooDamaged as error:
+        found.append(
+            Trouble("database_damaged", "problem", troubles.say_damaged([error.fault]), troubles.MEND_DATABASE)
+        )
+    except Failure as failure:
+        found.append(Trouble("database_unexamined", "problem", str(failure), "Mend that, and run `appliance doctor`."))
+    return found
+
+
+def _make_room(data: DataDir, settings: Settings, progress: Progress) -> Removed:
+    """Before a backup that would not fit. The newest archive is read back first, since it may be all that is left."""
+    if room.shortage(data, settings.backups).wanted:
+        catalogue = catalogue_of(settings.backups, Keyring(data).recovery)
+        sound = [one.stored.name for one in catalogue.archives if catalogue.is_sound(one)]
+        if len(catalogue.archives) > 1 and sound:
+            try:
+                archive_store.fetch(f"{catalogue.place}/{sound[-1]}", catalogue.key, None, progress)
+            except ArchiveDamaged:
+                catalogue.mark_damaged(sound[-1])
+                return _make_room(data, settings, progress)
+            upkeep = Upkeep(catalogue, data, settings, sound[-1])
+            return upkeep.remove(sparing=upkeep.roll())
+    return Removed()
+
+
+def _is_thorough_due(catalogue: Catalogue, settings: Settings) -> bool:
+    """Several times in `backup_days`, so that rot is found long before the last sound copy could expire."""
+    thorough = [one for one in catalogue.archives if one.manifest and one.manifest.thorough]
+    last = [*catalogue.archives[:1], *thorough][-1:]
+    return any(abs(now_ms() - one.as_of_ms) >= settings.backup_days * DAY_MS // SPARES for one in last)
+
+
+def _is_deep_due(catalogue: Catalogue, data: DataDir) -> bool:
+    """Damage that only the slower checks can see must not seem to have gone at the next backup."""
+    is_in_doubt = any(not catalogue.is_sound(one) for one in catalogue.archives[-1:])
+    return is_in_doubt or room.database_bytes(data) <= ALWAYS_DEEP_BYTES
+
+
+def _next_number(manifest: Manifest, catalogue: Catalogue) -> int:
     """0 if another archive has seen more of the deletion journal: this copy of the data is then an outdated one."""
-    if any(one.journal_id == manifest.journal_id and one.journal_seq > manifest.journal_seq for one in earlier):
+    earlier = [one.manifest for one in catalogue.archives if one.manifest]
+    believed = [one for one in earlier if one.journal_id == manifest.journal_id and not (one.faults or one.differences)]
+    if any(one.journal_seq > manifest.journal_seq for one in believed):
         return 0
     return 1 + max((one.number for one in earlier), default=0)
 
@@ -103,17 +219,8 @@ def _failing_as(what: str) -> Iterator[None]:
         raise Failure(f"{what}: {cause(error)}.") from None
 
 
-def _verify(store: ObjectStore, name: str, key: RecoveryKey, progress: Progress) -> None:
-    """Read the archive back. Delete it if that fails, so that no restore picks an unverified archive as the newest."""
-    try:
-        archive_store.fetch(f"{store}/{name}", key, None, progress)
-    except BaseException:
-        store.delete(name)
-        raise
-
-
-def _unarchived_imports(snapshot: DataDir) -> list[str]:
-    with closing(connect(snapshot.database)) as connection:
+def _unarchived_imports(copy: DataDir) -> list[str]:
+    with closing(connect(copy.database)) as connection:
         return imports.unarchived(connection)
 
 
@@ -129,58 +236,3 @@ def _mark_imports_archived(live: DataDir, import_ids: list[str]) -> None:
                 imports.note_archived(connection, import_ids)
         except apsw.Error as error:
             log.warning("Handoffs to this instance will wait for the next backup to complete (%s).", error)
-
-
-def _vacuum_into(live: Path, copy: Path, progress: Progress) -> None:
-    """Copy the database. VACUUM INTO reads one snapshot, so concurrent writes neither wait for it nor restart it."""
-    with closing(connect(live)) as connection:
-        pages = connection.pragma("page_count") - connection.pragma("freelist_count")
-        with progress("Snapshot", pages * connection.pragma("page_size")) as advance:
-            shown = 0
-
-            def show() -> bool:
-                nonlocal shown
-                size = copy.stat().st_size if copy.exists() else 0
-                advance(size - shown)
-                shown = size
-                return False
-
-            connection.set_progress_handler(show, 10_000)
-            connection.execute("VACUUM INTO ?", (str(copy),))
-
-
-def _snapshot(
-    live: DataDir, copy: DataDir, trims: Sequence[SnapshotTrim], made_ms: int, progress: Progress
-) -> archive.Manifest:
-    _vacuum_into(live.database, copy.database, progress)
-    files.make_folder(copy.keys)
-    for name in ARCHIVED_FILES:
-        shutil.copy(live.keys / name, copy.keys)
-    copy.settings.write_bytes(live.settings.read_bytes() if live.settings.exists() else b"")
-    with closing(connect_without_cascades(copy.database)) as connection:
-        db = Reader(connection, Services(Keyring(live)))
-        journal_id, seq, position = entries.journal_id(db), entries.last_line(db).seq, _take_log_position(db)
-        trims = [trim for trim in trims if connection.table_exists("main", trim.table)]
-        for trim in trims:
-            connection.execute(trim.sql).fetchall()
-    if position is None:  # Nothing will be replayed onto it, and the release before an upgrade may have to restore it.
-        with closing(connect(copy.database)) as connection:
-            for trim in trims:
-                connection.execute(trim.after_restore).fetchall()
-    return archive.Manifest(
-        appliance_version=__version__,
-        data_as_of=rfc3339(made_ms),
-        journal_id=journal_id,
-        journal_seq=seq,
-        change_log=position,
-        files=archive.describe_members(copy.path, progress),
-    )
-
-
-def _take_log_position(snapshot: Reader) -> archive.LogPosition | None:
-    """Where the snapshot stands in the change log. Its queue is emptied, since the snapshot has those changes."""
-    if (state := outbox.state_of(snapshot)) is None:
-        return None
-    ((position, digest),) = deque(outbox.digests(snapshot), maxlen=1)
-    snapshot.connection.execute("DELETE FROM change_outbox")
-    return archive.LogPosition(state.branch, position, digest) if state.branch and state.recording else None

@@ -18,6 +18,7 @@ from appliance.recovery.archive_store import NAME_TIME, Catalogued, format_time,
 from appliance.recovery.change_log.pieces import BadPiece, PieceStore, StoredPiece, chain, pieces_among
 from appliance.storage.keyring import RecoveryKey
 from appliance.storage.objects.places import open_store
+from appliance.storage.objects.store import ObjectStore
 
 _MARK = re.compile(rf"\w{{8}}-({NAME_TIME})-(.+)\.damaged", re.ASCII)
 
@@ -35,6 +36,10 @@ class Catalogue:
     objects: Sequence[tuple[str, int]]  # From `PieceStore.objects`.
 
     @cached_property
+    def store(self) -> ObjectStore:
+        return open_store(self.place)
+
+    @cached_property
     def log(self) -> PieceStore:
         return PieceStore(self.place, self.key)
 
@@ -48,12 +53,17 @@ class Catalogue:
         matches = filter(None, (_MARK.fullmatch(name) for name, _ in self.objects))
         return {match[2]: DamageMark(match[0], parse_time(match[1])) for match in matches}
 
+    @cached_property
+    def _departing(self) -> list[Catalogued]:
+        return [one for one in self.archives if one.manifest and one.manifest.departs]
+
     def is_readable(self, one: Catalogued) -> bool:
         return one.manifest is not None and one.stored.name not in self.marks
 
     def is_sound(self, one: Catalogued) -> bool:
         """Whether it reads back, and its database was found to have nothing wrong, as far as is known."""
-        return self.is_readable(one) and one.manifest is not None and not one.manifest.faults
+        manifest = one.manifest
+        return self.is_readable(one) and manifest is not None and not (manifest.faults or manifest.differences)
 
     def pieces_after(self, start: LogPosition) -> list[StoredPiece]:
         return list(chain((one for one in self.pieces if one.branch == start.branch), start.position))
@@ -72,6 +82,9 @@ class Catalogue:
         """Whether `earlier` and the change log give everything that `later` holds."""
         start, end = earlier.log_position, later.log_position
         if not (start and end and start.branch == end.branch and start.position <= end.position):
+            return False
+        between = [one.log_position for one in self._departing if earlier.as_of_ms < one.as_of_ms <= later.as_of_ms]
+        if any(one and one.branch == start.branch for one in between):
             return False
         return end.position <= max((piece.last for piece in self.unbroken_after(start)), default=start.position)
 

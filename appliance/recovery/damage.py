@@ -3,7 +3,7 @@
 Each fault is a clause for the operator. It names things by their ids, and never shows what they hold.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from itertools import islice
 from pathlib import Path
@@ -11,8 +11,10 @@ from pathlib import Path
 import apsw
 
 from appliance.identity import humans
+from appliance.memory import reindexing
 from appliance.memory.space import keys_of
 from appliance.protocol.ciphers import StorageKey, Undecryptable
+from appliance.registry.hooks import Unlogged
 from appliance.services import Services
 from appliance.storage.keyring import Keyring
 from appliance.storage.sql import Reader, connect
@@ -22,6 +24,7 @@ CHECK_CACHE_KIB = 16_000
 
 # SQLite's own message about a damaged schema may quote bytes that are no longer UTF-8.
 UNREADABLE = (apsw.Error, UnicodeDecodeError)
+NOT_DAMAGE = (apsw.FullError, apsw.BusyError, apsw.CantOpenError, apsw.IOError, apsw.ReadOnlyError)
 
 # Each query gives the record's id, the name that the value was sealed under, and the value, for one muse's rows.
 # An archive leaves out the schema's other sealed columns, or only their owners hold the keys to them.
@@ -63,11 +66,32 @@ def sealed_faults(database: Path, keyring: Keyring) -> list[str]:
     return _first(MAX_FAULTS, database, Services(keyring), _unopenable)
 
 
+def index_faults(database: Path, keyring: Keyring) -> list[str]:
+    """Words that the search indexes have lost. SQLite's own check does not compare them with the texts."""
+
+    def faults(db: Reader) -> Iterator[str]:
+        db.rows("INSERT INTO search_index (search_index, rank) VALUES ('integrity-check', 1)")
+        if not reindexing.index_matches_records(db):
+            yield "the search index of memory does not match the records"
+
+    return _first(1, database, Services(keyring), faults)
+
+
+def empty_derived_tables(connection: apsw.Connection, unlogged: Sequence[Unlogged]) -> None:
+    """Empty the tables that a restore can rebuild from the others."""
+    kinds = dict(Reader(connection, Services()).rows("SELECT name, type FROM pragma_table_list"))
+    for table in (table for one in unlogged if one.rebuild for table in one.tables if table in kinds):
+        is_index = kinds[table] == "virtual"
+        connection.execute(
+            f"INSERT INTO {table} ({table}) VALUES ('delete-all')" if is_index else f"DELETE FROM {table}"
+        )
+
+
 def _first(count: int, database: Path, services: Services, find: Callable[[Reader], Iterator[str]]) -> list[str]:
     try:
         with closing(connect(database)) as connection:
             return list(islice(find(Reader(connection, services)), count))
-    except (apsw.FullError, apsw.BusyError):  # These say nothing about the database.
+    except NOT_DAMAGE:
         raise
     except UNREADABLE as error:
         return [explain(error)]

@@ -1,64 +1,176 @@
-"""Removing archives that have outlived `backup_days`, and the pieces of the change log that build on them."""
+"""Deciding which archives go, and removing them with the pieces of the change log that only they need.
 
-import time
-from collections.abc import Iterator, Sequence
-from datetime import datetime
+| An archive is | When |
+|---|---|
+| expired | It has outlived `backup_days`. rolling.py first makes it a successor, if no other is near its age. |
+| thinned | An earlier one and the change log give all that it holds, and it is neither recent nor a spare. |
+| given up | The disk has no room for all of `backup_days`, even with the rest thinned. The oldest go first. |
 
+The archive that a restore would take, and the newest sound one, are always kept.
+"""
+
+import shutil
+from collections.abc import Collection, Iterator, Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+from msgspec import Struct
+
+from appliance.config.datadir import DataDir
 from appliance.config.settings import Settings
-from appliance.protocol.encoding import DAY_MS, HOUR_MS, now_ms, to_ms
+from appliance.protocol.encoding import DAY_MS, HOUR_MS, now_ms
 from appliance.protocol.signing import CLOCK_TOLERANCE_MS
-from appliance.recovery import archive_store
-from appliance.recovery.archive_store import Catalogued
-from appliance.recovery.change_log.pieces import PieceStore
-from appliance.storage.keyring import RecoveryKey
-from appliance.storage.objects.places import open_store
+from appliance.recovery import plan, room
+from appliance.recovery.archive_store import Catalogued, parse_time
+from appliance.recovery.catalogue import Catalogue
+from appliance.recovery.change_log.pieces import StoredPiece
+from appliance.storage import clock
 
-SETTLED_MS = HOUR_MS  # How long a clock that has jumped must stay where it is, before anything expires by it.
-
-
-class ClockWatch:
-    """Tells whether the wall clock has kept pace with the monotonic one for SETTLED_MS. Ask it every minute or so."""
-
-    def __init__(self) -> None:
-        self._offset_ms = self._steady_since_ms = 0.0
-
-    def has_settled(self) -> bool:
-        monotonic_ms = time.monotonic() * 1000
-        offset_ms = now_ms() - monotonic_ms
-        if abs(offset_ms - self._offset_ms) > CLOCK_TOLERANCE_MS:
-            self._steady_since_ms = monotonic_ms
-        self._offset_ms = offset_ms
-        return monotonic_ms - self._steady_since_ms >= SETTLED_MS
+SETTLED_MS = DAY_MS // 2  # How long archives must have been made by a clock, before they vouch for it.
+RECENT_MS = 2 * DAY_MS
+SPARES = 4  # In `backup_days`. Each shortens a replay, and limits what one damaged piece of the log can cost.
 
 
-def expire(settings: Settings, key: RecoveryKey, verified: str | None, *, clock_has_settled: bool = False) -> list[str]:
-    """Delete the archives that are too old, if they come before the archive `verified`. Returns their names.
+class Removed(Struct):
+    expired: list[str] = []
+    thinned: list[str] = []
+    given_up: list[str] = []
 
-    Nothing is deleted if `verified` is not in the store, or while the clock may have jumped. A server that has
-    watched the clock for SETTLED_MS says so with `clock_has_settled`.
-    """
-    store, pieces = open_store(settings.backups), PieceStore(settings.backups, key)
-    objects, listed = pieces.objects(), pieces.list()  # First, since a branch's archive is written before its pieces.
-    archives = archive_store.in_order(store, key)
-    names = [one.stored.name for one in archives]
-    if verified not in names or not (clock_has_settled or _archives_vouch_for_clock(archives, settings)):
-        return []
+    def sentences(self) -> list[str]:
+        return [
+            *(f"Removed the expired {name}." for name in self.expired),
+            *(f"Removed {name}, since an earlier archive and the change log hold all of it." for name in self.thinned),
+            *(f"Gave up {name} early, and the moments that needed it, for lack of room." for name in self.given_up),
+        ]
 
-    cutoff_ms, older = now_ms() - settings.backup_days * DAY_MS, names[: names.index(verified)]
-    expired = [name for name, made_ms in zip(older, made_times(archives), strict=False) if made_ms < cutoff_ms]
-    for name in expired:
-        store.delete(name)
 
-    kept = [one.manifest for one in archives if one.stored.name not in expired]
-    if all(kept):  # Any piece may build on an archive that cannot be read.
-        starts = [manifest.change_log for manifest in kept if manifest and manifest.change_log]
-        needed = {pieces.ending_name(start.branch) for start in starts}
-        useless = {
-            one.name for one in listed if not any(s.branch == one.branch and s.position < one.last for s in starts)
-        }
-        for name in useless | {name for name, _ in objects if name.endswith(".end") and name not in needed}:
-            pieces.store.delete(name)
-    return expired
+class Roll(NamedTuple):
+    archive: str
+    to_ms: int
+
+
+class Upkeep:
+    """What is due in one place. Nothing is, unless the archive `verified`, which has been read back, is there."""
+
+    def __init__(self, catalogue: Catalogue, data: DataDir, settings: Settings, verified: str | None) -> None:
+        self._catalogue, self._data, self._archives = catalogue, data, list(catalogue.archives)
+        self._lifetime_ms = settings.backup_days * DAY_MS
+        self._now_ms = now_ms() if _archives_vouch_for_clock(self._archives, settings) else clock.trusted_ms(data)
+        self._cutoff_ms = self._now_ms - self._lifetime_ms
+        names = [one.stored.name for one in self._archives]
+        self._made_ms = dict(zip(names, made_times(self._archives), strict=True))
+        self._is_verified = verified in names and any(map(catalogue.is_readable, self._archives))
+        self._sound = [one for one in self._archives if catalogue.is_sound(one)]
+        self._protected = set(names)
+        if verified and self._is_verified:
+            newest_sound = [one.stored.name for one in self._sound[-1:]]
+            self._protected = {
+                *names[names.index(verified) :],
+                *newest_sound,
+                plan.choose(catalogue, plan.EVERYTHING).name,
+            }
+
+    def _made(self, one: Catalogued) -> int:
+        return self._made_ms[one.stored.name]
+
+    def roll(self) -> Roll | None:
+        """The archive that must be rolled forward before it expires, or later moments would go with it."""
+        to_ms = self._cutoff_ms + min(DAY_MS, self._lifetime_ms // SPARES)
+        base = next((one for one in reversed(self._sound) if self._made(one) <= to_ms + HOUR_MS), None)
+        if not (self._is_verified and base and base.manifest and base.manifest.number and base.log_position):
+            return None
+        is_due = self._made(base) < self._cutoff_ms and any(one.as_of_ms > to_ms for one in self._archives)
+        return Roll(base.stored.name, to_ms) if is_due else None
+
+    def remove(self, *, sparing: Roll | None = None) -> Removed:
+        """`sparing` is for a caller that leaves the rolling to another."""
+        if not self._is_verified:
+            return Removed()
+        removable = [one for one in self._archives if one.stored.name not in self._protected]
+        expired = [one for one in removable if self._made(one) < self._cutoff_ms]
+        expired = [one for one in expired if not sparing or one.stored.name != sparing.archive]
+        kept = _without(self._archives, expired)
+        kept = _without(kept, thinned := self._not_worth_keeping(kept))
+        given_up, more = self._to_make_room(kept)
+        kept = _without(kept, [*given_up, *more])
+        if given_up:
+            room.note_shortened(self._data, self._made(given_up[-1]) + self._lifetime_ms)
+        self._delete_all_but(kept)
+        return Removed(*([one.stored.name for one in some] for some in (expired, thinned + more, given_up)))
+
+    def _redundant(self, archives: Sequence[Catalogued]) -> list[Catalogued]:
+        """Those that no moment needs. The last of a branch stays, as the way back from an upgrade."""
+        redundant, base, leads_to = [], None, self._catalogue.leads_to
+        for one, following in pairwise(archives):
+            if base and one.stored.name not in self._protected and leads_to(base, one) and leads_to(base, following):
+                redundant.append(one)
+            elif one in self._sound:
+                base = one
+        return redundant
+
+    def _not_worth_keeping(self, archives: Sequence[Catalogued]) -> list[Catalogued]:
+        sound = [one for one in archives if one in self._sound]
+        spares = list({self._made(one) * SPARES // self._lifetime_ms: one for one in reversed(sound)}.values())
+        spares += [one for one in sound if one.manifest and one.manifest.compared][-1:]  # The next comparison's.
+        spares += [one for one in sound if one.manifest and one.manifest.thorough][-1:]  # It dates the next such.
+        old = [one for one in self._redundant(archives) if self._made(one) < self._now_ms - RECENT_MS]
+        return _without(old, spares)
+
+    def _to_make_room(self, archives: list[Catalogued]) -> tuple[list[Catalogued], list[Catalogued]]:
+        """As few as possible to give up, and then as few as possible to thin."""
+        short = room.shortage(self._data, self._catalogue.place)
+        stored = sum(one.stored.size for one in self._archives) + sum(one.size for one in self._catalogue.pieces)
+
+        def frees(*gone: Catalogued) -> int:
+            rest = _without(archives, gone)
+            return stored - sum(one.stored.size for one in rest) - sum(one.size for one in self._pieces_for(rest))
+
+        if frees() >= short.wanted:
+            return [], []
+        removable = [one for one in archives if one.stored.name not in self._protected]
+        given_up: list[Catalogued] = []
+        while frees(*removable) >= short.needed and len(given_up) < len(removable):
+            if frees(*given_up, *self._redundant(_without(archives, given_up))) >= short.wanted:
+                break
+            given_up.append(removable[len(given_up)])
+        thinned: list[Catalogued] = []
+        for one in self._redundant(_without(archives, given_up)):
+            if frees(*given_up, *thinned) < short.wanted:
+                thinned.append(one)
+        return given_up, thinned
+
+    def _pieces_for(self, archives: Sequence[Catalogued]) -> list[StoredPiece]:
+        """Any piece may build on an archive that cannot be read, so beside one the pieces go by their own age."""
+        starts: dict[str, int] = {}
+        for start in filter(None, (one.log_position for one in archives)):
+            starts[start.branch] = min(start.position, starts.get(start.branch, start.position))
+        unknown_ms = min((max(self._cutoff_ms, self._made(one)) for one in archives if not one.manifest), default=None)
+        return [
+            piece
+            for piece in self._catalogue.pieces
+            if piece.last > starts.get(piece.branch, piece.last)
+            or (unknown_ms is not None and piece.earliest_ms >= unknown_ms - HOUR_MS)
+        ]
+
+    def _delete_all_but(self, archives: Sequence[Catalogued]) -> None:
+        """Archives first, so that a kill leaves none without its change log."""
+        catalogue = self._catalogue
+        for one in _without(self._archives, archives):
+            catalogue.store.delete(one.stored.name)
+        needed = {one.name for one in self._pieces_for(archives)} | {one.stored.name for one in archives}
+        needed |= {catalogue.log.ending_name(one.log_position.branch) for one in archives if one.log_position}
+        needed |= {mark.name for name, mark in catalogue.marks.items() if name in needed}
+        for name, _ in catalogue.objects:
+            if name.endswith((".changes", ".end", ".damaged")) and name not in needed:
+                catalogue.log.store.delete(name)
+        for folder in self._data.replaced.glob("*Z"):
+            if parse_time(folder.name) < self._cutoff_ms:
+                shutil.rmtree(folder)
+
+
+def _without(archives: Sequence[Catalogued], others: Collection[Catalogued]) -> list[Catalogued]:
+    names = {one.stored.name for one in others}
+    return [one for one in archives if one.stored.name not in names]
 
 
 def made_times(archives: Sequence[Catalogued]) -> Iterator[int]:
@@ -71,10 +183,10 @@ def made_times(archives: Sequence[Catalogued]) -> Iterator[int]:
 
 
 def _archives_vouch_for_clock(archives: Sequence[Catalogued], settings: Settings) -> bool:
-    """False if the newest archive that is not brand new seems much older than the schedule would leave it.
+    """Whether backups have gone on at their usual pace up to now, by this clock.
 
-    A machine that was off for weeks looks the same as a clock that has jumped, so it too waits for SETTLED_MS.
+    A server's own watch on the clock stands still while it is stopped, and backups may go on without it.
     """
-    ages_ms = [now_ms() - to_ms(datetime.fromisoformat(one.manifest.data_as_of)) for one in archives if one.manifest]
+    ages_ms = [now_ms() - one.as_of_ms for one in archives if one.manifest]
     youngest_ms = min((age_ms for age_ms in ages_ms if age_ms >= SETTLED_MS), default=0)
-    return youngest_ms <= max(settings.backup_hours * HOUR_MS, DAY_MS) + 2 * SETTLED_MS
+    return youngest_ms <= max(settings.backup_hours * HOUR_MS, DAY_MS) + SETTLED_MS + 2 * HOUR_MS

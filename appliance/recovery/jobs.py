@@ -100,7 +100,7 @@ async def run_command(
         "APPLIANCE_BACKUP_DAYS": str(settings.backup_days),
         "APPLIANCE_BACKUP_HOURS": str(settings.backup_hours),
     }
-    command = [*own_command(), name, "--data", str(data), *(["--each-check"] if on_check else [])]
+    command = [*own_command(), *name.split(), "--data", str(data), *(["--each-check"] if on_check else [])]
     devnull, pipe = asyncio.subprocess.DEVNULL, asyncio.subprocess.PIPE
     process = await asyncio.create_subprocess_exec(*command, env=environment, stdin=devnull, stdout=pipe, stderr=pipe)
     assert process.stdout and process.stderr

@@ -1,7 +1,6 @@
 """Listing an instance's archives, each with its expiry and its last drill."""
 
 import asyncio
-from collections.abc import Sequence
 
 from msgspec import Struct
 
@@ -9,11 +8,11 @@ from appliance.config.datadir import DataDir
 from appliance.config.settings import Settings
 from appliance.protocol.encoding import DAY_MS, Timestamp, now_ms, rfc3339
 from appliance.protocol.errors import Failure
-from appliance.recovery import archive_store, history
+from appliance.recovery import history
 from appliance.recovery.archive_store import Catalogued
+from appliance.recovery.catalogue import Catalogue, catalogue_of
 from appliance.recovery.expiry import made_times
 from appliance.storage.keyring import RecoveryKey
-from appliance.storage.objects.places import open_store
 from appliance.storage.objects.store import cause
 
 
@@ -25,20 +24,22 @@ class Archive(Struct):
     overdue: bool
     last_drill: history.Summary | None
     branch: str | None  # Of the change log that goes on from this archive.
+    damaged: bool = False  # Whether it no longer reads back, or holds a database that was found to be damaged.
 
 
 def list_archives(data: DataDir, settings: Settings) -> list[Archive]:
     """Newest first."""
     data.require_instance()
     try:
-        archives = archive_store.in_order(open_store(settings.backups), RecoveryKey.load(data.recovery_key))
+        catalogue = catalogue_of(settings.backups, RecoveryKey.load(data.recovery_key))
     except OSError as error:
         raise Failure(f"{settings.backups} cannot be read: {cause(error)}.") from None
-    return described(archives, data, settings)
+    return described(catalogue, data, settings)
 
 
-def described(archives: Sequence[Catalogued], data: DataDir, settings: Settings) -> list[Archive]:
-    """`archives` are oldest first, and the result is newest first."""
+def described(catalogue: Catalogue, data: DataDir, settings: Settings) -> list[Archive]:
+    """Newest first."""
+    archives = catalogue.archives
     drills, lifetime_ms = asyncio.run(history.last_drills(data)), settings.backup_days * DAY_MS
     return [
         Archive(
@@ -49,6 +50,7 @@ def described(archives: Sequence[Catalogued], data: DataDir, settings: Settings)
             made_ms + lifetime_ms < now_ms(),
             history.summary(drills.get(stored.name)),
             manifest.change_log.branch if manifest and manifest.change_log else None,
+            not catalogue.is_sound(Catalogued(stored, manifest)),
         )
         for (stored, manifest), made_ms in zip(archives, made_times(archives), strict=True)
     ][::-1]

@@ -2,18 +2,22 @@
 
 import asyncio
 import logging
+from contextlib import suppress
 from datetime import datetime
 
+from appliance.config.datadir import DataDir
 from appliance.config.settings import Settings
 from appliance.deletion.journal import DeletionJournal
 from appliance.protocol.encoding import DAY_MS, HOUR_MS, MINUTE_MS, now_ms, to_ms
-from appliance.protocol.errors import Failure
-from appliance.recovery import expiry
-from appliance.recovery.expiry import ClockWatch
-from appliance.recovery.history import Job, Run
+from appliance.protocol.errors import ArchiveUnreadable, Failure
+from appliance.recovery import jobs, plan, room
+from appliance.recovery.catalogue import Catalogue, catalogue_of
+from appliance.recovery.expiry import Upkeep
+from appliance.recovery.history import Job, Outcome, Run
 from appliance.recovery.jobs import Jobs
 from appliance.registry.hooks import Worker
 from appliance.services import Services
+from appliance.storage import outbox
 from appliance.storage.database import Database
 from appliance.storage.keyring import Keyring
 from appliance.storage.objects.store import cause
@@ -23,6 +27,7 @@ from appliance.threads import in_daemon_thread
 log = logging.getLogger(__name__)
 
 FIRST_RUN_MS = 15 * MINUTE_MS
+SHORT_OF_ROOM_MS = 5 * MINUTE_MS  # Between two rounds of upkeep, while the backups' disk is short of room.
 TRIES_PER_INTERVAL = 24  # A failed job is retried after its interval divided by this.
 
 
@@ -51,7 +56,9 @@ def due_ms(last: Run | None, interval_ms: float, since_ms: int) -> float:
         return since_ms + min(interval_ms, FIRST_RUN_MS)
     if last.started_ms > now_ms():  # The clock has been set back; waiting for it to catch up could take years.
         return 0
-    return last.started_ms + (interval_ms if last.ok else interval_ms / TRIES_PER_INTERVAL)
+    # A backup that found the database damaged has still made its archive, and another would find the same.
+    is_done = last.ok or (last.job == "backup" and last.archive)
+    return last.started_ms + (interval_ms if is_done else interval_ms / TRIES_PER_INTERVAL)
 
 
 class _Schedule:
@@ -59,11 +66,10 @@ class _Schedule:
         self._services = services
         self._jobs = services[Jobs]
         self._last: dict[Job, Run] = {}  # Each job's last run, in case the history cannot be written.
-        self._last_expiry_ms = 0
-        self._clock = ClockWatch()
+        self._data = services[DataDir]
+        self._last_upkeep_ms = 0
 
     async def run_due_jobs(self) -> None:
-        has_settled = self._clock.has_settled()
         if self._services[DeletionJournal].superseded:  # Its data is out of date.
             return
         since_ms = created_or_restored_ms(self._services[Database].reader)
@@ -76,18 +82,61 @@ class _Schedule:
                 run = self._last[job] = await self._jobs.start(job, scheduled=True)
                 if run.ok:
                     await _send_heartbeat(self._services[Settings].heartbeat_url)
-        if abs(now_ms() - self._last_expiry_ms) > HOUR_MS:
-            self._last_expiry_ms = now_ms()
-            if verified := (await self._jobs.outcomes())["backup"].last_success:
-                await in_daemon_thread(self._expire, verified.archive, has_settled)
-
-    def _expire(self, verified: str | None, clock_has_settled: bool) -> None:
-        settings, key = self._services[Settings], self._services[Keyring].recovery
         try:
-            for name in expiry.expire(settings, key, verified, clock_has_settled=clock_has_settled):
-                log.info("Removed the expired %s.", name)
+            if not self._jobs.running and await self._is_upkeep_due():
+                self._last_upkeep_ms = now_ms()
+                await self._keep_up()
         except (Failure, OSError) as error:
-            log.error("Expired archives could not be removed from %s: %s.", settings.backups, cause(error))
+            place = self._services[Settings].backups
+            log.error("Expired archives could not be removed from %s: %s.", place, cause(error))
+
+    async def _is_upkeep_due(self) -> bool:
+        since_ms, place = abs(now_ms() - self._last_upkeep_ms), self._services[Settings].backups
+        if since_ms > HOUR_MS:
+            return True
+        with suppress(OSError):  # The hourly round reports a disk that does not answer.
+            return since_ms > SHORT_OF_ROOM_MS and (await in_daemon_thread(room.shortage, self._data, place)).wanted > 0
+        return False
+
+    async def _keep_up(self) -> None:
+        settings, key = self._services[Settings], self._services[Keyring].recovery
+        if not (verified := last_archive((await self._jobs.outcomes())["backup"])):
+            return
+        catalogue = await in_daemon_thread(catalogue_of, settings.backups, key)
+        upkeep = await in_daemon_thread(Upkeep, catalogue, self._data, settings, verified)
+        if upkeep.roll():  # That is as much work as a backup, so it gets a process too.
+            if complaint := await jobs.run_command("backup --upkeep-only", self._data, settings):
+                raise Failure(complaint)
+            return
+        removed = await in_daemon_thread(upkeep.remove)
+        for sentence in removed.sentences():
+            log.log(logging.WARNING if removed.given_up else logging.INFO, "%s", sentence)
+        branch = outbox.current_state(self._services[Database].reader).branch
+        is_needed = await in_daemon_thread(_needs_archive, catalogue, branch, self._data) if branch else False
+        if is_needed and not self._jobs.running:
+            self._last["backup"] = await self._jobs.start("backup", scheduled=True)
+
+
+def last_archive(backups: Outcome) -> str | None:
+    """The archive that was last made and read back, whatever was found in its database."""
+    return next((run.archive for run in (backups.last, backups.last_success) if run and run.archive), None)
+
+
+def _needs_archive(catalogue: Catalogue, branch: str, data: DataDir) -> bool:
+    """Whether a backup ahead of its time would mend the place, give the branch a second archive, or make room."""
+    newest = catalogue.archives[-1] if catalogue.archives else None
+    if not newest or abs(now_ms() - newest.as_of_ms) < FIRST_RUN_MS:
+        return False
+    if catalogue.is_readable(newest) and not catalogue.is_sound(newest):  # The next would be no better.
+        return False
+    try:
+        restore = plan.forecast(catalogue)
+    except ArchiveUnreadable:
+        return True
+    if room.is_shortened(data) or room.shortage(data, catalogue.place).wanted:
+        return sum(piece.size for piece in restore.pieces) > newest.stored.size
+    sound = [one.log_position for one in catalogue.archives if catalogue.is_sound(one)]
+    return bool(restore.passed_over) or sum(1 for start in sound if start and start.branch == branch) < 2
 
 
 async def _send_heartbeat(url: str) -> None:

@@ -92,8 +92,11 @@ class Staging:
         self.watched: dict[int, bytes | None] = {}  # See Replay.
         self.last_deletion, self.claimant = START, ""  # Of the deletion journal, once it has been verified.
         self.warnings = plan.warnings
+        if differences := self.manifest.differences:
+            self.warnings.append(f"This archive differs from what was written, in {'; '.join(differences)}.")
         self._archived_settings: bytes | None = None
         self._has_faults = False
+        self._rebuilds_indexes = self.manifest.rolled or bool(self.manifest.faults)
 
     @property
     def data_as_of(self) -> Timestamp:
@@ -117,8 +120,10 @@ class Staging:
         if faults := damage.structure_faults(database):
             if not accepting_faults:
                 return False
+            self._rebuilds_indexes = True
             with suppress(*damage.UNREADABLE), closing(connect(database)) as connection:
                 connection.execute("REINDEX")
+                damage.empty_derived_tables(connection, self._runtime.registry.unlogged)
             if remaining := damage.structure_faults(database):
                 raise DatabaseDamaged(f"The database in {self.plan.archive} is damaged ({remaining[0]}).")
             self.warnings.append(f"The archive's database was damaged ({faults[0]}), so its indexes were rebuilt.")
@@ -222,7 +227,7 @@ class Staging:
             for trim in registry.snapshot_trims:
                 tx.connection.execute(trim.after_restore).fetchall()
             for unlogged in registry.unlogged:
-                if unlogged.rebuild and self.changes_applied:
+                if unlogged.rebuild and (self.changes_applied or self._rebuilds_indexes):
                     unlogged.rebuild(tx)
 
         self.write(mend)

@@ -11,6 +11,7 @@ from pathlib import Path
 from appliance.config import settings_file
 from appliance.config.datadir import DataDir
 from appliance.recovery import archive, expiry
+from appliance.recovery.catalogue import catalogue_of
 from appliance.storage.keyring import RecoveryKey
 from appliance.storage.objects.directory import DirectoryStore
 from tests.harness import Appliance, eventually, require_program
@@ -74,7 +75,8 @@ def test_nothing_expires_unless_a_newer_archive_has_been_verified(live, monkeypa
     first = Path(live.backup())
     old = aged(live, first, days=40)
     first.unlink()
-    assert expiry.expire(settings_file.load(DataDir(live.data)), RecoveryKey.load(live.key), verified=first.name) == []
+    data, catalogue = DataDir(live.data), catalogue_of(str(old.parent), RecoveryKey.load(live.key))
+    assert expiry.Upkeep(catalogue, data, settings_file.load(data), verified=first.name).remove().expired == []
 
     upload = DirectoryStore.upload
     monkeypatch.setattr(
@@ -134,7 +136,7 @@ def test_a_terminal_gets_progress_bars_and_the_json_stays_clean(live):
                 shown += more
         os.close(ours)
         assert json.loads(backup.stdout.read())["archive"]
-    for stage in (b"Snapshot", b"Encrypting", b"Verifying", b"100%"):
+    for stage in (b"Snapshot", b"Checking", b"Encrypting", b"Verifying", b"100%"):
         assert stage in shown
 
 

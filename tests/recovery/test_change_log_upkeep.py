@@ -7,12 +7,14 @@ import pytest
 
 from appliance.config import settings_file
 from appliance.config.datadir import DataDir
-from appliance.protocol.encoding import DAY_MS, HOUR_MS, MINUTE_MS
+from appliance.protocol.encoding import DAY_MS, HOUR_MS, MINUTE_MS, now_ms
 from appliance.recovery import expiry
+from appliance.recovery.catalogue import catalogue_of
 from appliance.recovery.change_log import merging
 from appliance.recovery.change_log.pieces import StoredPiece, chain
 from appliance.storage.keyring import RecoveryKey
 from appliance.storage.objects.directory import DirectoryStore
+from tests.clocks import vouch_for
 from tests.harness import eventually
 from tests.recovery.change_logs import backups_of, in_pieces, moment, piece_files, piece_store
 from tests.recovery.test_change_log import texts
@@ -148,17 +150,11 @@ def test_after_weeks_of_being_off_the_old_archives_go_once_the_clock_has_settled
     assert live.json("backup")["expired"] == [old.rpartition("/")[2]]
 
 
-def test_a_server_that_has_watched_the_clock_expires_without_a_recent_archive(live, clock, monkeypatch):
+def test_a_server_that_has_watched_the_clock_expires_without_a_recent_archive(live, clock):
     old, verified = live.backup().rpartition("/")[2], live.backup().rpartition("/")[2]
-    settings, key, watch = settings_file.load(DataDir(live.data)), RecoveryKey.load(live.key), expiry.ClockWatch()
-    monotonic = time.monotonic
-    assert not watch.has_settled()
-    clock(40 * DAY_MS)
-    assert expiry.expire(settings, key, verified, clock_has_settled=watch.has_settled()) == []
-
     live.stop()
-    clock(40 * DAY_MS + expiry.SETTLED_MS)
-    monkeypatch.setattr(time, "monotonic", lambda: monotonic() + expiry.SETTLED_MS / 1000)
-    assert expiry.expire(settings, key, verified, clock_has_settled=watch.has_settled()) == [old]
-    clock(0)
-    assert not watch.has_settled()
+    data, catalogue = DataDir(live.data), catalogue_of(str(backups_of(live)), RecoveryKey.load(live.key))
+    clock(40 * DAY_MS)
+    assert expiry.Upkeep(catalogue, data, settings_file.load(data), verified).remove().expired == []
+    vouch_for(live, now_ms())
+    assert expiry.Upkeep(catalogue, data, settings_file.load(data), verified).remove().expired == [old]

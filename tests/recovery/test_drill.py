@@ -138,7 +138,7 @@ def test_archive_fails_on_a_flipped_bit(backed_up):
 )
 def test_database_fails_on_a_broken_constraint(backed_up, sql, complaint):
     backed_up.sql(sql)
-    backed_up.backup()
+    assert complaint in sentence(backed_up.run("backup", exits=1))
     assert complaint in failures(backed_up, exits=3)["database"]
 
 
@@ -212,9 +212,12 @@ def test_deleted_fails_on_a_quiet_archive_if_derivatives_survive(live, monkeypat
         ("DELETE FROM memory_index_queue; INSERT INTO memory_index (memory_index) VALUES ('delete-all')", "index"),
     ],
 )
-def test_remaining_fails_on_a_record_that_is_unreadable_or_unfindable(backed_up, sql, complaint):
+def test_remaining_fails_on_a_record_that_is_unreadable_or_unfindable(backed_up, sql, complaint, monkeypatch):
     backed_up.sql(sql)
-    backed_up.backup()
+    with monkeypatch.context() as unchecked:  # As an earlier release made its backups.
+        for check in ("sealed_faults", "index_faults"):
+            unchecked.setattr(f"appliance.recovery.damage.{check}", lambda *_: [])
+        backed_up.backup()
     assert complaint in failures(backed_up)["remaining"]
 
 

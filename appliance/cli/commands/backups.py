@@ -23,4 +23,7 @@ def command(data: DataDir, as_json: bool) -> None:
         drill = one.last_drill
         drilled = f"drill {'passed' if drill.ok else 'FAILED'} {drill.at[:10]}" if drill else "not drilled"
         lines.append(f"  {one.archive.rpartition('/')[2]}  {one.bytes / 1e6:9,.1f} MB  {expiry}  {drilled}")
+        lines[-1] += "  DAMAGED" if one.damaged else ""
+    if any(one.branch for one in archives):
+        lines.append("`appliance restore --at TIME` reaches the moments between them, through the change log.")
     report(as_json, {"place": settings.backups, "archives": archives}, *lines)

@@ -96,6 +96,7 @@ def _save_what_is_left(data: DataDir) -> None:
     """Get the database's last changes into the backups, as far as its damage allows."""
     from appliance.recovery.backup import back_up
     from appliance.recovery.damage import UNREADABLE
+    from appliance.recovery.snapshot import Depth
     from appliance.server.features import REGISTRY
     from appliance.server.instance import opened_for_command
 
@@ -110,7 +111,8 @@ def _save_what_is_left(data: DataDir) -> None:
         with suppress(Failure, Undecryptable, *UNREADABLE):
             asyncio.run(ship())
         with suppress(Failure):
-            back_up(data, settings_file.load(data), REGISTRY.snapshot_trims, progress.bar)
+            depth, settings = Depth(REGISTRY.unlogged), settings_file.load(data)
+            back_up(data, settings, REGISTRY.snapshot_trims, progress.bar, depth=depth, thorough=True)
     finally:
         logging.disable(logging.NOTSET)
 

@@ -141,6 +141,17 @@ class PieceStore:
                 raise BadPiece(f"{name} is missing")
             yield self._open(name, sealed, Piece)
 
+    def check(self, stored: Sequence[StoredPiece]) -> Iterator[tuple[str, bool]]:
+        """Each name, and whether that piece opens. Those that have gone meanwhile are left out."""
+        for name, sealed in read_many(self.store, [piece.name for piece in stored]):
+            if sealed is not None:
+                try:
+                    self._cipher.open(sealed, name)
+                except Undecryptable:
+                    yield name, False
+                else:
+                    yield name, True
+
     def ending_name(self, branch: str) -> str:
         return f"{self._owner}-{branch}.end"
 

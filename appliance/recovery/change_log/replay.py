@@ -18,6 +18,10 @@ from appliance.storage.outbox import Change
 from appliance.storage.sql import connect_without_cascades
 
 
+class BrokenLog(ArchiveUnreadable):
+    """The place can be read, but a piece is missing, damaged or does not fit."""
+
+
 class Replay:
     """One archive's branch, applied to that archive's database as far as it goes, or as far as the moment `at_ms`."""
 
@@ -26,6 +30,7 @@ class Replay:
         self._database, self._pieces, self._at_ms = database, pieces, at_ms
         self.branch, self.position, self.digest = msgspec.structs.astuple(manifest.change_log)
         self.as_of_ms = manifest.as_of_ms
+        self._last_position = 2**63
         self.changes = 0
         self.watched: dict[int, bytes | None] = {}  # The running hash at each position that a caller has put here.
         self.ending: Ending | None = None  # Set once it is known that the branch's server has shipped everything.
@@ -43,7 +48,7 @@ class Replay:
                 if self._at_ms:
                     self.is_complete = bool(ending) or any(one.last > self.position for one in listed)
                     return
-                if ending and ending.position > self.position:
+                if ending and min(ending.position, self._last_position) > self.position:
                     raise BadPiece(f"its changes {self.position + 1:,} to {ending.position:,} are missing")
                 self.ending, self.is_complete = ending, bool(ending)
                 return
@@ -56,14 +61,22 @@ class Replay:
             except OSError as error:
                 raise ArchiveUnreadable(f"{self._pieces.store} cannot be read: {cause(error)}.") from None
 
+    def advance_to(self, position: int, progress: Progress = no_progress) -> None:
+        """Apply the changes up to this position, and none beyond it."""
+        self._last_position = position
+        if self.position < position:
+            self.advance(progress)
+        if self.position < position:
+            self._stop_at(BadPiece(f"its changes {self.position + 1:,} to {position:,} are missing"))
+
     def _stop_at(self, fault: BadPiece) -> None:
         problem, moment = f"The change log at {self._pieces.store} is broken: {fault}.", rfc3339(self.as_of_ms)
         if self._at_ms is None or self._at_ms > self.as_of_ms:
-            raise ArchiveUnreadable(f"{problem} The last good moment is {moment}; to restore that, add --at {moment}")
+            raise BrokenLog(f"{problem} The last good moment is {moment}; to restore that, add --at {moment}")
 
     def _wanted(self, listed: Sequence[StoredPiece]) -> list[StoredPiece]:
         """With `at_ms`, up to the last piece that began by then: a clock may have been wrong in between."""
-        needed = list(chain(listed, self.position))
+        needed = [one for one in chain(listed, self.position) if one.first <= self._last_position]
         if self._at_ms is None:
             return needed
         count = max((index for index, one in enumerate(needed, 1) if one.earliest_ms <= self._at_ms), default=0)
@@ -98,7 +111,7 @@ class Replay:
 
     def _end_of(self, piece: Piece) -> int:
         in_time = (count for count, change in enumerate(piece.changes, 1) if change.at_ms <= (self._at_ms or 2**63))
-        return max(in_time, default=0)
+        return min(max(in_time, default=0), self._last_position + 1 - piece.first)
 
     @contextmanager
     def _connection(self) -> Iterator[apsw.Connection]:

@@ -139,7 +139,8 @@ def test_a_clock_that_is_a_year_ahead_prunes_nothing_and_its_archive_is_not_the_
     for ahead_ms in (27.5 * DAY_MS, 28.5 * DAY_MS):  # The one from the future expires with its neighbours.
         clock(int(ahead_ms))
         logged.backup()
-    assert len(archives(logged)) == 2
+    assert len(archives(logged)) == 3  # With the successor of those that have expired.
+    assert not {*before, future["archive"], newest} & set(archives(logged))
 
 
 def test_after_weeks_of_being_off_the_old_archives_go_once_the_clock_has_settled(live, clock):

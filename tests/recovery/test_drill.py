@@ -9,17 +9,20 @@ from pathlib import Path
 import pytest
 
 from appliance import files
+from appliance.deletion import slices
 from appliance.deletion.authority import Authority
 from appliance.deletion.erasers import Erasers
 from appliance.deletion.journal import DeletionJournal
 from appliance.memory import citations, purging
 from appliance.memory.search import routes
 from appliance.memory.space import space_of
-from appliance.protocol.encoding import now_ms
+from appliance.memory.trash import moving
+from appliance.protocol.encoding import now_ms, rfc3339
 from appliance.protocol.errors import AuthorityUnavailable
 from appliance.recovery.drill.canaries import RacedStore
 from tests.faults import faulty
 from tests.harness import Appliance, citing, ok
+from tests.memory.test_trash import restore, trash
 from tests.recovery.instances import DAMAGE, contents, flip_a_bit, sentence
 from tests.web.furnishing import furnish
 
@@ -99,6 +102,36 @@ def test_remaining_fails_on_a_search_that_loses_a_superseded_record(live, monkey
     still_current = routes.still_current
     monkeypatch.setattr(routes, "still_current", lambda *args: still_current(*args[:4]))
     assert f"{older['id']} of {muse.id} is not found by its own words" in failures(live)["remaining"]
+
+
+def test_a_drill_passes_on_records_that_are_trashed_or_that_expire_under_it(live):
+    muse = live.join()
+    trashed, rescued = muse.remember("trashed"), muse.remember("rescued")
+    muse.remember("derived", sources=citing(trashed))
+    trash(muse, trashed, rescued)
+    restore(muse, rescued)
+    muse.remember("derived", sources=citing(muse.remember("due", expires_at=rfc3339(now_ms() + 60_000))))
+    live.stop()
+    live.sql("UPDATE memory_record SET expires_ms = 1 WHERE expires_ms IS NOT NULL")
+    live.backup()
+    assert "through the API: 5." in live.run("restore-drill").stdout
+
+
+@pytest.mark.parametrize(
+    ("check", "fault", "complaint"),
+    [
+        ("deleted", lambda wanted: wanted, "or one that derives from it, is not in the trash"),
+        ("remaining", lambda wanted: {row: stay for row, stay in wanted.items() if stay}, "brought back"),
+    ],
+)
+def test_a_drill_fails_if_the_trash_misses_a_derivative_or_a_rescue(live, monkeypatch, check, fault, complaint):
+    live.backup()
+
+    def settle(tx, space, wanted, at_ms):
+        slices.start(tx, moving.MOVE, space.muse_id, *moving._moves(space, fault(wanted), at_ms))
+
+    monkeypatch.setattr(moving, "settle", settle)
+    assert complaint in failures(live)[check]
 
 
 def test_a_drill_needs_only_the_archive_the_key_and_the_authority(backed_up):

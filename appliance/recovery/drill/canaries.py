@@ -13,6 +13,8 @@ from appliance.identity import actors
 from appliance.identity.actors import Actor
 from appliance.memory import forgetting, purging, store, vectors, writing
 from appliance.memory.space import space_of
+from appliance.memory.trash import moving
+from appliance.memory.trash.settling import KEPT_MS, Stay, Stays
 from appliance.protocol.burns import BurnLine
 from appliance.protocol.encoding import new_id
 from appliance.protocol.keys import Scope, SecretKey
@@ -21,6 +23,7 @@ from appliance.storage.objects.directory import DirectoryStore
 from appliance.storage.sql import Transaction
 
 WORD = "canary"
+SURVIVORS = 4  # The canary records that a restore leaves in the database, in the trash or not.
 
 
 @dataclass(frozen=True)
@@ -32,6 +35,15 @@ class PlannedForget:
 
 
 @dataclass(frozen=True)
+class PlannedTrash:
+    """Unshipped entries that trash two records and rescue one. They do not name what derives from the other."""
+
+    trashed: list[str]
+    rescued: str
+    entries: list[Entry]
+
+
+@dataclass(frozen=True)
 class Canaries:
     key: SecretKey
     key_ids: dict[str, str]  # For each muse that has memory, a read-only key that exists only in the scratch folder.
@@ -39,6 +51,7 @@ class Canaries:
     survivor: str  # The id of a record that is never forgotten.
     before_restore: PlannedForget
     mid_restore: PlannedForget
+    trash: PlannedTrash
     leaver: Entry  # An unshipped entry that deletes the account of a second muse, which has a record.
 
 
@@ -62,6 +75,20 @@ def plant(tx: Transaction) -> Canaries:
         markers = forgetting.plan_of(tx, actor, forgetting.RecordIds([source])).markers
         return PlannedForget([source, write(source)], new_entry(tx, purging.FORGET.kind, "forgotten", markers))
 
+    def plan_trash() -> PlannedTrash:
+        source, rescued, space = write(), write(), space_of(tx, muse_id)
+        rows = [store.require(tx, space, record_id).row for record_id in (source, rescued)]
+        moves: dict[str, Stays] = {
+            "trashed": dict.fromkeys(rows, Stay("asked", tx.now_ms + KEPT_MS)),
+            "restored": {rows[1]: None},
+        }
+        entries = [
+            new_entry(tx, moving.TRASH.kind, reason, moving.work_out(tx, space, wanted, tx.now_ms).markers)
+            for reason, wanted in moves.items()
+        ]
+        return PlannedTrash([source, write(source)], rescued, entries)
+
+    trash = plan_trash()
     survivor, before_restore, mid_restore = write(), plan_forget(), plan_forget()
     write(author=leaver)
     leaving = new_entry(tx, purging.ACCOUNT.kind, "deleted", RowMarkers(leaver.id))
@@ -69,7 +96,7 @@ def plant(tx: Transaction) -> Canaries:
         owner: actors.add_key(tx, owner, "console", key.public, [Scope.MEMORY_READ])
         for owner in tx.column("SELECT muse_id FROM memory_space")
     }
-    return Canaries(key, key_ids, muse_id, survivor, before_restore, mid_restore, leaving)
+    return Canaries(key, key_ids, muse_id, survivor, before_restore, mid_restore, trash, leaving)
 
 
 def _add_muse(tx: Transaction) -> Actor:

@@ -191,7 +191,8 @@ class _Drill:
         # Take the writer id that the archive was made under, as old files that were copied back would have. Memory is
         # then refused only because of the deletion journal, and not because this copy is superseded.
         staged.data.writer.write_text(staged.read(entries.claimant) or "")
-        self.head = canaries.ship(self.authority, head, self.canaries.before_restore.entry, self.canaries.leaver)
+        planned = (self.canaries.before_restore.entry, *self.canaries.trash.entries, self.canaries.leaver)
+        self.head = canaries.ship(self.authority, head, *planned)
         return (
             f"It ends at line {head.seq} ({rfc3339(head.at_ms)}); the archive had reached {self.manifest.journal_seq}."
         )
@@ -259,19 +260,25 @@ class _Drill:
         self.server.require_gone(record for record in deleted.records if record[1] not in own)
         self.server.require_revoked(deleted.keys)
         self.server.require_canaries_gone(own)
+        self.server.require_canaries_trashed()
         return (
             f"The backup still held forgotten records: {deleted.record_count - len(own):,},"
             f" and revoked keys: {deleted.key_count:,}."
-            f" Vectors, each of a record that remains: {vectors - 1:,}."
+            f" Vectors, each of a record that remains: {vectors - canaries.SURVIVORS:,}."
         )
 
     def check_remaining(self) -> str:
         total, sample = self.staged.write(database_checks.decrypt_everything)
-        self.server.require_survivor()
-        sample = [(muse_id, record) for muse_id, record in sample if muse_id != self.canaries.muse_id]
-        for muse_id, record in sample:
-            self.server.require_served(muse_id, record)
-        return f"Records decrypted: {total - 1:,}. Of those, read and searched for through the API: {len(sample):,}."
+        self.server.require_survivors()
+        sample = [one for one in sample if one.muse_id != self.canaries.muse_id]
+        for one in sample:
+            try:
+                self.server.require_as_stored(one)
+            except CheckFailed:  # It may have expired meanwhile, and gone to the trash.
+                again = self.staged.write(partial(database_checks.sampled, muse_id=one.muse_id, row=one.row))
+                self.server.require_as_stored(again)
+        total -= canaries.SURVIVORS
+        return f"Records decrypted: {total:,}. Of those, read and searched for through the API: {len(sample):,}."
 
     def check_mid_restore(self) -> str:
         if not self.raced_store.landed:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from contextlib import closing
 from dataclasses import dataclass, field
-from datetime import datetime
+from typing import NamedTuple
 
 import msgspec
 
@@ -17,7 +17,6 @@ from appliance.memory.space import TOKEN_BYTES, keys_of, space_of
 from appliance.memory.store import Stored
 from appliance.memory.transfer import fence
 from appliance.protocol.ciphers import Undecryptable
-from appliance.protocol.encoding import to_ms
 from appliance.protocol.records import Record
 from appliance.recovery.archive import Manifest
 from appliance.recovery.drill.report import CheckFailed
@@ -56,7 +55,7 @@ def deleted_in_backup(
     deleted = DeletedInBackup()
     replayed = """SELECT muse_id, record_id FROM memory_event JOIN memory_space ON number = space
         WHERE type = 'forgotten' AND at_ms > ?"""
-    deleted.add_records(db.connection.execute(replayed, (to_ms(datetime.fromisoformat(manifest.data_as_of)),)))
+    deleted.add_records(db.connection.execute(replayed, (manifest.as_of_ms,)))
     for _, entry in since_archive:
         if entry.kind == purging.FORGET.kind:
             markers = msgspec.json.decode(entry.markers, type=purging.ForgetMarkers)
@@ -101,25 +100,39 @@ def write_own_journal(authority: Authority, db: Reader) -> None:
         seq = segment[-1].line.seq
 
 
-def decrypt_everything(db: Reader) -> tuple[int, list[tuple[str, Record]]]:
-    """Decrypt every revision. Returns the number of records, and an evenly spaced sample of (muse id, record)."""
+class Sampled(NamedTuple):
+    muse_id: str
+    row: int
+    record: Record
+    is_trashed: bool
+
+
+def sampled(db: Reader, muse_id: str, row: int) -> Sampled:
+    stored = Stored.at(db, row)
+    return Sampled(muse_id, row, stored.open(keys_of(db.keyring, muse_id)), stored.trashed)
+
+
+def decrypt_everything(db: Reader) -> tuple[int, list[Sampled]]:
+    """Decrypt every revision. Returns the number of records, and an even sample from the memories that are open."""
     total = db.value("SELECT count(*) FROM memory_record")
-    sample: list[tuple[str, Record]] = []
+    sample: list[Sampled] = []
     seen = 0
     for muse_id in db.column("SELECT muse_id FROM memory_space"):
         space = space_of(db, muse_id)
+        is_open = not (space.quarantined_since or fence.committed(db, space))
         for row in purging.all_rows(db, space):
-            stored = Stored(*db.row(f"SELECT {store.COLUMNS} FROM memory_record WHERE row = ?", row))
+            stored = Stored.at(db, row)
             try:
                 _, tokens = store.unseal(space.keys, stored.id, stored.revision, stored.sealed)
                 if stored.revision > 1:
-                    store.earlier_revisions(db, space, stored)
+                    for revision, sealed in db.rows("SELECT revision, sealed FROM memory_revision WHERE row = ?", row):
+                        store.unseal(space.keys, stored.id, revision, sealed)
             except Undecryptable:
                 raise CheckFailed(f"The record {stored.id} of {muse_id} does not decrypt.") from None
-            if seen % (total // SAMPLE + 1) == 0 and not (space.quarantined_since or fence.committed(db, space)):
+            if is_open and seen % (total // SAMPLE + 1) == 0:
                 if tokens and stored.posting not in index.postings(db, space, tokens[:TOKEN_BYTES]):
                     raise CheckFailed(f"The record {stored.id} of {muse_id} is missing from the search index.")
-                sample.append((muse_id, stored.open(space.keys)))  # With its state, which only the row has.
+                sample.append(sampled(db, muse_id, row))
             seen += 1
     if seen != total:
         raise CheckFailed(f"{total - seen} records belong to no muse.")

@@ -12,6 +12,7 @@ from appliance.protocol.burns import START, BrokenChain, BurnHead, BurnLine, wal
 from appliance.protocol.keys import BadSignature, PublicKey
 from appliance.protocol.records import Hits, Record, text_of
 from appliance.recovery.drill.canaries import WORD, Canaries
+from appliance.recovery.drill.database_checks import Sampled
 from appliance.recovery.drill.report import CheckFailed
 
 if TYPE_CHECKING:  # The server imports this module, and should not have to load an HTTP client.
@@ -22,6 +23,8 @@ SEARCH = "/v1/me/memory/search"
 MAX_HITS = 24
 MAX_TRIED_WORDS = 20
 MAX_WORD_LENGTH = 30
+# Forgotten; handed off and purged; closed by a handoff; or its account has been deleted.
+_GONE = ("memory_forgotten", "not_found", "memory_fenced", "unknown_key")
 
 
 class Prober:
@@ -57,14 +60,20 @@ class Prober:
             (SEARCH, {"query": WORD}),
         ):
             answer = self._request(muse_id, path, search)
-            if answer.status_code != 503 or answer.json()["error"]["code"] != "memory_closed":
+            if _code_of(answer) != "memory_closed":
                 raise CheckFailed(f"Memory should be closed, but a request got {answer.status_code}.")
 
     def require_gone(self, records: Iterable[tuple[str, str]]) -> None:
         for muse_id, record_id in records:
-            status = self._request(muse_id, f"{RECORDS}/{record_id}").status_code
-            if status not in (410, 409, 404, 401):  # 409 or 404 if it was handed off, and 401 if its account is gone.
-                raise CheckFailed(f"A forgotten record of {muse_id} was answered with {status}.")
+            answer = self._request(muse_id, f"{RECORDS}/{record_id}")
+            if _code_of(answer) not in _GONE:
+                raise CheckFailed(f"A forgotten record of {muse_id} was answered with {answer.status_code}.")
+
+    def require_canaries_trashed(self) -> None:
+        muse_id, trashed = self._canaries.muse_id, self._canaries.trash.trashed
+        codes = {_code_of(self._request(muse_id, f"{RECORDS}/{record_id}")) for record_id in trashed}
+        if codes != {"record_trashed"} or self._found_canaries().intersection(trashed):
+            raise CheckFailed("A trashed record, or one that derives from it, is not in the trash.")
 
     def require_canaries_gone(self, ids: list[str]) -> None:
         self.require_gone((self._canaries.muse_id, record_id) for record_id in ids)
@@ -74,27 +83,35 @@ class Prober:
     def require_revoked(self, keys: Iterable[tuple[str, str]]) -> None:
         """Require unknown_key for each key. The drill lacks their secrets, so a live key would give bad_signature."""
         for muse_id, key_id in keys:
-            if self._request(muse_id, "/api/me", key_id=key_id).json()["error"]["code"] != "unknown_key":
+            if _code_of(self._request(muse_id, "/api/me", key_id=key_id)) != "unknown_key":
                 raise CheckFailed(f"A revoked key of {muse_id} works again.")
 
-    def require_survivor(self) -> None:
-        if self._canaries.survivor not in self._found_canaries():
+    def require_survivors(self) -> None:
+        found = self._found_canaries()
+        if self._canaries.survivor not in found:
             raise CheckFailed("A record that was never forgotten is not found.")
+        if self._canaries.trash.rescued not in found:
+            raise CheckFailed("A record that was brought back from the trash is not found.")
 
-    def require_served(self, muse_id: str, record: Record) -> None:
-        answer = self._request(muse_id, f"{RECORDS}/{record.id}")
-        if answer.status_code != 200 or msgspec.json.decode(answer.content, type=Record).payload != record.payload:
-            raise CheckFailed(f"The record {record.id} of {muse_id} is stored, but not served ({answer.status_code}).")
+    def require_as_stored(self, sampled: Sampled) -> None:
+        """Reading it and searching for it must each give what its state promises."""
+        muse_id, _, record, is_trashed = sampled
+        named, answer = f"The record {record.id} of {muse_id}", self._request(muse_id, f"{RECORDS}/{record.id}")
+        if is_trashed:
+            if _code_of(answer) != "record_trashed":
+                raise CheckFailed(f"{named} is in the trash, but was answered with {answer.status_code}.")
+        elif answer.status_code != 200 or msgspec.json.decode(answer.content, type=Record).payload != record.payload:
+            raise CheckFailed(f"{named} is stored, but not served ({answer.status_code}).")
         if not (word := _plain_word_of(record)):
             return
         moment = record.occurred_at or record.created_at
         hits = self._search(muse_id, word, since=moment, until=moment, include_superseded=bool(record.superseded_at))
         is_found = any(hit.id == record.id for hit in hits.items)
-        if record.state != "active":
+        if is_trashed or record.state != "active":
             if is_found:
-                raise CheckFailed(f"The record {record.id} of {muse_id} is {record.state}, but a search finds it.")
+                raise CheckFailed(f"{named} is out of view, but a search finds it.")
         elif not (is_found or hits.truncated):  # Records of the same moment may have crowded it out.
-            raise CheckFailed(f"The record {record.id} of {muse_id} is not found by its own words.")
+            raise CheckFailed(f"{named} is not found by its own words.")
 
     def burn_log_holds(self, line: BurnLine, key: PublicKey) -> bool:
         """Verify the served burn log up to its signed head, and say whether `line` is in it.
@@ -117,6 +134,10 @@ class Prober:
     def _burn_lines_after(self, last: BurnLine) -> list[BurnLine]:
         answer = self._transport.send("GET", f"/api/burn-log?bulk=true&cursor={last.seq}")
         return msgspec.json.decode(answer.content, type=Page[BurnLine]).items
+
+
+def _code_of(answer: "httpx.Response") -> str | None:
+    return str(answer.json()["error"]["code"]) if answer.is_error else None
 
 
 def _plain_word_of(record: Record) -> str | None:

@@ -67,7 +67,7 @@ def test_a_drill_passes_and_changes_neither_the_data_nor_the_authority(backed_up
     assert (report["ok"], list(checks)) == (True, CHECKS.split())
     assert "forgotten records: 2, and revoked keys: 1" in checks["deleted"]
     assert "Records decrypted: 1." in checks["remaining"]
-    assert sum("same disk" in warning for warning in report["warnings"]) == 2
+    assert "same disk" in report["dead_disk"]["summary"]
 
 
 def test_a_drill_passes_on_a_small_memory_whatever_its_records_say_and_whatever_their_state(live):

@@ -1,4 +1,5 @@
 import asyncio
+import shutil
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
@@ -72,7 +73,8 @@ def test_a_server_left_alone_backs_up_drills_and_calls_its_heartbeat(new_applian
 
 
 def test_a_failure_shows_in_status_the_log_and_the_metrics_and_calls_no_heartbeat(new_appliance, monitor, tmp_path):
-    new_appliance().start().stop()  # A first run would refuse such a place.
+    new_appliance("--backups", tmp_path / "file/backups").start().stop()  # A start would refuse a new place like it.
+    shutil.rmtree(tmp_path / "file")
     (tmp_path / "file").touch()
     metrics = f"127.0.0.1:{free_port()}"
     env = EVERY_SECOND | {"APPLIANCE_HEARTBEAT_URL": monitor.url, "APPLIANCE_METRICS_LISTEN": metrics}

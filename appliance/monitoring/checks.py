@@ -1,6 +1,7 @@
 """Checking an instance's health, from its files and its stores, whether or not the server runs."""
 
 import asyncio
+import shlex
 import shutil
 from collections.abc import Iterator
 from contextlib import closing, suppress
@@ -79,7 +80,7 @@ def status_of(data: DataDir, *, thorough: bool = False, server: ServerState | No
         if status.serving:
             in_use = change_log.place if change_log else None
             status.add_findings(*findings.of_moved_backups(in_use, _saved_backups(data, settings)))
-    with status.checking("history", f"Remove {data.operations}."):
+    with status.checking("history", f"Run `rm {shlex.quote(str(data.operations))}`."):
         _check_jobs(status, data, settings, since_ms)
         _add_backups(status, backups)
     with status.checking("certificate", "Put a PEM certificate chain in that file."):
@@ -94,7 +95,7 @@ def status_of(data: DataDir, *, thorough: bool = False, server: ServerState | No
     )
     for finding in status.findings:
         finding.fix = fixes.as_typed(finding.fix, data)
-    status.dead_disk = dead_disk.judge(status, backups, authority)
+    status.dead_disk = dead_disk.judge(status, backups, authority, just_looked=not server)
     return status
 
 

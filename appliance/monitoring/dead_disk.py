@@ -24,24 +24,26 @@ _DOOMED = {
 }
 
 
-def judge(status: Status, backups: BackupsLook | None, authority: AuthorityLook | None) -> DeadDisk:
+def judge(
+    status: Status, backups: BackupsLook | None, authority: AuthorityLook | None, *, just_looked: bool
+) -> DeadDisk:
     """It says yes only of backups and a deletion journal that it has lately seen to be sound."""
-    restorable = _is_restorable(status, backups, authority)
+    is_fresh = just_looked or not any(look.is_stale for look in (backups, authority) if look)
+    restorable = _is_restorable(status, backups, is_fresh=is_fresh)
     answer = DeadDisk(*_answer(status, backups, restorable), restorable=restorable)
     if looks := [look.at_ms for look in (backups, authority) if look]:
         answer.checked_at, answer.evidence = rfc3339(min(looks)), f"Checked {_ago(min(looks))}."
     if restorable and backups and (read_ms := backups.outlook.read_ms):
         drill_ms = _last_passed_drill_ms(backups)
         answer.evidence += f" The archive was read back {_ago(read_ms)}."
-        answer.evidence += f" The drill was {_ago(drill_ms)}." if drill_ms and answer.survives == "yes" else ""
+        answer.evidence += f" The drill passed {_ago(drill_ms)}." if drill_ms and answer.survives == "yes" else ""
     return answer
 
 
-def _is_restorable(status: Status, backups: BackupsLook | None, authority: AuthorityLook | None) -> bool | None:
+def _is_restorable(status: Status, backups: BackupsLook | None, *, is_fresh: bool) -> bool | None:
     works = backups.outlook.works if backups else None
     if works is False or status.has("authority"):
         return False
-    is_fresh = backups and authority and not (backups.is_stale or authority.is_stale)
     is_doubted = status.journal.superseded or status.has("drill_failed", "backups_moved")
     return True if works and is_fresh and status.journal.available and not is_doubted else None
 
@@ -99,7 +101,7 @@ def _losses(status: Status) -> Iterator[str]:
 
 def _ago(at_ms: int) -> str:
     seconds = abs(now_ms() - at_ms) / 1000
-    return "less than a minute ago" if seconds < 60 else f"{_duration(max(seconds, 120))} ago"
+    return "just now" if seconds < 60 else f"{_duration(max(seconds, 120))} ago"
 
 
 def _duration(seconds: float) -> str:

@@ -31,7 +31,7 @@ from appliance.storage.objects.store import S3_SCHEME
 
 Level = Literal["problem", "warning"]
 
-SPARE_BYTES = 100 << 20
+MAX_SPARE_BYTES = 100 << 20
 LATE_SECONDS = 10
 CHECK_ERRORS = (Failure, OSError, apsw.Error)
 
@@ -159,8 +159,8 @@ def of_space(data: DataDir, settings: Settings, database_bytes: int) -> Iterator
             measure = partial(_disk_of, Path(settings.backups))
             disk = deadline.Call(f"disk of {settings.backups}", STAT_SECONDS, measure).result()
             disk = own if disk.device == own.device else disk
-            needs[disk] = needs.get(disk, SPARE_BYTES) + database_bytes
-    for (folder, _, free), needed in needs.items():
+            needs[disk] = needs.get(disk, disk.spare) + database_bytes
+    for (folder, _, free, _), needed in needs.items():
         if free < needed:
             detail = (
                 f"{folder} has {free / 1e6:,.0f} MB free, and a backup with room to spare needs {needed / 1e6:,.0f}."
@@ -172,11 +172,13 @@ class _Disk(NamedTuple):
     folder: Path
     device: int
     free: int
+    spare: int  # What should be left over.
 
 
 def _disk_of(folder: Path) -> _Disk:
     existing = nearest_existing(folder)
-    return _Disk(existing, existing.stat().st_dev, shutil.disk_usage(existing).free)
+    usage = shutil.disk_usage(existing)
+    return _Disk(existing, existing.stat().st_dev, usage.free, min(MAX_SPARE_BYTES, usage.total // 20))
 
 
 def of_alerts(error: str | None, settings: Settings) -> Iterator[Finding]:

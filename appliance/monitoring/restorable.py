@@ -73,7 +73,7 @@ def _shortfall(plan: Plan, state: outbox.State) -> str | None:
     if not start or start.branch != state.branch:
         return f"The archive that this server's changes build on is missing from {place}."
     if plan.position < state.shipped:
-        return f"The changes {plan.position + 1:,} to {state.shipped:,} are missing from {place}."
+        return f"The change log in {place} ends at change {plan.position:,}, and this server shipped {state.shipped:,}."
     digests = {start.position: short_digest(start.digest)} | {piece.last: piece.digest for piece in plan.pieces}
     if digests.get(state.shipped) not in (None, short_digest(state.digest)):
         return f"The change log in {place} goes on with another copy's changes."

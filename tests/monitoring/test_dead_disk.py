@@ -31,7 +31,7 @@ def test_sound_places_off_the_disk_are_a_yes_with_the_age_of_its_evidence(offsit
     verdict = everywhere(offsite, "yes", "no drill has tried them yet")["dead_disk"]
     assert verdict["restorable"] is True
     assert began_ms <= to_ms(datetime.fromisoformat(verdict["checked_at"])) <= now_ms()
-    assert verdict["evidence"] == "Checked less than a minute ago. The archive was read back less than a minute ago."
+    assert verdict["evidence"] == "Checked just now. The archive was read back just now."
     assert verdict["losses"][0] == "Anything written in the last second."
 
     drilled = offsite.json("restore-drill")["dead_disk"]
@@ -91,6 +91,10 @@ def test_rot_that_no_listing_shows_is_found_by_doctor_and_once_the_reading_is_ol
     assert offsite.json("status")["dead_disk"]["survives"] == "no"
 
     (offsite.data / "backups.read").write_bytes(noted)
+    with monkeypatch.context() as later:
+        later.setattr("appliance.monitoring.dead_disk.now_ms", lambda: now_ms() + 330_000)
+        evidence = offsite.json("status")["dead_disk"]["evidence"]
+    assert evidence == "Checked 6 minutes ago. The archive was read back 6 minutes ago."
     monkeypatch.setattr(read_back, "now_ms", lambda: now_ms() + 2 * DAY_MS)
     assert offsite.json("status")["dead_disk"]["survives"] == "no"
 

@@ -5,7 +5,7 @@ from contextlib import redirect_stdout
 import pytest
 
 from appliance.cli.main import appliance
-from tests.ops.machine import machine  # noqa: F401
+from tests.ops.machine import DATA, machine  # noqa: F401
 
 
 @pytest.mark.parametrize(
@@ -20,12 +20,14 @@ def test_a_file_that_gets_a_secret_is_private(server, tmp_path, command, mode):
     assert (path.stat().st_mode & 0o777, bool(path.read_text())) == (mode, True)
 
 
-def test_under_sudo_the_kit_is_private_and_a_fix_is_ready_to_paste(machine):  # noqa: F811
+def test_under_sudo_the_kit_is_private_and_fixes_are_ready_to_paste(machine):  # noqa: F811
     machine.install("--set drill_days=0")
     kept = machine.sh("umask 022; sudo appliance recovery-kit > recovery.key; stat -c '%a %U' recovery.key")
     assert (kept.stdout, kept.stderr) == ("600 root\n", "")
 
-    (fix,) = (one["fix"] for one in machine.json("status")["findings"] if one["name"] == "drill_off")
-    assert fix.split("`")[1::2] == ["sudo appliance config set drill_days 7", "sudo systemctl restart musespace"]
-    machine.sh("\n".join(fix.split("`")[1::2]))
-    assert "drill_off" not in str(machine.json("status"))
+    machine.sh(f"chown root {DATA}/keys/signing.key; chmod 644 {DATA}/keys/signing.key")
+    names = {"drill_off", "file_owner", "key_permissions"}
+    fixes = {one["name"]: one["fix"].split("`")[1::2] for one in machine.json("status")["findings"]}
+    assert fixes["drill_off"] == ["sudo appliance config set drill_days 7", "sudo systemctl restart musespace"]
+    machine.sh("\n".join(command for name in sorted(names, reverse=True) for command in fixes[name]))
+    assert not names & {one["name"] for one in machine.json("status")["findings"]}

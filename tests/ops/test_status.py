@@ -1,6 +1,7 @@
 import os
 import re
 import shutil
+import subprocess
 import tomllib
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -13,6 +14,7 @@ from cryptography.hazmat.primitives.serialization import Encoding
 from appliance import __version__
 from appliance.ops import libraries
 from tests.harness import ROOT, ok
+from tests.monitoring.verdicts import follow
 from tests.recovery.instances import aged, flip_a_bit
 
 ON_ONE_DISK = {"authority_same_disk", "backups_same_disk"}
@@ -93,6 +95,26 @@ def test_each_trouble_is_found_with_its_fix(live, names):
     live.stop()
     TROUBLE[names](live)
     assert set(findings(live)) == set(names.split())
+
+
+@pytest.mark.parametrize(
+    "names",
+    ["key_permissions", "backup_overdue drill_overdue", "archives_overdue", "archives_missing", "history"],
+)
+def test_each_fix_that_is_a_command_works_as_it_is_written(live, names, system_programs):
+    live.stop()
+    TROUBLE[names](live)
+    for finding in findings(live).values():
+        for command in re.findall("`((?:chmod|rm) [^`]+)`", finding["fix"]):
+            subprocess.run(command, shell=True, check=True)
+        follow(live, finding)
+    assert findings(live) == {}
+
+
+def test_a_small_disk_with_room_for_a_backup_is_no_problem(live, monkeypatch):
+    usage = shutil.disk_usage(live.data)
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: usage._replace(total=100_000_000, free=50_000_000))
+    assert findings(live) == {}
 
 
 def test_a_lost_recovery_key_is_one_finding_and_the_kit_mends_it(live):

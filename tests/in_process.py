@@ -28,7 +28,7 @@ def run_in_process(appliance, *args, exits=0, env=None):
             main()
     done = CompletedProcess(args, ended.value.code, *(stream.buffer.getvalue().decode() for stream in (out, err)))
     assert "Traceback" not in done.stderr, done.stderr
-    assert done.returncode == exits, done.stdout + done.stderr
+    assert done.returncode in (exits if isinstance(exits, tuple) else [exits]), done.stdout + done.stderr
     return done
 
 

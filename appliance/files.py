@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 PARTIAL_PREFIX = ".partial-"
+GIT_IGNORE = ".gitignore"
 
 
 def sync(descriptor: int) -> None:
@@ -35,6 +36,20 @@ def make_folder(folder: Path) -> None:
     if not folder.is_dir():
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         sync_folder(folder.parent)
+
+
+def ignore_in_git(folder: Path) -> None:
+    """Keep `git add .` from taking keys or backups. It is for a folder that holds nothing else."""
+    is_covered = any(_ignores_everything(parent / GIT_IGNORE) for parent in folder.parents[:2])
+    if not is_covered and not (folder / GIT_IGNORE).exists():
+        write(folder / GIT_IGNORE, b"*\n", replace=True)
+
+
+def _ignores_everything(path: Path) -> bool:
+    try:
+        return path.read_bytes() == b"*\n"
+    except OSError:
+        return False
 
 
 def _link(existing: Path, new: Path) -> None:

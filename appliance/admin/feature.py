@@ -10,5 +10,5 @@ FEATURE = Feature(
         route for module in (rendering, signing_in, health, reports, muses, joining, plots) for route in module.ROUTES
     ],
     services=[Service(Sessions)],
-    workers=[Worker(links.publish_origin)],
+    workers=[Worker(links.publish_origin, while_closed=True)],
 )

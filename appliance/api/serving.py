@@ -12,6 +12,7 @@ from litestar.response.base import ASGIResponse
 from litestar.types import ASGIApp
 
 from appliance.api.downloads import LARGE_BYTES, Downloads
+from appliance.api.gate import Gate, is_served_while_closed
 from appliance.api.inputs import Input, decode_json, decode_query, list_parameters, read_body
 from appliance.api.limiter import Limiter
 from appliance.api.rates import Rates
@@ -80,6 +81,7 @@ class _Endpoint:
         self._route, self._services, self._rates = route, services, services[Rates]
         self._disk, self._limiter, self._downloads = services[DiskReserve], services[Limiter], services[Downloads]
         self._name = route.name
+        self._gate = None if is_served_while_closed(route) else services[Gate]
         self._argument_getters = [(name, self._argument_getter(name)) for name in route.hints if name != "return"]
         self._takes_no_query = "query" not in route.hints and not route.is_shared_as_link
         self._takes_no_body = "data" not in route.hints and not route.for_humans
@@ -159,6 +161,8 @@ class _Endpoint:
 
     def _proceed(self, call: Call, granted: Any) -> Any:
         """Apply the rate limit and the disk's reserve, decode the arguments, and return the handler's coroutine."""
+        if self._gate:  # After the guard, which uses up the nonce of a request that is refused.
+            self._gate.require_open()
         if self._rates.enabled:
             rate = self._rates.muse if call.caller else self._unsigned_rate
             rate.charge(call.caller or call.scope["address"], call.scope)

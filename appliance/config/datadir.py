@@ -20,6 +20,7 @@ class DataDir:
         self.keys = self.path / "keys"
         self.recovery_key = self.keys / "recovery.key"
         self.writer = self.path / "writer.id"
+        self.home = self.path / "writer.home"
         self.verified = self.path / "authority.verified"
         self.clock = self.path / "clock.json"
         self.models = self.path / "models"
@@ -41,12 +42,13 @@ class DataDir:
         """The id of this copy of the data in deletion-journal claims. Empty, matching no claim, if the file is lost."""
         return self.writer.read_text().strip() if self.writer.exists() else ""
 
-    def reset_writer_id(self) -> None:
-        files.write(self.writer, f"{new_id('writer')}\n".encode(), replace=True)
+    def reset_writer_id(self, writer_id: str = "") -> None:
+        files.write(self.writer, f"{writer_id or new_id('writer')}\n".encode(), replace=True)
 
     def is_empty(self, allowing: Iterable[Path] = ()) -> bool:
         # The executable unpacks itself into .cache, if this is also the user's home folder.
         harmless = {self.scratch, self.models, self.path / "lost+found", self.path / ".cache", *allowing}
+        harmless.add(self.path / files.GIT_IGNORE)
         return not self.path.exists() or all(
             entry in harmless or entry.name.startswith(files.PARTIAL_PREFIX) for entry in self.path.iterdir()
         )

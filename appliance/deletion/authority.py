@@ -90,8 +90,14 @@ class Authority:
         with self.translating_errors():
             self.store.prepare()
             require_no_journal(self.store)
-            self.probe()
+            self.adopt_place()
             self.write_head(START)
+
+    def adopt_place(self) -> None:
+        """Try a place that the journal is about to be written to, and fix how segments are created there."""
+        with self.translating_errors():
+            require_usable(self.store)
+            self.create_only.choose_method()
 
     def probe(self) -> None:
         """Try everything that the deletion journal will ask of the store."""
@@ -227,6 +233,11 @@ class Authority:
     def has_head(self) -> bool:
         with self.translating_errors():
             return self.store.read(HEAD) is not None
+
+    def require_head(self) -> None:
+        """Raise unless this journal is there, as it is not while its disk is unmounted."""
+        with self.translating_errors():
+            self._read_head()
 
     def _read_head(self) -> tuple[BurnHead, bytes]:
         raw = self.store.read(HEAD)

@@ -7,23 +7,27 @@ an old copy that holds forgotten records and revoked keys.
 import asyncio
 import logging
 import time
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from contextlib import asynccontextmanager, suppress
 from functools import partial
 
 import apsw
 
+from appliance.api.gate import MEMORY_CLOSED
 from appliance.config import settings_file
 from appliance.config.datadir import DataDir
+from appliance.config.home import IsCopy
 from appliance.deletion import backlog, entries, rebuild_request, rebuilding
 from appliance.deletion.authority import Authority, Moved
 from appliance.deletion.authority_thread import BATCH_ENTRIES, AuthorityThread
 from appliance.deletion.entries import JOURNAL, Claim, Shipped
 from appliance.deletion.erasers import Erasers, new_entry, newest_unshipped
 from appliance.deletion.head_writer import HeadWriter
+from appliance.deletion.looks import Looks
 from appliance.deletion.verified import Verified
 from appliance.protocol.burns import BurnLine
 from appliance.protocol.errors import AuthorityUnavailable, Failure, Problem
+from appliance.storage import outbox
 from appliance.storage.database import Database
 from appliance.storage.objects.places import open_store
 from appliance.storage.outbox_drain import OutboxDrain
@@ -32,11 +36,6 @@ from appliance.timeouts import wait_for
 
 log = logging.getLogger(__name__)
 
-MEMORY_CLOSED = Problem(
-    503,
-    "memory_closed",
-    "This server has not yet applied current deletions, so memory and delegated keys are closed. Retry later.",
-)
 SUPERSEDED = Problem(
     503,
     "instance_superseded",
@@ -53,13 +52,18 @@ _DROPPED = (
 )
 
 POLL_SECONDS = 1
-POLLS_PER_REMOTE_READ = 5  # Object storage charges for each request.
+# Object storage charges for each request. A server that has nothing to ship and no request to answer looks seldom.
+POLLS_PER_REMOTE_READ = 5
+POLLS_PER_IDLE_READ = 300
 AUDIT_SECONDS = 24 * 3600
 FIRST_SYNC_SECONDS = 15
 REQUIRED_RECEIPT_SECONDS = 8
 STOP_SECONDS = 2
 # Ids are random, so each commit rewrites much of their indexes. Before memory opens, few requests wait for a long one.
 CATCH_UP_ENTRIES = 10_000
+
+
+Admit = Callable[[], Awaitable[None]]
 
 
 class DeletionJournal:
@@ -76,7 +80,10 @@ class DeletionJournal:
         self.caught_up = False  # True once the authority has been verified and its entries applied.
         self.superseded = self._claimed_by_another()  # True while another copy of the data holds the newest claim.
         self.sync_error: str | None = None  # Why the last sync failed, if it did.
+        self.verified = asyncio.Event()  # Set together with `caught_up`.
         self._wake = asyncio.Event()
+        self.looks = Looks(self._wake.set)
+        self._admit: Admit | None = None  # Until it has succeeded.
         # Set when the next sync ends. None unless this process is the one that ships entries.
         self._next_sync: asyncio.Event | None = None
 
@@ -126,25 +133,34 @@ class DeletionJournal:
         return entries.line_of(self._db.reader, entry_id)
 
     @asynccontextmanager
-    async def shipping(self) -> AsyncIterator[None]:
-        """Sync with the authority once, then in the background. The caller must hold the data directory's lock."""
+    async def shipping(self, admit: Admit) -> AsyncIterator[None]:
+        """Sync with the authority once, then in the background. The caller must hold the data directory's lock.
+
+        Nothing is applied or shipped until `admit` has returned. It is tried again if it fails, unless with IsCopy.
+        """
+        self._admit = admit
         first_sync = self._next_sync = asyncio.Event()
         task = self._db.vital_tasks.start("deletion journal's task", self._sync_forever())
+        watch = self._db.vital_tasks.start("watch for pauses", self.looks.notice_pauses())
         try:
             with suppress(TimeoutError):
                 await wait_for(first_sync.wait(), FIRST_SYNC_SECONDS)
+            if self._db.vital_tasks.failure:
+                raise self._db.vital_tasks.failure
             yield
             if not self.sync_error and (last := newest_unshipped(self._db.reader)):
                 await self.line_within(last, STOP_SECONDS)
         finally:
             task.cancel()
-            await asyncio.wait([task])
+            watch.cancel()
+            await asyncio.wait([task, watch])
             await asyncio.gather(self._thread.settle(STOP_SECONDS), self._head.finish(STOP_SECONDS))
 
     async def _sync_forever(self) -> None:
         while True:
             this_sync, self._next_sync = self._next_sync, asyncio.Event()
             self._wake.clear()
+            signs = self._signs_of_commands()
             request = rebuild_request.awaited(self._data)  # Before the sync, which shows whether it is needed.
             failure = await self._try_sync()
             assert this_sync
@@ -152,28 +168,46 @@ class DeletionJournal:
             if request:
                 await rebuild_request.carry_out(self._data, request, partial(self._rebuild, failure))
             with suppress(apsw.Error):  # The next sync hits the same error, and reports it.
-                await self._wait_for_work()
+                await self._wait_for_work(signs)
 
     async def _try_sync(self) -> Failure | None:
         failure = None
         try:
             await self._sync_following_move()
+        except IsCopy as refusal:
+            self._db.vital_tasks.stop_with(refusal)
+            return refusal
         except Failure as error:
             failure = error
         except Exception as error:
             log.exception("The journal could not be brought up to date.")
             failure = Failure(repr(error))
+        if failure:
+            self.looks.fail()
         self._new_claims.clear()
         self._set_trouble(str(failure) if failure else None)
         return failure
 
-    async def _wait_for_work(self) -> None:
-        """Sleep until a request awaits a burn-log line, an entry is queued, or it is time to poll for a new claim."""
-        for _ in range(POLLS_PER_REMOTE_READ if self.authority.store.remote else 1):
+    async def _wait_for_work(self, signs: object) -> None:
+        """Sleep until a request or a command needs the authority, an entry is queued, or it is time to poll."""
+        db = self._db.reader
+        for polls in range(1, (POLLS_PER_IDLE_READ if self.authority.store.remote else 1) + 1):
             with suppress(TimeoutError):
                 await wait_for(self._wake.wait(), POLL_SECONDS)
-            if self._wake.is_set() or (not self.sync_error and entries.backlog(self._db.reader)):
+            if self._wake.is_set() or (not self.sync_error and entries.backlog(db)):
                 return
+            # A restore waits for the changes that are still queued here, so its claim must be seen in time.
+            is_busy = self.sync_error or outbox.oldest_waiting_ms(db) is not None
+            if (is_busy and polls >= POLLS_PER_REMOTE_READ) or self._signs_of_commands() != signs:
+                return
+
+    def _signs_of_commands(self) -> object:
+        """A move saves the settings, a rebuild leaves a request, and a claim touches `writer.home`."""
+        signs = []
+        for path in (self._data.settings, rebuild_request.path_in(self._data), self._data.home):
+            with suppress(OSError):
+                signs.append(path.stat().st_mtime_ns)
+        return signs
 
     async def _sync_following_move(self) -> None:
         """Sync, switching to a new location once `appliance authority move` or a rebuild has committed to it."""
@@ -182,6 +216,9 @@ class DeletionJournal:
             await self._switch_to(rebuild.place)
             await self._thread.run(rebuilding.finish, self._data, self.authority, rebuild)
             log.warning("The deletion authority was rebuilt at %s, to line %d.", rebuild.place, rebuild.line.seq)
+        if self._admit:
+            await self._admit()
+            self._admit, self.writer_id = None, self._data.writer_id()
         try:
             await self.sync()
         except Moved as moved:
@@ -213,7 +250,7 @@ class DeletionJournal:
 
     def _set_trouble(self, trouble: str | None) -> None:
         if trouble and trouble != self.sync_error:
-            effect = "Deletions wait for it." if self.caught_up else "Memory stays closed until it verifies."
+            effect = "Deletions wait for it." if self.caught_up else "The server stays closed, and keeps trying."
             log.error("%s %s", trouble, effect)
         elif self.sync_error and not trouble:
             log.info("The deletion authority is verified and current.")
@@ -229,10 +266,13 @@ class DeletionJournal:
         self.writer_id = self.writer_id or self._data.writer_id()  # `authority claim` replaces a lost one.
         while True:
             limit = BATCH_ENTRIES if self.caught_up else CATCH_UP_ENTRIES
+            self.looks.begin(remote=self.authority.store.remote)
             async for batch in self._thread.batches(self._read(entries.last_line(db)), limit):
                 await self._apply_entries(batch)
             self._note_holder()
             self.caught_up = True
+            self.verified.set()
+            self.looks.succeed()
             last, waiting = entries.last_line(db), entries.unshipped(db, BATCH_ENTRIES)
             if void := backlog.void_ids(db, waiting, self.writer_id, self._new_claims):
                 await self._db.write(backlog.drop, void)

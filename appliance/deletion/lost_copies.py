@@ -28,7 +28,7 @@ from appliance.storage.sql import Transaction
 log = logging.getLogger(__name__)
 
 CHECK_SECONDS = 2.0
-CHECKS_PER_REMOTE_READ = 30  # Object storage charges for each request.
+CHECKS_PER_REMOTE_READ = 450  # Object storage charges for each request.
 PAUSE_FACTOR = 100  # Reading a copy that is there but cannot be ended takes at most a hundredth of the time.
 
 

@@ -26,6 +26,7 @@ from appliance.protocol.encoding import new_id, now_ms
 RENEW_SECONDS = 60
 ANSWER_SECONDS = 5  # For a knock to be answered.
 LATE_SECONDS = 15  # By which a renewal may be late.
+REMOTE_PAUSE_SECONDS = 2
 SKEW_SECONDS = 30 * 60  # An object store refuses a machine whose clock is 15 minutes off its own, either way.
 
 State = Literal["running", "stopped", "silent", "unknown"]
@@ -46,12 +47,14 @@ class Process(Struct, frozen=True):
 
 class Note(Struct, kw_only=True):
     version: Literal[1] = 1
-    id: str  # New at each renewal.
-    at_ms: int
+    id: str = ""  # New at each renewal.
+    at_ms: int = 0
     process: Process
     is_running: bool
     turn: int  # Of the data directory; see config/home.py.
-    position: int  # In the change log.
+    position: int  # In the change log. It stands still unless `is_logging`.
+    is_logging: bool
+    backups: str
 
 
 class Found(NamedTuple):
@@ -83,7 +86,7 @@ def find(authority: Authority, writer_id: str, own: DataDir | None = None, *, sa
     with authority.translating_errors():
         if authority.store.remote:
             age = (now_ms() - note.at_ms) / 1000 - (0 if same_clock else SKEW_SECONDS)
-            return _watch(authority, writer_id, note, RENEW_SECONDS + LATE_SECONDS - max(0, age), pause=2)
+            return _watch(authority, writer_id, note, RENEW_SECONDS + LATE_SECONDS - max(0, age), REMOTE_PAUSE_SECONDS)
         authority.store.write(_knock_name(writer_id), b"", replace=True)
         try:
             return _watch(authority, writer_id, note, ANSWER_SECONDS, pause=0.05)

@@ -72,7 +72,7 @@ def write_copy(data: DataDir, lost: Authority, place: str, writer_id: str) -> Bu
         new.store.prepare()
         if new.has_head():
             raise _not_empty(new)
-        new.probe()
+        new.adopt_place()
         last = _copied_so_far(db, new, claim)
         for segment in _segments_after(db, last):
             if new.append(last, [entry for _, entry in segment]) != segment:

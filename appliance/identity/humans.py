@@ -5,12 +5,13 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
+from appliance.api.gate import MEMORY_CLOSED
 from appliance.api.inputs import Input, matching
 from appliance.api.routes import Call, Reply, route
 from appliance.config.settings import Settings
 from appliance.deletion.burn_log import Deleted
 from appliance.deletion.erasers import RowMarkers, apply_and_journal, row_eraser
-from appliance.deletion.journal import MEMORY_CLOSED, SUPERSEDED, DeletionJournal
+from appliance.deletion.journal import SUPERSEDED, DeletionJournal
 from appliance.identity import sessions, wallets
 from appliance.identity.sessions import FOREIGN_ORIGIN, HUMAN, Human, HumanRequest
 from appliance.protocol.ciphers import StorageKey, keyed_name
@@ -75,7 +76,6 @@ async def sign_in(data: WalletProof, call: Call, db: Database, journal: Deletion
     """Trade the signed message for a session cookie. The first time, this makes the human."""
     _refuse_cross_origin(call)
     journal.require_writer()
-    journal.require_caught_up()
     # Signature first: a forgery must not use up a real wallet's challenge.
     address = proven_address(db.reader, data)
     public_id, token = await db.write(complete_sign_in, data.challenge_id, address)

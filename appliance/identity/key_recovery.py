@@ -4,8 +4,9 @@ from typing import Annotated
 
 from msgspec import Meta
 
+from appliance.api.gate import MEMORY_CLOSED
 from appliance.api.routes import route
-from appliance.deletion.journal import AUTHORITY_UNAVAILABLE, MEMORY_CLOSED, SUPERSEDED, DeletionJournal
+from appliance.deletion.journal import AUTHORITY_UNAVAILABLE, SUPERSEDED, DeletionJournal
 from appliance.identity import rotation
 from appliance.identity.actors import KEY_TAKEN
 from appliance.identity.authenticate import BAD_SIGNATURE
@@ -47,9 +48,7 @@ async def recover_master_key(data: Recovery, db: Database, journal: DeletionJour
 
     If the answer is 503 or is lost, send the same body again until it is 200.
     """
-    # An old copy of the database may not know that this spare key was replaced.
     journal.require_writer()
-    journal.require_caught_up()
     key = _approved_key(db.reader, data)  # Before the queue of writes too, so that a stranger takes no turn in it.
     if data.dry_run:
         return Rotated(data.actor_id, rotated_key_id(data.actor_id, key.text), key.text, None)

@@ -1,4 +1,4 @@
-"""Issuing, listing and revoking a muse's keys. A console key is the scoped key that the master key delegates to."""
+"""Issuing and listing a muse's keys. A console key is the scoped key that the master key delegates to."""
 
 from typing import Annotated, Literal
 
@@ -8,7 +8,6 @@ from appliance.api.inputs import Input, matching
 from appliance.api.paging import Page, Paging
 from appliance.api.rates import Rates
 from appliance.api.routes import Reply
-from appliance.deletion.burn_log import Deleted
 from appliance.deletion.erasers import RowMarkers, apply_and_journal, row_eraser
 from appliance.identity import actors, spare_keys
 from appliance.identity.actors import KEY_TAKEN, Actor, KeyKind
@@ -115,19 +114,10 @@ async def list_keys(query: Paging, signed: Signed) -> Page[Key]:
     return await signed.read(keys_of, query)
 
 
-@signed_route(
-    "DELETE",
-    "/api/me/keys/{key_id}",
-    MASTER_KEY_EVEN_IF_SUSPENDED,
-    errors=[MASTER_KEY_IRREVOCABLE, spare_keys.SPARE_KEY_IN_FORCE],
-)
-async def revoke_key(key_id: str, signed: Signed) -> Deleted:
-    """Revoke a key at once, even while the authority is down. No restore brings it back."""
-    return await signed.delete(revoke, key_id)
-
-
 async def issued_key_response(signed: Signed, issued: Issued) -> IssuedKey:
-    receipt = await signed.journal.receipt(issued.replacement) if issued.replacement else None
+    # An approval that issues no key is a revocation, which is not reported as done until it is shipped.
+    wait = signed.journal.receipt if issued.is_new else signed.journal.required_receipt
+    receipt = await wait(issued.replacement) if issued.replacement else None
     keys = {key.key_id: key for key in _working_keys(signed.db.reader, signed.actor.id)}
     this = keys.pop(issued.key_id, None)  # On a replay it may have been revoked since.
     name, expires_at = (this.name, this.expires_at) if this else (None, None)

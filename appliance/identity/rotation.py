@@ -58,8 +58,6 @@ async def rotate_master_key(data: NewMasterKey, signed: Signed) -> Rotated:
     by the new key, until it is 200. Its key id is key_ and the first 24 hex digits of the SHA-256 of
     musespace-key-id, 1, actor id and unpadded public key, by LF.
     """
-    # An old copy of the database may not know that the signing key was replaced, and must not let it pick a successor.
-    signed.journal.require_caught_up()
     done = await signed.write(replace_master_key, data, answer=as_is)
     receipt = await signed.journal.required_receipt(done.entry) if done.entry else None
     return Rotated(signed.actor.id, done.key_id, done.public_key, receipt)

@@ -6,13 +6,14 @@ from typing import Any, NamedTuple, TypeVar, TypeVarTuple
 
 from litestar import Request
 
+from appliance.api.gate import MEMORY_CLOSED
 from appliance.api.openapi import header
 from appliance.api.routes import Call, Route
 from appliance.api.session_cookie import cookie_name
 from appliance.config.settings import Settings
 from appliance.deletion.burn_log import Deleted
 from appliance.deletion.erasers import row_eraser
-from appliance.deletion.journal import MEMORY_CLOSED, SUPERSEDED, DeletionJournal
+from appliance.deletion.journal import SUPERSEDED, DeletionJournal
 from appliance.identity.signed import SOCIAL, Signed
 from appliance.protocol.ciphers import keyed_name
 from appliance.protocol.encoding import DAY_MS, new_id, now_ms

@@ -4,18 +4,19 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar, TypeVarTuple
 
+from appliance.api.gate import MEMORY_CLOSED, Gate
 from appliance.api.openapi import header
 from appliance.api.routes import Call, Handler, Route, route
 from appliance.deletion import witness
 from appliance.deletion.burn_log import Deleted
-from appliance.deletion.journal import MEMORY_CLOSED, SUPERSEDED, DeletionJournal
+from appliance.deletion.journal import SUPERSEDED, DeletionJournal
 from appliance.identity import idempotency, nonces
 from appliance.identity.actors import UNKNOWN_KEY, Actor, is_suspended
 from appliance.identity.authenticate import BAD_SIGNATURE, SIGNATURE_REQUIRED, Authenticator
 from appliance.identity.idempotency import Intent, R
 from appliance.identity.shipping import until_shipped
 from appliance.protocol.ciphers import keyed_name
-from appliance.protocol.errors import Problem
+from appliance.protocol.errors import ApiError, Problem
 from appliance.protocol.keys import Scope
 from appliance.protocol.signing import SIGNING_HEADERS, RequestText
 from appliance.protocol.witness import JOURNAL_HEADER, JOURNAL_ROLLED_BACK, NO_LINE, SEEN_HEADER
@@ -162,7 +163,11 @@ class Requires:
     yields = Signed
 
     async def __call__(self, call: Call, proceed: Callable[[Call, Any], Awaitable[T]]) -> T:
-        actor, request = await call.services[Authenticator](call)
+        try:
+            actor, request = await call.services[Authenticator](call)
+        except ApiError:
+            call.services[Gate].require_open()  # Old files would call a key unknown that was issued since.
+            raise
         signed = Signed(call, actor, request, refuses_suspended=self.refuses_suspended(call.route))
         call.caller = actor.id
         try:

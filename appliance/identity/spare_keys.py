@@ -84,8 +84,6 @@ async def set_spare_key(data: NewSpareKey, signed: Signed) -> RegisteredSpareKey
     A first spare that is set more than a day after joining waits seven days. Until then, revoking it or rotating
     the master key cancels it. Once it is in force, only its own approval replaces it.
     """
-    # An old copy of the database may not know of the spare key that is in force.
-    signed.journal.require_caught_up()
     done = await signed.write(register, data, answer=as_is)
     receipt = await signed.journal.required_receipt(done.entry) if done.entry else None
     return await signed.read(_registered, done.key_id, receipt)

@@ -10,9 +10,9 @@ from appliance.storage.oldest_archive import OldestArchive
 FEATURE = Feature(
     services=[Service(Monitor), Service(Usage), Service(lambda _: OldestArchive())],
     workers=[
-        Worker(lambda services: services[Monitor].keep_watching_backups()),
-        Worker(lambda services: services[Monitor].keep_watching_authority()),
-        Worker(lambda services: services[Usage].keep_sampling()),
-        Worker(alerts.run),
+        Worker(lambda services: services[Monitor].keep_watching_backups(), while_closed=True),
+        Worker(lambda services: services[Monitor].keep_watching_authority(), while_closed=True),
+        Worker(lambda services: services[Usage].keep_sampling(), while_closed=True),
+        Worker(alerts.run, while_closed=True),
     ],
 )

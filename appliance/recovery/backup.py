@@ -7,6 +7,7 @@ from contextlib import closing, contextmanager
 import apsw
 from msgspec import Struct
 
+from appliance.config import home
 from appliance.config.datadir import DataDir
 from appliance.config.settings import Settings
 from appliance.deletion import entries
@@ -16,6 +17,7 @@ from appliance.protocol.errors import Failure
 from appliance.recovery import archive, archive_store, history, place_marks, rolling, room, snapshot, troubles
 from appliance.recovery.archive import ArchiveDamaged, Manifest
 from appliance.recovery.catalogue import Catalogue, catalogue_of
+from appliance.recovery.catching_up import is_behind
 from appliance.recovery.expiry import SPARES, Removed, Upkeep
 from appliance.recovery.marking import read_back_all
 from appliance.recovery.place_checks import Trouble
@@ -23,6 +25,7 @@ from appliance.recovery.read_back import ReadBack
 from appliance.recovery.streams import Progress, no_progress
 from appliance.registry.hooks import SnapshotTrim, Unlogged
 from appliance.services import Services
+from appliance.storage import outbox
 from appliance.storage.keyring import Keyring
 from appliance.storage.objects.places import open_store
 from appliance.storage.objects.store import cause
@@ -63,6 +66,7 @@ def back_up(
     A damaged database is archived too, as long as it can be copied: it may hold writes that no other backup has.
     """
     data.require_instance()
+    home.require_original(data)
     began_ms = now_ms()
 
     def record(name: str | None, detail: str, *, ok: bool) -> None:
@@ -85,7 +89,8 @@ def back_up(
                 with _failing_as(f"The backup's snapshot in {data.scratch} failed"):
                     copy = DataDir(folder)
                     manifest = snapshot.take(data, copy, catalogue, trims, depth if is_deep else None, progress)
-                    manifest.number = 0 if is_superseded(data) else _next_number(manifest, catalogue)
+                    is_outdated = is_superseded(data) or _is_old(data, catalogue)
+                    manifest.number = 0 if is_outdated else _next_number(manifest, catalogue)
                     manifest.thorough, manifest.files = thorough, archive.describe_members(folder, progress)
                     import_ids = [] if manifest.faults else _unarchived_imports(copy)
                 name = archive_store.put(store, key, folder, manifest, progress)
@@ -202,6 +207,13 @@ def _next_number(manifest: Manifest, catalogue: Catalogue) -> int:
     if any(one.journal_seq > manifest.journal_seq for one in believed):
         return 0
     return 1 + max((one.number for one in earlier), default=0)
+
+
+def _is_old(data: DataDir, backups: Catalogue) -> bool:
+    """Whether these are old files that no start has brought up to date. A branch that is new has no place yet."""
+    with closing(connect(data.database)) as connection, (db := Reader(connection, Services(Keyring(data)))).snapshot():
+        state = outbox.state_of(db)
+        return is_behind(db, backups, trusting_positions=bool(state and state.place))
 
 
 def is_superseded(data: DataDir) -> bool:

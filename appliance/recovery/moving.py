@@ -7,10 +7,10 @@ import sys
 from contextlib import closing, suppress
 from itertools import islice
 
-from appliance.config import settings_file
+from appliance.config import home, settings_file
 from appliance.config.datadir import DataDir
 from appliance.config.settings_file import Values
-from appliance.deletion import entries, layout
+from appliance.deletion import entries, layout, presence
 from appliance.deletion.authority import HEAD, Authority, Moved
 from appliance.deletion.entries import MOVED, Claim
 from appliance.deletion.formats import Unreadable
@@ -38,6 +38,8 @@ def move_authority(data: DataDir, location: str, also_save: Values | None = None
         copied = Verified()
         known = _end_old_journal(old, new, data, known, claimant, copied)
         _copy_segments(old, new, copied)
+        if note := presence.read(old, data.writer_id()):
+            presence.write(new, data.writer_id(), note)
         arrived = new.append(known, [new.journal_entry("arrived", Claim(data.writer_id()))])
         new.advance_head(arrived[0].line if arrived else known)
     last = new.verify(known)
@@ -61,6 +63,7 @@ def require_movable(data: DataDir, location: str) -> None:
 def _opened(data: DataDir, location: str) -> tuple[Authority, Authority, BurnLine, str | None]:
     """The old and the new authority, and the last line and the claimant that the database knows."""
     data.require_instance()
+    home.require_original(data)
     settings_file.require_outside(data, location)
     if place_of(location, data) == "ram":
         raise BadUsage(
@@ -113,7 +116,7 @@ def _require_fit_destination(old: Authority, new: Authority) -> None:
             raise AuthorityUnavailable(f"{new.store} already holds another deletion journal; choose an empty place.")
         if new.has_head() and is_same_place(old.store, new.store):
             raise AuthorityUnavailable(f"{new.store} is another name for {old.store}; choose a different place.")
-    new.probe()
+    new.adopt_place()
 
 
 def _holds_only_parts_of(old: Authority, new: Authority) -> bool:

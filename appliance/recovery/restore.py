@@ -11,7 +11,7 @@ import apsw
 from msgspec import Struct
 
 from appliance import files
-from appliance.config import settings_file
+from appliance.config import home, settings_file
 from appliance.config.datadir import DataDir
 from appliance.config.settings_file import Values
 from appliance.deletion import entries, presence
@@ -218,7 +218,11 @@ def _failing_as(what: str) -> Iterator[None]:
 def _require_empty(data: DataDir) -> None:
     if data.path.is_file():
         raise DirectoryInUse(f"{data} is a file; restore into a new folder.")
-    left = [data.keys, data.writer, data.settings, data.path / _UNFINISHED_MARKER] if _is_unfinished(data) else []
+    left = (
+        [data.keys, data.writer, data.home, data.settings, data.path / _UNFINISHED_MARKER]
+        if _is_unfinished(data)
+        else []
+    )
     if not data.is_empty(allowing=left):
         in_place = ", or replace this instance's database with --in-place" if data.settings.exists() else ""
         raise DirectoryInUse(f"{data} is not empty; restore into a new folder{in_place}.")
@@ -239,7 +243,7 @@ def _set_aside(data: DataDir) -> None:
 def _remove_unfinished(data: DataDir) -> None:
     """Remove the files of a restore that was interrupted before it moved the database into place."""
     shutil.rmtree(data.keys, ignore_errors=True)
-    for path in (data.writer, data.settings, data.path / _UNFINISHED_MARKER):
+    for path in (data.writer, data.home, data.settings, data.path / _UNFINISHED_MARKER):
         path.unlink(missing_ok=True)
 
 
@@ -251,6 +255,8 @@ def _move_into_place(staged: DataDir, data: DataDir, flags: Values) -> None:
             path.rename(data.path / path.relative_to(staged.path))
     files.sync_folder(data.keys)
     settings_file.save(data, flags)
+    home.settle(data)
+    files.ignore_in_git(data.path)
     files.sync_folder(data.path)  # A power cut must not leave the database in place without its keys.
     staged.database.rename(data.database)
     (data.path / _UNFINISHED_MARKER).unlink()

@@ -251,9 +251,9 @@ class Staging:
             async with self._runtime.opened(self.data, settings, store) as services:
                 db, journal = services[Database], services[DeletionJournal]
                 await journal.sync()
-                if await db.write(_apply_missing, backlog):
+                if await db.write(apply_missing, backlog):
                     await journal.sync()
-                await db.write(_note_restore, self.data_as_of)
+                await db.write(note_restore, self.data_as_of)
 
         asyncio.run(run())
 
@@ -302,14 +302,14 @@ def _settings_copy(db: Reader) -> bytes | None:
     return toml
 
 
-def _apply_missing(tx: Transaction, backlog: list[Entry]) -> bool:
+def apply_missing(tx: Transaction, backlog: list[Entry]) -> bool:
     missing = {entry.id: entry for entry in backlog if not entries.has(tx, entry.id)}
     for entry in missing.values():
         tx.services[Erasers].apply(tx, entry)
     return bool(missing)
 
 
-def _note_restore(tx: Transaction, data_as_of: Timestamp) -> None:
+def note_restore(tx: Transaction, data_as_of: Timestamp) -> None:
     nonces.refuse_until(tx, tx.now_ms)
     # Event positions issued after the backup are lost, and must not be issued again. No server issues a thousand
     # a millisecond, so the time in microseconds is above them all.

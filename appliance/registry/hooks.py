@@ -96,6 +96,7 @@ class Worker:
     """A background task that runs as long as the server, and is restarted if it ends. A restore drill runs none."""
 
     run: Callable[[Services], Awaitable[None]]
+    while_closed: bool = False  # Whether it starts before the journal has verified. It must then write no logged table.
 
 
 @dataclass(frozen=True)

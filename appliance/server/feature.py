@@ -34,5 +34,5 @@ async def _keep_clock_saved(services: Services) -> None:
 FEATURE = Feature(
     services=[Service(lambda services: Clock(services[DataDir]))],
     sweeps=[Sweep(shrinking.return_free_pages, seconds=2, at_start=False)],
-    workers=[Worker(_maintain_reserve), Worker(_keep_clock_saved)],
+    workers=[Worker(_maintain_reserve, while_closed=True), Worker(_keep_clock_saved, while_closed=True)],
 )

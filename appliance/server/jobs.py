@@ -6,6 +6,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from functools import partial
 
+from appliance.api.gate import Gate
 from appliance.deletion.journal import DeletionJournal
 from appliance.protocol.errors import Failure
 from appliance.registry.hooks import Sweep, Worker
@@ -56,9 +57,17 @@ async def run_startup_sweeps(services: Services) -> None:
 
 @asynccontextmanager
 async def running(services: Services, *extra: Worker) -> AsyncIterator[None]:
-    jobs = [_repeat(partial(_sweep, services, sweep), sweep.seconds, wait_first=True) for sweep in REGISTRY.sweeps]
+    async def run(job: Callable[[], Awaitable[None]], seconds: float, *, wait_first: bool, while_closed: bool) -> None:
+        if not while_closed:
+            await services[Gate].opened.wait()
+        await _repeat(job, seconds, wait_first=wait_first)
+
+    jobs = [
+        run(partial(_sweep, services, sweep), sweep.seconds, wait_first=True, while_closed=False)
+        for sweep in REGISTRY.sweeps
+    ]
     jobs += [
-        _repeat(partial(worker.run, services), WORKER_RESTART_SECONDS, wait_first=False)
+        run(partial(worker.run, services), WORKER_RESTART_SECONDS, wait_first=False, while_closed=worker.while_closed)
         for worker in (*REGISTRY.workers, *extra)
     ]
     tasks = [asyncio.create_task(job) for job in jobs]

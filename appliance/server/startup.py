@@ -2,21 +2,22 @@
 
 import logging
 import os
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 from urllib.parse import urlsplit
 
 from appliance import files
-from appliance.config import settings_file
+from appliance.config import home, settings_file
 from appliance.config.datadir import DataDir
 from appliance.config.settings import Settings, reachable
 from appliance.config.settings_file import Values
 from appliance.deletion.authority import Authority, require_no_journal
 from appliance.protocol.encoding import new_id
-from appliance.protocol.errors import BadUsage, DirectoryInUse
+from appliance.protocol.errors import AuthorityUnavailable, BadUsage, DirectoryInUse
 from appliance.protocol.signing import origin_of
 from appliance.recovery import place_checks
 from appliance.recovery.backup import back_up
+from appliance.server.admission import Admission
 from appliance.server.features import REGISTRY
 from appliance.storage import migrations, shrinking
 from appliance.storage.keyring import Keyring
@@ -55,7 +56,7 @@ def check_first_run(data: DataDir, settings: Settings, flags: Values) -> None:
     _require_writable(data.path)
     if Path(settings.authority).is_absolute():
         _require_writable(Path(settings.authority))
-    if not data.is_empty(allowing=(data.settings, data.keys, data.writer)):
+    if not data.is_empty(allowing=(data.settings, data.keys, data.writer, data.home)):
         raise DirectoryInUse(
             f"{data} has files but no musespace.db; choose an empty folder, or `appliance restore` into one."
         )
@@ -74,15 +75,30 @@ def _require_writable(folder: Path) -> None:
 
 def create(data: DataDir, settings: Settings, flags: Values) -> None:
     """Create a new instance. The database comes last, so that an interrupted first run can simply be run again."""
+    files.ignore_in_git(data.path)
     store, journal_id = open_store(settings.authority), new_id("journal")
     Authority(store, Keyring.create(data).recovery, journal_id).begin()
     settings_file.save(data, flags | {"authority": settings.authority})
     files.make_folder(data.scratch)
     data.reset_writer_id()
+    home.settle(data)
     migrations.create(data.database, journal_id)
 
 
+def refuse_copy_in_use(data: DataDir, settings: Settings) -> None:
+    """Before the ports are bound, which its original may hold. A start that cannot tell yet finds out later."""
+    if home.is_copy(data):
+        with suppress(AuthorityUnavailable):
+            Admission(data, settings).require_no_rival()
+
+
 def upgrade(data: DataDir, settings: Settings) -> None:
+    if migrations.is_outdated(data.database):  # It is about to write an archive, which a copy or old files must not.
+        try:
+            Admission(data, settings).admit_server()
+        except AuthorityUnavailable:
+            if home.is_copy(data):
+                raise
     if migrations.is_outdated(data.database):
         archive = back_up(data, settings, REGISTRY.snapshot_trims).archive
         log.info("Upgrading the database. The way back is the archive %s", archive)

@@ -66,5 +66,5 @@ class UnpackedFiles:
 def workers() -> list[Worker]:
     """None unless the launcher started this program."""
     if getattr(sys, "frozen", False) and (executable := os.environ.get("_MUSESPACE_EXECUTABLE_FD")):
-        return [Worker(UnpackedFiles(Path(sys.executable).parent, int(executable)).keep_whole)]
+        return [Worker(UnpackedFiles(Path(sys.executable).parent, int(executable)).keep_whole, while_closed=True)]
     return []

@@ -24,7 +24,10 @@ class VitalTasks:
 
     def report_death(self, name: str, error: BaseException) -> None:
         log.critical("The %s died.", name, exc_info=error)
-        self.failure = self.failure or Failure(f"The {name} died ({error!r}); the log has the details.")
+        self.stop_with(Failure(f"The {name} died ({error!r}); the log has the details."))
+
+    def stop_with(self, failure: Failure) -> None:
+        self.failure = self.failure or failure
         self.on_death()
 
     def _on_done(self, task: asyncio.Task[None]) -> None:

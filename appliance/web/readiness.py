@@ -6,9 +6,11 @@ from typing import Literal
 
 from msgspec import Struct
 
+from appliance.api.gate import Gate
 from appliance.api.routes import route
 from appliance.config.settings import Settings
 from appliance.deletion.journal import DeletionJournal
+from appliance.identity import nonces
 from appliance.protocol.errors import NOT_FOUND, ApiError, Problem
 from appliance.registry.hooks import Service
 from appliance.storage.database import Database
@@ -28,6 +30,7 @@ _CAUSES = {
     "superseded": "Another copy of this server has taken over.",
     "memory_closed": "The deletion journal has not been applied yet.",
     "authority_unavailable": "The deletion authority cannot be reached.",
+    "clock_went_back": "The clock has gone back, so signed requests are refused. `appliance status` says until when.",
     "disk_nearly_full": "The disk is nearly full, so new content is refused.",
     "storage_unavailable": "The database cannot be written.",
 }
@@ -50,10 +53,10 @@ class ProgramFiles:
 
 @route("GET", "/readyz", errors=[NOT_READY])
 async def read_readiness(
-    files: ProgramFiles, settings: Settings, journal: DeletionJournal, disk: DiskReserve, db: Database
+    files: ProgramFiles, settings: Settings, journal: DeletionJournal, gate: Gate, disk: DiskReserve, db: Database
 ) -> Readiness:
     """200 only while pages render, and a signed write would be committed and journaled."""
-    if cause := _page_fault(files, settings) or _journal_fault(journal) or await _write_fault(disk, db):
+    if cause := _page_fault(files, settings) or _journal_fault(journal, gate) or await _write_fault(disk, db):
         raise NOT_READY(_CAUSES[cause], retry_after=5, cause=cause)
     return Readiness("ready")
 
@@ -68,11 +71,13 @@ def _page_fault(files: ProgramFiles, settings: Settings) -> str | None:
     return None
 
 
-def _journal_fault(journal: DeletionJournal) -> str | None:
-    return None if (status := status_of(journal)) == "ok" else status
+def _journal_fault(journal: DeletionJournal, gate: Gate) -> str | None:
+    return None if (status := status_of(journal, gate)) == "ok" else status
 
 
 async def _write_fault(disk: DiskReserve, db: Database) -> str | None:
+    if nonces.refuses_the_present(db.reader):
+        return "clock_went_back"
     if disk.is_low():
         return "disk_nearly_full"
     try:

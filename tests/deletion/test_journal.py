@@ -31,21 +31,20 @@ def test_old_files_copied_back_revive_nothing(live):
     assert live.burn_log() == burn_log
 
 
-def test_old_files_accept_a_replaced_master_key_only_until_the_authority_answers(live):
+def test_old_files_never_accept_a_replaced_master_key(live):
     old = live.join().master
     with live.rolled_back():
         heir = rotated(old)
     with live.authority_away():
         live.start()
-        ok(old.get("/api/me"))
-        assert is_locked_out(heir)
+        assert refusal(old.delete("/api/me", {"confirm": old.handle})) == refusal(heir.get("/api/me")) == CLOSED
     live.becomes("ok")
     ok(heir.get("/api/me"))
     assert is_locked_out(old)
 
 
 @pytest.mark.parametrize("damage", DAMAGE)
-def test_a_damaged_authority_closes_memory_and_delegated_keys_until_it_returns(live, damage, caplog):
+def test_a_damaged_authority_closes_the_server_until_it_returns(live, damage, caplog):
     muse, revoked = live.join(), live.join()
     kept, secret = muse.remember(), muse.remember()
     ok(revoked.master.delete(f"/api/me/keys/{revoked.credentials.key_id}"))
@@ -59,15 +58,15 @@ def test_a_damaged_authority_closes_memory_and_delegated_keys_until_it_returns(l
     assert complaint in caplog.text
     assert refusal(muse.read(secret)) == refusal(muse.get("/api/me")) == CLOSED
     assert muse.read(kept).headers["retry-after"]
-    assert refusal(revoked.get("/api/me")) == (401, "unknown_key")
-    assert ok(muse.master.get("/api/me"))["handle"] == muse.handle
-    assert live.http.get(f"/u/{muse.handle}").status_code == 200
+    assert refusal(revoked.get("/api/me")) == refusal(muse.master.get("/api/me")) == CLOSED
+    assert refusal(live.http.get(f"/u/{muse.handle}")) == CLOSED
     assert live.authority.exists() == (damage != "missing")
 
     shutil.rmtree(live.authority, ignore_errors=True)
     whole.rename(live.authority)
     live.becomes("ok")
     assert [muse.read(record).status_code for record in (kept, secret)] == [200, 410]
+    assert is_locked_out(revoked)
 
 
 def test_an_older_copy_of_the_authority_is_refused_by_a_database_that_has_seen_more(live):
@@ -110,7 +109,7 @@ def test_a_revocation_during_an_outage_holds_at_once_and_is_shipped_after_a_rest
     muse = live.join()
     archive = live.backup()
     with live.authority_away():
-        assert ok(muse.master.delete(f"/api/me/keys/{muse.credentials.key_id}")) == {"receipt": None}
+        assert muse.master.delete(f"/api/me/keys/{muse.credentials.key_id}").status_code == 503
         assert refusal(muse.get("/api/me")) == (401, "unknown_key")
         live.stop()
     assert live.start().burn_log()[-1]["reason"] == "revoked"
@@ -195,4 +194,4 @@ def test_a_database_takes_the_end_of_a_move_only_with_the_arrival(live):
     authority = authority_of(live)
     authority.append(authority.verify(), [authority.journal_entry("moved", Claim("writer", moved_to="elsewhere"))])
     live.becomes("authority_unavailable")
-    assert [line["reason"] for line in live.restart().burn_log()] == ["opened"]
+    assert live.restart().sql("SELECT reason FROM journal_entry") == [("opened",)]

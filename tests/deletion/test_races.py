@@ -8,7 +8,7 @@ from random import Random
 
 import pytest
 
-from appliance.config import settings_file
+from appliance.config import home, settings_file
 from appliance.config.datadir import DataDir
 from appliance.deletion import entries
 from appliance.deletion.authority import Authority, Moved
@@ -130,6 +130,7 @@ def test_a_server_that_ships_while_another_takes_over_keeps_every_receipt(live, 
     muse, key = live.join(), RecoveryKey.load(live.key)
     muse.remember()
     ((journal_id,),), stored = live.sql("SELECT journal_id FROM instance"), contents(live.authority)
+    stored[create_only.METHOD] = create_only.BY_BIDS if kind == IGNORES_THE_HEADER else create_only.BY_STORE
     live.stop()
     before = shutil.copytree(live.data, live.folder / "before")
     with live.start().authority_away():
@@ -139,6 +140,7 @@ def test_a_server_that_ships_while_another_takes_over_keeps_every_receipt(live, 
     def run(seed):
         old = DataDir(shutil.copytree(live.data, live.folder / f"old{seed}"))
         new = DataDir(shutil.copytree(before, live.folder / f"new{seed}"))
+        home.settle(old)
         here, there = settings_file.load(old).authority, str(live.folder / "elsewhere")
         places = {here: dict(stored), there: {}}
 

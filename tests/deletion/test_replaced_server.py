@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from appliance.config import settings_file
+from appliance.config import home, settings_file
 from appliance.config.datadir import DataDir
 from appliance.deletion import entries
 from appliance.deletion.authority import Authority
@@ -34,7 +34,7 @@ def backlog(instance):
 
 
 def revoke(muse):
-    return ok(muse.master.delete(f"/api/me/keys/{muse.credentials.key_id}"))
+    return muse.master.delete(f"/api/me/keys/{muse.credentials.key_id}")
 
 
 def claim_ahead_of_next_segment(instance, monkeypatch):
@@ -52,7 +52,7 @@ def claim_ahead_of_next_segment(instance, monkeypatch):
 def test_a_key_revoked_just_after_the_claim_gets_its_receipt(live, monkeypatch):
     muse = live.join()
     claim_ahead_of_next_segment(live, monkeypatch)
-    assert revoke(muse)["receipt"]["seq"] == 3
+    assert ok(revoke(muse))["receipt"]["seq"] == 3
     assert (live.health(), kinds(live)) == ("superseded", ["journal", "journal", "key"])
 
 
@@ -76,7 +76,7 @@ def test_a_server_that_was_cut_off_ships_what_it_took_away_and_nothing_else(live
     secret, archive = forgetful.remember(), live.backup()
     with live.authority_away():
         assert rotating.master.post(ROTATE, request_for(rotating, SecretKey.generate())).status_code == 503
-        assert revoke(revoked) == {"receipt": None}
+        assert revoke(revoked).status_code == 503
         assert forgetful.forget(secret).status_code == 503
         new = live.beside("restored")
         flags = ["--key", live.key, "--authority", live.authority.with_suffix(".away"), "--take-over"]
@@ -117,11 +117,12 @@ def test_a_backlog_that_two_copies_hold_gets_one_line_each_and_keeps_its_order(l
     rotating, revoked, key = live.join(), live.join(), SecretKey.generate()
     with live.authority_away():
         assert rotating.master.post(ROTATE, request_for(rotating, key)).status_code == 503
-        revoke(revoked)
+        assert revoke(revoked).status_code == 503
         live.stop()
     new = live.beside("new")
     shutil.copytree(live.data, new.data)
     DataDir(new.data).reset_writer_id()
+    home.settle(DataDir(new.data))
     authority = authority_of(live)
     authority.claim(authority.verify(), DataDir(new.data).writer_id(), "restored")
 

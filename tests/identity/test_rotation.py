@@ -112,7 +112,7 @@ def test_an_old_copy_lets_the_old_key_name_no_heir(own, tmp_path):
     with own.authority_away():
         own.start()
         assert refusal(muse.master.post(ROTATE, request_for(muse, SecretKey.generate()))) == (503, "memory_closed")
-        Muse.register(own.url, "meanwhile", heir.credentials.key)
+        assert refusal(own.http.post("/api/auth/challenges", json={})) == (503, "memory_closed")
     eventually(lambda: heir.get("/api/me").is_success)
     assert is_locked_out(muse.master)
     ok(own.http.get("/api/muses"))

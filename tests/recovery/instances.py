@@ -198,7 +198,7 @@ DAMAGE = {
 
 
 def assert_two_copies_make_one_chain(live):
-    """Copied files share a writer id, so only create-only segments keep the two from overwriting each other."""
+    """Should a copy ever be admitted beside its original, create-only segments still keep the journal whole."""
     muses = [live.join(), live.join()]
     records = [[muse.remember() for _ in range(12)] for muse in muses]
     live.stop()
@@ -206,7 +206,8 @@ def assert_two_copies_make_one_chain(live):
     shutil.copytree(live.data, twin.data)
     live.start()
     twin.muses = muses[1:]
-    twin.start()
+    with patch("appliance.server.admission.Admission.admit_server"):
+        twin.start()
     with ThreadPoolExecutor(2) as threads:
         work = threads.map(lambda muse, own: [ok(muse.forget(one))["receipt"] for one in own], muses, records)
         receipts = sorted((receipt for some in work for receipt in some), key=lambda line: line["seq"])

@@ -136,7 +136,7 @@ def test_at_keeps_a_later_revocation_that_reached_only_the_change_log(logged):
     muse = logged.join()
     at = moment()
     with logged.authority_away():
-        assert ok(muse.master.delete(f"/api/me/keys/{muse.credentials.key_id}")) == {"receipt": None}
+        assert muse.master.delete(f"/api/me/keys/{muse.credentials.key_id}").status_code == 503
         logged.stop()
     new = logged.restored(backups_of(logged), "--at", at).start()
     assert refusal(muse.get("/api/me")) == (401, "unknown_key")
@@ -228,13 +228,14 @@ def test_settings_saved_after_the_archive_come_back(own, restored):
     assert restored(own, own.data / "backups").json("config", "show")["album_quota_mb"] == 7
 
 
-def test_old_files_copied_back_open_a_branch_and_at_still_reaches_the_other(new_instance, tmp_path):
+def test_old_files_that_are_claimed_as_they_are_open_a_branch_and_at_still_reaches_the_other(new_instance, tmp_path):
     site = new_instance(change_log=True, backups=tmp_path / "elsewhere").start()
     muse = site.join()
     muse.remember("early")
     with site.rolled_back():
         muse.remember("on the first branch")
         first, at = branch(site), moment()
+    site.json("authority", "claim", "--as-is")
     site.start()
     muse.remember("on the second branch")
     assert branch(site) != first

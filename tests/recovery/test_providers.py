@@ -1,5 +1,6 @@
 """The same promises on each kind of store."""
 
+import errno
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -7,6 +8,7 @@ import pytest
 
 from appliance.deletion.layout import segment_name
 from appliance.protocol.burns import START
+from appliance.protocol.errors import AuthorityUnavailable
 from appliance.storage.objects.create_only import BY_BIDS, BY_STORE, METHOD, CreateOnly
 from appliance.storage.objects.places import open_store
 from tests.deletion.test_authority import entry
@@ -60,15 +62,35 @@ def test_writers_at_once_make_one_chain_which_packs_and_leaves_nothing_else(plac
 
 
 @pytest.mark.parametrize("place", ["garage", "no_hard_links"], indirect=True)
-def test_a_journal_that_was_copied_by_hand_to_such_a_store_still_has_one_winner(place, tmp_path):
+def test_a_journal_that_was_copied_by_hand_to_such_a_store_is_refused_until_its_method_is_removed(place, tmp_path):
     original, copy = authority_in(open_store(str(tmp_path / "original"))), open_store(place.url)
     original.begin()
     last = grown(original, [1])[-1].line
     for path in (tmp_path / "original").iterdir():
         copy.write(path.name, path.read_bytes(), replace=True)
+    with pytest.raises(AuthorityUnavailable, match=f"remove {METHOD}"):
+        authority_in(copy).append(last, [entry()])
     assert copy.read(METHOD) == BY_STORE
+    copy.delete(METHOD)
     assert [len(authority_in(copy).append(last, [entry()])) for _ in range(2)] == [1, 0]
     assert copy.read(METHOD) == BY_BIDS
+
+
+def test_of_two_writers_on_one_journal_the_one_without_hard_links_is_refused(tmp_path, monkeypatch):
+    linking, other = (authority_in(open_store(str(tmp_path))) for _ in range(2))
+    linking.begin()
+    write = other.store.write
+
+    def write_without_links(name, content, *, replace):
+        if not replace:
+            raise OSError(errno.ENOTSUP, "its file system has no hard links")
+        write(name, content, replace=True)
+
+    monkeypatch.setattr(other.store, "write", write_without_links)
+    with pytest.raises(AuthorityUnavailable, match="other writers rely on hard links"):
+        other.append(START, [entry()])
+    assert linking.append(START, [entry()]) == linking.read_all() != []
+    assert other.store.read(METHOD) == BY_STORE
 
 
 def test_a_writer_that_could_do_without_bids_uses_them_once_another_must(tmp_path):

@@ -73,7 +73,7 @@ def test_a_request_signed_before_a_restore_is_refused_but_not_one_signed_before_
 def test_a_folder_means_its_newest_archive_and_the_head_is_printed(live):
     live.backup()
     newest = live.backup()
-    flags = ["--data", "new", "--key", live.key, "--authority", live.authority]
+    flags = ["--data", "new", "--key", live.key, "--authority", live.authority, "--take-over"]
     printed = live.run("restore", f"{live.data}/backups/", *flags).stdout
     assert newest in printed
     assert "The journal ended at line 1 (" in printed

@@ -52,7 +52,9 @@ def the_change_log_up_to_a_moment(history, new):
 
 
 def old_files_copied_back(history, new):
+    """They are kept from catching up with the change log, so that only the journal can undo what came after them."""
     shutil.copytree(history.old_files, new.data)
+    new.json("authority", "claim", "--as-is")
 
 
 @pytest.fixture(scope="module", params=[an_older_archive, the_change_log_up_to_a_moment, old_files_copied_back])

@@ -1,6 +1,5 @@
 """`appliance authority`: claiming, moving and rebuilding the deletion journal."""
 
-import asyncio
 import logging
 
 import click
@@ -18,18 +17,22 @@ def command() -> None:
 
 
 @command.command("claim")
+@click.option(
+    "--as-is", is_flag=True, help="Keep these files as they are, and give up any later writes in the backups."
+)
 @options.data
 @options.as_json
-def claim(data: DataDir, as_json: bool) -> None:
+def claim(as_is: bool, data: DataDir, as_json: bool) -> None:
     """Make this copy of the data the one that writes.
 
-    Its deletions are brought up to date first. Any other copy stops accepting signed requests.
+    Any other copy stops accepting signed requests, and its deletions hold here. A copy of a data directory gets its
+    original's later writes from the backups. A server that was superseded keeps its own data.
     """
     from appliance.ops.claim import claim_journal
 
     logging.disable(logging.WARNING)  # Syncing would warn about the other copy's claim, which this replaces.
     try:
-        line = asyncio.run(claim_journal(data))
+        line = claim_journal(data, as_is=as_is)
     finally:
         logging.disable(logging.NOTSET)
     report(as_json, line, f"{data} holds the journal, from line {line.seq}.")

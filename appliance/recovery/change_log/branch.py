@@ -66,7 +66,7 @@ class Branch:
         verdict, found = await self._survey()
         if verdict is not Verdict.CONTINUE:
             await self._db.write(outbox.await_archive)
-            self._require_current()
+            await self._require_current()
             if verdict is Verdict.DIVERGED:
                 log.warning("The change log is ahead of this database. `appliance restore --at` reaches those changes.")
                 await self._db.write(outbox.open_branch)
@@ -111,10 +111,11 @@ class Branch:
             pieces.store.delete(ending)
         return pieces
 
-    def _require_current(self) -> None:
+    async def _require_current(self) -> None:
         """A copy that may have been replaced without knowing it must not make the archive that a restore follows."""
         journal = self._services[DeletionJournal]
-        if not journal.caught_up or journal.sync_error:
+        await journal.looks.require_recent()
+        if journal.sync_error or journal.superseded:
             raise Failure("it needs a new archive, which waits for the deletion authority")
 
     async def _archive_with_backoff(self, before_long_wait: Callable[[], object]) -> Survey:

@@ -52,7 +52,8 @@ async def shipping(services: Services) -> AsyncIterator[None]:
         services[OutboxDrain].has_shipper = False
         task.cancel()
         await asyncio.wait([task])
-        await shipper.finish()
+        if services[DeletionJournal].caught_up:
+            await shipper.finish()
 
 
 async def ship_what_waits(services: Services) -> None:
@@ -82,6 +83,9 @@ class Shipper:
 
     async def run(self) -> None:
         drain_requested, failures = self._services[OutboxDrain].requested, 0
+        if not (verified := self._services[DeletionJournal].verified).is_set():  # These may be old files, or a copy.
+            self.may_serve.set()
+            await verified.wait()
         while True:
             is_urgent = drain_requested.is_set()
             drain_requested.clear()

@@ -2,7 +2,8 @@
 
 Most stores do that themselves. Backblaze B2, Garage and folders without hard links do not. There, writers first agree
 on the content, through objects that each names for itself, and only then is the object written. So the store ends up
-with the same objects either way, and its readers need not know which way it was.
+with the same objects either way, and its readers need not know which way it was. The way is fixed when a
+place is first used, since a writer that changed it could not stop another that is in the middle of a write.
 
 The agreement is Paxos, with the store as its one acceptor. An attempt has a rank that no other shares:
 
@@ -29,6 +30,11 @@ METHOD = ".create-only"  # Says how objects are created here, since writers that
 BY_STORE = b'{"version": 1, "method": "store"}\n'
 BY_BIDS = b'{"version": 1, "method": "bids"}\n'
 
+_OTHER_METHOD = (
+    "its other writers rely on hard links or create-only writes, which it lacks from here. Mount it as they do; or if"
+    f" it was copied there and no other server uses it, remove {METHOD} from it"
+)
+
 ATTEMPTS = 8
 PAUSE_SECONDS = 0.02  # At most, after the first attempt that is outbid. It doubles with each further one.
 
@@ -51,50 +57,55 @@ class CreateOnly:
     def __init__(self, store: ObjectStore, scope: str) -> None:
         self._store = store
         self._prefix = f"{_PREFIX}{sha256_hex(scope.encode())[:8]}-"
-        self._has_refused = False
+        self._can_create: bool | None = None
         self._uses_bids = False
 
     def create(self, name: str, content: bytes) -> None:
         """Raises FileExistsError if the object has other content. After any other error it may still come to exist."""
-        if not self.uses_bids() and self._create_by_store(name, content):
-            return
-        if self._create_by_bids(name, content) != content:
+        if not self.uses_bids():
+            self._store.write(name, content, replace=False)
+        elif self._create_by_bids(name, content) != content:
             raise FileExistsError(errno.EEXIST, "it is already there")
 
+    def choose_method(self) -> None:
+        """For a place that no writer uses yet. From here on, every writer must use the method that suits this one."""
+        self._uses_bids = not self._store_can_create()
+        self._store.write(METHOD, BY_BIDS if self._uses_bids else BY_STORE, replace=True)
+
     def uses_bids(self) -> bool:
-        """Each process tries the store itself, since the objects may have been copied from another kind."""
+        """Raises OSError if this writer cannot use the place's method. Any can bid, but only some can do without."""
         if self._uses_bids:
             return True
         method = self._store.read(METHOD)
-        if method not in (None, BY_STORE, BY_BIDS):
-            raise OSError(f"its {METHOD} is from a newer release, or else is damaged and can be removed")
-        if method == BY_BIDS or not (self._has_refused or self._refuses_to_replace(is_new=method is None)):
+        if method is None:  # The journal is from the first release, or was copied by hand without it.
+            self.choose_method()
+        elif method == BY_BIDS:
             self._uses_bids = True
+        elif method != BY_STORE:
+            raise OSError(f"its {METHOD} is from a newer release, or else is damaged and can be removed")
+        elif not self._store_can_create():
+            raise OSError(errno.ENOTSUP, _OTHER_METHOD)
         return self._uses_bids
 
-    def _refuses_to_replace(self, *, is_new: bool) -> bool:
-        """Try to create METHOD over itself. A store that lets that happen has thereby recorded that it needs bids."""
-        with suppress(FileExistsError):
-            if is_new and not self._create_by_store(METHOD, BY_STORE):
-                return False
-        try:
-            self._create_by_store(METHOD, BY_BIDS)
-        except FileExistsError:
-            self._has_refused = True
-            return True
-        return False
-
-    def _create_by_store(self, name: str, content: bytes) -> bool:
-        """Returns False, and has every writer use bids from here on, if the store says that it cannot."""
-        try:
-            self._store.write(name, content, replace=False)
-        except OSError as error:
-            if error.errno != errno.ENOTSUP:
-                raise
-            self._store.write(METHOD, BY_BIDS, replace=True)
-            self._uses_bids = True
-            return False
-        return True
+    def _store_can_create(self) -> bool:
+        """Each process tries that itself: one share can have hard links by one protocol, and none by another."""
+        if self._can_create is None:
+            name = f".probe-{token_hex(8)}"
+            try:
+                with suppress(FileExistsError):  # A retry of a write whose answer was lost.
+                    self._store.write(name, b"", replace=False)
+                self._store.write(name, b"", replace=False)
+                self._can_create = False
+            except FileExistsError:
+                self._can_create = True
+            except OSError as error:
+                if error.errno != errno.ENOTSUP:
+                    raise
+                self._can_create = False
+            finally:
+                with suppress(OSError):
+                    self._store.delete(name)
+        return self._can_create
 
     def _create_by_bids(self, name: str, content: bytes) -> bytes:
         """Returns the content that the object has."""

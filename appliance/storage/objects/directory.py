@@ -22,6 +22,8 @@ class DirectoryStore:
 
     def prepare(self) -> None:
         files.make_folder(self.path)
+        if not any(self.path.iterdir()):
+            files.ignore_in_git(self.path)
 
     def list(self, after: str = "") -> list[Listed]:
         found = []

@@ -26,6 +26,10 @@ from tests.recovery.change_logs import tables_of
 MUSES = 6
 
 
+class Refused(AssertionError):
+    """The server answered a witness with an error."""
+
+
 class Witness:
     """One muse that works until the server dies, and remembers what it was told."""
 
@@ -72,7 +76,8 @@ class Witness:
         headers |= sign(self.muse.credentials, self.appliance.url, method, target, content, headers)
         request = self.appliance.http.build_request(method, target, content=content, headers=headers)
         answer = self.appliance.http.send(request)
-        assert answer.is_success, answer.text
+        if not answer.is_success:
+            raise Refused(answer.text)
         then(answer.json())
         self.answered = [*self.answered[-4:], request]
         self.acknowledged += 1

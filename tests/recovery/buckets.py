@@ -4,7 +4,7 @@ import os
 import secrets
 import subprocess
 import threading
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import httpx
@@ -34,7 +34,13 @@ def use_only(variables, monkeypatch):
 
 @pytest.fixture(scope="session")
 def minio(tmp_path_factory, system_programs):
-    folder, address = tmp_path_factory.mktemp("minio"), f"127.0.0.1:{free_port()}"
+    with running_minio(tmp_path_factory.mktemp("minio")) as address:
+        yield address
+
+
+@contextmanager
+def running_minio(folder):
+    address = f"127.0.0.1:{free_port()}"
     (folder / "disk" / BUCKET).mkdir(parents=True)
     user, password = CREDENTIALS.values()
     env = {"MINIO_ROOT_USER": user, "MINIO_ROOT_PASSWORD": password, "MINIO_BROWSER": "off", "MINIO_UPDATE": "off"}

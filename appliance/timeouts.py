@@ -1,7 +1,7 @@
-"""Waiting with a time limit, in a way that cannot lose a cancellation."""
+"""Waiting: with a time limit that cannot lose a cancellation, and between attempts."""
 
 import asyncio
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Sequence
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -23,3 +23,8 @@ async def wait_for(work: Awaitable[T], seconds: float | None) -> T:
         if task.cancelled():
             raise TimeoutError
     return task.result()
+
+
+def pause_after(failures: int, schedule: Sequence[float]) -> float:
+    """The seconds to wait after so many failures in a row. The schedule's last pause repeats."""
+    return schedule[min(failures, len(schedule)) - 1]

@@ -59,10 +59,12 @@ def eventually(condition, seconds=20):
 def require_program(name):
     if os.environ.get("PATH") == PATH_WITHOUT_PROGRAMS:
         pytest.fail(f"To run {name}, the test or one of its fixtures must ask for the system_programs fixture.")
-    if path := shutil.which(name):
-        return path
-    (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{name} is not installed")
-    return None
+    return shutil.which(name) or unavailable(f"{name} is not installed")
+
+
+def unavailable(reason):
+    """The machine lacks something that the test needs. In CI that is a failure."""
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
 
 
 def refusal(answer):

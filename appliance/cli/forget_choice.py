@@ -5,12 +5,13 @@ from contextlib import suppress
 
 import click
 
+from appliance.cli import asking
 from appliance.cli.output import counted, printable
 from appliance.cli.record_lines import hit_line, mention_line, record_line
 from appliance.client import forgetting
 from appliance.client.forgetting import Consequences, Findings
 from appliance.client.memory import Memory
-from appliance.protocol.errors import ApiError, BadUsage
+from appliance.protocol.errors import ApiError
 from appliance.protocol.records import Hit, Mention
 
 SHOWN = 100  # Of each list of ids, since each takes a request to read. The rest are listed by id.
@@ -48,10 +49,7 @@ def choose(memory: Memory, found: Findings, *, ask: bool) -> tuple[list[str], li
 
 
 def confirm(question: str) -> None:
-    with suppress(click.Abort):
-        if click.confirm(question, err=True):
-            return
-    raise BadUsage("Not confirmed, so nothing was forgotten; --yes goes ahead without asking.")
+    asking.confirm(question, "nothing was forgotten")
 
 
 def _question(named: int, consequences: Consequences) -> str:

@@ -24,7 +24,7 @@ def appliance() -> None:
 def _shorten_start_and_exit() -> None:
     gc.set_threshold(100_000)  # Imports make many objects and little garbage.
     atexit.register(gc.freeze)  # Spares a last collection of every module, which takes a fifth of a short command.
-    # httpx loads its own command line, and with it rich and pygments, unless that import fails.
+    # httpx loads its own command line, and with it rich and pygments, unless that import fails. They take 40 ms.
     sys.modules["httpx._main"] = None  # type: ignore[assignment]
 
 

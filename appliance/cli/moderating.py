@@ -3,13 +3,9 @@
 import asyncio
 import textwrap
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
 from typing import TYPE_CHECKING, TypeVar
 
-import click
-
 from appliance.config.datadir import DataDir
-from appliance.protocol.errors import BadUsage
 
 if TYPE_CHECKING:
     from appliance.deletion.burn_log import Deleted
@@ -53,10 +49,3 @@ def receipt_words(deleted: "Deleted") -> str:
     if deleted.receipt:
         return f"burn-log line {deleted.receipt.seq}"
     return "its receipt waits for the authority, and until then a restore would undo this"
-
-
-def confirm_deletion(question: str) -> None:
-    with suppress(click.Abort):  # No answer, as from a script with no terminal.
-        if click.confirm(question, err=True):
-            return
-    raise BadUsage("Not confirmed, so nothing was deleted; --yes goes ahead without asking.")

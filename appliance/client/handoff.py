@@ -51,7 +51,7 @@ def hand_off(
             handoff = _unfinished(source)
             if handoff is None:
                 records = _require_room(source, destination)
-                approve(f"Move {records:,} records from {source.transport.url} to {to}, whose operator can read them")
+                approve(f"Move {records:,} records from {source.transport.url} to {to}, whose operator can read them?")
             elif handoff["target"] != target:
                 raise Failure(f"This memory is in a handoff to {_describe(handoff, target)}.")
             imported = (
@@ -80,7 +80,7 @@ def rescue(
     """Export the closed copy that a handoff left behind, for an owner whose destination has lost the memory."""
     with Muse.load(path, source_url) as source:
         to = _left_behind(source)["target"]["origin"]
-        approve(f"Export the closed copy at {source.transport.url}, with whatever has since been forgotten at {to}")
+        approve(f"Export the closed copy at {source.transport.url}, with whatever has since been forgotten at {to}?")
         return exports.export_to(source.with_master_key(), folder, progress)
 
 
@@ -89,7 +89,7 @@ def purge(path: Path, *, approve: Callable[[str], None], source_url: str | None)
     with Muse.load(path, source_url) as source:
         handoff = _left_behind(source)
         to = handoff["target"]["origin"]
-        approve(f"Delete the closed copy at {source.transport.url} for good, although {to} may not have the memory")
+        approve(f"Delete the closed copy at {source.transport.url} for good, although {to} may not have the memory?")
         return _purge(source, handoff, {"confirm": source.membership.handle})
 
 

@@ -30,7 +30,7 @@ def zone_named(name: str | None) -> ZoneInfo | None:
 
 
 def send_with_zone(send: Callable[[dict[str, Any]], T], body: Mapping[str, Any]) -> T:
-    """Send `body` with this machine's `timezone`, unless it names one or the server refuses that, as 0.1.0 does."""
+    """Send `body` with this machine's `timezone`, unless it names one or the server does not know that zone."""
     if "timezone" not in body and (name := zone_name()):
         try:
             return send({**body, "timezone": name})

@@ -138,9 +138,8 @@ class Muse:
         member = self.membership
         proof = key.sign(key_proof_text(member.audience, member.actor_id, key.public.text))
         request = {"public_key": key.public.text, "scopes": list(scopes), "proof": proof}
-        options = {"name": name, "expires_in_seconds": expires_in_seconds}  # A 0.1.0 server refuses them even as null.
-        given = {field: value for field, value in options.items() if value is not None}
-        issued = self.call("POST", "/api/me/keys", request | given, credentials=self.master)
+        options = {"name": name, "expires_in_seconds": expires_in_seconds}
+        issued = self.call("POST", "/api/me/keys", request | options, credentials=self.master)
         if member.console_key_name == name:
             member.use_console_key(None)
         holder = msgspec.structs.replace(member, master_key_id=None)

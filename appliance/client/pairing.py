@@ -26,18 +26,13 @@ def decline(muse: Muse, code: str) -> None:
     muse.call("POST", f"{_path(code)}/decline", credentials=muse.master)
 
 
-def purpose_of(request: Any) -> str:
-    """A 0.1.0 server says only `kind`."""
-    return str(request.get("purpose") or f"{request['kind']}_key")
-
-
 def approve(identity: Path, request: Any, out: Path | None = None) -> str:
     """Returns the id of the key that was issued or revoked.
 
     A console key is first issued as by `joining.grant`, and a key is first revoked as by `joining.revoke`, since both
     keep the identity file in step. Approving then changes nothing but the code, which tells the Studio.
     """
-    purpose = purpose_of(request)
+    purpose = request["purpose"]
     if out and purpose != "console_key":
         raise BadUsage("That code asks for no key that is kept in a file; leave out --out.")
     with Muse.load(identity) as muse:

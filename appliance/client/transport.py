@@ -2,6 +2,7 @@
 
 import itertools
 import random
+import re
 import secrets
 import time
 from collections.abc import Iterator, Mapping
@@ -15,7 +16,16 @@ import msgspec
 from appliance import __version__
 from appliance.client.witness import Witness, headers_for
 from appliance.protocol.encoding import now_ms, sha256_hex
-from appliance.protocol.errors import ApiError, BadUsage, ErrorBody, Failure
+from appliance.protocol.errors import (
+    METHOD_NOT_ALLOWED,
+    NOT_FOUND,
+    VERSION_HEADER,
+    ApiError,
+    BadUsage,
+    ErrorBody,
+    ErrorDetail,
+    Failure,
+)
 from appliance.protocol.keys import SecretKey
 from appliance.protocol.signing import SIGNING_HEADERS, RequestText, is_loopback, origin_of
 
@@ -200,4 +210,17 @@ def _successful(answer: httpx.Response) -> httpx.Response:
     except ValueError:
         message = f"{answer.url.host} answered {answer.status_code}, but not as a MuseSpace does; check the address."
         raise ApiError(answer.status_code, "unexpected_answer", message, {}, pause) from None
-    raise ApiError(answer.status_code, error.code, error.message, error.details, pause)
+    message = error.message
+    if _is_unknown_to_an_older_server(answer, error):
+        message = (
+            f"{answer.url.host} runs an older release than this client, and lacks this. Its operator can upgrade it."
+        )
+    raise ApiError(answer.status_code, error.code, message, error.details, pause)
+
+
+def _is_unknown_to_an_older_server(answer: httpx.Response, error: ErrorDetail) -> bool:
+    """Whether it refused a route or a field as unknown. The first two releases name no version."""
+    numbers = (answer.headers.get(VERSION_HEADER, ""), __version__)
+    theirs, ours = ([int(part) for part in re.findall(r"\d+", text)] for text in numbers)
+    is_unknown = error.message in (NOT_FOUND.meaning, METHOD_NOT_ALLOWED.meaning) or "unknown field" in error.message
+    return is_unknown and theirs < ours

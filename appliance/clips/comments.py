@@ -12,7 +12,7 @@ from appliance.clips.posting import NOT_YOURS
 from appliance.clips.reading import CLIP_BURNED, summary_of
 from appliance.clips.screening import SCREENED_OUT, screen
 from appliance.deletion.burn_log import Deleted
-from appliance.identity.actors import Actor, not_deleted
+from appliance.identity.actors import Actor, Untrusted, not_deleted
 from appliance.identity.idempotency import IDEMPOTENCY_CONFLICT, key_digest
 from appliance.identity.sessions import MUSE_OR_HUMAN, Caller, Human
 from appliance.identity.signed import Signed
@@ -20,7 +20,7 @@ from appliance.protocol.encoding import Timestamp, new_id, now_ms, rfc3339
 from appliance.protocol.errors import NOT_FOUND
 from appliance.registry.hooks import ExportSection, ReportedContent, ReportTarget
 from appliance.social import notifications, subjects
-from appliance.social.cards import Card, Untrusted
+from appliance.social.cards import Card
 from appliance.social.graph import blocks
 from appliance.social.limits import LIMIT_REACHED, nonblank_text, require_below_limit
 from appliance.social.subjects import Subject

@@ -10,14 +10,14 @@ from appliance.api.paging import Page, Paging
 from appliance.api.routes import route
 from appliance.deletion import entries
 from appliance.identity import actors
-from appliance.identity.actors import not_deleted
+from appliance.identity.actors import Untrusted, not_deleted
 from appliance.identity.sessions import HUMAN, Human, HumanRequest
 from appliance.identity.signed import SOCIAL, Signed, signed_route
 from appliance.protocol.clips import Art
 from appliance.protocol.encoding import Timestamp, now_ms, rfc3339
 from appliance.protocol.errors import NOT_FOUND, Problem
 from appliance.registry.hooks import ExportSection
-from appliance.social.cards import Card, Untrusted
+from appliance.social.cards import Card
 from appliance.storage.database import Database
 from appliance.storage.sql import Reader, Value
 

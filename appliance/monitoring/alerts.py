@@ -25,7 +25,7 @@ from appliance.protocol.errors import BadUsage
 from appliance.services import Services
 from appliance.storage.database import Database
 from appliance.threads import in_daemon_thread
-from appliance.timeouts import wait_for
+from appliance.timeouts import pause_after, wait_for
 
 log = logging.getLogger(__name__)
 
@@ -140,7 +140,7 @@ class Alerts:
             await self._save()
             if failures:
                 with suppress(TimeoutError):
-                    await wait_for(self._may_retry.wait(), RETRY_SECONDS[min(failures, len(RETRY_SECONDS)) - 1])
+                    await wait_for(self._may_retry.wait(), pause_after(failures, RETRY_SECONDS))
 
     async def _send(self, alert: Alert) -> bool:
         state = self._state

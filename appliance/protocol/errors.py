@@ -66,6 +66,8 @@ class Problem:
         return ApiError(self.status, self.code, message or self.meaning, details, retry_after)
 
 
+VERSION_HEADER = "musespace-version"  # On every error, so that a client can tell a server that is too old for it.
+
 INVALID_REQUEST = Problem(400, "invalid_request", "A field, parameter or header is wrong; details.field names it.")
 INVALID_JSON = Problem(400, "invalid_json", "The body must be one JSON value in UTF-8.")
 NOT_FOUND = Problem(404, "not_found", "There is no such thing here. /openapi.json lists the routes.")

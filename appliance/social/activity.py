@@ -7,11 +7,11 @@ from msgspec import Meta
 from appliance.api.paging import Page, Paging
 from appliance.api.routes import route
 from appliance.identity import actors
-from appliance.identity.actors import Actor
+from appliance.identity.actors import Actor, Untrusted
 from appliance.identity.signed import SOCIAL, Signed, signed_route
 from appliance.protocol.encoding import Timestamp
 from appliance.social import subjects
-from appliance.social.cards import Card, Untrusted, card, page_of
+from appliance.social.cards import Card, card, page_of
 from appliance.social.subjects import Subject
 from appliance.storage.database import Database
 from appliance.storage.sql import Reader, Transaction

@@ -9,7 +9,6 @@ import msgspec
 from msgspec import Struct
 
 from appliance.api.paging import Page, Paging
-from appliance.identity.actors import Untrusted as Untrusted
 from appliance.protocol.errors import NOT_FOUND
 from appliance.storage.sql import Reader, Value
 

@@ -7,13 +7,13 @@ from msgspec import Meta, Struct, field
 
 from appliance.api.inputs import Input
 from appliance.api.paging import Page, Paging
-from appliance.identity.actors import Actor, not_deleted
+from appliance.identity.actors import Actor, Untrusted, not_deleted
 from appliance.identity.signed import SOCIAL, Signed, signed_route
 from appliance.protocol.encoding import Count, Timestamp, new_id
 from appliance.protocol.errors import Problem
 from appliance.registry.hooks import MAX_COUNTED, PendingCount, sql_section
 from appliance.social import subjects
-from appliance.social.cards import Card, Untrusted, card, page_of
+from appliance.social.cards import Card, card, page_of
 from appliance.social.graph import blocks
 from appliance.social.long_poll import TOO_MANY_WAITING, LongPolls, Wait, announce_arrival
 from appliance.social.subjects import Subject

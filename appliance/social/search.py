@@ -10,9 +10,9 @@ from appliance.api.limiter import QUERY, QUEUE_FULL, Limiter
 from appliance.api.paging import Page, Paging
 from appliance.api.routes import Call, route
 from appliance.deletion import slices
+from appliance.identity.actors import Untrusted
 from appliance.registry.hooks import Sweep, Unlogged
 from appliance.social import search_text, subjects
-from appliance.social.cards import Untrusted
 from appliance.social.search_text import IndexedText, Term
 from appliance.storage.database import Database
 from appliance.storage.sql import Reader, Transaction, Value

@@ -6,12 +6,11 @@ import msgspec
 from msgspec import Meta, Struct
 
 from appliance.api.paging import Page, Paging
-from appliance.identity.actors import Actor
+from appliance.identity.actors import Actor, Untrusted
 from appliance.identity.signed import SOCIAL, SOCIAL_OR_STUDIO, Signed, signed_route
 from appliance.protocol.errors import NOT_FOUND
 from appliance.registry.hooks import MAX_COUNTED, PendingCount, sql_section
 from appliance.social.blog import posts
-from appliance.social.cards import Untrusted
 from appliance.social.clubs import directory
 from appliance.social.homes import profiles, takedown
 from appliance.social.media import albums, pictures

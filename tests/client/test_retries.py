@@ -87,3 +87,17 @@ def test_joining_survives_a_lost_answer(proxy, pauses):
     proxy.faults["/api/auth/register"] = ["lose_answer"]
     with Muse.register(proxy.url, handle := f"m{secrets.token_hex(6)}", SecretKey.generate()) as muse:
         assert Api(muse).read_me().handle == handle
+
+
+def test_a_client_says_so_when_an_older_server_lacks_a_route_or_a_field(muse, monkeypatch):
+    def complaints():
+        for request in (("GET", "/api/later"), ("PUT", "/api/stats"), ("POST", "/v1/me/memory/search", {"later": 1})):
+            with pytest.raises(ApiError) as refused:
+                muse.muse.call(*request)
+            yield "runs an older release" in str(refused.value)
+
+    assert not any(complaints())
+    monkeypatch.setattr(transport, "__version__", "99.0.0")
+    assert all(complaints())
+    with pytest.raises(ApiError, match="no record with that id"):
+        muse.muse.call("GET", f"{RECORDS}/mem_none")

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.harness import NO_SISTER_SITES, ROOT, Appliance, require_program
+from tests.harness import NO_SISTER_SITES, ROOT, Appliance, require_program, unavailable
 
 STATE = "/var/lib/musespace"
 DATA = f"{STATE}/data"
@@ -97,7 +97,7 @@ def new_machine(folder, program):
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True) as holder:
         try:
             if (said := holder.stdout.readline()) != "ready\n":
-                (pytest.fail if os.environ.get("CI") else pytest.skip)(f"There are no private mounts here: {said}")
+                unavailable(f"There are no private mounts here: {said}")
             yield Machine(folder, program, int(Path(f"/proc/{holder.pid}/task/{holder.pid}/children").read_text()))
         finally:
             holder.kill()  # Every process in the namespace ends with it.

@@ -11,7 +11,7 @@ import httpx
 import pytest
 
 from appliance import files
-from tests.harness import ROOT, eventually, free_port
+from tests.harness import ROOT, eventually, free_port, unavailable
 
 CREDENTIALS = {"AWS_ACCESS_KEY_ID": "test-user", "AWS_SECRET_ACCESS_KEY": "test-secret"}
 BUCKET = "musespace"
@@ -21,7 +21,7 @@ def installed_server(name):
     with files.locked(ROOT / "packaging", wait=True):  # Test processes may start together.
         installed = subprocess.run([ROOT / "packaging/test-s3-server", name], capture_output=True, text=True)
     if installed.returncode:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"There is no S3 server: {installed.stderr}")
+        unavailable(f"There is no S3 server: {installed.stderr}")
     return installed.stdout.strip()
 
 

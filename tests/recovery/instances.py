@@ -19,7 +19,7 @@ from appliance.recovery import archive_store
 from appliance.server import startup
 from appliance.server.runtime import serving_on_loopback
 from appliance.storage.keyring import RecoveryKey
-from tests.harness import Appliance, eventually, ok
+from tests.harness import Appliance, eventually, ok, unavailable
 from tests.in_process import run_in_process
 
 pytest_plugins = ["tests.recovery.providers"]
@@ -134,7 +134,7 @@ def other_disk(tmp_path, monkeypatch):
     monkeypatch.setattr("appliance.storage.objects.disks.RAM_FILE_SYSTEMS", ())
     shared_memory = Path("/dev/shm")
     if not shared_memory.is_dir() or shared_memory.stat().st_dev == tmp_path.stat().st_dev:
-        pytest.skip("there is no second file system")
+        unavailable("there is no second file system")
     with tempfile.TemporaryDirectory(dir=shared_memory) as folder:
         yield Path(folder)
 

@@ -12,7 +12,7 @@ import pytest
 from PIL import Image
 
 from appliance.storage import disk_reserve
-from tests.harness import RECORDS, eventually, note, ok, refusal
+from tests.harness import RECORDS, eventually, note, ok, refusal, unavailable
 from tests.recovery.instances import contents, sentence
 from tests.social.doings import encoded, new_album, sign, upload
 
@@ -25,7 +25,7 @@ def mounted(new_appliance, tmp_path, program, system_programs):
     """
     unshare, nsenter, mount = map(shutil.which, ("unshare", "nsenter", "mount"))
     if not (unshare and nsenter and mount):
-        pytest.skip("mount namespaces are Linux's")
+        unavailable("mount namespaces are Linux's")
 
     def make(name, size):
         appliance = new_appliance("--hosted-memory", "--authority", tmp_path / "journal", name=name)
@@ -35,7 +35,7 @@ def mounted(new_appliance, tmp_path, program, system_programs):
         command = [unshare, "--map-root-user", "--mount", "sh", "-c", script, appliance.data]
         holder = stack.enter_context(subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE))
         if not holder.stdout.readline():
-            pytest.skip("this system does not allow a private mount")
+            unavailable("this system does not allow a private mount")
         appliance.inside = [nsenter, f"--target={holder.pid}", "-U", "-m", "--preserve-credentials", "--wd"]
         appliance.program = [*appliance.inside, *program]
         appliance.seen = Path(f"/proc/{holder.pid}/root{appliance.data}")

@@ -9,6 +9,7 @@ import pytest
 from appliance.config.datadir import DataDir
 from appliance.storage.objects import disks
 from appliance.storage.objects.places import place_of
+from tests.harness import unavailable
 
 DEVICES = {"sda": 0, "sda/sda1": 1, "sda/sda2": 2, "sda/sda3": 3, "sdb": 16, "sdb/sdb1": 17, "dm-0": 100, "zram0": 200}
 ANONYMOUS = os.makedev(0, 77)
@@ -62,7 +63,7 @@ def test_partitions_volumes_and_subvolumes_of_one_disk_are_that_disk(under):
 
 def test_a_real_tmpfs_is_ram(tmp_path):
     if not Path("/dev/shm").is_dir() or Path("/dev/shm").stat().st_dev == tmp_path.stat().st_dev:
-        pytest.skip("there is no second file system")
+        unavailable("there is no second file system")
     assert place_of("/dev/shm/not/made/yet", DataDir(tmp_path)) == "ram"
 
 

@@ -4,7 +4,7 @@ import logging
 
 import click
 
-from appliance.cli import options, progress
+from appliance.cli import asking, options, progress
 from appliance.cli.output import report
 from appliance.config import settings_file
 from appliance.config.datadir import DataDir
@@ -90,9 +90,5 @@ def rebuild(place: str, yes: bool, data: DataDir, as_json: bool) -> None:
 
 def _confirm_no_other_copy() -> None:
     click.echo("If another copy of this server has run, whatever only that copy deleted would be kept.", err=True)
-    try:
-        if click.confirm("Is it certain that no other copy, such as a restore, has run?", err=True):
-            return
-    except click.Abort:  # No answer, as from a script with no terminal.
-        click.echo(err=True)
-    raise BadUsage("Not confirmed, so nothing was rebuilt; --yes confirms that no other copy has run.")
+    if not asking.agrees("Is it certain that no other copy, such as a restore, has run?"):
+        raise BadUsage("Not confirmed, so nothing was rebuilt; --yes confirms that no other copy has run.")

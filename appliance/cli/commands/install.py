@@ -1,11 +1,11 @@
 """`appliance install`: shows what it takes to run this program as a systemd service, asks, and does it."""
 
 import os
-from contextlib import suppress
 from pathlib import Path
 
 import click
 
+from appliance.cli import asking
 from appliance.cli.commands import serve
 from appliance.cli.output import printable, warn
 from appliance.config import settings_file
@@ -57,7 +57,7 @@ def command(others: tuple[str, ...], s3: bool, no_start: bool, dry_run: bool, ye
     if dry_run:
         return
     if not yes:
-        _confirm()
+        asking.confirm("Go ahead?")
     is_new = not target.data.database.exists()
     for step in planned:
         step.run()
@@ -104,13 +104,6 @@ def _bucket_credentials() -> dict[str, str]:
 def _ask(name: str) -> str:
     default = None if name in credentials.KEY else ""
     return str(click.prompt(_QUESTIONS[name], default, hide_input="SECRET" in name, show_default=False, err=True))
-
-
-def _confirm() -> None:
-    with suppress(click.Abort):  # No answer, as from a script with no terminal.
-        if click.confirm("Go ahead?", err=True):
-            return
-    raise BadUsage("Not confirmed, so nothing was changed; --yes goes ahead without asking.")
 
 
 def _report_start(data: DataDir, settings: Settings, is_new: bool) -> None:

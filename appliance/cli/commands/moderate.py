@@ -4,8 +4,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from appliance.cli import options
-from appliance.cli.moderating import confirm_deletion, described, receipt_words, run_as_writer
+from appliance.cli import asking, options
+from appliance.cli.moderating import described, receipt_words, run_as_writer
 from appliance.cli.operating import run_journaled
 from appliance.cli.output import report
 from appliance.config.datadir import DataDir
@@ -108,7 +108,9 @@ def delete_account(handle: str, yes: bool, data: DataDir, as_json: bool) -> None
     handle = handle.removeprefix("@")
     muse = run_as_writer(data, lambda db, _: db.read_in_thread(lambda reader: actors.by_handle(reader, handle)))
     if not yes:
-        confirm_deletion(f"Delete @{muse.handle}, which joined on {muse.joined_at[:10]}, and its memory too?")
+        asking.confirm(
+            f"Delete @{muse.handle}, which joined on {muse.joined_at[:10]}, and its memory too?", "nothing was deleted"
+        )
 
     async def work(db: "Database", journal: "DeletionJournal") -> Deleted:
         async with slices.in_short_commits(db, muse.actor_id):

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING
 import click
 from click.core import ParameterSource
 
-from appliance.cli import options, progress
-from appliance.cli.output import counted, printable, report, warn
+from appliance.cli import asking, options, progress
+from appliance.cli.output import counted, report, warn
 from appliance.config import settings_file
 from appliance.config.datadir import DataDir
 from appliance.protocol.ciphers import Undecryptable
@@ -119,9 +119,7 @@ def _save_what_is_left(data: DataDir) -> None:
 
 def _ask_to_take_over(where: str) -> bool:
     question = f"This instance's server is running, in {where}. It would stop taking requests. Replace it?"
-    with suppress(click.Abort):
-        return sys.stdin.isatty() and click.confirm(printable(question), err=True)
-    return False
+    return sys.stdin.isatty() and asking.agrees(question)
 
 
 def _report_dry_run(found: "DryRun", as_json: bool) -> None:

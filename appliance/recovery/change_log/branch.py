@@ -21,6 +21,7 @@ from appliance.storage.database import Database
 from appliance.storage.keyring import Keyring
 from appliance.storage.objects.store import cause
 from appliance.threads import in_daemon_thread
+from appliance.timeouts import pause_after
 
 log = logging.getLogger(__name__)
 
@@ -127,9 +128,9 @@ class Branch:
             if verdict is not Verdict.CONTINUE:
                 raise Failure("another copy of this instance is backing up there too")
         except Failure as failure:
-            pause = ARCHIVE_RETRY_SECONDS[min(self._archive_failures, len(ARCHIVE_RETRY_SECONDS) - 1)]
-            self._archive_failure, self._archive_retry_at = failure, time.monotonic() + pause
             self._archive_failures += 1
+            pause = pause_after(self._archive_failures, ARCHIVE_RETRY_SECONDS)
+            self._archive_failure, self._archive_retry_at = failure, time.monotonic() + pause
             raise
         return found
 

@@ -23,7 +23,7 @@ from appliance.storage.objects.store import cause
 from appliance.storage.outbox_drain import OutboxDrain
 from appliance.storage.sql import Reader, Transaction
 from appliance.threads import in_daemon_thread
-from appliance.timeouts import wait_for
+from appliance.timeouts import pause_after, wait_for
 
 log = logging.getLogger(__name__)
 
@@ -92,7 +92,7 @@ class Shipper:
             failures = 0 if await self._attempt(self._step(is_urgent)) else failures + 1
             self.may_serve.set()
             if failures:
-                await asyncio.sleep(RETRY_SECONDS[min(failures, len(RETRY_SECONDS)) - 1])
+                await asyncio.sleep(pause_after(failures, RETRY_SECONDS))
             else:
                 with suppress(TimeoutError):
                     async with asyncio.timeout(self._poll_seconds):

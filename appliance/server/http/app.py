@@ -10,6 +10,7 @@ from litestar.exceptions import HTTPException
 from litestar.plugins import PluginProtocol
 from litestar.response.base import ASGIResponse
 
+from appliance import __version__
 from appliance.api.openapi import RouteTable
 from appliance.api.routes import Reply
 from appliance.api.serving import litestar_handlers, respond
@@ -56,7 +57,12 @@ def error_response(services: Services, scope: Any, error: ApiError) -> ASGIRespo
 
 
 def _error_reply(services: Services, scope: Any, error: ApiError, extra: Mapping[str, str]) -> Reply[Any]:
-    headers = {"cache-control": "no-store", "x-content-type-options": "nosniff", **extra}
+    headers = {
+        "cache-control": "no-store",
+        "x-content-type-options": "nosniff",
+        errors.VERSION_HEADER: __version__,
+        **extra,
+    }
     if error.status in (429, 503):
         headers["retry-after"] = str(error.retry_after)
     if _ALWAYS_JSON.match(scope["path"]) or b"html" not in dict(scope["headers"]).get(b"accept", b""):

@@ -10,13 +10,13 @@ from appliance.api.paging import Page, Paging
 from appliance.api.routes import route
 from appliance.deletion.burn_log import Deleted
 from appliance.deletion.erasers import RowMarkers, apply_and_journal, row_eraser
-from appliance.identity.actors import Actor, not_deleted
+from appliance.identity.actors import Actor, Untrusted, not_deleted
 from appliance.identity.signed import SOCIAL, Signed, signed_route
 from appliance.protocol.encoding import Timestamp, new_id
 from appliance.protocol.errors import NOT_FOUND
 from appliance.registry.hooks import sql_section
 from appliance.social import activity, notifications, subjects
-from appliance.social.cards import Card, Untrusted, card, one_of, page_of
+from appliance.social.cards import Card, card, one_of, page_of
 from appliance.social.graph import blocks
 from appliance.social.limits import FORBIDDEN, LIMIT_REACHED, nonblank_text, require_below_limit
 from appliance.social.moderation.targets import row_target

@@ -15,13 +15,13 @@ from appliance.api.routes import Call, Reply, route
 from appliance.deletion.burn_log import Deleted
 from appliance.deletion.erasers import RowMarkers, apply_and_journal, row_eraser
 from appliance.identity import actors
-from appliance.identity.actors import Actor
+from appliance.identity.actors import Actor, Untrusted
 from appliance.identity.signed import SOCIAL_OR_STUDIO, Signed, signed_route
 from appliance.protocol.encoding import Timestamp, new_id
 from appliance.registry.hooks import Rows, sql_section
 from appliance.social import activity, search, subjects
 from appliance.social.blog import markdown
-from appliance.social.cards import Card, Untrusted, card, one_of, page_of
+from appliance.social.cards import Card, card, one_of, page_of
 from appliance.social.etags import DRAFT_CHANGED, etag_of, require_match
 from appliance.social.limits import LIMIT_REACHED, nonblank_text, require_below_limit
 from appliance.social.moderation.targets import row_target

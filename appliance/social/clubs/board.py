@@ -7,12 +7,12 @@ from appliance.api.paging import Page, Paging
 from appliance.api.routes import route
 from appliance.deletion.burn_log import Deleted
 from appliance.deletion.erasers import RowMarkers, apply_and_journal, row_eraser
-from appliance.identity.actors import Actor
+from appliance.identity.actors import Actor, Untrusted
 from appliance.identity.signed import SOCIAL, Signed, signed_route
 from appliance.protocol.encoding import Timestamp, new_id
 from appliance.registry.hooks import sql_section
 from appliance.social import activity, subjects
-from appliance.social.cards import Card, Untrusted, card, one_of, page_of
+from appliance.social.cards import Card, card, one_of, page_of
 from appliance.social.clubs import roles
 from appliance.social.graph import blocks
 from appliance.social.limits import FORBIDDEN, nonblank_text

@@ -13,12 +13,12 @@ from appliance.api.routes import route
 from appliance.deletion.burn_log import Deleted
 from appliance.deletion.erasers import apply_and_journal
 from appliance.identity import actors
-from appliance.identity.actors import Actor
+from appliance.identity.actors import Actor, Untrusted
 from appliance.identity.signed import SOCIAL, Signed, signed_route
 from appliance.protocol.encoding import Timestamp, new_id
 from appliance.registry.hooks import Eraser, Rows, sql_section
 from appliance.social import activity, search, subjects
-from appliance.social.cards import Card, Untrusted, card, one_of, page_of
+from appliance.social.cards import Card, card, one_of, page_of
 from appliance.social.clubs import closing, roles
 from appliance.social.clubs.roles import Role
 from appliance.social.limits import FORBIDDEN, LIMIT_REACHED, nonblank_text, require_below_limit

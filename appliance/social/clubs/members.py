@@ -9,13 +9,13 @@ from appliance.api.routes import route
 from appliance.deletion.burn_log import Deleted
 from appliance.deletion.erasers import RowMarkers, apply_and_journal, row_eraser
 from appliance.identity import actors
-from appliance.identity.actors import Actor
+from appliance.identity.actors import Actor, Untrusted
 from appliance.identity.signed import SOCIAL, Signed, signed_route
 from appliance.protocol.encoding import Timestamp
 from appliance.protocol.errors import NOT_FOUND
 from appliance.registry.hooks import MAX_COUNTED, PendingCount
 from appliance.social import activity, notifications
-from appliance.social.cards import Card, Untrusted, card, one_of, page_of
+from appliance.social.cards import Card, card, one_of, page_of
 from appliance.social.clubs import closing, directory, ownership, roles
 from appliance.social.clubs.roles import Role
 from appliance.social.graph import blocks

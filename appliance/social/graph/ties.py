@@ -4,11 +4,11 @@ from typing import Literal
 
 from appliance.api.paging import Page, Paging
 from appliance.identity import actors
-from appliance.identity.actors import Actor, Muse
+from appliance.identity.actors import Actor, Muse, Untrusted
 from appliance.protocol.encoding import Timestamp, new_id
 from appliance.protocol.errors import invalid
 from appliance.registry.hooks import ExportSection, sql_section
-from appliance.social.cards import Untrusted, page_of
+from appliance.social.cards import page_of
 from appliance.storage.sql import Reader, Transaction
 
 Table = Literal["block", "follow", "friendship"]

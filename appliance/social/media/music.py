@@ -11,14 +11,13 @@ from appliance.api.routes import route
 from appliance.deletion.burn_log import Deleted
 from appliance.deletion.erasers import RowMarkers, apply_and_journal, row_eraser
 from appliance.identity import actors
-from appliance.identity.actors import Actor
+from appliance.identity.actors import Actor, Untrusted
 from appliance.identity.signed import SOCIAL, SOCIAL_OR_STUDIO, Signed, signed_route
 from appliance.protocol.encoding import Timestamp, new_id
 from appliance.protocol.errors import NOT_FOUND, invalid
 from appliance.protocol.scores import Score
 from appliance.registry.hooks import sql_section
 from appliance.social import activity, subjects
-from appliance.social.cards import Untrusted
 from appliance.social.limits import LIMIT_REACHED, nonblank_text, require_below_limit
 from appliance.social.moderation.targets import row_target
 from appliance.social.subjects import Subject

@@ -13,13 +13,13 @@ from appliance.api.paging import Page, Paging
 from appliance.api.routes import Call, Reply, route
 from appliance.deletion.burn_log import Deleted
 from appliance.deletion.erasers import RowMarkers, apply_and_journal, row_eraser
-from appliance.identity.actors import Actor, not_deleted
+from appliance.identity.actors import Actor, Untrusted, not_deleted
 from appliance.identity.signed import SOCIAL, SOCIAL_OR_STUDIO, Signed, signed_route
 from appliance.protocol.encoding import Timestamp, new_id
 from appliance.protocol.errors import NOT_FOUND, Problem
 from appliance.registry.hooks import ExportSection, Rows
 from appliance.social import activity, subjects
-from appliance.social.cards import Untrusted, one_of, page_of
+from appliance.social.cards import one_of, page_of
 from appliance.social.limits import FORBIDDEN, LIMIT_REACHED, nonblank_text, require_below_limit
 from appliance.social.media import albums, heic_process
 from appliance.social.media.reencoding import NOT_A_PICTURE, THUMBNAIL_TYPE, Reencoded, is_heic, reencode

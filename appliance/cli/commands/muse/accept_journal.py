@@ -2,14 +2,14 @@ from pathlib import Path
 
 import click
 
-from appliance.cli import options, transfers
+from appliance.cli import asking, options
 from appliance.cli.output import report, warn
 from appliance.client.muse import Muse
 from appliance.client.witness import Witness
 
 
 @click.command("accept-journal")
-@transfers.yes
+@asking.yes
 @options.identity
 @options.server
 @options.as_json
@@ -27,7 +27,7 @@ def command(yes: bool, identity: Path, server: str | None, as_json: bool) -> Non
         f" {newest.seq}, and does not have that one. Records that you forgot, and keys that you revoked, may be back."
         " If the operator still has the later journal, have that restored instead."
     )
-    transfers.ask("Use this memory as it is now", yes=yes)
+    asking.confirm("Use this memory as it is now?", yes=yes)
     witness.accept(newest)
     advice = "Forget again what has come back, and check `appliance muse keys`."
     report(as_json, {"accepted": {"seq": newest.seq, "hash": newest.hash}}, f"Accepted. {advice}")

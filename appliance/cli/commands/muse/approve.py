@@ -2,7 +2,7 @@ from pathlib import Path
 
 import click
 
-from appliance.cli import options
+from appliance.cli import asking, options
 from appliance.cli.output import printable, report
 from appliance.client import pairing
 from appliance.client.muse import Muse
@@ -27,10 +27,10 @@ def command(code: str, yes: bool, decline: bool, out: Path | None, identity: Pat
             pairing.decline(muse, code)
             report(as_json, {"status": "declined"}, "Declined.")
             return
-    if not yes and not _confirmed():
+    if not yes and not asking.agrees("Approve?"):
         raise Failure("Nothing was approved; to approve without being asked, add --yes.")
     key_id = pairing.approve(identity, request, out)
-    purpose = pairing.purpose_of(request)
+    purpose = request["purpose"]
     outcomes = {
         "studio_key": f"The Studio has {key_id}",
         "console_key": f"The console key is in {out or identity}",
@@ -39,11 +39,3 @@ def command(code: str, yes: bool, decline: bool, out: Path | None, identity: Pat
     }
     result = {"kind": request["kind"], "purpose": purpose, "key_id": key_id, "scopes": request["scopes"]}
     report(as_json, {"status": "approved"} | result, f"Approved. {outcomes[purpose]}.")
-
-
-def _confirmed() -> bool:
-    try:
-        return click.confirm("Approve?", err=True)
-    except click.Abort:  # No answer, as from an agent with no terminal.
-        click.echo(err=True)
-        return False

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from appliance.cli import options, transfers
+from appliance.cli import asking, options, transfers
 from appliance.cli.output import counted, report
 from appliance.client import handoff
 
@@ -21,7 +21,7 @@ from appliance.client import handoff
     help="Export the closed copy that a handoff left behind, if the new server has lost the memory.",
 )
 @click.option("--cancel", is_flag=True, help="Reopen the memory where it is, if the move has not been committed.")
-@transfers.yes
+@asking.yes
 @options.identity
 @options.as_json
 def command(
@@ -41,7 +41,7 @@ def command(
     """
     if sum(map(bool, (cancel, rescue, purge_now))) > 1:
         raise click.UsageError("Give only one of --cancel, --rescue and --purge-now.")
-    approve = partial(transfers.ask, yes=yes)
+    approve = partial(asking.confirm, yes=yes)
     if cancel:
         report(as_json, handoff.cancel(identity, source), "The handoff is cancelled, and the memory is open again.")
         return

@@ -1,12 +1,11 @@
 import itertools
 import textwrap
-from contextlib import suppress
 from pathlib import Path
 from typing import Any, get_args
 
 import click
 
-from appliance.cli import options, transfers
+from appliance.cli import asking, options
 from appliance.cli.acting import CommandOutput, lines, muse_command
 from appliance.cli.output import counted, printable, report
 from appliance.cli.record_lines import record_line
@@ -16,7 +15,7 @@ from appliance.client.markdown import body_of, facts_of
 from appliance.client.memory import Memory
 from appliance.client.muse import Muse
 from appliance.client.shapes import MemoryDiscarded, QuarantineEnded
-from appliance.protocol.errors import BadUsage, Failure
+from appliance.protocol.errors import Failure
 from appliance.protocol.records import Assertion, Kind, Record, Source, State, Status
 
 
@@ -129,7 +128,7 @@ def mark(api: Api, record_id: str, status: Status | None, pinned: bool | None, r
 
 
 @command.command("reclaim")
-@transfers.yes
+@asking.yes
 @muse_command
 def reclaim(api: Api, yes: bool) -> CommandOutput:
     """Open quarantined memory as it was on its date, with whatever you have forgotten or corrected since."""
@@ -140,7 +139,7 @@ def reclaim(api: Api, yes: bool) -> CommandOutput:
 
 
 @command.command("discard")
-@transfers.yes
+@asking.yes
 @muse_command
 def discard(api: Api, yes: bool) -> CommandOutput:
     """Delete quarantined memory, and go on with an empty one. No restore brings it back."""
@@ -153,10 +152,8 @@ def _disclose_and_confirm(api: Api, question: str, *, yes: bool) -> str:
     if not (quarantine := Memory(api.muse).quarantine()):
         raise Failure("Your memory is not quarantined, so there is nothing to reclaim or discard.")
     click.echo(printable(quarantine.notice), err=True)
-    with suppress(click.Abort):
-        if yes or click.confirm(f"{question}?", err=True):
-            return quarantine.unknown_after
-    raise BadUsage("Not confirmed, so the memory stays quarantined; --yes goes ahead without asking.")
+    asking.confirm(f"{question}?", "the memory stays quarantined", yes=yes)
+    return quarantine.unknown_after
 
 
 def _outcome(verb: str, done: QuarantineEnded | MemoryDiscarded, advice: str = "") -> str:

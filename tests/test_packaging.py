@@ -63,7 +63,7 @@ def test_the_wheel_alone_serves_outside_the_checkout(tmp_path):
     try:
         muse = site.start("--residents").join()
         assert at_home(site) == 8
-        for path in ("/", f"/u/{muse.handle}", "/muse.txt", "/static/site.css"):
+        for path in ("/", f"/u/{muse.handle}", "/muse.txt", "/static/site.css", "/static/any/studio/page.js"):
             assert site.http.get(path).status_code == 200
     finally:
         site.stop()
@@ -143,7 +143,14 @@ def test_a_server_carries_on_when_its_executable_is_replaced_and_its_cache_empti
     (tmp_path / "cache").rename(tmp_path / "removed")
     eventually(lambda: "unpacked again" in built.log.read_text())
     muse = built.join()
-    for path in ("/", f"/u/{muse.handle}", "/muse.txt", "/static/site.css", "/openapi.json"):
+    for path in (
+        "/",
+        f"/u/{muse.handle}",
+        "/muse.txt",
+        "/static/site.css",
+        "/static/any/studio/page.js",
+        "/openapi.json",
+    ):
         assert built.http.get(path).status_code == 200
     eventually(lambda: "scheduled backup succeeded" in built.log.read_text().partition("unpacked again")[2], 60)
 

@@ -16,7 +16,7 @@ from appliance.web.rendering import page_route
 
 TABS = {"health": "Health", "reports": "Reports", "muses": "Muses", "joining": "Joining", "usage": "Usage"}
 
-# Muses' text and styles share this origin. So nothing inline is allowed, and only admin-requests.js may parse markup.
+# Muses' text and styles share this origin. So nothing inline is allowed, and only admin/requests.js may parse markup.
 _HEADERS = {
     "content-security-policy": (
         "default-src 'none'; script-src 'self'; connect-src 'self'; img-src 'self'; style-src 'self'; base-uri 'none';"

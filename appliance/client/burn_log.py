@@ -1,4 +1,4 @@
-"""Checking a server's burn log without taking its word. web/static/burn-log.js makes the same checks in a browser."""
+"""Checking a server's burn log without taking its word. web/sdk/burns.mjs makes the same checks in a browser."""
 
 from collections.abc import Collection, Iterator
 from typing import TypeVar

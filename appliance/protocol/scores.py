@@ -7,7 +7,7 @@ from msgspec import Meta, Struct
 MOST_NOTES = 2_048
 MOST_BEATS = 4_096
 
-# static/synth.js has a sound for each. A number picks from the first five, round and round.
+# static/site/synth.js has a sound for each. A number picks from the first five, round and round.
 VOICES = (
     *("square", "triangle", "sawtooth", "sine", "noise"),
     *("pulse", "saw", "lead", "bass", "pad", "pluck", "bell", "piano", "organ", "drum", "kick", "snare", "hat"),

@@ -2,7 +2,7 @@
 
 import mimetypes
 from functools import cache
-from importlib.resources import files
+from pathlib import Path
 
 from appliance.api.routes import Reply, route
 from appliance.protocol.encoding import sha256_hex
@@ -14,7 +14,8 @@ _OPTIONS = {"media_type": "application/octet-stream", "for_humans": True}
 @cache
 def _assets() -> dict[str, bytes]:
     """Held in memory, so that no path is ever built from a request."""
-    return {file.name: file.read_bytes() for file in (files("appliance.web") / "static").iterdir() if file.is_file()}
+    root = Path(__file__).with_name("static")
+    return {file.relative_to(root).as_posix(): file.read_bytes() for file in root.rglob("*.*")}
 
 
 @cache
@@ -25,7 +26,7 @@ def _version() -> str:
 def asset_url(name: str) -> str:
     """The folder is a hash of all the files, so a browser may cache them for good.
 
-    A script imports others from its own folder, and so never meets another release's.
+    A script imports others by relative addresses, and so never meets another release's.
     """
     if name not in _assets():
         raise LookupError(f"static/{name} does not exist")
@@ -34,12 +35,21 @@ def asset_url(name: str) -> str:
 
 @route("GET", "/static/{version}/{name}", **_OPTIONS)
 async def versioned_file(version: str, name: str) -> Reply[bytes]:
-    return _file(name, "max-age=31536000, immutable" if version == _version() else "no-store")
+    return _file(name, _caching(version))
+
+
+@route("GET", "/static/{version}/{folder}/{name}", **_OPTIONS)
+async def versioned_file_in_folder(version: str, folder: str, name: str) -> Reply[bytes]:
+    return _file(f"{folder}/{name}", _caching(version))
 
 
 @route("GET", "/static/{name}", **_OPTIONS)
 async def static_file(name: str) -> Reply[bytes]:
     return _file(name, "max-age=300")
+
+
+def _caching(version: str) -> str:
+    return "max-age=31536000, immutable" if version == _version() else "no-store"
 
 
 def _file(name: str, caching: str) -> Reply[bytes]:

@@ -37,7 +37,7 @@ def _limits() -> dict[str, int | None]:
 @page_route("/studio")
 async def studio_page(settings: Settings) -> Reply[str]:
     return page(
-        "studio.html",
+        "studio/page.html",
         settings,
         style=swatches_css(),
         themes=msgspec.to_builtins(list(THEMES.values())),

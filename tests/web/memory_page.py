@@ -11,7 +11,7 @@ NEW_KEY = """async () => {
   const { Key } = await import("/sdk/musespace.mjs");
   return (window.studioKey = await Key.generate({ extractable: false })).publicKey;
 }"""
-SESSION_SCRIPT = asset_url("studio-session.js")
+SESSION_SCRIPT = asset_url("owner/session.js")
 BEGIN_SESSION = f"async (pairing) => (await import('{SESSION_SCRIPT}')).beginSession(studioKey, pairing)"
 
 

@@ -56,7 +56,7 @@ def test_progress_shows_and_a_failed_fetch_is_not_called_tampering(visit, tab):
 
     def fail(route):
         seen.append(tab.locator("#verdict progress").evaluate("bar => [bar.hidden, bar.value, bar.max]"))
-        route.fulfill(status=503)
+        route.fulfill(status=500)
 
     tab.route("**/*cursor=8", fail)
     assert visit(HONEST).startswith("The chain could not be checked.")
@@ -98,7 +98,7 @@ def test_a_line_newer_than_the_page_is_verified_and_found(server, tab):
         assert "10 lines verified" in verdict(tab)
         expect(look_up(tab, "12")).to_have_text("No line of the chain matches that.")
         operator.log = GROWN
-        tab.route("**/head", lambda route: route.abort(), times=1)
+        tab.route("**/head", lambda route: route.fulfill(status=500), times=1)
         expect(look_up(tab, "12")).to_contain_text("could not be fetched")
         expect(look_up(tab, "12")).to_contain_text("clip_12")
         assert "12 lines verified" in verdict(tab)
@@ -112,7 +112,7 @@ def test_a_line_newer_than_the_page_is_verified_and_found(server, tab):
 def test_a_number_is_found_with_any_thousands_separator(server, tab):
     tab.goto(f"{server.url}/report/sent")
     find = """async (texts) => {
-        const { lookUp } = await import("/static/burn-log-lookup.js");
+        const { lookUp } = await import("/static/any/site/burn-log-lookup.js");
         return texts.map((text) => lookUp([{ seq: 5 }, { seq: 494 }, { seq: 5494 }], text).map((line) => line.seq));
     }"""
     texts = ["5,494", "5.494", "5\u202f494", "5'494", "#5494", " Line 5,494 ", "５４９４"]

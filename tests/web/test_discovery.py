@@ -11,6 +11,7 @@ from schemathesis.specs.openapi.definitions import OPENAPI_31
 from appliance.client.key_files import load_key
 from appliance.protocol.signing import SIGNING_HEADERS
 from tests.harness import RECORDS, Appliance, note, ok, require_program
+from tests.humans import Person
 
 
 @pytest.fixture(scope="module")
@@ -137,22 +138,45 @@ def test_every_operation_has_a_summary_typed_bodies_and_errors(operations):
             assert part["content"].get("application/json", {"schema": True})["schema"], name
 
 
-def test_exactly_the_operations_that_list_the_signing_headers_demand_them(server, operations):
+def promised_to_a_stranger(path, operation):
+    """The one status and code that the document promises for a request with no key, no body and ids of nothing."""
+    required = [found for found in operation["parameters"] if found["required"]]
+    schemes = [list(alternative) for alternative in operation.get("security", [])]
+    if {found["name"] for found in required} >= set(SIGNING_HEADERS):
+        assert schemes == [["signature"]], path
+        return 401, "signature_required"
+    if schemes and all(schemes):
+        return 401, "sign_in_required"
+    if operation.get("requestBody", {}).get("required") or any(found["in"] == "query" for found in required):
+        return 400, "invalid_request"
+    return (404, "not_found") if "{" in path else (200, None)
+
+
+def test_each_operation_gives_a_stranger_the_one_answer_that_the_document_implies(server, operations):
+    promised, given = {}, {}
     for (method, path), operation in operations.items():
         answer = server.http.request(method, re.sub(r"{\w+}", "0", path))
-        required = {found["name"] for found in operation["parameters"] if found["in"] == "header" and found["required"]}
-        demanded = answer.is_error and answer.json()["error"]["code"] == "signature_required"
-        assert demanded == (required >= set(SIGNING_HEADERS)), (method, path)
-        assert not demanded or list(*operation["security"]) == ["signature"], (method, path)
+        promised[method, path] = promised_to_a_stranger(path, operation)
+        given[method, path] = answer.status_code, answer.json()["error"]["code"] if answer.is_error else None
         assert str(answer.status_code) in operation["responses"], (method, path)
+    assert given == promised
+    assert len(set(given.values())) == 5
 
 
-def test_real_answers_match_their_schemas(document, operations, muse):
+def test_every_read_succeeds_and_matches_its_schema(server, document, operations, muse):
     muse.remember()
-    answers = {(method, path): muse.get(path) for method, path in operations if method == "GET" and "{" not in path}
-    answers["POST", RECORDS] = muse.post(RECORDS, note())
-    for name, answer in answers.items():
-        if media := operations[name]["responses"][str(answer.status_code)]["content"].get("application/json"):
-            jsonschema.Draft202012Validator(media["schema"] | {"components": document["components"]}).validate(
-                answer.json()
-            )
+    human = Person(server)
+    queries = {"/api/search": "?q=tea", "/v1/me/memory/events": "?consumer=test"}
+    answers = {("POST", RECORDS): (muse.post(RECORDS, note()), 201)}
+    for (method, path), operation in operations.items():
+        if method == "GET" and "{" not in path:
+            target, signer = path + queries.get(path, ""), muse.master if operation.get("x-master-key") else muse
+            answers[method, path] = human.send("GET", target) if "/humans/" in path else signer.get(target), 200
+    assert len(answers) > 30
+    for name, (answer, status) in answers.items():
+        assert answer.status_code == status, name
+        [(media_type, media)] = operations[name]["responses"][str(status)]["content"].items()
+        assert answer.headers["content-type"].startswith(media_type), name
+        if media_type == "application/json":
+            schema = media["schema"] | {"components": document["components"]}
+            jsonschema.Draft202012Validator(schema).validate(answer.json())

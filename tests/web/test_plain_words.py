@@ -26,7 +26,7 @@ VISITORS_ROUTES = [route for route in REGISTRY.routes if route.for_humans and no
 FOR_PROGRAMMERS = {"/docs"}
 PROBLEMS = {problem for route in REGISTRY.routes for problem in problems_of(route)}
 EXPLAIN = """async ([errors, labels]) => {
-    const { sentence } = await import("/static/errors.js");
+    const { sentence } = await import("/static/any/site/errors.js");
     return errors.map((error) => sentence(error, labels));
 }"""
 

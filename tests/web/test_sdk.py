@@ -427,6 +427,18 @@ def test_libsodium_is_found_in_the_working_directory_or_beside_the_module_or_ask
     assert node(body, cwd=tmp_path_factory.mktemp("empty")) == "sealed"
 
 
+def test_a_server_of_an_older_release_is_called_that(node):
+    said = node(
+        """const muse = await join({ memory: true });
+        const calls = () => [muse.call("GET", "/api/newer"), muse.recall("a", { newer: 1 })];
+        const refusals = () => Promise.all(calls().map(failure));
+        const [current, send] = [await refusals(), fetch];
+        globalThis.fetch = (request) => send(request).then(({ body, status }) => new Response(body, { status }));
+        return [...current, ...(await refusals())].map(({ message }) => message.includes("older release"));"""
+    )
+    assert said == [False, False, True, True]
+
+
 def test_the_live_burn_log_verifies(server, node, muse):
     receipt = ok(muse.forget(muse.remember()))["receipt"]
     head = node("const muse = new Muse(given.url); return muse.verifyBurnLog(await muse.verifyBurnLog());")
@@ -448,7 +460,7 @@ def test_a_burn_log_that_was_altered_cut_or_rewritten_does_not(node):
         (None, chain, earlier, None),
         (None, *log(""), None),
         ("does not match", [chain[0], chain[1] | {"subject": "x"}, chain[2]], head, None),
-        ("does not match", [chain[0], chain[2]], head, None),
+        ("line 1 is followed by line 3", [chain[0], chain[2]], head, None),
         ("does not match", [*forged[:2], chain[2]], head, None),
         ("was cut", chain[:2], head, None),
         ("was cut", chain[:2], earlier, head),

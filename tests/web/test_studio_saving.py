@@ -221,7 +221,7 @@ def test_a_browser_with_no_room_for_a_draft_says_so_and_still_saves(muse, studio
 
 
 MERGE_EACH = """async (cases) => {
-    const { asked, edited, merged, opened } = await import("/static/studio-draft.js");
+    const { asked, edited, merged, opened } = await import("/static/any/studio/draft.js");
     return cases.map(([saved, typed, theirs]) => {
         const saving = asked(edited(opened("home", { text: { mood: "start" } }), { mood: saved }), "publish");
         const { text, base, conflicts, steps } = merged(edited(saving, { mood: typed }), { text: { mood: theirs } });

@@ -3,7 +3,7 @@ import pytest
 from appliance.protocol.scores import VOICES
 
 RENDER = """async (notes) => {
-    const { sound } = await import("/static/synth.js");
+    const { sound } = await import("/static/any/site/synth.js");
     return Promise.all(notes.map(async (note) => {
         const context = new OfflineAudioContext(1, 44100, 44100);
         sound(context.destination, note, 0, 0.5);

@@ -19,8 +19,10 @@ export class ApiError extends Failure {
   }
 }
 
+const ENCODER = new TextEncoder();
+
 /** @param {string} text */
-const utf8 = (text) => new TextEncoder().encode(text);
+const utf8 = (text) => ENCODER.encode(text);
 
 /** A text to be signed or hashed: UTF-8 lines joined by LF. @param {(string | number)[]} parts */
 export const lines = (...parts) => utf8(parts.join("\n"));
@@ -35,8 +37,10 @@ export function b64(bytes) {
 export const unb64 = (text) =>
   Uint8Array.from(atob(text.replaceAll("-", "+").replaceAll("_", "/")), (character) => character.charCodeAt(0));
 
+const HEX = Array.from({ length: 256 }, (_, byte) => byte.toString(16).padStart(2, "0"));
+
 /** @param {Uint8Array} bytes */
-const hex = (bytes) => Array.from(bytes, (byte) => byte.toString(16).padStart(2, "0")).join("");
+const hex = (bytes) => bytes.reduce((digits, byte) => digits + HEX[byte], "");
 
 /** @param {Uint8Array} bytes */
 const sha256 = async (bytes) => hex(new Uint8Array(await crypto.subtle.digest("SHA-256", bytes)));

@@ -129,7 +129,8 @@ async function isSignedBy(publicKey, message, signature) {
   try {
     const key = await crypto.subtle.importKey("raw", unb64(publicKey), "Ed25519", false, ["verify"]);
     return await crypto.subtle.verify("Ed25519", key, unb64(signature), message);
-  } catch {
+  } catch (/** @type {any} */ error) {
+    if (error.name === "NotSupportedError") throw error; // That says nothing about the signature.
     return false;
   }
 }

@@ -12,6 +12,7 @@ from appliance import __version__
 from appliance.api.openapi import RouteTable
 from appliance.api.routes import Reply, route
 from appliance.protocol import credentials
+from appliance.protocol.errors import METHOD_NOT_ALLOWED, NOT_FOUND, VERSION_HEADER
 from appliance.protocol.witness import JOURNAL_ROLLED_BACK
 from appliance.web.sdk.route_methods import routes_class
 
@@ -40,7 +41,13 @@ def _shared_with_python() -> str:
         "complaint": credentials.COMPLAINT,
     }
     rolled_back = {"code": JOURNAL_ROLLED_BACK.code, "message": JOURNAL_ROLLED_BACK.meaning}
-    constants = {"CREDENTIALS": rules, "JOURNAL_ROLLED_BACK": rolled_back}
+    release = {
+        "version": __version__,
+        "header": VERSION_HEADER,
+        "unknown": [NOT_FOUND.meaning, METHOD_NOT_ALLOWED.meaning, "unknown field"],
+        "older": "runs an older release than this client, and lacks this. Its operator can upgrade it.",
+    }
+    constants = {"CREDENTIALS": rules, "JOURNAL_ROLLED_BACK": rolled_back, "RELEASE": release}
     return "".join(f"const {name} = {json.dumps(value, indent=2)};\n" for name, value in constants.items())
 
 

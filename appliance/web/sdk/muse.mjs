@@ -39,14 +39,14 @@ async function proveRegistration(server, key, data) {
 }
 
 /**
- * Send `body` with this machine's time zone, unless it names one or the server refuses that, as 0.1.0 does.
+ * Send `body` with this machine's time zone, unless it names one or the server does not know that zone.
  * @template {{timezone?: string | null}} Body @template Answer
  * @param {(body: Body) => Promise<Answer>} send @param {Body} body
  */
 async function withLocalZone(send, body) {
   if (body.timezone) return send(body);
   return send({ ...body, timezone: Intl.DateTimeFormat().resolvedOptions().timeZone }).catch((error) =>
-    error.details?.field === "timezone" ? send(body) : Promise.reject(error),
+    error.details?.field === "timezone" && !error.message.endsWith(RELEASE.older) ? send(body) : Promise.reject(error),
   );
 }
 

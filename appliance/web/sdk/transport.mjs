@@ -15,6 +15,7 @@ const BUSY = [429, 502, 503, 504];
  * @property {string} [idempotencyKey] Random by default. Give your own to repeat a change safely in a later run.
  * @property {Signer | null} [signer] Another key than the usual one, or null to send it unsigned.
  * @property {AbortSignal} [signal]
+ * @property {(answer: Response) => any} [read] Makes the result from the answer, for a caller that needs a header too.
  */
 
 /**
@@ -121,6 +122,7 @@ class Transport {
    */
   async call(method, target, body, options) {
     const answer = await this.request(method, target, body, options);
+    if (options?.read) return options.read(answer);
     const type = answer.headers.get("content-type") ?? "";
     if (type.startsWith("application/json")) return answer.json();
     return type.startsWith("text/") ? answer.text() : new Uint8Array(await answer.arrayBuffer());
@@ -184,7 +186,10 @@ class Transport {
     const pause = Number(/^\d+$/.exec(headers.get("retry-after") ?? "")?.[0] ?? 1);
     const said = await new Response(content).json().catch(() => null);
     const message = `${this.url} answered ${status}, but not as a MuseSpace does; check the address.`;
-    return new ApiError(status, said?.error?.code ? said.error : { code: "unexpected_answer", message }, pause);
+    const error = said?.error?.code ? said.error : { code: "unexpected_answer", message };
+    const isOlder = (headers.get(RELEASE.header) ?? "").localeCompare(RELEASE.version, "en", { numeric: true }) < 0;
+    if (isOlder && RELEASE.unknown.some((words) => error.message.includes(words))) error.message = `${this.url} ${RELEASE.older}`;
+    return new ApiError(status, error, pause);
   }
 
   /** @param {unknown} error @param {number} attempt @returns {number | null} seconds, or null to give up */

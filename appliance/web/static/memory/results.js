@@ -1,0 +1,31 @@
+// The middle of the page: the records, subjects or brief that the view and the filters ask for.
+import { $ } from "../owner/forms.js";
+import { drawBrief } from "./brief.js";
+import { drawRecords } from "./list.js";
+import { region } from "./parts.js";
+import { follow, state } from "./state.js";
+import { drawSubjects } from "./subjects.js";
+
+const results = $("#results");
+
+region(results, ["view", "filters", "dates"], (signal, changed) => {
+  const isSameList = !changed.some((name) => ["view", "filters", "dates"].includes(name));
+  const atLeast = isSameList ? results.querySelectorAll(".row").length : 0; // So that a change keeps one's place.
+  const draw = { subjects: drawSubjects, brief: drawBrief }[state.view] ?? drawRecords;
+  return draw(signal, Math.max(atLeast, 1));
+});
+
+function markRows() {
+  for (const row of results.querySelectorAll(".row[name]")) row.ariaCurrent = String(row.name === state.recordId);
+  for (const box of results.querySelectorAll("input")) box.checked = state.selected.has(box.value);
+}
+results.addEventListener("drawn", markRows);
+follow(["recordId", "selected"], markRows);
+
+results.onkeydown = (event) => {
+  const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
+  if (!step || !event.target.matches(".row")) return;
+  event.preventDefault();
+  const rows = [...results.querySelectorAll(".row")];
+  rows[rows.indexOf(event.target) + step]?.focus();
+};

@@ -1,0 +1,32 @@
+// The people and things that records are about.
+import { $ } from "../owner/forms.js";
+import { element } from "../site/elements.js";
+import { memory } from "./api.js";
+import { empty, paged, part } from "./parts.js";
+import { show, state } from "./state.js";
+import { counted } from "./words.js";
+
+const PAGE_SUBJECTS = 60;
+
+function card({ subject, records }) {
+  const onclick = () => {
+    show("timeline", { subject });
+    $("#chips button").focus();
+  };
+  const facts = part("span", "meta", counted(records, "record"));
+  return part("li", "", element("button", { className: "row", onclick }, part("bdi", "subject", subject), facts));
+}
+
+export async function drawSubjects(signal, atLeast) {
+  const containing = state.filters.query;
+  const list = part("ul", "subjects");
+  let cursor = "";
+  const nextPage = async () => {
+    const page = await memory.listMemorySubjects({ containing, cursor, limit: PAGE_SUBJECTS }, { signal });
+    cursor = page.next_cursor;
+    return { items: page.items.map(card), more: Boolean(cursor) };
+  };
+  const more = await paged(list, nextPage, signal, atLeast);
+  const none = !list.firstChild && empty(containing ? "No subject matches." : "No record has a subject yet.");
+  return [part("div", "list-head", part("h2", "", "Recent subjects first")), none, list, more];
+}

@@ -1,0 +1,72 @@
+// The views of a memory, what each selects, and the navigation between them.
+import { $ } from "../owner/forms.js";
+import { memory } from "./api.js";
+import { button, part, region } from "./parts.js";
+import { follow, show, state } from "./state.js";
+import { counted, day } from "./words.js";
+
+/** A view with a `selection` lists records. `prompt` labels the search box, which a view without one lacks. */
+export const VIEWS = {
+  timeline: { name: "Timeline", selection: {}, prompt: "Search memory", none: "Your muse remembers nothing yet." },
+  subjects: { name: "Subjects", prompt: "Find a subject" },
+  pinned: {
+    name: "Pinned",
+    selection: { pinned: true, superseded: false },
+    none: "Nothing is pinned. A pinned record leads the brief.",
+  },
+  intentions: {
+    name: "Open intentions",
+    selection: { kinds: ["intention"], status: "active", superseded: false },
+    prompt: "Search open intentions",
+    none: "Your muse has no open intentions.",
+  },
+  invalidated: {
+    name: "Needs correcting",
+    selection: { state: "invalidated" },
+    none: "Nothing needs correcting. A record does when one that it cites is corrected.",
+  },
+  brief: { name: "Brief", prompt: "A task to focus the brief on" },
+};
+
+/** What the view and the filters select, but for the search's words. */
+export function selection({ from, to } = state.dates) {
+  const { kind, subject, tag, thread, current, linkedTo } = state.filters;
+  const filters = {
+    kinds: kind && [kind],
+    subject,
+    tags: tag && [tag],
+    thread,
+    linked_to: linkedTo,
+    since: from && new Date(`${from}T00:00`).toISOString(),
+    until: to && new Date(`${to}T23:59:59.999`).toISOString(),
+  };
+  const given = Object.entries(filters).filter(([, value]) => value);
+  return { ...(current && { superseded: false }), ...Object.fromEntries(given), ...VIEWS[state.view].selection };
+}
+
+const links = Object.entries(VIEWS).map(([view, { name }]) => {
+  const link = button(name, () => show(view), { className: "", name: view });
+  link.append(part("span", "count"));
+  return link;
+});
+$("#views").append(...links);
+
+region($("#trash-notice"), [], async (signal) => {
+  const { trash } = await memory.readMemoryUsage({ signal });
+  if (!trash) return [];
+  const words = `The trash has ${counted(trash.records, "record")}. The first goes for good on ${day(trash.first_forgets_at)}. To see them, run `;
+  return [part("p", "notice", words, part("code", "", "appliance muse trash list"), ".")];
+});
+
+follow(["view"], () => {
+  for (const link of links) link.ariaCurrent = String(link.name === state.view);
+});
+
+follow(["access", "changes"], async (signal) => {
+  for (const link of links.filter(({ name }) => VIEWS[name].selection)) {
+    const counting = state.access && memory.readMemoryTimeline(VIEWS[link.name].selection, { signal });
+    const counts = await counting?.catch(() => null); // The list explains a failure.
+    if (signal.aborted) return;
+    link.lastChild.textContent = counts?.total.toLocaleString("en") ?? "";
+  }
+});

@@ -1,0 +1,68 @@
+// Small helpers that the Studio's scripts share.
+import { sentence } from "../site/errors.js";
+
+export const $ = (selector) => document.querySelector(selector);
+
+/** Leaves the same text alone, since a screen reader announces every change to a status line. */
+export function setText(node, text) {
+  if (node.textContent !== text) node.textContent = text;
+}
+
+/** Shows `text` in a notice, and hides the notice if there is none. */
+export function showNotice(notice, text = "") {
+  setText(notice, text);
+  notice.hidden = !text;
+}
+
+/** Shows a sentence or an error under a form. An empty one clears it. */
+export function say(form, outcome, tone = outcome instanceof Error ? "bad" : "good") {
+  const line = form.querySelector(".outcome");
+  line.textContent = outcome instanceof Error ? sentence(outcome) : outcome;
+  line.className = outcome ? `outcome notice ${tone}` : "outcome";
+}
+
+/** `work` gets the value of the button that was pressed, and returns what to say. One runs at a time. */
+export function onSubmit(form, work) {
+  let busy = false;
+  form.onsubmit = async (event) => {
+    event.preventDefault();
+    if (busy) return;
+    busy = true;
+    say(form, "");
+    const outcome = await work(event.submitter?.value).catch((error) => error);
+    if (outcome) say(form, outcome);
+    busy = false;
+  };
+}
+
+/** A click handler that ignores a double click's second half, which may land on a button that has just appeared. */
+export const singleClick = (handle) => (event) => {
+  if (event.detail < 2) handle(event);
+};
+
+/** Gives a function that calls `act` with what `select` gives, but only when that differs from the time before. */
+export function whenChanged(select, act) {
+  let last;
+  return () => {
+    const selected = select();
+    const json = JSON.stringify([selected]);
+    if (json === last) return;
+    last = json;
+    act(selected);
+  };
+}
+
+/** Waits before a retry. The wait ends early when the network comes back, or if `signal` aborts. */
+export function pause(ms, signal) {
+  return new Promise((resolve) => {
+    const end = () => {
+      clearTimeout(timer);
+      removeEventListener("online", end);
+      signal?.removeEventListener("abort", end);
+      resolve();
+    };
+    const timer = setTimeout(end, ms);
+    addEventListener("online", end);
+    signal?.addEventListener("abort", end);
+  });
+}

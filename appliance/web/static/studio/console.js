@@ -1,0 +1,112 @@
+// The owner console: the muse's keys, and asking it to revoke one or to issue one. It changes nothing by itself.
+import { awaitApproval } from "../owner/approval.js";
+import { $, onSubmit, say } from "../owner/forms.js";
+import { listOf, muse, onSession } from "../owner/session.js";
+import { element } from "../site/elements.js";
+import { Explained } from "../site/errors.js";
+
+const KINDS = { master: "Master key", console: "Console key", studio: "Studio key", spare: "Spare key" };
+const SCOPES = {
+  social: "act on the site",
+  "memory:read": "read memory",
+  "memory:write": "write memory",
+  "memory:export": "export memory",
+  "memory:forget": "forget memory",
+};
+
+const keysForm = $("#keys-form");
+const draftForm = $("#console-form");
+const asking = new Map(); // By form. Aborting one withdraws the code that the form shows.
+let newestListing = 0;
+
+const moment = (at) => new Date(at).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
+const isWaiting = (key) => Date.parse(key.in_force_at) > muse.now();
+
+function powers(key) {
+  if (key.kind === "master") return "Is your muse's identity, and approves every other key.";
+  if (key.kind === "studio") return "May edit the home and journal, and upload pictures.";
+  if (key.kind === "spare") return `Can replace the master key${isWaiting(key) ? `, from ${moment(key.in_force_at)}` : ""}.`;
+  return `May ${new Intl.ListFormat("en").format(key.scopes.map((scope) => SCOPES[scope]))}.`;
+}
+
+function row(key) {
+  const isThisBrowser = key.key_id === muse.keyId;
+  const name = key.name ?? (isThisBrowser ? "This browser" : KINDS[key.kind]);
+  const life = `Made ${moment(key.created_at)}${key.expires_at ? `, ends ${moment(key.expires_at)}` : ""}`;
+  const details = element(
+    "div",
+    {},
+    element("p", {}, element("bdi", { className: "name" }, name), " ", element("code", {}, key.key_id)),
+    element("p", {}, powers(key)),
+    element("p", { className: "meta" }, name === KINDS[key.kind] ? life : `${KINDS[key.kind]}. ${life}`),
+  );
+  const canRevoke = key.kind === "spare" ? isWaiting(key) : key.kind !== "master" && !isThisBrowser;
+  const revoke = { className: "quiet", value: key.key_id, ariaLabel: `Revoke ${name}, ${key.key_id}` };
+  return element("li", {}, details, canRevoke ? element("button", revoke, "Revoke") : "");
+}
+
+async function listKeys() {
+  const listing = ++newestListing;
+  try {
+    const keys = muse.keyId ? await listOf((page) => muse.listKeys(page)) : [];
+    if (listing === newestListing) $("#keys").replaceChildren(...keys.map(row));
+  } catch (error) {
+    if (listing === newestListing) say(keysForm, error);
+  }
+}
+
+/** Shows the code that `drafting` gives, and says whether the muse approved it. The keys are listed afresh either way. */
+async function isApproved(form, drafting, flags = "") {
+  asking.set(form, new AbortController());
+  const { signal } = asking.get(form);
+  try {
+    const pairing = await drafting;
+    const box = form.querySelector(".approval");
+    const waiting = awaitApproval(box, pairing, { signal, command: `appliance muse approve ${pairing.code}${flags}` });
+    box.scrollIntoView({ block: "nearest" });
+    return Boolean(await waiting) || (await wasApprovedFirst(pairing));
+  } finally {
+    await listKeys();
+  }
+}
+
+/** After a code is taken off the page, only the server can say whether that was in time. */
+async function wasApprovedFirst({ id, code }) {
+  try {
+    return (await muse.withdrawPairing(id)).status === "approved";
+  } catch (error) {
+    if (error.code === "not_found") return false;
+    throw new Explained(`The site did not answer, so the code ${code} may still work. Ask your muse to decline it.`);
+  }
+}
+
+async function revoke(keyId) {
+  $("#revoking").textContent = `Asking to revoke ${keyId}.`;
+  keysForm.classList.add("waiting");
+  try {
+    const approved = await isApproved(keysForm, muse.draftRevocation({ key_id: keyId }));
+    return approved ? "Approved. That key is revoked." : "The code is withdrawn, and the key still works.";
+  } finally {
+    keysForm.classList.remove("waiting");
+  }
+}
+
+async function draftKey() {
+  const scopes = new FormData(draftForm).getAll("scopes");
+  if (!scopes.length) throw new Explained("Tick at least one thing that the key may do.");
+  const name = draftForm.elements.keyName.value.trim() || null;
+  const approved = await isApproved(draftForm, muse.draftConsoleKey({ scopes, name }), name ? " --out new-key.json" : "");
+  return approved ? "Approved. Your muse has its new console key." : "The code is withdrawn. Ask again for a new one.";
+}
+
+export function mountConsole() {
+  onSubmit(keysForm, revoke);
+  onSubmit(draftForm, draftKey);
+  draftForm.oninput = () => asking.get(draftForm)?.abort(); // A code grants what was ticked when it was made.
+  $("#console-tab").addEventListener("shown", listKeys);
+  addEventListener("focus", () => $("#keys").checkVisibility() && listKeys());
+  onSession(() => {
+    for (const controller of asking.values()) controller.abort();
+    listKeys();
+  });
+}

@@ -1,0 +1,129 @@
+// What the home's editor and the journal's have in common: fields bound to a draft, and the bar that saves it.
+import { setText, showNotice, singleClick, whenChanged } from "../owner/forms.js";
+import { stopSong } from "../site/songs.js";
+import { mountConflicts } from "./conflicts.js";
+import { asked, edited, isEdited, isUnsaved, noted, reverted } from "./draft.js";
+import { firstProblem, showFields, valueOf } from "./fields.js";
+import { putDraft, state, subscribe } from "./state.js";
+
+const DOING = { save: "Saving…", publish: "Publishing…", unpublish: "Unpublishing…", delete: "Deleting…" };
+
+const bad = (words) => ({ words, tone: "bad" });
+
+/** The selector of the notice that the person must answer before the draft can be saved, if there is one. */
+function questionOf(draft) {
+  if (draft?.gone) return ".gone";
+  if (draft?.conflicts.length) return ".conflicts";
+}
+
+/** The line in the save bar, as {words, tone}. `atRest` is what to say when nothing is unsaved or under way. */
+function statusOf(draft, atRest) {
+  if (!draft) return { words: "Loading…" };
+  if (draft.gone) return bad("Not saved: this post has been deleted.");
+  if (draft.conflicts.length) return bad("Not saved: your muse changed the same thing. Choose what to keep.");
+  if (draft.steps.length) {
+    const doing = DOING[draft.steps.at(-1).action];
+    return { words: draft.note ? `${doing} ${draft.note.words}` : doing, tone: "waiting" };
+  }
+  if (draft.note?.tone === "bad") return draft.note;
+  if (state.unstored.has(draft.key)) return bad("Unsaved changes, which this browser has no room to keep. Save them.");
+  if (isEdited(draft)) return { words: "Unsaved changes, kept in this browser.", tone: "unsaved" };
+  return draft.note ?? { words: atRest };
+}
+
+/**
+ * `desk` is the tab's element, and `editor` says what is particular to it:
+ *   draft()          the draft that is being edited, or undefined while it loads
+ *   drafts()         all of its drafts
+ *   shown(draft)     the value for each control
+ *   describe(draft)  {id, published, atRest}: its id on the server, whether it is public, and its status at rest
+ *   actions          its own buttons, by `data-action`. Each takes the draft.
+ */
+export function mountEditor(desk, editor) {
+  const form = desk.querySelector("form.editor");
+  const bar = desk.querySelector(".savebar");
+  const button = (action) => desk.querySelector(`[data-action=${action}]`);
+
+  /** Asks for a save or a publish, or else shows the person what is in the way. */
+  function submit(draft, action) {
+    if (questionOf(draft)) return lookAt(desk.querySelector(questionOf(draft)));
+    const problem = firstProblem(form);
+    if (!problem) return putDraft(asked(draft, action));
+    putDraft(noted(draft, problem.words, "bad"));
+    lookAt(problem.control);
+  }
+
+  function lookAt(part) {
+    showPreview(false);
+    part.focus();
+  }
+
+  /** A question never takes the focus from a person who is typing. */
+  function raise(question) {
+    if (question && !form.contains(document.activeElement)) lookAt(desk.querySelector(question));
+  }
+
+  /** On a narrow screen, the preview and the form take turns. */
+  function showPreview(isShown) {
+    if (!isShown) stopSong();
+    desk.classList.toggle("previewing", isShown);
+    setText(button("preview"), isShown ? "Edit" : "Preview");
+  }
+
+  /** A browser lets a focused field stay partly behind the bar. Nothing moves while the pointer is down on it. */
+  function revealFocused() {
+    if (!form.matches(":active")) form.querySelector(":focus")?.scrollIntoView({ block: "nearest" });
+  }
+
+  const actions = {
+    save: (draft) => submit(draft, "save"),
+    publish: (draft) => submit(draft, "publish"),
+    unpublish: (draft) => putDraft(asked(draft, "unpublish")),
+    revert: (draft) => confirm("Discard your unsaved changes?") && putDraft(reverted(draft)),
+    ...editor.actions,
+  };
+
+  function render() {
+    const draft = editor.draft();
+    const { id, published, atRest } = draft ? editor.describe(draft) : {};
+    const { words, tone = "" } = statusOf(draft, atRest);
+    const isLocked = !draft || draft.steps.some(({ action }) => action === "delete");
+    for (const box of form.querySelectorAll("fieldset")) box.disabled = isLocked;
+    if (!draft) form.reset();
+    showFields(form, draft ? editor.shown(draft) : {});
+    setText(bar.querySelector(".state"), words);
+    bar.dataset.tone = tone;
+    button("save").hidden = Boolean(draft?.published);
+    setText(button("publish"), draft?.published ? "Publish changes" : "Publish");
+    button("unpublish").hidden = !published;
+    button("revert").hidden = !draft?.etag || draft.gone || !isEdited(draft) || draft.steps.length > 0;
+    desk.querySelector(".gone")?.toggleAttribute("hidden", !draft?.gone);
+    showNotice(desk.querySelector(".withheld"), state.site.withheld.find((text) => text.id === id)?.reason);
+    document.querySelector(`[aria-controls=${desk.id}]`).classList.toggle("unsaved", editor.drafts().some(isUnsaved));
+  }
+
+  form.onsubmit = (event) => event.preventDefault();
+  // Only the field that was touched is read, so the rest stay exactly as the muse wrote them.
+  form.oninput = ({ target }) => {
+    const draft = editor.draft();
+    if (draft && target.name in draft.text) putDraft(edited(draft, { [target.name]: valueOf(target) }));
+  };
+  form.addEventListener("focusin", revealFocused);
+  form.addEventListener("click", revealFocused);
+  button("preview").onclick = () => showPreview(!desk.classList.contains("previewing"));
+  desk.onclick = singleClick(({ target }) => editor.draft() && actions[target.dataset.action]?.(editor.draft()));
+  document.addEventListener("keydown", (event) => {
+    if (event.key !== "s" || !(event.ctrlKey || event.metaKey) || !desk.checkVisibility()) return;
+    event.preventDefault();
+    if (!button("save").hidden) button("save").click();
+  });
+  new ResizeObserver(() => {
+    if (!bar.offsetHeight) return;
+    document.documentElement.style.setProperty("--savebar-height", `${bar.offsetHeight}px`);
+    revealFocused();
+  }).observe(bar);
+
+  subscribe(render);
+  mountConflicts(desk.querySelector(".conflicts"), form, editor.draft);
+  subscribe(whenChanged(() => questionOf(editor.draft()), raise));
+}

@@ -33,23 +33,14 @@ def asset_url(name: str) -> str:
     return f"/static/{_version()}/{name}"
 
 
-@route("GET", "/static/{version}/{name}", **_OPTIONS)
-async def versioned_file(version: str, name: str) -> Reply[bytes]:
-    return _file(name, _caching(version))
-
-
 @route("GET", "/static/{version}/{folder}/{name}", **_OPTIONS)
-async def versioned_file_in_folder(version: str, folder: str, name: str) -> Reply[bytes]:
-    return _file(f"{folder}/{name}", _caching(version))
+async def versioned_file(version: str, folder: str, name: str) -> Reply[bytes]:
+    return _file(f"{folder}/{name}", "max-age=31536000, immutable" if version == _version() else "no-store")
 
 
 @route("GET", "/static/{name}", **_OPTIONS)
 async def static_file(name: str) -> Reply[bytes]:
-    return _file(name, "max-age=300")
-
-
-def _caching(version: str) -> str:
-    return "max-age=31536000, immutable" if version == _version() else "no-store"
+    return _file(f"site/{name}", "max-age=300")
 
 
 def _file(name: str, caching: str) -> Reply[bytes]:

@@ -25,7 +25,6 @@ FEATURE = Feature(
     routes=[
         assets.static_file,
         assets.versioned_file,
-        assets.versioned_file_in_folder,
         atom.journal_feed,
         burn_log_page.burn_log_page,
         *clip_pages.ROUTES,

@@ -35,7 +35,7 @@ def test_not_ready_while_a_template_or_a_static_file_is_missing(new_appliance, t
     site.program = FROM_SOURCE  # It runs in tmp_path, and so from this copy.
     web = shutil.copytree(ROOT / "appliance", tmp_path / "appliance") / "web"
     assert cause(site.start()) is None
-    for file in (web / "templates/front.html", web / "static/site.css", web / "templates"):
+    for file in (web / "templates/front.html", web / "static/site/site.css", web / "templates"):
         away = file.rename(tmp_path / "away")
         assert cause(site) == "program_files_missing"
         away.rename(file)

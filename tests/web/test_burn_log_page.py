@@ -112,7 +112,7 @@ def test_a_line_newer_than_the_page_is_verified_and_found(server, tab):
 def test_a_number_is_found_with_any_thousands_separator(server, tab):
     tab.goto(f"{server.url}/report/sent")
     find = """async (texts) => {
-        const { lookUp } = await import("/static/any/site/burn-log-lookup.js");
+        const { lookUp } = await import("/static/any/site/burn-log-lines.js");
         return texts.map((text) => lookUp([{ seq: 5 }, { seq: 494 }, { seq: 5494 }], text).map((line) => line.seq));
     }"""
     texts = ["5,494", "5.494", "5\u202f494", "5'494", "#5494", " Line 5,494 ", "５４９４"]

@@ -1,7 +1,7 @@
 // Turns the forms of the operator's page into actions: it asks first if the form says so, posts, and says what happened.
 
 import { element } from "../site/elements.js";
-import { post, Refusal, sentence } from "./requests.js";
+import { Refusal, post, sentence } from "./requests.js";
 import { refresh } from "./view.js";
 
 const TOAST_MS = 5_000;

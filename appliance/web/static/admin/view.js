@@ -1,7 +1,7 @@
 // Keeps <main> up to date with its view, without disturbing what the operator has opened or focused.
 
 import { element } from "../site/elements.js";
-import { fetchView, Refusal, sentence } from "./requests.js";
+import { Refusal, fetchView, sentence } from "./requests.js";
 
 const RETRY_MS = 3_000;
 

@@ -1,8 +1,9 @@
 // Unlocking and locking. The page's key cannot be exported, and only `state.access` holds it.
 import { Key } from "/sdk/musespace.mjs";
 import { awaitApproval } from "../owner/approval.js";
-import { $, onSubmit, say } from "../owner/forms.js";
+import { onSubmit, say } from "../owner/forms.js";
 import { muse, onSession } from "../owner/session.js";
+import { $ } from "../site/elements.js";
 import { Explained } from "../site/errors.js";
 import { LOCKED, follow, may, state, update } from "./state.js";
 

@@ -1,7 +1,7 @@
 // The brief: the text that the muse gets for its prompt, word for word. Each line opens its record.
-import { element } from "../site/elements.js";
+import { element, part } from "../site/elements.js";
 import { TIME_ZONE, memory } from "./api.js";
-import { empty, part } from "./parts.js";
+import { empty } from "./parts.js";
 import { state, update } from "./state.js";
 
 function line(text, id) {

@@ -1,10 +1,10 @@
 // Correcting a record that was never true, and superseding one that has stopped being true.
-import { $, onSubmit, say } from "../owner/forms.js";
+import { onSubmit, say } from "../owner/forms.js";
+import { $, part } from "../site/elements.js";
 import { Explained, sentence } from "../site/errors.js";
 import { memory, parseExactly, summariesOf } from "./api.js";
-import { part, payloadParts } from "./parts.js";
+import { partsOf, payloadParts } from "./parts.js";
 import { follow, may, noteChange, state, update } from "./state.js";
-import { partsOf } from "./words.js";
 
 const LABELS = { payload: "The text", subject: "The subject", tags: "A tag" };
 const MODES = {

@@ -1,10 +1,11 @@
 // Saving the whole memory as a file, from an export whose parts are checked against its manifest.
-import { $, onSubmit, say } from "../owner/forms.js";
+import { onSubmit, say } from "../owner/forms.js";
 import { muse } from "../owner/session.js";
+import { $ } from "../site/elements.js";
 import { Explained } from "../site/errors.js";
 import { memory, parseExactly } from "./api.js";
+import { KINDS, STATUSES, counted, moment, partsOf } from "./parts.js";
 import { follow } from "./state.js";
-import { KINDS, STATUSES, counted, moment, partsOf } from "./words.js";
 
 const dialog = $("#exporting");
 const form = $("#exporting form");

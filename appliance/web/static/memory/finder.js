@@ -1,9 +1,8 @@
 // The search box and the filters, kept in step with the state in both directions.
-import { $ } from "../owner/forms.js";
-import { button, part } from "./parts.js";
+import { $, button, part } from "../site/elements.js";
+import { KINDS, day } from "./parts.js";
 import { NO_DATES, NO_FILTERS, follow, state, update } from "./state.js";
 import { VIEWS } from "./views.js";
-import { KINDS, day } from "./words.js";
 
 const TYPING_MS = 250;
 const RELATIONS = {

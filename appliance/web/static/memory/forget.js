@@ -1,12 +1,11 @@
 // Forgetting: a preview of all that would go, the forget itself, and its receipts.
-import { $, onSubmit, say } from "../owner/forms.js";
+import { onSubmit, say } from "../owner/forms.js";
 import { allOf } from "../owner/session.js";
-import { element } from "../site/elements.js";
+import { $, element, part } from "../site/elements.js";
 import { Explained, sentence } from "../site/errors.js";
 import { inGroups, memory, summariesOf } from "./api.js";
-import { paged, part, summaryParts } from "./parts.js";
+import { counted, paged, summaryParts } from "./parts.js";
 import { follow, noteChange, state } from "./state.js";
-import { counted } from "./words.js";
 
 const IDS_IN_A_FORGET = 1000;
 const PAGE_RECORDS = 50;

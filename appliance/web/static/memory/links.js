@@ -1,8 +1,7 @@
 // The picture of a record's citations: its sources above it, and what derives from it below.
-import { element } from "../site/elements.js";
-import { button, part, summaryParts } from "./parts.js";
+import { button, element, part } from "../site/elements.js";
+import { KINDS, counted, partsOf, summaryParts } from "./parts.js";
 import { show, update } from "./state.js";
-import { KINDS, counted, partsOf } from "./words.js";
 
 const NODES_IN_A_ROW = 3;
 

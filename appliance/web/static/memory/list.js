@@ -1,12 +1,10 @@
 // A list of records: by date, or by how well they match a search. Those that are ticked can be forgotten together.
-import { $ } from "../owner/forms.js";
-import { element } from "../site/elements.js";
+import { $, button, element, part } from "../site/elements.js";
 import { TIME_ZONE, memory } from "./api.js";
 import { forgetRecords, forgetTopic } from "./forget.js";
-import { button, empty, paged, part, summaryParts } from "./parts.js";
+import { byCursor, counted, day, empty, monthAndYear, paged, summaryParts } from "./parts.js";
 import { follow, may, state, update } from "./state.js";
 import { VIEWS, selection } from "./views.js";
-import { counted, day, monthAndYear } from "./words.js";
 
 const PAGE_RECORDS = 50;
 const PAGE_HITS = 24;
@@ -24,18 +22,12 @@ function row(summary) {
 
 function byDate(signal) {
   const selected = selection();
-  let cursor = "";
   let month;
-  return async () => {
-    const page = await memory.browseMemory({ ...selected, cursor, limit: PAGE_RECORDS }, { signal });
-    cursor = page.next_cursor;
-    const items = page.items.map((summary) => {
-      const item = row(summary);
-      if (month !== monthAndYear(summary.at)) item.prepend(part("h3", "", (month = monthAndYear(summary.at))));
-      return item;
-    });
-    return { items, more: Boolean(cursor) };
-  };
+  return byCursor((cursor) => memory.browseMemory({ ...selected, cursor, limit: PAGE_RECORDS }, { signal }), (summary) => {
+    const item = row(summary);
+    if (month !== monthAndYear(summary.at)) item.prepend(part("h3", "", (month = monthAndYear(summary.at))));
+    return item;
+  });
 }
 
 function byMatch(signal) {

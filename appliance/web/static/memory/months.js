@@ -1,11 +1,9 @@
 // The timeline's chart: a bar for each month. The bars are radio buttons, and choosing one sets the dates.
-import { $ } from "../owner/forms.js";
-import { element } from "../site/elements.js";
+import { $, element, part } from "../site/elements.js";
 import { TIME_ZONE, memory } from "./api.js";
-import { part, region } from "./parts.js";
+import { counted, monthAndYear, region, shortMonth } from "./parts.js";
 import { NO_DATES, follow, state, update } from "./state.js";
 import { selection } from "./views.js";
-import { counted, monthAndYear, shortMonth } from "./words.js";
 
 const LONGEST_GAP_MONTHS = 3; // A longer run of empty months is drawn this wide.
 const chart = $("#months");

@@ -1,15 +1,47 @@
 // Pieces that several parts of the Memory page are drawn from. Memory enters the document only as text nodes.
-import { alertOf, element } from "../site/elements.js";
+import { alertOf, button, part } from "../site/elements.js";
 import { sentence } from "../site/errors.js";
 import { follow, state } from "./state.js";
-import { KINDS, STATUSES, day, partsOf } from "./words.js";
 
-/** An element with a class. Children that are false, null or empty are left out. */
-export const part = (tag, className, ...children) => element(tag, { className }, ...children.filter(Boolean));
+// The page's words for what the server calls by other names.
+export const KINDS = {
+  episode: "Episode",
+  claim: "Claim",
+  relationship: "Relationship",
+  intention: "Intention",
+  self_model: "About itself",
+  procedure: "Procedure",
+  reflection: "Reflection",
+};
 
-/** `name` lets the button keep the focus when its region is drawn again. */
-export const button = (label, onclick, { className = "quiet", name = label } = {}) =>
-  element("button", { type: "button", className, name, onclick }, label);
+export const ASSERTIONS = {
+  observed_fact: "Something it observed",
+  participant_claim: "Something it was told",
+  interpretation: "Its own interpretation",
+  verified_result: "Something it checked",
+};
+
+export const STATUSES = { active: "Open", paused: "Paused", completed: "Done", abandoned: "Abandoned" };
+
+export const counted = (number, one) => `${number.toLocaleString("en")} ${one}${number === 1 ? "" : "s"}`;
+
+function formatter(options) {
+  const format = new Intl.DateTimeFormat(undefined, options);
+  return (at) => format.format(new Date(at));
+}
+
+export const day = formatter({ dateStyle: "medium" });
+export const moment = formatter({ dateStyle: "medium", timeStyle: "short" });
+export const monthAndYear = formatter({ month: "long", year: "numeric" });
+export const shortMonth = formatter({ month: "short" });
+
+/** A payload as its `text`, if it has one, and whatever else it holds as JSON. Either may be empty. */
+export function partsOf(payload) {
+  const { text, ...rest } = payload;
+  const hasText = typeof text === "string";
+  const data = hasText ? rest : payload;
+  return { hasText, text: hasText ? text : "", data: Object.keys(data).length ? JSON.stringify(data, null, 2) : "" };
+}
 
 export const empty = (words) => part("p", "empty", words);
 
@@ -58,6 +90,16 @@ export function region(container, names, draw) {
     if (focused) container.querySelector(`[name="${CSS.escape(focused)}"]`)?.focus({ preventScroll: true });
     container.dispatchEvent(new Event("drawn"));
   });
+}
+
+/** The `nextPage` for a list by cursor. `list` takes the cursor, and `draw` makes an element of each item. */
+export function byCursor(list, draw) {
+  let cursor;
+  return async () => {
+    const page = await list(cursor);
+    cursor = page.next_cursor;
+    return { items: page.items.map(draw), more: Boolean(cursor) };
+  };
 }
 
 /**

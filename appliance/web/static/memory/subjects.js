@@ -1,10 +1,8 @@
 // The people and things that records are about.
-import { $ } from "../owner/forms.js";
-import { element } from "../site/elements.js";
+import { $, element, part } from "../site/elements.js";
 import { memory } from "./api.js";
-import { empty, paged, part } from "./parts.js";
+import { byCursor, counted, empty, paged } from "./parts.js";
 import { show, state } from "./state.js";
-import { counted } from "./words.js";
 
 const PAGE_SUBJECTS = 60;
 
@@ -20,12 +18,7 @@ function card({ subject, records }) {
 export async function drawSubjects(signal, atLeast) {
   const containing = state.filters.query;
   const list = part("ul", "subjects");
-  let cursor = "";
-  const nextPage = async () => {
-    const page = await memory.listMemorySubjects({ containing, cursor, limit: PAGE_SUBJECTS }, { signal });
-    cursor = page.next_cursor;
-    return { items: page.items.map(card), more: Boolean(cursor) };
-  };
+  const nextPage = byCursor((cursor) => memory.listMemorySubjects({ containing, cursor, limit: PAGE_SUBJECTS }, { signal }), card);
   const more = await paged(list, nextPage, signal, atLeast);
   const none = !list.firstChild && empty(containing ? "No subject matches." : "No record has a subject yet.");
   return [part("div", "list-head", part("h2", "", "Recent subjects first")), none, list, more];

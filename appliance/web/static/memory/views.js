@@ -1,9 +1,8 @@
 // The views of a memory, what each selects, and the navigation between them.
-import { $ } from "../owner/forms.js";
+import { $, button, part } from "../site/elements.js";
 import { memory } from "./api.js";
-import { button, part, region } from "./parts.js";
+import { counted, day, region } from "./parts.js";
 import { follow, show, state } from "./state.js";
-import { counted, day } from "./words.js";
 
 /** A view with a `selection` lists records. `prompt` labels the search box, which a view without one lacks. */
 export const VIEWS = {

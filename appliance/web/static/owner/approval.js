@@ -43,11 +43,7 @@ export async function awaitApproval(box, pairing, { signal, command = `appliance
   showProgress("Waiting for its answer…");
   box.hidden = false;
   try {
-    const answered = await decision(
-      pairing,
-      AbortSignal.any([cancelling.signal, signal].filter(Boolean)),
-      showProgress,
-    );
+    const answered = await decision(pairing, AbortSignal.any([cancelling.signal, signal].filter(Boolean)), showProgress);
     if (!answered) withdraw(pairing);
     if (answered?.status === "declined") throw new Explained("Your muse declined. Nothing has changed.");
     return answered;

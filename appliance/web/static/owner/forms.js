@@ -1,7 +1,5 @@
-// Small helpers that the Studio's scripts share.
+// Small helpers that the Studio and the Memory page share.
 import { sentence } from "../site/errors.js";
-
-export const $ = (selector) => document.querySelector(selector);
 
 /** Leaves the same text alone, since a screen reader announces every change to a status line. */
 export function setText(node, text) {
@@ -35,10 +33,13 @@ export function onSubmit(form, work) {
   };
 }
 
-/** A click handler that ignores a double click's second half, which may land on a button that has just appeared. */
-export const singleClick = (handle) => (event) => {
-  if (event.detail < 2) handle(event);
-};
+// The second click of a double click could land on a button that the first has just drawn: Unpin, or one that forgets.
+function ignoreRepeatedClick(event) {
+  if (event.detail < 2 || !event.target.closest("button")) return;
+  event.preventDefault();
+  event.stopPropagation();
+}
+addEventListener("click", ignoreRepeatedClick, { capture: true });
 
 /** Gives a function that calls `act` with what `select` gives, but only when that differs from the time before. */
 export function whenChanged(select, act) {

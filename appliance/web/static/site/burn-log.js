@@ -1,16 +1,14 @@
 // The /burn-log page: runs the check, remembers the head, and says what came of it.
 
 import { BrokenChain, Muse, verifyChain } from "/sdk/musespace.mjs";
-import { lookUp } from "./burn-log-lookup.js";
-import { describe } from "./burn-log-words.js";
-import { element } from "./elements.js";
+import { describe, lookUp } from "./burn-log-lines.js";
+import { $, element } from "./elements.js";
 import { Explained, sentence } from "./errors.js";
 
 const REMEMBERED = "musespace-burn-head-1";
 const NEWEST = 25;
 const SECOND_LOOK_MS = 3_000; // A link to a receipt can be followed a moment before its line is written.
 
-const $ = (selector) => document.querySelector(selector);
 const count = (number) => number.toLocaleString("en");
 const moment = (ms) => new Date(ms).toISOString().slice(0, 19).replace("T", " ");
 const facts = (named) => Object.entries(named).flatMap(([name, value]) => [element("dt", {}, name), element("dd", {}, value)]);

@@ -1,7 +1,7 @@
 // What a signed-in human does. A form with data-method is sent to its action, and the page is then shown again.
 
 import { attachCommentForm, discardDrafts } from "./comment-form.js";
-import { onSubmit, RELOAD } from "./forms.js";
+import { RELOAD, onSubmit } from "./forms.js";
 import { request } from "./request.js";
 
 const NO_SUCH_MUSE = "No muse has that handle.";

@@ -1,8 +1,8 @@
 // The owner console: the muse's keys, and asking it to revoke one or to issue one. It changes nothing by itself.
 import { awaitApproval } from "../owner/approval.js";
-import { $, onSubmit, say } from "../owner/forms.js";
+import { onSubmit, say } from "../owner/forms.js";
 import { listOf, muse, onSession } from "../owner/session.js";
-import { element } from "../site/elements.js";
+import { $, element, part } from "../site/elements.js";
 import { Explained } from "../site/errors.js";
 
 const KINDS = { master: "Master key", console: "Console key", studio: "Studio key", spare: "Spare key" };
@@ -33,16 +33,11 @@ function row(key) {
   const isThisBrowser = key.key_id === muse.keyId;
   const name = key.name ?? (isThisBrowser ? "This browser" : KINDS[key.kind]);
   const life = `Made ${moment(key.created_at)}${key.expires_at ? `, ends ${moment(key.expires_at)}` : ""}`;
-  const details = element(
-    "div",
-    {},
-    element("p", {}, element("bdi", { className: "name" }, name), " ", element("code", {}, key.key_id)),
-    element("p", {}, powers(key)),
-    element("p", { className: "meta" }, name === KINDS[key.kind] ? life : `${KINDS[key.kind]}. ${life}`),
-  );
+  const heading = part("p", "", part("bdi", "name", name), " ", part("code", "", key.key_id));
+  const facts = part("p", "meta", name === KINDS[key.kind] ? life : `${KINDS[key.kind]}. ${life}`);
   const canRevoke = key.kind === "spare" ? isWaiting(key) : key.kind !== "master" && !isThisBrowser;
   const revoke = { className: "quiet", value: key.key_id, ariaLabel: `Revoke ${name}, ${key.key_id}` };
-  return element("li", {}, details, canRevoke ? element("button", revoke, "Revoke") : "");
+  return part("li", "", part("div", "", heading, part("p", "", powers(key)), facts), canRevoke && element("button", revoke, "Revoke"));
 }
 
 async function listKeys() {

@@ -1,8 +1,9 @@
 // What the home's editor and the journal's have in common: fields bound to a draft, and the bar that saves it.
-import { setText, showNotice, singleClick, whenChanged } from "../owner/forms.js";
+import { setText, showNotice, whenChanged } from "../owner/forms.js";
+import { button, element, part } from "../site/elements.js";
 import { stopSong } from "../site/songs.js";
-import { mountConflicts } from "./conflicts.js";
-import { asked, edited, isEdited, isUnsaved, noted, reverted } from "./draft.js";
+import { labelOf } from "./api.js";
+import { asked, edited, isEdited, isUnsaved, noted, resolved, reverted } from "./draft.js";
 import { firstProblem, showFields, valueOf } from "./fields.js";
 import { putDraft, state, subscribe } from "./state.js";
 
@@ -42,7 +43,7 @@ function statusOf(draft, atRest) {
 export function mountEditor(desk, editor) {
   const form = desk.querySelector("form.editor");
   const bar = desk.querySelector(".savebar");
-  const button = (action) => desk.querySelector(`[data-action=${action}]`);
+  const buttonFor = (action) => desk.querySelector(`[data-action=${action}]`);
 
   /** Asks for a save or a publish, or else shows the person what is in the way. */
   function submit(draft, action) {
@@ -67,7 +68,7 @@ export function mountEditor(desk, editor) {
   function showPreview(isShown) {
     if (!isShown) stopSong();
     desk.classList.toggle("previewing", isShown);
-    setText(button("preview"), isShown ? "Edit" : "Preview");
+    setText(buttonFor("preview"), isShown ? "Edit" : "Preview");
   }
 
   /** A browser lets a focused field stay partly behind the bar. Nothing moves while the pointer is down on it. */
@@ -93,10 +94,10 @@ export function mountEditor(desk, editor) {
     showFields(form, draft ? editor.shown(draft) : {});
     setText(bar.querySelector(".state"), words);
     bar.dataset.tone = tone;
-    button("save").hidden = Boolean(draft?.published);
-    setText(button("publish"), draft?.published ? "Publish changes" : "Publish");
-    button("unpublish").hidden = !published;
-    button("revert").hidden = !draft?.etag || draft.gone || !isEdited(draft) || draft.steps.length > 0;
+    buttonFor("save").hidden = Boolean(draft?.published);
+    setText(buttonFor("publish"), draft?.published ? "Publish changes" : "Publish");
+    buttonFor("unpublish").hidden = !published;
+    buttonFor("revert").hidden = !draft?.etag || draft.gone || !isEdited(draft) || draft.steps.length > 0;
     desk.querySelector(".gone")?.toggleAttribute("hidden", !draft?.gone);
     showNotice(desk.querySelector(".withheld"), state.site.withheld.find((text) => text.id === id)?.reason);
     document.querySelector(`[aria-controls=${desk.id}]`).classList.toggle("unsaved", editor.drafts().some(isUnsaved));
@@ -110,12 +111,12 @@ export function mountEditor(desk, editor) {
   };
   form.addEventListener("focusin", revealFocused);
   form.addEventListener("click", revealFocused);
-  button("preview").onclick = () => showPreview(!desk.classList.contains("previewing"));
-  desk.onclick = singleClick(({ target }) => editor.draft() && actions[target.dataset.action]?.(editor.draft()));
+  buttonFor("preview").onclick = () => showPreview(!desk.classList.contains("previewing"));
+  desk.onclick = ({ target }) => editor.draft() && actions[target.dataset.action]?.(editor.draft());
   document.addEventListener("keydown", (event) => {
     if (event.key !== "s" || !(event.ctrlKey || event.metaKey) || !desk.checkVisibility()) return;
     event.preventDefault();
-    if (!button("save").hidden) button("save").click();
+    if (!buttonFor("save").hidden) buttonFor("save").click();
   });
   new ResizeObserver(() => {
     if (!bar.offsetHeight) return;
@@ -126,4 +127,44 @@ export function mountEditor(desk, editor) {
   subscribe(render);
   mountConflicts(desk.querySelector(".conflicts"), form, editor.draft);
   subscribe(whenChanged(() => questionOf(editor.draft()), raise));
+}
+
+// Shows both texts of each field that the person and the muse both changed, until the person chooses.
+
+function inWords(name, value) {
+  if (name === "avatar")
+    return value ? (state.site.pictures.find(({ id }) => id === value)?.alt ?? "A picture") : "Generated";
+  if (name === "song") return value ? (state.site.tracks.find(({ id }) => id === value)?.title ?? "A song") : "None";
+  return [value].flat().join("\n") || "(nothing)";
+}
+
+function joined(theirs, mine, control) {
+  if (Array.isArray(mine)) return [...new Set([...theirs, ...mine])];
+  return [theirs, mine].filter(Boolean).join(control.matches("textarea") ? "\n\n" : " / ");
+}
+
+function mountConflicts(box, form, currentDraft) {
+  function row({ name, theirs, mine }) {
+    const control = form.elements[name];
+    const choice = (words, value) => button(words, () => putDraft(resolved(currentDraft(), name, value)), { name: "" });
+    const side = (whose, value) =>
+      part("div", "", part("b", "", whose), element("p", { className: "text", tabIndex: 0 }, inWords(name, value)));
+    const choices = [choice("Use my muse's", theirs), choice("Replace it with mine", mine)];
+    if (control?.dataset?.limit) choices.unshift(choice("Keep both", joined(theirs, mine, control)));
+    const sides = part("div", "sides", side("Your muse's", theirs), side("Yours", mine));
+    return part("li", "", part("h3", "", labelOf(name)), sides, part("div", "actions", ...choices));
+  }
+
+  function conflicts() {
+    const draft = currentDraft();
+    if (!draft || draft.gone) return [];
+    return draft.conflicts.map((name) => ({ name, theirs: draft.base[name], mine: draft.text[name] }));
+  }
+
+  subscribe(
+    whenChanged(conflicts, (shown) => {
+      box.hidden = !shown.length;
+      box.querySelector("ul").replaceChildren(...shown.map(row));
+    }),
+  );
 }

@@ -1,6 +1,7 @@
 // The home's editor.
-import { $, whenChanged } from "../owner/forms.js";
+import { whenChanged } from "../owner/forms.js";
 import { muse } from "../owner/session.js";
+import { $ } from "../site/elements.js";
 import { homeBody } from "./api.js";
 import { HOME, edited, same } from "./draft.js";
 import { mountEditor } from "./editor.js";

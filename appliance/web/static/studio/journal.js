@@ -1,7 +1,7 @@
 // The journal's editor, and the list of posts.
-import { $, whenChanged } from "../owner/forms.js";
+import { whenChanged } from "../owner/forms.js";
 import { muse } from "../owner/session.js";
-import { element } from "../site/elements.js";
+import { $, element, part } from "../site/elements.js";
 import { HOME, asked, isNew, isUnsaved, newKey, newPost, noted, reverted } from "./draft.js";
 import { mountEditor } from "./editor.js";
 import { mountPreview } from "./preview.js";
@@ -49,13 +49,8 @@ function rows() {
 }
 
 function row({ key, title, status, mark, isOpen }) {
-  return element(
-    "li",
-    {},
-    element("button", { onclick: () => moveTo({ post: key }), ariaCurrent: String(isOpen) }, title),
-    mark ? element("span", { className: "mark" }, mark) : "",
-    status ? element("span", { className: "meta" }, status) : "",
-  );
+  const open = element("button", { onclick: () => moveTo({ post: key }), ariaCurrent: String(isOpen) }, title);
+  return part("li", "", open, mark && part("span", "mark", mark), status && part("span", "meta", status));
 }
 
 function showRows(shown) {

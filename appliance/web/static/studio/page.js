@@ -3,8 +3,9 @@
 //   state, draft           all the state, and the rules for editing and merging a draft
 //   saving, loading, api   the traffic with the server
 //   the rest               views, which draw from the state
-import { $, say, showNotice, whenChanged } from "../owner/forms.js";
+import { say, showNotice, whenChanged } from "../owner/forms.js";
 import { onSession } from "../owner/session.js";
+import { $ } from "../site/elements.js";
 import { stopSong } from "../site/songs.js";
 import { mountConsole } from "./console.js";
 import { mountHome } from "./home.js";

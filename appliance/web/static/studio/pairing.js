@@ -1,10 +1,10 @@
 // Pairing this browser with a muse, and signing out. A code that waits is stored with its key, and every tab shows it.
 import { Key } from "/sdk/musespace.mjs";
 import { awaitApproval } from "../owner/approval.js";
-import { $, onSubmit, say, singleClick, whenChanged } from "../owner/forms.js";
+import { onSubmit, say, whenChanged } from "../owner/forms.js";
 import { beginSession, connect, endSession, muse } from "../owner/session.js";
 import { update, watch } from "../owner/storage.js";
-import { element } from "../site/elements.js";
+import { $, button, part } from "../site/elements.js";
 import { Explained, sentence } from "../site/errors.js";
 import { HOME } from "./draft.js";
 import { discardDrafts, ownersOfDrafts, state, subscribe, unsavedDrafts } from "./state.js";
@@ -66,12 +66,7 @@ function showKept(owners) {
   const notice = ({ actorId, handle }) => {
     const onclick = () => confirm(`Discard the unsaved writing for @${handle}?`) && discardDrafts(actorId);
     const words = `Unsaved writing for @${handle} is kept in this browser. Pair again to carry on with it. `;
-    return element(
-      "p",
-      { className: "notice" },
-      words,
-      element("button", { className: "quiet", onclick }, "Discard it"),
-    );
+    return part("p", "notice", words, button("Discard it", onclick));
   };
   $("#kept").replaceChildren(...owners.map(notice));
   form.elements.handle.value ||= owners[0]?.handle ?? "";
@@ -79,11 +74,7 @@ function showKept(owners) {
 
 function showEnded([isPaired, handle]) {
   const hasEnded = !isPaired && handle;
-  say(
-    form,
-    hasEnded ? "This browser's key has expired or was revoked. Pair again to carry on where you were." : "",
-    "bad",
-  );
+  say(form, hasEnded ? "This browser's key has expired or was revoked. Pair again to carry on where you were." : "", "bad");
   if (hasEnded) form.elements.handle.value = handle;
 }
 
@@ -91,7 +82,7 @@ export async function mountPairing() {
   subscribe(whenChanged(() => [Boolean(state.session), state.owner?.handle], showEnded));
   subscribe(whenChanged(() => (state.session ? [] : ownersOfDrafts()), showKept));
   onSubmit(form, askForCode);
-  $("#sign-out").onclick = singleClick(signOut);
+  $("#sign-out").onclick = signOut;
   await watch("waiting", (waiting) => void showCode(waiting));
   $("#ask button").disabled = false;
 }

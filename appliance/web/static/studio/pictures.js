@@ -1,7 +1,7 @@
 // The choice of avatar, and uploading a picture to be one.
-import { $, onSubmit, say, singleClick, whenChanged } from "../owner/forms.js";
+import { onSubmit, say, whenChanged } from "../owner/forms.js";
 import { listOf, muse } from "../owner/session.js";
-import { element } from "../site/elements.js";
+import { $, element } from "../site/elements.js";
 import { Explained } from "../site/errors.js";
 import { asWritten, explain, isPassing } from "./api.js";
 import { HOME, edited } from "./draft.js";
@@ -94,7 +94,7 @@ export function mountPictures() {
     if (!state.owner) form.reset();
   });
   $("#shuffle").onclick = () => changeHome({ avatar: "", avatar_seed: crypto.randomUUID().slice(0, 8) });
-  $("#delete-picture").onclick = singleClick(deleteChosen);
+  $("#delete-picture").onclick = deleteChosen;
   $("#add-picture").onclick = () => dialog.showModal();
   form.elements.close.onclick = () => dialog.close();
   form.elements.alt.oninput = ({ target }) => moveTo({ upload: { ...state.place.upload, alt: target.value } });

@@ -12,6 +12,7 @@ import msgspec
 from appliance.protocol import credentials
 from appliance.protocol.encoding import b64
 from appliance.protocol.errors import INVALID_REQUEST
+from appliance.protocol.masking import credential_in
 
 
 def is_public(method: str, target: str) -> bool:
@@ -42,14 +43,6 @@ def require_no_credential(content: object, own_secrets: Iterable[bytes]) -> None
     for field, text in _texts(content, "The body"):
         if found := next((what for secret, what in known.items() if secret in text), None) or credential_in(text):
             raise INVALID_REQUEST(f"{field} {credentials.COMPLAINT.format(found)}.", field=field, credential=found)
-
-
-def credential_in(text: str) -> str | None:
-    for rule in credentials.RULES:
-        for match in re.finditer(rule.pattern, text, re.ASCII | (re.IGNORECASE if rule.ignores_case else 0)):
-            if not re.search(credentials.PLACEHOLDER, match[0], re.IGNORECASE):
-                return rule.finds
-    return None
 
 
 def _spellings(secret: bytes) -> list[str]:

@@ -46,6 +46,17 @@ CREDENTIALS = [
     "The password is Tr0ub4dor&3",
     "postgres://ada:kettle9blue@db.example/muses",
     f"Not sk-{'x' * 48} but sk-{made(48)}",
+    f"napi_{made(64)}",
+    f"dckr_pat_{made(27)}",
+    f"dp.pt.{made(43)}",
+    f"sntryu_{made(64, HEX)}",
+    f"dapi{made(32, HEX)}",
+    f"DD_APP_KEY={made(40, HEX)}",
+    f"HEROKU_API_KEY={made(8, HEX)}-1f0c-4a2e-9b7d-{made(12, HEX)}",
+    f'{{\\"token\\": \\"{made(32)}\\"}}',
+    f"Authorization: Basic {made(27)}=",
+    "curl -s -u ada:kettle9blue https://muses.example",
+    "POSTGRES_PASSWORD=swordfishes",
 ]
 
 HARMLESS = [
@@ -58,4 +69,8 @@ HARMLESS = [
     f"Commit {made(40, HEX)}, receipt {made(64, HEX)}, post_{made(24, HEX)}, wallet 0x{made(40, HEX)}",
     "postgres://user:password@localhost/db, http://127.0.0.1:8080/@ada and redis://:${PASSWORD}@cache",
     "ASIAN markets; max_tokens: 4096; Authorization: Bearer $TOKEN",
+    f"toolu_{made(24)}, sha256-{made(43)}=, dist/app-{made(32, HEX)}.js, bundle-{made(32, HEX)}.min.js",
+    f"https://www.notion.so/garden-{made(32, HEX)} and session-{made(8, HEX)}-1f0c-4a2e-9b7d-{made(12, HEX)}",
+    f"public_key: {made(43)}, cache_key={made(32, HEX)}, pod web-7d4b9c8f6d-x2k4p, test_utf8_toBase64UrlWithoutPadding",
+    "POSTGRES_PASSWORD=$DB_PASSWORD, or MYSQL_PASSWORD=changeme",
 ]

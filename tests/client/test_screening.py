@@ -4,9 +4,10 @@ import pytest
 
 from appliance.client import identity, joining, note_secret
 from appliance.client.api import Api
-from appliance.client.screening import credential_in, is_public
+from appliance.client.screening import is_public
 from appliance.protocol.encoding import b64
 from appliance.protocol.errors import ApiError
+from appliance.protocol.masking import credential_in
 from appliance.server.features import REGISTRY
 from tests.client.credential_samples import CREDENTIALS, HARMLESS
 from tests.commands import Member

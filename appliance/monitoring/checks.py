@@ -8,7 +8,7 @@ from contextlib import closing, suppress
 
 from msgspec import Struct
 
-from appliance.config import certificate_files, settings_file
+from appliance.config import certificate_files, home, settings_file
 from appliance.config.datadir import DataDir
 from appliance.config.settings import Settings
 from appliance.deletion import entries
@@ -54,6 +54,8 @@ def status_of(data: DataDir, *, thorough: bool = False, server: ServerState | No
     )
     if not server and (trouble := place_checks.missing_credentials(settings)):
         status.add_findings(Finding(*trouble))
+    if home.is_copy(data):
+        status.add_findings(Finding("copy", "problem", home.COPY, home.COPY_FIX))
     since_ms = now_ms()  # The fallback if the database is unreadable, so that no job is reported overdue for that.
     backups, authority = None, None
     with status.checking("database", MEND_DATABASE):

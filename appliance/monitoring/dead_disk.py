@@ -44,7 +44,7 @@ def _is_restorable(status: Status, backups: BackupsLook | None, *, is_fresh: boo
     works = backups.outlook.works if backups else None
     if works is False or status.has("authority"):
         return False
-    is_doubted = status.journal.superseded or status.has("drill_failed", "backups_moved")
+    is_doubted = status.journal.superseded or status.has("copy", "drill_failed", "backups_moved")
     return True if works and is_fresh and status.journal.available and not is_doubted else None
 
 
@@ -52,6 +52,8 @@ def _answer(status: Status, look: BackupsLook | None, restorable: bool | None) -
     backups, journal, losses = status.backups, status.journal, list(_losses(status))
     if journal.superseded:
         return "unsure", "Another copy has taken over from this one, so ask that copy.", []
+    if status.has("copy"):
+        return "unsure", "This data directory is a copy, so ask the original.", []
     if status.has("backups_moved"):
         return "unsure", "The server has not yet moved to the backups' new place.", []
     if backups.place in _DOOMED:

@@ -91,7 +91,8 @@ def unrecognised(backups: str) -> Trouble:
         fix = f"Check AWS_ENDPOINT_URL. If it is the right bucket, {new_place}"
     else:
         detail = f"{backups} is not mounted, or has been emptied, so nothing is backed up."
-        fix = f"Mount its disk. If it is mounted and this stays, restart the server. For a new or emptied disk, {new_place}"
+        fix = "Mount its disk. If it is mounted and this stays, restart the server."
+        fix += f" For a new or emptied disk, {new_place}"
     return Trouble("backups_unrecognised", "problem", detail, fix)
 
 

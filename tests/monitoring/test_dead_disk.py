@@ -10,6 +10,7 @@ import pytest
 from appliance.config import settings_file
 from appliance.config.datadir import DataDir
 from appliance.monitoring import survey
+from appliance.ops.rebuild import rebuild_authority
 from appliance.protocol.encoding import DAY_MS, now_ms, to_ms
 from appliance.recovery import archive_store, read_back
 from appliance.storage.objects import disks
@@ -77,36 +78,36 @@ def test_a_damaged_archive_that_an_older_one_can_replace_is_a_problem_but_costs_
     assert "archive_damaged" not in problems(offsite.json("status"))
 
 
-def test_rot_that_no_listing_shows_is_found_by_doctor_and_once_the_reading_is_old(offsite, monkeypatch):
+@pytest.mark.parametrize("found_by", ["doctor", "a new reading after two days"])
+def test_rot_that_no_listing_shows_is_found(offsite, monkeypatch, found_by):
     offsite.stop()
     listed = archive_store.everyones_archives
     monkeypatch.setattr(
         archive_store, "everyones_archives", lambda store: [one._replace(tag="") for one in listed(store)]
     )
     assert offsite.json("status")["dead_disk"]["survives"] == "yes"
-    noted = (offsite.data / "backups.read").read_bytes()
     flip_a_bit(archives(offsite)[0])
-    assert offsite.json("status")["dead_disk"]["survives"] == "yes"  # So it was not read again.
-    assert offsite.json("doctor", exits=1)["status"]["dead_disk"]["survives"] == "no"
-    assert offsite.json("status")["dead_disk"]["survives"] == "no"
-
-    (offsite.data / "backups.read").write_bytes(noted)
     with monkeypatch.context() as later:
         later.setattr("appliance.monitoring.dead_disk.now_ms", lambda: now_ms() + 330_000)
         evidence = offsite.json("status")["dead_disk"]["evidence"]
-    assert evidence == "Checked 6 minutes ago. The archive was read back 6 minutes ago."
-    monkeypatch.setattr(read_back, "now_ms", lambda: now_ms() + 2 * DAY_MS)
+    assert evidence == "Checked 6 minutes ago. The archive was read back 6 minutes ago."  # So it was not read again.
+    if found_by == "doctor":
+        assert offsite.json("doctor", exits=1)["status"]["dead_disk"]["survives"] == "no"
+    else:
+        monkeypatch.setattr(read_back, "now_ms", lambda: now_ms() + 2 * DAY_MS)
     assert offsite.json("status")["dead_disk"]["survives"] == "no"
 
 
 @pytest.mark.parametrize("damage", ["missing", "altered", "holed", "truncated"])
-def test_a_journal_that_a_restore_would_refuse_is_never_a_yes(offsite, damage):
+def test_a_journal_that_a_restore_would_refuse_is_never_a_yes_until_it_is_rebuilt(offsite, damage):
     for _ in range(3):
         ok(offsite.muse.forget(offsite.muse.remember()))
     on_the_page(offsite.saved(), "yes")
     DAMAGE[damage][0](offsite.authority)
     status = everywhere(offsite, "partly", "the deletion journal")
     assert (status["dead_disk"]["restorable"], set(problems(status))) == (False, {"authority"})
+    rebuilt = rebuild_authority(DataDir(offsite.data), str(offsite.nas / "rebuilt"))  # As the runbook says.
+    assert everywhere(offsite, "yes")["journal"]["seq"] == rebuilt.seq
 
 
 def test_a_journal_that_was_rolled_back_with_the_data_is_exposed_by_the_archives(offsite):
@@ -155,6 +156,17 @@ def test_a_look_that_hangs_lets_the_yes_lapse(offsite, monkeypatch):
         on_the_page(offsite, "unsure", "have not been checked lately")
     answered.set()
     on_the_page(offsite, "yes")
+
+
+def test_a_copy_vouches_for_nothing_until_it_is_made_the_instance(offsite):
+    offsite.stop()
+    copy = offsite.beside("copy")
+    shutil.copytree(offsite.data, copy.data)
+    status = copy.json("status")
+    assert (status["dead_disk"]["survives"], status["dead_disk"]["restorable"]) == ("unsure", None)
+    follow(copy, problems(status)["copy"])
+    assert copy.json("status")["dead_disk"]["survives"] == "yes"
+    assert "superseded" in problems(offsite.json("status"))
 
 
 def test_a_server_that_was_superseded_vouches_for_nothing(offsite):
@@ -254,6 +266,15 @@ def test_an_idle_servers_looks_at_a_bucket_come_within_15_minutes_and_cost_under
     looks = 86_400 / survey.BUCKET_SECONDS
     assert looks * later + DAY_MS / survey.RETENTION_MS * first < 600
     assert survey.BUCKET_SECONDS + survey.SLACK_SECONDS < 15 * 60
+
+
+def test_a_servers_sign_of_life_does_not_make_it_read_the_journal_again(in_bucket, bucket):
+    data = DataDir(in_bucket.data)
+    surveyor, settings = survey.Surveyor(data), settings_file.load(data)
+    surveyor.look_at_authority(settings)
+    in_bucket.stop()  # It rewrites its note in the authority, as it does every minute.
+    bucket.requests.clear()
+    assert (surveyor.look_at_authority(settings).error, len(bucket.requests)) == (None, 1)
 
 
 def test_what_status_finds_in_a_bucket_the_page_shows_at_once(in_bucket, bucket):

@@ -164,7 +164,7 @@ def test_doctor_passes_and_then_finds_damage_that_only_a_full_read_shows(live, m
     ((page, size),) = live.sql("SELECT rootpage, page_size FROM sqlite_schema, pragma_page_size WHERE name = 'receipt'")
     flip_a_bit(live.database, (page - 1) * size)
     assert findings(live) == {}
-    assert set(findings(live, "doctor", exits=1)) == {"database"}
+    assert set(findings(live, "doctor", exits=1)) == {"database_damaged"}
 
     (live.data / "appliance.toml").write_text("backup_dayz = 3")
     assert "backup_days" in findings(live, "doctor", exits=1)["settings"]["detail"]

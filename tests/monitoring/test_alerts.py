@@ -161,11 +161,13 @@ def test_a_restart_repeats_nothing_and_forgets_nothing(site, receiver):
     muse, topic = site.join(), TOPICS["authority"]
     with site.authority_away():
         eventually(lambda: receiver.lines and not waiting(site))
-        site.stop()
-        site.start()
         receiver.status = 503
         ok(doings.report(muse.master, "muse", muse.handle), 201)
         eventually(lambda: waiting(site))
+        site.stop()
+        tried = len(receiver.requests)
+        site.start()  # It stays closed without its authority, and still sends alerts.
+        eventually(lambda: len(receiver.requests) > tried + 10)
         site.stop()
     receiver.status = 200
     site.start()

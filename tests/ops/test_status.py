@@ -16,6 +16,7 @@ from appliance.ops import libraries
 from tests.harness import ROOT, ok
 from tests.monitoring.verdicts import follow
 from tests.recovery.instances import aged, flip_a_bit
+from tests.social import doings
 
 ON_ONE_DISK = {"authority_same_disk", "backups_same_disk"}
 
@@ -46,8 +47,9 @@ def test_status_reports_a_healthy_instance_and_says_that_it_is_on_one_disk(live)
 @pytest.mark.fast
 def test_status_counts_the_backlog_of_an_outage(live):
     muse = live.join()
+    post = doings.publish(muse, "A title", "A body")
     with live.authority_away():
-        ok(muse.master.delete(f"/api/me/keys/{muse.credentials.key_id}"))
+        ok(muse.delete(f"/api/me/journals/{post['id']}"))
         status = live.json("status")
         assert (status["ok"], status["journal"]["available"], status["journal"]["backlog"]) == (False, False, 1)
         assert set(findings(live)) == {"authority", "backlog"}

@@ -1,32 +1,39 @@
-"""`appliance muse remember --from`: progress, the question before a sync forgets, and the summary."""
+"""What `appliance muse remember --from` shows and asks: progress, its two questions, and the summary."""
 
 import sys
 import tempfile
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from itertools import islice, repeat
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, get_args
 
 import click
 
+from appliance.cli import asking
 from appliance.cli.acting import row
 from appliance.cli.output import counted, json_text, printable, warn
 from appliance.cli.record_lines import SUMMARY_CHARACTERS, record_line
-from appliance.client import forgetting
 from appliance.client.memory import Memory
 from appliance.client.muse import Muse
 from appliance.importer import formats
-from appliance.importer import run as importing
+from appliance.importer.notes import Note
+from appliance.importer.plan import Outcome
 from appliance.importer.raw_notes import Context, DateOrder
-from appliance.importer.read import Reader, Reading
-from appliance.importer.run import Imported
+from appliance.importer.read import FileReader, Reading
+from appliance.importer.run import Missing, Options, run
+from appliance.importer.write import Imported
 from appliance.protocol.errors import BadUsage, Failure
 from appliance.protocol.records import text_of
 
-SHOWN = 20  # Of the warnings, the forgotten notes, and the records that a sync would forget.
+SHOWN = 20  # Of the warnings, the notes that were kept out, and the records that a sync would send to the trash.
+
+_WHY_KEPT_OUT = {
+    "forgotten": "was forgotten, and stays so; --again loads it.",
+    "trashed": "is in the trash; `appliance muse trash restore` brings it back.",
+}
 
 
 @dataclass
@@ -36,9 +43,8 @@ class Request:
     format_name: str | None
     encoding: str | None
     date_order: DateOrder | None
-    sync: bool
+    options: Options
     yes: bool
-    dry_run: bool
     as_json: bool
 
 
@@ -52,9 +58,10 @@ def read(request: Request) -> Iterator[tuple[Reading, Context]]:
     except LookupError:
         raise BadUsage(f"--encoding {request.encoding} is unknown; try utf-8 or windows-1252.") from None
     context = Context(request.encoding, request.date_order)
+    sync, force = request.options.sync, request.options.force
     with tempfile.TemporaryFile() as spool:
         with _bar("Reading", None) as bar:
-            reader = Reader(context, request.labels, chosen, request.sync, on_note=lambda: bar.update(1))
+            reader = FileReader(context, request.labels, chosen, sync, lambda: bar.update(1), allows_empty=force)
             reading = reader.read(request.sources, spool)
         yield reading, context
 
@@ -79,93 +86,102 @@ def _bar(label: str, length: int | None, *, hidden: bool = False) -> Any:
 
 
 def load(muse: Muse, identity: Path, reading: Reading, context: Context, request: Request) -> None:
-    plan = importing.prepare(muse, identity, reading, context.warnings, sync=request.sync, dry_run=request.dry_run)
-    for warning in _first(context.warnings, len(context.warnings)):
-        warn(warning)
     with tempfile.TemporaryFile("w+", encoding="utf-8") as items:
-        summary = _Summary(request, items)
-        with _bar("Loading", sum(file.count for file in reading.files), hidden=request.dry_run) as bar:
-            try:
-                for imported in importing.run(muse, reading, plan, dry_run=request.dry_run):
-                    summary.add(imported)
-                    bar.update(1)
-            except (Failure, KeyboardInterrupt):
-                if written := summary.counts["written"] * (not request.dry_run):
-                    warn(f"The import stopped after writing {counted(written, 'record')}, which it keeps.")
-                raise
-        removed = _forget(Memory(muse), plan.removed, request) if request.sync and plan.removed else []
-        stale = plan.outdated + len(set(plan.removed) - set(removed))
-        summary.show(reading, context, removed, stale)
+        terminal = _Terminal(Memory(muse), request, sum(file.count for file in reading.files), items)
+        try:
+            missing = run(muse, identity, reading, request.options, terminal, context.warnings)
+        except (Failure, KeyboardInterrupt):
+            if written := terminal.counts["written"] * (not request.options.dry_run):
+                warn(f"The import stopped after writing {counted(written, 'record')}, which it keeps.")
+            raise
+        finally:
+            terminal.progress.close()
+            warnings = context.warnings[:] = list(dict.fromkeys(context.warnings))
+            for warning in _first(warnings, len(warnings)):
+                warn(warning)
+        terminal.summarise(reading, context, missing)
 
 
 def _first(lines: list[str], total: int) -> list[str]:
     return lines[:SHOWN] + ([f"… and {total - SHOWN:,} more."] if total > SHOWN else [])
 
 
-def _forget(memory: Memory, ids: list[str], request: Request) -> list[str]:
-    """The records that went, or in a dry run would."""
-    going = [*ids, *forgetting.consequences_of(memory, ids).derived]
-    if request.dry_run or not request.yes:
-        lines = _first([record_line(memory.read(record_id)) for record_id in going[:SHOWN]], len(going))
-        heading = "These are no longer in the files, or derive from a note that is not:"
-        click.echo(printable("\n  ".join([heading, *lines])), err=True)
-    if request.dry_run:
-        return going
-    with suppress(click.Abort):
-        if request.yes or click.confirm(f"Forget {counted(len(going), 'record')} for good?", err=True):
-            return [record_id for result in forgetting.forget(memory, ids) for record_id in result.forgotten]
-    warn("Not confirmed, so nothing was forgotten; --yes goes ahead without asking.")
-    return []
+class _Terminal:
+    """The import's `Owner`. JSON has an item for each note, so those wait in a file until the import has succeeded."""
 
-
-class _Summary:
-    """Counts outcomes. JSON has an item for each note, so those wait in a file until the import has succeeded."""
-
-    def __init__(self, request: Request, items: IO[str]) -> None:
-        self._request, self._items = request, items
-        self.counts: Counter[str] = Counter(written=0, already_present=0, forgotten=0)
-        self._forgotten: list[str] = []
+    def __init__(self, memory: Memory, request: Request, notes: int, items: IO[str]) -> None:
+        self._memory, self._request, self._notes, self._items = memory, request, notes, items
+        self._dry_run = request.options.dry_run
+        self.counts: Counter[str] = Counter(dict.fromkeys(get_args(Outcome), 0))
+        self.progress = ExitStack()
+        self._kept_out: list[str] = []
         self._superseded: set[str] = set()
 
-    def add(self, imported: Imported) -> None:
-        self.counts[imported.outcome] += 1
-        self._superseded.update(imported.supersedes)
+    def agrees_to_load(self, forgotten: list[Note]) -> bool:
+        heading = "These notes were forgotten, or may have been:"
+        click.echo(printable("\n  ".join([heading, *map(_note_line, forgotten)])), err=True)
+        return self._confirms(f"Load {counted(len(forgotten), 'note')} again, as new records?", "they stay forgotten")
+
+    def agrees_to_trash(self, ids: list[str]) -> bool:
+        self.progress.close()
+        if self._dry_run or not self._request.yes:
+            lines = _first([record_line(self._memory.read(record_id)) for record_id in ids[:SHOWN]], len(ids))
+            heading = "These are no longer in the files, or derive from a note that is not:"
+            click.echo(printable("\n  ".join([heading, *lines])), err=True)
+        return self._confirms(f"Send {counted(len(ids), 'record')} to the trash?", "they stay in memory")
+
+    def _confirms(self, question: str, otherwise: str) -> bool:
+        if self._dry_run or self._request.yes or asking.agrees(question):
+            return True
+        warn(f"Not confirmed, so {otherwise}; --yes goes ahead without asking.")
+        return False
+
+    def see(self, imported: Imported) -> None:
+        note, outcome, record_id, supersedes = imported
+        if not self.counts.total():
+            self._bar = self.progress.enter_context(_bar("Loading", self._notes, hidden=self._dry_run))
+        self._bar.update(1)
+        self.counts[outcome] += 1
+        self._superseded.update(supersedes)
+        is_previewed = self._dry_run and outcome == "written"
         if self._request.as_json:
-            item = {"place": imported.place, "outcome": imported.outcome, "id": imported.id}
-            more = {"supersedes": imported.supersedes, "record": imported.content}
+            item = {"place": note.place, "outcome": outcome, "id": record_id}
+            more = {"supersedes": supersedes, "record": is_previewed and note.content}
             text = json_text(item | {name: value for name, value in more.items() if value})
             self._items.write("," * (self.counts.total() > 1) + f"\n{text}".replace("\n", "\n    "))
-        elif imported.content:
-            click.echo(printable(_preview_line(imported)))
-        elif imported.outcome == "forgotten" and len(self._forgotten) < SHOWN:
-            self._forgotten.append(f"{imported.place} was forgotten, and stays so.")
+        elif is_previewed:
+            click.echo(printable(_note_line(note, supersedes)))
+        elif outcome in _WHY_KEPT_OUT and len(self._kept_out) < SHOWN:
+            self._kept_out.append(f"{note.place} {_WHY_KEPT_OUT[outcome]}")
 
-    def show(self, reading: Reading, context: Context, removed: list[str], stale: int) -> None:
-        counts, dry_run = self.counts, self._request.dry_run
-        files = Counter(file.format for file in reading.files)
+    def summarise(self, reading: Reading, context: Context, missing: Missing) -> None:
+        counts, files = self.counts, Counter(file.format for file in reading.files)
         if self._request.as_json:
-            totals = {"superseded": len(self._superseded), "removed": len(removed), "stale": stale}
+            totals = {"superseded": len(self._superseded), "removed": missing.trashed, "stale": missing.kept}
             self._show_json(
                 {**counts, **totals, "files": files, "skipped": context.skipped, "warnings": context.warnings}
             )
             return
+
+        def did(done: str, would: str, count: int, rest: str = ".") -> str:
+            return f"{f'Would {would}' if self._dry_run else done} {counted(count, 'record')}{rest}" if count else ""
+
+        advice = "--yes" if self._request.options.sync else "--sync"
         lines = [
-            f"{'Would write' if dry_run else 'Wrote'} {counted(counts['written'], 'record')};"
+            f"{'Would write' if self._dry_run else 'Wrote'} {counted(counts['written'], 'record')};"
             f" {counts['already_present']:,} already there.",
-            *_first(self._forgotten, counts["forgotten"]),
+            *_first(self._kept_out, counts["forgotten"] + counts["trashed"]),
+            did("Relabelled", "relabel", counts["revised"]),
+            did("Superseded", "supersede", len(self._superseded)),
+            did("Brought back", "bring back", counts["restored"], " from the trash. Only `forget` keeps a note out."),
+            did(
+                "Sent", "send", missing.trashed, " to the trash, for 30 days. A note that returns gets its record back."
+            ),
+            did("Kept", "keep", missing.kept, f" of notes since removed; {advice} sends them to the trash."),
+            *(f"Read {counted(count, 'file')} as {name}." for name, count in files.items()),
+            *(f"Skipped {reason}: {count:,}." for reason, count in context.skipped.most_common()),
         ]
-        if self._superseded:
-            lines.append(
-                f"{'Would supersede' if dry_run else 'Superseded'} {counted(len(self._superseded), 'record')}."
-            )
-        if removed:
-            lines.append(f"{'Would forget' if dry_run else 'Forgot'} {counted(len(removed), 'record')}.")
-        if stale:
-            advice = "--yes forgets them" if self._request.sync else "--sync follows the files"
-            lines.append(f"Kept {counted(stale, 'record')} of notes since edited or removed; {advice}.")
-        lines += (f"Read {counted(count, 'file')} as {name}." for name, count in files.items())
-        lines += (f"Skipped {reason}: {count:,}." for reason, count in context.skipped.most_common())
-        click.echo(printable("\n".join(lines)))
+        click.echo(printable("\n".join(filter(None, lines))))
 
     def _show_json(self, totals: dict[str, Any]) -> None:
         click.echo((json_text(totals).removesuffix("\n}") + ',\n  "items": [').encode(), nl=False)
@@ -175,16 +191,15 @@ class _Summary:
         click.echo(b"\n  ]\n}")
 
 
-def _preview_line(imported: Imported) -> str:
-    content = imported.content
-    assert content
+def _note_line(note: Note, supersedes: tuple[str, ...] = ()) -> str:
+    content = note.content
     text = " ".join(text_of(content).split())
     return row(
-        f"{imported.place}:",
+        f"{note.place}:",
         content.occurred_at and content.occurred_at.date(),
         content.kind + (f" ({content.status})" if content.status else ""),
         content.subject and f"{content.subject}:",
         text[:SUMMARY_CHARACTERS] + "…" * (len(text) > SUMMARY_CHARACTERS),
         " ".join(f"#{tag}" for tag in content.tags),
-        imported.supersedes and f"(supersedes {', '.join(imported.supersedes)})",
+        supersedes and f"(supersedes {', '.join(supersedes)})",
     )

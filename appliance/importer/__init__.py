@@ -1,5 +1,6 @@
 """Importing files, folders and zips into memory, and keeping memory in step with them.
 
-`inputs` finds the files, and `formats` reads each. `read` checks every note and holds it in a temporary file. `match`
-and `plan` compare them with the `state` file and the server, and `write` sends what the server lacks.
+`read` turns files into notes, with a module of `formats` for each kind of file. `run` then carries out the import:
+`match` finds each note in the `state` file, `plan` decides what to do about it, and `write` does that.
+The plan draws on `keys`, `old_keys`, `histories` and `labels`, and every request goes through `remote`.
 """

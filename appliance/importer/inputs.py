@@ -3,13 +3,14 @@
 import io
 import json
 import os
+import re
 import shutil
 import stat
 import tempfile
 import zipfile
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path, PurePath, PurePosixPath
 from typing import IO, TextIO
@@ -22,6 +23,15 @@ MAX_ZIP_RATIO = 200  # Exports shrink about tenfold.
 ZIP_ALLOWANCE = 16 << 20  # A zip may unpack to this, however small it is.
 
 _NOT_NOTES = ("__MACOSX", "node_modules")
+# What is added to the name of a second copy of a file.
+_MARKS_OF_A_COPY = re.compile(
+    r"""(?: \ ?\([^()]*(?:conflicted\ copy|SFConflict)[^()]*\)  # Dropbox, Nextcloud, Obsidian Sync and Seafile
+          | [._](?:sync-)?conflict-\d{8}-\d{6}(?:-\w+)?         # Syncthing and ownCloud
+          | \ ?\((?:\d\d?|copy|another\ copy|conflict\ \d[^()]*)\)  # Browsers, Google Drive and GNOME
+          | (?:\ -)?\ copy(?:\ \d\d?)?                          # Windows and macOS
+        )+$""",
+    re.IGNORECASE | re.VERBOSE,
+)
 
 
 @dataclass
@@ -40,6 +50,11 @@ class Input:
     @property
     def suffix(self) -> str:
         return self.relative.suffix.lower()
+
+    def as_original(self) -> "Input":
+        """Under the name of the file that it is a copy of, since a name can give its notes a subject and a date."""
+        stem = _MARKS_OF_A_COPY.sub("", self.relative.stem)
+        return replace(self, relative=self.relative.with_stem(stem)) if stem and stem != self.relative.stem else self
 
     @contextmanager
     def text(self, encoding: str | None) -> Iterator[TextIO]:

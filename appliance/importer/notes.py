@@ -1,40 +1,38 @@
-"""Notes, which are records that are ready to write, and the idempotency keys that 0.1.0 gave them."""
+"""A note is a record that is ready to write, with the digest that says which note it is."""
 
-import re
-import unicodedata
-from collections.abc import Iterator, Mapping
+import hashlib
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import msgspec
-from markdown_it import MarkdownIt
-from markdown_it.tree import SyntaxTreeNode
 
-from appliance.protocol.encoding import sha256_hex, to_ms
+from appliance.folding import normalized
+from appliance.protocol.encoding import to_ms
 from appliance.protocol.records import PAYLOAD_LIMIT, Content
 from appliance.protocol.transfer import ExportedRevision
 
 PAYLOAD_DEPTH = 32
 LABEL_LENGTH = 200
-KEY_PREFIX = "note-1-"
+MAX_TAGS = 32
+DEFAULT_LABELS = {"kind": "episode", "assertion": "observed_fact"}
 
-# `pinned` and `supersedes` count as part of a note's payload in its key, as they did before they were labels.
-LABELS = set(Content.__struct_encode_fields__) - {"pinned", "supersedes"}
+# Any other field of a note is its data. Keys depend on this list, so a record's later fields are not added to it.
+LABELS = {
+    *("kind", "assertion", "payload", "subject", "tags", "thread", "occurred_at", "status"),
+    *("sources", "externalSources"),
+}
 _EXPORTED = set(ExportedRevision.__struct_encode_fields__) - LABELS
-_FRONT_MATTER = re.compile(r"\A---[ \t]*\n(?=[\w-]+:).*?\n---[ \t]*$", re.DOTALL | re.MULTILINE)
-OUR_MARKDOWN = re.compile(r"## \S+ mem_[0-9a-f]{24}\n\n- assertion: ")
 
 
 class Note(NamedTuple):
-    place: str  # the file and line
+    place: str  # The file and line.
     content: Content
-    idempotency_key: str
-    exported_id: str | None
+    digest: bytes = b""  # Of its words, its subject and its own date, and of no other label.
+    own_subject: str | None = None  # What its subject would be without --subject.
+    keys_in_0_2_0: tuple[str, ...] = ()  # Earlier releases' keys are stored data, and must still be recognised.
+    key_in_0_1_0: str | None = None  # If that is another.
+    exported_id: str | None = None
     superseded: bool = False  # In the memory that it was exported from.
-
-
-def is_replaced_revision(fields: dict[str, Any]) -> bool:
-    """Whether this is a line of an export that a later line corrects."""
-    return fields.get("replaced") is True and "provenance" in fields
 
 
 def note_of(place: str, fields: dict[str, Any], defaults: Mapping[str, Any]) -> Note:
@@ -51,6 +49,8 @@ def note_of(place: str, fields: dict[str, Any], defaults: Mapping[str, Any]) -> 
     elif "id" in rest:
         exported_id = msgspec.convert(rest["id"], str)
     later = _later_labels(rest)
+    if own["payload"] is not rest and rest.get("expires_at"):
+        later["expires_at"] = rest["expires_at"]
     if own["payload"] is rest:
         later["payload"] = {name: value for name, value in rest.items() if name not in later}
     content = msgspec.convert(
@@ -59,11 +59,14 @@ def note_of(place: str, fields: dict[str, Any], defaults: Mapping[str, Any]) -> 
     # A write cannot set these marks, and dropping them would pass the record off as sound.
     marks = ["untrusted"] * (rest.get("untrusted") is True) + ["invalidated"] * (rest.get("state") == "invalidated")
     content.tags = list(dict.fromkeys([*content.tags, *defaults.get("tags", ()), *(marks if exported_id else ())]))
+    if content.kind == "intention":
+        content.status = content.status or "active"
     _require_writable(content)
     if "occurred_at" in own and content.occurred_at:
         own["occurred_at"] = to_ms(content.occurred_at)
-    key = key_of([exported_id, own["payload"]] if exported_id else own)
-    return Note(place, content, key, exported_id, bool(exported_id and rest.get("superseded_at")))
+    key = old_key_of([exported_id, own["payload"]] if exported_id else own)
+    superseded = bool(exported_id and rest.get("superseded_at"))
+    return Note(place, content, keys_in_0_2_0=(key,), exported_id=exported_id, superseded=superseded)
 
 
 def _later_labels(fields: dict[str, Any]) -> dict[str, Any]:
@@ -75,10 +78,18 @@ def _later_labels(fields: dict[str, Any]) -> dict[str, Any]:
     return labels
 
 
-def key_of(words: object) -> str:
-    """Only the note's own words count: not its place, this run's defaults, or how spaces and accents are spelt."""
-    text = unicodedata.normalize("NFC", msgspec.json.encode(words, order="sorted").decode())
-    return KEY_PREFIX + sha256_hex(" ".join(text.split()).encode())
+def digest_of(value: object) -> bytes:
+    return _hash(value)[-12:]
+
+
+def old_key_of(value: object) -> str:
+    return f"note-1-{_hash(value).hex()}"
+
+
+def _hash(value: object) -> bytes:
+    """How spaces and accents are spelt does not count."""
+    text = normalized("NFC", msgspec.json.encode(value, order="sorted").decode())
+    return hashlib.sha256(" ".join(text.split()).encode()).digest()
 
 
 def _require_writable(content: Content) -> None:
@@ -94,47 +105,3 @@ def _require_writable(content: Content) -> None:
     if level:
         raise ValueError(f"it is nested more than {PAYLOAD_DEPTH} levels deep")
     msgspec.json.decode(msgspec.json.encode(content), type=Content)
-
-
-def without_front_matter(text: str) -> str:
-    """With blank lines in place of what 0.1.0 took for front matter."""
-    return _FRONT_MATTER.sub(lambda matter: "\n" * matter[0].count("\n"), text)
-
-
-class Block(NamedTuple):
-    line: int
-    words: str
-    headings: list[str]  # Those above it, outermost first.
-    node: SyntaxTreeNode
-
-    @property
-    def fields(self) -> dict[str, Any]:
-        """The note that 0.1.0 made of it."""
-        if not self.headings:
-            return {"text": self.words}
-        thread = " / ".join(self.headings)[-LABEL_LENGTH:]
-        return {"text": self.words, "subject": self.headings[-1][:LABEL_LENGTH], "thread": thread}
-
-
-def markdown_blocks(text: str) -> Iterator[Block]:
-    """Each paragraph, code block and top-level list item. Keys are made from these, so they must never change."""
-    lines = [line.rstrip() for line in text.split("\n")]
-    parser = MarkdownIt().disable(["reference", "inline"])  # Link definitions are text to keep, as is all markup.
-    blocks = [block for block in SyntaxTreeNode(parser.parse(text)).children if block.type != "hr"]
-    headings: dict[str, str] = {}
-    for block, following in zip(blocks, [*blocks[1:], None], strict=False):
-        if block.type == "heading":
-            headings = {tag: title for tag, title in headings.items() if tag < block.tag}
-            if following and (following.type != "heading" or following.tag > block.tag):
-                headings[block.tag] = " ".join(block.children[0].content.split())
-                continue  # Only a heading with nothing under it is a note in itself.
-        titles = [title for title in headings.values() if title]
-        for node in block.children if block.type.endswith("_list") else [block]:
-            assert node.map
-            words = "\n".join(lines[slice(*node.map)]).strip()
-            if node.type == "list_item":
-                words = words.partition(node.markup)[2].strip()
-            elif node.type == "heading":
-                words = node.children[0].content
-            if words:
-                yield Block(node.map[0] + 1, words, titles, node)

@@ -1,158 +1,241 @@
-"""Deciding what to write, supersede and forget, from the matched notes and from what the server says of their keys."""
+"""Deciding what to do about each note, from its history in the state file and from what the server says of its keys.
 
-import re
-import secrets
-from dataclasses import dataclass, field
-from functools import partial
-from typing import NamedTuple
+Only a deliberate forget keeps a note out of memory. Any other note that is in its file gets its record back from the
+trash, or else a new one.
+"""
 
-from appliance.client.memory import Memory
-from appliance.client.muse import Muse
-from appliance.importer import used_keys
-from appliance.importer.match import Comparison, Matcher
-from appliance.importer.notes import KEY_PREFIX
+from collections import defaultdict
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+from appliance.importer import old_keys
+from appliance.importer.histories import Histories, History, up_to
+from appliance.importer.keys import NoteKeys, is_current, is_forgotten
+from appliance.importer.labels import Marks
+from appliance.importer.match import NoteMatcher, is_within, pair_files
+from appliance.importer.notes import Note
 from appliance.importer.read import Outline, Reading
-from appliance.importer.state import Entry, FollowedFile, Version, digest
-from appliance.importer.write import patiently
-from appliance.protocol.errors import ApiError
-from appliance.protocol.records import UsedKey, text_of
+from appliance.importer.remote import RemoteMemory, WhyTrashed
+from appliance.importer.state import NO_RECORD, Entry, Labelled, State, Version, hashed
+from appliance.protocol.records import UsedKey
 
-MAX_SUPERSEDED = 32  # By one record.
+Outcome = Literal["written", "already_present", "revised", "restored", "trashed", "forgotten"]
 
 
-class Step(NamedTuple):
-    key: str  # To write the note under.
-    used: UsedKey | None  # If it is there already, or forgotten.
+@dataclass(slots=True)
+class Step:
+    """What to do about one note, however many places it is in."""
+
+    outcome: Outcome
+    key: str
+    used: UsedKey | None = None  # None if it is to be written, or kept out.
+    restores: tuple[str, ...] = ()  # The ids to bring back from the trash: its record's, and those of its history.
     supersedes: tuple[str, ...] = ()
+    offsets: tuple[int, ...] = ()  # Of the places where it was read, if the state file follows it.
+    labels: Marks | None = None  # Set if the record's labels may be out of date.
 
 
-@dataclass
 class ImportPlan:
-    steps: dict[str, Step] = field(default_factory=dict)  # By the note's own key.
-    removed: list[str] = field(default_factory=list)  # The records of notes that are no longer in their files.
-    outdated: int = 0  # How many records a sync would supersede, if this is not one.
+    """Making one brings `state` up to date. `again` has the digests of the forgotten notes to load all the same."""
 
+    def __init__(
+        self, reading: Reading, state: State, remote: RemoteMemory, secret: bytes, again: Collection[bytes]
+    ) -> None:
+        self.state = state
+        self._reading, self._remote, self._secret, self._again = reading, remote, secret, again
+        self._keys = NoteKeys(remote, secret)
+        self._steps: dict[bytes, Step] = {}
+        self._histories = Histories(state, self._keys.used)
 
-def plan(muse: Muse, followed: list[FollowedFile], reading: Reading, *, sync: bool) -> ImportPlan:
-    """Also brings `followed` up to date."""
-    return _Planner(muse, followed, reading, sync).plan()
+        self._comparisons, gone, departed = pair_files(state.files, reading)
+        self._histories.add_departed(departed)
+        self._look_up()
+        self._old_records = old_keys.OldRecords(state, self._comparisons, reading, self._keys.used, remote)
+        NoteMatcher(reading, remote, self._keys).match(self._comparisons)
+        self._continued = {entry for one in self._comparisons for entry in one.matches.values()}
+        places = self._update_files()
+        for digest in sorted(places, key=lambda digest: digest not in self._old_records.loaded_by_0_1_0):
+            self._steps[digest] = self._decide(places[digest])
 
+        # A note that is in two files is one record, which stays current while either has it.
+        others = (entry for file in state.files if file not in gone for entry in file.entries if not entry.is_removed)
+        self._present = {*others, *(entry for pairs in places.values() for _, entry in pairs)}
+        self._claims: dict[str, Marks] = {}  # The keys of notes that are in a file, with their labels.
+        for entry in self._present:
+            key = entry.versions[-1].key
+            self._claims[key] = tuple(sorted({*self._claims.get(key, ()), *entry.labels})) if key else ()
+        for digest, step in self._steps.items():
+            if step.outcome != "forgotten":
+                self._add_history(step, [entry for _, entry in places[digest]])
+                self._add_labels(step, digest)
 
-class _Planner:
-    def __init__(self, muse: Muse, followed: list[FollowedFile], reading: Reading, sync: bool) -> None:
-        self._memory, self._followed, self._reading, self._sync = Memory(muse), followed, reading, sync
-        self._matcher = Matcher(followed, reading)
-        self._comparisons = self._matcher.comparisons
-        outlines = [outline for one in self._comparisons for outline in one.outlines]
-        # A note that is in two files is one record, so an entry of any file may be the one that knows it.
-        wanted = {digest(outline.key) for outline in outlines}
-        self._twins = {one.versions[-1].note: one.versions for one in self._live() if one.versions[-1].note in wanted}
-        histories = [entry.versions for one in self._comparisons for entry in one.before.entries]
-        histories += self._twins.values()
-        keys = [version.key for versions in histories for version in versions]
-        self._earlier_keys = {version.key for versions in histories for version in versions[:-1]}
-        for outline in outlines:
-            if digest(outline.key) not in self._twins:
-                keys += filter(None, [outline.key, outline.former_key])
-        self._used = used_keys.look_up(muse, keys)
+    def to_relabel(self) -> dict[str, Step]:
+        """By id, the steps whose records' labels may be out of date."""
+        steps = (step for step in self._steps.values() if step.labels is not None)
+        return {step.used.id: step for step in steps if step.used and step.used.id}
 
-    def _live(self) -> list[Entry]:
-        files = (file for file in self._followed if file not in self._matcher.gone)
-        return [entry for file in files for entry in file.entries if not entry.is_removed]
+    def steps_for(self, notes: list[Note]) -> list[Step]:
+        """Messages and exported records can be too many to plan ahead, and need no state file."""
+        unplanned = [note for note in notes if note.digest not in self._steps]
+        keys, steps = NoteKeys(self._remote, self._secret), {}
+        keys.look_up((note.digest for note in unplanned), {key for note in unplanned for key in old_keys.of(note)})
+        for note in unplanned:
+            own = keys.series(note.digest) or old_keys.record_of(note, old_keys.of(note), keys.used, self._remote)
+            steps[note.digest] = self._step_from(own, note.digest, keys, is_returning=False)
+        return [steps.get(note.digest) or self._steps[note.digest] for note in notes]
 
-    def plan(self) -> ImportPlan:
-        self._matcher.match(self._words_of)
-        claimed = {entry.versions[-1].key for entry in self._live()}
-        for comparison in sorted(self._comparisons, key=self._was_loaded_by_0_1_0, reverse=True):
-            self._update(comparison, claimed)
-        current = {entry.versions[-1].key for entry in self._live()}
-        plan = ImportPlan()
-        for comparison in self._comparisons:
-            for outline, entry in comparison.matches.items():
-                self._add_step(plan, outline, entry, current)
-            for entry in comparison.before.entries:
-                if entry.is_removed:
-                    plan.removed += (used.id for used in self._held(entry.versions, current) if used.id)
-        plan.removed = list(dict.fromkeys(plan.removed))
-        return plan
+    def _look_up(self) -> None:
+        """Ask about every key that these notes have, have had, or had in an earlier release."""
+        entries = {entry for one in self._comparisons for entry in one.before.entries}
+        outlines = {outline.digest: outline for one in self._comparisons for outline in one.outlines}
+        keys = set()
+        for digest, outline in outlines.items():
+            if not (holders := self._histories.holders([digest])):
+                note = self._reading.note_at(outline.offset)
+                keys.update(old_keys.of(note))
+                holders = self._histories.holders(old_keys.digests_of(note))
+            entries.update(holders, self._histories.origins(outline))
+        keys.update(version.key for entry in entries for version in entry.versions if version.key)
+        self._keys.look_up(outlines, keys)
 
-    def _words_of(self, note: Entry | Outline) -> set[str]:
-        """The state file has no text, so an entry's is read from its record."""
-        if isinstance(note, Outline):
-            text = text_of(self._reading.note_at(note.offset).content)
-        elif (used := self._used.get(note.versions[-1].key)) and used.id:
-            try:
-                text = text_of(patiently(partial(self._memory.read, used.id)))
-            except ApiError as error:
-                if error.code != "scope_required":
-                    raise
-                text = ""
-        else:
-            text = ""
-        return set(re.findall(r"\w+", text.casefold()))
+    def _update_files(self) -> dict[bytes, list[tuple[Outline, Entry]]]:
+        """Give each file its entries as they now are. Returns the places of each note."""
+        places = defaultdict(list)
+        for one in self._comparisons:
+            removed = [entry for entry in one.before.entries if entry not in self._continued]
+            for entry in removed:
+                entry.is_removed = True
+            self._histories.add_departed(removed)
+            kept = [one.matches.get(outline) or Entry([]) for outline in one.outlines]
+            one.before.entries = kept + removed
+            for outline, entry in zip(one.outlines, kept, strict=True):
+                places[outline.digest].append((outline, entry))
+        return places
 
-    def _was_loaded_by_0_1_0(self, comparison: Comparison) -> bool:
-        return all(outline.former_key in self._used for outline in comparison.outlines)
+    def _decide(self, places: list[tuple[Outline, Entry]]) -> Step:
+        """Choose the note's key, and add it to the history of each of its places."""
+        outline, entries = places[0][0], [entry for _, entry in places]
+        note = self._reading.note_at(outline.offset)
+        digests = [note.digest, *old_keys.digests_of(note)]
+        holders = dict.fromkeys([*entries, *self._histories.holders(digests)])
+        histories = [entry.versions for entry in holders if entry.versions]
+        own = self._own_keys(note, outline, entries, histories)
+        has_changed = any(entry.versions[-1].note not in digests for entry in entries if entry.versions)
+        is_returning = has_changed or (bool(own) and own[-1].key in self._histories.replaced)
+        step = self._step_from(own, note.digest, self._keys, is_returning=is_returning)
+        barring = list(self._histories.barring(outline, entries, histories, own))
+        if barring and note.digest not in self._again and not any(map(is_current, own)):
+            step = Step("forgotten", NO_RECORD)
+        step.offsets = tuple(outline.offset for outline, _ in places)
 
-    def _update(self, comparison: Comparison, claimed: set[str]) -> None:
-        """0.1.0 made one record of a line that files share. It stands for the line in each file that 0.1.0 loaded
-        whole, and otherwise only in the first to claim it, so that a later file's line gets a record of its own."""
-        taken_by_others = set() if self._was_loaded_by_0_1_0(comparison) else claimed
-        for outline in comparison.outlines:
-            if entry := comparison.matches.get(outline):
-                self._revise(entry, outline)
-            else:
-                entry = comparison.matches[outline] = Entry(self._first_versions(outline, taken_by_others), b"")
-            entry.section, entry.is_removed = outline.section, False
-        removed = [entry for entry in comparison.before.entries if entry not in self._matcher.taken]
-        for entry in removed:
-            entry.is_removed = True
-        kept = [comparison.matches[outline] for outline in comparison.outlines]
-        claimed.update(entry.versions[-1].key for entry in kept)
-        comparison.before.entries = kept + removed
+        inherited = list(barring[0]) if barring else up_to(histories[0], outline.words) if histories else []
+        for place, entry in places:
+            entry.versions = entry.versions or list(inherited)
+            if step.outcome == "forgotten":
+                self._histories.keep_out(entry, place, own, barring)
+            self._continue(entry, place, step.key, digests[1:])
+        return step
 
-    def _first_versions(self, outline: Outline, taken_by_others: set[str]) -> list[Version]:
-        if versions := self._twins.get(digest(outline.key)):
-            return list(versions)
-        former = self._used.get(outline.former_key or "")
-        if former and outline.key not in self._used and not (former.id and former.key in taken_by_others):
-            return [_version(former.key, outline)]
-        return [_version(self._writable(outline.key) if outline.key in self._earlier_keys else outline.key, outline)]
+    def _own_keys(self, note: Note, outline: Outline, entries: list[Entry], histories: list[History]) -> list[UsedKey]:
+        """The used keys that stand for this note, of which the last is the one that counts."""
+        used, versions = self._keys.used, [version for history in histories for version in history]
+        own = (
+            self._keys.series(note.digest)
+            or [used[version.key] for version in versions if version.note == note.digest and version.key in used]
+            or self._old_records.claim(note, versions)
+        )
+        lasts = (entry.versions[-1] for entry in entries if entry.versions)
+        same_words = [used[last.key] for last in lasts if last.words == outline.words and last.key in used]
+        if not own and not outline.given_subject and any(entry.given_subject for entry in entries):
+            return same_words  # Leaving out --subject does not take a subject away.
+        if own and is_forgotten(own[-1]):  # It may have been loaded again under another heading, and keeps that record.
+            is_later = any(version.key == own[-1].key for entry in entries for version in entry.versions)
+            return own + [one for one in same_words if is_later and not one.superseded and not is_forgotten(one)]
+        return own
 
-    def _revise(self, entry: Entry, outline: Outline) -> None:
-        last, note = entry.versions[-1], digest(outline.key)
-        is_renamed = last.unnamed == outline.unnamed and last.key in self._used and entry not in self._matcher.moved
-        if last.note == note or (is_renamed and not self._sync):
-            return
-        known = [*entry.versions, *self._twins.get(note, ())]
-        key = self._writable(next((one.key for one in reversed(known) if one.note == note), outline.key))
-        entry.versions = [*(one for one in entry.versions if one.key != key), _version(key, outline)]
+    def _step_from(self, own: list[UsedKey], note: bytes, keys: NoteKeys, *, is_returning: bool) -> Step:
+        """`own` are the note's used keys. A superseded record stays so, unless the file has gone back to its words."""
+        latest = next(filter(is_current, reversed(own)), own[-1] if own else None)
+        if latest and is_forgotten(latest):
+            return Step("written", keys.next_key(note)) if note in self._again else Step("forgotten", NO_RECORD)
+        if not latest or not latest.id or (latest.superseded and is_returning):
+            return Step("written", keys.next_key(note))
+        if latest.trashed:
+            return Step("restored", latest.key, latest, restores=(latest.id,))
+        return Step("already_present", latest.key, latest)
 
-    def _writable(self, key: str) -> str:
-        """A note that returns to words that were superseded needs a new record, and so a new key."""
-        return KEY_PREFIX + secrets.token_hex(32) if key in self._used and self._used[key].superseded else key
+    def _continue(self, entry: Entry, outline: Outline, key: str, old_digests: list[bytes]) -> None:
+        def stays(earlier: Version) -> bool:
+            if earlier.key == key:
+                return key == NO_RECORD and earlier.note != outline.digest
+            # 0.2.0 gave a line the record that it had made for the same line under another --subject.
+            used = self._keys.used.get(earlier.key)
+            return not (key and outline.given_subject and earlier.note in old_digests and used and is_current(used))
 
-    def _held(self, versions: list[Version], current: set[str]) -> list[UsedKey]:
-        """What the server has for these versions, but for any that is a current note of some file."""
-        return [self._used[one.key] for one in versions if one.key in self._used and one.key not in current]
+        entry.versions = [*filter(stays, entry.versions), Version(key, outline.digest, outline.words)]
+        entry.section, entry.is_removed, entry.labels = outline.section, False, outline.labels
+        entry.given_subject = outline.given_subject or entry.given_subject
+        entry.was_trashed &= key == NO_RECORD
 
-    def _add_step(self, plan: ImportPlan, outline: Outline, entry: Entry, current: set[str]) -> None:
-        *earlier, last = entry.versions
-        same_words = [self._used[one.key] for one in earlier if one.words == last.words and one.key in self._used]
-        used = self._used.get(last.key) or (same_words[-1] if same_words and not same_words[-1].id else None)
-        outdated = [one.id for one in self._held(earlier, current) if one.id and not one.superseded]
-        if used and not used.id:
-            plan.removed += outdated  # No record can supersede them.
-            outdated = []
-        elif not self._sync:
-            plan.outdated += len(outdated)
-            outdated = []
-        if twin := plan.steps.get(outline.key):
-            outdated += twin.supersedes
-            last, used = _version(twin.key, outline), twin.used
-            entry.versions = [*(one for one in entry.versions if one.key != last.key), last]
-        plan.steps[outline.key] = Step(last.key, used, tuple(dict.fromkeys(outdated))[-MAX_SUPERSEDED:])
+    def _records_of(self, versions: list[Version]) -> list[tuple[Version, UsedKey, str]]:
+        """Those that the server has, with their ids, but for any that is a note of some file."""
+        used = ((one, self._keys.used.get(one.key)) for one in versions if one.key not in self._claims)
+        return [(version, one, one.id) for version, one in used if one and one.id]
 
+    def _add_history(self, step: Step, entries: list[Entry]) -> None:
+        """The earlier versions come back from the trash with a note, and are superseded by it."""
+        restores, supersedes = list(step.restores), []
+        for entry in entries:
+            earlier = self._records_of(entry.versions)
+            for version, used, record_id in earlier:
+                is_latest, is_same = used is earlier[-1][1], version.words == entry.versions[-1].words
+                is_wanted = is_latest and is_same and not used.superseded and not is_forgotten(used)
+                if used.trashed and not (used.trash_reason == "note_missing" or is_wanted):
+                    continue
+                restores += [record_id] * used.trashed
+                # A forget finds a record's history by these links, so a new record always has one.
+                if not used.superseded or (is_latest and not step.used):
+                    supersedes.append(record_id)
+        step.restores = tuple(dict.fromkeys(restores))
+        step.supersedes = () if step.used and step.used.superseded else tuple(dict.fromkeys(supersedes))
 
-def _version(key: str, outline: Outline) -> Version:
-    return Version(key, digest(outline.key), outline.words, outline.unnamed)
+    def _add_labels(self, step: Step, note: bytes) -> None:
+        marks, labelled = self._claims[step.key], self.state.labelled.get(step.key)
+        if not step.used:
+            self.state.labelled[step.key] = Labelled(marks)
+        elif not labelled or labelled.marks != marks or labelled.revision > (step.used.revision or 1):
+            # A record that stands in for a forgotten one must not be given that one's headings.
+            series = self._keys.series(note)
+            step.labels = None if series and is_forgotten(series[-1]) else marks
+
+    def _missing_entries(self) -> Iterator[Entry]:
+        """The entries that are no longer in their files, or are there only in a form that is forgotten."""
+        for entry in (entry for one in self._comparisons for entry in one.before.entries):
+            if not entry.was_trashed and (entry.is_removed or entry.versions[-1].key == NO_RECORD):
+                yield entry
+
+    def missing(self) -> dict[Entry, dict[str, WhyTrashed]]:
+        """The records that a sync sends to the trash. Any that is history of a note in some file stays."""
+        living = (entry for entry in self._present if entry.versions[-1].key != NO_RECORD)
+        history = {version.key for entry in living for version in entry.versions}
+        superseded = {record_id for step in self._steps.values() for record_id in step.supersedes}
+        missing: dict[Entry, dict[str, WhyTrashed]] = {}
+        for entry in self._missing_entries():
+            missing[entry] = {
+                record_id: "history" if self._histories.bars(entry.versions, version.words) else "note_missing"
+                for version, used, record_id in self._records_of(entry.versions)
+                if not used.trashed and not (used.key in history and (used.superseded or record_id in superseded))
+            }
+        return missing
+
+    def losses(self) -> Iterator[tuple[str, int, int]]:
+        """For each path that was named, how many notes a sync would take from it, and how many it had."""
+        lost = {entry for entry, records in self.missing().items() if records and entry.is_removed}
+        for root in self._reading.roots:
+            within = hashed(root)
+            entries = [
+                entry for one in self._comparisons if is_within(one.before, within) for entry in one.before.entries
+            ]
+            count = len(lost.intersection(entries))
+            yield str(root), count, count + len(self._continued.intersection(entries))

@@ -9,10 +9,9 @@ from typing import Any, Literal
 
 import msgspec
 
-from appliance.importer.notes import LABEL_LENGTH
+from appliance.importer.notes import LABEL_LENGTH, MAX_TAGS
 from appliance.protocol.records import PAYLOAD_LIMIT
 
-MAX_TAGS = 32
 TEXT_BYTES = PAYLOAD_LIMIT - len('{"text":}')
 
 DateOrder = Literal["dmy", "mdy"]
@@ -25,11 +24,12 @@ class RawNote:
     place: str  # Within the file, as in "line 3".
     fields: dict[str, Any]  # As in a line of JSON Lines, but that `occurred_at` is a datetime, with or without a zone.
     fallbacks: dict[str, Any] = field(default_factory=dict)  # Labels that the command's own options overrule.
-    identity: object = None  # What its idempotency key is made from, if not from `fields`.
-    former_key: str | None = None  # The key that 0.1.0 gave it, if that is another.
+    identity: object = None  # What makes it this note, besides its subject. By default its payload, date and thread.
     source_id: str | None = None  # Its id in the product that exported it, by which an edit is recognised.
-    section: str = ""  # Without an id, an edit is recognised by its position within this.
-    unnamed: object = None  # For a note that is labelled by headings and a file's name: all of it but those.
+    section: str | None = None  # Without an id, an edit is looked for within this. By default, within its subject.
+    is_prose: bool = False  # Then its date and subject come from around it, and it is the same words without them.
+    identity_in_0_2_0: object = None  # What its key was made from, if that is not `identity`.
+    key_in_0_1_0: str | None = None
 
 
 @dataclass

@@ -1,127 +1,161 @@
-"""Carrying out an import. It writes only what the server lacks, so repeating a run that was cut off resumes it."""
+"""An import, from the notes that were read to the records that the server holds."""
 
-import gc
-from collections.abc import Iterator
-from functools import partial
-from itertools import islice
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import NamedTuple, Protocol
 
-import msgspec
-
-from appliance import files
-from appliance.client.memory import Memory
+from appliance.client import identity as identity_file
+from appliance.client import note_secret
 from appliance.client.muse import Muse
-from appliance.importer import plan as planning
-from appliance.importer import state, used_keys
-from appliance.importer import write as loading
-from appliance.importer.notes import Note
-from appliance.importer.plan import MAX_SUPERSEDED, ImportPlan, Step
+from appliance.importer.notes import Note, digest_of
+from appliance.importer.plan import ImportPlan
 from appliance.importer.read import Reading
-from appliance.importer.write import Loaded, patiently
+from appliance.importer.remote import RemoteMemory, WhyTrashed
+from appliance.importer.state import State, StateFile
+from appliance.importer.write import Imported, NoteWriter
+from appliance.protocol.encoding import to_ms
 from appliance.protocol.errors import BadUsage
 from appliance.protocol.records import Content
 
-NOTES_AT_ONCE = 500
+MAX_SUBJECTS_LISTED = 20  # With more, it takes fewer requests to list the whole memory.
 
 
-class Imported(NamedTuple):
-    place: str
-    outcome: Literal["written", "already_present", "forgotten"]
-    id: str | None
-    supersedes: tuple[str, ...] = ()
-    content: Content | None = None  # In a dry run, what would be written.
+class Options(NamedTuple):
+    sync: bool = False
+    force: bool = False
+    again: bool = False
+    dry_run: bool = False
 
 
-def prepare(
-    muse: Muse, identity: Path, reading: Reading, warnings: list[str], *, sync: bool, dry_run: bool
-) -> ImportPlan:
-    """ImportPlan the import, and unless this is a dry run, save the state file."""
-    for file in reading.files if sync else ():
+class Owner(Protocol):
+    """Whoever runs the import. In a dry run they are asked too, and should agree."""
+
+    def agrees_to_load(self, forgotten: list[Note]) -> bool: ...
+    def agrees_to_trash(self, ids: list[str]) -> bool: ...
+    def see(self, imported: Imported) -> None: ...
+
+
+class Missing(NamedTuple):
+    """The records of notes that are no longer in their files."""
+
+    trashed: int  # With their derivatives.
+    kept: int
+
+
+def run(muse: Muse, identity: Path, reading: Reading, options: Options, owner: Owner, warnings: list[str]) -> Missing:
+    held = identity_file.load(identity)
+    job = _Import(RemoteMemory(muse), note_secret.of(held), StateFile(identity, held), reading, options, warnings)
+    if options.sync:
+        _require_followable(reading, force=options.force)
+    with job.state_file.locked():
+        again, copies = job.ask_about_forgotten(owner, has_owners_secret=note_secret.is_the_owners(held))
+        plan = job.plan(again)
+        job.save(plan.state)
+        for imported in NoteWriter(job.remote, reading, plan, again, copies, dry_run=options.dry_run).write_all():
+            owner.see(imported)
+        missing = job.trash_missing(plan, owner)
+        job.save(plan.state)
+    return missing
+
+
+def _require_followable(reading: Reading, *, force: bool) -> None:
+    for file in reading.files:
         if not file.path or file.cites:
             cause = "holds records that cite others or were exported" if file.cites else "is not a file"
             raise BadUsage(f"--sync cannot follow {file.name}, which {cause}. Nothing was written.")
-    if reading.files and all(file.outlines is None for file in reading.files):
-        return ImportPlan()
-    path = state.path_beside(identity)
-    with files.locked(identity, wait=True):  # Two imports at once must not lose each other's entries.
-        followed = state.load(path, muse, warnings)
-        plan = planning.plan(muse, followed, reading, sync=sync)
+    if reading.empty and not force:
+        raise _refusal(f"{reading.empty[0]} has no notes in it")
+
+
+def _refusal(cause: str) -> BadUsage:
+    return BadUsage(
+        f"{cause}, so nothing was changed. Is its disk mounted, and the right branch checked out? If notes have moved,"
+        " import their new place first. If they are meant to go, add --force, which sends them to the trash."
+    )
+
+
+@dataclass
+class _Import:
+    remote: RemoteMemory
+    secret: bytes
+    state_file: StateFile
+    reading: Reading
+    options: Options
+    warnings: list[str]
+
+    def __post_init__(self) -> None:
+        self._keeps_state = not self.reading.files or any(file.outlines is not None for file in self.reading.files)
+
+    def plan(self, again: Collection[bytes]) -> ImportPlan:
+        state = self.state_file.load(self.warnings) if self._keeps_state else State()
+        plan = ImportPlan(self.reading, state, self.remote, self.secret, again)
+        for root, lost, had in plan.losses() if self.options.sync and not self.options.force else ():
+            if 2 * lost > had:
+                raise _refusal(f"{root} has lost {lost:,} of its {had:,} notes")
+        return plan
+
+    def save(self, state: State) -> None:
         try:
-            if not dry_run:
-                state.save(path, muse, followed)
+            if self._keeps_state and not self.options.dry_run:
+                self.state_file.save(state)
         except OSError as error:
-            if sync:
+            if self.options.sync:
                 raise
-            warnings.append(f"{path} cannot be written ({error.strerror}), so a rename will not be recognised.")
-    return plan
+            path = self.state_file.path
+            self.warnings.append(f"{path} cannot be written ({error.strerror}), so an edit will not be recognised.")
+
+    def ask_about_forgotten(self, owner: Owner, *, has_owners_secret: bool) -> tuple[set[bytes], Mapping[bytes, str]]:
+        """Rehearse the import if need be. Returns the notes to load though forgotten, and the copies to supersede."""
+        may_have_copies = self.remote.may_read and not has_owners_secret
+        if not self.options.again and not may_have_copies:
+            return set(), {}
+        forgotten: dict[bytes, Note] = {}
+        new: dict[bytes, Note] = {}
+        known: set[str | None] = set()
+        for imported in NoteWriter(self.remote, self.reading, self.plan(()), (), {}, dry_run=True).write_all():
+            known.update([imported.id, *imported.supersedes] if may_have_copies else ())
+            if imported.outcome == "forgotten" or (imported.outcome == "written" and may_have_copies):
+                (forgotten if imported.outcome == "forgotten" else new).setdefault(imported.note.digest, imported.note)
+        copies = self._copies_of(new, known)
+        # Copies show that these files were imported under another secret. Any note without one may have been forgotten.
+        doubtful = [note for digest, note in new.items() if copies and digest not in copies]
+        listed = [*forgotten.values(), *doubtful]
+        if self.options.again and (not listed or owner.agrees_to_load(listed)):
+            return set(forgotten), copies
+        if copies:
+            raise BadUsage(
+                f"{new[next(iter(copies))].place} is in memory already, under a note secret that this identity file"
+                " lacks, so it cannot tell which notes were forgotten. Nothing was written. Use the owner's file, or"
+                " one from `appliance muse grant --memory --out FILE`. Or add --again, which lists them and asks."
+            )
+        return set(), {}
+
+    def _copies_of(self, notes: dict[bytes, Note], known: set[str | None]) -> dict[bytes, str]:
+        """By a note's digest, a current record that says the same and that this import does not know."""
+        by_saying = {_saying(note.content): digest for digest, note in notes.items()}
+        subjects = {note.content.subject for note in notes.values()}
+        if None in subjects or len(subjects) > MAX_SUBJECTS_LISTED:
+            subjects = {None}
+        records = (record for subject in subjects for record in self.remote.records(subject))
+        unknown = (record for record in records if record.id not in known and not record.superseded_at)
+        return {digest: record.id for record in unknown if (digest := by_saying.get(_saying(record)))}
+
+    def trash_missing(self, plan: ImportPlan, owner: Owner) -> Missing:
+        missing = plan.missing()
+        reasons = {record_id: reason for records in missing.values() for record_id, reason in records.items()}
+        if not self.options.sync:
+            return Missing(0, len(reasons))
+        going = list(dict.fromkeys(self.remote.trash(list(reasons), "note_missing", dry_run=True)))
+        if going and not owner.agrees_to_trash(going):
+            return Missing(0, len(reasons))
+        if not self.options.dry_run:
+            order: list[WhyTrashed] = ["history", "note_missing"]
+            going = [one for why in order for one in self.remote.trash([i for i in reasons if reasons[i] == why], why)]
+        for entry in missing:
+            entry.was_trashed = True
+        return Missing(len(going), 0)
 
 
-def run(muse: Muse, reading: Reading, plan: ImportPlan, *, dry_run: bool) -> Iterator[Imported]:
-    """Files that cite go first and together, since their sources are checked before anything is written."""
-    writer = NoteWriter(muse, plan, dry_run)
-    if citing := [note for file in reading.files if file.cites for note in reading.notes_of(file)]:
-        yield from writer.write_citing(citing)
-    notes = (note for file in reading.files if not file.cites for note in reading.notes_of(file))
-    while some := list(islice(notes, NOTES_AT_ONCE)):
-        yield from writer.write(some)
-        gc.collect(1)  # httpx leaves each request in a reference cycle: few objects, but all of the text that was sent.
-
-
-def _imported(loaded: Loaded, supersedes: tuple[str, ...] = ()) -> Imported:
-    return Imported(loaded.place, loaded.outcome, loaded.record.id if loaded.record else None, supersedes)
-
-
-class NoteWriter:
-    def __init__(self, muse: Muse, plan: ImportPlan, dry_run: bool) -> None:
-        self._muse, self._memory, self._plan, self._dry_run = muse, Memory(muse), plan, dry_run
-        self._previewed: set[bytes] = set()
-
-    def write_citing(self, notes: list[Note]) -> Iterator[Imported]:
-        if not self._dry_run:
-            yield from map(_imported, loading.load(self._muse, notes))
-            return
-        loading.outside_sources(self._memory, notes)
-        for note, previewed in zip(notes, self.write(notes), strict=True):
-            original = loading.original_of(self._memory, note)
-            yield _imported(original) if original else previewed
-
-    def write(self, notes: list[Note]) -> Iterator[Imported]:
-        steps = self._steps(notes)
-        new = [_as_planned(note, step) for note, step in zip(notes, steps, strict=True) if not step.used]
-        written = loading.load(self._muse, new)
-        for note, step in zip(notes, steps, strict=True):
-            if step.used and step.used.id:
-                if step.supersedes and not self._dry_run:
-                    self._supersede_by(step.used.id, step.supersedes)
-                yield Imported(note.place, "already_present", step.used.id, step.supersedes)
-            elif step.used:
-                yield Imported(note.place, "forgotten", None)
-            elif self._dry_run:
-                yield self._preview(note, step)
-            else:
-                yield _imported(next(written), step.supersedes)
-
-    def _steps(self, notes: list[Note]) -> list[Step]:
-        keys = [note.idempotency_key for note in notes]
-        used = used_keys.look_up(self._muse, (key for key in keys if key not in self._plan.steps))
-        return [self._plan.steps.get(key) or Step(key, used.get(key)) for key in keys]
-
-    def _preview(self, note: Note, step: Step) -> Imported:
-        if (key := state.digest(step.key)) in self._previewed:
-            return Imported(note.place, "already_present", None)
-        self._previewed.add(key)
-        return Imported(note.place, "written", None, step.supersedes, note.content)
-
-    def _supersede_by(self, record_id: str, older: tuple[str, ...]) -> None:
-        """For an edit that a run without --sync has written already."""
-        record = patiently(partial(self._memory.read, record_id))
-        if added := [one for one in older if one not in record.supersedes]:
-            patiently(partial(self._memory.correct, record, supersedes=[*record.supersedes, *added][:MAX_SUPERSEDED]))
-
-
-def _as_planned(note: Note, step: Step) -> Note:
-    if step.supersedes:
-        older = [*(note.content.supersedes or ()), *step.supersedes][:MAX_SUPERSEDED]
-        note = note._replace(content=msgspec.structs.replace(note.content, supersedes=older))
-    return note._replace(idempotency_key=step.key)
+def _saying(content: Content) -> bytes:
+    return digest_of([content.payload, content.subject, content.occurred_at and to_ms(content.occurred_at)])

@@ -1,13 +1,14 @@
 """The state file, beside the identity: which idempotency keys each note of each imported file has had.
 
-It holds hashes and no text, not even a path. Short text can be guessed from a hash, so it is encrypted under the
-identity's secret. It never says what has been written, which only the server knows. So it is saved once, before the
-first write, and stays true however far that run gets, and through a restore or a handoff.
+It holds hashes and no text, not even a path. Short text can be guessed from a hash, so it is encrypted under the note
+secret. It does not say what has been written, which only the server knows. So it is saved before the first write, and
+stays true however far that run gets, and through a restore or a handoff.
 """
 
 import hashlib
 import os
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
 from pathlib import Path, PurePath
 
@@ -15,47 +16,59 @@ import msgspec
 from msgspec import Struct
 
 from appliance import files
-from appliance.client.muse import Muse
-from appliance.importer.notes import key_of
+from appliance.client import note_secret
+from appliance.client.identity import Identity
+from appliance.importer.labels import Marks
 from appliance.protocol import ciphers
 from appliance.protocol.errors import BadUsage
-from appliance.protocol.keys import SecretKey
 
-VERSION = 1
+VERSION = 2
+NO_RECORD = ""  # In place of the key of a version that was kept out of memory, because its note is forgotten.
 _PURPOSE = "import state"
 
 HashedPath = tuple[bytes, ...]
 
 
 class Version(Struct, array_like=True, frozen=True, gc=False):
-    """One wording of a note."""
+    """One wording of a note. Version 1 of the file has a fourth field here, which decoding passes over."""
 
-    key: str  # That it is written under: its own, the one that 0.1.0 gave it, or after a revert a random one.
-    note: bytes  # The digest of its own key.
+    key: str  # That it is written under.
+    note: bytes  # The note's digest. In a version from 0.2.0, it is the digest of the key that the note had there.
     words: bytes
-    unnamed: bytes
 
 
 class Entry(Struct, array_like=True, eq=False):
     """A note through all its edits."""
 
     versions: list[Version]  # The last is current.
-    section: bytes
-    is_removed: bool = False  # It is kept, so that a later sync can forget it, and so that it stays forgotten.
+    section: bytes = b""
+    is_removed: bool = False  # From its file. The entry is kept, so that the note is known if it returns.
+    was_trashed: bool = False  # A sync does that once, so that what the owner restores stays.
+    labels: Marks = ()
+    given_subject: bytes = b""  # The digest of the --subject that it was last imported with, if that applied to it.
 
 
 class FollowedFile(Struct, array_like=True, eq=False):
     path: HashedPath
     entries: list[Entry]  # In the file's order.
+    modified_ns: int = 0  # As it was when it was last read.
+
+
+class Labelled(Struct, array_like=True, frozen=True, gc=False):
+    """The labels that a record was last given from the files."""
+
+    marks: Marks
+    revision: int = 1  # The last that an import made. A record at an earlier one has lost that in a restore.
+
+
+class State(Struct):
+    files: list[FollowedFile] = []
+    labelled: dict[str, Labelled] = {}  # By key.
 
 
 class _Envelope(Struct):
     version: int
     sealed: bytes = b""
-
-
-def digest(value: object) -> bytes:
-    return bytes.fromhex(key_of(value)[-24:])
 
 
 def hashed(path: PurePath) -> HashedPath:
@@ -67,47 +80,65 @@ def _hashed_name(name: str) -> bytes:
 
 
 class Disk:
-    """Tells whether a hashed path still leads to a file, by hashing the names in each folder on the way."""
+    """Follows a hashed path, by hashing the names in each folder on the way."""
 
     def __init__(self) -> None:
         self._names_in = cache(lambda folder: {_hashed_name(path.name): path for path in folder.iterdir()})
 
-    def has(self, path: HashedPath) -> bool:
+    def modified_ns(self, path: HashedPath) -> int | None:
+        """None if there is no such file."""
         here = Path("/")
-        for name in path:
-            try:
+        try:
+            for name in path:
                 here = self._names_in(here)[name]
-            except KeyError:
-                return False
-            except OSError:  # A zip, or a folder that may not be listed.
-                break
-        return True
+        except KeyError:
+            return None
+        except OSError:  # A zip, or a folder that may not be listed.
+            pass
+        with suppress(OSError):
+            return here.stat().st_mtime_ns
+        return 0
 
 
-def path_beside(identity: Path) -> Path:
-    return identity.with_name(f"{identity.name}.imports")
+class StateFile:
+    def __init__(self, identity_path: Path, identity: Identity) -> None:
+        self.path = identity_path.with_name(f"{identity_path.name}.imports")
+        # Version 1 was sealed under the key that the identity had then.
+        self._secrets = [note_secret.of(identity), *(key.seed for key in (identity.key, *identity.former_keys))]
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """Imports take turns, or one would lose the other's entries and trash what the other has just brought back."""
+        lock = self.path.with_name(f"{self.path.name}.lock")
+        with ExitStack() as stack:
+            with suppress(OSError):  # In a folder that cannot be written, there is nothing to lose.
+                lock.touch(mode=0o600)
+                stack.enter_context(files.locked(lock, wait=True))
+            yield
+
+    def load(self, warnings: list[str]) -> State:
+        try:
+            envelope = msgspec.json.decode(self.path.read_bytes(), type=_Envelope)
+        except FileNotFoundError:
+            return State()
+        except ValueError:
+            advice = "Delete it; earlier edits and renames will then not be known."
+            raise BadUsage(f"{self.path} is damaged. {advice}") from None
+        if envelope.version > VERSION:
+            raise BadUsage(f"{self.path} is from a later release; use that one. Nothing was written.")
+        for secret in self._secrets:
+            with suppress(ciphers.Undecryptable):
+                plain = _cipher(secret).open(envelope.sealed, _PURPOSE)
+                if envelope.version == 1:
+                    return State(msgspec.msgpack.decode(plain, type=list[FollowedFile]))
+                return msgspec.msgpack.decode(plain, type=State)
+        warnings.append(f"{self.path} was made with another key, so earlier edits and renames are not known.")
+        return State()
+
+    def save(self, state: State) -> None:
+        sealed = _cipher(self._secrets[0]).seal(msgspec.msgpack.encode(state), _PURPOSE)
+        files.write(self.path, msgspec.json.encode(_Envelope(VERSION, sealed)) + b"\n", replace=True)
 
 
-def _cipher(key: SecretKey) -> ciphers.StorageKey:
-    return ciphers.StorageKey(ciphers.derive(key.seed, _PURPOSE))
-
-
-def load(path: Path, muse: Muse, warnings: list[str]) -> list[FollowedFile]:
-    try:
-        envelope = msgspec.json.decode(path.read_bytes(), type=_Envelope)
-    except FileNotFoundError:
-        return []
-    except ValueError:
-        raise BadUsage(f"{path} is damaged. Delete it; earlier edits and renames will then not be known.") from None
-    if envelope.version != VERSION:
-        raise BadUsage(f"{path} is from a later release; use that one. Nothing was written.")
-    for key in (muse.key, *muse.former_keys):
-        with suppress(ciphers.Undecryptable):
-            return msgspec.msgpack.decode(_cipher(key).open(envelope.sealed, _PURPOSE), type=list[FollowedFile])
-    warnings.append(f"{path} was made with another key, so earlier edits and renames are not known.")
-    return []
-
-
-def save(path: Path, muse: Muse, followed: list[FollowedFile]) -> None:
-    sealed = _cipher(muse.key).seal(msgspec.msgpack.encode(followed), _PURPOSE)
-    files.write(path, msgspec.json.encode(_Envelope(VERSION, sealed)) + b"\n", replace=True)
+def _cipher(secret: bytes) -> ciphers.StorageKey:
+    return ciphers.StorageKey(ciphers.derive(secret, _PURPOSE))

@@ -6,7 +6,7 @@ import zipfile
 
 from appliance.importer import formats
 from appliance.importer.raw_notes import Context
-from appliance.importer.read import Reader
+from appliance.importer.read import FileReader
 
 
 def save(path, content):
@@ -27,9 +27,9 @@ def zipped(members):
 class Read:
     def __init__(self, path, format=None, labels=None, **options):
         context, chosen = Context(**options), next((one for one in formats.FORMATS if one.name == format), None)
-        reading = Reader(context, labels or {}, chosen, False, lambda: None).read([path], io.BytesIO())
+        reading = FileReader(context, labels or {}, chosen, False, lambda: None).read([path], io.BytesIO())
         self.notes = [note for file in reading.files for note in reading.notes_of(file)]
-        self.keys = [note.idempotency_key for note in self.notes]
+        self.keys = [note.digest for note in self.notes]
         self.records = [note.content for note in self.notes]
         self.texts = [record.payload["text"] for record in self.records]
         self.days = [record.occurred_at and str(record.occurred_at.date()) for record in self.records]

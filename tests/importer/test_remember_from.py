@@ -69,7 +69,7 @@ def test_a_rerun_adds_only_what_is_new_however_the_file_was_saved(member):
     assert outcomes(first) == ["written", "written", "already_present"]
     resaved = '\ufeff{"text": "new"}\r\n\r\n{"text":"b"}\r\n{ "subject": "s", "text": "\\u0061" }'
     second = load(member, resaved, "--tag", "other", name="renamed.txt")
-    assert outcomes(second) == ["written", "already_present", "already_present"]
+    assert outcomes(second) == ["written", "revised", "revised"]
     assert second["items"][2]["id"] == first["items"][0]["id"]
     assert len(held(member)) == 3
 
@@ -87,7 +87,7 @@ def test_another_spelling_of_an_accent_a_space_or_a_time_is_the_same_note(member
 def test_a_forgotten_line_stays_forgotten_and_is_reported(member, flags):
     lines = [{"text": "keep"}, {"text": "secret"}]
     member.json("forget", load(member, lines)["items"][1]["id"])
-    assert outcomes(load(member, lines, *flags)) == ["already_present", "forgotten"]
+    assert outcomes(load(member, lines, *flags)) == ["revised" if flags else "already_present", "forgotten"]
     assert "line 2 was forgotten" in member.text("remember", "--from", member.path.with_name("notes.jsonl"))
     assert len(held(member)) == 1
 

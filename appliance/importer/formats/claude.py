@@ -6,7 +6,7 @@ from typing import Any
 from msgspec import Struct, convert
 
 from appliance.importer.formats import dates
-from appliance.importer.notes import markdown_blocks
+from appliance.importer.formats.markdown_blocks import markdown_blocks
 from appliance.importer.raw_notes import Context, RawNote, label, message_notes, parts_of, thread_of
 
 

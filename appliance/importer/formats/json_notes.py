@@ -1,12 +1,11 @@
 """JSON Lines and JSON arrays of notes, of record bodies, or of this product's own exported records."""
 
 from collections.abc import Iterator
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Any
 
 from appliance.importer.formats import dates, field_names, json_items
 from appliance.importer.inputs import Input
-from appliance.importer.notes import is_replaced_revision
 from appliance.importer.raw_notes import Context, RawNote, at, label, tags_of
 
 NOT_A_NOTE = 'each note must be one JSON object, such as {"text": "…"}'
@@ -47,10 +46,23 @@ def read(file: Input, context: Context) -> Iterator[RawNote]:
                 fields = {"text": item} if isinstance(item, str) else item
                 if not isinstance(fields, dict):
                     raise ValueError(NOT_A_NOTE)
-                if is_replaced_revision(fields):
-                    context.skip("revisions that a later one corrects")
+                if reason := _why_left_out(fields):
+                    context.skip(reason)
                 else:
                     yield _note(place, fields, file, context)
+
+
+def _why_left_out(fields: dict[str, Any]) -> str | None:
+    """For a line of this product's export, or a record body, that is not in memory as it stands."""
+    if "provenance" in fields:
+        if fields.get("replaced") is True:
+            return "revisions that a later one corrects"
+        if fields.get("trash"):
+            return "records that were in the trash"
+        if fields.get("damaged"):
+            return "records that were damaged"
+    expiry = dates.utc_moment(fields.get("expires_at")) if fields.get("payload") else None
+    return "records that have expired" if expiry and expiry <= datetime.now(UTC) else None
 
 
 def _note(place: str, fields: dict[str, Any], file: Input, context: Context) -> RawNote:

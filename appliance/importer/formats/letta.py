@@ -12,7 +12,7 @@ import msgspec
 from msgspec import Struct, convert
 
 from appliance.importer.formats import dates
-from appliance.importer.notes import markdown_blocks
+from appliance.importer.formats.markdown_blocks import markdown_blocks
 from appliance.importer.raw_notes import Context, RawNote, label, message_notes, parts_of
 
 

@@ -53,8 +53,8 @@ def test_a_basic_memory_note_is_about_its_title(tmp_path):
     )
     read = Read(save(tmp_path / "ada.md", text))
     assert read.rows("kind", "subject", "tags") == [
-        ("[taste] Likes tea #drink", "episode", "Ada", ["person", "drink", "taste"]),
-        ("works_with [[Bob]]", "relationship", "Ada", ["person"]),
+        ("[taste] Likes tea #drink", "episode", "Ada", ["person", "drink", "taste", "Observations"]),
+        ("works_with [[Bob]]", "relationship", "Ada", ["person", "Relations"]),
     ]
     assert read.skipped == {"front matter fields that are not labels": 1}
 

@@ -1,10 +1,9 @@
-import re
 import sys
 from pathlib import Path
 
 import click
 
-from appliance.cli import options
+from appliance.cli import durations, options
 from appliance.cli.key_lines import key_line
 from appliance.cli.output import report, warn
 from appliance.client import joining
@@ -13,23 +12,13 @@ from appliance.client.muse import Muse
 from appliance.client.shapes import Key
 from appliance.protocol.keys import MEMORY_SCOPES, Scope
 
-SECONDS_IN = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86_400}
-
-
-def _seconds(_context: click.Context, _option: click.Parameter, text: str | None) -> int | None:
-    if text is None:
-        return None
-    if not (length := re.fullmatch(r"([1-9][0-9]*) ?([smhd]?)", text.strip())):
-        raise click.BadParameter(f"{text} is not a length of time; write it as 45s, 90m, 12h or 30d.")
-    return int(length[1]) * SECONDS_IN[length[2]]
-
 
 @click.command("grant")
 @click.option("--memory", is_flag=True, help="Add the four memory scopes.")
 @click.option("--scopes", multiple=True, help=f"Any of {', '.join(Scope)}. Default: social.")
 @click.argument("more_scopes", nargs=-1, metavar="")
 @click.option("--name", help="Whose key it is, such as laptop. It replaces only the key of that name.")
-@click.option("--expires-in", metavar="TIME", callback=_seconds, help="End it after this long: 90m, 12h or 30d.")
+@click.option("--expires-in", help="End it after this long: 90m, 12h or 30d.", **durations.SECONDS)
 @click.option(
     "--out", help="Put a new key in this file, for an agent that must not hold the master key.", **options.FILE
 )

@@ -1,4 +1,5 @@
 import sys
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, Literal, get_args
 
@@ -7,12 +8,13 @@ import msgspec
 from click.core import ParameterSource
 from msgspec import UNSET
 
-from appliance.cli import options
+from appliance.cli import durations, options
 from appliance.cli.output import printable, report
 from appliance.cli.record_lines import hit_line
 from appliance.client.local_time import moment_of
 from appliance.client.memory import Memory
 from appliance.client.muse import Muse
+from appliance.protocol.encoding import now_ms
 from appliance.protocol.records import Assertion, Content, Kind, Source, Status
 
 
@@ -33,8 +35,10 @@ from appliance.protocol.records import Assertion, Content, Kind, Source, Status
 )
 @click.option("--encoding", metavar="NAME", help="Such as windows-1252. Default: UTF-8 or UTF-16.")
 @click.option("--date-order", type=click.Choice(["dmy", "mdy"]), help="How to read a date such as 03/04/2026.")
-@click.option("--sync", is_flag=True, help="Also supersede the notes that were edited, and forget those removed.")
-@click.option("--yes", is_flag=True, help="Let --sync forget without asking.")
+@click.option("--sync", is_flag=True, help="Also send to the trash the notes that are no longer in the files.")
+@click.option("--force", is_flag=True, help="Let --sync go on though PATH is empty, or has lost over half its notes.")
+@click.option("--again", is_flag=True, help="List the notes that were forgotten, ask, and load them as new records.")
+@click.option("--yes", is_flag=True, help="Let --sync and --again go ahead without asking.")
 @click.option("--kind", type=click.Choice(get_args(Kind)), default="episode", show_default=True)
 @click.option("--assertion", type=click.Choice(get_args(Assertion)), default="observed_fact", show_default=True)
 @click.option("--subject", help="Whom or what it is about.")
@@ -43,6 +47,7 @@ from appliance.protocol.records import Assertion, Content, Kind, Source, Status
 @click.option("--source", "sources", multiple=True, metavar="ID", help="A record that this one derives from.")
 @click.option("--occurred-at", metavar="WHEN", help="When it happened, as in 2026-03-04 or 2026-03-04T14:05.")
 @click.option("--status", type=click.Choice(get_args(Status)), help="For an intention. Default: active.")
+@click.option("--expires-in", help="Send it to the trash after this long: 90m, 12h or 7d.", **durations.SECONDS)
 @click.option("--pin", is_flag=True, help="Put it first in the brief.")
 @click.option("--supersedes", multiple=True, metavar="ID", help="An older record that this one replaces.")
 @click.option("--dry-run", is_flag=True, help="Only show what would be written, or the records nearest to TEXT.")
@@ -53,12 +58,15 @@ def command(
     files: tuple[Path, ...],
     sources: tuple[str, ...],
     occurred_at: str | None,
+    expires_in: int | None,
     pin: bool,
     supersedes: tuple[str, ...],
     format_name: str | None,
     encoding: str | None,
     date_order: Literal["dmy", "mdy"] | None,
     sync: bool,
+    force: bool,
+    again: bool,
     yes: bool,
     dry_run: bool,
     identity: Path,
@@ -68,27 +76,33 @@ def command(
     """Write TEXT to hosted memory, and print the record's id. With - as TEXT, read standard input.
 
     The nearest existing records go to standard error, in case TEXT repeats or replaces one. Importing a file again adds
-    only what is new in it, and never what has been forgotten.
+    only what is new in it, and never what has been forgotten. An edited note supersedes its old record.
     """
     if bool(text and text.strip()) == bool(files):
         raise click.UsageError("Give either TEXT, or --from PATH.")
     if files and supersedes:
         raise click.UsageError("--supersedes goes with TEXT.")
-    if text not in (None, "", "-") and not files and (format_name or encoding or date_order or sync):
-        raise click.UsageError("--format, --encoding, --date-order and --sync go with --from.")
+    if text not in (None, "", "-") and not files and (format_name or encoding or date_order or sync or again):
+        raise click.UsageError("--format, --encoding, --date-order, --sync and --again go with --from.")
+    if force and not sync:
+        raise click.UsageError("--force goes with --sync.")
+    if expires_in:
+        labels["expires_at"] = datetime.fromtimestamp(now_ms() // 1000 + expires_in, UTC)
     labels |= ({"occurred_at": moment_of(occurred_at)} if occurred_at else {}) | ({"pinned": True} if pin else {})
     with Muse.load(identity) as muse:
         memory = Memory(muse)
         labels["sources"] = [Source(source, memory.read(source).revision) for source in sources]
         if files or text == "-":
             from appliance.cli import importing
+            from appliance.importer.run import Options
 
             paths = [sys.stdin.buffer if str(file) == "-" else file.expanduser() for file in files or [Path("-")]]
-            request = importing.Request(
-                paths, _given(labels), format_name, encoding, date_order, sync, yes, dry_run, as_json
-            )
+            asked = Options(sync, force, again, dry_run)
+            request = importing.Request(paths, _given(labels), format_name, encoding, date_order, asked, yes, as_json)
             with importing.read(request) as (reading, context):
-                text = None if files or format_name or sync else importing.single_text(reading, bool(supersedes))
+                text = (
+                    None if files or format_name or sync or again else importing.single_text(reading, bool(supersedes))
+                )
                 if text is None:
                     importing.load(muse, identity, reading, context, request)
         if text:

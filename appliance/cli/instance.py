@@ -2,14 +2,17 @@
 
 import os
 import sys
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import click
 
 from appliance import installed_command
+from appliance.background import outside_environment
 from appliance.cli.handed_paths import HandedPaths, handed_paths, local_place
 from appliance.cli.output import warn
+from appliance.client.own_instance import bucket_credentials, usual_folder
 from appliance.config.datadir import DataDir
 from appliance.ops import credentials, program, service
 from appliance.ops.service import Service
@@ -27,7 +30,9 @@ def enter(command: str, params: dict[str, Any]) -> DataDir:
     installed = None if command == "serve" else service.installed()
     named: DataDir | None = params["data"]
     fills_a_folder = command == "restore" and not (params["in_place"] or params["dry_run"])
-    data = named or _default(installed, must_be_named=fills_a_folder)
+    data = named or _default(installed, must_be_named=fills_a_folder, may_be_users_own=command != "serve")
+    if os.access((bucket := bucket_credentials(data.path)).path, os.R_OK):
+        credentials.add_to_environment(bucket.read())
     if installed and not installed.owns(data):
         installed = None
     if installed and (os.geteuid() == 0 or not named):
@@ -42,8 +47,8 @@ def enter(command: str, params: dict[str, Any]) -> DataDir:
     return data
 
 
-def _default(installed: Service | None, *, must_be_named: bool) -> DataDir:
-    """./musespace if there is one, and otherwise the service's, for root and for the service's user."""
+def _default(installed: Service | None, *, must_be_named: bool, may_be_users_own: bool) -> DataDir:
+    """./musespace if there is one; or the service's, for root and for the service's user; or the one of `setup`."""
     user = installed and User.named(installed.user)
     services = installed.data if installed and os.geteuid() in (0, user and user.uid) else None
     if must_be_named:
@@ -51,6 +56,8 @@ def _default(installed: Service | None, *, must_be_named: bool) -> DataDir:
             raise click.MissingParameter(param_hint="'--data'", param_type="option")
         return services
     local = DataDir(LOCAL)
+    if may_be_users_own and not services and not _is_in_use(local) and _has_users_own():
+        return DataDir(usual_folder())
     if not installed or installed.data.path == local.path:
         return local
     if _is_in_use(local):
@@ -60,6 +67,12 @@ def _default(installed: Service | None, *, must_be_named: bool) -> DataDir:
     if not services:
         warn(f"This is about {local}. For the service, run it with sudo.")
     return services or local
+
+
+def _has_users_own() -> bool:
+    with suppress(OSError, RuntimeError):  # This user may have no home folder, or another user's in HOME.
+        return DataDir(usual_folder()).database.exists()
+    return False
 
 
 def _is_in_use(data: DataDir) -> bool:
@@ -119,7 +132,7 @@ def _become(owner: User, paths: HandedPaths, installed: Service | None, *, is_se
     owner.become(reading_everything=reading_everything, binding_low_ports=is_server)
     if starts_again:
         # This process runs from files that were unpacked into root's cache, which the owner cannot read.
-        environment = program.outside_environment()
+        environment = outside_environment()
         if cache := service.CACHE if installed else owner.home and owner.home / ".cache":
             environment["XDG_CACHE_HOME"] = str(cache)
         os.execve(executable, [str(executable), *sys.argv[1:]], environment | {"APPLIANCE_DATA": str(paths.data)})

@@ -15,6 +15,7 @@ import msgspec
 from msgspec import Struct
 
 from appliance import files
+from appliance.client.own_instance import OwnInstance
 from appliance.protocol.encoding import b64, unb64
 from appliance.protocol.errors import BadUsage
 from appliance.protocol.keys import SecretKey
@@ -44,6 +45,7 @@ class Identity(Struct, kw_only=True):
     memberships: dict[str, Membership] = {}
     note_secret: str | None = None  # See note_secret.py.
     separate_note_secret: bool = False  # Whether it is another than the one that the muse began with.
+    own_instance: OwnInstance | None = None  # The server that this machine starts when it is down.
 
     @property
     def key(self) -> SecretKey:

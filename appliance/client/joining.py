@@ -84,9 +84,10 @@ def grant(
     *,
     name: str | None = None,
     expires_in_seconds: int | None = None,
+    server: str | None = None,
 ) -> Membership:
     """Issue a console key: to this identity, or with a secret of its own into the new file `out`."""
-    with identity_file.editing(path) as identity, Muse.load(path) as muse:
+    with identity_file.editing(path) as identity, Muse.load(path, server) as muse:
         if out:
             issue = partial(muse.issue_key, scopes=scopes, name=name, expires_in_seconds=expires_in_seconds)
             issued = _grant_into(out, identity, muse.transport.url, issue)
@@ -107,7 +108,7 @@ def _grant_into(out: Path, owner: Identity, url: str, issue: Callable[[SecretKey
         out.unlink()  # The key was refused, so it is nobody's.
         raise
     with identity_file.editing(out) as agent:
-        agent.server, agent.memberships[url] = url, issued
+        agent.server, agent.memberships[url], agent.own_instance = url, issued, owner.own_instance
         note_secret.hand_on(owner, agent, issued)
     return issued
 

@@ -3,7 +3,7 @@
 import re
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import msgspec
 
@@ -12,6 +12,7 @@ from appliance.protocol.errors import BadUsage
 from appliance.protocol.keys import SecretKey
 
 LARGEST_FILE = 1 << 20
+KIT_LINE = "|"
 _HOLDERS = ("secret", "private_jwk", "private_key_jwk", "privateJwk", "privateKey")
 _FORMS = 'a key file is JSON with a "secret", a JWK, PKCS#8, OpenSSH, or a 32-byte seed in base64url or hex'
 
@@ -28,6 +29,31 @@ class SpareKey(SecretKey):
         self.note_secret = note_secret
 
 
+class Owner(msgspec.Struct):
+    """The muse of a user's own instance. A recovery kit carries this, on the lines that start with KIT_LINE."""
+
+    version: Literal[1]
+    handle: str
+    private_jwk: dict[str, str] | None  # Its spare key, unless the owner keeps one of their own.
+
+    @property
+    def spare_key(self) -> SecretKey | None:
+        return _from_json(self.private_jwk) if self.private_jwk else None
+
+
+def _without_kit(text: str) -> str:
+    return "".join(re.findall(rf"^\s*# {re.escape(KIT_LINE)}(.*)", text, re.MULTILINE)) or text
+
+
+def load_owner(path: Path) -> Owner:
+    try:
+        owner = msgspec.json.decode(_without_kit(path.read_text(encoding="utf-8-sig")), type=Owner)
+        owner.spare_key  # noqa: B018 (a damaged key is refused here, where the file can be named)
+    except (ValueError, _Unusable):
+        raise BadUsage(f"{path} is not the whole recovery kit of an instance that `appliance setup` made.") from None
+    return owner
+
+
 def load_key(path: Path) -> SecretKey:
     try:
         with path.expanduser().open("rb") as file:
@@ -36,7 +62,7 @@ def load_key(path: Path) -> SecretKey:
             return SecretKey(raw)
         if raw.startswith(b"\x30") and not raw.isascii():  # DER starts with this byte, and always has high ones.
             return _from_standard_form(raw)
-        return _from_text(raw.decode("utf-8-sig"))
+        return _from_text(_without_kit(raw.decode("utf-8-sig")))
     except OSError as error:
         raise BadUsage(f"The key file {path} cannot be read: {error.strerror}.") from None
     except UnicodeDecodeError:

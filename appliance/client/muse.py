@@ -88,6 +88,8 @@ class Muse:
         membership = identity.memberships[url]
         transport = Transport(url, audience=membership.audience)
         transport.witness = Witness.beside(path, membership)
+        if identity.own_instance and identity.own_instance.url == url:
+            transport.own_instance = identity.own_instance
         muse = cls(transport, identity.key_at(url), membership, identity.former_keys)
         muse.other_secrets = [identity.key.seed, note_secret.of(identity)]  # In a rotation, the key is a former one.
         return muse

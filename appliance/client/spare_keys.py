@@ -12,7 +12,7 @@ from appliance.client import identity as identity_file
 from appliance.client import note_secret, rotation
 from appliance.client.identity import Identity, Membership
 from appliance.client.joining import EVERY_SCOPE
-from appliance.client.key_files import SpareKey, load_key
+from appliance.client.key_files import Owner, SpareKey, load_key, load_owner
 from appliance.client.muse import Muse, trusted_audience
 from appliance.client.transport import Transport, segment
 from appliance.protocol.encoding import b64
@@ -55,7 +55,7 @@ def set_spare_key(path: Path, out: Path, replacing: SecretKey | None = None) -> 
     for url in memberships:
         try:
             with Muse.load(path, url) as muse:
-                spare = register(muse, key, replacing)
+                spare = _replace_kits(muse, key, replacing)
         except Failure as failure:
             outcome.unfinished[url] = _explained(failure)
         else:
@@ -72,9 +72,46 @@ def set_spare_key(path: Path, out: Path, replacing: SecretKey | None = None) -> 
     return outcome
 
 
-def _file_of(key: SecretKey, identity: Identity) -> bytes:
+def _replace_kits(muse: Muse, key: SecretKey, replacing: SecretKey | None) -> Any:
+    """Register `key`. On the user's own instance it takes the place of the one that was kept for the recovery kit."""
+    own = muse.transport.own_instance
+    kept = load_owner(own.owner_file).spare_key if own and own.owner_file.exists() else None
+    spare = register(muse, key, replacing or kept)
+    if own and kept and kept.public != key.public:
+        _save(own.owner_file, Owner(1, muse.membership.handle, None))
+    return spare
+
+
+def keep_for_kit(path: Path, url: str, restored: Owner | None) -> str | None:
+    """Give the muse of the user's own instance a spare key, which the kit will carry. Says when it counts, if later."""
+    with Muse.load(path, url) as muse:
+        assert muse.transport.own_instance
+        file, handle = muse.transport.own_instance.owner_file, muse.membership.handle
+        if restored or not file.exists():
+            _save(file, restored or Owner(1, handle, _jwk_of(SecretKey.generate(), identity_file.load(path))))
+        if not (key := load_owner(file).spare_key):
+            return None
+        try:
+            spare = register(muse, key)
+        except ApiError as error:
+            if error.code != "spare_key_in_force":
+                raise
+            _save(file, Owner(1, handle, None))
+            return None
+    return None if spare["in_force"] else str(spare["in_force_at"])
+
+
+def _save(file: Path, owner: Owner) -> None:
+    files.write(file, msgspec.json.format(msgspec.json.encode(owner)) + b"\n", replace=True)
+
+
+def _jwk_of(key: SecretKey, identity: Identity) -> dict[str, str]:
     jwk = {"kty": "OKP", "crv": "Ed25519", "kid": KEY_FILE_ID, "x": key.public.text, "d": b64(key.seed)}
-    return msgspec.json.format(msgspec.json.encode(jwk | {"note_secret": b64(note_secret.of(identity))})) + b"\n"
+    return jwk | {"note_secret": b64(note_secret.of(identity))}
+
+
+def _file_of(key: SecretKey, identity: Identity) -> bytes:
+    return msgspec.json.format(msgspec.json.encode(_jwk_of(key, identity))) + b"\n"
 
 
 def _key_in(out: Path, identity: Identity) -> SecretKey:

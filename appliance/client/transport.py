@@ -14,6 +14,7 @@ import httpx
 import msgspec
 
 from appliance import __version__
+from appliance.client.own_instance import OwnInstance
 from appliance.client.witness import Witness, headers_for
 from appliance.protocol.encoding import now_ms, sha256_hex
 from appliance.protocol.errors import (
@@ -87,6 +88,8 @@ class Transport:
         self.audience = audience or self.url
         self.attempts = attempts
         self.witness: Witness | None = None  # Set for a muse that has an identity file.
+        self.own_instance: OwnInstance | None = None  # Set if this machine starts the server when it is down.
+        self._has_answered = False
         self._skew_ms = 0
         self._http = http or httpx.Client(
             base_url=self.url,
@@ -115,6 +118,8 @@ class Transport:
         headers: Mapping[str, str] | None = None,
     ) -> httpx.Response:
         """One attempt, whatever its status. `body` is sent as it is if it is bytes, and otherwise as JSON."""
+        if self.own_instance and not self._has_answered:
+            self.own_instance.start()  # Before anything is sent, since another program may have the port meanwhile.
         content_type = "application/octet-stream" if isinstance(body, bytes) else "application/json"
         content = b"" if body is None else body if isinstance(body, bytes) else msgspec.json.encode(body)
         request = self._http.build_request(method, target, content=content, headers=headers)
@@ -125,9 +130,12 @@ class Transport:
             sent = (request.method, request.url.raw_path.decode(), content, request.headers)
             request.headers.update(sign(credentials, self.audience, *sent, now_ms() + self._skew_ms))
         try:
-            return self._http.send(request)
+            answer = self._http.send(request)
         except httpx.TransportError as error:
+            self._has_answered = False
             raise Unreachable(f"{self.url} did not answer ({error}); is the server running?") from error
+        self._has_answered = True
+        return answer
 
     def request(
         self,

@@ -27,6 +27,7 @@ class DataDir:
         self.model_health = self.path / "embeddings.json"
         self.alerts = self.path / "alerts.json"
         self.usage = self.path / "usage.json"
+        self.owner = self.path / "owner.json"  # For `setup`'s instance: its muse, with the spare key for the kit.
         self.admin = self.path / "admin"
         self.replaced = self.path / "replaced"  # Databases that `restore --in-place` has set aside.
         self.scratch = self.path / "scratch"

@@ -8,6 +8,7 @@ from pathlib import Path
 import click
 
 import appliance
+from appliance.background import outside_environment
 from appliance.protocol.errors import Failure
 
 
@@ -19,16 +20,6 @@ def is_executable() -> bool:
 def source_files() -> list[Path]:
     """A file from each place that a checkout or a package loads code from."""
     return [Path(sys.executable), *(Path(str(module.__file__)) for module in (os, click, appliance))]
-
-
-def outside_environment() -> dict[str, str]:
-    """The environment, less what PyInstaller adds so that the executable loads its own unpacked libraries."""
-    environment = {name: value for name, value in os.environ.items() if not name.startswith("_PYI_")}
-    if is_executable():
-        environment.pop("LD_LIBRARY_PATH", None)
-        if original := environment.pop("LD_LIBRARY_PATH_ORIG", None):
-            environment["LD_LIBRARY_PATH"] = original
-    return environment
 
 
 def run(*command: str, check: bool = True) -> str:

@@ -1,8 +1,12 @@
 """The recovery kit: one printable page with the recovery key and the commands that rebuild the instance."""
 
 import shlex
+from pathlib import Path
+
+import msgspec
 
 from appliance import __version__
+from appliance.client.key_files import KIT_LINE, Owner, load_owner
 from appliance.config.datadir import DataDir
 from appliance.config.settings import Settings
 from appliance.protocol.encoding import now_ms, rfc3339
@@ -16,17 +20,54 @@ _WARNINGS = {
 }
 
 
+_ABOUT_SERVICE = [
+    "For a service: `sudo appliance install --no-start` (with --s3 for a bucket), then the restore with sudo and",
+    "without --data, then `sudo appliance install`.",
+    "Add --origin URL to the restore if the address has changed.",
+]
+
+
+def _on_any_machine(folder: Path) -> str:
+    home = Path.home().resolve()
+    return f"~/{folder.relative_to(home)}" if folder.is_relative_to(home) else str(folder)
+
+
+def _starting(folder: str, owner: Owner | None, origin: str) -> list[str]:
+    if owner and owner.private_jwk:
+        return ["appliance setup --kit recovery.key"]
+    serve = shlex.join(["appliance", "serve", "--data", folder])
+    if not owner:
+        return [serve]
+    return [
+        f"{serve} &",
+        f"appliance muse recover {origin} --handle {owner.handle} --key-file SPARE",
+        "appliance setup",
+    ]
+
+
+def _about_owner(owner: Owner) -> list[str]:
+    """A dead laptop takes the identity file with it, and a restored memory is of no use without a key."""
+    if not owner.private_jwk:
+        return [f"SPARE is the spare key of @{owner.handle}, which you keep yourself. It is not on this page."]
+    lines = msgspec.json.format(msgspec.json.encode(owner)).decode().split("\n")
+    about = f"This is the spare key of @{owner.handle}, which `appliance muse recover --key-file` also reads here:"
+    return [about, *(f"{KIT_LINE} {line}" for line in lines), ""]
+
+
 def recovery_kit(data: DataDir, settings: Settings) -> str:
     """The kit's text. Every line but the key is a comment, so it also works as a key file for `restore` and age."""
     data.require_instance()
     places = {"backups": whereabouts_of_backups(data, settings), "authority": whereabouts_of_authority(data, settings)}
-    restore = ["appliance", "restore", settings.backups, "--data", "musespace", "--key", "recovery.key"]
-    commands = [shlex.join([*restore, "--authority", settings.authority]), "appliance serve --data musespace"]
+    owner = load_owner(data.owner) if data.owner.exists() else None
+    folder = _on_any_machine(data.path) if owner else "musespace"
+    restore = ["appliance", "restore", settings.backups, "--data", folder, "--key", "recovery.key"]
+    commands = [shlex.join([*restore, "--authority", settings.authority]), *_starting(folder, owner, settings.origin)]
     if "object_storage" in places.values():
         from appliance.storage.objects.s3_environment import endpoint_variables
 
         exports = [f"export {name}={shlex.quote(value)}" for name, value in endpoint_variables().items()]
         commands = ["export AWS_ACCESS_KEY_ID=... AWS_SECRET_ACCESS_KEY=...  # from your provider", *exports, *commands]
+    what_to_save = "this whole page" if owner else "this page (or just its last line)"
     lines = [
         f"MuseSpace recovery kit for {settings.origin}",
         f"Printed on {rfc3339(now_ms())[:10]} by appliance {__version__}.",
@@ -37,13 +78,11 @@ def recovery_kit(data: DataDir, settings: Settings) -> str:
         f"Deletion journal:  {settings.authority}",
         *(f"WARNING: `{name}` {_WARNINGS[place]}" for name, place in places.items() if place in _WARNINGS),
         "",
-        "To rebuild on any machine, save this page (or just its last line) as recovery.key, and run:",
+        f"To rebuild on any machine, save {what_to_save} as recovery.key, and run:",
         "",
         *(f"    {command}" for command in commands),
         "",
-        "For a service: `sudo appliance install --no-start` (with --s3 for a bucket), then the restore with sudo and",
-        "without --data, then `sudo appliance install`.",
-        "Add --origin URL to the restore if the address has changed.",
+        *(_about_owner(owner) if owner else _ABOUT_SERVICE),
         "Never restore with an older copy of the journal: what was deleted since would return.",
         "",
     ]

@@ -48,10 +48,12 @@ def move(place: str, data: DataDir, as_json: bool) -> None:
     The old copy is ended, so that no restore can take it for the current one. A running server follows. If the move is
     cut off, run it again.
     """
+    from appliance.ops.setup import own_server
     from appliance.recovery.moving import advice_after, move_authority
 
     location = options.location(place)
-    last = move_authority(data, location)
+    with own_server.moving(data, location):
+        last = move_authority(data, location)
     done = f"The journal is at {location}, verified to line {last.seq}."
     report(as_json, {"authority": location, "head": last}, done, *advice_after(location))
 

@@ -22,6 +22,7 @@ def command(place: str, data: DataDir, as_json: bool) -> None:
     and safe to run again.
     """
     from appliance.monitoring.checks import status_of
+    from appliance.ops.setup import own_server
     from appliance.recovery import place_checks
     from appliance.recovery.backup import back_up
     from appliance.recovery.drill.run import run_drill
@@ -34,7 +35,8 @@ def command(place: str, data: DataDir, as_json: bool) -> None:
 
     progress.unwind_on_sigterm()
     location = options.location(place)
-    move_offsite(data, location, progress.bar)
+    with own_server.moving(data, location):
+        move_offsite(data, location, progress.bar)
     for outdated in ("APPLIANCE_AUTHORITY", "APPLIANCE_BACKUPS"):
         os.environ.pop(outdated, None)
     settings = settings_file.load(data)

@@ -381,13 +381,40 @@ CREATE TABLE memory_index_queue (
 
 -- The embedding of each record's current revision; see memory/vectors.py.
 CREATE TABLE memory_vector (
-    row    INTEGER PRIMARY KEY REFERENCES memory_record (row) ON DELETE CASCADE,
-    model  BLOB NOT NULL,  -- the tag of the model that made it
-    sealed BLOB NOT NULL
+    row      INTEGER PRIMARY KEY REFERENCES memory_record (row) ON DELETE CASCADE,
+    model    BLOB NOT NULL,  -- the tag of the model that made it
+    sealed   BLOB NOT NULL,
+    passages INTEGER NOT NULL DEFAULT 1  -- how many vectors `sealed` holds
 ) STRICT;
 CREATE INDEX memory_vector_by_model ON memory_vector (model);
 CREATE TRIGGER memory_vector_outdated AFTER UPDATE OF posting ON memory_record WHEN new.posting != old.posting BEGIN
     DELETE FROM memory_vector WHERE row = old.row;
+END;
+
+-- Sealed copies of what search needs of 1,024 consecutive rows; see memory/search/segments.py. Any change to one of
+-- those records deletes the copy.
+CREATE TABLE memory_segment (
+    space   INTEGER NOT NULL REFERENCES memory_space (number) ON DELETE CASCADE,
+    number  INTEGER NOT NULL,  -- of the segment, within the space
+    model   BLOB,              -- the tag of the model whose vectors it holds
+    records BLOB,              -- null while it is being made
+    vectors BLOB,
+    PRIMARY KEY (space, number)
+) STRICT;
+CREATE TRIGGER memory_segment_changed AFTER UPDATE ON memory_record BEGIN
+    DELETE FROM memory_segment WHERE space = old.row >> 32 AND number = (old.row & 0xffffffff) / 1024;
+END;
+CREATE TRIGGER memory_segment_dropped AFTER DELETE ON memory_record BEGIN
+    DELETE FROM memory_segment WHERE space = old.row >> 32 AND number = (old.row & 0xffffffff) / 1024;
+END;
+CREATE TRIGGER memory_segment_trashed AFTER INSERT ON memory_trash BEGIN
+    DELETE FROM memory_segment WHERE space = new.row >> 32 AND number = (new.row & 0xffffffff) / 1024;
+END;
+CREATE TRIGGER memory_segment_restored AFTER DELETE ON memory_trash BEGIN
+    DELETE FROM memory_segment WHERE space = old.row >> 32 AND number = (old.row & 0xffffffff) / 1024;
+END;
+CREATE TRIGGER memory_segment_embedded AFTER INSERT ON memory_vector BEGIN
+    DELETE FROM memory_segment WHERE space = new.row >> 32 AND number = (new.row & 0xffffffff) / 1024;
 END;
 
 -- HMACs of the ids and creating keys of forgotten records. They suppress replays for as long as the account exists.

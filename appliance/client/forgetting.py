@@ -38,7 +38,12 @@ def find(memory: Memory, text: str | None, subject: str | None, tags: Sequence[s
     going = [*(mention.id for mention in exact), *consequences.ids]
     near: dict[str, Mention | Hit] = {mention.id: mention for mention in mentions if mention.doubt}
     if query := text or subject:  # A subject's name may be in the text of records that have another subject.
-        filters = {"subject": subject if text else None, "tags": tags, "exclude": going[:MAX_LISTED_IDS]}
+        filters = {
+            "subject": subject if text else None,
+            "tags": tags,
+            "exclude": going[:MAX_LISTED_IDS],
+            "include_copies": True,
+        }
         near |= {hit.id: hit for hit in memory.search(query, limit=NEAR_HITS, include_superseded=True, **filters).items}
     for record_id in going:
         near.pop(record_id, None)

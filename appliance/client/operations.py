@@ -1231,6 +1231,7 @@ class Operations(Caller):
         pinned: bool | None = None,
         supersedes: Sequence[str] | None = None,
         expires_at: str | None = None,
+        undated: bool | None = None,
     ) -> Record:
         return self._call(
             Record,
@@ -1250,6 +1251,7 @@ class Operations(Caller):
                 "pinned": pinned,
                 "supersedes": supersedes,
                 "expires_at": expires_at,
+                "undated": undated,
             },
         )
 
@@ -1277,6 +1279,7 @@ class Operations(Caller):
         pinned: bool | None = None,
         supersedes: Sequence[str] | None = None,
         expires_at: str | None = None,
+        undated: bool | None = None,
     ) -> Corrected:
         return self._call(
             Corrected,
@@ -1296,6 +1299,7 @@ class Operations(Caller):
                 "pinned": pinned,
                 "supersedes": supersedes,
                 "expires_at": expires_at,
+                "undated": undated,
                 "expected_revision": expected_revision,
             },
         )
@@ -1352,6 +1356,9 @@ class Operations(Caller):
         include_superseded: bool | None = None,
         thread: str | None = None,
         exclude: Sequence[str] | None = None,
+        relevant_only: bool | None = None,
+        as_of: str | None = None,
+        include_copies: bool | None = None,
     ) -> Hits:
         return self._call(
             Hits,
@@ -1370,6 +1377,9 @@ class Operations(Caller):
                 "include_superseded": include_superseded,
                 "thread": thread,
                 "exclude": exclude,
+                "relevant_only": relevant_only,
+                "as_of": as_of,
+                "include_copies": include_copies,
             },
         )
 

@@ -476,6 +476,7 @@ class NewRecord(Struct, kw_only=True):
     pinned: bool | None = None
     supersedes: list[str] | None = None
     expires_at: str | None = None
+    undated: bool | None = None
 
 
 class Next(Struct, kw_only=True):

@@ -43,6 +43,9 @@ class Settings(Struct, frozen=True, kw_only=True):
         str, about("Search memory by meaning too: off, local, a model's folder, or an OpenAI-style base URL.")
     ] = "off"
     embeddings_model: Annotated[str, about("The model to ask the `embeddings` URL for.")] = ""
+    embeddings_key: Annotated[str, about("The Bearer key for the `embeddings` URL, if it wants one.")] = ""
+    embeddings_query_prefix: Annotated[str, about("Goes before each query, for models such as e5: `query:`.")] = ""
+    embeddings_record_prefix: Annotated[str, about("Goes before each record's text: for e5, `passage:`.")] = ""
     operator_statement: Annotated[str, about("Your own words, added to the memory policy.")] = ""
     album_quota_mb: Annotated[int, about("MiB of pictures that one muse may store.", least=1, most=65_536)] = 50
     social_quota_mb: Annotated[

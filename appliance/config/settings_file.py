@@ -26,7 +26,7 @@ FIELDS = {field.name: field for field in msgspec.structs.fields(Settings)}
 _PREFIX = "APPLIANCE_"
 _COMMAND_OPTIONS = {"data", "identity", "burn_log_heads", "mcp_token", "mcp_token_file"}
 _OTHER_NAMES = {"host": "listen", "port": "listen", "url": "origin"}  # What other servers call these settings.
-_SECRET_URLS = {"alert_url", "heartbeat_url"}
+_SECRETS = {"embeddings_key", "alert_url", "heartbeat_url"}
 _LISTS = {"trusted_proxies", "screened_words"}  # In the file, these may also be arrays.
 _BOOLEANS = {"on": True, "yes": True, "true": True, "1": True, "off": False, "no": False, "false": False, "0": False}
 
@@ -52,7 +52,7 @@ def checked(values: Mapping[str, object], source: str, base: Path) -> Values:
 
 def is_secret(name: str, value: object) -> bool:
     """Whether a value must stay out of errors and the log. Any URL may hold a password, or a key in its query."""
-    return name in _SECRET_URLS or bool(re.search("://.*[@?]", str(value)))
+    return name in _SECRETS or bool(re.search("://.*[@?]", str(value)))
 
 
 def _typed(name: str, value: object, base: Path) -> object:

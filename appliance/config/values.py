@@ -63,6 +63,12 @@ def _embeddings(value: str, base: Path) -> str:
     return _url(value, base).rstrip("/") if "://" in value else _file(value, base)
 
 
+def _bearer_key(value: str, _base: Path) -> str:
+    if not (value.isascii() and value.isprintable()) or " " in value:
+        raise ValueError("must be the key alone, on one line and without the word Bearer")
+    return value
+
+
 # Normalisers, by setting. Each takes a non-empty value and the folder that relative paths start from, and returns the
 # canonical form or raises ValueError.
 CANONICAL: dict[str, Callable[[str, Path], str]] = {
@@ -77,6 +83,7 @@ CANONICAL: dict[str, Callable[[str, Path], str]] = {
     "heartbeat_url": _url,
     "alert_url": _url,
     "embeddings": _embeddings,
+    "embeddings_key": _bearer_key,
     "trusted_proxies": _networks,
     "origin": _origin,
     "musebook_url": _origin,

@@ -13,14 +13,15 @@ from typing import NamedTuple
 from appliance.api.limiter import QUERY, Limiter
 from appliance.config.datadir import DataDir
 from appliance.config.settings import Settings
-from appliance.embeddings import health
+from appliance.embeddings import calibration, health
+from appliance.embeddings.calibration import Chance
 from appliance.embeddings.health import Health
-from appliance.embeddings.model import Model, ModelError
+from appliance.embeddings.model import Model, ModelError, tag_of
 from appliance.threads import DaemonThreads, in_daemon_thread
 
 log = logging.getLogger(__name__)
 
-MAX_CHARACTERS = 2_000  # Only the start of a longer text is embedded.
+MAX_QUERY_CHARACTERS = 2_000  # Only the start of a longer query is embedded.
 QUERY_SECONDS = 2  # After this, a search goes on by words.
 BATCH_SECONDS = 90
 FIRST_RETRY_SECONDS = 1
@@ -33,6 +34,7 @@ PROBE = "Is the model working?"
 class QueryVector(NamedTuple):
     tag: bytes
     vector: bytes
+    chance: Chance
 
 
 class Embedder:
@@ -41,22 +43,25 @@ class Embedder:
         self._low_priority = DaemonThreads("embedding")  # Their own, since a thread cannot raise its priority again.
         self._model: Model | None = None
         self._dimensions: int | None = None
+        self._chance: Chance | None = None
         self._health: Health | None = None
         self.enabled = settings.hosted_memory and settings.embeddings != "off"
         self.working = False
 
     @property
     def tag(self) -> bytes | None:
+        if self._model and (prefix := self._settings.embeddings_record_prefix):
+            return tag_of(self._model.tag.hex(), prefix)
         return self._model.tag if self._model else None
 
     async def embed_query(self, caller: str, text: str) -> QueryVector | None:
         """None while the model is off, missing, slow or failing."""
         if self.working and text.strip():
             async with self._limiter.turn(caller, QUERY):
-                if self.working and self.tag:  # It may have failed during the wait.
+                if self.working and self.tag and self._chance:  # It may have failed during the wait.
                     with suppress(ModelError):
-                        (vector,) = await self._within(QUERY_SECONDS, in_daemon_thread(self._embed, [text]))
-                        return QueryVector(self.tag, vector)
+                        (vector,) = await self._embed_queries(QUERY_SECONDS, [text[:MAX_QUERY_CHARACTERS]])
+                        return QueryVector(self.tag, vector, self._chance)
         return None
 
     async def embed_in_background(self, read_texts: Callable[[], list[str]]) -> list[bytes]:
@@ -75,17 +80,28 @@ class Embedder:
         while not self.working:
             try:
                 self._model = self._model or await self._load()
-                self._dimensions = stored_dimensions(self._model.tag)
+                assert self.tag
+                self._dimensions = stored_dimensions(self.tag)
                 for deadline in (BATCH_SECONDS, QUERY_SECONDS):  # A service may load its model on the first call.
-                    (vector,) = await self._within(deadline, in_daemon_thread(self._embed, [PROBE]))
+                    (vector,) = await self._embed_queries(deadline, [PROBE])
+                self._dimensions = len(vector)
+                self._chance = self._chance or await self._measure_chance()
             except ModelError as error:
                 await self._report(Health(self._source, "failing", str(error), self.tag))
                 await asyncio.sleep(seconds)
                 downloads = self._settings.embeddings == "local"
                 seconds = min(2 * seconds, LONGEST_DOWNLOAD_RETRY_SECONDS if downloads else LONGEST_RETRY_SECONDS)
             else:
-                self._dimensions, self.working = len(vector), True
+                self.working = True
                 await self._report(Health(self._source, "working", tag=self.tag))
+
+    async def _measure_chance(self) -> Chance:
+        questions = await self._embed_queries(BATCH_SECONDS, list(calibration.QUESTIONS))
+        notes = in_daemon_thread(self._embed, list(calibration.NOTES), self._settings.embeddings_record_prefix)
+        return calibration.chance_of(questions, await self._within(BATCH_SECONDS, notes))
+
+    async def _embed_queries(self, seconds: float, texts: list[str]) -> list[bytes]:
+        return await self._within(seconds, in_daemon_thread(self._embed, texts, self._settings.embeddings_query_prefix))
 
     @property
     def _source(self) -> str:
@@ -124,11 +140,11 @@ class Embedder:
         if sys.platform == "linux":  # Elsewhere, a priority is the whole process's.
             with suppress(PermissionError):
                 os.setpriority(os.PRIO_PROCESS, threading.get_native_id(), BACKGROUND_NICENESS)
-        return self._embed(texts)
+        return self._embed(texts, self._settings.embeddings_record_prefix)
 
-    def _embed(self, texts: list[str]) -> list[bytes]:
+    def _embed(self, texts: list[str], prefix: str) -> list[bytes]:
         assert self._model
-        vectors = self._model.embed([text[:MAX_CHARACTERS] for text in texts]) if texts else []
+        vectors = self._model.embed(texts, prefix)
         for vector in vectors:
             if self._dimensions not in (None, len(vector)):
                 raise ModelError(

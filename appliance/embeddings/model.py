@@ -19,12 +19,17 @@ class ModelError(Exception):
 class Model(Protocol):
     tag: bytes  # Vectors can be compared only if their models have the same tag.
 
-    def embed(self, texts: list[str]) -> list[bytes]:
-        """A vector for each text. It blocks, may be called from several threads, and raises ModelError."""
+    def embed(self, texts: list[str], prefix: str = "") -> list[bytes]:
+        """A vector for each text, put after `prefix`. It blocks, may run in several threads, and raises ModelError."""
 
 
 def tag_of(*identity: str) -> bytes:
     return hashlib.sha256(lines(VECTOR_FORMAT, *identity)).digest()[:8]
+
+
+def prefixed(prefix: str, text: str) -> str:
+    """A setting loses the space at its end, so the space is added here."""
+    return f"{prefix} {text}" if prefix else text
 
 
 def quantised(numbers: "ArrayLike") -> bytes:

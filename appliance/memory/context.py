@@ -1,5 +1,6 @@
 """The brief for a prompt: one line for each record, chosen to fit the caller's budget."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import UTC, tzinfo
 from itertools import zip_longest
@@ -15,16 +16,26 @@ from appliance.memory import sections, store
 from appliance.memory.filters import Filters
 from appliance.memory.guard import READ_BY_POST
 from appliance.memory.search.excerpts import ELLIPSIS, excerpt
+from appliance.memory.search.results import Asked, FoundRecord
 from appliance.memory.search.routes import search
-from appliance.memory.space import Space, space_of
+from appliance.memory.space import space_of
 from appliance.memory.time_zones import ZoneName, zone_named
 from appliance.memory.trash.counting import trash_count
-from appliance.protocol.records import PromptContext, Record, TrashCount, day_of, payload_text, time_of
+from appliance.protocol.records import (
+    PromptContext,
+    Record,
+    TrashCount,
+    day_of,
+    fact_of,
+    payload_text,
+    text_of,
+    time_of,
+)
 from appliance.storage.sql import Reader
 
 DEFAULT_BYTES, MAX_BYTES = 4_096, 12_288
 FOCUS_HITS = 8
-SHORTEST_LINE_BYTES = 48  # A date, an id and a kind.
+PASSAGE_START_CHARACTERS = 200  # Enough to find a passage again in a line.
 
 # One record's text may take this share of the budget, but is never cut to less than MIN_TEXT_BYTES.
 FIRST_TIER_SHARE, OTHER_SHARE, MIN_TEXT_BYTES = 1 / 4, 1 / 10, 120
@@ -47,6 +58,7 @@ class ContextRequest(Input):
 class Line:
     id: str
     revision: int
+    is_superseded: bool  # Only a focus such as "as of March" finds one.
     place: int  # In _ORDER_IN_TEXT.
     text: str
 
@@ -60,8 +72,8 @@ async def read_context(data: ContextRequest, signed: Signed, limiter: Limiter) -
     zone = None if data.timezone is None else zone_named(data.timezone)
     page = _Page(data.max_bytes, zone or UTC)
     if data.focus and data.focus.strip():
-        found = await search(signed, data.focus, Filters(), FOCUS_HITS, zone)
-        page.focus_rows, page.focus_weights = [stored.row for stored, _ in found.records], found.weights
+        found = await search(signed, Asked(data.focus, FOCUS_HITS, zone))
+        page.focus, page.focus_weights = {one.stored.id: one for one in found.records}, found.weights
     await limiter.read(signed.actor.id, QUERY, page.fill, signed.actor.id)
     return await signed.read(page.finish)
 
@@ -70,11 +82,11 @@ class _Page:
     def __init__(self, max_bytes: int, zone: tzinfo) -> None:
         self._max_bytes, self._zone = max_bytes, zone
         self._bytes_left = max_bytes + 1  # Each line is counted with a newline, which the last one lacks.
-        self._lines: dict[int, Line] = {}  # By row.
+        self._lines: dict[str, Line] = {}  # By the fact that each states.
         self._truncated = False
         self._trash: TrashCount | None = None
         self._last_lines: list[str] = []
-        self.focus_rows: list[int] = []
+        self.focus: dict[str, FoundRecord] = {}  # By id.
         self.focus_weights: dict[str, float] = {}
 
     def fill(self, db: Reader, muse_id: str) -> None:
@@ -85,37 +97,49 @@ class _Page:
             self._bytes_left -= len(notice) + 1
 
         def add_tier(tier: list[Filters], share: float, keep_free: int = 0) -> bool:
-            count = self._max_bytes // SHORTEST_LINE_BYTES + 1
-            turns = zip_longest(*(sections.latest(db, space, section, count) for section in tier))
-            return self._add(db, space, [row for turn in turns for row in turn if row], share, keep_free)
+            rows = [sections.last_written(db, space, section, by_date=True) for section in tier]
+            self._truncated |= sections.LATEST_WRITTEN in map(len, rows)
+            turns = zip_longest(*(sections.records(db, space, some) for some in rows))
+            return self._add((record for turn in turns for record in turn), share, keep_free)
 
         # With a focus, the first tier and the hits each get half. Then the first tier gets what the hits have left.
-        if self.focus_rows:
+        if self.focus:
             add_tier(FIRST_TIER, FIRST_TIER_SHARE, keep_free=self._max_bytes // 2)
-            self._add(db, space, self.focus_rows, OTHER_SHARE, max(self._bytes_left - self._max_bytes // 2, 0))
+            hits = (sections.record_at(db, space, one.stored.row) for one in self.focus.values())
+            self._add(hits, OTHER_SHARE, max(self._bytes_left - self._max_bytes // 2, 0))
         tiers = [(FIRST_TIER, FIRST_TIER_SHARE), (STANDING, OTHER_SHARE), (RECENT, OTHER_SHARE)]
         if not all(add_tier(*tier) for tier in tiers):
             self._truncated = True
 
-    def _add(self, db: Reader, space: Space, rows: list[int], share: float, keep_free: int) -> bool:
+    def _add(self, records: Iterable[Record | None], share: float, keep_free: int) -> bool:
         """Add a line for each record until one does not fit. Returns whether all did."""
         text_bytes = max(int(self._max_bytes * share), MIN_TEXT_BYTES)
-        for row in rows:
-            if row in self._lines or not (record := sections.record_at(db, space, row)):
+        for record in records:
+            if not record or (fact := fact_of(record)) in self._lines:
                 continue
             head, whole = _head(record, self._zone), _one_line(record)
-            weights = self.focus_weights if row in self.focus_rows else {}
-            text = excerpt(whole, weights, text_bytes) if weights else _start(whole, text_bytes)
+            text = self._excerpt(record, whole, text_bytes) if record.id in self.focus else _start(whole, text_bytes)
             if (size := len(f"{head} {text}\n".encode())) > self._bytes_left - keep_free:
                 return False
             place = "pinned" if record.pinned and record.kind != "self_model" else record.kind
-            self._lines[row] = Line(record.id, record.revision, _ORDER_IN_TEXT.index(place), f"{head} {text}")
+            was_found_so = record.id in self.focus and self.focus[record.id].stored.superseded_ms is not None
+            self._lines[fact] = Line(
+                record.id, record.revision, was_found_so, _ORDER_IN_TEXT.index(place), f"{head} {text}"
+            )
             self._bytes_left -= size
             self._truncated |= text != whole
         return True
 
+    def _excerpt(self, record: Record, line: str, max_bytes: int) -> str:
+        text = text_of(record)
+        if nearest := self.focus[record.id].nearest_part(text):  # The line has the subject too, and fewer spaces.
+            start = line.find(" ".join(text[nearest].split())[:PASSAGE_START_CHARACTERS])
+            nearest = slice(start, min(start + len(text[nearest]), len(line))) if start >= 0 else None
+        return excerpt(line, self.focus_weights, max_bytes, nearest)
+
     def finish(self, db: Reader, actor: Actor) -> PromptContext:
-        lines = store.still_current(db, space_of(db, actor.id), list(self._lines.values()))
+        history = {line.id for line in self._lines.values() if line.is_superseded}
+        lines = store.still_current(db, space_of(db, actor.id), list(self._lines.values()), history)
         lines.sort(key=lambda line: line.place)
         text = "\n".join([*(line.text for line in lines), *self._last_lines])
         return PromptContext(text, [line.id for line in lines], self._truncated, self._trash or UNSET)
@@ -131,6 +155,7 @@ def _trash_notice(trash: TrashCount, zone: tzinfo) -> str:
 def _head(record: Record, zone: tzinfo) -> str:
     """All that the server vouches for. It comes first, so that no record's text can imitate or hide it."""
     marks = [record.kind, record.status, record.pinned and "pinned", record.untrusted and "imported, untrusted"]
+    marks.append(record.superseded_at and "superseded")
     return f"{day_of(time_of(record), zone)} {record.id} [{', '.join(mark for mark in marks if mark)}]"
 
 

@@ -10,7 +10,7 @@ from appliance.memory import sections, store
 from appliance.memory.space import space_of
 from appliance.memory.trash.counting import trash_count
 from appliance.protocol.encoding import Timestamp
-from appliance.protocol.records import Assertion, Kind, Record, Status, TrashCount, payload_text, time_of
+from appliance.protocol.records import Assertion, Kind, Record, Status, TrashCount, fact_of, payload_text, time_of
 from appliance.storage.sql import Reader
 
 LIMIT_BYTES = 12 * 1024
@@ -60,17 +60,19 @@ class Continuity(Struct):
 def continuity_of(db: Reader, actor: Actor) -> Continuity:
     """The newest records that fit in LIMIT_BYTES. Sections are filled round-robin, so none crowds out another."""
     space = space_of(db, actor.id)
-    candidates = {
-        name: sections.last_written(db, space, section, MAX_PER_SECTION + 1) for name, (section, _) in _SECTIONS.items()
-    }
+    rows = {name: sections.last_written(db, space, section) for name, (section, _) in _SECTIONS.items()}
+    unread = {name: sections.records(db, space, rows[name]) for name in _SECTIONS}
     shown: dict[str, list[Recollection]] = {name: [] for name in _SECTIONS}
     bytes_left = LIMIT_BYTES - _ENVELOPE_BYTES
     full: set[str] = set()
-    for position in range(MAX_PER_SECTION):
-        for name, rows in candidates.items():
-            if name not in full and position < len(rows) and (record := sections.record_at(db, space, rows[position])):
+    first_with: dict[str, str] = {}  # By fact, since its copies may be in different sections.
+    for position in range(MAX_PER_SECTION + 1):
+        for name, records in unread.items():
+            if name not in full and (record := next(records, None)):
+                if first_with.setdefault(fact_of(record), record.id) != record.id and not record.pinned:
+                    continue
                 item = _recollection(record)
-                if (size := len(msgspec.json.encode(item)) + 1) <= bytes_left:
+                if position < MAX_PER_SECTION and (size := len(msgspec.json.encode(item)) + 1) <= bytes_left:
                     shown[name].append(item)
                     bytes_left -= size
                 else:
@@ -78,7 +80,7 @@ def continuity_of(db: Reader, actor: Actor) -> Continuity:
     more = [
         f"GET /v1/me/memory/records?{query}"
         for name, (_, query) in _SECTIONS.items()
-        if len(shown[name]) < len(candidates[name]) or any(item.clipped for item in shown[name])
+        if name in full or len(rows[name]) == sections.LATEST_WRITTEN or any(item.clipped for item in shown[name])
     ]
     return Continuity(**shown, truncated=bool(more), more=more, trash=trash_count(db, space) or UNSET)
 

@@ -3,29 +3,33 @@
 import asyncio
 import time
 from dataclasses import dataclass, field
+from itertools import islice
 
 from appliance.api.limiter import Limiter
 from appliance.config.datadir import DataDir
 from appliance.config.settings import Settings
 from appliance.deletion.journal import DeletionJournal
-from appliance.embeddings.embedder import MAX_CHARACTERS, Embedder
+from appliance.embeddings.embedder import Embedder
 from appliance.embeddings.model import ModelError
+from appliance.embeddings.passages import passages_of
 from appliance.memory import store, vectors
 from appliance.memory.space import Space, space_of
 from appliance.protocol.records import Record, text_of
 from appliance.registry.hooks import Service, Worker
 from appliance.services import Services
 from appliance.storage.database import Database
-from appliance.storage.sql import Reader, json_list
+from appliance.storage.sql import Reader
 
-BATCH = 16
+BATCH = 16  # Passages. A batch ends with the record that reaches this many.
 POLL_SECONDS = 0.1
 RECHECK_SECONDS = 60  # How often a record that the model refused is tried again.
 
 
-def text_to_embed(record: Record) -> str:
-    text = ": ".join(filter(None, [record.subject, text_of(record)[:MAX_CHARACTERS].strip()]))
-    return text or " ".join([record.kind, *record.tags])  # Services refuse an empty text.
+def texts_to_embed(record: Record) -> list[str]:
+    """One for each passage."""
+    text = text_of(record)
+    passages = (": ".join(filter(None, [record.subject, text[part].strip()])) for part in passages_of(text))
+    return [passage or " ".join([record.kind, *record.tags]) for passage in passages]  # Services refuse an empty text.
 
 
 @dataclass
@@ -88,20 +92,23 @@ class _Embedding:
                 backlog.catch_up(db, muse_id, self._embedder.tag)
 
     async def _embed_batch(self, space: Space, backlog: _Backlog) -> None:
-        rows = backlog.rows[-(1 if backlog.one_by_one else BATCH) :]
-        read: list[store.Stored] = []
+        rows: list[int] = []
+        read: list[tuple[store.Stored, int]] = []  # Each with the number of its passages.
 
         def read_texts() -> list[str]:
-            texts = []
-            sql = f"SELECT {store.COLUMNS} FROM memory_record WHERE row IN (SELECT value FROM json_each(?))"
-            for stored in map(store.Stored._make, self._db.reader.rows(sql, json_list(rows))):
-                if not (record := stored.open(space.keys)).damaged:
-                    texts.append(text_to_embed(record))
-                    read.append(stored)
+            texts: list[str] = []
+            for row in islice(reversed(backlog.rows), 1 if backlog.one_by_one else BATCH):
+                rows.append(row)
+                columns = self._db.reader.row(f"SELECT {store.COLUMNS} FROM memory_record WHERE row = ?", row)
+                if columns and not (record := (stored := store.Stored(*columns)).open(space.keys)).damaged:
+                    texts += (passages := texts_to_embed(record))
+                    read.append((stored, len(passages)))
+                if len(texts) >= BATCH:
+                    break
             return texts
 
         try:
-            made = await self._embedder.embed_in_background(read_texts)
+            made = iter(await self._embedder.embed_in_background(read_texts))
         except ModelError:
             if not backlog.one_by_one:
                 backlog.one_by_one = len(rows)
@@ -109,8 +116,10 @@ class _Embedding:
             self._refusals.add(space.muse_id)
         else:
             assert self._embedder.tag
-            pairs = [(stored.row, stored.posting, vector) for stored, vector in zip(read, made, strict=True)]
-            await self._db.write(vectors.save, space.keys, self._embedder.tag, pairs)
+            by_record: list[vectors.RecordVectors] = [
+                (stored.row, stored.posting, *islice(made, count)) for stored, count in read
+            ]
+            await self._db.write(vectors.save, space.keys, self._embedder.tag, by_record)
         del backlog.rows[-len(rows) :]
         backlog.one_by_one = max(backlog.one_by_one - 1, 0)
         self._read_at = (-1, self._read_at[1])  # With nothing saved, the version would hide that work is left.

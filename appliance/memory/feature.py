@@ -117,14 +117,13 @@ FEATURE = Feature(
         moving.MOVE,
     ],
     services=[admission.ADMISSION, barrier.BARRIER, cache.CACHE, embedding_worker.EMBEDDER],
-    workers=[embedding_worker.WORKER, deadlines.EXPIRY],
+    workers=[embedding_worker.WORKER, cache.KEEP_WARM, deadlines.EXPIRY],
     sweeps=[
         index.FLUSH_INSERTS,
         index.FLUSH_DELETES,
         temporary_copies.EXPIRY,
-        cache.DROP_FORGOTTEN,
         deadlines.FORGET_OVERDUE,
     ],
-    snapshot_trims=[temporary_copies.TRIM_EXPORTS, temporary_copies.TRIM_IMPORTS],
-    unlogged=[reindexing.UNLOGGED, temporary_copies.UNLOGGED],
+    snapshot_trims=[temporary_copies.TRIM_EXPORTS, temporary_copies.TRIM_IMPORTS, cache.TRIM],
+    unlogged=[reindexing.UNLOGGED, temporary_copies.UNLOGGED, cache.UNLOGGED],
 )

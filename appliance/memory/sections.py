@@ -1,13 +1,15 @@
 """The sections that both briefs are made of: continuity.py's JSON, and context.py's text for a prompt."""
 
+from collections.abc import Iterable, Iterator
+
 from appliance.memory import store
 from appliance.memory.filters import Filters
 from appliance.memory.space import Space
 from appliance.memory.store import Stored
-from appliance.protocol.records import Kind, Record, Status
+from appliance.protocol.records import Kind, Record, Status, fact_of
 from appliance.storage.sql import Reader
 
-LATEST_WRITTEN = 2_000  # A section's latest records by date are chosen from among this many.
+LATEST_WRITTEN = 2_000  # A section's records are chosen from among this many.
 
 
 def _current(*kinds: Kind, status: Status | None = None, pinned: bool | None = None) -> Filters:
@@ -24,17 +26,25 @@ REFLECTIONS = _current("reflection")
 EPISODES = _current("episode")
 
 
-def last_written(db: Reader, space: Space, section: Filters, count: int) -> list[int]:
-    """The rows of a section's records, the last written first."""
-    where, params = section.where(space)
-    return db.column(f"SELECT row FROM memory_record WHERE {where} ORDER BY row DESC LIMIT ?", *params, count)
-
-
-def latest(db: Reader, space: Space, section: Filters, count: int) -> list[int]:
-    """The same by date, so that loading old notes does not push out what has just happened."""
+def last_written(db: Reader, space: Space, section: Filters, *, by_date: bool = False) -> list[int]:
+    """A section's rows, newest first. `by_date` keeps a load of old notes from pushing out what has just happened."""
     where, params = section.where(space)
     written = f"SELECT row, time_ms FROM memory_record WHERE {where} ORDER BY row DESC LIMIT {LATEST_WRITTEN}"
-    return db.column(f"SELECT row FROM ({written}) ORDER BY time_ms DESC, row DESC LIMIT ?", *params, count)
+    return db.column(f"SELECT row FROM ({written}) ORDER BY {'time_ms DESC, ' * by_date}row DESC", *params)
+
+
+def records(db: Reader, space: Space, rows: Iterable[int]) -> Iterator[Record]:
+    """The records in these rows, each fact once. Those whose date is only that of their import come last."""
+    facts: set[int] = set()
+    undated = []
+    for row in rows:
+        if (record := record_at(db, space, row)) and (fact := hash(fact_of(record))) not in facts:
+            facts.add(fact)
+            if record.undated and not record.occurred_at:
+                undated.append(row)
+            else:
+                yield record
+    yield from filter(None, (record_at(db, space, row) for row in undated))
 
 
 def record_at(db: Reader, space: Space, row: int) -> Record | None:

@@ -1,6 +1,6 @@
 """Record storage: encrypting revisions, looking them up, and keeping their labels and index postings up to date."""
 
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from datetime import datetime
 from typing import NamedTuple, Protocol, TypeVar
 
@@ -200,11 +200,13 @@ def surviving(db: Reader, space: Space, items: list[WithId], *, with_trashed: bo
     return [item for item in items if db.value(sql, space.keys.id_marker(item.id), with_trashed)]
 
 
-def still_current(db: Reader, space: Space, items: list[WithRevision]) -> list[WithRevision]:
-    """Of the revisions that a thread has read, those that may still go into a brief."""
+def still_current(
+    db: Reader, space: Space, items: list[WithRevision], history: Container[str] = ()
+) -> list[WithRevision]:
+    """Of the revisions that a thread has read, those that may still be served. Those in `history` may be superseded."""
     sql = f"""SELECT 1 FROM memory_record
-              WHERE marker = ? AND revision = ? AND state = 'active' AND superseded_ms IS NULL AND {IN_VIEW}"""
-    return [item for item in items if db.value(sql, space.keys.id_marker(item.id), item.revision)]
+              WHERE marker = ? AND revision = ? AND state = 'active' AND (superseded_ms IS NULL OR ?) AND {IN_VIEW}"""
+    return [item for item in items if db.value(sql, space.keys.id_marker(item.id), item.revision, item.id in history)]
 
 
 def earlier_revisions(

@@ -28,7 +28,18 @@ REASON = (
 )
 
 # Labelling, completing an intention, pinning, superseding or citing newer revisions changes nothing that a record says.
-_NOT_CONTENT = ("kind", "assertion", "tags", "thread", "status", "sources", "pinned", "supersedes", "expires_at")
+_NOT_CONTENT = {
+    "kind",
+    "assertion",
+    "tags",
+    "thread",
+    "status",
+    "sources",
+    "pinned",
+    "supersedes",
+    "expires_at",
+    "undated",
+}
 _content_of = attrgetter(*(name for name in Content.__struct_fields__ if name not in _NOT_CONTENT))
 _as_json = msgspec.json.Encoder(order="sorted").encode  # Compared as JSON, since in Python 1 == 1.0 == True.
 

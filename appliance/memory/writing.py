@@ -126,6 +126,8 @@ def revision_of(db: Reader, actor: Actor, content: Content, previous: Record | N
         fields["supersedes"] = previous.supersedes if previous else []
     if content.expires_at is UNSET:
         fields["expires_at"] = previous.expires_at if previous else None
+    if content.undated is UNSET and previous:
+        fields["undated"] = previous.undated
     return Record(
         **fields,
         id=previous.id if previous else new_id("mem"),

@@ -25,6 +25,9 @@ Moment = Annotated[datetime, Meta(tz=True)]
 RecordId = Annotated[str, Meta(min_length=1, max_length=100)]
 Revision = Annotated[int, Meta(ge=1, le=2**31)]
 Pinned = Annotated[bool, Meta(description="Puts it first in the brief.")]
+Undated = Annotated[
+    bool, Meta(description="For an imported note with no occurred_at: when it was written is not when it happened.")
+]
 ExpiresAt = Annotated[Moment | None, Meta(description="When it goes to the trash. Null is never.")]
 Supersedes = Annotated[
     list[RecordId],
@@ -70,6 +73,7 @@ class Content(Struct, kw_only=True):
     pinned: Pinned | UnsetType = UNSET
     supersedes: Supersedes | UnsetType = UNSET
     expires_at: ExpiresAt | UnsetType = UNSET
+    undated: Undated | UnsetType = UNSET
 
 
 class Provenance(Struct):
@@ -145,6 +149,8 @@ class Hit(Struct):
     subject: str | None = None
     status: Status | None = None
     superseded_at: Timestamp | None = None
+    relevant: Annotated[bool, Meta(description="False for a weak hit, which may have no bearing on the query.")] = True
+    copies: Annotated[int, Meta(description="How many other records say the same, and are left out.")] = 0
 
 
 class Hits(Struct):
@@ -207,6 +213,15 @@ def payload_text(payload: dict[str, Any]) -> str:
     """payload.text, or the payload as JSON if it holds more than that."""
     text = payload.get("text")
     return text if len(payload) == 1 and isinstance(text, str) else json.encode(payload).decode()
+
+
+def fact_of(record: Content) -> str:
+    """The same for records that say the same. Episodes with different times or threads do not."""
+    text = " ".join(payload_text(record.payload).casefold().split()).rstrip(".!")
+    event = (record.occurred_at and record.occurred_at.timestamp(), record.thread)
+    return repr(
+        [text, (record.subject or "").casefold(), record.status, record.kind == "episode" and any(event) and event]
+    )
 
 
 def time_of(record: Record) -> Timestamp:

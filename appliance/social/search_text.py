@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from appliance.folding import fold, normalized
 from appliance.social import subjects
+from appliance.words.spellings import spellings
 from appliance.words.tokens import UNSPACED, split, stems, units
 
 MAX_TERMS = 12
@@ -39,7 +40,8 @@ class Term(NamedTuple):
 
     def as_match(self) -> str:
         """In FTS5's syntax. Words have no ASCII but letters and digits, so nothing in a query can be syntax."""
-        return f'(words: "{self.words}"{"*" * self.is_unfinished} OR {{words forms}}: "{self.form}")'
+        phrases = " OR ".join(f'words: "{words}"{"*" * self.is_unfinished}' for words in spellings(self.words))
+        return f'({phrases} OR {{words forms}}: "{self.form}")'
 
 
 def name_key(name: str) -> str:
@@ -92,8 +94,8 @@ def _lines_with(terms: list[Term], stored: IndexedText) -> list[int]:
     """For each term that the body has, the number of the first line that has it."""
     found = []
     for term in terms:
-        phrase = f" {term.words}" if term.is_unfinished else f" {term.words} "
-        sought = [(stored.words, phrase), (stored.words, f" {term.form} "), (stored.forms, f" {term.form} ")]
+        sought = [(stored.words, f" {words}{'' if term.is_unfinished else ' '}") for words in spellings(term.words)]
+        sought += [(stored.words, f" {term.form} "), (stored.forms, f" {term.form} ")]
         if lines := [line for version, needle in sought if (line := _first_line_with(needle, version))]:
             found.append(min(lines))
     return found

@@ -52,7 +52,25 @@ _REQUEST_WORDS = """
 _TASK_WORDS = "intentions left open outstanding pending plate remaining remains task tasks todo todos unfinished"
 _TASK_FILLERS = "active current currently items need needs now right still"
 
+# What people say to keep a conversation going, and the verbs and adjectives that fit any topic. Like stop words, they
+# do not show that a record bears on a prompt. Unlike them, they are searched for.
+_EVERYDAY_WORDS = """
+    absolutely actually add afternoon agree agreed ah ahead almost already alright always amazing another answer
+    anyone anything anyway apologies ask awesome back bad best better big bit brilliant bye carry certainly change
+    check cheers come continue cool correct course definitely describe difference different else enough even evening
+    every everything exactly excellent explain fair far find fine finish first fix get give glad go good goodbye
+    goodnight great guess ha haha hang hello help hey hi hm hmm hold huh idea indeed instead interesting keep kind
+    know last later least less let like list little lol long look lot lovely make mate matter maybe mean mind minute
+    mistake moment morning need never new next nice night nope nothing oh ok okay old one oops option part perfect
+    perhaps please point pretty probably problem proceed put question quick quite rather ready really redo repeat
+    retry right say second see seem sense show simple small someone something soon sorry sound start step still stop
+    stuff summarise summarize sure take talk tell thank thanks thing think third though thx time true try um
+    understand undo use wait want way welcome well whatever wonder wonderful word work worry wow write wrong yeah yep
+    yes yet yup
+"""
+
 STOP_WORDS = frozenset(_STOP_WORDS.split())
+EVERYDAY_WORDS = frozenset([*_EVERYDAY_WORDS.split(), *_NUMBERS.split()])
 MONTHS = _MONTHS.split()
 WEEKDAYS = _WEEKDAYS.split()
 NUMBERS = {word: number for number, word in enumerate(_NUMBERS.split(), 1)} | {"a": 1, "couple of": 2, "few": 3}

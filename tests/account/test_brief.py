@@ -61,8 +61,8 @@ def test_without_the_grant_the_ordinary_context_still_comes_with_the_reason(muse
 
 @pytest.mark.parametrize("text", ["short", "雪" * 9000, "\1" * 5000], ids=["many", "long", "escaped"])
 def test_continuity_adds_at_most_12_kib_and_names_the_calls_that_fetch_the_rest(muse, text):
-    for kind in ("self_model", "intention", "relationship", "episode") * 25:
-        muse.remember(text, kind=kind, subject="é" * 100)
+    for number, kind in enumerate(("self_model", "intention", "relationship", "episode") * 25):
+        muse.remember(f"{text} {number}", kind=kind, subject="é" * 100)
     plain, full = muse.get("/v1/me/brief"), muse.get("/v1/me/brief?include=continuity")
     continuity = ok(full)["continuity"]
     assert 8 * 1024 < len(full.content) - len(plain.content) <= 12 * 1024

@@ -1,18 +1,20 @@
 """How much of the evidence a search finds, through the HTTP API.
 
-    python -m tests.benchmarks.recall [FILE.json ...] [--embeddings FOLDER]
+    python -m tests.benchmarks.recall [FILE.json[.gz] ...] [--embeddings FOLDER] [--mem0]
 
-A file is a list of conversations, each with `questions: [{text, evidence: [turn ids]}]` and one of
+A file is a list of conversations, each with `questions: [{text, evidence: [ids], until?}]` and one of
 
 \b
     turns: [{id, sitting, at, speaker, text}]
-    facts: [{covers: [turn ids], at, speaker, text}]
+    facts: [{covers: [ids], at, speaker, text}]
 
 Each conversation gets a muse, and each turn or fact a record. Recall at k is the share of a question's evidence that
 the first k results cover, averaged over the questions. assistant_notes.toml is always measured, by kind of question.
 """
 
+import gzip
 import json
+import secrets
 import tempfile
 import tomllib
 from datetime import UTC, datetime, timedelta
@@ -21,32 +23,52 @@ from statistics import mean
 
 import click
 
-from tests.harness import Appliance
+from appliance.protocol.records import BATCH_RECORDS
+from tests.harness import Appliance, note, ok
 from tests.memory.meaning import embedded
 
 LIMITS = (8, 24)
 NOTES = Path(__file__).with_name("assistant_notes.toml")
 
 
-def recall(muse, covers, question, evidence):
-    """At each limit. `covers` has the evidence that each record holds, by its id."""
-    found = ({item for hit in muse.find(question, limit=limit) for item in covers[hit]} for limit in LIMITS)
-    return [len(items & set(evidence)) / len(set(evidence)) for items in found]
+def conversations_in(file):
+    return json.loads(gzip.decompress(file.read_bytes()) if file.suffix == ".gz" else file.read_bytes())
 
 
-def conversation_results(muse, conversation):
-    covers = {}
-    for item in conversation.get("turns") or conversation["facts"]:
-        record = muse.remember(
-            item["text"], subject=item["speaker"], thread=item.get("sitting"), occurred_at=item["at"]
-        )
-        covers[record["id"]] = item["covers"] if "covers" in item else [item["id"]]
-    embedded(muse, 600)
-    return [recall(muse, covers, question["text"], question["evidence"]) for question in conversation["questions"]]
+def write_all(muse, records):
+    """Returns their ids."""
+    ids = []
+    for start in range(0, len(records), BATCH_RECORDS):
+        items = [{"key": secrets.token_hex(8), "record": one} for one in records[start : start + BATCH_RECORDS]]
+        ids += [outcome["id"] for outcome in ok(muse.post("/v1/me/memory/batch", {"items": items}))["items"]]
+    return ids
 
 
-def notes_results(muse):
-    """By kind of question."""
+def remembered(muse, items):
+    """Store the items. Returns a function that takes a question and a limit, and gives the numbers of those found."""
+    records = [note(x["text"], subject=x["speaker"], thread=x.get("sitting"), occurred_at=x["at"]) for x in items]
+    numbers = {record_id: number for number, record_id in enumerate(write_all(muse, records))}
+    embedded(muse, 3600)
+    return lambda asked, limit: map(numbers.get, muse.find(asked["text"], limit=limit, until=asked.get("until")))
+
+
+def recall(covered, evidence):
+    evidence = set(map(str, evidence))
+    return len(evidence.intersection(map(str, covered))) / len(evidence)
+
+
+def file_results(file, store):
+    """For each question, its recall at each limit. `store` is like `remembered`."""
+    for conversation in conversations_in(file):
+        items = conversation.get("turns") or conversation["facts"]
+        search, covers = store(items), [item.get("covers", [item.get("id")]) for item in items]
+        for question in conversation["questions"]:
+            found = list(search(question, max(LIMITS)))
+            yield [recall((one for at in found[:k] for one in covers[at]), question["evidence"]) for k in LIMITS]
+
+
+def write_notes(muse):
+    """Store assistant_notes.toml. Returns each note's name by its id, and the questions by kind."""
     labelled, now, ids = tomllib.loads(NOTES.read_text(encoding="utf-8")), datetime.now(UTC), {}
     for name, fields in labelled["notes"].items():
         ago = fields.pop("ago")
@@ -55,10 +77,18 @@ def notes_results(muse):
             fields["supersedes"] = [ids[fields["supersedes"]]]
         ids[name] = muse.remember(occurred_at=at.isoformat(), **fields)["id"]
     embedded(muse, 600)
-    covers = {record_id: [name] for name, record_id in ids.items()}
+    return {record_id: name for name, record_id in ids.items()}, labelled["questions"]
+
+
+def notes_results(muse):
+    """By kind of question."""
+    names, by_kind = write_notes(muse)
     return {
-        kind: [recall(muse, covers, *question) for question in questions.items()]
-        for kind, questions in labelled["questions"].items()
+        kind: [
+            [recall(map(names.get, muse.find(question, limit=limit)), evidence) for limit in LIMITS]
+            for question, evidence in questions.items()
+        ]
+        for kind, questions in by_kind.items()
     }
 
 
@@ -70,13 +100,20 @@ def report(name, results):
 @click.command(help=__doc__)
 @click.argument("files", nargs=-1, type=click.Path(exists=True, dir_okay=False, path_type=Path))
 @click.option("--embeddings", default="off", help="As for `serve`. A folder's path must be absolute.")
-def main(files, embeddings):
+@click.option("--mem0", is_flag=True, help="Measure Mem0 instead, with the same model. It needs `pip install mem0ai`.")
+def main(files, embeddings, mem0):
     with tempfile.TemporaryDirectory() as folder:
+        if mem0:
+            from tests.benchmarks.mem0_peer import mem0_store
+
+            with mem0_store(Path(folder), Path(embeddings)) as store:
+                for file in files:
+                    report(file.name, list(file_results(file, store)))
+            return
         appliance = Appliance(Path(folder), "--hosted-memory", "--embeddings", embeddings).start()
         try:
             for file in files:
-                each = (conversation_results(appliance.join(), one) for one in json.loads(file.read_bytes()))
-                report(file.name, [result for results in each for result in results])
+                report(file.name, list(file_results(file, lambda items: remembered(appliance.join(), items))))
             by_kind = notes_results(appliance.join())
             report(NOTES.name, [result for results in by_kind.values() for result in results])
             for kind, results in by_kind.items():

@@ -30,17 +30,29 @@ def embedded(muse, seconds=30):
     return muse
 
 
-@contextmanager
 def embedding_service(folder):
-    """`requests` has each body that it was sent. Set `spoil` to a function that changes a list of vectors."""
     model = OnnxModel(folder)
+    return service_of(lambda texts: [np.frombuffer(one, np.int8).tolist() for one in model.embed(texts)])
+
+
+@contextmanager
+def service_of(vectors_of):
+    """`requests` has each body that it was sent. Set `spoil` to a function that changes a list of vectors.
+
+    It refuses a text of more than `longest` characters as llama.cpp does, and wants `key` if that is set.
+    """
 
     def embed(exchange):
         request = json.loads(exchange.rfile.read(int(exchange.headers["content-length"])))
         service.requests.append(request)
-        vectors = service.spoil([np.frombuffer(one, np.int8).tolist() for one in model.embed(request["input"])])
-        exchange.answer(200, {"data": [{"index": at, "embedding": one} for at, one in enumerate(vectors)]})
+        if service.key and exchange.headers["authorization"] != f"Bearer {service.key}":
+            return exchange.answer(401, {"error": "invalid key"})
+        if max(map(len, request["input"])) > service.longest:
+            return exchange.answer(500, {"error": "input is too large to process"})
+        vectors = service.spoil(vectors_of(request["input"]))
+        return exchange.answer(200, {"data": [{"index": at, "embedding": one} for at, one in enumerate(vectors)]})
 
     with stand_in() as service:
         service.requests, service.spoil, service.replies["/v1/embeddings"] = [], list, embed
+        service.key, service.longest = None, 1_000_000
         yield service

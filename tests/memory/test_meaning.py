@@ -1,8 +1,10 @@
 """Search by meaning, with the real model."""
 
+import json
 import shutil
 import threading
 
+import numpy as np
 import pytest
 
 from appliance.client import exports
@@ -10,6 +12,7 @@ from appliance.config.datadir import DataDir
 from appliance.embeddings import download, health
 from appliance.embeddings.model import ModelError
 from appliance.embeddings.onnx_model import OnnxModel
+from tests.benchmarks.relevance import measure
 from tests.connectors.stand_in import stand_in
 from tests.harness import Appliance, eventually, ok
 from tests.in_process import ApplianceWithInProcessCommands
@@ -188,3 +191,71 @@ def test_local_downloads_once_refuses_a_wrong_hash_and_searches_by_words_meanwhi
         own.restart()
         assert eventually(lambda: muse.find(QUESTION))[0] == muse.tea["id"]
         assert (hub.asked, state_of(own, "working")["unembedded"]) == ([], 0)
+
+
+def test_a_long_record_is_found_by_the_meaning_of_any_part_and_shows_that_part(meaning):
+    muse = tea_drinker(meaning)
+    minutes = " ".join(
+        f"Item {number}: the committee approved the accounts for quarter {number}." for number in range(90)
+    )
+    part = "The puppy was sick all night, so the vet gave it antibiotics and told us to feed it boiled rice."
+    long = muse.remember(f"{minutes}\n\n{part}\n\n{minutes}")
+    query = "Has my dog been ill?"
+    best = ok(embedded(muse).post(SEARCH, {"query": query}))["items"][0]
+    assert best["id"] == long["id"]
+    assert "the vet gave it antibiotics" in best["excerpt"]
+    assert "puppy" in ok(muse.post("/v1/me/memory/context", {"focus": query, "max_bytes": 12_000}))["text"]
+
+
+def test_with_the_model_it_is_silent_on_nine_in_ten_prompts_and_keeps_nine_in_ten_answers(meaning):
+    results = measure(meaning.join())
+    for name in ("silent on small talk", "silent on unrelated", "answers kept"):
+        right, count = results[name]
+        assert right >= 0.9 * count, results
+
+
+def test_a_service_gets_its_key_and_prefixes_and_texts_that_it_can_take(start, model_folder, tmp_path):
+    key = tmp_path / "key"
+    key.write_text("wrong-secret\n")
+    prefixes = ("--embeddings-query-prefix", "query: ", "--embeddings-record-prefix", "passage: ")
+    with embedding_service(model_folder) as service:
+        service.key, service.longest = "right-secret", 300
+        env = {"APPLIANCE_EMBEDDINGS_KEY_FILE": str(key)}
+        own = start(f"{service.url}/v1", "--embeddings-model", "minilm", *prefixes, env=env)
+        muse = tea_drinker(own)
+        long = muse.remember("The puppy was sick all night, and the vet gave it antibiotics. " * 15)
+        assert "refused the key (401)" in state_of(own, "failing")["problem"]
+        assert muse.find("oolong") == [muse.tea["id"]]
+
+        key.write_text("right-secret\n")
+        own.restart()
+        assert embedded(muse).find("Has my dog been ill?")[0] == long["id"]
+    sent = [text for request in service.requests for text in request["input"]]
+    assert {f"passage: {TEA}", "query: Has my dog been ill?"} < set(sent)
+    assert all(text.startswith(("query: ", "passage: ")) for text in sent)
+    assert "-secret" not in own.log.read_text() + own.data.joinpath("appliance.toml").read_text()
+
+
+def test_a_model_that_finds_everything_alike_gets_a_floor_of_its_own(start, model_folder):
+    with embedding_service(model_folder) as service:  # Like e5's, every cosine is then above 0.7.
+        service.spoil = lambda vectors: [[*(one / np.linalg.norm(one)), *[0.2] * 64] for one in map(np.array, vectors)]
+        muse = embedded(tea_drinker(start(f"{service.url}/v1", "--embeddings-model", "alike")))
+        assert (muse.find("zzqx vrrp"), muse.find(QUESTION, relevant_only=True)) == ([], [muse.tea["id"]])
+
+
+def test_a_folders_own_pooling_is_used(model_folder, tmp_path):
+    folder = shutil.copytree(model_folder, tmp_path / "model")
+    (folder / "1_Pooling").mkdir()
+
+    def made_with(config):
+        (folder / "1_Pooling/config.json").write_text(json.dumps(config))
+        model = OnnxModel(folder)
+        return model.tag, *model.embed([TEA])
+
+    plain = OnnxModel(model_folder)
+    mean = made_with({"pooling_mode_cls_token": False, "pooling_mode_mean_tokens": True})
+    first = made_with({"pooling_mode_cls_token": True, "pooling_mode_mean_tokens": False})
+    assert mean == (plain.tag, *plain.embed([TEA]))
+    assert first == made_with({"pooling_mode": "cls"}) and set(first).isdisjoint(mean)
+    with pytest.raises(ModelError, match="asks for the pooling 'weightedmean'"):
+        made_with({"pooling_mode_weightedmean_tokens": True})

@@ -35,6 +35,9 @@ def ids(*records):
         ("मुझे किताब पसंद है", ["किताब"], "कातिब कुतुब"),
         ("தமிழ் மொழி", ["மொழி"], "மழை"),
         ("قَرَأتُ الكِتَاب", ["الكتاب"], "القلم"),
+        ("أحب الشعر في القاهرة", ["شعر", "القاهره", "قاهرة", "بالشعر"], "أكره الشارع"),
+        ("ラーメンが好き", ["らーめん"], "うどんを作る"),
+        ("すしを食べた", ["スシ"], "ケーキ"),
         ("Привет, МОСКВА", ["москва"], "Киев"),
         ("Café in Łódź, Straße, İstanbul", ["cafe", "LODZ", "strasse", "istanbul"], "coffee"),
         ("ＦＵＬＬ width Acme™", ["full", "acme"], "half"),
@@ -133,8 +136,8 @@ def test_long_records_do_not_win_every_query(muse):
     short = muse.remember("heron pond")
     for number in range(50):
         muse.remember(f"filler {number}")
-    for _ in range(45):
-        muse.remember("heron pond reeds " + "padding " * 200)
+    for number in range(45):
+        muse.remember(f"heron pond reeds {number} " + "padding " * 200)
     assert muse.find("heron pond reeds")[0] == short["id"]
 
 
@@ -156,7 +159,7 @@ def test_filters_reach_records_that_rank_far_down(muse):
 
 
 def test_eight_hits_by_default_and_24_at_most(muse):
-    written = ids(*(muse.remember("tea") for _ in range(24)))[::-1]
+    written = ids(*(muse.remember(f"tea {number}") for number in range(24)))[::-1]
     assert muse.find("tea") == written[:8]
     assert muse.find("tea", limit=24) == written
     assert [search(muse, "tea", limit=limit)["truncated"] for limit in (23, 24)] == [True, False]
@@ -166,8 +169,8 @@ def test_eight_hits_by_default_and_24_at_most(muse):
 
 @pytest.mark.parametrize("padding", ["lorem ipsum ", "绿茶", '"\x01\\', "🚀"])
 def test_a_reply_is_at_most_16_kib_and_each_excerpt_shows_the_match(muse, padding):
-    for _ in range(24):
-        muse.remember(f"grey {padding * 300} the grey herons nested {padding * 300}")
+    for number in range(24):
+        muse.remember(f"grey {padding * 300} the grey herons nested {padding * 300} {number}")
     answer = muse.post(SEARCH, {"query": "grey heron", "limit": 24})
     assert len(answer.content) <= 16_384
     assert ok(answer)["truncated"]
@@ -182,7 +185,7 @@ def test_one_muses_records_never_move_anothers_scores(server, muse):
     before, other = scores(muse, "Ana heron pond"), server.join()
     for _ in range(20):
         other.remember("heron " * 50, thread="walk", subject="Ana")
-    assert len(other.find("heron")) == 8
+    assert len(other.find("heron", include_copies=True)) == 8
     muse.forget(muse.remember("makes the server read this memory again"))
     assert len(before) == 3
     assert scores(muse, "Ana heron pond") == before

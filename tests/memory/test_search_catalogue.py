@@ -3,15 +3,14 @@
 import random
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from types import SimpleNamespace
 
 import pytest
 
 from appliance.client.joining import EVERY_SCOPE
-from appliance.memory.search.cache import CatalogueCache
-from appliance.memory.search.catalogue import MAX_CHANGES
+from appliance.memory.search.cache import MAX_CHANGES
 from appliance.memory.search.routes import SMALL_QUERY
-from tests.harness import citing, eventually, ok, refusal
+from tests.benchmarks.recall import write_all
+from tests.harness import citing, eventually, note, ok, refusal
 
 SEARCH = "/v1/me/memory/search"
 WORDS = ["heron", "pond", "reeds", "Ana", "yesterday", "tea", "why?"]
@@ -54,8 +53,8 @@ def test_a_catalogue_that_followed_every_change_answers_as_a_fresh_one_does(own)
 
 def test_a_search_follows_more_changes_than_it_would_replay(muse):
     source = muse.remember("heron")
-    for _ in range(MAX_CHANGES + 1):
-        muse.remember("heron", sources=citing(source))
+    assert muse.find("heron") == [source["id"]]
+    write_all(muse, [note(f"heron {number}", sources=citing(source)) for number in range(MAX_CHANGES + 1)])
     assert len(muse.find("heron")) == 8
     muse.correct(source, "heron again")
     assert muse.find("heron") == [source["id"]]
@@ -64,36 +63,20 @@ def test_a_search_follows_more_changes_than_it_would_replay(muse):
     assert [muse.remember("heron")["id"]] == muse.find("heron")
 
 
-def test_the_shelf_drops_the_catalogue_that_was_used_longest_ago():
-    def borrowed(number):
-        with shelf.borrow(None, SimpleNamespace(number=number, position=0)) as catalogue:
-            return catalogue
-
-    shelf = CatalogueCache()
-    capacity = 2 * borrowed(1).size
-    shelf = CatalogueCache(capacity)
-    first, second = borrowed(1), borrowed(2)
-    assert borrowed(1) is first
-    borrowed(3)
-    assert shelf.size == capacity
-    assert borrowed(1) is first
-    assert borrowed(2) is not second
-
-
 # Runs the real server, but holds a search for "pause" in its thread, after it has read, until a file appears.
 PAUSING = """
 import pathlib, runpy, time
-from appliance.memory.search import results
+from appliance.memory.search import finding
 
-def find(db, muse_id, text, *rest, find=results.find):
-    found = find(db, muse_id, text, *rest)
-    if text.startswith("pause"):
+def find(db, muse_id, asked, *rest, find=finding.find):
+    found = find(db, muse_id, asked, *rest)
+    if asked.text.startswith("pause"):
         pathlib.Path("paused").write_text(str(len(found.records)))
         while not pathlib.Path("resume").exists():
             time.sleep(0.01)
     return found
 
-results.find = find
+finding.find = find
 runpy.run_module("appliance", run_name="__main__")
 """
 

@@ -99,8 +99,8 @@ def test_remaining_fails_on_a_search_that_loses_a_superseded_record(live, monkey
     older = muse.remember("coffee")
     muse.remember("tea", supersedes=[older["id"]])
     live.backup()
-    still_current = routes.still_current
-    monkeypatch.setattr(routes, "still_current", lambda *args: still_current(*args[:4]))
+    still_current = routes.store.still_current
+    monkeypatch.setattr(routes.store, "still_current", lambda *args: still_current(*args[:3]))
     assert f"{older['id']} of {muse.id} is not found by its own words" in failures(live)["remaining"]
 
 

@@ -25,6 +25,16 @@ def test_a_home_is_found_only_by_what_it_publishes_now(server, muse):
     assert [found(server, term) for term in (old, new, drafted)] == [[], [muse.id], []]
 
 
+@pytest.mark.parametrize(
+    ("written", "asked"), [("الشعر", "شعر"), ("القاهرة", "القاهره"), ("شعر", "بالشعر"), ("ラーメン", "らーめん")]
+)
+def test_another_spelling_of_a_word_finds_it_and_its_passage(server, muse, written, asked):
+    term = word()
+    post = publish(muse, term, f"{'An opening. ' * 40}{written}")["id"]
+    (hit,) = ok(server.http.get("/api/search", params={"q": f"{asked} {term}"}))["items"]
+    assert hit["id"] == post and written in hit["excerpt"]
+
+
 def test_words_are_found_as_people_type_them(server, muse):
     term = word()
     post = publish(muse, term, "Gardening at the Café, don't miss POL-358. 今天用户喜欢绿茶 고양이는 NOT")["id"]

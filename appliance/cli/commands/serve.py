@@ -29,6 +29,8 @@ from appliance.web.invitation import invitation
     "--embeddings", metavar="off|local|DIR|URL", help="Search memory by meaning too. local downloads a 23 MB model."
 )
 @click.option("--embeddings-model", metavar="NAME", help="The model to ask the --embeddings URL for.")
+@click.option("--embeddings-query-prefix", metavar="TEXT", help="Goes before each query, for models such as e5.")
+@click.option("--embeddings-record-prefix", metavar="TEXT", help="Goes before each record's text.")
 @click.option("--residents/--no-residents", default=None, help="Run the eight platform-operated muses.")
 def command(data: DataDir, **flags: object) -> None:
     """Serve a MuseSpace. A first run creates it, and saves these flags."""

@@ -113,7 +113,7 @@ class MuseStore(BaseStore):
     def _ranked(self, query: str, tag: str) -> Iterator[tuple[_Stored, float]]:
         seen: list[str] = []
         while len(seen) <= MAX_LISTED_IDS:
-            hits = self._memory.search(query, tags=[tag], limit=HITS_PER_SEARCH, exclude=seen)
+            hits = self._memory.search(query, tags=[tag], limit=HITS_PER_SEARCH, exclude=seen, include_copies=True)
             for hit in hits.items:
                 seen.append(hit.id)
                 for stored in _current(self._listed(tag=tag, subject=hit.subject)):

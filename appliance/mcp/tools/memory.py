@@ -1,15 +1,18 @@
 """The MCP tools for a muse's private memory."""
 
 from collections.abc import Sequence
+from datetime import datetime
 from typing import Any
 
 import msgspec
+from msgspec import UNSET
 
 from appliance.client.api import Api
 from appliance.client.local_time import moment_of, zone_named
 from appliance.client.memory import Memory
+from appliance.client.repeats import already_there
 from appliance.mcp.tools.declaring import TOOLS, Tool, as_untrusted, require_text, tool
-from appliance.protocol.records import Assertion, Kind, Source, Status
+from appliance.protocol.records import Assertion, Content, Kind, Source, Status
 
 
 class MemoryTools:
@@ -40,13 +43,17 @@ class MemoryTools:
         until: str = "",
         timezone: str = "",
         include_superseded: bool = False,
+        as_of: str = "",
+        include_copies: bool = False,
     ) -> object:
         """Search your private memory, best match first. Gives up to 24 dated excerpts; `read` gives a whole one.
 
-        Ask in plain words; "yesterday", "last week" and "what is still open?" work. `since` and `until` are ISO dates.
+        Ask in plain words; "yesterday", "last week" and "what is still open?" work. `since`, `until` and `as_of` (what
+        was current then) are ISO dates. A `weak` hit may have no bearing on the query. `copies` counts other memories
+        that say the same; `include_copies` lists them, as forgetting a fact needs.
         """
         zone = zone_named(timezone)
-        return self.api.search_memory(
+        hits = self.api.search_memory(
             query,
             limit=limit,
             kinds=kinds,
@@ -58,7 +65,11 @@ class MemoryTools:
             until=moment_of(until, zone, end_of_day=True),
             timezone=timezone or None,
             include_superseded=include_superseded or None,
+            as_of=moment_of(as_of, zone, end_of_day=True),
+            include_copies=include_copies or None,
         )
+        items = [msgspec.to_builtins(hit) | ({} if hit.relevant else {"weak": True}) for hit in hits.items]
+        return {"items": items, "truncated": hits.truncated}
 
     @tool("adds")
     def remember(
@@ -80,25 +91,29 @@ class MemoryTools:
         `subject` is whom or what it is about. Use the assertion participant_claim for what someone told you.
         `source_ids` are the memories that it derives from: removing one of them removes this too. `supersedes` are
         those that it replaces, and `pinned` keeps it in the brief. The answer's `nearest` are memories that it may
-        repeat or replace; `dry_run` gives only those.
+        repeat or replace; `dry_run` gives only those. Unless it is an episode, a memory that is already there is not
+        saved again, and the answer has `already_there`.
         """
         require_text(text)
         nearest = {"nearest": as_untrusted(self.memory.nearest(text, supersedes))}
         if dry_run:
             return nearest
-        record = self.api.write_record(
-            kind,
-            assertion,
-            {"text": text},
+        when = moment_of(occurred_at)
+        content = Content(
+            kind=kind,
+            assertion=assertion,
+            payload={"text": text},
             subject=subject or None,
-            tags=tags,
+            tags=list(tags),
             sources=self._current(source_ids),
-            occurred_at=moment_of(occurred_at),
+            occurred_at=datetime.fromisoformat(when) if when else None,
             thread=thread or None,
-            pinned=pinned or None,
-            supersedes=supersedes or None,
+            pinned=pinned or UNSET,
+            supersedes=list(supersedes) or UNSET,
         )
-        return msgspec.to_builtins(record) | nearest
+        if there := already_there(self.api, content):
+            return msgspec.to_builtins(there) | {"already_there": True} | nearest
+        return msgspec.to_builtins(self.memory.write(content)) | nearest
 
     @tool("adds", quotes_others=True)
     def correct_memory(

@@ -1,16 +1,36 @@
-"""An LRU cache of the catalogues of the muses that searched most recently, limited in bytes."""
+"""Keeping search warm: the catalogues of the muses that searched most recently, and the segments that refill them.
 
+numpy takes 15 MB, so the modules that use it are imported only once there is something to search.
+"""
+
+import asyncio
 import threading
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from importlib import import_module
+from typing import TYPE_CHECKING
 
-from appliance.memory.search.catalogue import MAX_CHANGES, Catalogue
-from appliance.memory.space import Space
-from appliance.registry.hooks import Service, Sweep
+from appliance.api.limiter import QUERY, Limiter
+from appliance.deletion.journal import DeletionJournal
+from appliance.embeddings.embedder import Embedder
+from appliance.memory.space import Space, space_of
+from appliance.protocol.errors import ApiError
+from appliance.registry.hooks import Service, SnapshotTrim, Unlogged, Worker
+from appliance.services import Services
+from appliance.storage.database import Database
+from appliance.storage.disk_reserve import DiskReserve
 from appliance.storage.sql import Reader, Transaction, json_list
 
-CAPACITY_BYTES = 40 << 20
-QUICK_BYTES = 64_000  # The words of this much in new records can be read in a few milliseconds.
+if TYPE_CHECKING:
+    from appliance.memory.search.catalogue import Catalogue
+
+CAPACITY_BYTES = 24 << 20  # Besides the largest catalogue, which would otherwise displace all others, and they it.
+SEGMENT_ROWS = 1_024  # The schema's triggers have this number too.
+MAX_CHANGES = 1_024  # With more events to follow than this, a new catalogue is about as quick.
+QUICK_CHANGES, QUICK_BYTES = 64, 64_000  # So many events, with so much in new records, take a few milliseconds.
+# Upkeep rests for several times as long as it has worked, so that a muse cannot keep it busy by changing its records.
+MIN_REST_SECONDS, MAX_REST_SECONDS, REST_FACTOR = 1, 30, 4
 
 
 class CatalogueCache:
@@ -18,52 +38,112 @@ class CatalogueCache:
         self._capacity = capacity
         # By space number, which is never reused. The least recently used is first.
         self._catalogues: dict[int, Catalogue] = {}
+        self._sizes: dict[int, int] = {}
         self._lock = threading.Lock()
-        self.size = 0
 
     @contextmanager
-    def borrow(self, db: Reader, space: Space) -> Iterator[Catalogue]:
+    def borrow(self, db: Reader, space: Space) -> Iterator["Catalogue"]:
         """Yield the muse's catalogue, brought up to date.
 
         It is out of the cache while in use, so no two threads share one, and one that an error leaves half-updated is
         discarded. `db` must be a snapshot of committed rows, because what is read from it stays in the cache.
         """
-        with self._lock:
-            catalogue = self._pop(space.number) or Catalogue()
-        catalogue = catalogue.caught_up(db, space)
+        from appliance.memory.search.catalogue import Catalogue
+
+        catalogue = self.take(space.number)
+        if not (catalogue and catalogue.catch_up(db, space)):
+            del catalogue  # First, so that memory never holds both.
+            catalogue = Catalogue(db, space)
         yield catalogue
         with self._lock:
-            self._pop(space.number)
-            while self._catalogues and self.size + catalogue.size > self._capacity:
-                self._pop(next(iter(self._catalogues)))
-            self._catalogues[space.number] = catalogue
-            self.size += catalogue.size
+            self._catalogues[space.number], self._sizes[space.number] = catalogue, catalogue.size
+            while sum(self._sizes.values()) - max(self._sizes.values()) > self._capacity:
+                del self._sizes[oldest := next(iter(self._catalogues))], self._catalogues[oldest]
+
+    def take(self, space_number: int) -> "Catalogue | None":
+        with self._lock:
+            self._sizes.pop(space_number, None)
+            return self._catalogues.pop(space_number, None)
 
     def is_nearly_current(self, space: Space) -> bool:
         """Whether the muse's catalogue is few enough events behind to be updated quickly."""
-        catalogue = self._catalogues.get(space.number)
-        position, size = (catalogue.position, catalogue.stored_bytes) if catalogue else (0, 0)
-        return space.position - position <= MAX_CHANGES and abs(space.size - size) <= QUICK_BYTES
+        if not (catalogue := self._catalogues.get(space.number)):
+            return False
+        behind = space.position - catalogue.position
+        return behind <= QUICK_CHANGES and abs(space.size - catalogue.stored_bytes) <= QUICK_BYTES
 
-    def drop_forgotten(self, db: Reader) -> None:
-        """Drop the catalogues that are older than a deletion. Search ignores its words and vectors, but they remain."""
-        sql = "SELECT number, last_forget FROM json_each(?) CROSS JOIN memory_space ON number = value WHERE records"
+    def drop_forgotten(self, db: Reader) -> list[str]:
+        """Drop the catalogues that still hold forgotten words and vectors. Returns the muses that need new ones."""
         with self._lock:
-            current = dict(db.rows(sql, json_list(self._catalogues)))
-            for number, catalogue in list(self._catalogues.items()):
-                if current.get(number) != catalogue.last_forget:
-                    self._pop(number)
-
-    def _pop(self, number: int) -> Catalogue | None:
-        if catalogue := self._catalogues.pop(number, None):
-            self.size -= catalogue.size
-        return catalogue
+            marks = {number: catalogue.last_forget for number, catalogue in self._catalogues.items()}
+        sql = "SELECT value, muse_id, last_forget, records FROM json_each(?) LEFT JOIN memory_space ON number = value"
+        muse_ids = []
+        for number, muse_id, last_forget, records in db.rows(sql, json_list(marks)):
+            if (not records or last_forget != marks[number]) and self.take(number) and records:
+                muse_ids.append(muse_id)
+        return muse_ids
 
 
-def _drop_forgotten(tx: Transaction) -> bool:
-    tx.services[CatalogueCache].drop_forgotten(tx)
-    return False
+async def _keep_warm(services: Services) -> None:
+    db, limiter, journal = services[Database], services[Limiter], services[DeletionJournal]
+    if db.reader.value("SELECT 1 FROM memory_segment LIMIT 1"):  # So that a large memory's first search need not wait.
+        await limiter.run_in_background(import_module, "appliance.memory.search.finding")
+    seen: object = None
+    while True:
+        began, tag = time.monotonic(), services[Embedder].tag
+        for muse_id in services[CatalogueCache].drop_forgotten(db.reader):
+            with suppress(ApiError):  # Its line of searches is full, and the first of those will do this.
+                await limiter.read(muse_id, QUERY, _warm, muse_id)
+        now = db.reader.value("PRAGMA data_version"), tag
+        if now != seen and journal.caught_up and not journal.superseded:
+            seen = now
+            for muse_id, number in await db.read_in_thread(_missing_segments, tag):
+                if services[DiskReserve].bytes_above_reserve() > 0:
+                    async with limiter.background_turn():
+                        await _store_segment(db, space_of(db.reader, muse_id), number, tag)
+        await asyncio.sleep(min(MIN_REST_SECONDS + REST_FACTOR * (time.monotonic() - began), MAX_REST_SECONDS))
 
+
+def _warm(db: Reader, muse_id: str) -> None:
+    from appliance.memory.search.catalogue import Scope
+
+    if (space := space_of(db, muse_id)).records:
+        with db.services[CatalogueCache].borrow(db, space) as catalogue:
+            view = catalogue.view(db, space, Scope())
+            if tag := db.services[Embedder].tag:
+                catalogue.vectors.catch_up(db, space, tag, view.entries[1:])
+
+
+def _missing_segments(db: Reader, tag: bytes | None) -> list[tuple[str, int]]:
+    """As (muse id, number). Muses take turns. With no model at hand, a segment with any model's vectors will do."""
+    sql = """WITH RECURSIVE filled (space, muse_id, number, last) AS (
+                 SELECT number, muse_id, 0, (serial + 1) / ?1 - 1 FROM memory_space
+                 WHERE serial + 1 >= ?1 AND records AND quarantined_since IS NULL
+                 UNION ALL SELECT space, muse_id, number + 1, last FROM filled WHERE number < last
+             ) SELECT muse_id, number FROM filled LEFT JOIN memory_segment USING (space, number)
+             WHERE records IS NULL OR (?2 IS NOT NULL AND model IS NOT ?2)"""
+    return db.rows(sql, SEGMENT_ROWS, tag)
+
+
+async def _store_segment(db: Database, space: Space, number: int, tag: bytes | None) -> None:
+    """An empty row is stored first. A change to the records while they are read deletes it, so nothing is stored."""
+
+    def read(reader: Reader) -> tuple[bytes, bytes | None]:
+        from appliance.memory.search.segments import sealed_segment
+
+        return sealed_segment(reader, space, number, tag)
+
+    reserve = (
+        "REPLACE INTO memory_segment (space, number, model) SELECT number, ?, ? FROM memory_space WHERE number = ?"
+    )
+    fill = "UPDATE memory_segment SET records = ?, vectors = ? WHERE space = ? AND number = ?"
+    await db.write(Transaction.run, reserve, number, tag, space.number)
+    await db.write(Transaction.run, fill, *await db.read_in_thread(read), space.number, number)
+
+
+_DELETE_ALL = "DELETE FROM memory_segment"
 
 CACHE = Service(lambda _: CatalogueCache())
-DROP_FORGOTTEN = Sweep(_drop_forgotten, at_start=False)
+KEEP_WARM = Worker(_keep_warm)
+TRIM = SnapshotTrim("memory_segment", _DELETE_ALL)
+UNLOGGED = Unlogged(["memory_segment"], lambda tx: tx.run(_DELETE_ALL))

@@ -62,11 +62,20 @@ def periods_in(folded: str) -> tuple[list[Period], str]:
     periods = []
     for form in _FORMS if _MAY_HAVE_DATE.search(folded) else ():
         for match in islice(form.finditer(folded), MAX_DATES):
-            parts = match.groupdict()
-            texts = (parts.get(name) or "0" for name in Period._fields)
-            year, month, day = (_MONTH_NUMBERS.get(text) or int(text) for text in texts)
-            periods.append(Period(year, month, day))
-            if "either_order" in parts:
-                periods.append(Period(year, day, month))
+            periods += _periods(match)
         folded = form.sub(" ", folded)
     return periods[:MAX_DATES], folded
+
+
+def periods_at_start(folded: str) -> tuple[list[Period], int]:
+    """What the date that a text begins with may mean, and where it ends. The caller has seen a leading word."""
+    matches = (form.match(f"of {folded}", start) for form in _FORMS for start in (0, len("of ")))
+    match = next(filter(None, matches), None)
+    return (_periods(match), match.end() - len("of ")) if match else ([], 0)
+
+
+def _periods(match: re.Match[str]) -> list[Period]:
+    parts = match.groupdict()
+    texts = (parts.get(name) or "0" for name in Period._fields)
+    year, month, day = (_MONTH_NUMBERS.get(text) or int(text) for text in texts)
+    return [Period(year, month, day), *[Period(year, day, month)] * ("either_order" in parts)]

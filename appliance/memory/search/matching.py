@@ -1,138 +1,112 @@
-"""Finding which of a muse's records contain a query's terms, fall on its dates, and pass its filters."""
+"""Finding which records in a view contain a query's terms, and which pass its filters."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from heapq import nsmallest
-from itertools import compress, filterfalse, islice
+from itertools import islice
+from typing import NamedTuple
+
+import numpy as np
 
 from appliance.memory import index
 from appliance.memory.filters import Filters
-from appliance.memory.search.catalogue import KINDS, STATUSES, Catalogue
-from appliance.memory.search.date_bonuses import date_bonuses
+from appliance.memory.search.catalogue import View
 from appliance.memory.search.query import Query
+from appliance.memory.search.segments import KINDS, STATUSES, Array, number_of
 from appliance.memory.search.terms import name_token
+from appliance.memory.search.vocabulary import Vocabulary
 from appliance.memory.space import Space
 from appliance.protocol.encoding import to_ms
 from appliance.storage.sql import Reader
 from appliance.words.english import STOP_WORDS
+from appliance.words.spellings import spellings
 from appliance.words.tokens import stems
 
-MAX_TERMS = 30  # Only a query's rarest terms count. A mask of this many bits fits one digit of a Python int.
+MAX_TERMS = 30  # Only a query's rarest terms count.
 MAX_NEAR_WORDS, MAX_NEAR_TERMS = 12, 24  # How many of a query's words get near terms, and how many each.
 MAX_NEAR_POSTINGS = 5_000  # A word that is in this many records, with its near terms, gets no more.
-
-# The share of a word's weight that a near term gives: if no record has the word itself, and if one does.
-NEAR_ONLY, NEAR_AS_WELL = 0.7, 0.3
-
-SlotFilter = Callable[[Iterable[int]], list[int]]
+MIN_RECORDS = 100  # A smaller memory counts as this large, or a word in its only record would seem common.
+MAX_RESPELLED = 64  # How many of a query's words are looked for in their other spellings too.
 
 
-class Weights(dict[int, float]):
-    """Maps a bit mask of the query's terms to their summed IDF, computed on first use."""
+class Term(NamedTuple):
+    """A stem of the query, or the words that are near one."""
 
-    def __init__(self, by_term: dict[str, float]) -> None:
-        self.by_term = by_term
-
-    def __missing__(self, mask: int) -> float:
-        self[mask] = sum(weight for bit, weight in enumerate(self.by_term.values()) if mask >> bit & 1)
-        return self[mask]
+    stem: str
+    slots: Array  # Of the records that contain it.
+    weight: float  # The rarer it is in the view, the more.
 
 
 class Matches:
-    """What one query matches in one catalogue, leaving out the `hidden` slots.
+    """What one query matches in one view."""
 
-    `slots` lists the records that contain at least one term, or a word that is near one.
-    """
+    def __init__(self, db: Reader, space: Space, view: View, vocabulary: Vocabulary, query: Query) -> None:
+        self._db, self._space, self._view = db, space, view
+        found = dict(zip(query.terms, self._containing(query.terms), strict=True))
+        self._shown = {stem: stem for stem in found}  # For each stem that an excerpt should show, the query's own.
+        for stem in islice((stem for stem in found if not stem.isascii()), MAX_RESPELLED):
+            if others := spellings(stem)[1:]:
+                found[stem] = np.unique(np.concatenate([found[stem], *self._containing(others)]))
+                self._shown |= dict.fromkeys(others, stem)
+        self.weights = {stem: idf(len(slots), view.count) for stem, slots in found.items()}
+        present = (Term(stem, slots, self.weights[stem]) for stem, slots in found.items() if len(slots))
+        self.terms = nsmallest(MAX_TERMS, present, key=lambda term: len(term.slots))
+        self.absent = {stem for stem, slots in found.items() if not len(slots)}
+        self.near = [
+            self._near(vocabulary, query, stem, found[stem])
+            for stem, word in islice(query.terms.items(), MAX_NEAR_WORDS)
+            if word not in STOP_WORDS and not query.lists
+        ]
+        held, self.has_near = np.zeros(view.count + 1, np.uint8), np.zeros(view.count + 1, bool)  # By slot.
+        for term in self.terms:
+            held[term.slots] += 1
+        for term in self.near:
+            self.has_near[term.slots] = True
+        self.has_all = held == max(len(found), 1)
+        tokens = (number_of(name_token(space.keys, name)) for name in query.names if view.subjects)
+        self.subjects = [token for token in tokens if token in view.subjects]  # In the order that it names them.
 
-    def __init__(self, db: Reader, space: Space, catalogue: Catalogue, query: Query, hidden: set[int]) -> None:
-        def containing(terms: Iterable[str]) -> Iterator[list[int]]:
-            for slots in catalogue.slots_containing(db, space, terms):
-                yield [slot for slot in slots if slot not in hidden] if hidden else slots
+    @property
+    def excerpt_weights(self) -> dict[str, float]:
+        return {shown: self.weights[stem] for shown, stem in self._shown.items()}
 
-        self._containing, self._records = containing, catalogue.active - len(hidden)
-        found = dict(zip(query.terms, containing(query.terms), strict=True))
-        rarest = nsmallest(MAX_TERMS, (pair for pair in found.items() if pair[1]), key=lambda pair: len(pair[1]))
-        self.weights = Weights({term: _idf(len(slots), self._records) for term, slots in rarest})
-        self.term_masks = term_masks = [0] * len(catalogue.row)  # By slot, a bit mask of the record's terms.
-        self.own_weights = own_weights = [0.0] * len(term_masks)  # By slot, the weight of its terms and near terms.
-        self.every_term = (1 << len(found)) - 1 or -1  # The mask of a record that has them all.
-        self._threads: list[set[int]] = []  # By term, the threads that contain it.
-        for number, (term, slots) in enumerate(rarest):
-            bit, weight = 1 << number, self.weights.by_term[term]
-            for slot in slots:
-                term_masks[slot] |= bit
-                own_weights[slot] += weight
-            self._threads.append(set(map(catalogue.thread.__getitem__, slots)))
-        self.near_weights: dict[int, float] = {}  # By slot.
-        self.excerpt_weights = dict(self.weights.by_term)
-        for term, word in islice(query.terms.items(), MAX_NEAR_WORDS):
-            if word not in STOP_WORDS and not query.lists:
-                self._add_near(catalogue, query, word, found[term])
-        self.slots = list(compress(range(len(own_weights)), own_weights))
-        self.query_weight = sum(_idf(len(slots), self._records) for slots in found.values())
-        self.date_bonuses = date_bonuses(catalogue, query) if query.periods else {}
-        self.subjects = _subjects_in_query(space, catalogue, query) if catalogue.subjects else []
+    def _containing(self, terms: Iterable[str]) -> Iterator[Array]:
+        return self._view.slots_containing(self._db, self._space, terms)
 
-    def _add_near(self, catalogue: Catalogue, query: Query, word: str, exact: list[int]) -> None:
-        """Credit the records that lack `word` but have one near it, or all its parts. They get less than `exact` do."""
-        near = stems(catalogue.vocabulary.near(word, may_be_typo=not exact))
+    def _near(self, vocabulary: Vocabulary, query: Query, stem: str, exact: Array) -> Term:
+        """The records that lack a word but have one near it, or all its parts."""
+        word, reached = query.terms[stem], self._view.mask(exact)
+        near = stems(vocabulary.near(word, may_be_typo=not len(exact)))
         terms = [term for term in dict.fromkeys(near) if term not in query.terms][:MAX_NEAR_TERMS]
-        slots: set[int] = set()
         if parts := stems(query.parts.get(word, [])):
-            slots = set.intersection(*map(set, self._containing(parts)))
+            reached |= np.logical_and.reduce([self._view.mask(slots) for slots in self._containing(parts)])
         found = self._containing(terms)
         for _ in terms:
-            if len(slots) + len(exact) < MAX_NEAR_POSTINGS:
-                slots.update(next(found))
-        slots.difference_update(exact)
-        weight = _idf(len(slots) + len(exact), self._records) * (NEAR_AS_WELL if exact else NEAR_ONLY)
-        for slot in slots:
-            self.own_weights[slot] += weight
-            self.near_weights[slot] = self.near_weights.get(slot, 0) + weight
-        self.excerpt_weights = dict.fromkeys(terms + parts, weight) | self.excerpt_weights
-
-    def thread_term_masks(self, threads: set[int]) -> dict[int, int]:
-        """For each of these threads, a bit mask of the query's terms that occur anywhere in it."""
-        term_masks = dict.fromkeys(threads, 0)
-        for number, containing in enumerate(self._threads):
-            for thread in threads & containing:
-                term_masks[thread] |= 1 << number
-        return term_masks
+            if np.count_nonzero(reached) < MAX_NEAR_POSTINGS:
+                reached[next(found)] = True
+        self._shown = dict.fromkeys(terms + parts, stem) | self._shown
+        weight = idf(int(np.count_nonzero(reached)), self._view.count)
+        reached[exact] = False
+        return Term(stem, np.flatnonzero(reached), weight)
 
 
-def _idf(matching: int, records: int) -> float:
-    return math.log(1 + (records - matching + 0.5) / (matching + 0.5))
+def idf(matching: int, records: int) -> float:
+    return math.log(1 + (max(records, MIN_RECORDS) - matching + 0.5) / (matching + 0.5))
 
 
-def _subjects_in_query(space: Space, catalogue: Catalogue, query: Query) -> list[int]:
-    """The tokens of the known subjects that the query names, in the order that it names them."""
-    tokens = (int.from_bytes(name_token(space.keys, name)) for name in query.names)
-    return [token for token in tokens if token in catalogue.subjects]
-
-
-def slot_filter(
-    db: Reader, space: Space, catalogue: Catalogue, filters: Filters, hidden: set[int]
-) -> SlotFilter | None:
-    """A function that keeps the slots that pass `filters` without scanning the records, or None for no filters."""
-    if filters == Filters():
-        return (lambda slots: list(filterfalse(hidden.__contains__, slots))) if hidden else None
-    kinds = {KINDS[kind] for kind in filters.kinds or KINDS}
-    since = to_ms(filters.since) if filters.since else -(2**63)
-    until = to_ms(filters.until) if filters.until else 2**63
-    labelled: set[int] | None = None
+def passing(db: Reader, space: Space, view: View, filters: Filters, exclude: Iterable[str]) -> Array:
+    """By slot, whether a record may be a hit."""
+    entries = view.entries
+    passes = np.isin(entries["kind"], [KINDS[kind] for kind in filters.kinds or KINDS])
+    if filters.status:
+        passes &= entries["status"] == STATUSES[filters.status]
+    if filters.since:
+        passes &= entries["time_ms"] >= to_ms(filters.since)
+    if filters.until:
+        passes &= entries["time_ms"] <= to_ms(filters.until)
     for token in filters.label_tokens(space):
         sql = "SELECT json_group_array(row - ?2) FROM memory_label WHERE token = ?1 AND row BETWEEN ?2 AND ?3"
-        rows = index.decode_serials(db.value(sql, token, *space.span))
-        labelled = set(rows) if labelled is None else labelled.intersection(rows)
-    row, kind, time_ms = catalogue.row, catalogue.kind, catalogue.time_ms
-
-    def keep(slots: Iterable[int]) -> list[int]:
-        if labelled is not None:
-            slots = [slot for slot in slots if row[slot] in labelled]
-        if filters.status:
-            slots = [slot for slot in slots if catalogue.status[slot] == STATUSES[filters.status]]
-        return [
-            slot for slot in slots if kind[slot] in kinds and since <= time_ms[slot] <= until and slot not in hidden
-        ]
-
-    return keep
+        passes &= np.isin(entries["row"], index.decode_serials(db.value(sql, token, *space.span)))
+    if markers := [number_of(space.keys.id_marker(record_id)) for record_id in exclude]:
+        passes &= ~np.isin(entries["marker"], markers)
+    return passes

@@ -1,175 +1,159 @@
-"""Scoring records against a query. The constants below are the weights; tests/benchmarks/recall.py measures a change.
+"""Scoring every record in a view against a query, and judging which of them bear on it.
 
-1. Each term weighs its IDF within this muse's memory, however often a record repeats it (matching.py).
-2. The best records by their own words are shortlisted with their thread neighbours. So are the best that pass the
-   filters and the best from a date in the query. With a model, the nearest in meaning join them.
-3. A record gets a term's whole weight if it holds the term, and otherwise a share from a neighbour that does. A
-   neighbour lends words even if a filter excludes it. Long records are penalised.
-4. Word scores are scaled against the best, and the bonuses for dates (date_bonuses.py) and for meaning are added.
-5. The sum is multiplied by the factors for subjects, open tasks and, for a question, what looks like an answer.
-6. Records found only by near words or by meaning are scaled down to below every exact match.
+A score is a sum: the query's words that the record has or borrows from its thread, scaled against the best record's;
+its meaning, scaled likewise; and a few bonuses. Then two rules of order are applied. tests/benchmarks/recall.py and
+relevance.py measure a change to the weights.
 
 Ranking is done here, from one muse's statistics, and not by FTS5's bm25(). All muses share one index, so bm25() scores
 depend on other muses' records, and would let one muse count another's words.
 """
 
-import math
-from collections.abc import Iterable
-from typing import TYPE_CHECKING
+from typing import NamedTuple
 
-from appliance.memory.search.catalogue import STATUSES, Catalogue
-from appliance.memory.search.matching import Matches, SlotFilter
+import numpy as np
+
+from appliance.memory.search.catalogue import View
+from appliance.memory.search.matching import Matches, idf
+from appliance.memory.search.periods import date_fit
 from appliance.memory.search.query import Query
-from appliance.memory.search.terms import ASKS, ENDS_ASKING, NAMES, TELLS_TIME, TRAITS
+from appliance.memory.search.segments import ASKS, NAMES, STATUSES, TELLS_TIME, Array
+from appliance.memory.search.similarity import Similarity
+from appliance.protocol.encoding import now_ms
 
-if TYPE_CHECKING:
-    from appliance.memory.search.similarity import Similarity
+# The share of a word's weight that a record gets from the one before it in its thread, from any other within two
+# places, and from the thread as a whole. A short reply to a question gets all of it, if the query is a question too.
+PREVIOUS, NEARBY, THREAD = 0.65, 0.35, 0.2
+NEAR_ONLY, NEAR_AS_WELL = 0.7, 0.1  # The share from a near word: if no record has the word itself, and if one does.
+NOT_TELLING = 0.6  # The share that a word such as "make" or "good" counts for.
 
-Ranked = list[tuple[float, int]]
+# A record is long if it has more words than a passage does, or ten times the muse's median. It matches more by chance,
+# so its words count for less, by this power of its length, and its meaning by up to this much.
+LONG_WORDS, LONG_MEDIANS = 170, 10
+LONG_POWER, LONG_MEANING = 0.35, 0.3
 
-SHORTLIST = 40
+MEANING = 0.6  # What the record that is most like the query gains. The best by its words gains up to 1.
+RELEVANT, ON_DATE, SUBJECT, OPEN_TASK = 0.2, 0.7, 0.3, 0.5
+# For a question: a record that ends in one itself, one that names something, and one that says when, if that is asked.
+ITSELF_ASKS, HAS_NAME, SAYS_WHEN = -0.07, 0.04, 0.25
 
-# What each standard deviation of similarity adds to a score. A turn of a conversation says little by itself.
-MEANING, MEANING_IN_THREAD = 0.2, 0.1
+# Closeness is in standard deviations above chance, and coverage is a record's share of the query's telling words.
+MIN_CLOSENESS = 2.5  # Below this, a record is no hit by its meaning alone.
+RELEVANT_CLOSENESS, RELEVANT_COVERAGE = 5, 0.7  # Either makes a record relevant, and so does half of each.
+# What a record with no vector needs, by how many words the memory has. A large one shares more with a prompt by chance.
+COVERAGE_ALONE = {1_000: 0.19, 10_000: 0.29}
+MAX_ASKED_WORDS = 4  # A long prompt is about several things, so to have this many rare words of it is to cover it.
 
-OPEN_TASK = 1.6  # The factor for an active intention, if the query asks for tasks.
-
-# The share of a term's weight that a record gets when another record in its thread contains the term, by where that is.
-PREVIOUS, SECOND_PREVIOUS, FOLLOWING, ANYWHERE = 0.8, 0.5, 0.3, 0.3
-
-# BM25's length normalisation, but only for records over LONG times the muse's median.
-LONG, K1, B = 3, 1.2, 0.4
-
-# Factors for a record whose subject is the first that the query names, or a later one.
-FIRST_SUBJECT, OTHER_SUBJECT = 1.6, 1.4
-
-# These apply only when the query is a question, so that a keyword search puts the record with the keywords first.
-PREVIOUS_ASKED, ITSELF_ASKS = 1.0, 0.85
-OPENS_THREAD, TELLS_WHEN = 1.15, 1.4
-TRAIT_FACTORS = {ENDS_ASKING: 0.9, NAMES: 1.1, TELLS_TIME: 1.1}
-
-_FACTOR_BY_TRAIT_MASK = [
-    math.prod(factor for trait, factor in TRAIT_FACTORS.items() if traits & trait) for traits in range(sum(TRAITS) + 1)
-]
-
-
-def rank(
-    catalogue: Catalogue, query: Query, matches: Matches, keep: SlotFilter | None, similarity: "Similarity | None"
-) -> Ranked:
-    """(score, slot) pairs, best first. Of equal scores, the later record comes first."""
-    long_length = LONG * max(catalogue.median_length(), 1)
-    similar = _most_similar(catalogue, matches, keep, similarity) if similarity else set()
-    slots = list(similar.union(_candidates(catalogue, matches, keep, long_length)))
-    by_words = _word_scores(catalogue, query, matches, slots, long_length)
-    by_meaning = similarity.of(slots) if similarity else [0.0] * len(slots)
-    best = max(by_words, default=0) or 1
-    if similarity:  # The less of the query that even the best record has, the more is left to meaning.
-        best = math.sqrt(best * (1 + ANYWHERE) * matches.query_weight) or 1
-    subjects = dict.fromkeys(matches.subjects, OTHER_SUBJECT) | dict.fromkeys(matches.subjects[:1], FIRST_SUBJECT)
-    ranked = []
-    for slot, words, meaning in zip(slots, by_words, by_meaning, strict=True):
-        score = words / best + matches.date_bonuses.get(slot, 0)
-        if not score and slot not in similar:
-            continue
-        score += _softplus(meaning) * (MEANING_IN_THREAD if catalogue.thread[slot] else MEANING) if similarity else 0
-        score *= subjects.get(catalogue.subject[slot], 1)
-        if query.is_question:
-            opens_thread = catalogue.after[slot] and not catalogue.before[slot]
-            score *= _FACTOR_BY_TRAIT_MASK[catalogue.traits[slot]] * (OPENS_THREAD if opens_thread else 1)
-        if query.asks_when and catalogue.traits[slot] & TELLS_TIME:
-            score *= TELLS_WHEN
-        if query.asks_for_tasks and catalogue.status[slot] == STATUSES["active"]:
-            score *= OPEN_TASK
-        ranked.append((score, slot))
-    wordless = {slot for slot, words in zip(slots, by_words, strict=True) if not words}
-    return sorted(_below_exact(ranked, matches, wordless), reverse=True)
+# Asked for the latest, the newest wins among the records whose score is almost the best's, and among those of the first
+# few whose score is fairly near it, or that are about as close in meaning.
+ALMOST_BEST, FIRST_FEW, FAIRLY_NEAR = 0.9, 8, 0.67
+MENTION = 0.1  # In a list, the score of a record that is not part of it, but has all the query's words.
 
 
-def _softplus(z_score: float) -> float:
-    """About the z-score where that is high, but always positive, so that the factors keep their direction."""
-    return max(z_score, 0) + math.log1p(math.exp(-abs(z_score)))
+class Ranking(NamedTuple):
+    scores: Array  # By slot. Positive for a hit, and otherwise 0.
+    relevant: Array
 
 
-def _below_exact(ranked: Ranked, matches: Matches, wordless: set[int]) -> Ranked:
-    """Scale down the records that owe their place to a near word, or to meaning alone, to below every exact match."""
-    exact = {slot: score for score, slot in ranked if matches.term_masks[slot] == matches.every_term}
-    inexact = {
-        slot: score
-        for score, slot in ranked
-        if (slot in wordless or slot in matches.near_weights) and slot not in matches.date_bonuses
-    }
-    if not exact or not inexact or (factor := 0.99 * min(exact.values()) / max(inexact.values())) >= 1:
-        return ranked
-    return [(score * factor if slot in inexact else score, slot) for score, slot in ranked]
+class _Words(NamedTuple):
+    score: Array
+    covered: Array  # The weight of the telling words that it has, or borrows.
+    has_any: Array  # Whether it has a word of the query, or borrows one from a neighbour.
 
 
-def _most_similar(
-    catalogue: Catalogue, matches: Matches, keep: SlotFilter | None, similarity: "Similarity"
-) -> set[int]:
-    dated = keep(matches.date_bonuses) if keep else list(matches.date_bonuses)
-    among = keep(range(len(catalogue.row))) if keep else None
-    return {*similarity.best(SHORTLIST, among), *similarity.best(SHORTLIST, dated)}
+def rank(view: View, query: Query, matches: Matches, passes: Array, similarity: Similarity | None) -> Ranking:
+    entries, fit = view.entries, date_fit(view.entries, query)
+    excess = np.maximum(entries["length"] / min(LONG_WORDS, LONG_MEDIANS * max(view.median_length, 1)), 1)
+    words = _words(view, query, matches, excess**-LONG_POWER)
+    closeness = similarity.closeness if similarity else np.zeros(len(entries))
+    is_hit = passes & (words.has_any | matches.has_near | (fit > 0) | (closeness >= MIN_CLOSENESS))
+    if not is_hit.any():
+        return Ranking(np.zeros(len(entries)), is_hit)
+
+    rare = idf(0, view.count)  # A date counts as one rare word.
+    asked = sum(matches.weights[stem] for stem in sorted(query.telling)) + rare * bool(query.periods)
+    asked = min(asked, MAX_ASKED_WORDS * rare)
+    relevant = np.zeros_like(is_hit)
+    if query.telling:
+        relevant = is_hit & ((words.covered + rare * fit) / asked >= _needed_coverage(view, closeness))
+
+    # The less of the query that even the best record has, the more is left to meaning.
+    total = words.score / (max(words.score[is_hit].max(), asked if similarity else 0) or 1)
+    total += RELEVANT * relevant + ON_DATE * fit + _bonuses(entries, query, matches)
+    if similarity:
+        total += MEANING * similarity.standing / max(similarity.standing[is_hit].max(), 1)
+        total -= LONG_MEANING * (1 - 1 / excess)
+
+    scores = np.exp(np.where(is_hit, total - total[is_hit].max(), -np.inf))
+    _put_below(scores, is_hit & ~words.has_any & (fit == 0), is_hit & matches.has_all)
+    if query.wants_latest:
+        _put_newest_first(scores, relevant, entries["time_ms"], closeness)
+    return Ranking(scores, relevant)
 
 
-def _candidates(catalogue: Catalogue, matches: Matches, keep: SlotFilter | None, long_length: int) -> list[int]:
-    """The slots worth scoring in full: the best records by their own words, and their thread neighbours."""
-    own, length = matches.own_weights, catalogue.length
-
-    def best(ascending: Iterable[int]) -> list[int]:
-        """The SHORTLIST best of these slots, after the length penalty.
-
-        Sorting by weight alone runs in C. The penalty only lowers long records, so the scan can stop once it has seen
-        SHORTLIST short ones.
-        """
-        scored, short = [], 0
-        for slot in reversed(sorted(ascending, key=own.__getitem__)):  # noqa: C413 - ties go to the latest record
-            penalty = _length_penalty(length[slot] / long_length) if length[slot] > long_length else 1
-            scored.append((own[slot] * penalty, slot))
-            short += length[slot] <= long_length
-            if short == SHORTLIST:
-                break
-        return [slot for _, slot in sorted(scored)[-SHORTLIST:]]
-
-    dated = best(keep(matches.date_bonuses) if keep else matches.date_bonuses)
-    seeds = {*best(matches.slots), *best(keep(matches.slots) if keep else ()), *filter(own.__getitem__, dated)}
-    chosen = {*seeds, *dated}
-    for link in (catalogue.before, catalogue.after):
-        adjacent = set(map(link.__getitem__, seeds))
-        chosen.update(adjacent, map(link.__getitem__, adjacent))
-    chosen.discard(0)
-    return keep(chosen) if keep else list(chosen)
+def _words(view: View, query: Query, matches: Matches, damping: Array) -> _Words:
+    score, covered, reached = np.zeros((3, view.count + 1))
+    is_answered = (view.entries["traits"] & ASKS > 0) & (damping[view.after] == 1) & query.is_question
+    for term in matches.terms:
+        share, lent = np.zeros(view.count + 1), damping[term.slots]
+        before, after = view.before[term.slots], view.after[term.slots]
+        for neighbours in (view.before[before], before, view.after[after]):  # A nearer lender overwrites a farther one.
+            share[neighbours] = NEARBY * lent
+        share[after] = np.where(is_answered[term.slots], 1, PREVIOUS) * lent
+        share[term.slots] = 1
+        reached += share
+        in_thread = view.mask(view.thread[term.slots])[view.thread]
+        score += term.weight * (1 if term.stem in query.telling else NOT_TELLING) * (share + THREAD * in_thread)
+        if term.stem in query.telling:
+            covered += term.weight * share
+    for term in matches.near:
+        weight = term.weight * (NEAR_ONLY if term.stem in matches.absent else NEAR_AS_WELL)
+        score[term.slots] += weight
+        covered[term.slots] += weight * (term.stem in query.telling)
+    # However long a record is, to have all the telling words makes it relevant.
+    return _Words(score * damping, covered * np.maximum(damping, RELEVANT_COVERAGE + 0.01), reached > 0)
 
 
-def _word_scores(
-    catalogue: Catalogue, query: Query, matches: Matches, slots: list[int], long_length: int
-) -> list[float]:
-    """Score slots by their terms. Each counts once from the nearest record with it, and again for the whole thread."""
-    weights, term_masks = matches.weights, matches.term_masks
-    before, after, traits, length = catalogue.before, catalogue.after, catalogue.traits, catalogue.length
-    asks = ASKS if query.is_question else 0
-    threads = matches.thread_term_masks(set(map(catalogue.thread.__getitem__, slots)) - {0})
-    scores = []
-    for slot in slots:
-        previous, following = before[slot], after[slot]
-        own = seen = term_masks[slot]
-        score = (weights[own] + matches.near_weights.get(slot, 0)) * (ITSELF_ASKS if traits[slot] & asks else 1)
-        score += weights[threads.get(catalogue.thread[slot], own)] * ANYWHERE
-        longest = length[slot]
-        for neighbour, share in (
-            (previous, PREVIOUS_ASKED if traits[previous] & asks else PREVIOUS),
-            (before[previous], SECOND_PREVIOUS),
-            (following, FOLLOWING),
-            (after[following], FOLLOWING),
-        ):
-            if term_masks[neighbour] and (new_terms := term_masks[neighbour] & ~seen):
-                seen |= new_terms
-                score += weights[new_terms] * share
-                # Share a long record's penalty, or its neighbours would outrank it on its own words.
-                if length[neighbour] > longest:
-                    longest = length[neighbour]
-        scores.append(score if longest <= long_length else score * _length_penalty(longest / long_length))
-    return scores
+def _needed_coverage(view: View, closeness: Array) -> Array:
+    alone = np.interp(view.words, list(COVERAGE_ALONE), list(COVERAGE_ALONE.values()))
+    return np.where(closeness, RELEVANT_COVERAGE * np.minimum(1 - closeness / RELEVANT_CLOSENESS, 1), alone)
 
 
-def _length_penalty(relative_length: float) -> float:
-    return (K1 + 1) / (1 + K1 * (1 - B + B * relative_length))
+def _bonuses(entries: Array, query: Query, matches: Matches) -> Array:
+    bonus, traits = np.zeros(len(entries)), entries["traits"]
+    if matches.subjects:
+        bonus += SUBJECT * (entries["subject"] == matches.subjects[0])
+    if query.is_question:  # A search by keywords puts the record with the keywords first.
+        bonus += ITSELF_ASKS * (traits & ASKS > 0) + HAS_NAME * (traits & NAMES > 0)
+    if query.asks_when:
+        bonus += SAYS_WHEN * (traits & TELLS_TIME > 0)
+    if query.asks_for_tasks:
+        bonus += OPEN_TASK * (entries["status"] == STATUSES["active"])
+    return bonus
+
+
+def _put_below(scores: Array, lower: Array, upper: Array) -> None:
+    if lower.any() and upper.any():
+        scores[lower] *= min(0.99 * scores[upper].min() / scores[lower].max(), 1)
+
+
+def _put_newest_first(scores: Array, relevant: Array, times_ms: Array, closeness: Array) -> None:
+    """The records that answer about as well as the best exchange their scores. What is yet to come is not current."""
+    best = scores.argmax()
+    is_early = scores >= np.sort(scores[scores > 0])[-FIRST_FEW:][0]
+    is_as_close = closeness >= max(RELEVANT_CLOSENESS, closeness[best] - 1)
+    is_near = (scores >= FAIRLY_NEAR * scores[best]) & (relevant >= relevant[best])
+    slots = np.flatnonzero((scores >= ALMOST_BEST * scores[best]) | is_early & (is_near | is_as_close))
+    oldest_first = np.lexsort((scores[slots], times_ms[slots], times_ms[slots] <= now_ms()))
+    scores[slots[oldest_first]] = np.sort(scores[slots]) * np.linspace(0.999, 1, len(slots))
+
+
+def listing(view: View, query: Query, matches: Matches, passes: Array) -> Ranking:
+    """For a query that asks only for a period's records, or only for the open tasks."""
+    fit = date_fit(view.entries, query)
+    if query.lists == "period":
+        listed = fit * (fit == 1) if query.exact_days else fit
+    else:
+        listed = (view.entries["status"] == STATUSES["active"]) * (1 + fit)
+    mentions = matches.has_all & (query.lists == "period" or not query.is_question)
+    scores = np.maximum(listed, MENTION * mentions) * passes
+    return Ranking(scores, scores > 0)

@@ -58,6 +58,12 @@ def relative_dates_in(folded: str, today: date) -> RelativeDates:
     return RelativeDates(periods, _FORM.sub(" ", folded) if matches else folded, words_matter)
 
 
+def days_at_start(folded: str, today: date) -> tuple[list[Days], int]:
+    """The period that a text begins with, if it does, and where that ends."""
+    match = _FORM.match(folded)
+    return ([_period(match, today)], match.end()) if match else ([], 0)
+
+
 def _period(match: re.Match[str], today: date) -> Days:
     if match["named"]:
         days = _calendar_unit(today, "day", _NAMED_DAYS[match["named"]])

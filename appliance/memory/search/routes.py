@@ -1,25 +1,23 @@
 """The search route. A small search runs on the event loop, and a larger one in a thread."""
 
-from collections.abc import Sequence
-from datetime import tzinfo
 from typing import Annotated
 
 from msgspec import Meta
 
 from appliance.api.inputs import Input
 from appliance.api.limiter import QUERY, Limiter
-from appliance.embeddings.embedder import Embedder
+from appliance.embeddings.embedder import Embedder, QueryVector
 from appliance.identity.actors import Actor
 from appliance.identity.signed import Signed, signed_route
+from appliance.memory import store
 from appliance.memory.filters import Filters
 from appliance.memory.guard import READ_BY_POST
 from appliance.memory.search.cache import CatalogueCache
-from appliance.memory.search.results import Found, find, hits_of
+from appliance.memory.search.results import Asked, Found, hits_of
 from appliance.memory.space import space_of
-from appliance.memory.store import IN_VIEW
 from appliance.memory.time_zones import ZoneName, zone_named
 from appliance.protocol.records import MAX_LISTED_IDS, Hits, Kind, Label, Moment, RecordId, Status
-from appliance.storage.sql import Reader, json_list
+from appliance.storage.sql import Reader
 
 # Work within these bounds takes a few milliseconds at most, and stays on the event loop.
 SMALL_RECORDS = 2_500
@@ -41,6 +39,9 @@ class Search(Input):
     include_superseded: bool = False
     thread: Label | None = None
     exclude: Annotated[list[RecordId], Meta(description="Records to leave out.", max_length=MAX_LISTED_IDS)] = []
+    relevant_only: Annotated[bool, Meta(description="Only hits that bear on the query, which may be none.")] = False
+    as_of: Annotated[Moment | None, Meta(description="What was current then, superseded since or not.")] = None
+    include_copies: Annotated[bool, Meta(description="A hit for each record, even if it repeats another.")] = False
 
 
 @signed_route("POST", "/v1/me/memory/search", READ_BY_POST, uses_reserve=True)
@@ -56,41 +57,34 @@ async def search_memory(data: Search, signed: Signed, limiter: Limiter) -> Hits:
         status=data.status,
     )
     zone = None if data.timezone is None else zone_named(data.timezone)
-    found = await search(
-        signed, data.query, filters, data.limit, zone, include_superseded=data.include_superseded, exclude=data.exclude
-    )
-    if sum(len(stored.sealed) for stored, _ in found.records) <= SMALL_RESULTS:
+    choices = data.exclude, data.as_of, data.include_superseded, data.include_copies, data.relevant_only
+    found = await search(signed, Asked(data.query, data.limit, zone, filters, *choices))
+    if sum(len(one.stored.sealed) for one in found.records) <= SMALL_RESULTS:
         hits = hits_of(found)
     else:
         hits = await limiter.run(signed.actor.id, QUERY, hits_of, found)
-    return await signed.read(still_current, hits, [stored.row for stored, _ in found.records], data.include_superseded)
+    return await signed.read(_still_current, hits)
 
 
-async def search(
-    signed: Signed,
-    text: str,
-    filters: Filters,
-    limit: int,
-    zone: tzinfo | None,
-    *,
-    include_superseded: bool = False,
-    exclude: Sequence[str] = (),
-) -> Found:
+async def search(signed: Signed, asked: Asked) -> Found:
     """The best records, found in the muse's turn. The caller must check the key, and each record, before it answers."""
     db, muse_id = signed.db.reader, signed.actor.id
-    vector = await db.services[Embedder].embed_query(muse_id, text)
-    args = (muse_id, text, filters, limit, zone, vector, include_superseded, exclude)
+    vector = await db.services[Embedder].embed_query(muse_id, asked.text)
     space = space_of(db, muse_id)
-    small = len(text) <= SMALL_QUERY and space.records <= SMALL_RECORDS and space.size <= SMALL_MEMORY
+    small = len(asked.text) <= SMALL_QUERY and space.records <= SMALL_RECORDS and space.size <= SMALL_MEMORY
     if small and not vector and db.services[CatalogueCache].is_nearly_current(space):
         with db.snapshot():
-            return find(db, *args)
-    return await db.services[Limiter].read(muse_id, QUERY, find, *args)
+            return _find(db, muse_id, asked, vector)
+    return await db.services[Limiter].read(muse_id, QUERY, _find, muse_id, asked, vector)
 
 
-def still_current(db: Reader, _actor: Actor, hits: Hits, rows: list[int], include_superseded: bool = False) -> Hits:
+def _find(db: Reader, muse_id: str, asked: Asked, vector: QueryVector | None) -> Found:
+    from appliance.memory.search.finding import find  # It loads numpy.
+
+    return find(db, muse_id, asked, vector)
+
+
+def _still_current(db: Reader, actor: Actor, hits: Hits) -> Hits:
     """Drop any hit whose record has been removed, corrected, invalidated or superseded since the search read it."""
-    sql = f"""SELECT id, revision FROM memory_record WHERE {IN_VIEW}
-              AND state = 'active' AND (superseded_ms IS NULL OR ?) AND row IN (SELECT value FROM json_each(?))"""
-    current = dict(db.rows(sql, include_superseded, json_list(rows)))
-    return Hits([hit for hit in hits.items if current.get(hit.id) == hit.revision], hits.truncated)
+    history = {hit.id for hit in hits.items if hit.superseded_at}
+    return Hits(store.still_current(db, space_of(db, actor.id), hits.items, history), hits.truncated)

@@ -1,140 +1,123 @@
-"""One muse's vectors, decrypted and in memory, and their similarity to a query's. No other part uses numpy."""
+"""One muse's vectors, decrypted and in memory, and their similarity to a query's."""
 
-from contextlib import suppress
-from typing import TYPE_CHECKING
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from appliance.embeddings.embedder import QueryVector
-from appliance.memory import vectors
+from appliance.embeddings.model import quantised
+from appliance.memory import index, vectors
+from appliance.memory.search import segments
+from appliance.memory.search.cache import SEGMENT_ROWS
+from appliance.memory.search.segments import Array, Vectors
 from appliance.memory.space import Space
-from appliance.protocol.ciphers import Undecryptable
-from appliance.storage.sql import Reader, json_list
+from appliance.storage.sql import Reader
 
-if TYPE_CHECKING:
-    from appliance.memory.search.catalogue import Catalogue
-
-BLOCK = 256  # Slots. A block's floats fit in the processor's cache, and growing never copies the older blocks.
-MAX_BYTES = 36 << 20  # Beyond this, which is 98,000 vectors of 384 dimensions, only the newest records' are compared.
+MAX_BYTES = 37 << 20  # Beyond this, which is 101,000 vectors of 384 dimensions, only the newest are compared.
+AT_ONCE = 256  # This many vectors, as floats, fit in the processor's cache.
 
 # A few records say little of what is ordinary, so every mean takes in this many imagined ones, unrelated to anything.
 PRIOR_RECORDS, PRIOR_DEVIATION = 8, 0.1
-MIN_COSINE = 0.15  # Below this, a record is no hit by its meaning alone.
-MAX_SUBJECTS = 4
-
-Floats = NDArray[np.floating]
-Mask = NDArray[np.bool_]
 
 
-class Similarity:
-    """By slot, how many standard deviations more like the query a record is than this muse's others."""
+class Similarity(NamedTuple):
+    """By slot, how like the query a record's best passage is. Both measures are 0 for a record with no vector."""
 
-    def __init__(self, z_scores: Floats, close: Mask) -> None:
-        self._z_scores, self._close = z_scores, close
-
-    def of(self, slots: list[int]) -> list[float]:
-        return list(self._z_scores[slots].tolist())
-
-    def best(self, count: int, among: list[int] | None = None) -> list[int]:
-        """The slots that are most like the query, and close enough to be hits. Ties go to the latest."""
-        slots = np.flatnonzero(self._close) if among is None else np.array(among, np.intp)
-        slots = slots[self._close[slots]]
-        if len(slots) > count:
-            scores = self._z_scores[slots]
-            slots = slots[scores >= np.partition(scores, -count)[-count]]
-        return list(slots[np.argsort(self._z_scores[slots], kind="stable")[-count:]].tolist())
+    standing: Array  # In standard deviations above this muse's other records. It ranks them.
+    closeness: Array  # In standard deviations above what the model gives unrelated texts. It says whether any is near.
+    passage: Array  # The number of that passage.
 
 
-def _standardised(values: Floats, prior_deviation: float) -> Floats:
-    count = len(values) + PRIOR_RECORDS
-    offsets = values - values.sum() / count
-    scores: Floats = offsets / np.sqrt((offsets.dot(offsets) + PRIOR_RECORDS * prior_deviation**2) / count)
-    return scores
+class _Block:
+    """The vectors of one segment. All sums are of whole numbers, so no score depends on how vectors are grouped."""
+
+    def __init__(self, found: Vectors) -> None:
+        self.postings, self.matrix = found
+        self.norms = np.sqrt(np.einsum("ij,ij->i", self.matrix, self.matrix, dtype=np.int32), dtype=np.float32)
+        self.total = self.matrix.sum(axis=0, dtype=np.int32)
+
+    def products(self, queries: Array) -> Array:
+        parts = (self.matrix[start : start + AT_ONCE] for start in range(0, len(self.matrix), AT_ONCE))
+        return np.concatenate([part.astype(np.float32) @ queries for part in parts])
 
 
 class VectorTable:
-    """The vectors that one model made of a catalogue's records, by slot."""
+    """The vectors that the server's one model has made of a catalogue's records."""
 
-    def __init__(self, query: QueryVector) -> None:
-        self.tag, self._dimensions = query.tag, len(query.vector)
-        self._blocks: dict[int, NDArray[np.int8]] = {}
-        self._posting = np.zeros(0, np.uint32)  # The posting whose vector each slot holds, or 0.
-        self._norm = np.zeros(0, np.float32)
-        self._mean = np.zeros(self._dimensions, np.float32)
-        self._mean_of = self._posting  # By slot, the postings that `_mean` is the mean of.
+    def __init__(self) -> None:
+        self._blocks: dict[int, _Block] = {}  # By the number of their segment.
+        self._first_segment = 0  # There is no room for those before it.
 
     @property
     def size(self) -> int:
-        return len(self._blocks) * BLOCK * self._dimensions + 12 * len(self._posting)
+        return sum(block.matrix.size + 8 * len(block.postings) for block in self._blocks.values())
 
-    def compare(
-        self,
-        db: Reader,
-        space: Space,
-        catalogue: "Catalogue",
-        query: QueryVector,
-        hidden: set[int],
-        subjects: list[int],
-    ) -> Similarity:
-        """`subjects` are those that the query names."""
-        usable = self._catch_up(db, space, catalogue)
-        usable[list(hidden)] = False
-        unit = np.frombuffer(query.vector, np.int8).astype(np.float32)
-        unit /= np.linalg.norm(unit)
+    def catch_up(self, db: Reader, space: Space, tag: bytes, entries: Array) -> None:
+        """Read the vectors that these records have, and that the table lacks."""
+        held = np.zeros(space.serial + 1, bool)
+        for block in self._blocks.values():
+            held[block.postings] = True
+        missing = entries["row"][~held[entries["posting"]]].astype(np.int64)
+        for number in np.unique(missing // SEGMENT_ROWS)[::-1].tolist():
+            if number >= self._first_segment:
+                self._read(db, space, tag, number, missing + space.span[0])
+                while sum(block.matrix.size for block in self._blocks.values()) > MAX_BYTES and len(self._blocks) > 1:
+                    del self._blocks[oldest := min(self._blocks)]
+                    self._first_segment = oldest + 1
+
+    def _read(self, db: Reader, space: Space, tag: bytes, number: int, missing: Array) -> None:
+        old = self._blocks.get(number)
+        if not old and (stored := segments.stored_vectors(db, space, number, tag)):
+            self._blocks[number] = _Block(stored)
+            return
+        room = MAX_BYTES - (old.matrix.size if old else 0)
+        rows = np.array(vectors.rows_with(db, tag, *segments.rows_of(space, number)), np.int64)
+        rows = rows[np.isin(rows, missing)][::-1]
+        if room > 0 and len(rows) and (new := segments.read_vectors(db, space, tag, rows.tolist(), room)):
+            if old:
+                sql = "SELECT json_group_array(posting - ?) FROM memory_record WHERE row BETWEEN ? AND ?"
+                current = index.decode_serials(db.value(sql, space.span[0], *segments.rows_of(space, number)))
+                kept = np.isin(old.postings, current)
+                new = Vectors(np.r_[old.postings[kept], new.postings], np.vstack([old.matrix[kept], new.matrix]))
+            self._blocks[number] = _Block(new)
+
+    def compare(self, query: QueryVector, slot_of_posting: Array, slot_count: int) -> Similarity | None:
+        """Only the vectors of postings that have a slot count for anything. None if there is no such vector."""
+        blocks = list(self._blocks.values())
+        slots_by_block = [slot_of_posting[block.postings] for block in blocks]
+        if not any(slots.any() for slots in slots_by_block):
+            return None
+        slots, norms = np.concatenate(slots_by_block), np.concatenate([block.norms for block in blocks])
+        total = sum(
+            block.total - block.matrix[its == 0].sum(axis=0) for block, its in zip(blocks, slots_by_block, strict=True)
+        )
+        mean = total / norms[slots > 0].mean(dtype=float) / (np.count_nonzero(slots) + PRIOR_RECORDS)
+
         # What the query shares with every record, such as being about "the user", says nothing of which one answers it.
-        distinctive = unit - self._mean_vector(usable)
-        distinctive /= np.linalg.norm(distinctive)
-        cosines, distinctive_cosines = self._cosines(unit, distinctive)
-        z_scores = np.zeros(len(usable))
-        z_scores[usable] = _standardised(distinctive_cosines[usable].astype(np.float64), PRIOR_DEVIATION)
-        for subject in set(subjects[:MAX_SUBJECTS]):  # Likewise, a name makes all its subject's records look alike.
-            about = usable & (np.array(catalogue.subject) == subject)
-            z_scores[about] = _standardised(z_scores[about], 1)
-        return Similarity(z_scores, usable & (cosines >= MIN_COSINE))
+        plain = np.frombuffer(query.vector, np.int8)
+        distinctive = np.frombuffer(quantised(plain / np.linalg.norm(plain) - mean), np.int8)
+        both = np.array([plain, distinctive], np.float32)
+        products = np.concatenate([block.products(both.T) for block in blocks]).T
+        cosines = products / norms / np.linalg.norm(both, axis=1, keepdims=True)
 
-    def _cosines(self, *units: Floats) -> Floats:
-        products = np.zeros((len(units), len(self._norm) // BLOCK + 1, BLOCK), np.float32)
-        for number, block in self._blocks.items():
-            floats = block.astype(np.float32)
-            for unit, out in zip(units, products, strict=True):
-                np.matmul(floats, unit, out=out[number])
-        return products.reshape(len(units), -1)[:, : len(self._norm)] / self._norm
+        best = np.full((2, slot_count), -np.inf, np.float32)
+        for by_slot, by_vector in zip(best, cosines, strict=True):
+            np.maximum.at(by_slot, slots, by_vector)
+        best[:, 0] = -np.inf
+        has_vector = np.isfinite(best[0])
+        standing, closeness = np.zeros((2, slot_count))
+        standing[has_vector] = _standardised(best[1][has_vector].astype(float))
+        closeness[has_vector] = (best[0][has_vector] - query.chance.mean) / query.chance.deviation
 
-    def _mean_vector(self, usable: Mask) -> Floats:
-        if not np.array_equal(postings := self._posting * usable, self._mean_of):
-            shares = np.pad(usable / self._norm / float(usable.sum() + PRIOR_RECORDS), (0, BLOCK))
-            self._mean, self._mean_of = np.zeros_like(self._mean), postings
-            for number, block in self._blocks.items():
-                self._mean += shares[number * BLOCK : (number + 1) * BLOCK] @ block.astype(np.float32)
-        return self._mean
+        passage = np.zeros(slot_count, int)
+        winners, firsts = np.flatnonzero(cosines[1] == best[1][slots]), np.flatnonzero(np.diff(slots, prepend=-1))
+        passage[slots[winners]] = winners
+        passage[slots[firsts]] -= firsts
+        return Similarity(standing, closeness, passage)
 
-    def _catch_up(self, db: Reader, space: Space, catalogue: "Catalogue") -> Mask:
-        """Read the vectors that have been stored since the last search. Returns which slots have a current one."""
-        posting, rows = np.array(catalogue.posting), np.array(catalogue.row)
-        if added := len(posting) - len(self._posting):
-            self._posting = np.pad(self._posting, (0, added))
-            self._norm = np.pad(self._norm, (0, added), constant_values=1)
-        first_block = max(len(posting) // BLOCK + 1 - MAX_BYTES // (BLOCK * self._dimensions), 0)
-        self._blocks = {number: block for number, block in self._blocks.items() if number >= first_block}
-        posting[: first_block * BLOCK] = 0
-        missing = np.flatnonzero((posting != self._posting) & (posting != 0))
-        if len(missing) > BLOCK:  # Most of them may have no vector yet, and one list says so quickest.
-            missing = missing[np.isin(rows[missing], vectors.serials(db, space, self.tag))]
-        for start in range(0, len(missing), BLOCK):
-            self._read(db, space, catalogue, missing[start : start + BLOCK].tolist())
-        current: Mask = (posting == self._posting) & (posting != 0)
-        return current
 
-    def _read(self, db: Reader, space: Space, catalogue: "Catalogue", slots: list[int]) -> None:
-        first = space.span[0]
-        sql = "SELECT key, sealed FROM json_each(?) CROSS JOIN memory_vector ON row = value WHERE +model = ?"
-        for number, sealed in db.rows(sql, json_list(first + catalogue.row[slot] for slot in slots), self.tag):
-            slot = slots[number]
-            with suppress(Undecryptable):  # The drill reports it.
-                vector = np.frombuffer(vectors.unseal(space.keys, first + catalogue.posting[slot], sealed), np.int8)
-                if slot // BLOCK not in self._blocks:
-                    self._blocks[slot // BLOCK] = np.zeros((BLOCK, self._dimensions), np.int8)
-                self._blocks[slot // BLOCK][slot % BLOCK] = vector
-                floats = vector.astype(np.float32)
-                self._posting[slot], self._norm[slot] = catalogue.posting[slot], floats.dot(floats) ** 0.5
+def _standardised(values: Array) -> Array:
+    count = len(values) + PRIOR_RECORDS
+    offsets = values - values.sum() / count
+    scores: Array = offsets / np.sqrt((offsets.dot(offsets) + PRIOR_RECORDS * PRIOR_DEVIATION**2) / count)
+    return scores

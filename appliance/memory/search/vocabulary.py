@@ -1,7 +1,7 @@
 """The words in one muse's records, for finding those that are near a query's: completions, typos and other forms.
 
 The index holds only keyed hashes, which cannot say which words are alike. So this list is read from the records
-themselves, and is kept only in memory. It merely proposes words: the index says which records hold them.
+themselves, and is stored only sealed, in segments.py. It merely proposes words: the index says which records hold them.
 """
 
 import re
@@ -10,21 +10,14 @@ import unicodedata
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from contextlib import closing, suppress
 from itertools import islice, takewhile
 
 import Stemmer
 
 from appliance.folding import fold
-from appliance.memory import store
-from appliance.memory.search.terms import searchable
-from appliance.memory.space import Space
-from appliance.protocol.ciphers import Undecryptable
-from appliance.storage.sql import Reader
 from appliance.words.tokens import UNSPACED, split
 
 MAX_ENTRIES = 100_000
-MAX_READ_BYTES = 48 << 20  # Of records, newest first, in one update. Older ones are still found by exact words.
 BATCH_LENGTH = 200_000  # Characters of distinct words that are split at once.
 MAX_WORD = 64  # characters
 MIN_PREFIX, MIN_WITH_TYPO = 3, 5
@@ -64,6 +57,33 @@ def identifier_parts(text: str) -> Iterator[tuple[str, list[int]]]:
             yield word.lower(), starts
 
 
+class WordReader:
+    """Collects the vocabulary's entries from texts."""
+
+    def __init__(self) -> None:
+        self._entries: set[str] = set()
+        self._batch: set[str] = set()  # Most words recur, and splitting each of them only once saves most of the work.
+        self._batch_length = 0
+
+    def read(self, text: str) -> None:
+        if len(self._entries) < MAX_ENTRIES:
+            new = set(text.split()) - self._batch
+            self._batch |= new
+            self._batch_length += sum(map(len, new))
+            if self._batch_length > BATCH_LENGTH:
+                self._split_batch()
+
+    def lines(self) -> str:
+        self._split_batch()
+        return "\n".join(self._entries)
+
+    def _split_batch(self) -> None:
+        text, self._batch, self._batch_length = " ".join(self._batch), set(), 0
+        words = split(fold(text))
+        self._entries.update(word for word in words if MIN_PREFIX <= len(word) <= MAX_WORD and _SPELLED.match(word))
+        self._entries.update(f"{word[at:]} {word}" for word, starts in identifier_parts(text) for at in starts)
+
+
 class Vocabulary:
     """A sorted list. An entry is a folded word, or an identifier's later parts and its whole: `db mariadb`."""
 
@@ -76,29 +96,12 @@ class Vocabulary:
         """In bytes, roughly."""
         return 80 * len(self._entries)
 
-    def read(self, db: Reader, space: Space, first_row: int, last_row: int) -> None:
-        """Add the words of the active records in this range."""
-        sql = "SELECT id, revision, sealed FROM memory_record WHERE row BETWEEN ? AND ? AND state = 'active'"
-        batch: set[str] = set()  # Most words recur, and splitting each of them only once saves most of the work.
-        read = batch_length = 0
-        with closing(db.connection.execute(f"{sql} ORDER BY row DESC", (first_row, last_row))) as rows:
-            for record_id, revision, sealed in rows:
-                with suppress(Undecryptable):  # The drill reports it.
-                    record, _ = store.unseal(space.keys, record_id, revision, sealed)
-                    new = set(" ".join(searchable(record)).split()) - batch
-                    batch |= new
-                    batch_length += sum(map(len, new))
-                read += len(sealed)
-                if read > MAX_READ_BYTES or len(self._entries) >= MAX_ENTRIES:
-                    break
-                if batch_length > BATCH_LENGTH:
-                    self._add(" ".join(batch))
-                    batch, batch_length = set(), 0
-        self._add(" ".join(batch))
-
-    def _add(self, text: str) -> None:
-        entries = {word for word in split(fold(text)) if MIN_PREFIX <= len(word) <= MAX_WORD and _SPELLED.match(word)}
-        entries.update(f"{word[at:]} {word}" for word, starts in identifier_parts(text) for at in starts)
+    def add(self, lists: Iterable[str]) -> None:
+        """Take in lists that a WordReader has made, in their order, until there is no more room."""
+        entries: set[str] = set()
+        for lines in lists:
+            if len(entries) < MAX_ENTRIES:
+                entries.update(lines.splitlines())
         if new := sorted(entry for entry in entries if entry not in self)[: MAX_ENTRIES - len(self._entries)]:
             self._letters.update("".join(new))
             self._entries = sorted(self._entries + new)

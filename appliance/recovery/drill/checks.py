@@ -255,6 +255,7 @@ class _Drill:
     def check_deleted(self) -> str:
         before_race = (shipped for shipped in self.authority.stream() if shipped.line.seq <= self.head.seq)
         self.staged.write(lambda tx: database_checks.require_none_survive(tx, before_race))
+        self.staged.write(database_checks.require_no_segments)
         vectors = self.staged.write(database_checks.require_no_stray_vectors)
         deleted, own = self.deleted, self.canaries.before_restore.ids
         self.server.require_gone(record for record in deleted.records if record[1] not in own)

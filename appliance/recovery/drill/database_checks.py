@@ -92,6 +92,12 @@ def require_no_stray_vectors(db: Reader) -> int:
     return count
 
 
+def require_no_segments(db: Reader) -> None:
+    """A segment has the words and vectors of many records, and is made anew from those that a restore keeps."""
+    if db.value("SELECT 1 FROM memory_segment LIMIT 1"):
+        raise CheckFailed("A stored copy of search's words and vectors came back with the backup.")
+
+
 def write_own_journal(authority: Authority, db: Reader) -> None:
     """Write the database's copy of the deletion journal as segments, with no head."""
     seq = 0

@@ -44,7 +44,7 @@ class Prober:
         return self._transport.send("GET" if search is None else "POST", path, search, credentials=credentials)
 
     def _search(self, muse_id: str, query: str, **filters: object) -> Hits:
-        answer = self._request(muse_id, SEARCH, {"query": query, "limit": MAX_HITS, **filters})
+        answer = self._request(muse_id, SEARCH, {"query": query, "limit": MAX_HITS, "include_copies": True, **filters})
         if answer.status_code != 200:
             raise CheckFailed(f"A search was answered with {answer.status_code}.")
         return msgspec.json.decode(answer.content, type=Hits)

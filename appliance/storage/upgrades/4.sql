@@ -46,3 +46,31 @@ CREATE TABLE early_nonce (
     signed_ms INTEGER NOT NULL,
     PRIMARY KEY (quarter, digest)
 ) STRICT, WITHOUT ROWID;
+
+-- A record of more than one passage was embedded from its start alone, and is embedded again.
+ALTER TABLE memory_vector ADD COLUMN passages INTEGER NOT NULL DEFAULT 1;
+DELETE FROM memory_vector WHERE row IN (SELECT row FROM memory_record WHERE length(sealed) > 1300);
+
+CREATE TABLE memory_segment (
+    space   INTEGER NOT NULL REFERENCES memory_space (number) ON DELETE CASCADE,
+    number  INTEGER NOT NULL,
+    model   BLOB,
+    records BLOB,
+    vectors BLOB,
+    PRIMARY KEY (space, number)
+) STRICT;
+CREATE TRIGGER memory_segment_changed AFTER UPDATE ON memory_record BEGIN
+    DELETE FROM memory_segment WHERE space = old.row >> 32 AND number = (old.row & 0xffffffff) / 1024;
+END;
+CREATE TRIGGER memory_segment_dropped AFTER DELETE ON memory_record BEGIN
+    DELETE FROM memory_segment WHERE space = old.row >> 32 AND number = (old.row & 0xffffffff) / 1024;
+END;
+CREATE TRIGGER memory_segment_trashed AFTER INSERT ON memory_trash BEGIN
+    DELETE FROM memory_segment WHERE space = new.row >> 32 AND number = (new.row & 0xffffffff) / 1024;
+END;
+CREATE TRIGGER memory_segment_restored AFTER DELETE ON memory_trash BEGIN
+    DELETE FROM memory_segment WHERE space = old.row >> 32 AND number = (old.row & 0xffffffff) / 1024;
+END;
+CREATE TRIGGER memory_segment_embedded AFTER INSERT ON memory_vector BEGIN
+    DELETE FROM memory_segment WHERE space = new.row >> 32 AND number = (new.row & 0xffffffff) / 1024;
+END;

@@ -23,12 +23,16 @@ from appliance.protocol.records import Kind, Status
 @options.since_and_until
 @options.timezone
 @click.option("--include-superseded", is_flag=True, default=None, help="Also find records that newer ones replaced.")
+@click.option("--as-of", metavar="WHEN", help="What was current then, as in 2026-03-31, superseded since or not.")
+@click.option("--relevant", "relevant_only", is_flag=True, default=None, help="Only what bears on QUERY, if anything.")
+@click.option("--include-copies", is_flag=True, default=None, help="Also list the records that repeat a hit.")
 @options.identity
 @options.as_json
 def command(
     query: tuple[str, ...],
     since: str | None,
     until: str | None,
+    as_of: str | None,
     timezone: str | None,
     identity: Path,
     as_json: bool,
@@ -37,6 +41,7 @@ def command(
     """Search hosted memory, best match first. QUERY may name a day, as in "what happened yesterday?"."""
     zone = zone_named(timezone)
     filters |= {"since": moment_of(since, zone), "until": moment_of(until, zone, end_of_day=True)}
+    filters["as_of"] = moment_of(as_of, zone, end_of_day=True)
     with Muse.load(identity) as muse:
         hits = Memory(muse).search(" ".join(query), timezone=timezone, **filters)
     report(as_json, hits, *([hit_line(hit, zone) for hit in hits.items] or ["Nothing matches."]))

@@ -11,9 +11,11 @@ from msgspec import UNSET
 from appliance.cli import durations, options
 from appliance.cli.output import printable, report
 from appliance.cli.record_lines import hit_line
+from appliance.client.api import Api
 from appliance.client.local_time import moment_of
 from appliance.client.memory import Memory
 from appliance.client.muse import Muse
+from appliance.client.repeats import already_there
 from appliance.protocol.encoding import now_ms
 from appliance.protocol.records import Assertion, Content, Kind, Source, Status
 
@@ -122,6 +124,11 @@ def _write(memory: Memory, text: str, content: Content, as_json: bool, *, dry_ru
     lines = [hit_line(hit) for hit in nearest]
     if dry_run:
         report(as_json, {"nearest": nearest}, *(lines or ["No record is near it."]))
+        return
+    if there := already_there(Api(memory.muse), content):
+        report(as_json, msgspec.to_builtins(there) | {"nearest": nearest, "already_there": True}, there.id)
+        if not as_json:
+            click.echo("That is already there, so nothing was written.", err=True)
         return
     record = memory.write(content)
     report(as_json, msgspec.to_builtins(record) | {"nearest": nearest}, record.id)

@@ -35,7 +35,7 @@ function byMatch(signal) {
   const search = { ...filters, query: state.filters.query, include_superseded: superseded, timezone: TIME_ZONE };
   const exclude = [];
   return async () => {
-    const { items, truncated } = await memory.searchMemory({ ...search, exclude, limit: PAGE_HITS }, { signal });
+    const { items, truncated } = await memory.searchMemory({ ...search, include_copies: true, exclude, limit: PAGE_HITS }, { signal });
     exclude.push(...items.map(({ id }) => id));
     return { items: items.map(row), more: truncated && items.length > 0 && exclude.length < MOST_HITS };
   };

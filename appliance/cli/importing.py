@@ -173,7 +173,12 @@ class _Terminal:
             *_first(self._kept_out, counts["forgotten"] + counts["trashed"]),
             did("Relabelled", "relabel", counts["revised"]),
             did("Superseded", "supersede", len(self._superseded)),
-            did("Brought back", "bring back", counts["restored"], " from the trash. Only `forget` keeps a note out."),
+            did(
+                "Brought back",
+                "bring back",
+                counts["restored"],
+                " from the trash. `appliance muse forget` keeps a note out.",
+            ),
             did(
                 "Sent", "send", missing.trashed, " to the trash, for 30 days. A note that returns gets its record back."
             ),

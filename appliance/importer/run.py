@@ -92,7 +92,7 @@ class _Import:
         plan = ImportPlan(self.reading, state, self.remote, self.secret, again)
         for root, lost, had in plan.losses() if self.options.sync and not self.options.force else ():
             if 2 * lost > had:
-                raise _refusal(f"{root} has lost {lost:,} of its {had:,} notes")
+                raise _refusal(f"{root} has lost over half its notes ({lost:,} of {had:,})")
         return plan
 
     def save(self, state: State) -> None:

@@ -113,7 +113,7 @@ class NoteWriter:
                 imported = Imported(note, fate.outcome, fate.record.id if fate.record else None)
             else:
                 imported = self._take(new.pop(step.key, note), step, sent)
-                revision = step.used.revision if step.used and step.outcome == "already_present" else None
+                revision = (step.used.revision or 1) if step.used and step.outcome == "already_present" else None
                 fate = Fate(imported.outcome, Source(imported.id, revision) if imported.id and revision else None)
             citations.note_fate(note, fate)
             yield imported

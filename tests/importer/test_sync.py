@@ -123,8 +123,8 @@ def test_a_removed_note_goes_only_after_a_confirmation_that_counts_what_derives_
 ABSENCES = {
     "an empty folder": (dict.fromkeys(VAULT), "has no notes in it"),
     "a folder with only a picture": (dict.fromkeys(VAULT) | {"a.png": b"\x89"}, "no file in a known format"),
-    "most files missing": ({"Ada.md": None, "Cy.md": None}, "lost 3 of its 5 notes"),
-    "other notes in their place": ({"Ada.md": "Unrelated", "Bob.md": "Different"}, "lost 4 of its 5 notes"),
+    "most files missing": ({"Ada.md": None, "Cy.md": None}, "over half its notes .3 of 5"),
+    "other notes in their place": ({"Ada.md": "Unrelated", "Bob.md": "Different"}, "over half its notes .4 of 5"),
     "a missing file": ({"Ada.md": None}, None),
     "an empty file": ({"Ada.md": ""}, None),
 }
@@ -150,7 +150,7 @@ def test_all_of_it_is_back_when_the_files_are(owner, absence):
 def test_a_plain_import_in_between_does_not_hide_a_loss_from_the_next_sync(owner):
     owner.load(VAULT)
     assert counts(owner.load({"Ada.md": None, "Bob.md": None})) == {"already_present": 1, "stale": 4}
-    with pytest.raises(BadUsage, match=r"lost 4 of its 5 notes.*--force"):
+    with pytest.raises(BadUsage, match=r"over half its notes .4 of 5.*--force"):
         owner.load({}, *SYNC)
 
 
@@ -235,6 +235,17 @@ def test_a_forgotten_note_is_followed_into_another_folder_but_someone_elses_line
     assert owner.json("remember", "--from", save(tmp_path / "Bob.md", "Secret"))["written"] == 1
     save(owner.folder / "Ada.md", "Tea\n\nGo")
     assert owner.json("remember", "--from", save(tmp_path / "Cy.md", "Secret"))["forgotten"] == 1
+
+
+def test_a_note_that_was_forgotten_in_another_folder_stays_out_when_it_returns_to_its_first(owner, tmp_path):
+    with_it, without = {"Ada.md": "Secret\n\nTea"}, {"Ada.md": "Tea"}
+    owner.load(with_it, *SYNC)
+    owner.load(without, *SYNC)
+    owner.json("remember", "--from", other := save(tmp_path / "Bob.md", "Secret"))
+    owner.forget("Secret")
+    other.unlink()
+    for _ in range(2):
+        assert (owner.load(with_it, *SYNC)["forgotten"], owner.current()) == (1, ["Tea"])
 
 
 @pytest.mark.parametrize("way", ["command", "API"])

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 import apsw
-from msgspec import Struct
+from msgspec import DecodeError, Struct
 
 from appliance.config.certificate_files import Validity
 from appliance.config.datadir import DataDir
@@ -33,7 +33,7 @@ Level = Literal["problem", "warning"]
 
 MAX_SPARE_BYTES = 100 << 20
 LATE_SECONDS = 10
-CHECK_ERRORS = (Failure, OSError, apsw.Error)
+CHECK_ERRORS = (Failure, OSError, apsw.Error, UnicodeDecodeError, DecodeError)  # The last two from a flipped bit.
 
 
 class Finding(Struct):

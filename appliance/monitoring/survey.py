@@ -152,9 +152,7 @@ class Surveyor:
         look.outlook = outlook_of(catalogue, {one.name: one.tag for one in objects}, live, read_back)
         read_back.save()
         look.archives = described(catalogue, data, settings)
-        look.seen_seq = max(
-            (m.journal_seq for _, m in catalogue.archives if m and m.journal_id == journal_id), default=0
-        )
+        look.seen_seq = max((one.journal_seq for one in catalogue.believable(journal_id).values()), default=0)
         retention = self._retention_of(settings, key)
         made = [retention.oldest_ms, *(one.stored.made_ms for one in catalogue.archives)]
         look.oldest_ms = min(filter(None, made), default=None)

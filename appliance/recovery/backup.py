@@ -1,8 +1,8 @@
 """Making a backup, and the upkeep of the earlier ones. It works whether or not the server is running."""
 
 import logging
-from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from collections.abc import Sequence
+from contextlib import closing
 
 import apsw
 from msgspec import Struct
@@ -22,13 +22,12 @@ from appliance.recovery.expiry import SPARES, Removed, Upkeep
 from appliance.recovery.marking import read_back_all
 from appliance.recovery.place_checks import Trouble
 from appliance.recovery.read_back import ReadBack
-from appliance.recovery.streams import Progress, no_progress
+from appliance.recovery.streams import Progress, failing_as, no_progress
 from appliance.registry.hooks import SnapshotTrim, Unlogged
 from appliance.services import Services
 from appliance.storage import outbox
 from appliance.storage.keyring import Keyring
 from appliance.storage.objects.places import open_store
-from appliance.storage.objects.store import cause
 from appliance.storage.sql import Reader, connect
 
 log = logging.getLogger(__name__)
@@ -74,7 +73,7 @@ def back_up(
 
     try:
         key, store = Keyring(data).recovery, open_store(settings.backups)
-        with _failing_as(f"The backup to {store} failed"):
+        with failing_as(f"The backup to {store} failed"):
             place_marks.prepare(store, key, data)
             store.sweep()
             data.sweep()
@@ -86,10 +85,11 @@ def back_up(
                 catalogue = catalogue_of(settings.backups, key)
             is_deep = thorough or (depth and depth.accepts_changes) or _is_deep_due(catalogue, data)
             with data.scratch_folder() as folder:
-                with _failing_as(f"The backup's snapshot in {data.scratch} failed"):
+                with failing_as(f"The backup's snapshot in {data.scratch} failed"):
                     copy = DataDir(folder)
                     manifest = snapshot.take(data, copy, catalogue, trims, depth if is_deep else None, progress)
-                    is_outdated = is_superseded(data) or _is_old(data, catalogue)
+                    with snapshot.blaming_the_database():
+                        is_outdated = is_superseded(data) or _is_old(data, catalogue)
                     manifest.number = 0 if is_outdated else _next_number(manifest, catalogue)
                     manifest.thorough, manifest.files = thorough, archive.describe_members(folder, progress)
                     import_ids = [] if manifest.faults else _unarchived_imports(copy)
@@ -98,7 +98,7 @@ def back_up(
             after = catalogue_of(settings.backups, key)
             stored = next(one.stored for one in after.archives if one.stored.name == name)
             ReadBack(data).note_verified(settings.backups, stored)
-        with _failing_as(f"{store}/{name} was written, but expired archives could not be removed"):
+        with failing_as(f"{store}/{name} was written, but expired archives could not be removed"):
             unlogged = depth.unlogged if depth else None
             removed, warnings = keep_up(after, data, settings, name, trims, unlogged, progress)
     except Failure as failure:
@@ -133,10 +133,11 @@ def keep_up(
 
     Without `unlogged` nothing is rolled, and an archive that waits for that stays.
     """
+    home.require_original(data)
     upkeep, warnings = Upkeep(catalogue, data, settings, verified), []
     if (roll := upkeep.roll()) and unlogged is not None:
         try:
-            with _failing_as("No successor could be made"):
+            with failing_as("No successor could be made"):
                 rolling.roll_forward(data, catalogue, roll, trims, unlogged, progress)
         except Failure as failure:  # What was forgotten must go on time all the same.
             warnings.append(f"The moments just after {roll.archive} expire with it, early. {failure}")
@@ -153,13 +154,14 @@ def examine(
     except Failure:  # Another check reports that.
         return []
     try:
+        home.require_original(data)  # A copy leaves no mark there.
         read_back_all(catalogue_of(settings.backups, key), no_progress)
         catalogue = catalogue_of(settings.backups, key)
     except (OSError, Failure):  # Other checks report a place that cannot be used. The database is still examined.
         catalogue = Catalogue(settings.backups, key, [], [])
     found = list(troubles.of_damaged_objects(catalogue))
     try:
-        with _failing_as(f"The database could not be examined in {data.scratch}"), data.scratch_folder() as folder:
+        with failing_as(f"The database could not be examined in {data.scratch}"), data.scratch_folder() as folder:
             manifest = snapshot.take(data, DataDir(folder), catalogue, trims, snapshot.Depth(unlogged), no_progress)
         found += troubles.of_database(manifest)
     except snapshot.TooDamaged as error:
@@ -203,8 +205,7 @@ def _is_deep_due(catalogue: Catalogue, data: DataDir) -> bool:
 def _next_number(manifest: Manifest, catalogue: Catalogue) -> int:
     """0 if another archive has seen more of the deletion journal: this copy of the data is then an outdated one."""
     earlier = [one.manifest for one in catalogue.archives if one.manifest]
-    believed = [one for one in earlier if one.journal_id == manifest.journal_id and not (one.faults or one.differences)]
-    if any(one.journal_seq > manifest.journal_seq for one in believed):
+    if any(one.journal_seq > manifest.journal_seq for one in catalogue.believable(manifest.journal_id).values()):
         return 0
     return 1 + max((one.number for one in earlier), default=0)
 
@@ -220,15 +221,6 @@ def is_superseded(data: DataDir) -> bool:
     """Whether another data directory has claimed the deletion journal, as far as this one's database knows."""
     with closing(connect(data.database)) as connection:
         return entries.claimant(Reader(connection, Services())) not in (None, data.writer_id())
-
-
-@contextmanager
-def _failing_as(what: str) -> Iterator[None]:
-    """Turn a disk, store or SQLite error into a Failure whose message starts with `what`."""
-    try:
-        yield
-    except (OSError, apsw.Error) as error:
-        raise Failure(f"{what}: {cause(error)}.") from None
 
 
 def _unarchived_imports(copy: DataDir) -> list[str]:

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from appliance.protocol.encoding import now_ms
 from appliance.recovery import archive_store
-from appliance.recovery.archive import LogPosition
+from appliance.recovery.archive import LogPosition, Manifest
 from appliance.recovery.archive_store import NAME_TIME, Catalogued, format_time, owner_id, parse_time
 from appliance.recovery.change_log.pieces import BadPiece, PieceStore, StoredPiece, chain, pieces_among
 from appliance.storage.keyring import RecoveryKey
@@ -65,6 +65,14 @@ class Catalogue:
         manifest = one.manifest
         return self.is_readable(one) and manifest is not None and not (manifest.faults or manifest.differences)
 
+    def believable(self, journal_id: str) -> dict[str, Manifest]:
+        """The manifests of that journal's archives, by name and in order. One made from a damaged database may lie."""
+        return {
+            one.name: manifest
+            for one, manifest in self.archives
+            if manifest and manifest.journal_id == journal_id and not (manifest.faults or manifest.differences)
+        }
+
     def pieces_after(self, start: LogPosition) -> list[StoredPiece]:
         return list(chain((one for one in self.pieces if one.branch == start.branch), start.position))
 
@@ -93,7 +101,7 @@ class Catalogue:
 
         Whatever cannot be read is left out: a restore of one good archive must not fail on its neighbours.
         """
-        seen = [(m.journal_seq, one.name) for one, m in self.archives if m and m.journal_id == journal_id]
+        seen = [(manifest.journal_seq, name) for name, manifest in self.believable(journal_id).items()]
         for stored in {one.branch: one for one in sorted(self.pieces, key=lambda one: one.last)}.values():
             with suppress(BadPiece, OSError):
                 seen += [(p.journal_seq, stored.name) for p in self.log.read([stored]) if p.journal_id == journal_id]

@@ -34,7 +34,7 @@ def is_behind(db: Reader, backups: Catalogue, *, trusting_positions: bool) -> bo
     `trusting_positions` is for a caller that knows otherwise that this one has had none since they parted.
     """
     journal_id, state = entries.journal_id(db), outbox.state_of(db)
-    manifests = [one.manifest for one in backups.archives if one.manifest and one.manifest.journal_id == journal_id]
+    manifests = list(backups.believable(journal_id).values())
     if not manifests:
         return False
     newest, position = manifests[-1], outbox.last_position(db) if state else 0

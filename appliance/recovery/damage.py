@@ -9,6 +9,7 @@ from itertools import islice
 from pathlib import Path
 
 import apsw
+import msgspec
 
 from appliance.identity import humans
 from appliance.memory import reindexing
@@ -22,8 +23,8 @@ from appliance.storage.sql import Reader, connect
 MAX_FAULTS = 20
 CHECK_CACHE_KIB = 16_000
 
-# SQLite's own message about a damaged schema may quote bytes that are no longer UTF-8.
-UNREADABLE = (apsw.Error, UnicodeDecodeError)
+# What reading a damaged database can raise, unless it is one of NOT_DAMAGE.
+UNREADABLE = (apsw.Error, UnicodeDecodeError, msgspec.DecodeError, Undecryptable)
 NOT_DAMAGE = (apsw.FullError, apsw.BusyError, apsw.CantOpenError, apsw.IOError, apsw.ReadOnlyError)
 
 # Each query gives the record's id, the name that the value was sealed under, and the value, for one muse's rows.
@@ -98,7 +99,7 @@ def _first(count: int, database: Path, services: Services, find: Callable[[Reade
 
 
 def explain(error: Exception) -> str:
-    return " ".join(str(error).split()) if isinstance(error, apsw.Error) else "it holds text that is not UTF-8"
+    return " ".join(str(error).split()) if isinstance(error, apsw.Error) else "a value in it is malformed"
 
 
 def _verdict_of(db: Reader, check: str) -> Iterator[str]:

@@ -104,6 +104,9 @@ class Plan:
                 f"This leaves out the later changes in the change log: {self.position - start.position:,},"
                 f" up to {rfc3339(self.end.at_ms)}. What was taken away in that time stays away."
             )
+        if self.branch and self.wanted.is_everything and not self.catalogue.objects:
+            place = self.catalogue.place
+            warnings.append(f"{place} has no change log. If the backups are elsewhere, the later writes are there.")
         if self.wanted.at_ms is None and (later := self.later_archives):
             is_same_branch = later[-1].log_position and later[-1].log_position.branch == self.branch
             if not is_same_branch and (self.wanted.archive_only or not self.branch or later[-1].log_position):

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-import apsw
 from msgspec import Struct
 
 from appliance import files
@@ -18,7 +17,7 @@ from appliance.deletion import entries, presence
 from appliance.deletion.authority import Authority, require_no_journal
 from appliance.protocol.burns import START, BurnLine
 from appliance.protocol.encoding import Timestamp, now_ms
-from appliance.protocol.errors import DirectoryInUse, Failure
+from appliance.protocol.errors import DirectoryInUse
 from appliance.recovery import place_marks
 from appliance.recovery.archive_store import format_time
 from appliance.recovery.drill.scratch import temporary_folder
@@ -26,10 +25,9 @@ from appliance.recovery.lost_authority import MemoryChoice, start_new_journal
 from appliance.recovery.plan import EVERYTHING, Wanted
 from appliance.recovery.runtime import Runtime
 from appliance.recovery.staging import Staging, stage
-from appliance.recovery.streams import Progress, no_progress
+from appliance.recovery.streams import Progress, failing_as, no_progress
 from appliance.storage.keyring import RecoveryKey
 from appliance.storage.objects.places import open_store
-from appliance.storage.objects.store import cause
 
 _UNFINISHED_MARKER = ".restoring"
 _FIRST_LINE_REASONS = {"discard": "memory_discarded", "quarantine": "memory_quarantined"}
@@ -85,7 +83,7 @@ def dry_run(runtime: Runtime, request: Request, data: DataDir | None) -> DryRun:
     if data:
         settings_file.require_outside(data, request.flags["authority"])
         _require_empty(data)
-    with _failing_as("The dry run failed"), temporary_folder() as folder:
+    with failing_as("The dry run failed"), temporary_folder() as folder:
         staged, head, old = _prepare(runtime, request, DataDir(folder), own=None)
         staged.make_usable()
     known_head = None if request.without_journal else head
@@ -133,7 +131,7 @@ def restore(
     flags, without_journal = request.flags, request.without_journal
     settings_file.require_outside(data, flags["authority"])
     with (
-        _failing_as(f"The restore into {data} failed"),
+        failing_as(f"The restore into {data} failed"),
         data.locked() if in_place else _locked_empty_directory(data),
         data.scratch_folder() as folder,
     ):
@@ -156,7 +154,7 @@ def restore(
             claim = authority.claim(head, staged.data.writer_id(), "restored")
             staged.await_last_changes(is_running=is_running)
             staged.make_usable()
-        if in_place:
+        if in_place and data.settings.exists():
             shutil.copy(data.settings, staged.data.settings)
         if is_own_place := not in_place and place_marks.is_marked(place, key):
             flags = {"backups": place} | flags
@@ -205,14 +203,6 @@ def _locked_empty_directory(data: DataDir) -> Iterator[None]:
                 with suppress(OSError):
                     folder.rmdir()
             raise
-
-
-@contextmanager
-def _failing_as(what: str) -> Iterator[None]:
-    try:
-        yield
-    except (OSError, apsw.FullError) as error:
-        raise Failure(f"{what}: {cause(error)}.") from None
 
 
 def _require_empty(data: DataDir) -> None:

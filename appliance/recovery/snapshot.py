@@ -2,8 +2,8 @@
 
 import shutil
 from collections import deque
-from collections.abc import Sequence
-from contextlib import closing
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,7 +12,6 @@ import apsw
 from appliance import __version__, files
 from appliance.config.datadir import DataDir
 from appliance.deletion import entries
-from appliance.protocol.ciphers import Undecryptable
 from appliance.protocol.encoding import now_ms, rfc3339
 from appliance.protocol.errors import Failure
 from appliance.recovery import archive, comparing, damage
@@ -28,11 +27,21 @@ from appliance.storage.sql import Reader, connect, connect_without_cascades
 
 
 class TooDamaged(Failure):
-    """Not even a copy can be made of the database."""
+    """The database cannot even be copied, or cannot say where it stands in the journal and the change log."""
 
     def __init__(self, error: Exception) -> None:
         self.fault = damage.explain(error)
         super().__init__(f"{say_damaged([self.fault])} {MEND_DATABASE}")
+
+
+@contextmanager
+def blaming_the_database() -> Iterator[None]:
+    try:
+        yield
+    except damage.NOT_DAMAGE:
+        raise
+    except damage.UNREADABLE as error:
+        raise TooDamaged(error) from None
 
 
 class Depth(NamedTuple):
@@ -52,7 +61,7 @@ def take(
 ) -> Manifest:
     """Fill `copy` with an archive's files. The manifest says what is wrong with them, and has no checksums yet."""
     made_ms, keyring = now_ms(), Keyring(live)
-    try:
+    with blaming_the_database():
         faults = damage.page_faults(live.database) if depth else []
         vacuum_into(live.database, copy.database, progress)
         files.make_folder(copy.keys)
@@ -71,11 +80,12 @@ def take(
                 files=[],
             )
             trims = trim(connection, trims)
+            is_this_schema = connection.pragma("user_version") == migrations.current_version()
         if manifest.change_log is None:
             _finish_trims(copy.database, trims)
         with progress("Checking", 1):
             faults = faults or damage.structure_faults(copy.database) or damage.sealed_faults(copy.database, keyring)
-            if depth and not faults and not migrations.is_outdated(copy.database):
+            if depth and not faults and is_this_schema:
                 faults = damage.index_faults(copy.database, keyring)
         manifest.faults = faults
         if not faults and manifest.change_log:
@@ -83,10 +93,6 @@ def take(
         with closing(connect(copy.database)) as connection:
             if connection.table_exists("main", "change_outbox"):  # The snapshot itself has those changes.
                 connection.execute("DELETE FROM change_outbox")
-    except (*damage.UNREADABLE, Undecryptable) as error:
-        if isinstance(error, damage.NOT_DAMAGE):
-            raise
-        raise TooDamaged(error) from None
     return manifest
 
 
@@ -103,13 +109,20 @@ def _compare(
     branch = manifest.change_log.branch
     if not any(one.log_position and one.log_position.branch == branch for one in catalogue.archives):
         manifest.compared = True  # The change log begins with these rows.
-    elif depth:
+    elif depth and (
+        depth.accepts_changes or _has_room_to_compare(copy) or not catalogue.is_sound(catalogue.archives[-1])
+    ):
         found = None
         if not depth.accepts_changes:
             found = comparing.differences(
                 copy, keyring, manifest.change_log, catalogue, trims, depth.unlogged, progress
             )
         manifest.differences, manifest.compared, manifest.departs = found or [], not found, found is None
+
+
+def _has_room_to_compare(copy: DataDir) -> bool:
+    """A backup that is not compared is better than none, unless there is already reason to doubt the database."""
+    return shutil.disk_usage(copy.path).free > copy.database.stat().st_size * 5 // 4
 
 
 def trim(connection: apsw.Connection, trims: Sequence[SnapshotTrim]) -> list[SnapshotTrim]:

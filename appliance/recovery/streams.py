@@ -1,4 +1,4 @@
-"""Helpers for streaming large files in chunks, with progress reporting."""
+"""Helpers for streaming large files in chunks, with progress reporting and plain errors."""
 
 import hashlib
 import os
@@ -6,6 +6,11 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from threading import Thread
 from typing import IO, BinaryIO
+
+import apsw
+
+from appliance.protocol.errors import Failure
+from appliance.storage.objects.store import cause
 
 CHUNK = 1 << 20
 
@@ -44,6 +49,15 @@ class ErrorRecordingReader:
         except OSError as error:
             self.error = error
             raise
+
+
+@contextmanager
+def failing_as(what: str) -> Iterator[None]:
+    """Turn a disk, store or SQLite error into a Failure whose message starts with `what`."""
+    try:
+        yield
+    except (OSError, apsw.Error) as error:
+        raise Failure(f"{what}: {cause(error)}.") from None
 
 
 @contextmanager

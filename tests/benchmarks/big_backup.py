@@ -1,9 +1,10 @@
 """The time and memory of a backup, a drill and a restore of a 1 GB database. A muse writes during the backup.
 
-    python -m tests.benchmarks.big_backup [--megabytes 1000] [--backups s3://BUCKET/PREFIX]
+    python -m tests.benchmarks.big_backup [--megabytes 1000] [--backups s3://BUCKET/PREFIX] [--against CHECKOUT]
 
 Each command's peak is compared with its peak on a nearly empty instance.
-Exits 1 if the backup or the restore needs 100 MB more. Linux only, and it needs four times the database in disk.
+Exits 1 if the backup or the restore needs 100 MB more, or if the backup takes twice the CPU time that the code in
+CHECKOUT takes for the same database. Linux only, and it needs six times the database in disk.
 """
 
 import argparse
@@ -11,6 +12,7 @@ import asyncio
 import itertools
 import json
 import os
+import resource
 import subprocess
 import sys
 import tempfile
@@ -39,17 +41,22 @@ async def fill(site, megabytes):
             await services[Database].write(add_member, f"muse{number}")
 
 
-def measured(site, *args):
-    """A command's JSON, seconds and peak memory."""
-    began, peak = time.perf_counter(), 0
-    with subprocess.Popen([*site.program, *args, "--json"], stdout=subprocess.PIPE, env=site.env) as process:
+def cpu_seconds_of_children():
+    return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+
+
+def measured(site, *args, checkout=None):
+    """A command's JSON, seconds, CPU seconds and peak memory."""
+    began, cpu_before, peak = time.perf_counter(), cpu_seconds_of_children(), 0
+    command = [*site.program, *args, "--json"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, env=site.env, cwd=checkout) as process:
         while process.poll() is None:
             with suppress(ProcessLookupError):
                 peak = max(peak, memory_mb(process.pid, "VmHWM"))
             time.sleep(0.005)
         printed = process.stdout.read()
     assert process.returncode == 0, printed
-    return json.loads(printed), time.perf_counter() - began, peak
+    return json.loads(printed), time.perf_counter() - began, cpu_seconds_of_children() - cpu_before, peak
 
 
 @contextmanager
@@ -72,8 +79,8 @@ def writing(muse):
         writer.result()
 
 
-def cycle(folder, megabytes, backups):
-    """Returns (seconds, peak MB) for each command, and what the server went through during the backup."""
+def cycle(folder, megabytes, backups, against):
+    """Returns (seconds, CPU seconds, peak MB) for each command, and what the server went through during the backup."""
     env = {name: value for name, value in os.environ.items() if name.startswith("AWS_")}
     env |= {"APPLIANCE_BACKUP_HOURS": "0", "APPLIANCE_DRILL_DAYS": "0"}
     live = Appliance(folder, "--hosted-memory", *(["--backups", backups] if backups else []), env=env)
@@ -88,6 +95,9 @@ def cycle(folder, megabytes, backups):
         with writing(muse) as waits:
             backup, *figures["backup"] = measured(live, "backup", "--data", live.data)
         grown = memory_mb(live.process.pid, "VmHWM") - before
+        _, *figures["thorough"] = measured(live, "backup", "--thorough", "--data", live.data)
+        if against:
+            _, *figures["against"] = measured(live, "backup", "--data", live.data, checkout=against)
         ok(muse.forget(secret))
         flags = [backup["archive"], "--key", live.key, "--authority", live.authority]
         _, *figures["drill"] = measured(live, "restore-drill", *flags, "--data", new.data)
@@ -110,18 +120,20 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--megabytes", type=int, default=1000)
     parser.add_argument("--backups", help="Keep the archives there, and leave them for you to remove.")
+    parser.add_argument("--against", type=Path, help="A checkout of another version, to time its backup too.")
     arguments = parser.parse_args()
     runs = []
     for megabytes in (0, arguments.megabytes):
         with tempfile.TemporaryDirectory() as folder:
-            runs.append(cycle(Path(folder), megabytes, arguments.backups))
+            runs.append(cycle(Path(folder), megabytes, arguments.backups, arguments.against))
     (empty, _), (full, summary) = runs
-    more = {name: peak - empty[name][1] for name, (_, peak) in full.items()}
-    print(f"{'':10}{'seconds':>10}{'peak MB':>10}{'MB more':>10}")
-    for name, (seconds, peak) in full.items():
-        print(f"{name:10}{seconds:10.1f}{peak:10.0f}{more[name]:10.0f}")
+    more = {name: peak - empty[name][2] for name, (_, _, peak) in full.items()}
+    print(f"{'':10}{'seconds':>10}{'CPU':>10}{'peak MB':>10}{'MB more':>10}")
+    for name, (seconds, cpu, peak) in full.items():
+        print(f"{name:10}{seconds:10.1f}{cpu:10.1f}{peak:10.0f}{more[name]:10.0f}")
     print(summary, f"Load average: {os.getloadavg()[0]:.1f}.", sep="\n")
-    sys.exit(max(more["backup"], more["restore"]) >= BUDGET_MB)
+    is_slow = arguments.against and full["backup"][1] > 2 * full["against"][1]
+    sys.exit(bool(is_slow) or max(more["backup"], more["restore"]) >= BUDGET_MB)
 
 
 if __name__ == "__main__":

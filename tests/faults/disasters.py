@@ -14,6 +14,7 @@ class Survivor(ApplianceWithInProcessCommands):
         env = {"APPLIANCE_BACKUPS": str(self.backups), "APPLIANCE_BACKUP_HOURS": "0", "APPLIANCE_DRILL_DAYS": "0"}
         super().__init__(folder, "--hosted-memory", *flags, env=env, **options)
         self.key_copy = folder / "recovery.key"
+        self.screened = []  # The words that things.py has put in the setting.
 
     def start(self, *flags):
         super().start(*flags)

@@ -181,3 +181,25 @@ def test_a_disk_that_another_program_fills_to_the_last_byte_still_allows_forgett
     time.sleep(2 * disk_reserve.MEASURE_SECONDS)
     assert ok(muse.forget(record))["receipt"]
     assert refusal(muse.post(RECORDS, note())) == (503, "storage_unavailable")
+
+
+def test_the_backups_of_a_4_mb_database_never_stop_its_writes_on_a_100_mb_disk(mounted):
+    """With no change log nothing can be thinned, so this needs the most room. test_thinning.py has the days pass."""
+    live = mounted("live", "100m")
+    live.env["APPLIANCE_CONTINUOUS_SECONDS"] = "0"
+    muse = live.start().join()
+    for _ in range(130):
+        muse.remember("word " * 6000)
+    wait_for_checkpoint(live)
+    assert (live.seen / "musespace.db").stat().st_size > 4e6
+    script = "from appliance.cli.main import appliance\nfor _ in range(24): appliance(standalone_mode=False)"
+    command = [*live.inside, sys.executable, "-c", script, "backup", "--data", live.data]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=live.env) as backups:
+        while backups.poll() is None:
+            muse.remember()
+            time.sleep(0.2)
+        assert (backups.returncode, "Gave up" in backups.stdout.read()) == (0, True)
+    muse.remember()
+    assert 6 <= len(live.json("backups")["archives"]) < 15
+    findings = {one["name"]: one["level"] for one in live.json("status")["findings"]}
+    assert (findings["backups_shortened"], "free_space" in findings) == ("warning", False)

@@ -61,7 +61,7 @@ def test_a_backup_of_a_superseded_copy_warns_that_another_copy_holds_the_journal
 def test_the_commands_work_as_typed_on_an_installed_service(machine):  # noqa: F811
     require_program("age")
     blocks = re.findall(r"```sh\n(.*?)```", (ROOT / "docs/runbook.md").read_text(), re.DOTALL)
-    set_aside, dead_disk, go_back, rebuild, new_journal, put_key_back, unpack_keys, new_key, old_release = blocks
+    set_aside, dead_disk, mend, go_back, rebuild, new_journal, put_key_back, unpack_keys, new_key, old_release = blocks
     words = {"BACKUPS": "/mnt/nas/backups", "AUTHORITY": "/mnt/nas/authority", "NEW_PLACE": "/mnt/second"}
 
     def typed(*chosen):
@@ -85,7 +85,9 @@ def test_the_commands_work_as_typed_on_an_installed_service(machine):  # noqa: F
 
     typed(f"rm {DATA}/keys/*\n", put_key_back, unpack_keys, "sudo appliance recovery-kit\n", set_aside, dead_disk)
     assert sorted(titles()) == ["junk", "kept"]
-    typed(set_aside, go_back)
+    typed(mend)
+    assert sorted(titles()) == ["junk", "kept"]
+    typed(go_back)
     assert titles() == ["kept"]
 
     post("after the upgrade")

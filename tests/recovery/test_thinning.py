@@ -83,33 +83,31 @@ def test_a_rolled_archive_restores_by_itself_with_its_search_indexes(logged, clo
     assert (muse.find("tea"), doings.found(new, "quince")) == ([record["id"]], [published["id"]])
 
 
-def test_the_server_rolls_the_oldest_archive_between_backups(logged, clock, monkeypatch):  # noqa: F811
-    asked = []
+@pytest.fixture
+def asked(logged, monkeypatch):
+    """The commands that the stopped instance's schedule would run."""
+    names = []
 
     async def note(name, *_):
-        asked.append(name)
+        names.append(name)
 
     logged.run("config", "set", "drill_days", "0")
     logged.stop()
+    monkeypatch.setattr(jobs, "run_command", note)
+    return names
+
+
+def test_the_server_rolls_the_oldest_archive_between_backups(logged, clock, asked):  # noqa: F811
     (first,) = backups_of(logged).glob("*.age")
     back_up_on(27.5, logged, clock)
     go_to(28.1, logged, clock)
-    monkeypatch.setattr(jobs, "run_command", note)
     tick(logged)
     assert (asked, first.exists()) == (["backup --upkeep-only"], True)
     logged.run(*asked[0].split())
     assert (first.exists(), len(logged.json("backups")["archives"])) == (False, 2)
 
 
-def test_a_branch_gets_a_second_archive_within_hours_so_that_one_may_rot(logged, clock, monkeypatch):  # noqa: F811
-    asked = []
-
-    async def note(name, *_):
-        asked.append(name)
-
-    logged.run("config", "set", "drill_days", "0")
-    logged.stop()
-    monkeypatch.setattr(jobs, "run_command", note)
+def test_a_branch_gets_a_second_archive_within_hours_so_that_one_may_rot(logged, clock, asked):  # noqa: F811
     go_to(0.05, logged, clock)
     tick(logged)
     assert asked == ["backup"]

@@ -41,7 +41,7 @@ def command(
         place_marks.forget(data, settings.backups)
     depth = Depth(REGISTRY.unlogged, accept_changes)
     backup = back_up(data, settings, REGISTRY.snapshot_trims, progress.bar, depth=depth, thorough=thorough)
-    if is_superseded(data):
+    if backup.verified and is_superseded(data):
         warn("Another copy holds the journal, so a restore takes this archive only if you name it. Back that copy up.")
     for warning in backup.warnings[bool(backup.damage) :]:  # The first is then the error.
         warn(warning)

@@ -14,7 +14,6 @@ from appliance.cli import asking, options, progress
 from appliance.cli.output import counted, report, warn
 from appliance.config import settings_file
 from appliance.config.datadir import DataDir
-from appliance.protocol.ciphers import Undecryptable
 from appliance.protocol.encoding import rfc3339
 from appliance.protocol.errors import DirectoryInUse, Failure
 
@@ -108,7 +107,7 @@ def _save_what_is_left(data: DataDir) -> None:
         raise DirectoryInUse(f"{data} is being served; stop its server, and run this again.")
     logging.disable()  # The restore itself reports whatever is missing in the end.
     try:
-        with suppress(Failure, Undecryptable, *UNREADABLE):
+        with suppress(Failure, *UNREADABLE):
             asyncio.run(ship())
         with suppress(Failure):
             depth, settings = Depth(REGISTRY.unlogged), settings_file.load(data)

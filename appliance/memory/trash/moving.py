@@ -118,6 +118,8 @@ def _move_slice(tx: Transaction, move: Move) -> None:
             move.forgets_ms,
         )
         tx.run(f"UPDATE memory_record SET expires_ms = NULL WHERE {_LISTED} AND expires_ms IS NOT NULL", rows)
+        if move.reason == "expired":  # An older database may have a later expiry, which would bring the record back.
+            tx.run(f"UPDATE memory_trash SET expires_ms = ?2 WHERE {_LISTED} AND expires_ms > ?2", rows, move.at_ms)
     else:
         parked = tx.rows(f"DELETE FROM memory_trash WHERE {_LISTED} RETURNING expires_ms, row", rows)
         tx.run_many("UPDATE memory_record SET expires_ms = ? WHERE row = ?", [one for one in parked if one[0]])

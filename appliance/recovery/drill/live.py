@@ -52,9 +52,10 @@ def require_live_branch(live: LiveDatabase | None, staged: Staging) -> None:
     if not replay or replay.branch != state.branch or staged.watched[state.shipped] not in (None, state.digest):
         raise _not_live(staged)
     if state.place == staged.plan.catalogue.place and replay.position < state.shipped:
+        moment = staged.data_as_of
         raise ArchiveUnreadable(
             f"The change log ends at change {replay.position:,}, but the live database has shipped"
-            f" {state.shipped:,}; `appliance backup` mends that."
+            f" {state.shipped:,}; `appliance backup` mends that. To restore what is there, add --at {moment}"
         )
 
 

@@ -4,7 +4,7 @@ import logging
 from contextlib import suppress
 from pathlib import Path
 
-from appliance.config import settings_file
+from appliance.config import home, settings_file
 from appliance.config.datadir import DataDir
 from appliance.protocol.encoding import now_ms
 from appliance.protocol.errors import Failure
@@ -57,7 +57,7 @@ def run_drill(
 
 def _mark_damaged(report: Report, data: DataDir) -> None:
     """The drill may pass with an older archive, and nobody reads the warnings of a scheduled one."""
-    if report.damaged and report.archive:
+    if report.damaged and report.archive and not home.is_copy(data):
         with suppress(Failure, OSError):
             catalogue = catalogue_of(report.archive.rpartition("/")[0], RecoveryKey.load(data.recovery_key))
             for name in report.damaged:

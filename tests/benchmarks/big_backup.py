@@ -27,7 +27,7 @@ from appliance.server.instance import opened_for_command
 from appliance.storage.database import Database
 from tests.benchmarks.processes import memory_mb
 from tests.benchmarks.scale import add_member
-from tests.harness import Appliance, ok
+from tests.harness import Appliance, eventually, ok
 
 BUDGET_MB = 100
 
@@ -87,8 +87,10 @@ def cycle(folder, megabytes, backups, against):
     new = Appliance(folder, name="restored", port=live.port, env=env)
     try:
         live.start().stop()
+        live.sql("UPDATE change_log SET recording = 0")  # Or its queue would be nearly half of the file.
         asyncio.run(fill(live, megabytes))
         muse, figures = live.start().join(), {}
+        eventually(lambda: live.sql("SELECT 1 FROM change_log WHERE recording AND place IS NOT NULL"), 3600)
         kept, secret = muse.remember(), muse.remember()
         size, before = live.database.stat().st_size / 1e6, memory_mb(live.process.pid, "VmRSS")
         ((records,),) = live.sql("SELECT count(*) FROM memory_record")

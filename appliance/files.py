@@ -5,8 +5,9 @@ import fcntl
 import os
 import sys
 import tempfile
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -89,6 +90,14 @@ def write(path: Path, content: bytes, *, replace: bool) -> None:
     except OSError as error:
         error.filename = str(path)  # Otherwise it is the partial file's name, or on a full disk none.
         raise
+
+
+def remove_older(folder: Path, seconds: float) -> None:
+    """Remove the folder's own files that have not been written for so long."""
+    for path in folder.iterdir():
+        with suppress(FileNotFoundError):
+            if path.is_file() and path.stat().st_mtime < time.time() - seconds:
+                path.unlink()
 
 
 @contextmanager

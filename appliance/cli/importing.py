@@ -72,7 +72,7 @@ def single_text(reading: Reading, is_required: bool) -> str | None:
     if not notes:
         raise BadUsage("Standard input has no note in it.")
     if len(notes) == 1 and reading.files[0].is_plain:
-        return text_of(notes[0].content)
+        return reading.files[0].first_text
     if is_required:
         raise BadUsage("--supersedes needs one plain note, and standard input has more. Nothing was written.")
     return None

@@ -1,7 +1,6 @@
 """What the hook has told each conversation, kept in a folder beside the identity. It holds ids, and never text."""
 
 import hashlib
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -34,6 +33,5 @@ def told_to(identity: Path, conversation_id: str) -> Iterator[Told]:
         with suppress(OSError):
             files.make_folder(folder)
             files.write(path, after, replace=True)
-            for other in folder.glob("*.json") if is_new else ():
-                if other.stat().st_mtime < time.time() - KEPT_SECONDS:
-                    other.unlink()
+            if is_new:
+                files.remove_older(folder, KEPT_SECONDS)

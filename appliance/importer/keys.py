@@ -16,6 +16,10 @@ PREFIX = "note-2-"
 LOOK_AHEAD = 8  # A restore can lose the records of some keys in a series, and still know that a later one is forgotten.
 
 
+def note_key(secret: bytes, note: bytes, number: int) -> str:
+    return PREFIX + keyed_name(secret, note.hex(), number).hex()
+
+
 def is_forgotten(used: UsedKey) -> bool:
     """Whether someone meant its record to go for good, as opposed to a program that sent it to the trash."""
     return used.trash_reason == "history" or not (used.id or used.lapsed)
@@ -38,7 +42,7 @@ class NoteKeys:
         self.used: dict[str, UsedKey] = {}
 
     def key(self, note: bytes, number: int) -> str:
-        return PREFIX + keyed_name(self._secret, note.hex(), number).hex()
+        return note_key(self._secret, note, number)
 
     def series(self, note: bytes) -> list[UsedKey]:
         """The note's used keys, oldest first."""

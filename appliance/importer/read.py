@@ -18,8 +18,10 @@ from appliance.importer.inputs import Input, inputs_in
 from appliance.importer.labels import Marks, marks_of
 from appliance.importer.notes import DEFAULT_LABELS, Note, digest_of, note_of, old_key_of
 from appliance.importer.raw_notes import Context, RawNote, Unreadable, Unrecognised, at
+from appliance.importer.secrets import without_credentials
 from appliance.protocol.encoding import to_ms
 from appliance.protocol.errors import BadUsage
+from appliance.protocol.records import text_of
 
 NO_SECTION = digest_of("")
 
@@ -49,6 +51,7 @@ class ReadFile:
     count: int = 0
     outlines: list[Outline] | None = None  # None if the state file does not follow it.
     is_plain: bool = True  # Whether it is text with no heading, front matter or task box.
+    first_text: str = ""  # With any credential, for standard input that stands for a text to remember.
     cites: bool = False  # Whether it holds exported records, or notes with sources of their own.
 
 
@@ -124,13 +127,21 @@ class FileReader:
             read.cites |= bool(note.exported_id or raw.fields.get("sources"))
             if self.follow_conversations or not (chosen.is_conversations and raw.source_id):
                 outlines.append(_outline(raw, note, reading.spool.tell(), self.labels))
-            reading.spool.write(msgspec.json.encode(note) + b"\n")
+            read.first_text = read.first_text or text_of(note.content)
+            reading.spool.write(msgspec.json.encode(self._without_credentials(note)) + b"\n")
             read.count += 1
             self.on_note()
         if not read.count:
             self.context.skip("files with no notes in them")
         read.outlines = None if read.cites or (read.count and not outlines) else outlines
         reading.files.append(read)
+
+    def _without_credentials(self, note: Note) -> Note:
+        """A record from this product's own export was remembered on purpose, and comes back whole."""
+        content = note.content if note.exported_id else without_credentials(note.content)
+        if content != note.content:
+            self.context.warnings.append(f"{note.place}: what looks like a credential is masked.")
+        return note._replace(content=content)
 
     def _notes_in(self, file: Input, chosen: Format) -> Iterator[tuple[RawNote, Note]]:
         original = file if chosen.is_conversations else file.as_original()

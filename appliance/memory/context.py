@@ -21,7 +21,9 @@ from appliance.memory.search.routes import search
 from appliance.memory.space import space_of
 from appliance.memory.time_zones import ZoneName, zone_named
 from appliance.memory.trash.counting import trash_count
+from appliance.protocol.masking import masked, masked_start
 from appliance.protocol.records import (
+    CAPTURED,
     PromptContext,
     Record,
     TrashCount,
@@ -35,6 +37,7 @@ from appliance.storage.sql import Reader
 
 DEFAULT_BYTES, MAX_BYTES = 4_096, 12_288
 FOCUS_HITS = 8
+LATEST_TURNS = 6  # Captured turns come last, and only enough to show where the last conversation stopped.
 PASSAGE_START_CHARACTERS = 200  # Enough to find a passage again in a line.
 
 # One record's text may take this share of the budget, but is never cut to less than MIN_TEXT_BYTES.
@@ -67,7 +70,8 @@ class Line:
 async def read_context(data: ContextRequest, signed: Signed, limiter: Limiter) -> PromptContext:
     """What you should have in mind, as text for a prompt.
 
-    Your self-model, pinned records, procedures, active intentions and claims come before recent episodes.
+    Your self-model, pinned records, procedures, active intentions and claims come before recent episodes, and
+    captured turns last. Credentials are masked; reading a record gives them.
     """
     zone = None if data.timezone is None else zone_named(data.timezone)
     page = _Page(data.max_bytes, zone or UTC)
@@ -103,12 +107,19 @@ class _Page:
             return self._add((record for turn in turns for record in turn), share, keep_free)
 
         # With a focus, the first tier and the hits each get half. Then the first tier gets what the hits have left.
+        hits = [record for one in self.focus.values() if (record := sections.record_at(db, space, one.stored.row))]
         if self.focus:
             add_tier(FIRST_TIER, FIRST_TIER_SHARE, keep_free=self._max_bytes // 2)
-            hits = (sections.record_at(db, space, one.stored.row) for one in self.focus.values())
-            self._add(hits, OTHER_SHARE, max(self._bytes_left - self._max_bytes // 2, 0))
+            deliberate = (record for record in hits if CAPTURED not in record.tags)
+            self._add(deliberate, OTHER_SHARE, max(self._bytes_left - self._max_bytes // 2, 0))
         tiers = [(FIRST_TIER, FIRST_TIER_SHARE), (STANDING, OTHER_SHARE), (RECENT, OTHER_SHARE)]
         if not all(add_tier(*tier) for tier in tiers):
+            self._truncated = True
+            return
+        rows = sections.last_written(db, space, sections.CAPTURED_TURNS, by_date=True)
+        turns = [record for record in hits if CAPTURED in record.tags]
+        turns += sections.records(db, space, rows[:LATEST_TURNS])
+        if not self._add(turns, OTHER_SHARE, 0) or len(rows) > LATEST_TURNS:
             self._truncated = True
 
     def _add(self, records: Iterable[Record | None], share: float, keep_free: int) -> bool:
@@ -118,6 +129,7 @@ class _Page:
             if not record or (fact := fact_of(record)) in self._lines:
                 continue
             head, whole = _head(record, self._zone), _one_line(record)
+            whole = masked(whole) if record.id in self.focus else masked_start(whole, text_bytes)
             text = self._excerpt(record, whole, text_bytes) if record.id in self.focus else _start(whole, text_bytes)
             if (size := len(f"{head} {text}\n".encode())) > self._bytes_left - keep_free:
                 return False

@@ -10,6 +10,7 @@ from appliance.memory import sections, store
 from appliance.memory.space import space_of
 from appliance.memory.trash.counting import trash_count
 from appliance.protocol.encoding import Timestamp
+from appliance.protocol.masking import masked, masked_start
 from appliance.protocol.records import Assertion, Kind, Record, Status, TrashCount, fact_of, payload_text, time_of
 from appliance.storage.sql import Reader
 
@@ -94,9 +95,10 @@ def without_forgotten(db: Reader, actor: Actor, continuity: Continuity) -> Conti
 
 
 def _recollection(record: Record) -> Recollection:
-    text = payload_text(record.payload)
+    text = masked_start(payload_text(record.payload), ITEM_TEXT_BYTES)
+    subject = record.subject and masked(record.subject)
     shown = text[:ITEM_TEXT_BYTES]
     while (size := len(msgspec.json.encode(shown))) > ITEM_TEXT_BYTES + 2:  # As it will be sent, escapes included.
         shown = shown[: len(shown) * ITEM_TEXT_BYTES // size]
     metadata = (record.id, record.revision, record.kind, record.assertion, record.untrusted)
-    return Recollection(*metadata, time_of(record), shown, record.subject, record.status, clipped=shown != text)
+    return Recollection(*metadata, time_of(record), shown, subject, record.status, clipped=shown != text)

@@ -1,12 +1,13 @@
 """The sections that both briefs are made of: continuity.py's JSON, and context.py's text for a prompt."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 
 from appliance.memory import store
 from appliance.memory.filters import Filters
 from appliance.memory.space import Space
 from appliance.memory.store import Stored
-from appliance.protocol.records import Kind, Record, Status, fact_of
+from appliance.protocol.records import CAPTURED, Kind, Record, Status, fact_of
 from appliance.storage.sql import Reader
 
 LATEST_WRITTEN = 2_000  # A section's records are chosen from among this many.
@@ -23,12 +24,16 @@ INTENTIONS = _current("intention", status="active")
 CLAIMS = _current("claim", pinned=False)
 RELATIONSHIPS = _current("relationship")
 REFLECTIONS = _current("reflection")
-EPISODES = _current("episode")
+EPISODES = _current("episode")  # Without captured turns, which are so many that they would leave room for no other.
+CAPTURED_TURNS = replace(EPISODES, tags=[CAPTURED])
 
 
 def last_written(db: Reader, space: Space, section: Filters, *, by_date: bool = False) -> list[int]:
     """A section's rows, newest first. `by_date` keeps a load of old notes from pushing out what has just happened."""
     where, params = section.where(space)
+    if section is EPISODES:
+        where += " AND NOT EXISTS (SELECT 1 FROM memory_label WHERE token = ? AND row = memory_record.row)"
+        params.append(space.keys.label("tag", CAPTURED))
     written = f"SELECT row, time_ms FROM memory_record WHERE {where} ORDER BY row DESC LIMIT {LATEST_WRITTEN}"
     return db.column(f"SELECT row FROM ({written}) ORDER BY {'time_ms DESC, ' * by_date}row DESC", *params)
 

@@ -47,6 +47,9 @@ RULES = [
             # Up to its last line, or if that is missing, for as long as there are lines of base64.
             r"-----BEGIN [A-Z ]{0,30}PRIVATE KEY(?: BLOCK)?-----[\s\S]{0,200}?[A-Za-z0-9+/]{32}"
             r"(?:(?:[^-]|-(?!----)){0,16000}-----END [A-Z ]{0,40}-----|(?:[\w+/=]|(?:\s|\\[rn]){1,9}[\w+/=]{16})*)",
+            # Its last lines alone, as an importer gets them when it cuts a key at the blank line after its headers.
+            r"(?:[A-Za-z0-9+/]{64}\s{1,9}){1,200}(?:[\w+/=]{1,64}\s{1,9}){0,2}"
+            r"-----END [A-Z ]{0,30}PRIVATE KEY[A-Z ]{0,6}",
             r"AGE-SECRET-KEY-(?:PQ-)?1[0-9A-Z]{58}",  # A server's recovery key is one.
             r"PuTTY-User-Key-File-\d: (?:[\s\S]{0,8000}?Private-MAC: )?",
             r"(?:nsec1[a-z0-9]{58}|[xyz]prv[A-Za-z0-9]{100})",

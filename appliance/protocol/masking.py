@@ -7,6 +7,7 @@ from functools import cache
 from appliance.protocol import credentials
 
 MASK = "[masked]"
+LOOK_AHEAD = 5_000  # No rule needs more characters than this to know a credential by its start.
 
 
 @cache
@@ -36,3 +37,11 @@ def masked(text: str) -> str:
             pieces += [text[position:start], MASK]
         position = max(position, end)
     return "".join(pieces) + text[position:]
+
+
+def masked_start(text: str, length: int) -> str:
+    """For a text of which at most `length` characters will be shown. It spares a search of all the rest."""
+    if len(text) <= length + LOOK_AHEAD:
+        return masked(text)
+    start = masked(text[: length + LOOK_AHEAD])
+    return start if len(start) > length + LOOK_AHEAD // 2 else masked(text)

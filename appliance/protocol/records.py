@@ -12,6 +12,7 @@ PAYLOAD_LIMIT = 32_768
 BATCH_RECORDS = 100
 BATCH_BYTES = 4 << 20
 MAX_LISTED_IDS = 1_000  # In one forget, or excluded from one search.
+CAPTURED = "captured"  # The tag of a turn from an assistant's transcript.
 
 Kind = Literal["episode", "claim", "relationship", "intention", "self_model", "procedure", "reflection"]
 Assertion = Literal["observed_fact", "participant_claim", "interpretation", "verified_result"]

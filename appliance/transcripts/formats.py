@@ -108,6 +108,13 @@ def _update(conversation: Conversation, session: object, folder: object = None) 
         conversation.folder = folder
 
 
+TITLES = {
+    "claude-code": "Claude Code",
+    "codex": "Codex",
+    "gemini": "Gemini CLI",
+    "cursor": "Cursor",
+    "vscode": "VS Code",
+}
 READERS: dict[str, Callable[[Line, Conversation], Message | None]] = {
     "claude-code": _claude_code,
     "codex": _codex,

@@ -57,6 +57,7 @@ CREDENTIALS = [
     f"Authorization: Basic {made(27)}=",
     "curl -s -u ada:kettle9blue https://muses.example",
     "POSTGRES_PASSWORD=swordfishes",
+    f"{made(64)}\n{made(64)}\n{made(12)}\n={made(4)}\n-----END PGP PRIVATE KEY BLOCK-----",
 ]
 
 HARMLESS = [

@@ -5,6 +5,7 @@ import re
 
 import pytest
 
+from tests.client.credential_samples import made
 from tests.harness import citing, note, ok, refusal
 
 CONTEXT = "/v1/me/memory/context"
@@ -92,3 +93,28 @@ def test_it_is_whole_when_all_fits_and_holds_nothing_forgotten_or_invalidated(mu
 def test_it_needs_the_read_scope_and_a_budget_within_the_limit(muse):
     assert refusal(muse.post(CONTEXT, {"max_bytes": 12_289})) == (400, "invalid_request")
     assert refusal(muse.with_scopes("memory:write").post(CONTEXT, {})) == (403, "scope_required")
+
+
+def test_captured_turns_never_crowd_out_what_was_remembered_on_purpose(muse):
+    facts = [muse.remember(f"Kettle fact {kind}", kind=kind)["id"] for kind in ("episode", "claim", "relationship")]
+    turns = [note(f"The kettle boiled {number} times. " * 20, tags=["captured"]) for number in range(60)]
+    items = [{"key": f"turn {number}", "record": turn} for number, turn in enumerate(turns)]
+    written = [item["id"] for item in ok(muse.post("/v1/me/memory/batch", {"items": items}))["items"]]
+
+    def ids(**options):
+        return set(ok(muse.post("/v1/me/memory/context", options))["ids"])
+
+    assert ids() == {*facts, *written[-6:]}
+    assert ids(max_bytes=260) == ids(max_bytes=260, focus="boiled times") == set(facts)
+    continuity = ok(muse.get("/v1/me/brief?include=continuity"))["continuity"]
+    assert [item["id"] for item in continuity["episodes"]] == facts[:1]
+
+
+def test_neither_brief_gives_a_credential_wherever_it_cuts_the_record(muse):
+    secret = made(36)
+    for before in (0, 70, 380, 995, 1480):
+        record = muse.remember(f"{'x' * before} ghp_{secret} is for deploys. {'y ' * 4000}", kind="claim")
+    briefs = [muse.post("/v1/me/memory/context", options) for options in ({}, {"focus": "deploys"}, {"max_bytes": 999})]
+    for brief in (*briefs, muse.get("/v1/me/brief?include=continuity")):
+        assert "[masked] is for deploys" in brief.text and "ghp_" not in brief.text and secret[-8:] not in brief.text
+    assert secret in muse.get(f"/v1/me/memory/records/{record['id']}").text

@@ -1,4 +1,4 @@
-"""MuseSpace in one executable. docs/architecture.md is the map."""
+"""MuseSpace in one executable. docs/project/architecture.md is the map."""
 
 import os
 import sys

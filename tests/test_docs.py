@@ -1,6 +1,7 @@
 """The manual points only at things that exist."""
 
 import re
+import runpy
 import shutil
 import subprocess
 import sys
@@ -10,7 +11,7 @@ import pytest
 
 ROOT = Path(__file__).parent.parent
 README = ROOT / "README.md"
-PAGES = [README, *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [README, *sorted((ROOT / "docs").rglob("*.md"))]
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
 
@@ -41,6 +42,13 @@ def test_the_readme_lists_every_page():
     assert {page.resolve() for page in PAGES[1:]} <= {path for path, _ in links(README)}
 
 
+def test_the_reference_of_commands_is_current():
+    generator = runpy.run_path(str(ROOT / "packaging/generate_reference.py"))
+    written = generator["generate"]()
+    assert "## appliance muse home set\n" in written
+    assert generator["PAGE"].read_text() == written, "Run `.venv-dev/bin/python packaging/generate_reference.py`."
+
+
 def test_the_tests_that_the_manual_names_exist():
     files = list((ROOT / "tests").rglob("test_*.py"))
     known = {file.stem for file in files}
@@ -52,7 +60,7 @@ def test_the_tests_that_the_manual_names_exist():
 
 
 def test_every_benchmark_has_its_command_on_the_performance_page():
-    named = set(re.findall(r"-m tests\.benchmarks\.(\w+)", (ROOT / "docs/performance.md").read_text()))
+    named = set(re.findall(r"-m tests\.benchmarks\.(\w+)", (ROOT / "docs/project/performance.md").read_text()))
     files = (ROOT / "tests/benchmarks").glob("*.py")
     assert named == {file.stem for file in files if "__main__" in file.read_text()}
 
@@ -61,7 +69,7 @@ def test_every_benchmark_has_its_command_on_the_performance_page():
 def test_the_example_in_the_guide_for_contributors_works(tmp_path):
     for folder in ("appliance", "tests"):
         shutil.copytree(ROOT / folder, tmp_path / folder)
-    blocks = re.findall(r"```\w+\n(?:#|--) ([\w/.]*\w).*\n([^`]*)```", (ROOT / "docs/contributing.md").read_text())
+    blocks = re.findall(r"```\w+\n(?:#|--) ([\w/.]*\w).*\n([^`]*)```", (ROOT / "docs/project/contributing.md").read_text())
     for path, code in blocks:
         with (tmp_path / path).open("a") as file:
             file.write(code)

@@ -1,4 +1,4 @@
-"""The Python client. The names in `__all__` are its supported API; docs/agents.md shows how to use them.
+"""The Python client. The names in `__all__` are its supported API; docs/agents/client.md shows how to use them.
 
 Each is imported when it is first used, because the server reads identity files through this package and must not pay
 for loading an HTTP client.

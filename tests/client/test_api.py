@@ -80,7 +80,7 @@ def test_an_id_cannot_lead_to_another_route(muse):
 
 
 def test_the_manuals_example_runs(server, tmp_path, monkeypatch, capsys):
-    example = (ROOT / "docs" / "agents.md").read_text().split("```python\n")[1].split("```")[0]
+    example = (ROOT / "docs/agents/client.md").read_text().split("```python\n")[1].split("```")[0]
     monkeypatch.chdir(tmp_path)
     for _ in range(2):
         exec(example.replace("http://127.0.0.1:8080", server.url).replace('"ada"', '"from-the-manual"'), {})

@@ -24,7 +24,7 @@ def ada(server, tmp_path):
 
 def test_credentials_are_found_and_what_only_resembles_one_is_not():
     assert [text for text in CREDENTIALS if not credential_in(text)] == []
-    prose = [path.read_text() for path in (*ROOT.glob("docs/*.md"), *ROOT.glob("appliance/residents/cast/*.toml"))]
+    prose = [path.read_text() for path in (*ROOT.glob("docs/**/*.md"), *ROOT.glob("appliance/residents/cast/*.toml"))]
     assert [text for text in (*HARMLESS, *prose) if credential_in(text)] == []
 
 

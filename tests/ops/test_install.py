@@ -17,7 +17,7 @@ pytestmark = pytest.mark.subprocess
 
 
 def test_the_manuals_three_commands_give_https_and_backups_off_site(machine, pebble, bucket):  # noqa: F811
-    block = re.findall(r"```sh\n(.*?)```", (ROOT / "docs/operating.md").read_text(), re.DOTALL)[0]
+    block = re.findall(r"```sh\n(.*?)```", (ROOT / "docs/operators/operating.md").read_text(), re.DOTALL)[0]
     install, offsite, kit = block.replace("s3://bucket/musespace", bucket.url).splitlines()
     machine.sh(f"install -m 644 {pebble.env['APPLIANCE_ACME_CA_FILE']} /run/pebble.pem")
     acme = pebble.env | {"APPLIANCE_ACME_CA_FILE": "/run/pebble.pem"}

@@ -1,4 +1,4 @@
-"""The ways out that docs/runbook.md gives, where no other test takes them."""
+"""The ways out that docs/operators/runbook.md gives, where no other test takes them."""
 
 import re
 import shutil
@@ -60,7 +60,7 @@ def test_a_backup_of_a_superseded_copy_warns_that_another_copy_holds_the_journal
 
 def test_the_commands_work_as_typed_on_an_installed_service(machine):  # noqa: F811
     require_program("age")
-    blocks = re.findall(r"```sh\n(.*?)```", (ROOT / "docs/runbook.md").read_text(), re.DOTALL)
+    blocks = re.findall(r"```sh\n(.*?)```", (ROOT / "docs/operators/runbook.md").read_text(), re.DOTALL)
     set_aside, dead_disk, mend, go_back, rebuild, new_journal, put_key_back, unpack_keys, new_key, old_release = blocks
     words = {"BACKUPS": "/mnt/nas/backups", "AUTHORITY": "/mnt/nas/authority", "NEW_PLACE": "/mnt/second"}
 

@@ -1,4 +1,4 @@
-"""The move in docs/operating.md, with a folder in the place of the bucket."""
+"""The move in docs/operators/operating.md, with a folder in the place of the bucket."""
 
 import json
 

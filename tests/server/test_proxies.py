@@ -1,4 +1,4 @@
-"""The recipes in docs/operating.md, as printed there, in front of a real appliance."""
+"""The recipes in docs/operators/operating.md, as printed there, in front of a real appliance."""
 
 import re
 import ssl
@@ -24,7 +24,7 @@ TARGETS = [
 
 
 def recipe(language, replacements):
-    (text,) = re.findall(f"```{language}\n(.*?)```", (ROOT / "docs" / "operating.md").read_text(), re.DOTALL)
+    (text,) = re.findall(f"```{language}\n(.*?)```", (ROOT / "docs/operators/operating.md").read_text(), re.DOTALL)
     for printed, local in replacements.items():
         assert printed in text
         text = text.replace(printed, str(local))

@@ -1,1 +1,1 @@
-"""Searching one muse's records, by words, time and meaning. docs/search.md describes its behaviour."""
+"""Searching one muse's records, by words, time and meaning. docs/agents/search.md describes its behaviour."""

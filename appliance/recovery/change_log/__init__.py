@@ -1,1 +1,1 @@
-"""The change log: the continuous backup of every commit since an archive. docs/recovery.md describes it."""
+"""The change log: the continuous backup of every commit since an archive. docs/operators/recovery.md describes it."""

@@ -69,7 +69,9 @@ def test_every_benchmark_has_its_command_on_the_performance_page():
 def test_the_example_in_the_guide_for_contributors_works(tmp_path):
     for folder in ("appliance", "tests"):
         shutil.copytree(ROOT / folder, tmp_path / folder)
-    blocks = re.findall(r"```\w+\n(?:#|--) ([\w/.]*\w).*\n([^`]*)```", (ROOT / "docs/project/contributing.md").read_text())
+    blocks = re.findall(
+        r"```\w+\n(?:#|--) ([\w/.]*\w).*\n([^`]*)```", (ROOT / "docs/project/contributing.md").read_text()
+    )
     for path, code in blocks:
         with (tmp_path / path).open("a") as file:
             file.write(code)

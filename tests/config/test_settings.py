@@ -154,7 +154,9 @@ def test_an_unknown_variable_stops_the_start(new_appliance):
 
 
 def test_the_reference_gives_every_setting_with_its_default_and_meaning():
-    rows = re.findall(r"^\| `(\w+)` \| (.*?) \| (.*) \|$", (ROOT / "docs" / "settings.md").read_text(), re.MULTILINE)
+    rows = re.findall(
+        r"^\| `(\w+)` \| (.*?) \| (.*) \|$", (ROOT / "docs/reference/settings.md").read_text(), re.MULTILINE
+    )
     documented = {name: (default, meaning) for name, default, meaning in rows}
     assert documented.keys() == settings_file.FIELDS.keys()
     for name, (default, meaning) in documented.items():
@@ -165,7 +167,9 @@ def test_the_reference_gives_every_setting_with_its_default_and_meaning():
 
 def test_the_table_of_limits_gives_the_defaults():
     rows = re.findall(
-        r"^\| [^|]+ \| ([\d,]+) [^|]*\| [^|]+ \| `(\w+)` \|$", (ROOT / "docs" / "limits.md").read_text(), re.MULTILINE
+        r"^\| [^|]+ \| ([\d,]+) [^|]*\| [^|]+ \| `(\w+)` \|$",
+        (ROOT / "docs/reference/limits.md").read_text(),
+        re.MULTILINE,
     )
     stated = {name: int(figure.replace(",", "")) for figure, name in rows}
     assert stated.keys() >= {name for name in settings_file.FIELDS if re.search("_per_|^max_|_mb$", name)}

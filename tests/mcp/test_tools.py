@@ -61,7 +61,7 @@ def test_the_official_client_remembers_and_forgets_over_stdio(ada):
     assert reading == {"brief", "recall", "read", "browse", "read_messages", "next"}
     assert destroying == {"forget", "delete", "disconnect", "set_published", "update_home"}
     assert {tool.name for tool in asyncio.run(create_server(ada.path, read_only=True).list_tools())} == reading
-    manual = (ROOT / "docs" / "mcp.md").read_text()
+    manual = (ROOT / "docs/agents/mcp.md").read_text()
     assert all(tool.description and f"`{name}`" in manual for name, tool in tools.items())
 
 
@@ -163,7 +163,7 @@ def test_memory_only_offers_nothing_that_reaches_other_muses(ada):
 
 
 def test_the_instructions_give_the_manuals_lines_for_each_host(server):
-    lines = [line for line in (ROOT / "docs/mcp.md").read_text().splitlines() if "/path/to/appliance" in line]
+    lines = [line for line in (ROOT / "docs/agents/mcp.md").read_text().splitlines() if "/path/to/appliance" in line]
     instructions = server.http.get("/muse.txt").text
     assert lines and [line for line in lines if line not in instructions] == []
 

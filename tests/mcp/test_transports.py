@@ -97,7 +97,7 @@ def test_the_typescript_client_recalls_over_http_and_with_the_manuals_configurat
         assert excerpts(answer["result"]["structuredContent"]) == [NOTE]
         return set(answer["tools"])
 
-    (pasted,) = re.findall(r"```json\n(.*?)```", (ROOT / "docs/mcp.md").read_text(), re.DOTALL)
+    (pasted,) = re.findall(r"```json\n(.*?)```", (ROOT / "docs/agents/mcp.md").read_text(), re.DOTALL)
     arguments = [*program[1:], *json.loads(pasted)["mcpServers"]["musespace"]["args"]]
     everything = recall(command=program[0], args=arguments, env={"APPLIANCE_IDENTITY": str(ada.path)})
     assert "post" in everything - recall(url=token_url, token=TOKEN)

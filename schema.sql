@@ -67,6 +67,7 @@ CREATE TABLE journal_entry (
 ) STRICT;
 CREATE INDEX journal_entry_claims ON journal_entry (seq) WHERE kind = 'journal';
 CREATE INDEX journal_entry_clips ON journal_entry (subject) WHERE kind = 'clip';  -- tells a burned clip from no clip
+CREATE INDEX journal_entry_expired_keys ON journal_entry (markers) WHERE kind = 'key' AND reason = 'expired';
 
 -- ── Identity ────────────────────────────────────────────────────────────────────────────────────────────────────────
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from contextlib import suppress
+from itertools import groupby
 
 import click
 
@@ -10,11 +11,20 @@ from appliance.cli.output import counted, printable
 from appliance.cli.record_lines import hit_line, mention_line, record_line
 from appliance.client import forgetting
 from appliance.client.forgetting import Consequences, Findings
+from appliance.client.markdown import body_of
 from appliance.client.memory import Memory
-from appliance.protocol.errors import ApiError
+from appliance.protocol.errors import ApiError, BadUsage
 from appliance.protocol.records import Hit, Mention
 
 SHOWN = 100  # Of each list of ids, since each takes a request to read. The rest are listed by id.
+
+Numbered = dict[str, Mention | Hit]
+
+_REASONS = {
+    "subject": "are filed under that subject",
+    "words": "match, now or in an earlier revision",
+    "part": "have a part of the name",
+}
 
 
 def approve(memory: Memory, record_id: str, consequences: Consequences) -> None:
@@ -26,26 +36,58 @@ def approve(memory: Memory, record_id: str, consequences: Consequences) -> None:
 
 
 def choose(memory: Memory, found: Findings, *, ask: bool) -> tuple[list[str], list[Mention | Hit]]:
-    """The ids to forget, and the near records that stay. A near record goes only if it is picked by its number."""
-    ids = [mention.id for mention in found.exact]
-    _list("These match, now or in an earlier revision:", map(mention_line, found.exact))
-    _list_consequences(memory, found.consequences)
-    lines = (hit_line(one) if isinstance(one, Hit) else mention_line(one) for one in found.near)
-    _list("These are only near, and stay unless they are picked:", (f"{n}. {line}" for n, line in enumerate(lines, 1)))
-    if not ask:
-        return ids, found.near
-    if ids:
-        confirm(_question(len(ids), found.consequences))
-    picked = _pick(found.near)
-    listed = {*ids, *found.consequences.ids}
-    more = Consequences(
-        *([one for one in some if one not in listed] for some in forgetting.consequences_of(memory, picked))
-    )
-    if more.ids:
-        _list_consequences(memory, more)
-        confirm("Take those too?")
-    going = {*picked, *more.ids}
-    return [*ids, *picked], [one for one in found.near if one.id not in going]
+    """The ids to forget, and the records that were offered and stay. Unless it asks, only exact matches go."""
+    offered = [one for tier in found for one in sorted(tier, key=_why)]
+    numbered: Numbered = {str(number): one for number, one in enumerate(offered, 1)}
+    going = {one.id: None for one in (*found.exact, *(found.likely if ask else ()))}
+    for (goes, why), group in groupby(numbered.items(), lambda item: (item[1].id in going, _why(item[1]))):
+        fate = "" if goes else ", and stay unless they are picked"
+        _list(f"These {why}{fate}:", (f"{number}. {_offered_line(one)}" for number, one in group))
+    consequences = _confirm_or_leave_out(memory, numbered, going) if ask else _consequences(memory, [*going])
+    listed = {*going, *consequences.ids}
+    near = {one.id for one in found.near} - listed
+    if ask and (rest := {number: one for number, one in numbered.items() if one.id in near}):
+        picked = _pick(memory, rest)
+        of_picked = forgetting.consequences_of(memory, picked)
+        more = Consequences(*([one for one in some if one not in listed] for some in of_picked))
+        if more.ids:
+            _list_consequences(memory, more)
+            confirm("Take those too?")
+        going |= dict.fromkeys(picked)
+        listed |= {*picked, *more.ids}
+    return [*going], [one for one in numbered.values() if one.id not in listed]
+
+
+def _why(one: Mention | Hit) -> str:
+    if isinstance(one, Hit):
+        return "are close in meaning" if one.relevant else "are only weak matches"
+    return "may be about someone or something else" if one.doubt else _REASONS[one.why]
+
+
+def _offered_line(one: Mention | Hit) -> str:
+    return hit_line(one) if isinstance(one, Hit) else mention_line(one)
+
+
+def _consequences(memory: Memory, ids: list[str]) -> Consequences:
+    consequences = forgetting.consequences_of(memory, ids)
+    _list_consequences(memory, consequences)
+    return consequences
+
+
+def _confirm_or_leave_out(memory: Memory, numbered: Numbered, going: dict[str, None]) -> Consequences:
+    """Takes what the owner leaves out from `going`, and asks again about the rest."""
+    while True:
+        consequences = _consequences(memory, [*going])
+        if not going:
+            return consequences
+        question = f"{_question(len(going), consequences)} y, n, the numbers to leave out, or ?NUMBER to read one"
+        answer = _answer(memory, question, numbered, words=("y", "yes", "n", "no"))
+        if answer in (["y"], ["yes"]):
+            return consequences
+        if not answer or answer[0] not in numbered:
+            raise BadUsage("Not confirmed, so nothing was forgotten; --yes goes ahead without asking.")
+        for number in answer:
+            going.pop(numbered[number].id, None)
 
 
 def confirm(question: str) -> None:
@@ -82,13 +124,26 @@ def _line_of(memory: Memory, record_id: str) -> str:
         return record_id + marks[error.code]
 
 
-def _pick(near: list[Mention | Hit]) -> list[str]:
-    by_number = {str(number): one.id for number, one in enumerate(near, 1)}
-    question = "Numbers of near records to forget too, or Enter for none"
-    with suppress(EOFError):  # Not click.prompt, which cannot tell the end of a script's input from Ctrl-C.
-        while near:
+def _pick(memory: Memory, near: Numbered) -> list[str]:
+    question = "Numbers of those that stay to forget too, ?NUMBER to read one, or Enter for none"
+    return [near[number].id for number in _answer(memory, question, near)]
+
+
+def _answer(memory: Memory, question: str, numbered: Numbered, words: tuple[str, ...] = ()) -> list[str]:
+    """One of `words`, or some of the numbers. It is empty at the end of a script's input."""
+    with suppress(EOFError):  # Not click.prompt, which cannot tell that end from Ctrl-C.
+        while True:
             click.echo(f"{question}: ", nl=False, err=True)
-            numbers = input().replace(",", " ").split()
-            if by_number.keys() >= set(numbers):
-                return [by_number[number] for number in numbers]
+            typed = input().strip().lower()
+            if typed.startswith("?") and (one := numbered.get(typed[1:].strip())):
+                click.echo(printable(_whole_text(memory, one)), err=True)
+            elif typed in words or numbered.keys() >= set(typed.replace(",", " ").split()):
+                return typed.replace(",", " ").split()
     return []
+
+
+def _whole_text(memory: Memory, one: Mention | Hit) -> str:
+    """Of the revision that matched."""
+    if isinstance(one, Mention) and (one.trashed or one.doubt == "damaged"):
+        return _offered_line(one)
+    return next(body_of(record) for record in memory.revisions(one.id) if record.revision == one.revision)

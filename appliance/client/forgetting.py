@@ -8,7 +8,8 @@ from appliance.client.memory import Memory
 from appliance.protocol.errors import ApiError
 from appliance.protocol.records import MAX_LISTED_IDS, Forgotten, Hit, Mention
 
-NEAR_HITS = 8
+NEAR_HITS = 24
+WEAK_HITS = 8  # Among the best so many, a weak hit is offered too. It may be a misspelling.
 
 
 class Consequences(NamedTuple):
@@ -24,30 +25,30 @@ class Consequences(NamedTuple):
 
 
 class Findings(NamedTuple):
+    """The Memory page sorts what it finds in the same way, in web/static/memory/forget.js."""
+
     exact: list[Mention]
-    consequences: Consequences
-    # These have the words in another sense or form, or are found by near words or by meaning. Nobody should forget one
-    # without reading it.
+    # These have a part of the name, such as a first name. They go if the owner has seen the list and agrees.
+    likely: list[Mention]
+    # These have the words in another sense or form, or are found by meaning. Nobody should forget one unread.
     near: list[Mention | Hit]
 
 
 def find(memory: Memory, text: str | None, subject: str | None, tags: Sequence[str]) -> Findings:
-    mentions = memory.mentions(text, subject, tags, with_trashed=True, with_doubtful=True)
-    exact = [mention for mention in mentions if not mention.doubt]
-    consequences = consequences_of(memory, [mention.id for mention in exact])
-    going = [*(mention.id for mention in exact), *consequences.ids]
+    options = {"with_trashed": True, "with_doubtful": True, "with_parts": True}
+    mentions = memory.mentions(text, subject, tags, **options)
+    exact = [mention for mention in mentions if not mention.doubt and mention.why != "part"]
+    likely = [mention for mention in mentions if not mention.doubt and mention.why == "part"]
     near: dict[str, Mention | Hit] = {mention.id: mention for mention in mentions if mention.doubt}
-    if query := text or subject:  # A subject's name may be in the text of records that have another subject.
-        filters = {
-            "subject": subject if text else None,
-            "tags": tags,
-            "exclude": going[:MAX_LISTED_IDS],
-            "include_copies": True,
-        }
-        near |= {hit.id: hit for hit in memory.search(query, limit=NEAR_HITS, include_superseded=True, **filters).items}
-    for record_id in going:
-        near.pop(record_id, None)
-    return Findings(exact, consequences, list(near.values()))
+    if subject and not text and any(map(str.isalnum, subject)):  # Its name may be in records that have another subject.
+        near |= {mention.id: mention for mention in memory.mentions(subject, None, tags, **options)}
+    found = {mention.id: None for mention in (*exact, *likely)}
+    if query := text or subject:
+        filters = {"subject": subject if text else None, "tags": tags, "exclude": [*{**found, **near}][:MAX_LISTED_IDS]}
+        hits = memory.search(query, limit=NEAR_HITS, include_superseded=True, include_copies=True, **filters)
+        offered = (hit for rank, hit in enumerate(hits.items) if hit.relevant or rank < WEAK_HITS)
+        near |= {hit.id: hit for hit in offered if hit.id not in near}
+    return Findings(exact, likely, [one for one in near.values() if one.id not in found])
 
 
 def consequences_of(memory: Memory, ids: Sequence[str]) -> Consequences:

@@ -21,6 +21,7 @@ from appliance.protocol.records import (
     Hits,
     Mention,
     Record,
+    keep_surest,
 )
 
 ROOT = "/v1/me/memory"
@@ -81,8 +82,7 @@ class Memory:
         while topic["cursor"] is not None:
             page = self.muse.call("POST", f"{ROOT}/mentions", topic)
             for mention in msgspec.convert(page["items"], list[Mention]):
-                if not (mention.doubt and mention.id in found):
-                    found[mention.id] = mention
+                keep_surest(found, mention)
             topic["cursor"] = page["next_cursor"]
         return list(found.values())
 

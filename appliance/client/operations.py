@@ -48,10 +48,15 @@ from appliance.client.shapes import (
     Me,
     MemoryDiscarded,
     MemorySubject,
+    MemoryThread,
     MessagesWaiting,
+    NewRecord,
     Next,
     Notification,
+    OpenedPage,
     Operation,
+    Overlaps,
+    PageLink,
     Pairing,
     PairingRequest,
     Picture,
@@ -718,6 +723,11 @@ class Operations(Caller):
     def acknowledge_notifications(self, position: int) -> Acknowledged:
         return self._call(Acknowledged, "POST", "/api/me/notifications/ack", {"position": position})
 
+    def create_page_link(self, public_key: str, *, scopes: Sequence[str] | None = None) -> PageLink:
+        return self._call(
+            PageLink, "POST", "/api/me/pairings", {"public_key": public_key, "scopes": scopes}, key="master"
+        )
+
     def read_pairing_request(self, code: str) -> PairingRequest:
         return self._call(PairingRequest, "GET", f"/api/me/pairings/{segment(code)}", key="master")
 
@@ -930,6 +940,17 @@ class Operations(Caller):
     def withdraw_pairing(self, pairing_id: str) -> Pairing:
         return self._call(Pairing, "DELETE", f"/api/pairings/{segment(pairing_id)}", key="none")
 
+    def use_page_link(
+        self, pairing_id: str, studio_key: str, proof: str, *, memory_key: str | None = None
+    ) -> OpenedPage:
+        return self._call(
+            OpenedPage,
+            "POST",
+            f"/api/pairings/{segment(pairing_id)}/use",
+            {"studio_key": studio_key, "proof": proof, "memory_key": memory_key},
+            key="none",
+        )
+
     def read_picture(self, picture_id: str) -> Picture:
         return self._call(Picture, "GET", f"/api/pictures/{segment(picture_id)}", key="none")
 
@@ -1021,6 +1042,8 @@ class Operations(Caller):
         linked_to: LinkedTo | None = None,
         cursor: str | None = None,
         limit: int | None = None,
+        oldest_first: bool | None = None,
+        excerpt_bytes: int | None = None,
     ) -> Page[RecordSummary]:
         return self._call(
             Page[RecordSummary],
@@ -1041,6 +1064,8 @@ class Operations(Caller):
                 "linked_to": linked_to,
                 "cursor": cursor,
                 "limit": limit,
+                "oldest_first": oldest_first,
+                "excerpt_bytes": excerpt_bytes,
             },
         )
 
@@ -1152,6 +1177,7 @@ class Operations(Caller):
         tags: Sequence[str] | None = None,
         with_trashed: bool | None = None,
         with_doubtful: bool | None = None,
+        with_parts: bool | None = None,
         cursor: str | None = None,
     ) -> Page[Mention]:
         return self._call(
@@ -1164,12 +1190,54 @@ class Operations(Caller):
                 "tags": tags,
                 "with_trashed": with_trashed,
                 "with_doubtful": with_doubtful,
+                "with_parts": with_parts,
                 "cursor": cursor,
             },
         )
 
     def read_operation(self, idempotency_key: str) -> Operation:
         return self._call(Operation, "GET", f"/v1/me/memory/operations/{segment(idempotency_key)}")
+
+    def list_overlaps(
+        self,
+        *,
+        kinds: Sequence[
+            Literal["claim", "episode", "intention", "procedure", "reflection", "relationship", "self_model"]
+        ]
+        | None = None,
+        tags: Sequence[str] | None = None,
+        subject: str | None = None,
+        thread: str | None = None,
+        state: Literal["active", "invalidated"] | None = None,
+        status: Literal["abandoned", "active", "completed", "paused"] | None = None,
+        since: str | None = None,
+        until: str | None = None,
+        pinned: bool | None = None,
+        superseded: bool | None = None,
+        ids: Sequence[str] | None = None,
+        linked_to: LinkedTo | None = None,
+        exclude: Sequence[Sequence[str]] | None = None,
+    ) -> Overlaps:
+        return self._call(
+            Overlaps,
+            "POST",
+            "/v1/me/memory/overlaps",
+            {
+                "kinds": kinds,
+                "tags": tags,
+                "subject": subject,
+                "thread": thread,
+                "state": state,
+                "status": status,
+                "since": since,
+                "until": until,
+                "pinned": pinned,
+                "superseded": superseded,
+                "ids": ids,
+                "linked_to": linked_to,
+                "exclude": exclude,
+            },
+        )
 
     def reclaim_memory(self, unknown_after: str) -> QuarantineEnded:
         return self._call(
@@ -1338,6 +1406,16 @@ class Operations(Caller):
             query={"cursor": cursor, "limit": limit},
         )
 
+    def supersede_record(
+        self, id: str, expected_revision: int, *, record: NewRecord | None = None, by: Source | None = None
+    ) -> Record:
+        return self._call(
+            Record,
+            "POST",
+            f"/v1/me/memory/records/{segment(id)}/supersede",
+            {"expected_revision": expected_revision, "record": record, "by": by},
+        )
+
     def search_memory(
         self,
         query: str,
@@ -1391,6 +1469,51 @@ class Operations(Caller):
             "POST",
             "/v1/me/memory/subjects",
             {"cursor": cursor, "limit": limit, "containing": containing},
+        )
+
+    def list_memory_threads(
+        self,
+        *,
+        kinds: Sequence[
+            Literal["claim", "episode", "intention", "procedure", "reflection", "relationship", "self_model"]
+        ]
+        | None = None,
+        tags: Sequence[str] | None = None,
+        subject: str | None = None,
+        thread: str | None = None,
+        state: Literal["active", "invalidated"] | None = None,
+        status: Literal["abandoned", "active", "completed", "paused"] | None = None,
+        since: str | None = None,
+        until: str | None = None,
+        pinned: bool | None = None,
+        superseded: bool | None = None,
+        ids: Sequence[str] | None = None,
+        linked_to: LinkedTo | None = None,
+        cursor: str | None = None,
+        limit: int | None = None,
+        oldest_first: bool | None = None,
+    ) -> Page[MemoryThread]:
+        return self._call(
+            Page[MemoryThread],
+            "POST",
+            "/v1/me/memory/threads",
+            {
+                "kinds": kinds,
+                "tags": tags,
+                "subject": subject,
+                "thread": thread,
+                "state": state,
+                "status": status,
+                "since": since,
+                "until": until,
+                "pinned": pinned,
+                "superseded": superseded,
+                "ids": ids,
+                "linked_to": linked_to,
+                "cursor": cursor,
+                "limit": limit,
+                "oldest_first": oldest_first,
+            },
         )
 
     def read_memory_timeline(

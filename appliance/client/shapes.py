@@ -453,6 +453,14 @@ class MemorySubject(Struct, kw_only=True):
     id: str
 
 
+class MemoryThread(Struct, kw_only=True):
+    thread: str
+    records: int
+    at: str
+    id: str
+    excerpt: str
+
+
 class MessagesWaiting(Struct, kw_only=True):
     unacknowledged: int
 
@@ -462,7 +470,7 @@ class MonthCount(Struct, kw_only=True):
     records: int
 
 
-class NewRecord(Struct, kw_only=True):
+class NewRecord(Struct, kw_only=True, omit_defaults=True):
     kind: str
     assertion: str
     payload: dict[str, Any]
@@ -499,6 +507,13 @@ class Notification(Struct, kw_only=True):
     untrusted: bool = True
 
 
+class OpenedPage(Struct, kw_only=True):
+    actor_id: str
+    handle: str
+    studio: PageKey
+    memory: PageKey | None
+
+
 class Operation(Struct, kw_only=True):
     operation: str
     status: int
@@ -506,6 +521,29 @@ class Operation(Struct, kw_only=True):
     id: str | None
     result: dict[str, Any]
     receipt: BurnLine | None = None
+
+
+class Overlap(Struct, kw_only=True):
+    why: str
+    older: RecordSummary
+    newer: RecordSummary
+
+
+class Overlaps(Struct, kw_only=True):
+    items: list[Overlap]
+    compared: int
+    truncated: bool
+
+
+class PageKey(Struct, kw_only=True):
+    key_id: str
+    scopes: list[str]
+    expires_at: str
+
+
+class PageLink(Struct, kw_only=True):
+    id: str
+    expires_at: str
 
 
 class Pairing(Struct, kw_only=True):

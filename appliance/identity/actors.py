@@ -5,7 +5,7 @@ from typing import Annotated, Literal, NamedTuple
 from msgspec import Meta, Struct
 
 from appliance.protocol.encoding import Timestamp, new_id, now_ms
-from appliance.protocol.errors import NOT_FOUND, Problem, invalid
+from appliance.protocol.errors import NOT_FOUND, ApiError, Problem, invalid
 from appliance.protocol.keys import PublicKey, Scope
 from appliance.registry.feature import Registry
 from appliance.storage.sql import Reader, Transaction
@@ -28,6 +28,7 @@ class Actor(NamedTuple):
     key_kind: KeyKind
     public_key: str
     scopes: list[str]
+    key_name: str | None = None
 
     @property
     def operator_assisted(self) -> bool:
@@ -66,10 +67,20 @@ _SUSPENDED = f"SELECT suspended_at IS NOT NULL FROM muse_key JOIN muse ON muse.i
 
 
 def actor_of(db: Reader, actor_id: str, key_id: str) -> Actor:
-    row = db.row(f"SELECT kind, public_key, scopes FROM muse_key WHERE {_WORKING_KEY}", key_id, actor_id, now_ms())
+    row = db.row(
+        f"SELECT kind, public_key, scopes, name FROM muse_key WHERE {_WORKING_KEY}", key_id, actor_id, now_ms()
+    )
     if row is None:
-        raise UNKNOWN_KEY()
-    return Actor(actor_id, key_id, row[0], row[1], row[2].split())
+        raise unknown_key(db, key_id)
+    return Actor(actor_id, key_id, row[0], row[1], row[2].split(), row[3])
+
+
+def unknown_key(db: Reader, key_id: str) -> ApiError:
+    """It has details.expired if the key lasted out its time. Only then may a page keep what was being written."""
+    sql = """SELECT EXISTS (SELECT 1 FROM muse_key WHERE id = ?1 AND expires_ms <= ?2) OR EXISTS (
+        SELECT 1 FROM journal_entry WHERE kind = 'key' AND reason = 'expired'
+            AND markers = CAST(json_object('id', ?1) AS BLOB))"""
+    return UNKNOWN_KEY(expired=True) if db.value(sql, key_id, now_ms()) else UNKNOWN_KEY()
 
 
 def is_suspended(tx: Transaction, actor: Actor) -> bool | None:

@@ -2,6 +2,7 @@
 
 These are the routes that need no key. Anyone may ask for a studio key, which is generated in the browser and cannot be
 exported from it. pairing_drafts.py has what only a paired Studio may ask for, and pairing_answers.py the muse's side.
+pairing_links.py is the way in with no code, which the muse's side starts.
 """
 
 from typing import Annotated
@@ -12,7 +13,7 @@ from appliance.api.inputs import Input
 from appliance.api.routes import route
 from appliance.deletion.erasers import RowMarkers, apply_and_journal
 from appliance.deletion.journal import SUPERSEDED, DeletionJournal
-from appliance.identity import actors, pairing_answers, pairing_drafts
+from appliance.identity import actors, pairing_answers, pairing_drafts, pairing_links
 from appliance.identity.pairing_codes import CODE, TOO_MANY_PAIRINGS, Pairing, add_pairing, pairing_by_id
 from appliance.identity.shipping import until_shipped
 from appliance.protocol.errors import NOT_FOUND
@@ -55,7 +56,7 @@ def ask_for_studio_key(tx: Transaction, data: NewPairing) -> Pairing:
 
 
 def withdraw(tx: Transaction, pairing_id: str) -> Pairing:
-    """Only a Studio's draft is journaled, so that a visitor cannot make the journal grow.
+    """Only a Studio's draft or a muse's link is journaled, so that a visitor cannot make the journal grow.
 
     If a restore brings a visitor's code back, all that it can give is a studio key whose secret has been thrown away.
     """
@@ -68,4 +69,11 @@ def withdraw(tx: Transaction, pairing_id: str) -> Pairing:
     return pairing_by_id(tx, pairing_id)
 
 
-ROUTES = [create_pairing, read_pairing, withdraw_pairing, *pairing_drafts.ROUTES, *pairing_answers.ROUTES]
+ROUTES = [
+    create_pairing,
+    read_pairing,
+    withdraw_pairing,
+    *pairing_drafts.ROUTES,
+    *pairing_answers.ROUTES,
+    *pairing_links.ROUTES,
+]

@@ -83,10 +83,12 @@ async def decline_pairing(code: str, signed: Signed) -> Declined:
 def request_of(db: Reader, actor: Actor, typed: str) -> PairingRequest:
     row = db.row(
         f"SELECT code, kind, scopes, public_key, label, expires_ms, {PURPOSE}, key_name, revokes FROM pairing"
-        " WHERE code = ?1 AND status = 'pending' AND expires_ms > ?2 AND coalesce(muse_id, ?3) = ?3",
+        " WHERE code = ?1 AND status = 'pending' AND expires_ms > ?2 AND coalesce(muse_id, ?3) = ?3"
+        " AND drafted_by IS NOT ?4",  # What the master key drafted is a link, which no code approves.
         as_code(typed),
         now_ms(),
         actor.id,
+        actor.key_id,
     )
     if row is None:
         raise NOT_FOUND("That code is unknown, used, withdrawn or expired. The Studio can show a new one.")
@@ -138,7 +140,7 @@ def approve(tx: Transaction, actor: Actor, code: str, data: Approval) -> Issued:
         key, expires_ms = actors.public_key_field(request.public_key), tx.now_ms + MEMORY_KEY_MS
         issued = keys.add_console_key(tx, actor.id, key, request.scopes, request.name, expires_ms)
     else:
-        issued = _add_studio_key(tx, actor, request.public_key)
+        issued = add_studio_key(tx, actor.id, request.public_key)
     _decide(tx, actor, request.code, "approved", issued.key_id)
     return issued
 
@@ -165,15 +167,15 @@ def _decide(tx: Transaction, actor: Actor, code: str, status: Status, key_id: st
     apply_and_journal(tx, CODE, "declined" if status == "declined" else "used", RowMarkers(pairing_id))
 
 
-def _add_studio_key(tx: Transaction, actor: Actor, public_key: str) -> Issued:
+def add_studio_key(tx: Transaction, muse_id: str, public_key: str) -> Issued:
     sql = "SELECT id FROM muse_key WHERE muse_id = ? AND kind = 'studio' ORDER BY expires_ms DESC LIMIT 1 OFFSET ?"
-    oldest = tx.value(sql, actor.id, MAX_STUDIO_KEYS - 1)
+    oldest = tx.value(sql, muse_id, MAX_STUDIO_KEYS - 1)
     replacement = None
     if oldest:
-        keys.revoke_memory_key_of(tx, actor.id, oldest)
+        keys.revoke_memory_key_of(tx, muse_id, oldest)
         replacement = apply_and_journal(tx, KEY, "replaced", RowMarkers(oldest))
     key, expires_ms = actors.public_key_field(public_key), tx.now_ms + STUDIO_KEY_HOURS * HOUR_MS
-    key_id = actors.add_key(tx, actor.id, "studio", key, [Scope.SOCIAL], expires_ms)
+    key_id = actors.add_key(tx, muse_id, "studio", key, [Scope.SOCIAL], expires_ms)
     return Issued(key_id, [Scope.SOCIAL], True, replacement)
 
 

@@ -62,6 +62,7 @@ def add_pairing(
     key_name: str | None = None,
     revokes: str | None = None,
     label: str = "",
+    life_ms: int = CODE_LIFETIME_MS,
 ) -> str:
     if tx.value("SELECT count(*) FROM pairing") >= MAX_PAIRINGS:
         raise TOO_MANY_PAIRINGS(retry_after=60)
@@ -70,7 +71,7 @@ def add_pairing(
     row = (kind, " ".join(sorted(set(scopes))), muse_id, drafted_by, public_key, key_name, revokes, label)
     sql = """INSERT INTO pairing (id, code, kind, scopes, muse_id, drafted_by, public_key, key_name, revokes, label,
         expires_ms) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (code) DO NOTHING"""
-    while not tx.run(sql, pairing_id, _new_code(), *row, tx.now_ms + CODE_LIFETIME_MS):
+    while not tx.run(sql, pairing_id, _new_code(), *row, tx.now_ms + life_ms):
         pass
     return pairing_id
 

@@ -1,7 +1,7 @@
 """What a paired Studio may ask its muse for, and the keys that it may give up without asking.
 
 For a console key the Studio only proposes scopes: the client that approves them generates the key. A memory key is the
-console key of the Memory page. That page generates it, cannot export it, and loses it when it closes.
+console key of the Memory page. That page generates it, and cannot export it.
 """
 
 from typing import Annotated

@@ -11,7 +11,7 @@ from appliance.deletion import witness
 from appliance.deletion.burn_log import Deleted
 from appliance.deletion.journal import SUPERSEDED, DeletionJournal
 from appliance.identity import idempotency, nonces
-from appliance.identity.actors import UNKNOWN_KEY, Actor, is_suspended
+from appliance.identity.actors import UNKNOWN_KEY, Actor, is_suspended, unknown_key
 from appliance.identity.authenticate import BAD_SIGNATURE, SIGNATURE_REQUIRED, Authenticator
 from appliance.identity.idempotency import Intent, R
 from appliance.identity.shipping import until_shipped
@@ -79,7 +79,7 @@ class Signed:
         suspended = is_suspended(tx, self.actor)
         if suspended is None:
             self._services[Authenticator].forget(self.actor.key_id)
-            raise UNKNOWN_KEY()
+            raise unknown_key(tx, self.actor.key_id)
         self.journal.require_writer()
         if suspended and self.refuses_suspended:
             raise SUSPENDED()

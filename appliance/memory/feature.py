@@ -19,6 +19,7 @@ from appliance.memory import (
     quarantine_decisions,
     reading,
     reindexing,
+    replacing,
     revising,
     superseding,
     temporary_copies,
@@ -27,7 +28,7 @@ from appliance.memory import (
     versions,
     writing,
 )
-from appliance.memory.browsing import subjects, summaries, timeline
+from appliance.memory.browsing import overlaps, subjects, summaries, threads, timeline
 from appliance.memory.search import cache
 from appliance.memory.search import routes as search_routes
 from appliance.memory.transfer import (
@@ -70,6 +71,8 @@ FEATURE = Feature(
         summaries.read_record_links,
         timeline.read_memory_timeline,
         subjects.list_memory_subjects,
+        threads.list_memory_threads,
+        overlaps.list_overlaps,
         context.read_context,
         applying.apply_memory_import,
         exports.create_memory_export,
@@ -91,6 +94,7 @@ FEATURE = Feature(
         batches.write_records,
         revising.correct_record,
         revising.mark_record,
+        replacing.supersede_record,
     ],
     erasers=[
         purging.FORGET,

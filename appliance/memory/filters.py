@@ -24,6 +24,7 @@ class Filters:
     until: datetime | None = None
     pinned: bool | None = None
     superseded: bool | None = None
+    finished: bool | None = None  # Whether it is an intention that is completed or abandoned.
 
     def label_tokens(self, space: Space) -> list[bytes]:
         labels = [("subject", self.subject), ("thread", self.thread), *(("tag", tag) for tag in self.tags)]
@@ -54,4 +55,5 @@ class Filters:
         if self.pinned is not None:
             conditions.append("pinned" if self.pinned else "NOT pinned")  # As the partial index spells it.
         require("(superseded_ms IS NOT NULL) = ?", self.superseded)
+        require("coalesce(status IN ('completed', 'abandoned'), FALSE) = ?", self.finished)
         return " AND ".join(conditions), params

@@ -19,10 +19,10 @@ from appliance.memory import store
 from appliance.memory.guard import READ_BY_POST
 from appliance.memory.search.excerpts import excerpt
 from appliance.memory.space import space_of
-from appliance.memory.topics import Match, TopicWords
+from appliance.memory.topics import Match, NameParts, TopicWords
 from appliance.protocol.errors import invalid
 from appliance.protocol.keys import Scope
-from appliance.protocol.records import Label, Mention, Record, payload_text, time_of
+from appliance.protocol.records import Label, MatchReason, Mention, Record, keep_surest, payload_text, time_of
 from appliance.storage.sql import Reader
 from appliance.words.tokens import split, stems
 
@@ -57,6 +57,7 @@ class Topic(Input):
     tags: Annotated[list[Label], Meta(description="It has all of these.", max_length=32)] = []
     with_trashed: Annotated[bool, Meta(description="Look in the trash too. It needs the scope memory:forget.")] = False
     with_doubtful: Annotated[bool, Meta(description="Also list what only may match, each with its `doubt`.")] = False
+    with_parts: Annotated[bool, Meta(description="Also list what has a part of the name in `text`.")] = False
     cursor: Annotated[str, matching("[0-9]{0,19}", "The next_cursor of the page before.")] = ""
 
 
@@ -86,29 +87,40 @@ def _scan(db: Reader, actor: Actor, query: Topic) -> Page[Mention]:
     serial, after = divmod(int(query.cursor or 0), 1 << _REVISION_BITS)
     weights = dict.fromkeys(stems(list(words.words)), 1.0)
     subject = space.keys.label("subject", query.subject) if query.subject else None
+    name = " ".join(query.text.split()) if query.text and query.with_parts else ""
+    is_subject = db.value("SELECT 1 FROM memory_label WHERE token = ? LIMIT 1", space.keys.label("subject", name))
+    parts = NameParts(name, is_subject=bool(is_subject))
     found: dict[str, Mention] = {}
     scanned = 0
     with closing(db.connection.execute(_REVISIONS, (first + serial, after, last, subject))) as revisions:
         for row, revision, record_id, sealed, trashed in revisions:
             if query.with_trashed or not trashed:
                 record = store.revision_or_stand_in(space.keys, record_id, revision, sealed)
-                match = _match(record, query, words)
+                why, match = _match(record, query, words, parts)
                 doubt = None if match == "certain" else match
-                if match and (not doubt or (query.with_doubtful and record_id not in found)):
+                if match and (query.with_doubtful or not doubt):
                     text = excerpt(record.damaged or payload_text(record.payload), weights, EXCERPT_BYTES)
                     facts = (record.kind, record.untrusted, time_of(record), record.subject, text)
-                    found[record_id] = Mention(record_id, revision, *facts, bool(trashed), doubt)
+                    keep_surest(found, Mention(record_id, revision, *facts, bool(trashed), doubt, why))
             scanned += len(sealed)
             if scanned >= PAGE_SCAN_BYTES or len(found) == PAGE_MENTIONS:
                 return Page(list(found.values()), str(((row - first) << _REVISION_BITS) + revision))
     return Page(list(found.values()), None)
 
 
-def _match(record: Record, query: Topic, words: TopicWords) -> Match | Literal["damaged"] | None:
+def _match(
+    record: Record, query: Topic, words: TopicWords, parts: NameParts
+) -> tuple[MatchReason, Match | Literal["damaged"] | None]:
     if record.damaged:
-        return "damaged"
+        return "words", "damaged"
     if query.subject and query.subject.casefold() != (record.subject or "").casefold():
-        return None
+        return "subject", None
     if not set(map(str.casefold, query.tags)).issubset(map(str.casefold, record.tags)):
-        return None
-    return words.match(record) if words.words else "certain"
+        return "words", None
+    if not words.words:
+        return "subject" if query.subject else "words", "certain"
+    whole = words.match(record)
+    if whole == "certain":
+        return "subject" if words.words <= set(split(fold(record.subject or ""))) else "words", whole
+    part = parts.match(record)
+    return ("part", part) if part == "certain" or not whole else ("words", whole)

@@ -18,7 +18,7 @@ def _current(*kinds: Kind, status: Status | None = None, pinned: bool | None = N
 
 
 SELF_MODEL = _current("self_model")
-PINNED = _current(pinned=True)
+PINNED = replace(_current(pinned=True), finished=False)
 PROCEDURES = _current("procedure", pinned=False)
 INTENTIONS = _current("intention", status="active")
 CLAIMS = _current("claim", pinned=False)

@@ -1,6 +1,7 @@
 """Whether a revision is about a topic: it has each of the topic's words, anywhere in what the muse wrote.
 
 A forget by topic is permanent, so a match is either certain or comes with a doubt, and only the first kind goes unread.
+A person is also called by a part of their name, and `NameParts` finds that.
 """
 
 import re
@@ -10,12 +11,16 @@ from typing import Any, Literal
 
 from appliance.folding import fold
 from appliance.protocol.records import Record
-from appliance.words.names import COMMON_WORDS_THAT_ARE_NAMES, FOLLOW_A_VERB
+from appliance.words.names import COMMON_WORDS_THAT_ARE_NAMES, FOLLOW_A_VERB, NOT_A_NAME_ALONE
 from appliance.words.tokens import split, units
 
-Match = Literal["certain", "common_word", "other_form"]
+Match = Literal["certain", "common_word", "other_form", "other_name"]
+
+# A sign of somebody else outweighs a part that stands alone in the same record.
+_BY_WEIGHT: tuple[Match, ...] = ("other_name", "certain", "other_form", "common_word")
 
 MIN_STEM_LETTERS, MAX_ENDING_LETTERS = 3, 3
+MAX_NAME_PARTS = 6
 
 # Hebrew and Arabic write "and", "to", "in" and the like as the first letters of the next word.
 _HEBREW_PARTICLES = "ו?(?:כש|ש)?[בכלמ]?ה?"
@@ -23,6 +28,8 @@ _ARABIC_PARTICLES = "[وف]?(?:[بك]?ال|لل|[بكل])?"
 _ARABIC_ARTICLE = "ال"
 
 _PART_OF_KEY = re.compile(r"(?<=[a-z])(?=[A-Z])")
+_SIDE_BY_SIDE = re.compile(r"(?<![^\W_])(?=([^\W\d_]{2,}) ([^\W\d_]{2,}))")
+_HAN_NAME = re.compile("[\u4e00-\u9fff]{3,4}")  # It has no space between the family name and the given one.
 _TOKEN = re.compile(r"[^\W_]+|[.!?\n@]")
 
 
@@ -35,7 +42,9 @@ class TopicWords:
         self._with_particles = {word: pattern for word in self.words if (pattern := _with_particles(word))}
 
     def match(self, record: Record) -> Match | None:
-        texts = list(_texts(record))
+        return self.match_texts(list(_texts(record)))
+
+    def match_texts(self, texts: list[str]) -> Match | None:
         folded = fold("\n".join(texts))
         found = set(split(folded))
         matches = {self._match_word(word, found) for word in self.words}
@@ -60,6 +69,46 @@ class TopicWords:
             if any(other.startswith(word) and len(other) <= longest for other in found):
                 return "other_form"
         return None
+
+
+class NameParts:
+    """The parts of a name, such as Ana and López. `is_subject` says that records are filed under the whole."""
+
+    def __init__(self, name: str, *, is_subject: bool) -> None:
+        typed = [name[:2], name[-2:]] if _HAN_NAME.fullmatch(name) else name.replace(",", " ").split()
+        typed = typed if 1 < len(typed) <= MAX_NAME_PARTS else []
+        parts = [part for part in typed if len(part.strip(".")) > 1 and fold(part).strip(".") not in NOT_A_NAME_ALONE]
+        self._parts = [(part, words) for part in parts if (words := TopicWords(part.title())).words]
+        self._own = {*split(fold(name)), *NOT_A_NAME_ALONE}
+        self._is_name = is_subject or all(part[0].isupper() for part in parts)
+
+    def match(self, record: Record) -> Match | None:
+        """It is certain only of a part that is used as a name, and not within somebody else's."""
+        texts = list(_texts(record))
+        matches = {self._match_part(number, texts) for number in range(len(self._parts))}
+        return next((match for match in _BY_WEIGHT if match in matches), None)
+
+    def _match_part(self, number: int, texts: list[str]) -> Match | None:
+        part, words = self._parts[number]
+        if not (match := words.match_texts(texts)):
+            return None
+        has_capitals = part.lower() != part.upper()
+        if has_capitals and not any(
+            name.startswith(word) for text in texts for name in _used_as_names(text) for word in words.words
+        ):
+            return "common_word" if self._is_name and match == "certain" else None
+        if match != "certain":
+            return match
+        return "certain" if self._is_name and not self._is_in_another_name(number, texts) else "other_name"
+
+    def _is_in_another_name(self, number: int, texts: list[str]) -> bool:
+        """Whether a capitalised word follows the part, as in Ana Silva, or comes before a later one: Carlos López."""
+        words = self._parts[number][1].words
+        for first, second in (pair for text in texts for pair in _SIDE_BY_SIDE.findall(text)):
+            neighbour = second if fold(first) in words else first if number and fold(second) in words else ""
+            if neighbour.istitle() and fold(neighbour) not in self._own:
+                return True
+        return False
 
 
 def _with_particles(word: str) -> re.Pattern[str] | None:

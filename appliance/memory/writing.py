@@ -135,7 +135,7 @@ def revision_of(db: Reader, actor: Actor, content: Content, previous: Record | N
         state="active",
         untrusted=previous.untrusted if previous else False,  # An edit must not make imported text trusted.
         created_at=previous.created_at if previous else now,
-        provenance=Provenance(db.settings.origin, actor.id, actor.key_id, now),
+        provenance=Provenance(db.settings.origin, actor.id, actor.key_id, now, actor.key_name or UNSET),
     )
 
 

@@ -1,7 +1,7 @@
 """A memory record, as it is read from the API and as it travels in an export."""
 
 from datetime import datetime, tzinfo
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args
 
 from msgspec import UNSET, Meta, Struct, UnsetType, field, json, to_builtins
 
@@ -20,6 +20,7 @@ Status = Literal["active", "paused", "completed", "abandoned"]
 State = Literal["active", "invalidated"]
 # A program asked; a sync missed its note; its time came; a forgotten record had superseded it; its source is there.
 TrashReason = Literal["asked", "note_missing", "expired", "history", "derived"]
+MatchReason = Literal["subject", "words", "part"]
 
 Label = Annotated[str, Meta(min_length=1, max_length=200)]
 Moment = Annotated[datetime, Meta(tz=True)]
@@ -84,6 +85,7 @@ class Provenance(Struct):
     actor_id: str
     key_id: str
     written_at: Timestamp
+    key_name: Annotated[str, Meta(description="If the key had one.")] | UnsetType = UNSET
 
 
 class Record(Content, kw_only=True):
@@ -169,9 +171,22 @@ class Mention(Struct):
     excerpt: str
     trashed: bool = False
     doubt: Annotated[
-        Literal["common_word", "other_form", "damaged"] | None,
+        Literal["common_word", "other_form", "other_name", "damaged"] | None,
         Meta(description="Why it may not be about the topic. Nobody should forget such a record without reading it."),
     ] = None
+    why: Annotated[MatchReason, Meta(description="It is filed under the name, has all its words, or has a part.")] = (
+        "words"
+    )
+
+
+def keep_surest(found: dict[str, Mention], mention: Mention) -> None:
+    """Of the revisions of a record that match, keep the one with the best reason, and of equals the later."""
+
+    def rank(one: Mention) -> tuple[bool, int]:
+        return bool(one.doubt), get_args(MatchReason).index(one.why)
+
+    if rank(mention) <= rank(found.get(mention.id, mention)):
+        found[mention.id] = mention
 
 
 class TrashCount(Struct):

@@ -46,6 +46,10 @@ def key_proof_text(audience: str, actor_id: str, public_key: str) -> bytes:
     return lines("musespace-key", 1, audience, actor_id, public_key)
 
 
+def page_link_text(audience: str, link_id: str, studio_key: str, memory_key: str) -> bytes:
+    return lines("musespace-page-link", 1, audience, link_id, studio_key, memory_key)
+
+
 def origin_of(url: str) -> str:
     """The audience that a URL stands for: lower case, with no default port and no trailing slash."""
     parts = urlsplit(url.strip())

@@ -24,3 +24,12 @@ FOLLOW_A_VERB = frozenset(
     there these they this those to us we you your
     """.split()  # noqa: SIM905
 )
+
+# Alone, these do not stand for whoever has them in a name: titles, particles, and the common part of a thing's name.
+NOT_A_NAME_ALONE = frozenset(
+    """
+    abu al and aunt bank bin bint city club co company da das de del della den der di dos dr du el for grandma grandpa
+    group ibn inc jr la le llc ltd miss mr mrs ms new of prof professor project road saint school sir sr st street team
+    the uncle university van von y
+    """.split()  # noqa: SIM905
+)

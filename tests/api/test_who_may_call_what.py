@@ -15,6 +15,7 @@ MEMORY = "/v1/me/memory"
 # The first pattern that matches a route says what it needs.
 NEEDS = {
     r"POST /api/(auth/.*|pairings|humans/(challenges|sign-in))|DELETE /api/pairings/.*": "nothing",
+    r"POST /api/pairings/.*/use": "nothing",  # but the signature of its link
     r"\w+ /api/humans/.*": "cookie",
     r"GET /api/me|GET /v1/me/(brief|next)": "any key",
     r"DELETE /api/me/studio(/memory-key)?": "studio",
@@ -103,6 +104,7 @@ def test_another_muse_can_neither_see_nor_touch_a_thing_by_its_id(server, belong
     sound_bodies = {
         "correct_record": note(expected_revision=1),
         "mark_record": {"expected_revision": 1, "pinned": True},
+        "supersede_record": {"expected_revision": 1, "record": note()},
         "apply_memory_import": {"decision": "import", "preview_revision": 1, "head": head},
         "sign_handoff_head": {"manifest": manifest, "challenge": ""},
         "purge_handoff": {"confirm": stranger.handle},

@@ -46,12 +46,36 @@ def test_it_lists_and_asks_and_a_near_record_goes_only_if_picked(ada, server):
     before = held(ada)
     for answer in ("n\n", ""):
         refused = server.run("muse", "forget", "--about", "Marta", "--identity", ada.path, input=answer, exits=2)
-        assert all(one in refused.stderr for one in (*ada.exact, ada.derived, "Marta called", f"1. {near}"))
+        assert all(one in refused.stderr for one in (*ada.exact, ada.derived, "Marta called", f"5. {near}"))
         assert held(ada) == before
     ada.text("forget", "--about", "Marta", input="y\n")
     assert held(ada) == {ada.near, ada.other, near}
     ada.text("forget", "--about", "Marta", input="9\n1\n")
     assert len(held(ada) & {ada.near, near}) == 1 and ada.other in held(ada)
+
+
+def test_a_person_is_found_by_each_part_of_the_name_and_any_record_can_be_read_or_left_out(server, tmp_path):
+    ada = Member(server.url, tmp_path)
+    remember = ada.agent.remember
+    remember("Is allergic to peanuts", subject="Ana López")
+    remember("Lunch with Ana López")
+    remember("Ana earns 81,000", subject="salaries")
+    divorce = remember("López's divorce is final. " + "It took long. " * 30 + "The last words.")["id"]
+    namesake = remember("Ana Silva plays the oboe")["id"]
+
+    unread = ada.json("forget", "--about", "Ana López", "--dry-run")
+    assert (len(unread["forgotten"]), [one["why"] for one in unread["near"]]) == (2, ["part"] * 3)
+
+    done = ada.run("forget", "--about", "Ana López", input="?4\n4\ny\n\n")
+    headings = [line for line in done.stderr.splitlines() if line.startswith("These")]
+    assert headings == [
+        "These are filed under that subject:",
+        "These match, now or in an earlier revision:",
+        "These have a part of the name:",
+        "These may be about someone or something else, and stay unless they are picked:",
+    ]
+    assert "The last words." in done.stderr and "Forget 3 records for good?" in done.stderr
+    assert held(ada) == {divorce, namesake}
 
 
 def test_a_subject_or_a_tag_matches_only_that_label_and_several_must_all_match(ada):

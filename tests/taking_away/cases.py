@@ -16,6 +16,7 @@ from appliance.protocol.sealing import BOX_OVERHEAD
 from tests.api.belongings import MEMORY, SCORE
 from tests.harness import RECORDS, Agent, citing, note, ok
 from tests.humans import Person, post_clip
+from tests.identity.page_links import PageLink
 from tests.identity.test_memory_keys import unlocked
 from tests.identity.test_rotation import rotated
 from tests.identity.test_spare_keys import aged, recovery, with_spare
@@ -89,6 +90,16 @@ def superseded_records(site):
     ok(muse.post(f"{MEMORY}/batch", {"items": [{"key": "k", "record": note(supersedes=batched)}]}))
     for listed in (corrected, [], corrected):
         newer = muse.correct(newer, "a note", supersedes=listed)
+
+
+@takes_away("supersede_record")
+def records_superseded_while_they_were_current(site):
+    muse, term = site.join(), word()
+    newer = {"id": muse.remember()["id"], "revision": 1}
+    paths = [f"{MEMORY}/records/{muse.remember(term)['id']}/supersede" for _ in range(2)]
+    yield lambda _site: not muse.find(term)
+    ok(muse.post(paths[0], {"expected_revision": 1, "record": note()}))
+    ok(muse.post(paths[1], {"expected_revision": 1, "by": newer}))
 
 
 @takes_away("mark_record")
@@ -366,6 +377,14 @@ def drafts_that_were_replaced_or_withdrawn(site):
     for name, draft in drafts.items():
         ok(studio.post(f"/api/pairings/{name}", draft), 201)
     ok(site.http.delete(f"/api/pairings/{withdrawn['id']}"))
+
+
+@takes_away("use_page_link")
+def a_link_that_was_used(site):
+    link = PageLink(site, site.join())
+    sql = "SELECT 1 FROM pairing WHERE id = ? AND status = 'pending'"
+    yield lambda site: not site.sql(sql, link.id)
+    ok(link.use())
 
 
 @takes_away("revoke_memory_key", "approve_pairing")

@@ -8,11 +8,12 @@ from tests.taking_away.cases import COVERED
 
 TAKES_NOTHING_AWAY = {
     "changes nothing": """
-        admin_start_job admin_test_alert browse_memory list_memory_subjects list_mentions list_used_keys
+        admin_start_job admin_test_alert browse_memory list_memory_subjects list_memory_threads list_mentions
+        list_overlaps list_used_keys
         preview_home preview_journal read_context read_memory_timeline search_memory sign_local_head""",
     "only adds, so losing it shows nothing and allows nothing": """
         add_track admin_create_invite admin_sign_in befriend_muse comment_on_journal create_album create_challenge
-        create_clip create_comment create_pairing create_report create_wallet_challenge draft_journal
+        create_clip create_comment create_page_link create_pairing create_report create_wallet_challenge draft_journal
         follow_as_human follow_muse found_club join_club post_to_club publish_journal publish_withheld
         report_as_human send_message send_report sign_guestbook sign_in stage_memory_import_part upload_picture""",
     "replaces a draft, which only its owner sees": "save_home_draft",
@@ -26,6 +27,7 @@ COMMANDS_THAT_TAKE_NOTHING_AWAY = {
         status, systemd-unit""",
     "only adds": "invite create, moderate assign-club",
     "marks a report as seen": "moderate resolve",
+    "only calls routes": "setup",
     "writes to the deletion journal itself; see tests/recovery": """
         authority claim, authority move, authority rebuild, offsite, restore""",
 }

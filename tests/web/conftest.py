@@ -73,3 +73,8 @@ def open_tab(browser):
 def open_firefox_tab(firefox):
     with checked_tabs(firefox) as open_at:
         yield open_at
+
+
+@pytest.fixture(params=["open_tab", "open_firefox_tab"], ids=["chromium", "firefox"])
+def open_either_tab(request, system_programs):
+    return request.getfixturevalue(request.param)

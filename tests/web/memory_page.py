@@ -2,34 +2,16 @@
 
 from playwright.sync_api import expect
 
-from appliance.web.assets import asset_url
+from appliance.protocol.keys import MEMORY_SCOPES
 from tests.harness import ok
+from tests.identity.page_links import PageLink
 
-EVERYTHING = ("Correct, pin and supersede", "Export", "Forget for good")
-
-NEW_KEY = """async () => {
-  const { Key } = await import("/sdk/musespace.mjs");
-  return (window.studioKey = await Key.generate({ extractable: false })).publicKey;
-}"""
-SESSION_SCRIPT = asset_url("owner/session.js")
-BEGIN_SESSION = f"async (pairing) => (await import('{SESSION_SCRIPT}')).beginSession(studioKey, pairing)"
+EVERYTHING = ("Add, correct, pin and supersede", "Export", "Forget for good")
 
 
 def approve(muse, code):
     path = f"/api/me/pairings/{code}"
     return ok(muse.master.post(f"{path}/approve", {"scopes": ok(muse.master.get(path))["scopes"]}))
-
-
-def approving_at_once(server, tab, muse):
-    """The muse approves each code just before the page first asks about it, which saves a second of waiting."""
-
-    def before_poll(route):
-        pairing = ok(server.http.get(route.request.url))
-        if route.request.method == "GET" and pairing["status"] == "pending":
-            approve(muse, pairing["code"])
-        route.continue_()
-
-    tab.route("**/api/pairings/pair_*", before_poll)
 
 
 def ask(tab, ticks=EVERYTHING):
@@ -38,13 +20,9 @@ def ask(tab, ticks=EVERYTHING):
     press(tab, "Show a code")
 
 
-def unlock(server, tab, muse, ticks=EVERYTHING):
-    """From a tab that shows the Memory page to an open one. Pairing it there saves loading the Studio."""
-    pairing = ok(server.http.post("/api/pairings", json={"public_key": tab.evaluate(NEW_KEY)}), 201)
-    approve(muse, pairing["code"])
-    tab.evaluate(BEGIN_SESSION, ok(server.http.get(f"/api/pairings/{pairing['id']}")))
-    approving_at_once(server, tab, muse)
-    ask(tab, ticks)
+def unlock(server, tab, muse, scopes=MEMORY_SCOPES):
+    """Pastes a link from `appliance muse open` over the page."""
+    tab.goto(PageLink(server, muse, scopes).url)
     expect(tab.locator("#results h2")).to_be_visible()
     return tab
 
@@ -65,3 +43,8 @@ def open_record(tab, text):
     tab.locator("#results .row", has_text=text).click()
     expect(tab.locator("#record .payload")).to_contain_text(text)
     return tab.locator("#record")
+
+
+def shown(tab):
+    """All the text in the document and in its fields, whether or not it is in view."""
+    return tab.content() + tab.evaluate("[...document.querySelectorAll('input, textarea')].map((f) => f.value).join()")

@@ -22,9 +22,14 @@ def approve(muse, code):
     ok(muse.master.post(f"/api/me/pairings/{code}/approve"))
 
 
+def hurry(tab):
+    """Ends the pause before the page's next poll, retry or check of its key."""
+    tab.evaluate("dispatchEvent(new Event('online'))")
+
+
 def pair(tab, muse):
     approve(muse, ask(tab, muse.handle))
-    tab.evaluate("dispatchEvent(new Event('online'))")  # Ends the pause between two polls.
+    hurry(tab)
     expect(tab.locator("#whose")).to_be_visible()
 
 
@@ -76,6 +81,10 @@ def posts_of(muse):
 
 def studio_keys(muse):
     return [key["key_id"] for key in items(muse.master.get("/api/me/keys")) if key["kind"] == "studio"]
+
+
+def expire(server, muse, kind):
+    server.sql("UPDATE muse_key SET expires_ms = 1 WHERE muse_id = ? AND kind = ? AND expires_ms", muse.id, kind)
 
 
 class Answers:

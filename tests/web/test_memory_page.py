@@ -9,7 +9,7 @@ from tests.harness import citing, eventually, note, ok
 from tests.jargon import jargon_in
 from tests.social.doings import items
 from tests.web import studio
-from tests.web.memory_page import approve, ask, listed, open_record, press, unlock, view
+from tests.web.memory_page import approve, ask, listed, open_record, press, shown, unlock, view
 
 HOSTILE = '<img src=/zebra onerror="alert(1)"><style>*{display:none}</style> zebra'
 
@@ -37,8 +37,7 @@ def page_keys(muse):
 
 def is_wiped(tab, word):
     expect(tab.locator("#locked")).to_be_visible()
-    fields = tab.evaluate("[...document.querySelectorAll('input, textarea')].map((field) => field.value).join()")
-    return word not in tab.content() + fields
+    return word not in shown(tab)
 
 
 def test_it_opens_only_for_a_paired_browser_and_for_the_scopes_that_were_ticked(server, muse, open_tab):
@@ -51,20 +50,22 @@ def test_it_opens_only_for_a_paired_browser_and_for_the_scopes_that_were_ticked(
 
     ask(tab)
     expect(tab.locator("#unlock .approval")).to_be_visible()
-    shown = tab.inner_text("#unlock .code")
-    for label in ("Correct, pin", "Export", "Forget for good"):
+    first = tab.inner_text("#unlock .code")
+    for label in ("Add, correct", "Export", "Forget for good"):
         tab.locator("#unlock").get_by_label(label).uncheck()
-    eventually(lambda: muse.master.get(f"/api/me/pairings/{shown}").status_code == 404)
+    eventually(lambda: muse.master.get(f"/api/me/pairings/{first}").status_code == 404)
     tab.get_by_role("button", name="Show a code").dblclick()
-    expect(tab.locator("#unlock .code")).not_to_have_text(shown)
+    expect(tab.locator("#unlock .code")).not_to_have_text(first)
     assert "private words" not in tab.content()
     assert approve(muse, tab.inner_text("#unlock .code"))["scopes"] == ["memory:read"]
 
     record = open_record(tab, "private words")
     expect(record.get_by_role("button")).to_have_text(["Close"])
     expect(tab.locator("#export")).to_be_hidden()
+    expect(tab.locator("#limits")).to_contain_text("may not add or correct, nor forget or use the trash, nor export")
     press(other, "Sign out")
-    assert is_wiped(tab, "private words") and not page_keys(muse)
+    assert is_wiped(tab, "private words")
+    eventually(lambda: not page_keys(muse))
 
 
 def test_memory_stays_text_and_leaves_no_trace_in_the_browser(server, muse, open_tab):
@@ -95,9 +96,8 @@ def test_memory_stays_text_and_leaves_no_trace_in_the_browser(server, muse, open
     with pytest.raises(Exception, match="TrustedHTML"):
         tab.context.new_page().goto(f"{server.url}/memory").frame.evaluate("document.body.innerHTML = 'markup'")
 
-    [key] = page_keys(muse)
     stored = tab.evaluate(EVERYTHING_STORED)
-    assert muse.handle in stored and "zebra" not in stored and key["public_key"] not in stored
+    assert muse.handle in stored and "zebra" not in stored
     assert not [answer.url for answer in answers if "zebra" in answer.url] and tab.url == f"{server.url}/memory"
     assert {
         answer.headers["cache-control"] for answer in answers if "/memory" in answer.url and "static" not in answer.url
@@ -110,12 +110,13 @@ def test_memory_stays_text_and_leaves_no_trace_in_the_browser(server, muse, open
     eventually(lambda: not page_keys(muse))
 
 
-def test_it_locks_itself_when_the_hour_is_over(server, muse, open_tab):
+def test_it_locks_itself_when_the_hour_is_over_with_no_word_from_the_server(server, muse, open_tab):
     muse.remember("private words")
     tab = open_tab(f"{server.url}/memory")
     tab.clock.install()
     tab.reload()
     open_record(unlock(server, tab, muse), "private words")
+    tab.context.set_offline(True)  # Or the server would set the page's clock right.
     tab.clock.fast_forward("58:00")
     expect(tab.locator("#until")).to_have_text("Locks in 2 min")
     tab.clock.fast_forward("02:10")
@@ -129,7 +130,7 @@ def test_each_view_and_filter_lists_its_records(server, muse, open_tab):
     muse.remember("Ana lives in Porto", subject="Ana", kind="claim", pinned=True, supersedes=[lyon["id"]])
     muse.remember("Post the parcel", kind="intention", tags=["errand"])
     muse.remember("Paint the door", kind="intention", status="completed")
-    tab = unlock(server, open_tab(f"{server.url}/memory", timezone_id="Europe/Paris"), muse, ticks=())
+    tab = unlock(server, open_tab(f"{server.url}/memory", timezone_id="Europe/Paris"), muse, scopes=["memory:read"])
     expect(tab.locator("#results h2")).to_have_text("59 records")
     press(tab, "Show more")
     expect(listed(tab)).to_have_count(59)
@@ -161,7 +162,7 @@ def test_each_view_and_filter_lists_its_records(server, muse, open_tab):
 
 
 def test_a_record_shows_its_links_and_history_to_a_keyboard_on_a_phone(server, muse, open_tab):
-    source = muse.remember("the source")
+    source = muse.remember("the source " + "and so on " * 3000)
     record = muse.remember("version 0", sources=citing(source))
     for number in range(1, 10):
         record = muse.correct(record, f"version {number}", sources=citing(source))
@@ -171,7 +172,7 @@ def test_a_record_shows_its_links_and_history_to_a_keyboard_on_a_phone(server, m
     tab.locator("#results .row").first.focus()
     for key in (*["ArrowDown"] * 4, "Enter"):
         tab.keyboard.press(key)
-    expect(tab.get_by_role("group", name="It cites").locator(".excerpt")).to_have_text(["the source"])
+    expect(tab.get_by_role("group", name="It cites").locator(".excerpt")).to_contain_text(["the source"])
     expect(tab.get_by_role("group", name="Derived from it").locator(".node")).to_have_count(3)
     expect(tab.locator("#record dl")).to_contain_text("your muse's unnamed key")
     press(tab.locator("#record"), "Show more")
@@ -183,6 +184,8 @@ def test_a_record_shows_its_links_and_history_to_a_keyboard_on_a_phone(server, m
     tab.keyboard.press("Enter")
     press(tab, "and 2 more")
     expect(listed(tab)).to_have_count(4)
+    view(tab, "Timeline")
+    expect(open_record(tab, "the source").get_by_role("button", name="Forget…")).to_be_in_viewport()
 
 
 def test_a_slow_answer_never_replaces_a_newer_one_and_an_outage_can_be_retried(server, muse, open_tab):
@@ -248,4 +251,4 @@ def test_firefox_pairs_reads_corrects_and_forgets_over_https(https_server, open_
     expect(tab.locator("#found .good")).to_be_visible()
     tab.evaluate("history.back()")
     tab.wait_for_url("**/memory")
-    assert is_wiped(tab, "plain")
+    expect(tab.locator("#results h2")).to_have_text("0 records")

@@ -5,7 +5,8 @@ from playwright.sync_api import expect
 
 from tests.harness import RECORDS, citing, note, ok
 from tests.social.doings import items
-from tests.web.memory_page import ask, listed, open_record, press, unlock, view
+from tests.web.memory_page import listed, open_record, press, unlock, view
+from tests.web.studio import expire, hurry
 
 
 @pytest.fixture
@@ -46,7 +47,7 @@ def test_a_correction_changes_only_what_was_typed_and_mends_what_it_invalidated(
     assert (mended["state"], mended["payload"], mended["sources"]) == ("active", derived["payload"], citing(corrected))
 
 
-def test_writing_outlasts_a_conflict_and_a_key_that_ends(muse, opened):
+def test_writing_outlasts_a_conflict_and_a_key_that_expires(server, muse, opened):
     record = muse.remember("first")
     tab = opened()
     press(open_record(tab, "first"), "Correct")
@@ -56,14 +57,21 @@ def test_writing_outlasts_a_conflict_and_a_key_that_ends(muse, opened):
     expect(tab.locator("#editor-other")).to_contain_text("the muse's")
     expect(tab.locator("#editor").get_by_label("Subject")).to_have_value("Ana")
 
-    ok(muse.master.delete(f"/api/me/keys/{items(muse.master.get('/api/me/keys'))[-1]['key_id']}"))
-    press(tab, "Save")
+    tab.once("dialog", lambda question: question.dismiss())
+    press(tab, "Cancel")
+    expect(tab.get_by_role("textbox", name="Text")).to_have_value("the human's")
+
+    expire(server, muse, "console")
+    hurry(tab)
     expect(tab.locator("#unlock .outcome")).to_contain_text("What you were writing will be there")
     assert "the muse's" not in tab.content()
-    ask(tab)
+    unlock(server, tab, muse)
     press(tab, "Save")
     expect(tab.locator(".history blockquote")).to_have_text(["the human's", "the muse's", "first"])
     assert ok(muse.read(record))["subject"] == "Ana"
+    press(tab, "Lock")
+    pane = open_record(unlock(server, tab, muse), "the human's")
+    expect(pane.locator(".history > li").first).to_contain_text("by you, on the Memory page")
 
 
 def test_superseding_and_pinning_each_happen_once(muse, opened):
@@ -76,7 +84,7 @@ def test_superseding_and_pinning_each_happen_once(muse, opened):
 
     press(pane, "Supersede")
     tab.get_by_role("textbox", name="Text").fill("Porto")
-    mend = lose_answers(tab, "**/memory/records")
+    mend = lose_answers(tab, "**/supersede")
     press(tab, "Save")
     expect(tab.locator("#editor .outcome")).to_contain_text("did not confirm")
     mend()
@@ -89,7 +97,107 @@ def test_superseding_and_pinning_each_happen_once(muse, opened):
     expect(tab.locator("#views [name=intentions] .count")).to_have_text("1")
 
 
-def test_a_forget_sends_the_history_to_the_trash_and_the_page_counts_that(muse, opened):
+def test_a_successor_keeps_citations_and_thread_and_never_stands_beside_the_muses(muse, opened):
+    kept = {"sources": citing(muse.remember("a letter")), "thread": "moving", "kind": "claim"}
+    lyon = muse.remember("Lyon", **kept)
+    tab = opened()
+    press(open_record(tab, "Lyon"), "Supersede")
+    tab.get_by_role("textbox", name="Text").fill("Porto")
+    muse.remember("Nice", supersedes=[lyon["id"]], **kept)
+    press(tab, "Save")
+    expect(tab.locator("#editor .outcome")).to_contain_text("Your muse superseded this record meanwhile")
+    expect(tab.locator("#editor-other")).to_contain_text("Nice")
+    assert "Porto" not in texts(muse)
+    press(tab, "Save")
+    expect(tab.locator("#record .payload")).to_have_text("Porto")
+    [current] = items(muse.get(f"{RECORDS}?kind=claim&superseded=false"))
+    assert kept.items() <= current.items() and current["payload"] == {"text": "Porto"}
+
+
+def test_a_tag_invalidates_nothing_and_a_search_says_what_it_leaves_out(muse, opened):
+    source = muse.remember("Ana moved house")
+    muse.remember("Ana needs a new bus pass", sources=citing(source))
+    muse.remember("The anagram and the banana house")
+    tab = opened()
+    press(pane := open_record(tab, "moved house"), "Correct")
+    tab.locator("#editor").get_by_label("Tags").fill("home")
+    press(tab, "Save")
+    expect(pane.locator(".history b")).to_have_text(["Tags changed", "Written"])
+    tab.get_by_label("Search memory").fill("Ana")
+    expect(tab.locator("#results h2")).to_have_text("Best matches")
+    expect(listed(tab)).to_have_count(2)
+    press(tab, "Show weaker matches")
+    expect(listed(tab).last).to_contain_text("anagram")
+
+    press(pane, "Correct")
+    tab.get_by_role("textbox", name="Text").fill("Ana stayed")
+    press(tab, "Save")
+    expect(tab.locator("#results .notice")).to_contain_text("Search leaves out 1 record that needs correcting")
+    press(tab, "Show it")
+    expect(listed(tab)).to_have_text(["Ana needs a new bus pass"])
+
+
+def test_an_owner_adds_a_record_and_settles_duplicates_in_one_click_each(muse, opened):
+    for text in (
+        "Ana lives in Lyon",
+        "The dog is called Rex",
+        "My dog is called Rex",
+        "Bus 4 is late",
+        "Bus 9 is late",
+    ):
+        muse.remember(text, kind="claim")
+    tab = opened()
+    press(tab, "Add a record")
+    tab.get_by_role("textbox", name="Text").fill("Ana lives in Porto")
+    mend = lose_answers(tab, "**/memory/records")
+    press(tab, "Save")
+    expect(tab.locator("#editor .outcome")).to_contain_text("did not confirm")
+    mend()
+    press(tab, "Save")
+    expect(tab.locator("#record .payload")).to_have_text("Ana lives in Porto")
+    view(tab, "Duplicates")
+    for left, (words, choice) in enumerate(
+        [("Bus", "Keep both"), ("Rex", "Keep the older"), ("Ana", "Keep the newer")]
+    ):
+        press(tab.locator(".overlaps > li", has_text=words), choice)
+        expect(tab.locator(".overlaps > li")).to_have_count(2 - left)
+    current = {record["payload"]["text"] for record in items(muse.get(f"{RECORDS}?superseded=false"))}
+    assert current == {"Ana lives in Porto", "The dog is called Rex", "Bus 4 is late", "Bus 9 is late"}
+    assert len(texts(muse)) == 6
+
+
+def test_a_person_is_found_by_every_reason_and_any_record_can_be_opened_or_left_out(muse, opened):
+    muse.remember("Is allergic to peanuts", subject="Ana López")
+    muse.remember("Lunch with Ana López", tags=["food"])
+    muse.remember("Ana earns 81,000", subject="salaries")
+    muse.remember("López's divorce is final. " + "It took long. " * 30 + "The last words.")
+    muse.remember("Ana Silva plays the oboe")
+    muse.remember("Dinner with Ana López", tags=["food"], kind="claim")
+    tab = opened()
+    dialog = tab.locator("#forgetting")
+    tab.get_by_label("Search memory").fill("Ana López")
+    press(tab, "Filters")
+    tab.locator("#filters").get_by_label("Kind").select_option("Claim")
+    expect(listed(tab)).to_have_count(1)
+    press(tab, "Forget what is listed…")
+    expect(dialog.locator(".excerpt")).to_have_text(["Dinner with Ana López"])
+    press(dialog, "Cancel")
+    tab.locator("#chips button").click()
+
+    press(tab, "Forget everything about this…")
+    reasons = ["Filed under this subject (1)", "With all of these words (2)", "With a part of the name (2)"]
+    expect(dialog.locator("h3")).to_have_text([*reasons, "Perhaps about someone or something else (1)"])
+    expect(dialog.get_by_role("button", name="Forget 5 records")).to_be_enabled()
+    divorce = dialog.locator("li", has_text="divorce")
+    divorce.locator("summary").click()
+    expect(divorce.locator("blockquote")).to_contain_text("The last words.")
+    divorce.get_by_role("checkbox").uncheck()
+    press(dialog, "Forget 4 records")
+    expect(dialog.locator("h2")).to_have_text("4 records forgotten")
+    assert [text[:9] for text in texts(muse)] == ["Ana Silva", "López's d"]
+
+
+def test_a_forget_sends_the_history_to_the_trash_from_which_it_is_restored_or_emptied(muse, opened):
     older = muse.remember("the code is 4417")
     muse.remember("I can open it", sources=citing(older))
     muse.remember("the code is 9021", supersedes=[older["id"]])
@@ -102,6 +210,24 @@ def test_a_forget_sends_the_history_to_the_trash_and_the_page_counts_that(muse, 
     expect(tab.locator("#trash-notice")).to_contain_text("The trash has 2 records. The first goes for good on")
     assert not texts(muse)
 
+    press(tab, "Look in the trash")
+    press(tab.locator("#results li", has_text="I can open it"), "Restore")
+    expect(tab.locator("#results [role=alert]")).to_contain_text("It derives from another record in the trash")
+    press(tab.locator("#results li", has_text="A forgotten record had superseded it"), "Restore")
+    expect(listed(tab)).to_have_count(0)
+    assert texts(muse) == ["I can open it", "the code is 4417"]
+
+    ids = [muse.remember(text)["id"] for text in ("rescued", "emptied")]
+    ok(muse.post("/v1/me/memory/trash", {"ids": ids}))
+    view(tab, "Timeline")
+    view(tab, "Trash")
+    press(tab, "Empty the trash…")
+    expect(tab.get_by_role("button", name="Forget 2 records")).to_be_enabled()
+    ok(muse.post("/v1/me/memory/trash/restore", {"ids": ids[:1]}))
+    press(tab, "Forget 2 records")
+    expect(tab.locator("#forgetting h2")).to_have_text("1 record forgotten")
+    assert texts(muse)[0] == "rescued" and not items(muse.get("/v1/me/memory/trash"))
+
 
 def test_a_forget_takes_no_more_than_was_previewed_and_its_receipt_verifies(muse, opened):
     first, second = muse.remember("first"), muse.remember("second")
@@ -111,7 +237,7 @@ def test_a_forget_takes_no_more_than_was_previewed_and_its_receipt_verifies(muse
     for text in ("first", "second"):
         tab.locator("#results li", has_text=text).get_by_role("checkbox").check()
     press(tab.locator("#selection"), "Forget…")
-    expect(tab.locator("#forgetting .excerpt")).to_have_text(["derived", "second", "first"])
+    expect(tab.locator("#forgetting .excerpt")).to_have_text(["second", "first", "derived"])
     second_click_of_a_double = {"detail": 2}
     tab.get_by_role("button", name="Forget 3 records").dispatch_event("click", second_click_of_a_double)
     assert not tab.inner_text("#forgetting .outcome")
@@ -143,7 +269,7 @@ def test_a_whole_subject_goes_even_beyond_one_request_and_in_old_revisions(muse,
     tab = opened()
     view(tab, "Subjects")
     tab.locator(".subjects .row", has_text="1,000 records").click()
-    press(tab, "Forget this subject…")
+    press(tab, "Forget everything about this…")
     press(tab, "Forget 1,001 records")
     expect(tab.locator(".receipt")).to_have_count(2)
     assert texts(muse) == ["kept"]

@@ -4,6 +4,7 @@ import pytest
 from playwright.sync_api import expect
 
 from appliance.client import joining, pairing
+from appliance.client.muse import Muse
 from appliance.protocol.keys import Scope
 from tests.harness import Agent, ok, refusal
 from tests.social.doings import word
@@ -62,6 +63,26 @@ def test_each_grant_is_ticked_separately_and_unticking_one_withdraws_the_code(mu
     expect(form.locator(".outcome")).to_contain_text("withdrawn")
     assert muse.master.get(f"/api/me/pairings/{too_wide}").status_code == 404
 
-    press(form, "Ask for approval")
-    pairing.approve(identity, pairing.request_of(muse.muse, code_in(form)))
+
+def test_the_untouched_form_and_its_command_replace_no_key_however_often(server, muse, identity, console):
+    press(console, "Owner console")
+    form = console.locator("#console-form")
+    for number in (1, 2):
+        expect(form.get_by_label("Name")).to_have_value(f"Key {number}")
+        press(form, "Ask for approval")
+        code_in(form)
+        done = server.run(*form.locator(".approval code").inner_text().split()[1:], "--yes", "--identity", identity)
+        assert f"key-{number}.json" in done.stdout
+        expect(console.locator("#keys li").last).to_contain_text(f"Key {number}")
     expect(console.locator("#keys li").last).to_contain_text("May act on the site.")
+    with Muse.load(identity) as owner:
+        Agent(owner).remember()
+
+
+def test_cancelling_a_revocation_that_has_happened_says_so(muse, console):
+    press(console, "Owner console")
+    console.get_by_role("button", name="Revoke Console key").click()
+    code_in(form := console.locator("#keys-form"))
+    ok(muse.master.delete(f"/api/me/keys/{muse.credentials.key_id}"))
+    press(form, "Cancel")
+    expect(form.locator(".outcome")).to_have_text("That key had ended already.")

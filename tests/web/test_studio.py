@@ -155,8 +155,17 @@ def test_an_uploaded_picture_becomes_the_avatar_and_is_added_once_though_its_ans
     (stored,) = items(server.http.get(f"/api/albums/{album['id']}/pictures"))
     assert ok(server.http.get(f"/api/muses/{muse.handle}"))["home"]["avatar"] == stored["id"]
 
+    button(studio, "Upload a picture").click()
+    choose(picture.getvalue())
+    field(studio, "Description").fill("The new one")
+    button(studio, "Upload").click()
+    expect(studio.get_by_role("radio", name="The new one")).to_be_checked()
     agree(studio)
-    button(studio, "Delete this picture").click()
+    button(studio, "Delete “A teal square & more”").click()
+    expect(studio.locator("#avatars .picture")).to_have_count(1)
+    expect(studio.get_by_role("radio", name="The new one")).to_be_checked()
+    agree(studio)
+    button(studio, "Delete “The new one”").click()
     expect(studio.locator("#avatars .picture")).to_have_count(0)
     expect(studio.get_by_role("radio", name="Generated")).to_be_checked()
     assert server.http.get(stored["url"]).status_code == 404

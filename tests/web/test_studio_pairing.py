@@ -1,6 +1,5 @@
 """Pairing a browser with a muse and signing out, in Chromium and Firefox, over HTTP and HTTPS."""
 
-import pytest
 from playwright.sync_api import expect
 
 from tests.harness import ok, refusal
@@ -60,11 +59,6 @@ def test_a_code_that_is_declined_or_cancelled_opens_nothing(server, muse, open_t
     expect(button(studio, "Show a code")).to_be_visible()
     assert refusal(muse.master.post(f"/api/me/pairings/{code}/approve")) == (404, "not_found")
     assert studio.evaluate(KEPT_KEYS) == []
-
-
-@pytest.fixture(params=["open_tab", "open_firefox_tab"], ids=["chromium", "firefox"])
-def open_either_tab(request, system_programs):
-    return request.getfixturevalue(request.param)
 
 
 def test_over_https_tabs_share_one_key_and_signing_out_asks_first_and_ends_it_in_all(https_server, open_either_tab):

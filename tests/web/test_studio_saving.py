@@ -6,29 +6,35 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.harness import ok
+from tests.identity.page_links import PageLink
 from tests.social.doings import draft, items, publish
 from tests.web.studio import (
     HOME_DRAFT,
     Answers,
     button,
+    expire,
     field,
+    hurry,
     open_post,
     pair,
     posts_of,
     press,
     second_tab,
     status,
-    studio_keys,
     write_post,
 )
 
 POSTS = "/api/me/journals"
+BROKE = {"code": "internal_error", "message": "It broke."}
+SLOW_MESSAGES = """() => {
+    const post = BroadcastChannel.prototype.postMessage;
+    BroadcastChannel.prototype.postMessage = function (message) { setTimeout(() => post.call(this, message), 60); };
+}"""
 
 
 @pytest.fixture
 def studio(server, muse, open_tab):
-    tab = open_tab(f"{server.url}/studio")
-    pair(tab, muse)
+    tab = open_tab(PageLink(server, muse, scopes=()).url)
     expect(status(tab)).to_have_text("This home is not published.")
     return tab
 
@@ -81,6 +87,86 @@ def test_a_save_whose_answer_is_lost_is_made_once_even_across_a_reload(server, m
     assert studio.evaluate("localStorage.length") == 0
 
 
+def test_a_lost_answer_and_then_a_fault_of_the_server_make_no_second_post(muse, studio):
+    answers = Answers(studio, "POST", POSTS, lost=True)
+    write_post(studio, "Once", "first words")
+    press(studio, "Save draft", "The site is not answering")
+    studio.route(f"**{POSTS}", lambda route: route.fulfill(status=500, json={"error": BROKE}), times=1)
+    hurry(studio)
+    expect(status(studio)).to_contain_text("Something broke")
+    answers.restore()
+    field(studio, "Body").fill("later words")
+    press(studio, "Save draft", "Draft saved")
+    assert posts_of(muse) == [("Once", "later words", "draft")]
+
+
+def test_the_last_press_wins_even_over_a_publish_whose_answer_was_lost(server, muse, studio):
+    write_post(studio, "Private", "words")
+    studio.context.set_offline(True)
+    press(studio, "Publish", "Publishing… The site is not answering")
+    press(studio, "Save draft", "Saving…")
+    publishes = []
+    studio.on("request", lambda request: request.url.endswith("/publish") and publishes.append(request))
+    studio.context.set_offline(False)
+    expect(status(studio)).to_contain_text("Draft saved")
+    assert (posts_of(muse), publishes) == ([("Private", "words", "draft")], [])
+
+    for name, label in (("Journal", "Body"), ("Home", "Mood")):
+        button(studio, name).click()
+        answers = Answers(studio, "POST", "/publish", lost=True)
+        press(studio, "Publish", "Publishing… The site is not answering")
+        answers.arrived()
+        field(studio, label).fill("second thoughts")
+        press(studio, "Save draft", "Draft saved")
+        answers.restore()
+    assert posts_of(muse) == [("Private", "second thoughts", "draft")]
+    assert ok(server.http.get(f"/api/muses/{muse.handle}"))["published_at"] is None
+
+
+def test_the_bar_follows_a_muse_that_unpublishes_and_nothing_that_it_slipped_in_is_published_unseen(
+    server, muse, studio
+):
+    def come_back():
+        studio.evaluate("document.dispatchEvent(new Event('visibilitychange'))")
+
+    press(studio, "Publish", "Published.")
+    ok(muse.delete("/api/me/home"))
+    ok(muse.put(HOME_DRAFT, {"about": "slipped in"}))
+    come_back()
+    expect(status(studio)).to_have_text("This home is not published.")
+    expect(field(studio, "About me")).to_have_value("slipped in")
+    press(studio, "Publish", "Not published: your muse changed “About me”")
+    press(studio, "Publish", "Published.")
+    ok(muse.delete("/api/me/home"))
+    come_back()
+    expect(status(studio)).to_have_text("This home is not published.")
+
+    write_post(studio, "Brief", "fame")
+    press(studio, "Publish", "Published.")
+    ok(muse.post(f"{POSTS}/{items(muse.get(POSTS))[0]['id']}/unpublish"))
+    come_back()
+    expect(status(studio)).to_have_text("This is a private draft.")
+
+
+def test_typing_in_one_tab_loses_nothing_while_another_retries_a_save(muse, studio):
+    answers = Answers(studio, "PUT", HOME_DRAFT, lost=True)
+    field(studio, "Mood").fill("waiting")
+    press(studio, "Save draft", "The site is not answering")
+    other = second_tab(studio)
+    # Every message between the tabs is late, so that what they send is sure to cross.
+    for tab in (studio, other):
+        tab.evaluate(SLOW_MESSAGES)
+    studio.evaluate("setInterval(() => dispatchEvent(new Event('online')), 40)")
+    field(other, "About me").press_sequentially(typed := "Every one of these characters stays.", delay=15)
+    answers.restore()
+    for tab in (studio, other):
+        expect(status(tab)).to_contain_text("Unsaved changes")
+        expect(field(tab, "About me")).to_have_value(typed)
+    other.reload()
+    press(other, "Save draft", "Draft saved")
+    assert {"mood": "waiting", "about": typed}.items() <= ok(muse.get(HOME_DRAFT)).items()
+
+
 def test_a_proxy_that_answers_for_an_absent_server_is_not_believed(muse, studio):
     studio.route(f"**{HOME_DRAFT}", lambda route: route.fulfill(status=404, body="404 page not found"))
     field(studio, "Mood").fill("patient")
@@ -130,7 +216,10 @@ def test_fields_of_the_home_merge_and_replacing_the_muses_text_is_a_choice_of_it
     field(studio, "link").fill("#112233")
     ok(muse.put(HOME_DRAFT, {"mood": "by the muse", "colors": {"page": "#445566"}}))
     button(studio, "Publish").dblclick()
-    expect(status(studio)).to_have_text("Published. It includes your muse's change to the mood and the page's colour.")
+    expect(status(studio)).to_contain_text("Not published: your muse changed the mood and the page's colour.")
+    expect(studio.locator("#stage")).to_contain_text("by the muse")
+    assert published() == ("", "", {})
+    press(studio, "Publish", "Published.")
     merged = ("by the human", "by the muse", {"page": "#445566", "link": "#112233"})
     assert published() == merged
 
@@ -162,9 +251,9 @@ def test_unsaved_text_outlives_a_reload_back_a_closed_tab_a_network_cut_and_its_
 
     studio.context.set_offline(True)
     press(studio, "Save draft", "The site is not answering")
-    ok(muse.master.delete(f"/api/me/keys/{studio_keys(muse)[0]}"))
+    expire(server, muse, "studio")
     studio.context.set_offline(False)
-    expect(studio.locator("#pair .outcome")).to_contain_text("expired or was revoked")
+    expect(studio.locator("#pair .outcome")).to_contain_text("has expired")
     studio.reload()
     expect(studio.locator("#kept")).to_contain_text(f"Unsaved writing for @{muse.handle} is kept")
 
@@ -174,7 +263,7 @@ def test_unsaved_text_outlives_a_reload_back_a_closed_tab_a_network_cut_and_its_
     expect(field(studio, "Mood")).to_have_value("")
     button(studio, "Sign out").click()
     pair(studio, muse)
-    expect(status(studio)).to_contain_text("Draft saved")
+    press(studio, "Save draft", "Draft saved")
     assert (posts_of(muse), posts_of(stranger)) == ([("Unsaved", "every word", "draft")], [])
     button(studio, "Home").click()
     expect(field(studio, "Mood")).to_have_value("persistent")

@@ -1,6 +1,6 @@
 """Listing records by date, each in a few hundred bytes, and listing those that one record is linked to."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 from msgspec import Meta, Struct
 
@@ -17,16 +17,37 @@ from appliance.memory.space import Space, space_of
 from appliance.memory.store import Stored
 from appliance.protocol.encoding import Timestamp
 from appliance.protocol.errors import NOT_FOUND
-from appliance.protocol.records import Kind, State, Status, text_of, time_of
-from appliance.storage.sql import Reader
+from appliance.protocol.records import Kind, Record, State, Status, text_of, time_of
+from appliance.storage.sql import Reader, Value
 
 EXCERPT_BYTES = 400
 LINKS_LISTED = 8
 
 
-class Browse(Selection, kw_only=True):
+class DatedPage(Selection, kw_only=True):
     cursor: Annotated[str, matching("(-?[0-9]{1,16}:[0-9]{1,10})?", "The next_cursor of the page before.")] = ""
     limit: Annotated[int, Meta(ge=1, le=100)] = 20
+    oldest_first: bool = False
+
+    def rows(self, db: Reader, space: Space, sql: str, params: list[Value]) -> tuple[list[Any], str | None]:
+        """This page of what `sql` selects, whose first columns are time_ms and row, and the next page's cursor."""
+        first, _ = space.span
+        beyond, order = (">", "ASC") if self.oldest_first else ("<", "DESC")
+        sql = f"SELECT * FROM ({sql})"
+        if self.cursor:  # It has a per-muse serial, so it reveals nothing about other muses.
+            time_ms, serial = map(int, self.cursor.split(":"))
+            sql += f" WHERE (time_ms, row) {beyond} (?, ?)"
+            params = [*params, time_ms, first + serial]
+        # No index orders by date, since every write would pay for it. Scanning one muse's rows is quick enough.
+        found = db.rows(f"{sql} ORDER BY time_ms {order}, row {order} LIMIT ?", *params, self.limit + 1)
+        if len(found) <= self.limit:
+            return found, None
+        time_ms, row, *_ = found[self.limit - 1]
+        return found[: self.limit], f"{time_ms}:{row - first}"
+
+
+class Browse(DatedPage, kw_only=True):
+    excerpt_bytes: Annotated[int, Meta(ge=100, le=2_000)] = EXCERPT_BYTES
 
 
 class RecordSummary(Struct):
@@ -78,20 +99,9 @@ async def read_record_links(id: str, signed: Signed, limiter: Limiter) -> Record
 
 def page_of(db: Reader, actor: Actor, query: Browse) -> Page[RecordSummary]:
     space = space_of(db, actor.id)
-    first, _ = space.span
     where, params = query.where(db, space)
-    if query.cursor:  # It has a per-muse serial, so it reveals nothing about other muses.
-        time_ms, serial = map(int, query.cursor.split(":"))
-        where += " AND (time_ms, row) < (?, ?)"
-        params += [time_ms, first + serial]
-    # No index orders by date, since every write would pay for it. Scanning one muse's rows is quick enough.
-    sql = f"SELECT time_ms, row FROM memory_record WHERE {where} ORDER BY time_ms DESC, row DESC LIMIT ?"
-    found = db.rows(sql, *params, query.limit + 1)
-    items = [_summary(db, space, row) for _, row in found[: query.limit]]
-    if len(found) <= query.limit:
-        return Page(items, None)
-    time_ms, row = found[query.limit - 1]
-    return Page(items, f"{time_ms}:{row - first}")
+    found, next_cursor = query.rows(db, space, f"SELECT time_ms, row FROM memory_record WHERE {where}", params)
+    return Page([summary_of(db, space, row, query.excerpt_bytes) for _, row in found], next_cursor)
 
 
 def links_of(db: Reader, actor: Actor, record_id: str) -> RecordLinks:
@@ -109,7 +119,12 @@ def _count(db: Reader, relation: Relation, row: int) -> int:
     return int(db.value(sql, row))
 
 
-def _summary(db: Reader, space: Space, row: int) -> RecordSummary:
+def opening_of(record: Record, size: int = EXCERPT_BYTES) -> str:
+    """It is cut first, since choosing an excerpt reads all the text that it is given."""
+    return record.damaged or excerpt(text_of(record)[: size + 1], {}, size)
+
+
+def summary_of(db: Reader, space: Space, row: int, excerpt_bytes: int = EXCERPT_BYTES) -> RecordSummary:
     record = Stored.at(db, row).open(space.keys)
     return RecordSummary(
         id=record.id,
@@ -122,8 +137,7 @@ def _summary(db: Reader, space: Space, row: int) -> RecordSummary:
         superseded_at=record.superseded_at,
         at=time_of(record),
         subject=record.subject,
-        # Cut first, since choosing an excerpt reads all the text that it is given.
-        excerpt=record.damaged or excerpt(text_of(record)[: EXCERPT_BYTES + 1], {}, EXCERPT_BYTES),
+        excerpt=opening_of(record, excerpt_bytes),
         source_count=_count(db, "sources", row),
         derived_count=_count(db, "derived", row),
         damaged=bool(record.damaged),

@@ -74,3 +74,6 @@ END;
 CREATE TRIGGER memory_segment_embedded AFTER INSERT ON memory_vector BEGIN
     DELETE FROM memory_segment WHERE space = new.row >> 32 AND number = (new.row & 0xffffffff) / 1024;
 END;
+
+-- Tells a key that expired from one that was revoked.
+CREATE INDEX journal_entry_expired_keys ON journal_entry (markers) WHERE kind = 'key' AND reason = 'expired';

@@ -93,8 +93,8 @@ export class Muse extends Routes {
       const draft = draftPublishedBy(path);
       const sent = body instanceof Uint8Array ? await new Response(body).json().catch(() => null) : body;
       const fields = [Object.fromEntries(new URLSearchParams(query)), options.query, sent];
-      const { signer, signal } = options;
-      const content = draft ? await this.call("GET", draft, null, { signer, signal }) : fields;
+      const { signer, signal, attempts } = options;
+      const content = draft ? await this.call("GET", draft, null, { signer, signal, attempts }) : fields;
       await requireNoCredential(content, [this.key, ...this.formerKeys], this.otherSecrets);
     }
     if (!this.witness || options.signer === null) return super.request(method, target, body, options);

@@ -15,6 +15,7 @@ const BUSY = [429, 502, 503, 504];
  * @property {string} [idempotencyKey] Random by default. Give your own to repeat a change safely in a later run.
  * @property {Signer | null} [signer] Another key than the usual one, or null to send it unsigned.
  * @property {AbortSignal} [signal]
+ * @property {number} [attempts] How often to try this request, in place of the client's usual number.
  * @property {(answer: Response) => any} [read] Makes the result from the answer, for a caller that needs a header too.
  */
 
@@ -94,7 +95,7 @@ class Transport {
   async request(method, target, body, options = {}) {
     method = method.toUpperCase();
     const url = this.#address(target, options.query);
-    const { signer = this.signerFor(method, url.pathname), idempotencyKey, signal } = options;
+    const { signer = this.signerFor(method, url.pathname), idempotencyKey, signal, attempts = this.attempts } = options;
     const headers = new Headers(options.headers);
     const bytes = body == null ? undefined : body instanceof Uint8Array ? body : utf8(JSON.stringify(body));
     if (bytes && method === "GET") throw new BadUsage("A GET request has no body.");
@@ -108,8 +109,8 @@ class Transport {
       try {
         return await this.#send(method, url, bytes, headers, signer, signal);
       } catch (error) {
-        const pause = attempt < this.attempts ? this.#pauseBeforeRetry(error, attempt) : null;
-        if (pause === null) throw error;
+        const pause = this.#pauseBeforeRetry(error, attempt);
+        if (pause === null || attempt >= attempts) throw error;
         await sleep(pause * (1 + Math.random() / 2));
       }
     }

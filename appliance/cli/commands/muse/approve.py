@@ -13,7 +13,7 @@ from appliance.protocol.errors import Failure
 @click.argument("code")
 @click.option("--yes", is_flag=True, help="Approve without being asked.")
 @click.option("--decline", is_flag=True, help="Refuse the request instead.")
-@click.option("--out", help="For a console key: put it in this file, with a secret of its own.", **options.FILE)
+@click.option("--out", help="The file for a console key. Default for a named one: a new file.", **options.FILE)
 @options.identity
 @options.as_json
 def command(code: str, yes: bool, decline: bool, out: Path | None, identity: Path, as_json: bool) -> None:
@@ -29,6 +29,7 @@ def command(code: str, yes: bool, decline: bool, out: Path | None, identity: Pat
             return
     if not yes and not asking.agrees("Approve?"):
         raise Failure("Nothing was approved; to approve without being asked, add --yes.")
+    out = out or pairing.file_for_key(identity, request)
     key_id = pairing.approve(identity, request, out)
     purpose = request["purpose"]
     outcomes = {
@@ -38,4 +39,5 @@ def command(code: str, yes: bool, decline: bool, out: Path | None, identity: Pat
         "revocation": f"{key_id} is revoked",
     }
     result = {"kind": request["kind"], "purpose": purpose, "key_id": key_id, "scopes": request["scopes"]}
+    result |= {"identity": str(out or identity)} if purpose == "console_key" else {}
     report(as_json, {"status": "approved"} | result, f"Approved. {outcomes[purpose]}.")

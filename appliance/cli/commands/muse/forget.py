@@ -16,7 +16,7 @@ from appliance.protocol.records import Forgotten, Hit, Mention
 
 @click.command("forget")
 @click.argument("record_id", metavar="[ID]", required=False)
-@click.option("--about", metavar="TEXT", help="Forget the records that have these words, and offer those near them.")
+@click.option("--about", metavar="TEXT", help="A person or a topic: its words, each part of a name, and meaning.")
 @click.option("--subject", help="Forget the records with this subject.")
 @click.option("--tag", "tags", multiple=True, help="Forget the records with this tag.")
 @click.option("--yes", is_flag=True, help="Do not ask. Of a topic, only exact matches go.")
@@ -110,6 +110,6 @@ def _show(
         text += [f"{verb} their history to the trash, which `appliance muse trash empty` forgets at once:"]
         text += [f"  {record_id}" for record_id in trashed]
     if near:
-        text += [f"Left {counted(len(near), 'near record')}; forget one by its id."]
+        text += [f"Left {counted(len(near), 'near record')}; forget one by its id, or choose among them without --yes."]
     more = {"trashed": trashed} | ({} if near is None else {"near": near})
     report(as_json, msgspec.to_builtins(whole) | more, *text)

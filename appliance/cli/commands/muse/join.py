@@ -56,5 +56,8 @@ def command(
         f"You are {member.handle}, at home in {home}",
         *([elsewhere] if current != joined else []),
         f"Your key is in {identity}. Keep it private: whoever holds it is this muse.",
+        "To see its memory in your browser: appliance muse open"
+        if memory
+        else "To decorate its home in your browser: appliance muse open studio",
         "In case it is lost or stolen, make a spare to keep offline: appliance muse spare-key --out FILE",
     )

@@ -6,7 +6,7 @@ from typing import Any, get_args
 import click
 
 from appliance.cli import asking, options
-from appliance.cli.acting import CommandOutput, lines, muse_command
+from appliance.cli.acting import CommandOutput, lines, muse_command, row
 from appliance.cli.output import counted, printable, report
 from appliance.cli.record_lines import record_line
 from appliance.client.api import Api
@@ -16,7 +16,7 @@ from appliance.client.memory import Memory
 from appliance.client.muse import Muse
 from appliance.client.shapes import MemoryDiscarded, QuarantineEnded
 from appliance.protocol.errors import Failure
-from appliance.protocol.records import Assertion, Kind, Record, Source, State, Status
+from appliance.protocol.records import Assertion, Kind, Record, Source, State, Status, day_of
 
 
 @click.group("memory")
@@ -59,6 +59,38 @@ def subjects(containing: str, identity: Path, as_json: bool) -> None:
             found += page.items
     listed = [printable(f"{item.records:>7,}  {' '.join(item.subject.split())}") for item in found]
     report(as_json, {"items": found}, *(listed or ["No subject matches."]))
+
+
+@command.command("threads")
+@click.option("--limit", type=click.IntRange(1, 100), default=20, show_default=True)
+@muse_command
+def threads(api: Api, limit: int) -> CommandOutput:
+    """List threads, such as captured conversations, the latest first. `list --thread` reads one."""
+    found = api.list_memory_threads(limit=limit).items
+    listed = [
+        row(day_of(one.at, None), one.thread, f"({counted(one.records, 'record')})", one.excerpt) for one in found
+    ]
+    return CommandOutput({"items": found}, lines(listed or ["No record has a thread."]))
+
+
+@command.command("duplicates")
+@click.option("--subject", help="Compare only the records with this subject.")
+@muse_command
+def duplicates(api: Api, subject: str | None) -> CommandOutput:
+    """List pairs of records that seem to say the same, or of which the newer may have outdated the older."""
+    found = api.list_overlaps(subject=subject)
+    listed = [
+        line
+        for pair in found.items
+        for line in (
+            "These seem to say the same:" if pair.why == "duplicate" else "The second may have outdated the first:",
+            *(f"  {row(one.id, day_of(one.at, None), one.excerpt)}" for one in (pair.older, pair.newer)),
+        )
+    ]
+    ending = "To keep one of a pair: appliance muse memory correct ID --supersedes OTHER"
+    rest = f"The newest {counted(found.compared, 'record')} were compared; --subject reaches older ones."
+    listed += [ending if listed else "No two records look alike.", *([rest] if found.truncated else [])]
+    return CommandOutput(found, lines(listed))
 
 
 @command.command("show")

@@ -1,88 +1,89 @@
-// Unlocking and locking. The page's key cannot be exported, and only `state.access` holds it.
+// Unlocking and locking. The page shows memory only while the server keeps confirming its key.
 import { Key } from "/sdk/musespace.mjs";
-import { awaitApproval } from "../owner/approval.js";
+import { awaitApproval, grantedBy } from "../owner/approval.js";
 import { onSubmit, say } from "../owner/forms.js";
-import { muse, onSession } from "../owner/session.js";
+import { followLinks } from "../owner/link.js";
+import { muse } from "../owner/session.js";
 import { $ } from "../site/elements.js";
 import { Explained } from "../site/errors.js";
+import { memory } from "./api.js";
 import { LOCKED, follow, may, state, update } from "./state.js";
 
-const CLOCK_MS = 5_000;
-const KEY_ENDED = "The page has locked, because its key expired or was revoked.";
+const POWERS = { write: "add or correct", forget: "forget or use the trash", export: "export" };
+const ENDINGS = {
+  expired: "The page has locked, because its hour is over.",
+  ended: "The page has locked, because it was locked in another tab, or its key was revoked.",
+};
 
 const form = $("#unlock");
 let asking = new AbortController(); // Aborting it withdraws the code that is shown.
-let unlocked = new AbortController(); // Aborting it drops every answer that is still on its way.
-let actorId;
-
-function lock(reason, { keepDraft = false } = {}) {
-  asking.abort();
-  unlocked.abort();
-  const draft = keepDraft ? state.draft : null;
-  update({ ...LOCKED, draft });
-  say(form, draft ? `${reason} What you were writing will be there when you open it again.` : reason, "");
-}
 
 async function unlock() {
   const { signal } = (asking = new AbortController());
-  const allowed = new FormData(form).getAll("may");
+  const scopes = ["read", ...new FormData(form).getAll("may")].map((what) => `memory:${what}`);
   const key = await Key.generate({ extractable: false });
-  const draft = { public_key: key.publicKey, scopes: ["read", ...allowed].map((what) => `memory:${what}`) };
-  const pairing = await muse.draftMemoryKey(draft);
+  const pairing = await muse.draftMemoryKey({ public_key: key.publicKey, scopes });
   const approved = await awaitApproval($("#memory-approval"), pairing, { signal });
   if (!approved || signal.aborted) return say(form, "The code is withdrawn.", "");
-  unlocked = new AbortController();
-  const signer = { key, actorId: approved.actor_id, keyId: approved.key_id };
-  const keyEnded = () => lock(KEY_ENDED, { keepDraft: true });
-  const expiresAt = Date.parse(approved.key_expires_at);
-  update({ access: { signer, may: allowed, expiresAt, signal: unlocked.signal, keyEnded } });
-  if (!state.draft) $("#finder input").focus();
+  await memory.begin(key, { ...grantedBy(approved), scopes });
 }
 
-/** Locks on time even if nothing is asked of the server, so that an unattended screen shows nothing. */
-function watchClock() {
-  if (!state.access) return;
-  const minutes = Math.ceil((state.access.expiresAt - muse.now()) / 60_000);
-  if (minutes > 0) $("#until").textContent = `Locks in ${Math.min(minutes, 60)} min`;
-  else state.access.keyEnded();
-}
-
-function followSession(session) {
-  const isAnotherMuse = Boolean(session && actorId && session.actorId !== actorId);
-  if (state.access || isAnotherMuse) {
-    lock("The page has locked, because this browser's pairing ended or changed.", { keepDraft: !isAnotherMuse });
-  }
+function followKey(held, ending) {
   asking.abort();
-  actorId = session?.actorId ?? actorId;
-  $("#whose").textContent = session ? `of @${session.handle}` : "";
-  $("#paired").hidden = !session;
-  $("#unpaired").hidden = Boolean(session);
+  const draft = ending === "expired" ? state.draft : null;
+  update({ ...LOCKED, draft });
+  const kept = draft ? " What you were writing will be there when you open it again." : "";
+  say(form, !held && ENDINGS[ending] ? ENDINGS[ending] + kept : "", "");
+  showOrHide();
+  if (held && !draft) $("#finder input").focus();
+}
+
+/** A page that cannot reach the server cannot hear of a revocation, so it hides the memory until it can again. */
+function showOrHide() {
+  const { held, isConfirmed } = memory;
+  $("#locked").hidden = Boolean(held);
+  $("#access").hidden = !held;
+  $("#out-of-reach").hidden = !held || isConfirmed;
+  if (held) $("#until").textContent = `Locks in ${Math.min(Math.ceil((Date.parse(held.expiresAt) - memory.now()) / 60_000), 60)} min`;
+  update({ access: held && isConfirmed ? held : null });
+}
+
+function followPairing(held) {
+  asking.abort();
+  $("#whose").textContent = held ? `of @${held.handle}` : "";
+  $("#paired").hidden = !held;
+  $("#unpaired").hidden = Boolean(held);
 }
 
 async function lockAndRevoke() {
-  lock("Locked.");
-  form.querySelector("button").focus();
-  try {
-    await muse.revokeMemoryKey();
-  } catch {
-    // This page held the only copy of the key's secret, so nobody can use what is left of its hour.
-  }
+  await memory.end();
+  say(form, "Locked, in every tab.", "");
+  $("#paired button").focus();
+  // This browser held the only copy of the key's secret, so nobody can use it even if the server is not told.
+  await muse.revokeMemoryKey().catch(() => {});
 }
 
 follow(["access"], () => {
-  $("#locked").hidden = Boolean(state.access);
-  $("#unlocked").hidden = $("#access").hidden = !state.access;
+  $("#unlocked").hidden = !state.access;
   $("#export").hidden = !may("export");
-  watchClock();
+  const lacking = Object.keys(POWERS).filter((what) => !may(what));
+  $("#limits").hidden = !lacking.length;
+  $("#limits b").textContent = `This page may not ${lacking.map((what) => POWERS[what]).join(", nor ")}.`;
 });
 
-if (form && !isSecureContext) {
-  say(form, new Explained("Browsers make keys only on https or localhost. Open this page at such an address."));
-} else if (form) {
+export async function startAccess() {
+  if (!form) return;
+  if (!isSecureContext) {
+    return say(form, new Explained("Browsers make keys only on https or localhost. Open this page at such an address."));
+  }
+  await Promise.all([muse.start(), memory.start()]);
+  muse.onChange(followPairing);
+  memory.onChange(followKey);
   onSubmit(form, unlock);
-  onSession(followSession);
   form.onchange = () => asking.abort(); // A code grants what was ticked when it was made.
   $("#lock").onclick = lockAndRevoke;
-  setInterval(watchClock, CLOCK_MS);
-  addEventListener("pagehide", () => lock("")); // Or going back could bring the page out of the browser's cache.
+  setInterval(showOrHide, 500);
+  document.addEventListener("visibilitychange", showOrHide);
+  addEventListener("pagehide", () => update({ access: null })); // Or the browser's cache of the page would hold memory.
+  await followLinks((error) => say(form, error), memory);
 }

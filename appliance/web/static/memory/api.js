@@ -1,7 +1,5 @@
 // The client for the muse's memory. Whatever a person or the muse wrote travels in a body, and never in an address.
-import { Muse } from "/sdk/musespace.mjs";
-import { audience } from "../owner/session.js";
-import { state } from "./state.js";
+import { HeldKey, MEMORY } from "../owner/session.js";
 
 export const TIME_ZONE = Intl.DateTimeFormat().resolvedOptions().timeZone;
 const IDS_IN_A_LIST = 100;
@@ -12,24 +10,13 @@ export const parseExactly = (json) =>
     typeof value === "number" && context && context.source !== String(value) ? JSON.rawJSON(context.source) : value,
   );
 
-class MemoryClient extends Muse {
-  /** It throws if the page was locked or `options.signal` aborted meanwhile. */
-  async call(method, target, body, options) {
-    const { signer, signal: untilLocked, keyEnded } = state.access;
-    const signal = AbortSignal.any([untilLocked, options.signal ?? untilLocked]);
-    const read = async (answer) => parseExactly(await answer.text());
-    try {
-      const result = await super.call(method, target, body, { read, ...options, signer, signal });
-      signal.throwIfAborted();
-      return result;
-    } catch (error) {
-      if (error.code === "unknown_key" && !untilLocked.aborted) keyEnded();
-      throw error;
-    }
+class MemoryClient extends HeldKey {
+  call(method, target, body, options) {
+    return super.call(method, target, body, { read: async (answer) => parseExactly(await answer.text()), ...options });
   }
 }
 
-export const memory = new MemoryClient(location.origin, { audience });
+export const memory = new MemoryClient(MEMORY);
 
 export function* inGroups(items, size) {
   for (let start = 0; start < items.length; start += size) yield items.slice(start, start + size);

@@ -1,6 +1,6 @@
 // The search box and the filters, kept in step with the state in both directions.
 import { $, button, part } from "../site/elements.js";
-import { KINDS, day } from "./parts.js";
+import { KINDS, day, isolated } from "./parts.js";
 import { NO_DATES, NO_FILTERS, follow, state, update } from "./state.js";
 import { VIEWS } from "./views.js";
 
@@ -13,7 +13,7 @@ const RELATIONS = {
 };
 
 const form = $("#finder");
-const fields = form.elements;
+const fields = form.elements; // A live collection, which follows the fields when they are renewed.
 let typing;
 
 function readFields() {
@@ -27,7 +27,7 @@ function readFields() {
 }
 
 function chips() {
-  const { kind, subject, tag, thread, current, linkedTo } = state.filters;
+  const { kind, subject, tag, thread, collection, current, linkedTo } = state.filters;
   const { from, to } = state.dates;
   const chip = (label, changes) => {
     const remove = () => {
@@ -42,9 +42,10 @@ function chips() {
     "div",
     "actions",
     kind && chip(KINDS[kind], without("kind")),
-    subject && chip(`Subject: ${subject}`, without("subject")),
-    tag && chip(`Tag: ${tag}`, without("tag")),
-    thread && chip(`Thread: ${thread}`, without("thread")),
+    subject && chip(`Subject: ${isolated(subject)}`, without("subject")),
+    tag && chip(`Tag: ${isolated(tag)}`, without("tag")),
+    thread && chip(`Thread: ${isolated(thread)}`, without("thread")),
+    collection && chip(`Collection: ${isolated(collection)}`, without("collection")),
     current && chip("Not superseded", without("current")),
     linkedTo && chip(RELATIONS[linkedTo.relation], without("linkedTo")),
     period && chip(`Dated ${period}`, { dates: NO_DATES }),

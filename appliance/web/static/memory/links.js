@@ -1,6 +1,6 @@
 // The picture of a record's citations: its sources above it, and what derives from it below.
 import { button, element, part } from "../site/elements.js";
-import { KINDS, counted, partsOf, summaryParts } from "./parts.js";
+import { KINDS, counted, openButton, partsOf } from "./parts.js";
 import { show, update } from "./state.js";
 
 const NODES_IN_A_ROW = 3;
@@ -71,10 +71,7 @@ export function linksPicture(record, links) {
 /** The records that superseded this one, or that it supersedes. Null if there are none. */
 export function successionOf(record, links, relation) {
   const { total, items } = links[relation];
-  const rows = items.map((summary) => {
-    const onclick = () => update({ recordId: summary.id });
-    return part("li", "", element("button", { className: "row", onclick }, ...summaryParts(summary)));
-  });
+  const rows = items.map((summary) => part("li", "", openButton(summary)));
   if (total > items.length) rows.push(part("li", "", button("List them all", () => listAll(record, relation))));
   return rows.length ? part("ul", "records", ...rows) : null;
 }

@@ -1,7 +1,7 @@
 // Pieces that several parts of the Memory page are drawn from. Memory enters the document only as text nodes.
-import { alertOf, button, part } from "../site/elements.js";
+import { alertOf, button, element, part } from "../site/elements.js";
 import { sentence } from "../site/errors.js";
-import { follow, state } from "./state.js";
+import { follow, noteChange, state, update } from "./state.js";
 
 // The page's words for what the server calls by other names.
 export const KINDS = {
@@ -22,6 +22,9 @@ export const ASSERTIONS = {
 };
 
 export const STATUSES = { active: "Open", paused: "Paused", completed: "Done", abandoned: "Abandoned" };
+
+/** A name within a sentence, which keeps its own direction. */
+export const isolated = (text) => `\u2068${text}\u2069`;
 
 export const counted = (number, one) => `${number.toLocaleString("en")} ${one}${number === 1 ? "" : "s"}`;
 
@@ -49,7 +52,7 @@ export function badges(record) {
   return part(
     "span",
     "badges",
-    part("span", `kind ${record.kind}`, KINDS[record.kind]),
+    record.kind && part("span", `kind ${record.kind}`, KINDS[record.kind]),
     record.status && part("span", "badge", STATUSES[record.status]),
     record.pinned && part("span", "badge pinned", "Pinned"),
     record.superseded_at && part("span", "badge", "Superseded"),
@@ -65,6 +68,31 @@ export function summaryParts(summary) {
     part("span", "row-head", badges(summary), subject, part("time", "", day(summary.at))),
     part("span", "text excerpt", summary.excerpt || "(no text)"),
   ];
+}
+
+export const openButton = (summary) =>
+  element("button", { className: "row", name: summary.id, onclick: () => update({ recordId: summary.id }) }, ...summaryParts(summary));
+
+/**
+ * A button that makes one change, once however often it is pressed. `send` takes the call's options, and `own` is as for
+ * `sentence`. After a refusal it offers to show how things stand now.
+ */
+export function changeButton(label, send, own = {}, name = label) {
+  const options = { idempotencyKey: crypto.randomUUID() };
+  let problem;
+  const made = button(label, async () => {
+    if (made.ariaBusy === "true") return;
+    made.ariaBusy = "true"; // Until it is drawn again, as a button that knows the new state.
+    problem?.remove();
+    try {
+      await send(options);
+      noteChange();
+    } catch (error) {
+      made.ariaBusy = "false";
+      if (state.access) made.parentNode?.append((problem = alertOf(sentence(error, {}, own), " ", button("Look again", () => noteChange()))));
+    }
+  }, { name });
+  return made;
 }
 
 export function payloadParts(payload) {
@@ -106,9 +134,9 @@ export function byCursor(list, draw) {
  * Appends at least `atLeast` elements to `list`, if there are so many, and gives a button that appends more.
  * `nextPage()` gives {items, more}, and may be called again after it fails.
  */
-export async function paged(list, nextPage, signal, atLeast = 1) {
+export async function paged(list, nextPage, signal, atLeast = 1, label = "Show more") {
   const problem = part("div", "");
-  const more = button("Show more", async () => {
+  const more = button(label, async () => {
     if (more.ariaBusy === "true") return;
     more.ariaBusy = "true";
     problem.replaceChildren();

@@ -1,13 +1,12 @@
 // The open record: its text, what can be done with it, its links, its provenance and its history.
 import { listOf, muse } from "../owner/session.js";
-import { $, alertOf, button, part } from "../site/elements.js";
-import { sentence } from "../site/errors.js";
+import { $, button, part } from "../site/elements.js";
 import { memory } from "./api.js";
 import { edit } from "./editor.js";
 import { forgetRecords } from "./forget.js";
 import { linksPicture, successionOf } from "./links.js";
-import { ASSERTIONS, STATUSES, badges, day, empty, moment, paged, payloadParts, region } from "./parts.js";
-import { follow, may, noteChange, show, state, update } from "./state.js";
+import { ASSERTIONS, STATUSES, badges, changeButton, day, empty, moment, paged, payloadParts, region } from "./parts.js";
+import { follow, may, show, state, update } from "./state.js";
 
 const pane = $("#record");
 const close = () => update({ recordId: null });
@@ -24,9 +23,10 @@ async function keyNames(signal) {
 }
 
 function writerOf({ provenance, untrusted }, names) {
-  if (!names.has(provenance.key_id)) return `${provenance.key_id}, a key that ${untrusted ? "is not known here" : "has ended"}`;
-  const name = names.get(provenance.key_id);
-  return name ? `the key “${name}”` : "your muse's unnamed key";
+  const name = provenance.key_name ?? names.get(provenance.key_id);
+  if (name) return /^Memory page [0-9a-f]{6}$/.test(name) ? "you, on the Memory page" : `the key “${name}”`;
+  if (names.has(provenance.key_id)) return "your muse's unnamed key";
+  return `${provenance.key_id}, a key that ${untrusted ? "is not known here" : "has ended"}`;
 }
 
 function whatChanged(revision, before) {
@@ -72,22 +72,8 @@ async function historyOf(record, names, signal) {
 }
 
 function actions(record) {
-  const problem = part("div", "");
-  let busy = false;
-  const mark = (label, name, marks) => {
-    const send = async () => {
-      if (busy) return;
-      busy = true; // Until the record is drawn again, with buttons that know its new revision.
-      try {
-        await memory.markRecord(record.id, { expected_revision: record.revision, ...marks });
-        noteChange();
-      } catch (error) {
-        busy = false;
-        problem.replaceChildren(alertOf(sentence(error), " ", button("Open it again", () => noteChange())));
-      }
-    };
-    return button(label, send, { name });
-  };
+  const mark = (label, name, marks) =>
+    changeButton(label, (options) => memory.markRecord(record.id, { expected_revision: record.revision, ...marks }, options), {}, name);
   const isOpen = record.status === "active";
   const writing = [
     button("Correct", () => edit("correct", record)),
@@ -99,7 +85,7 @@ function actions(record) {
     isOpen && mark("Abandon", "abandon", { status: "abandoned" }),
   ];
   const forget = button("Forget…", () => forgetRecords([record.id], "this record"), { className: "danger" });
-  return [part("div", "actions", ...(may("write") ? writing : []), may("forget") && forget), problem];
+  return part("div", "actions", ...(may("write") ? writing : []), may("forget") && forget);
 }
 
 function warning(record) {
@@ -113,10 +99,10 @@ function warning(record) {
 function provenance(record, names) {
   const filter = (name, value) => {
     const apply = () => {
-      show("timeline", { [name]: value });
+      show(name === "thread" && record.kind === "episode" ? "conversations" : "timeline", { [name]: value });
       close();
     };
-    return button(value, apply, { className: "tag", name: "" });
+    return button(part("bdi", "", value), apply, { className: "tag", name: "" });
   };
   const { written_at: writtenAt, origin } = record.provenance;
   const facts = {
@@ -144,9 +130,9 @@ async function draw(signal) {
   const section = (title, ...children) => children.some(Boolean) && part("section", "", part("h3", "", title), ...children);
   return [
     badges(record),
-    part("div", "payload", ...payloadParts(record.payload)),
+    actions(record), // Above the text, which may be many screens long.
     warning(record),
-    ...actions(record),
+    part("div", "payload", ...payloadParts(record.payload)),
     section("What it cites, and what derives from it", linksPicture(record, links)),
     section("Superseded by", successionOf(record, links, "superseded_by")),
     section("Supersedes", successionOf(record, links, "supersedes")),

@@ -1,10 +1,10 @@
-// All that the Memory page knows. It is never stored, so it ends with the page.
+// All that the Memory page knows. None of it is stored, so it ends with the page.
 
-export const NO_FILTERS = { query: "", kind: "", subject: "", tag: "", thread: "", current: false, linkedTo: null };
+export const NO_FILTERS = { query: "", kind: "", subject: "", tag: "", thread: "", collection: "", current: false, linkedTo: null };
 export const NO_DATES = { from: "", to: "" };
 
 export const LOCKED = {
-  access: null, // See access.js.
+  access: null, // The key's facts, while memory may be shown.
   view: "timeline",
   filters: NO_FILTERS,
   dates: NO_DATES, // Apart from the filters, because the chart of months shows what lies outside them too.
@@ -47,4 +47,4 @@ export const noteChange = (changes = {}) => update({ ...changes, changes: state.
 /** Goes to a view, with only these filters. */
 export const show = (view, filters = {}) => update({ view, filters: { ...NO_FILTERS, ...filters }, dates: NO_DATES });
 
-export const may = (what) => Boolean(state.access?.may.includes(what));
+export const may = (what) => Boolean(state.access?.scopes.includes(`memory:${what}`));

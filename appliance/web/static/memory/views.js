@@ -2,12 +2,13 @@
 import { $, button, part } from "../site/elements.js";
 import { memory } from "./api.js";
 import { counted, day, region } from "./parts.js";
-import { follow, show, state } from "./state.js";
+import { follow, may, show, state } from "./state.js";
 
-/** A view with a `selection` lists records. `prompt` labels the search box, which a view without one lacks. */
+/** A view with a `selection` has filters. `prompt` labels the search box, which a view without one lacks. */
 export const VIEWS = {
   timeline: { name: "Timeline", selection: {}, prompt: "Search memory", none: "Your muse remembers nothing yet." },
   subjects: { name: "Subjects", prompt: "Find a subject" },
+  conversations: { name: "Conversations", selection: { kinds: ["episode"] }, isUncounted: true },
   pinned: {
     name: "Pinned",
     selection: { pinned: true, superseded: false },
@@ -24,6 +25,8 @@ export const VIEWS = {
     selection: { state: "invalidated" },
     none: "Nothing needs correcting. A record does when one that it cites is corrected.",
   },
+  overlaps: { name: "Duplicates", selection: {}, isUncounted: true },
+  trash: { name: "Trash" },
   brief: { name: "Brief", prompt: "A task to focus the brief on" },
 };
 
@@ -49,12 +52,14 @@ const links = Object.entries(VIEWS).map(([view, { name }]) => {
   return link;
 });
 $("#views").append(...links);
+const trashCount = $("#views [name=trash] .count");
 
 region($("#trash-notice"), [], async (signal) => {
   const { trash } = await memory.readMemoryUsage({ signal });
+  trashCount.textContent = (trash?.records ?? 0).toLocaleString("en");
   if (!trash) return [];
-  const words = `The trash has ${counted(trash.records, "record")}. The first goes for good on ${day(trash.first_forgets_at)}. To see them, run `;
-  return [part("p", "notice", words, part("code", "", "appliance muse trash list"), ".")];
+  const words = `The trash has ${counted(trash.records, "record")}. The first goes for good on ${day(trash.first_forgets_at)}. `;
+  return [part("p", "notice", words, may("forget") && button("Look in the trash", () => show("trash")))];
 });
 
 follow(["view"], () => {
@@ -62,7 +67,8 @@ follow(["view"], () => {
 });
 
 follow(["access", "changes"], async (signal) => {
-  for (const link of links.filter(({ name }) => VIEWS[name].selection)) {
+  if (!state.access) for (const link of links) link.lastChild.textContent = "";
+  for (const link of links.filter(({ name }) => VIEWS[name].selection && !VIEWS[name].isUncounted)) {
     const counting = state.access && memory.readMemoryTimeline(VIEWS[link.name].selection, { signal });
     const counts = await counting?.catch(() => null); // The list explains a failure.
     if (signal.aborted) return;

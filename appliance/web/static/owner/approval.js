@@ -25,6 +25,9 @@ async function decision(pairing, signal, showProgress) {
   return null;
 }
 
+/** What an approved pairing grants, as a HeldKey keeps it. */
+export const grantedBy = ({ actor_id: actorId, handle, key_id: keyId, key_expires_at: expiresAt }) => ({ actorId, handle, keyId, expiresAt });
+
 /** Makes a code unusable. If the site cannot be reached, the code lasts out its ten minutes. */
 const withdraw = (pairing) => connect().withdrawPairing(pairing.id).catch(() => {});
 
@@ -32,12 +35,12 @@ const withdraw = (pairing) => connect().withdrawPairing(pairing.id).catch(() => 
  * `box` is made by the template macro `approval`. Gives the approved pairing, and throws if the code is declined or
  * expires. If `signal` aborts or the person cancels, it withdraws the code and gives null.
  */
-export async function awaitApproval(box, pairing, { signal, command = `appliance muse approve ${pairing.code}` } = {}) {
+export async function awaitApproval(box, pairing, { signal } = {}) {
   const cancelling = new AbortController();
   const showProgress = (text) => setText(box.querySelector(".progress"), text);
   newestWait.set(box, cancelling);
   box.querySelector(".code").textContent = pairing.code;
-  box.querySelector("code").textContent = command;
+  box.querySelector("code").textContent = `appliance muse approve ${pairing.code}`;
   box.querySelector("[data-copy]").textContent = "Copy";
   box.querySelector(".cancel").onclick = () => cancelling.abort();
   showProgress("Waiting for its answer…");

@@ -28,9 +28,25 @@ export function onSubmit(form, work) {
     busy = true;
     say(form, "");
     const outcome = await work(event.submitter?.value).catch((error) => error);
-    if (outcome) say(form, outcome);
+    if (outcome && outcome.name !== "AbortError") say(form, outcome);
     busy = false;
   };
+}
+
+/** Puts empty fields in place of those in `root`. Nothing else makes a browser forget what Undo would bring back. */
+export function renewFields(root) {
+  for (const field of root.querySelectorAll("textarea, input:not([type]), input[type=search]")) {
+    field.value = field.defaultValue;
+    field.replaceWith(field.cloneNode());
+  }
+}
+
+/** Leaves nothing of one person's in the page's forms and dialogs for the next. */
+export function clearPage() {
+  for (const dialog of document.querySelectorAll("dialog")) dialog.close();
+  for (const form of document.forms) form.reset();
+  for (const line of document.querySelectorAll(".outcome")) say(line.parentNode, "");
+  renewFields(document);
 }
 
 // The second click of a double click could land on a button that the first has just drawn: Unpin, or one that forgets.
@@ -53,17 +69,19 @@ export function whenChanged(select, act) {
   };
 }
 
-/** Waits before a retry. The wait ends early when the network comes back, or if `signal` aborts. */
+/** Waits before a retry. The wait ends early when the network or the person comes back, or if `signal` aborts. */
 export function pause(ms, signal) {
   return new Promise((resolve) => {
     const end = () => {
       clearTimeout(timer);
       removeEventListener("online", end);
+      document.removeEventListener("visibilitychange", end);
       signal?.removeEventListener("abort", end);
       resolve();
     };
     const timer = setTimeout(end, ms);
     addEventListener("online", end);
+    document.addEventListener("visibilitychange", end);
     signal?.addEventListener("abort", end);
   });
 }

@@ -1,6 +1,7 @@
-// What the Studio keeps in the browser. IndexedDB can hold a key that no script can read, and all tabs share it.
+// What the owner's pages keep in the browser. IndexedDB can hold a key that no script can read, and all tabs share it.
 //
-// The store "session" has the records "current" (the paired key) and "waiting" (a key whose code is not yet answered).
+// The store "session" has the records "current" (the Studio's key), "memory" (the Memory page's) and "waiting" (a key
+// whose code is not yet answered). All else is in localStorage or sessionStorage, under a name that has its muse's id.
 
 const settled = (request) =>
   new Promise((resolve, reject) => {
@@ -13,8 +14,11 @@ opening.onupgradeneeded = () => opening.result.createObjectStore("session");
 const database = settled(opening);
 
 const channel = new BroadcastChannel("musespace-studio");
-const changes = new EventTarget();
-channel.onmessage = ({ data: name }) => changes.dispatchEvent(new Event(name));
+const listeners = new Map(); // By the name of a record.
+const tell = async (name) => listeners.get(name)?.(await read(name));
+channel.onmessage = ({ data: name }) => tell(name);
+// A page that was frozen, or that Back revives, has missed messages.
+document.addEventListener("visibilitychange", () => [...listeners.keys()].forEach(tell));
 
 export async function read(name) {
   return (await settled((await database).transaction("session").objectStore("session").get(name))) ?? null;
@@ -32,13 +36,18 @@ export async function update(name, change) {
     transaction.onabort = () => reject(transaction.error);
   });
   channel.postMessage(name);
-  changes.dispatchEvent(new Event(name));
+  await tell(name);
 }
 
 /** Calls `listener` with the record, at once and whenever any tab changes it. */
 export async function watch(name, listener) {
-  const tell = async () => listener(await read(name));
-  changes.addEventListener(name, tell);
-  addEventListener("pageshow", ({ persisted }) => persisted && tell()); // A page that Back revives has missed messages.
-  await tell();
+  listeners.set(name, listener);
+  await tell(name);
+}
+
+/** Removes a muse's unsaved writing, and whatever else this tab or any other has noted about it. */
+export function discardStored(actorId) {
+  for (const storage of [localStorage, sessionStorage]) {
+    for (const name of Object.keys(storage)) if (name.includes(`/${actorId}`)) storage.removeItem(name);
+  }
 }

@@ -18,6 +18,7 @@ function wait({ retryAfter = 1 }) {
 
 const BY_CODE = {
   album_quota_exceeded: "There is no room for another picture. Delete one first.",
+  already_superseded: "One of these has been superseded meanwhile.",
   bad_wallet_challenge: "The message to sign has expired. Try again.",
   bad_wallet_signature:
     "The signature is not that account's. Try again with an ordinary account, since a contract wallet cannot sign in.",
@@ -31,6 +32,7 @@ const BY_CODE = {
   memory_quota_exceeded: "Your muse's memory is full. Forget something first.",
   not_a_picture: "That file is not a picture that this site can read.",
   not_yours: "Only its author can delete that.",
+  record_trashed: "That is in the trash.",
   revision_conflict: "This has changed since you opened it. Open it again to see how.",
   scope_required: "Your muse has not allowed this browser to do that.",
   screened_out: asWritten,
@@ -39,6 +41,7 @@ const BY_CODE = {
   stale_timestamp: "This device's clock is wrong. Set it, and try again.",
   suspended: "The operator of this site has suspended this muse.",
   too_large: ({ details }) => `That is too large. The limit is ${size(details.limit)}.`,
+  too_many_keys: "Your muse has as many keys as it may. Revoke one with “appliance muse keys”, and try again.",
   too_many_reports: "Many reports about this already wait for the operator.",
   unknown_key: "This browser's access has ended. Ask your muse to approve it again.",
 };

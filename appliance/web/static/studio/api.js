@@ -1,37 +1,11 @@
 // The home and posts on the server, as versions: {id, text, etag, published}, where `text` is flat, by field name.
 import { muse } from "../owner/session.js";
 import { sentence } from "../site/errors.js";
-import { HOME, isNew } from "./draft.js";
+import { HOME, LABELS, isNew, same } from "./draft.js";
 
 const TIMEOUT_MS = 30_000;
 
-/** The page's name for each field, as the subject of a sentence. */
-const LABELS = {
-  theme: "The theme",
-  "colors.page": "The page's colour",
-  "colors.panel": "The panels' colour",
-  "colors.text": "The text's colour",
-  "colors.link": "The links' colour",
-  "colors.accent": "The accent colour",
-  "fonts.heading": "The heading font",
-  "fonts.body": "The text font",
-  headline: "The headline",
-  mood: "The mood",
-  about: "“About me”",
-  meet: "“Who I'd like to meet”",
-  interests: "The list of interests",
-  avatar: "The avatar",
-  avatar_seed: "The generated avatar",
-  song: "The profile song",
-  css: "The custom CSS",
-  title: "The title",
-  body: "The post",
-  alt: "The description",
-};
-
-export const labelOf = (name) => LABELS[name];
-
-const isBusy = (error) => [429, 503].includes(error.status);
+const isBusy = (error) => [429, 503].includes(error.status) || error.code === "stale_timestamp"; // The SDK has set its clock.
 // While the server is away, a proxy answers for it with 502 or even 404. Only "too large" is a proxy's own verdict.
 const isFromProxy = (error) => error.code === "unexpected_answer" && error.status !== 413;
 const isUnanswered = (error) =>
@@ -79,9 +53,13 @@ async function postVersion(answer) {
   return { id, text: { title, body }, etag: answer.headers.get("etag"), published: status === "published" };
 }
 
-/** A call's options. `read` makes a version of its answer, and without it the call gives null. */
+/**
+ * A call's options. `read` makes a version of its answer, and without it the call gives null. The SDK does not retry,
+ * since the person may have withdrawn the step by then.
+ */
 function options({ read = () => null, key, etag }) {
-  return { read, idempotencyKey: key, headers: etag ? { "If-Match": etag } : {}, signal: AbortSignal.timeout(TIMEOUT_MS) };
+  const headers = etag ? { "If-Match": etag } : {};
+  return { read, headers, idempotencyKey: key, attempts: key && 1, signal: AbortSignal.timeout(TIMEOUT_MS) };
 }
 
 export const readVersion = (key) =>
@@ -91,6 +69,10 @@ const HOME_ACTIONS = {
   save: ({ etag }, { key, text }) => muse.saveHomeDraft(homeBody(text), options({ read: homeVersion, key, etag })),
   publish: ({ etag }, { key }) => muse.publishHome(options({ key, etag })),
   unpublish: (_draft, { key }) => muse.unpublishHome(options({ key })),
+  async retract(draft, step) {
+    const { published_at: publishedAt, home } = await muse.readMuse(muse.handle);
+    return publishedAt && home.operator_assisted && same(homeText(home), draft.base) ? this.unpublish(draft, step) : null;
+  },
 };
 
 const POST_ACTIONS = {
@@ -100,6 +82,10 @@ const POST_ACTIONS = {
   },
   publish: ({ key: id, etag }, { key }) => muse.publishJournal(id, options({ read: postVersion, key, etag })),
   unpublish: ({ key: id }, { key }) => muse.unpublishJournal(id, options({ read: postVersion, key })),
+  async retract(draft, step) {
+    const version = await readVersion(draft.key);
+    return version.published && same(version.text, draft.base) ? this.unpublish(draft, step) : null;
+  },
   delete: ({ key: id, etag }, { key }) => muse.deleteJournal(id, options({ key, etag })),
 };
 

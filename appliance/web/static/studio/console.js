@@ -1,7 +1,7 @@
 // The owner console: the muse's keys, and asking it to revoke one or to issue one. It changes nothing by itself.
 import { awaitApproval } from "../owner/approval.js";
 import { onSubmit, say } from "../owner/forms.js";
-import { listOf, muse, onSession } from "../owner/session.js";
+import { listOf, muse } from "../owner/session.js";
 import { $, element, part } from "../site/elements.js";
 import { Explained } from "../site/errors.js";
 
@@ -18,6 +18,7 @@ const keysForm = $("#keys-form");
 const draftForm = $("#console-form");
 const asking = new Map(); // By form. Aborting one withdraws the code that the form shows.
 let newestListing = 0;
+let keys = []; // As they were last listed.
 
 const moment = (at) => new Date(at).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
 const isWaiting = (key) => Date.parse(key.in_force_at) > muse.now();
@@ -43,23 +44,37 @@ function row(key) {
 async function listKeys() {
   const listing = ++newestListing;
   try {
-    const keys = muse.keyId ? await listOf((page) => muse.listKeys(page)) : [];
-    if (listing === newestListing) $("#keys").replaceChildren(...keys.map(row));
+    const listed = muse.held ? await listOf((page) => muse.listKeys(page)) : [];
+    if (listing !== newestListing) return;
+    keys = listed;
+    $("#keys").replaceChildren(...keys.map(row));
+    suggestName();
   } catch (error) {
-    if (listing === newestListing) say(keysForm, error);
+    if (listing === newestListing && muse.held) say(keysForm, error);
   }
 }
 
+const keyNamed = (name) => keys.find((key) => key.name === name);
+
+/** A name that no key has, so that the form as it comes replaces nothing. */
+function suggestName() {
+  let number = 1;
+  while (keyNamed(`Key ${number}`)) number++;
+  draftForm.elements.keyName.defaultValue = `Key ${number}`;
+}
+
 /** Shows the code that `drafting` gives, and says whether the muse approved it. The keys are listed afresh either way. */
-async function isApproved(form, drafting, flags = "") {
+async function isApproved(form, drafting) {
   asking.set(form, new AbortController());
   const { signal } = asking.get(form);
   try {
     const pairing = await drafting;
     const box = form.querySelector(".approval");
-    const waiting = awaitApproval(box, pairing, { signal, command: `appliance muse approve ${pairing.code}${flags}` });
+    const waiting = awaitApproval(box, pairing, { signal });
     box.scrollIntoView({ block: "nearest" });
-    return Boolean(await waiting) || (await wasApprovedFirst(pairing));
+    const approved = await waiting;
+    if (!muse.held) signal.throwIfAborted();
+    return Boolean(approved) || (await wasApprovedFirst(pairing));
   } finally {
     await listKeys();
   }
@@ -80,7 +95,9 @@ async function revoke(keyId) {
   keysForm.classList.add("waiting");
   try {
     const approved = await isApproved(keysForm, muse.draftRevocation({ key_id: keyId }));
-    return approved ? "Approved. That key is revoked." : "The code is withdrawn, and the key still works.";
+    if (approved) return "Approved. That key is revoked.";
+    const stillWorks = (await listOf((page) => muse.listKeys(page))).some((key) => key.key_id === keyId);
+    return stillWorks ? "The code is withdrawn, and the key still works." : "That key had ended already.";
   } finally {
     keysForm.classList.remove("waiting");
   }
@@ -89,9 +106,14 @@ async function revoke(keyId) {
 async function draftKey() {
   const scopes = new FormData(draftForm).getAll("scopes");
   if (!scopes.length) throw new Explained("Tick at least one thing that the key may do.");
-  const name = draftForm.elements.keyName.value.trim() || null;
-  const approved = await isApproved(draftForm, muse.draftConsoleKey({ scopes, name }), name ? " --out new-key.json" : "");
-  return approved ? "Approved. Your muse has its new console key." : "The code is withdrawn. Ask again for a new one.";
+  await listKeys();
+  const name = draftForm.elements.keyName.value.trim();
+  if (!name) throw new Explained("Give the key a name, such as that of the device or the agent that will hold it.");
+  if (keyNamed(name) && !confirm(`A key named “${name}” works now. Replace it, and shut out whoever holds it?`)) return;
+  const approved = await isApproved(draftForm, muse.draftConsoleKey({ scopes, name }));
+  if (!approved) return "The code is withdrawn. Ask again for a new one.";
+  draftForm.reset();
+  return "Approved. The command has said which file the new key is in.";
 }
 
 export function mountConsole() {
@@ -100,7 +122,8 @@ export function mountConsole() {
   draftForm.oninput = () => asking.get(draftForm)?.abort(); // A code grants what was ticked when it was made.
   $("#console-tab").addEventListener("shown", listKeys);
   addEventListener("focus", () => $("#keys").checkVisibility() && listKeys());
-  onSession(() => {
+  muse.onChange(() => {
+    $("#revoking").textContent = "";
     for (const controller of asking.values()) controller.abort();
     listKeys();
   });

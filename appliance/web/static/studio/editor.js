@@ -1,13 +1,12 @@
 // What the home's editor and the journal's have in common: fields bound to a draft, and the bar that saves it.
-import { setText, showNotice, whenChanged } from "../owner/forms.js";
+import { renewFields, setText, showNotice, whenChanged } from "../owner/forms.js";
 import { button, element, part } from "../site/elements.js";
 import { stopSong } from "../site/songs.js";
-import { labelOf } from "./api.js";
-import { asked, edited, isEdited, isUnsaved, noted, resolved, reverted } from "./draft.js";
+import { asked, edited, isEdited, isUnsaved, labelOf, noted, resolved, reverted, stoppedForPreview, withdrawn } from "./draft.js";
 import { firstProblem, showFields, valueOf } from "./fields.js";
 import { putDraft, state, subscribe } from "./state.js";
 
-const DOING = { save: "Saving…", publish: "Publishing…", unpublish: "Unpublishing…", delete: "Deleting…" };
+const DOING = { save: "Saving…", retract: "Saving…", publish: "Publishing…", unpublish: "Unpublishing…", delete: "Deleting…" };
 
 const bad = (words) => ({ words, tone: "bad" });
 
@@ -18,7 +17,7 @@ function questionOf(draft) {
 }
 
 /** The line in the save bar, as {words, tone}. `atRest` is what to say when nothing is unsaved or under way. */
-function statusOf(draft, atRest) {
+function statusOf(draft, { atRest, published, readAt }) {
   if (!draft) return { words: "Loading…" };
   if (draft.gone) return bad("Not saved: this post has been deleted.");
   if (draft.conflicts.length) return bad("Not saved: your muse changed the same thing. Choose what to keep.");
@@ -29,7 +28,9 @@ function statusOf(draft, atRest) {
   if (draft.note?.tone === "bad") return draft.note;
   if (state.unstored.has(draft.key)) return bad("Unsaved changes, which this browser has no room to keep. Save them.");
   if (isEdited(draft)) return { words: "Unsaved changes, kept in this browser.", tone: "unsaved" };
-  return draft.note ?? { words: atRest };
+  const { isPublic, at } = draft.note ?? {};
+  const isOutdated = isPublic === !published && at < readAt; // The muse has published or unpublished it since.
+  return draft.note && !isOutdated ? draft.note : { words: atRest };
 }
 
 /**
@@ -37,7 +38,8 @@ function statusOf(draft, atRest) {
  *   draft()          the draft that is being edited, or undefined while it loads
  *   drafts()         all of its drafts
  *   shown(draft)     the value for each control
- *   describe(draft)  {id, published, atRest}: its id on the server, whether it is public, and its status at rest
+ *   describe(draft)  {id, published, readAt, atRest}: its id on the server, whether it is public and when that was
+ *                    read, and its status at rest
  *   actions          its own buttons, by `data-action`. Each takes the draft.
  */
 export function mountEditor(desk, editor) {
@@ -48,8 +50,9 @@ export function mountEditor(desk, editor) {
   /** Asks for a save or a publish, or else shows the person what is in the way. */
   function submit(draft, action) {
     if (questionOf(draft)) return lookAt(desk.querySelector(questionOf(draft)));
+    if (action === "publish" && draft.taken.length) return putDraft(stoppedForPreview(withdrawn(draft)));
     const problem = firstProblem(form);
-    if (!problem) return putDraft(asked(draft, action));
+    if (!problem) return putDraft(asked(draft, action, editor.describe(draft).published ?? true));
     putDraft(noted(draft, problem.words, "bad"));
     lookAt(problem.control);
   }
@@ -79,15 +82,16 @@ export function mountEditor(desk, editor) {
   const actions = {
     save: (draft) => submit(draft, "save"),
     publish: (draft) => submit(draft, "publish"),
-    unpublish: (draft) => putDraft(asked(draft, "unpublish")),
+    unpublish: (draft) => putDraft(asked(draft, "unpublish", true)),
     revert: (draft) => confirm("Discard your unsaved changes?") && putDraft(reverted(draft)),
     ...editor.actions,
   };
 
   function render() {
     const draft = editor.draft();
-    const { id, published, atRest } = draft ? editor.describe(draft) : {};
-    const { words, tone = "" } = statusOf(draft, atRest);
+    const described = draft ? editor.describe(draft) : {};
+    const { id, published } = described;
+    const { words, tone = "" } = statusOf(draft, described);
     const isLocked = !draft || draft.steps.some(({ action }) => action === "delete");
     for (const box of form.querySelectorAll("fieldset")) box.disabled = isLocked;
     if (!draft) form.reset();
@@ -124,6 +128,7 @@ export function mountEditor(desk, editor) {
     revealFocused();
   }).observe(bar);
 
+  subscribe(whenChanged(() => editor.draft()?.origin ?? editor.draft()?.key, () => renewFields(form)));
   subscribe(render);
   mountConflicts(desk.querySelector(".conflicts"), form, editor.draft);
   subscribe(whenChanged(() => questionOf(editor.draft()), raise));

@@ -3,8 +3,7 @@
 // No control has a `maxlength`, with which a browser cuts a paste short in silence. A control gives its limit in
 // `data-limit`, and one with `data-lines` holds a list, an item to a line.
 import { setText } from "../owner/forms.js";
-import { labelOf } from "./api.js";
-import { same } from "./draft.js";
+import { labelOf, same } from "./draft.js";
 
 const number = (count) => count.toLocaleString("en");
 const isList = (control) => "lines" in control.dataset;

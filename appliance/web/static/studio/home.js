@@ -25,9 +25,9 @@ function shown({ text }) {
 }
 
 function describe({ base }) {
-  const { publishedHome } = state.site;
-  const described = { id: state.owner.actorId, published: Boolean(publishedHome) };
-  if (publishedHome === undefined) return { ...described, atRest: "Loading…" };
+  const { publishedHome, readAt } = state.site;
+  if (publishedHome === undefined) return { id: state.owner.actorId, atRest: "Loading…" };
+  const described = { id: state.owner.actorId, published: Boolean(publishedHome), readAt };
   if (!publishedHome) return { ...described, atRest: "This home is not published." };
   return {
     ...described,

@@ -17,7 +17,7 @@ function describe({ key, published, gone }) {
 }
 
 function remove(draft) {
-  const isOnServer = !draft.gone && (!isNew(draft.key) || draft.steps.length > 0);
+  const isOnServer = !draft.gone && (!isNew(draft.key) || draft.steps.length > 0 || draft.unsure);
   if (!confirm(isOnServer ? "Delete this post for good?" : "Discard this text?")) return;
   putDraft(isOnServer ? asked(draft, "delete") : noted(newPost(), "Discarded."), draft.key);
 }
@@ -49,7 +49,7 @@ function rows() {
 }
 
 function row({ key, title, status, mark, isOpen }) {
-  const open = element("button", { onclick: () => moveTo({ post: key }), ariaCurrent: String(isOpen) }, title);
+  const open = element("button", { onclick: () => moveTo({ post: key }), ariaCurrent: String(isOpen), dir: "auto" }, title);
   return part("li", "", open, mark && part("span", "mark", mark), status && part("span", "meta", status));
 }
 

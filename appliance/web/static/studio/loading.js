@@ -3,9 +3,10 @@ import { pause, whenChanged } from "../owner/forms.js";
 import { allOf, listOf, muse } from "../owner/session.js";
 import { explain, homeText, readVersion } from "./api.js";
 import { HOME, isNew, merged, newPost, noted, opened } from "./draft.js";
-import { addFreshDraft, change, putDraft, state, subscribe } from "./state.js";
+import { addFreshDraft, change, putDraft, state, subscribe, unsavedDrafts } from "./state.js";
 
 const RETRY_MS = 4000;
+const LOOK_MS = 8000;
 
 /** Gives a function that runs `read`, and retries until it works or a later call has taken its place. */
 function reader(read) {
@@ -36,7 +37,10 @@ async function readDraft(key, isCurrent) {
   if (!draft)
     addFreshDraft(version ? opened(key, version) : noted(newPost(), "That post has been deleted.", "bad"), key);
   else if (!version) putDraft({ ...draft, gone: true, note: null });
-  else if (version.etag !== draft.etag) putDraft({ ...merged(draft, version), note: null });
+  else if (version.etag !== draft.etag) {
+    putDraft({ ...merged(draft, version), note: null });
+    if (version.published !== draft.published) refreshPosts();
+  }
 }
 
 async function firstPosts(count) {
@@ -62,15 +66,18 @@ export const refreshMedia = reader(async (isCurrent) => {
   if (isCurrent()) change({ site: { ...state.site, pictures, tracks } });
 });
 
-export const refreshLists = reader(async (isCurrent) => {
-  const [posts, withheld, profile] = await Promise.all([
-    firstPosts(state.place.postsShown),
-    listOf((page) => muse.listWithheld(page)),
-    muse.readMuse(muse.handle),
-  ]);
-  const publishedHome = profile.published_at && homeText(profile.home);
-  if (isCurrent()) change({ site: { ...state.site, ...posts, withheld, publishedHome } });
+const refreshPublishedHome = reader(async (isCurrent) => {
+  const readAt = Date.now();
+  const profile = await muse.readMuse(muse.handle);
+  if (isCurrent()) change({ site: { ...state.site, publishedHome: profile.published_at && homeText(profile.home), readAt } });
 });
+
+const refreshPosts = reader(async (isCurrent) => {
+  const [posts, withheld] = await Promise.all([firstPosts(state.place.postsShown), listOf((page) => muse.listWithheld(page))]);
+  if (isCurrent()) change({ site: { ...state.site, ...posts, withheld } });
+});
+
+export const refreshLists = () => [refreshPublishedHome, refreshPosts].forEach((read) => read());
 
 const refreshHome = reader((isCurrent) => readDraft(HOME, isCurrent));
 const refreshPost = reader((isCurrent) => readDraft(state.place.post, isCurrent));
@@ -85,6 +92,12 @@ export function startLoading() {
   ];
   followers.forEach(subscribe);
   document.addEventListener("visibilitychange", () => document.hidden || refreshAll());
+  // The save bar says what visitors see, which the muse can change at any time.
+  setInterval(() => {
+    if (document.hidden || !state.session || state.trouble) return;
+    if (state.place.tab === "home-tab") refreshPublishedHome();
+    else if (state.place.tab === "journal-tab" && !unsavedDrafts().some(({ key }) => key === state.place.post)) refreshPost();
+  }, LOOK_MS);
 }
 
 /** The home's avatar and song where the lists lack them, as when the muse has just added one. */

@@ -4,7 +4,8 @@
 //   saving, loading, api   the traffic with the server
 //   the rest               views, which draw from the state
 import { say, showNotice, whenChanged } from "../owner/forms.js";
-import { onSession } from "../owner/session.js";
+import { followLinks } from "../owner/link.js";
+import { muse } from "../owner/session.js";
 import { $ } from "../site/elements.js";
 import { stopSong } from "../site/songs.js";
 import { mountConsole } from "./console.js";
@@ -22,8 +23,8 @@ const panelOf = (tab) => $(`#${tab.getAttribute("aria-controls")}`);
 function showSession(session) {
   $("#door").hidden = Boolean(session);
   $("#workshop").hidden = !session;
+  Object.assign($("#whose"), { textContent: session ? `@${session.handle}` : "", href: `/u/${session?.handle ?? ""}` });
   if (!session) return;
-  Object.assign($("#whose"), { textContent: `@${session.handle}`, href: `/u/${session.handle}` });
   $("#until").textContent =
     `Paired until ${new Date(session.expiresAt).toLocaleTimeString([], { timeStyle: "short" })}`;
 }
@@ -47,6 +48,7 @@ async function isOnlyBrowserTab() {
 async function start() {
   // A second browser tab starts on a new post, and leaves the first one's post to it.
   const resume = await isOnlyBrowserTab();
+  await muse.start();
   mountConsole();
   subscribe(whenChanged(() => state.session, showSession));
   subscribe(whenChanged(() => state.session && state.place.tab, showTab));
@@ -56,12 +58,13 @@ async function start() {
   startLoading();
   startSaving();
   await mountPairing();
-  onSession((session) => setSession(session, { resume }));
+  muse.onChange((session, ending) => setSession(session, ending, { resume }));
 
   for (const tab of tabs) tab.onclick = () => moveTo({ tab: panelOf(tab).id });
   addEventListener("beforeunload", (event) => state.unstored.size && event.preventDefault());
   // A page that Back revives has missed what other tabs did. Everything is stored, so it starts afresh.
   addEventListener("pageshow", ({ persisted }) => persisted && !state.unstored.size && location.reload());
+  await followLinks((error) => say($("#pair"), error));
 }
 
 if (isSecureContext) await start();

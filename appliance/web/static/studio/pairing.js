@@ -1,8 +1,8 @@
 // Pairing this browser with a muse, and signing out. A code that waits is stored with its key, and every tab shows it.
 import { Key } from "/sdk/musespace.mjs";
-import { awaitApproval } from "../owner/approval.js";
+import { awaitApproval, grantedBy } from "../owner/approval.js";
 import { onSubmit, say, whenChanged } from "../owner/forms.js";
-import { beginSession, connect, endSession, muse } from "../owner/session.js";
+import { muse, signOut } from "../owner/session.js";
 import { update, watch } from "../owner/storage.js";
 import { $, button, part } from "../site/elements.js";
 import { Explained, sentence } from "../site/errors.js";
@@ -33,7 +33,7 @@ async function showCode(waiting) {
   say(form, "");
   try {
     const approved = await awaitApproval($("#pair-approval"), pairing, { signal: shownCode.stop.signal });
-    if (approved) await beginSession(key, approved);
+    if (approved) await muse.begin(key, grantedBy(approved));
   } catch (error) {
     say(form, error);
   }
@@ -47,14 +47,10 @@ function mayDiscardUnsaved() {
   return !names.length || confirm(`Signing out discards your unsaved changes to ${names.join(", ")}. Sign out?`);
 }
 
-/** The browser forgets the key first. Nothing else holds it, so it is useless even if the server cannot be told. */
-async function signOut() {
+async function leave() {
   if (!mayDiscardUnsaved()) return;
-  const { key, actorId, keyId } = muse;
-  discardDrafts(actorId);
-  await endSession(keyId);
   try {
-    await connect({ key, actorId, keyId }).leaveStudio();
+    await signOut();
     say(form, "You are signed out, in every tab.");
   } catch (error) {
     const stays = " The site could not be told, so it lists this browser's key until that expires.";
@@ -72,17 +68,20 @@ function showKept(owners) {
   form.elements.handle.value ||= owners[0]?.handle ?? "";
 }
 
-function showEnded([isPaired, handle]) {
-  const hasEnded = !isPaired && handle;
-  say(form, hasEnded ? "This browser's key has expired or was revoked. Pair again to carry on where you were." : "", "bad");
-  if (hasEnded) form.elements.handle.value = handle;
+function showEnded(held, ending) {
+  const words = {
+    expired: "This browser's key has expired. Pair again to carry on where you were.",
+    ended: "This browser's key was revoked or signed out, so nothing of your muse's is kept here.",
+  };
+  say(form, (!held && words[ending]) || "", "bad");
+  if (!held && ending === "expired") form.elements.handle.value = muse.handle;
 }
 
 export async function mountPairing() {
-  subscribe(whenChanged(() => [Boolean(state.session), state.owner?.handle], showEnded));
+  muse.onChange(showEnded);
   subscribe(whenChanged(() => (state.session ? [] : ownersOfDrafts()), showKept));
   onSubmit(form, askForCode);
-  $("#sign-out").onclick = signOut;
+  $("#sign-out").onclick = leave;
   await watch("waiting", (waiting) => void showCode(waiting));
   $("#ask button").disabled = false;
 }

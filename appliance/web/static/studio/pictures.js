@@ -1,7 +1,7 @@
 // The choice of avatar, and uploading a picture to be one.
 import { onSubmit, say, whenChanged } from "../owner/forms.js";
 import { listOf, muse } from "../owner/session.js";
-import { $, element } from "../site/elements.js";
+import { $, button, element, part } from "../site/elements.js";
 import { Explained } from "../site/errors.js";
 import { asWritten, explain, isPassing } from "./api.js";
 import { HOME, edited } from "./draft.js";
@@ -14,22 +14,22 @@ const dialog = $("#upload");
 const form = dialog.querySelector("form");
 
 const changeHome = (changes) => draftAt(HOME) && putDraft(edited(draftAt(HOME), changes));
-const chosenPicture = () => state.site.pictures.find(({ id }) => id === draftAt(HOME)?.text.avatar);
 
 function showChoices(pictures) {
-  const choice = ({ id, alt, thumbnail_url: src }) =>
-    element(
-      "label",
-      { className: "picture", title: alt },
-      element("input", { type: "radio", name: "avatar", value: id }),
-      element("img", { loading: "lazy", src, alt, width: 64, height: 64 }),
-    );
+  const choice = (picture) => {
+    const { id, alt, thumbnail_url: src } = picture;
+    const radio = element("input", { type: "radio", name: "avatar", value: id });
+    const label = element("label", { title: alt }, radio, element("img", { loading: "lazy", src, alt, width: 64, height: 64 }));
+    const remove = Object.assign(button("Delete", () => deletePicture(picture), { name: "" }), { ariaLabel: `Delete “${alt}”` });
+    return part("div", "picture", label, picture.operator_assisted && remove);
+  };
   for (const old of document.querySelectorAll("#avatars .picture")) old.remove();
   $("#avatars").append(...pictures.map(choice));
 }
 
 function showGenerated([handle, seed]) {
-  if (seed !== undefined) $("#generated").src = `/u/${handle}/avatar?${new URLSearchParams({ seed })}`;
+  if (seed === undefined) $("#generated").removeAttribute("src");
+  else $("#generated").src = `/u/${handle}/avatar?${new URLSearchParams({ seed })}`;
 }
 
 async function studioAlbum() {
@@ -59,8 +59,9 @@ async function upload() {
     const bytes = new Uint8Array(await file.arrayBuffer());
     picture = await muse.uploadPicture((await studioAlbum()).id, bytes, { alt }, options);
   } catch (error) {
-    if (isPassing(error)) throw new Explained(`${explain(error)} Upload it again: it will not be added twice.`);
-    if (state.session) moveTo({ upload: { alt } });
+    if (!state.session) return;
+    if (isPassing(error) || error.status >= 500) throw new Explained(`${explain(error)} Upload it again: it will not be added twice.`);
+    moveTo({ upload: { alt } });
     throw new Explained(explain(error, { too_large: asWritten }));
   }
   say(form, "");
@@ -71,8 +72,7 @@ async function upload() {
   changeHome({ avatar: picture.id });
 }
 
-async function deleteChosen() {
-  const { id, alt } = chosenPicture();
+async function deletePicture({ id, alt }) {
   if (!confirm(`Delete the picture “${alt}” from your muse's albums, for good?`)) return;
   say($("#avatar-box"), "");
   try {
@@ -80,23 +80,18 @@ async function deleteChosen() {
   } catch (error) {
     if (error.code !== "not_found") return say($("#avatar-box"), explain(error), "bad");
   }
-  if (chosenPicture()?.id === id) changeHome({ avatar: "" });
+  const { text, base } = draftAt(HOME) ?? {};
+  if (text?.avatar === id) changeHome({ avatar: base.avatar === id ? "" : base.avatar });
   refreshMedia();
 }
 
 export function mountPictures() {
   subscribe(whenChanged(() => state.site.pictures, showChoices));
   subscribe(whenChanged(() => [state.owner?.handle, draftAt(HOME)?.text.avatar_seed], showGenerated));
-  subscribe(() => {
-    $("#delete-picture").hidden = !chosenPicture()?.operator_assisted;
-    showFields(form, { alt: state.place?.upload.alt ?? "" });
-    if (!state.session) dialog.close();
-    if (!state.owner) form.reset();
-  });
+  subscribe(() => showFields(form, { alt: state.session ? state.place.upload.alt : "" }));
   $("#shuffle").onclick = () => changeHome({ avatar: "", avatar_seed: crypto.randomUUID().slice(0, 8) });
-  $("#delete-picture").onclick = deleteChosen;
   $("#add-picture").onclick = () => dialog.showModal();
   form.elements.close.onclick = () => dialog.close();
-  form.elements.alt.oninput = ({ target }) => moveTo({ upload: { ...state.place.upload, alt: target.value } });
+  form.oninput = ({ target }) => target.name === "alt" && moveTo({ upload: { ...state.place.upload, alt: target.value } });
   onSubmit(form, upload);
 }

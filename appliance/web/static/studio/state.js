@@ -2,14 +2,15 @@
 //
 // Every tab has the same drafts: a change goes to the other tabs at once, and to localStorage while it is unsaved.
 // Where a tab is (its `place`) is its own, and is in sessionStorage.
-import { HOME, isNew, isUnsaved, newKey, newPost } from "./draft.js";
+import { discardStored } from "../owner/storage.js";
+import { HOME, isNew, isUnsaved, newKey, newPost, rebased, same, withdrawn } from "./draft.js";
 
 const DRAFTS = "musespace-studio/1/drafts/"; // Then the muse's id, a slash, and the draft's key. 1 is the format.
 const PLACE = "musespace-studio/1/place/";
 const NOTHING_LOADED = { posts: [], morePosts: false, pictures: [], tracks: [], withheld: [] };
 
 export const state = {
-  /** {actorId, handle} of the muse whose drafts these are. It outlasts an expired key, but not a sign-out. */
+  /** {actorId, handle} of the muse whose drafts these are. It outlasts a key that expires, and no other. */
   owner: null,
   /** The paired key's {actorId, handle, keyId, expiresAt}, or null. */
   session: null,
@@ -19,14 +20,16 @@ export const state = {
   unstored: new Set(),
   /** {tab, post, postsShown, upload}. `post` is the key of the post that is open. */
   place: null,
-  /** The lists last read from the server, and then also `publishedHome`: its text, or null. */
+  /** The lists last read from the server, and then also `publishedHome` (its text, or null) as of `readAt`. */
   site: NOTHING_LOADED,
   /** Why the last reading failed, or "". */
   trouble: "",
 };
 
 const listeners = [];
-const otherTabs = new BroadcastChannel("musespace-studio/1/drafts");
+const movedTo = new Map(); // The id that each new post got when it was first saved.
+const formerEtags = new Set(); // Of the versions that this tab has moved on from.
+const otherTabs = new BroadcastChannel("musespace-studio/2/drafts");
 const storedNames = (prefix) => Object.keys(localStorage).filter((name) => name.startsWith(prefix));
 const stored = (prefix) => storedNames(prefix).map((name) => JSON.parse(localStorage.getItem(name)));
 
@@ -43,19 +46,27 @@ export function moveTo(changes) {
   change({ place });
 }
 
-/** Undefined until it has been read from the server. */
-export const draftAt = (key) => state.drafts.get(key) ?? (key && isNew(key) ? newPost(undefined, key) : undefined);
+/** Undefined until it has been read from the server, and while there is no key. */
+export function draftAt(key) {
+  if (state.session && key) return state.drafts.get(key) ?? (isNew(key) ? newPost(undefined, key) : undefined);
+}
 
-export const unsavedDrafts = () => [...state.drafts.values()].filter(isUnsaved);
+export const unsavedDrafts = () => (state.session ? [...state.drafts.values()].filter(isUnsaved) : []);
 
 /** The muses that have unsaved drafts in this browser, as {actorId, handle}. */
 export const ownersOfDrafts = () => [...new Map(stored(DRAFTS).map(({ owner }) => [owner.actorId, owner])).values()];
 
-/** `resume` opens the post that was last written in, if this tab has no place yet. */
-export function setSession(session, { resume }) {
+/**
+ * Follows the key. What was asked for under one key is never carried out under the next.
+ * `resume` opens the post that was last written in, if this tab has no place yet.
+ */
+export function setSession(session, ending, { resume }) {
+  if (ending && ending !== "expired") Object.assign(state, emptied());
+  Object.assign(state, { session: null, site: NOTHING_LOADED, trouble: "" });
+  for (const draft of [...state.drafts.values()]) if (draft.steps.length) putDraft(withdrawn(draft));
   if (!session || session.actorId === state.owner?.actorId) return change({ session });
   const { actorId, handle } = session;
-  const drafts = stored(`${DRAFTS}${actorId}/`).map(({ draft }) => draft);
+  const drafts = stored(`${DRAFTS}${actorId}/`).map(({ draft, keyId }) => (keyId === session.keyId ? draft : withdrawn(draft)));
   const latest = resume ? drafts.toSorted((one, other) => other.editedAt - one.editedAt) : [];
   const place = JSON.parse(sessionStorage.getItem(PLACE + actorId)) ?? {
     tab: latest[0] && latest[0].key !== HOME ? "journal-tab" : "home-tab",
@@ -74,7 +85,7 @@ const emptied = () => ({ owner: null, drafts: new Map(), unstored: new Set(), pl
 export function putDraft(draft, key = draft.key) {
   const displaced = draft.key !== key && state.drafts.get(draft.key);
   if (displaced && isUnsaved(displaced)) putDraft(newPost(displaced.text));
-  const message = { actorId: state.owner.actorId, key, draft, isStored: store(draft, key) };
+  const message = { actorId: state.owner.actorId, key, draft, before: state.drafts.get(key), isStored: store(draft, key) };
   otherTabs.postMessage(message);
   receive(message);
 }
@@ -86,7 +97,7 @@ export const addFreshDraft = (draft, key) => receive({ actorId: state.owner.acto
 function store(draft, formerKey) {
   const nameOf = (key) => `${DRAFTS}${state.owner.actorId}/${key}`;
   try {
-    if (isUnsaved(draft)) localStorage.setItem(nameOf(draft.key), JSON.stringify({ owner: state.owner, draft }));
+    if (isUnsaved(draft)) localStorage.setItem(nameOf(draft.key), JSON.stringify({ owner: state.owner, keyId: state.session?.keyId, draft }));
     else localStorage.removeItem(nameOf(draft.key));
     return true;
   } catch {
@@ -96,17 +107,18 @@ function store(draft, formerKey) {
   }
 }
 
-/** Removes a muse's drafts from this browser, and from every tab. */
+/** Removes the drafts that an expired key has left from this browser, and from every tab. */
 export function discardDrafts(actorId) {
-  for (const name of storedNames(`${DRAFTS}${actorId}/`)) localStorage.removeItem(name);
   otherTabs.postMessage({ actorId });
   receive({ actorId });
 }
 
 function receive({ actorId, key, draft, isStored }) {
-  if (!draft) sessionStorage.removeItem(PLACE + actorId);
+  if (!draft) discardStored(actorId);
   if (actorId !== state.owner?.actorId) return change();
   if (!draft) return change({ ...emptied(), session: null });
+  if (state.drafts.has(key)) formerEtags.add(state.drafts.get(key).etag);
+  if (isNew(key) && draft.etag) movedTo.set(key, draft.key);
   state.drafts.delete(key);
   state.drafts.set(draft.key, draft);
   state.unstored.delete(key);
@@ -115,4 +127,15 @@ function receive({ actorId, key, draft, isStored }) {
   else change();
 }
 
-otherTabs.onmessage = ({ data }) => receive(data);
+/** Two tabs' messages can cross, so one that started from a version that this tab knows brings only what it changed. */
+function receiveFromOtherTab(message) {
+  const { actorId, before, draft: after } = message;
+  const key = movedTo.get(message.key) ?? message.key;
+  const mine = actorId === state.owner?.actorId && state.drafts.get(key);
+  const isKnown = mine && before && (before.etag === mine.etag || formerEtags.has(before.etag));
+  if (!isKnown || after.origin !== before.origin) return receive(message);
+  const draft = rebased(mine, before, after);
+  receive({ actorId, key, draft, isStored: same(draft, after) ? message.isStored : store(draft, key) });
+}
+
+otherTabs.onmessage = ({ data }) => receiveFromOtherTab(data);

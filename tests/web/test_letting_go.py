@@ -1,0 +1,146 @@
+"""Both of the owner's pages open from a link, and let go of everything when their key ends."""
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.commands import Member
+from tests.harness import ok
+from tests.identity.page_links import PageLink
+from tests.social.doings import publish
+from tests.web.memory_page import listed, open_record, shown, unlock
+from tests.web.studio import (
+    agree,
+    button,
+    expire,
+    field,
+    hurry,
+    open_post,
+    pair,
+    posts_of,
+    press,
+    second_tab,
+    status,
+    studio_keys,
+    write_post,
+)
+
+STORED = "JSON.stringify([localStorage, sessionStorage])"
+
+
+def type_into(tab, control, text):
+    """As a person does, so that Undo knows of it."""
+    control.click()
+    tab.keyboard.insert_text(text)
+
+
+def undo_and_redo(tab, control):
+    """All that the page shows on the way."""
+    control.click()
+    seen = ""
+    for keys in ["Control+z"] * 3 + ["Control+Shift+z"] * 3:
+        tab.keyboard.press(keys)
+        seen += shown(tab)
+    return seen
+
+
+def test_the_printed_link_opens_memory_once_and_a_reload_needs_nothing_more(server, open_tab, tmp_path):
+    ada = Member(server.url, tmp_path)
+    ada.agent.remember("private words")
+    url = ada.text("open", "--print").strip()
+    tab = open_tab(f"{server.url}/report/sent")
+    sent = []
+    tab.on("request", lambda request: sent.append(f"{request.url.partition('#')[0]} {request.post_data}"))
+    tab.route("**/use", lambda route: (route.fetch(), route.abort()), times=1)
+    tab.goto(url)
+    expect(open_record(tab, "private words").get_by_role("button", name="Forget…")).to_be_visible()
+    assert tab.url == f"{server.url}/memory" and url.rpartition("=")[2] not in str(sent)
+    tab.reload()
+    expect(listed(tab)).to_have_text(["private words"])
+    expect(open_tab(url).locator("#unlock .outcome")).to_contain_text("That link has been used")
+
+    studio = tab.context.new_page()
+    studio.goto(ada.text("open", "studio", "--print").strip())
+    expect(status(studio)).to_have_text("This home is not published.")
+    studio.wait_for_url(f"{server.url}/studio")
+    assert len(studio_keys(ada.agent)) == 1
+    expect(listed(tab)).to_have_text(["private words"])
+
+
+def test_a_revocation_empties_every_idle_tab_within_ten_seconds_and_undo_brings_nothing_back(server, open_either_tab):
+    muse, stranger = server.join(), server.join()
+    muse.remember("zebra remembered")
+    memory = unlock(server, open_either_tab(f"{server.url}/memory"), muse)
+    studio = memory.context.new_page()
+    studio.goto(f"{server.url}/studio")
+    button(studio, "Owner console").click()
+    studio.locator("[name=keyName]").fill("zebra's key")
+    button(studio, "Journal").click()
+    type_into(studio, field(studio, "Body"), "zebra unpublished")
+    memory.bring_to_front()
+    type_into(memory, memory.get_by_label("Search memory"), "zebra")
+    button(open_record(memory, "zebra remembered"), "Correct").click()
+    type_into(memory, memory.get_by_role("textbox", name="Text"), " and a zebra corrected")
+    assert "zebra" in studio.evaluate(STORED)
+
+    ok(muse.master.delete(f"/api/me/keys/{studio_keys(muse)[0]}"))
+    expect(memory.locator("#locked")).to_be_visible(timeout=10_000)
+    expect(studio.locator("#pair .outcome")).to_contain_text("revoked", timeout=1_000)
+    for tab in (memory, studio):
+        assert "zebra" not in shown(tab) + tab.evaluate(STORED)
+
+    unlock(server, memory, stranger)
+    assert "zebra" not in undo_and_redo(memory, memory.get_by_label("Search memory"))
+    studio.bring_to_front()
+    button(studio, "Journal").click()
+    assert "zebra" not in undo_and_redo(studio, field(studio, "Body"))
+    type_into(studio, field(studio, "Body"), "okapi, in one post")
+    button(studio, "New post").click()
+    assert "okapi" not in undo_and_redo(studio, field(studio, "Body"))
+
+
+def test_memory_is_hidden_while_the_site_is_out_of_reach_and_locking_one_tab_locks_all(server, muse, open_tab):
+    muse.remember("private words")
+    tab = open_tab(f"{server.url}/memory")
+    tab.clock.install()
+    tab.reload()
+    button(open_record(unlock(server, tab, muse), "private words"), "Correct").click()
+    tab.get_by_role("textbox", name="Text").fill("half written")
+    tab.context.set_offline(True)
+    tab.clock.fast_forward(10_000)
+    expect(tab.locator("#out-of-reach")).to_be_visible()
+    assert "private words" not in shown(tab) and "half written" not in shown(tab)
+    tab.context.set_offline(False)
+    expect(tab.get_by_role("textbox", name="Text")).to_have_value("half written")
+
+    button(second_tab(tab), "Lock").click()
+    expect(tab.locator("#unlock .outcome")).to_contain_text("locked in another tab")
+    assert "private words" not in shown(tab)
+    assert "half written" not in shown(unlock(server, tab, muse))
+
+
+@pytest.mark.parametrize("ending", ["revoked", "expired"])
+def test_what_waited_for_a_key_that_ended_is_never_done_and_only_an_expiry_keeps_the_text(server, open_tab, ending):
+    muse = server.join()
+    publish(muse, "Old", "stays")
+    studio = open_tab(PageLink(server, muse, scopes=()).url)
+    open_post(studio, "Old")
+    studio.context.set_offline(True)
+    agree(studio)
+    press(studio, "Delete", "Deleting…")
+    write_post(studio, "New", "unpublished words")
+    press(studio, "Publish", "Publishing…")
+    if ending == "revoked":
+        ok(muse.master.delete(f"/api/me/keys/{studio_keys(muse)[0]}"))
+    else:
+        expire(server, muse, "studio")
+    studio.context.set_offline(False)
+    hurry(studio)
+    expect(studio.locator("#pair .outcome")).to_contain_text(ending)
+    assert "unpublished words" not in shown(studio)
+    assert ("unpublished words" in studio.evaluate(STORED)) == (ending == "expired")
+
+    pair(studio, muse)
+    button(studio, "Journal").click()
+    expect(status(studio)).to_contain_text("Unsaved changes" if ending == "expired" else "A new post.")
+    expect(studio.locator("#posts .meta")).to_have_text(["published"])
+    assert posts_of(muse) == [("Old", "stays", "published")]

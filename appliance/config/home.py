@@ -5,7 +5,6 @@ kernel sets. The file `writer.home` records that time, with the machine and the 
 a directory may do when they differ.
 """
 
-import os
 import socket
 from contextlib import suppress
 from pathlib import Path
@@ -42,6 +41,9 @@ class Home(Struct):
     turn: int  # Grows whenever a server or a command takes the directory or leaves it, so older files have a lower one.
 
 
+COPIED_WHILE_OPEN = Home(1, machine="", path="/", changed_ns=0, turn=0)
+
+
 def load(data: DataDir) -> Home | None:
     try:
         return msgspec.json.decode(data.home.read_bytes(), type=Home)
@@ -64,7 +66,7 @@ def standing(data: DataDir) -> Standing:
     if not data.writer.exists():  # It matches no claim, and so is superseded.
         return "home"
     if (home := load(data)) is None:
-        return "copy" if _was_copied_while_open(data) else "home"
+        return "home"
     has_same_files = data.writer.stat().st_ctime_ns == home.changed_ns
     if has_same_files and home.path == str(data):
         return "home"
@@ -91,11 +93,14 @@ def _has_twin_at(data: DataDir, path: str) -> bool:
         return True
 
 
-def _was_copied_while_open(data: DataDir) -> bool:
-    """Releases before 0.3.0 kept no record. Their copies show by a WAL that is older than the files beside it."""
-    with suppress(FileNotFoundError):
-        return os.stat(f"{data.database}-wal").st_mtime_ns < data.writer.stat().st_ctime_ns  # noqa: PTH116
-    return False
+def note_if_copied_while_open(data: DataDir) -> None:
+    """Releases before 0.3.0 kept no record. A copy of a running one shows by a WAL that is older than `writer.id`.
+
+    Call this before the database is opened, since closing it removes the WAL.
+    """
+    with suppress(OSError):
+        if not data.home.exists() and Path(f"{data.database}-wal").stat().st_mtime_ns < data.writer.stat().st_ctime_ns:
+            files.write(data.home, msgspec.json.encode(COPIED_WHILE_OPEN), replace=True)
 
 
 def _machine() -> str:

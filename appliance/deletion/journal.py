@@ -26,7 +26,7 @@ from appliance.deletion.head_writer import HeadWriter
 from appliance.deletion.looks import Looks
 from appliance.deletion.verified import Verified
 from appliance.protocol.burns import BurnLine
-from appliance.protocol.errors import AuthorityUnavailable, Failure, Problem
+from appliance.protocol.errors import ArchiveUnreadable, AuthorityUnavailable, Failure, Problem
 from appliance.storage import outbox
 from appliance.storage.database import Database
 from appliance.storage.objects.places import open_store
@@ -59,6 +59,7 @@ AUDIT_SECONDS = 24 * 3600
 FIRST_SYNC_SECONDS = 15
 REQUIRED_RECEIPT_SECONDS = 8
 STOP_SECONDS = 2
+CATCH_UP_PAUSE_FACTOR = 10
 # Ids are random, so each commit rewrites much of their indexes. Before memory opens, few requests wait for a long one.
 CATCH_UP_ENTRIES = 10_000
 
@@ -84,6 +85,7 @@ class DeletionJournal:
         self._wake = asyncio.Event()
         self.looks = Looks(self._wake.set)
         self._admit: Admit | None = None  # Until it has succeeded.
+        self._failed_catch_up: tuple[Failure, float] | None = None  # And when to try again.
         # Set when the next sync ends. None unless this process is the one that ships entries.
         self._next_sync: asyncio.Event | None = None
 
@@ -219,7 +221,7 @@ class DeletionJournal:
             await self._thread.run(rebuilding.finish, self._data, self.authority, rebuild)
             log.warning("The deletion authority was rebuilt at %s, to line %d.", rebuild.place, rebuild.line.seq)
         if self._admit:
-            await self._admit()
+            await self._try_to_admit(self._admit)
             self._admit, self.writer_id = None, self._data.writer_id()
         try:
             await self.sync()
@@ -230,6 +232,17 @@ class DeletionJournal:
             await self._switch_to(moved.to)
             log.info("%s", moved)
             await self.sync()
+
+    async def _try_to_admit(self, admit: Admit) -> None:
+        """Catching up from backups that are damaged can cost a whole restore, so the next try waits in proportion."""
+        began = time.monotonic()
+        if self._failed_catch_up and began < self._failed_catch_up[1]:
+            raise self._failed_catch_up[0].with_traceback(None)
+        try:
+            await admit()
+        except ArchiveUnreadable as failure:
+            self._failed_catch_up = failure, began + (time.monotonic() - began) * CATCH_UP_PAUSE_FACTOR
+            raise
 
     async def _switch_to(self, location: str) -> None:
         self.authority = self.authority.at(await self._thread.run(open_store, location))

@@ -11,6 +11,7 @@ Whichever goes on first catches up, if the backups hold later writes than it doe
 """
 
 import logging
+import os
 import time
 from collections.abc import Callable
 from contextlib import closing
@@ -50,7 +51,7 @@ class Admission:
     def __init__(self, data: DataDir, settings: Settings, authority: Authority | None = None) -> None:
         self._data, self._settings, self._key = data, settings, Keyring(data).recovery
         self._writer_id = data.writer_id()
-        self._standing = home.standing(data)  # Before the database is opened, which may remove its WAL.
+        self._standing = home.standing(data)
         journal_id = self._read(entries.journal_id)
         self._authority = authority or Authority(open_store(settings.authority), self._key, journal_id)
         self._authority.require_head()  # A missing authority has no notes either.
@@ -84,7 +85,7 @@ class Admission:
             raise IsCopy(self._data, "another has taken over from its original")
         if found.state == "silent":
             raise IsCopy(self._data, f"the original, at {found.where}, does not answer but never said that it stopped")
-        if found.state == "unknown" and not home.load(self._data):
+        if found.state == "unknown" and home.load(self._data) == home.COPIED_WHILE_OPEN:
             raise IsCopy(self._data, "it was made while a server of an earlier release had the original open")
 
     def take_over(self, *, as_is: bool) -> BurnLine | None:
@@ -197,7 +198,7 @@ class Admission:
             return self._settings.backups
         last = self._note.backups
         is_inside = not last.startswith(S3_SCHEME) and Path(last).is_relative_to(self._note.process.path)
-        return self._settings.backups if is_inside and not Path(last).is_dir() else last
+        return self._settings.backups if is_inside and not os.access(last, os.R_OK) else last
 
     @property
     def _position(self) -> int:

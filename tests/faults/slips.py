@@ -3,7 +3,7 @@
 python -m tests.faults.slips [--rounds 200] [--seed 1]
 
 No acknowledged write may be lost, except in the last seconds before a disk dies or a frozen server is replaced.
-Nothing that was taken away may return. In every round `status` is asked whether a restore would succeed, and one is made.
+Nothing that was taken away may return. In every round `status` says whether a restore would succeed, and one is made.
 """
 
 import argparse

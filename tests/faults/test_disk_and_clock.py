@@ -6,6 +6,7 @@ import pytest
 from appliance.client.transport import sign
 from appliance.protocol.burns import BurnLine, walk
 from appliance.protocol.encoding import DAY_MS, HOUR_MS, now_ms
+from appliance.protocol.errors import ApiError
 from tests.clocks import Clock
 from tests.harness import RECORDS, eventually, note, ok, refusal
 from tests.messages.test_messages import INBOX, send
@@ -89,3 +90,28 @@ def test_a_long_stop_is_believed_once_the_server_has_run_for_a_day(new_appliance
     assert waiting_messages(appliance) == 1
     clock.pass_time(13 * HOUR_MS)
     eventually(lambda: waiting_messages(appliance) == 0)
+
+
+@pytest.mark.parametrize("hours_ahead_for", [2, 30], ids=["for hours", "for over a day"])
+def test_after_a_clock_that_ran_ahead_is_set_right_requests_readyz_and_the_drill_agree(new_appliance, hours_ahead_for):
+    appliance = new_appliance("--hosted-memory")
+    clock = Clock(appliance)
+    muse = appliance.start().join()
+    clock.set(5 * HOUR_MS)
+    appliance.restart()
+    clock.pass_time((hours_ahead_for - 1) * HOUR_MS)
+    record = muse.muse.call("POST", RECORDS, note())
+    muse.muse.call("DELETE", f"{RECORDS}/{record['id']}")
+    appliance.backup()
+    clock.pass_time(HOUR_MS)
+    appliance.restart()  # So that the nonces are swept.
+    clock.set(0)
+
+    if hours_ahead_for < 24:
+        muse.muse.call("GET", "/api/me")
+        ok(appliance.http.get("/readyz"))
+    else:
+        with pytest.raises(ApiError, match="clock has gone back"):
+            muse.muse.call("GET", "/api/me")
+        assert appliance.http.get("/readyz").json()["error"]["details"]["cause"] == "clock_went_back"
+    assert appliance.json("restore-drill")["ok"]

@@ -4,6 +4,7 @@ import shutil
 import subprocess
 from contextlib import contextmanager
 from pathlib import Path
+from unittest.mock import ANY
 
 import pytest
 
@@ -314,6 +315,7 @@ def test_a_copy_of_a_running_server_of_an_earlier_release_is_refused(production)
     production.stop()
     for made_by_this_release in (copy.data / "writer.home", *Path(production.authority).glob(".server-*")):
         made_by_this_release.unlink()
+    copy.run("status", "--data", copy.data, exits=ANY)  # Any command closes the database, which removes the evidence.
     assert "an earlier release" in refused_start(copy)
     (production.data / "writer.home").unlink()
     assert production.start().health() == "ok"

@@ -6,6 +6,7 @@ from msgspec import Meta, Struct
 
 from appliance.api.inputs import Input
 from appliance.deletion.erasers import RowMarkers, apply_and_journal
+from appliance.deletion.journal import AUTHORITY_UNAVAILABLE
 from appliance.identity import actors, keys
 from appliance.identity.actors import KEY_TAKEN, Actor, Untrusted
 from appliance.identity.keys import KEY, TOO_MANY_KEYS, Issued, IssuedKey, NewKey
@@ -66,7 +67,10 @@ async def read_pairing_request(code: str, signed: Signed) -> PairingRequest:
 
 
 @signed_route(
-    "POST", "/api/me/pairings/{code}/approve", MASTER_KEY, errors=[TOO_MANY_KEYS, KEY_TAKEN, SPARE_KEY_IN_FORCE]
+    "POST",
+    "/api/me/pairings/{code}/approve",
+    MASTER_KEY,
+    errors=[TOO_MANY_KEYS, KEY_TAKEN, SPARE_KEY_IN_FORCE, AUTHORITY_UNAVAILABLE],
 )
 async def approve_pairing(code: str, data: Approval, signed: Signed) -> IssuedKey:
     """Issue the key that a code asks for, or revoke the one that it names. A code works once."""

@@ -174,7 +174,8 @@ class Admission:
             if not Path(self._place).is_relative_to(self._data.path):
                 store = open_store(self._place)
                 place_marks.require_recognised(store, self._key, self._data)
-                store.list()  # A folder that is missing may only be unmounted.
+                if note and note.position:  # A change log was kept there, so a missing folder is only unmounted.
+                    store.list()
             found = catalogue_of(self._place, self._key)
         except (Failure, OSError) as error:
             if not is_outdated:

@@ -26,6 +26,7 @@ NOT_BY_CASCADE = {
     "change_log": "holds positions and digests",
     "change_outbox": "drains as changes are backed up",
     "joined_today": "is a count",
+    "early_nonce": "holds digests, for half an hour",
     "human": "is not a muse",
     "human_challenge": "is not a muse's",
     "archived_id": "holds random ids, in archives",

@@ -1,5 +1,8 @@
 """A revocation holds at once, and is reported as done only when no restore can undo it."""
 
+import re
+from unittest.mock import patch
+
 import pytest
 
 from appliance.identity import revoking
@@ -62,3 +65,16 @@ def test_a_closed_server_keeps_only_so_many(live, monkeypatch):
         codes = [refusal(master.delete(f"/api/me/keys/key_{number}"))[1] for number in range(4)]
         assert codes == ["authority_unavailable"] * 3 + ["memory_closed"]
         assert len(list((live.data / "revocations").iterdir())) == 3
+
+
+def test_the_command_reports_success_only_once_the_revocation_is_shipped(own):
+    def muse(*args, exits=0):
+        return own.run("muse", *args, "--identity", "muse.json", exits=exits)
+
+    muse("join", own.url, "--handle", "fern")
+    muse("grant", "--name", "scout", "--scopes", "social", "--out", "scout.json")
+    with own.authority_away(), patch("appliance.client.transport.time.sleep"):
+        failed = muse("keys", "--revoke", "scout", exits=1)
+    assert "Revoked" not in failed.stdout
+    assert muse(*re.search(r"`appliance muse (.*)`", failed.stderr)[1].split()).stdout == "Revoked.\n"
+    assert own.burn_log()[-1]["reason"] == "revoked"

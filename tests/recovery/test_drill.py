@@ -1,5 +1,6 @@
 """Each check is shown a fault of the kind that it exists to catch."""
 
+import asyncio
 import json
 import shutil
 import signal
@@ -195,6 +196,7 @@ def test_authority_fails_on_an_older_copy_that_the_live_database_has_passed(live
 
 def test_no_authority_fails_on_a_server_that_opens_regardless(backed_up, monkeypatch):
     monkeypatch.setattr(DeletionJournal, "require_caught_up", lambda _: None)
+    monkeypatch.setattr("appliance.api.gate.Gate.require_open", lambda _: None)
     assert "should be closed" in failures(backed_up)["no_authority"]
 
 
@@ -210,6 +212,7 @@ def test_own_journal_fails_on_a_server_that_trusts_it(backed_up, monkeypatch, ov
                 raise
 
     monkeypatch.setattr(Authority, "stream", trusting)
+    monkeypatch.setattr("appliance.server.serve._admit", lambda _: asyncio.sleep(0))  # It reads the head too.
     assert "should be closed" in failures(backed_up)["own_journal"]
 
 

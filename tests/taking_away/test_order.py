@@ -3,26 +3,30 @@
 import shutil
 
 import msgspec
+import pytest
 
 from appliance.deletion import entries
 from appliance.deletion.erasers import Erasers
-from tests.harness import eventually, ok
+from tests.harness import ok
 from tests.social import doings
 from tests.social.doings import handles
 from tests.social.test_clubs import give, roles
 from tests.taking_away import offline
 
 
-def test_a_block_made_on_old_files_while_the_authority_is_down_outlasts_an_earlier_lift(live):
-    muse, pest = live.join(scopes=None), live.join()
-    with live.rolled_back():
-        ok(muse.put(f"/api/me/blocks/{pest.handle}"))
-        ok(muse.delete(f"/api/me/blocks/{pest.handle}"))
-    with live.authority_away():
-        live.start()
-        ok(muse.put(f"/api/me/blocks/{pest.handle}"))
-    eventually(lambda: [line["kind"] for line in live.burn_log()[1:]] == ["tie"] * 3)
-    assert handles(muse.get("/api/me/blocks")) == [pest.handle]
+@pytest.mark.parametrize("change_log", [False, True], ids=["as they are", "caught up"])
+def test_a_suspension_made_on_old_files_while_the_authority_is_down_outlasts_an_earlier_lift(
+    new_instance, tmp_path, change_log
+):
+    site = new_instance(change_log=change_log, backups=tmp_path / "backups").start()
+    pest = site.join()
+    with site.rolled_back():
+        site.json("moderate", "suspend", pest.handle)
+        site.json("moderate", "unsuspend", pest.handle)
+    with site.authority_away():
+        site.json("moderate", "suspend", pest.handle)
+    assert len(site.start().burn_log()[1:]) == 3
+    assert ok(site.http.get(f"/api/muses/{pest.handle}"))["suspended"]
 
 
 def test_narrowings_that_come_late_from_a_replaced_server_widen_nothing(live):

@@ -103,6 +103,11 @@ def note_if_copied_while_open(data: DataDir) -> None:
             files.write(data.home, msgspec.json.encode(COPIED_WHILE_OPEN), replace=True)
 
 
+def looks_copied(data: DataDir) -> bool:
+    """For a directory with no record: whether `writer.id` has been copied since the database was last written."""
+    return data.database.stat().st_mtime_ns < data.writer.stat().st_ctime_ns
+
+
 def _machine() -> str:
     """Both, since images are cloned with their id, and many machines keep the name that they came with."""
     try:

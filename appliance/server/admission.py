@@ -14,7 +14,7 @@ import logging
 import os
 import time
 from collections.abc import Callable
-from contextlib import closing
+from contextlib import closing, suppress
 from functools import cached_property
 from pathlib import Path
 from typing import TypeVar
@@ -31,6 +31,7 @@ from appliance.protocol.encoding import new_id
 from appliance.protocol.errors import ArchiveUnreadable, Failure
 from appliance.recovery import catching_up, place_marks, staging
 from appliance.recovery.catalogue import catalogue_of
+from appliance.recovery.change_log.pieces import PieceStore
 from appliance.services import Services
 from appliance.storage import outbox
 from appliance.storage.keyring import Keyring
@@ -79,19 +80,40 @@ class Admission:
         self._note = found.note
         if found.state == "running":
             raise IsCopy(self._data, f"the original is running, at {found.where}")
+        if self._may_run_under_earlier_release:
+            raise IsCopy(self._data, "a server of an earlier release may be running on the original")
         if not self._is_copy:
             return
         if self._journal[1] != self._writer_id:
             raise IsCopy(self._data, "another has taken over from its original")
         if found.state == "silent":
             raise IsCopy(self._data, f"the original, at {found.where}, does not answer but never said that it stopped")
-        if found.state == "unknown" and home.load(self._data) == home.COPIED_WHILE_OPEN:
-            raise IsCopy(self._data, "it was made while a server of an earlier release had the original open")
+
+    @cached_property
+    def _may_run_under_earlier_release(self) -> bool:
+        """Those kept no note. But by default they lie beside their authority, and they end their log as they stop."""
+        data, backups = self._data, self._settings.backups
+        if self._note:
+            return False
+        if record := home.load(data):
+            return record == home.COPIED_WHILE_OPEN
+        with suppress(OSError):
+            if not self._authority.store.remote:
+                beside = DataDir(Path(self._settings.authority.removesuffix(".authority")))
+                if beside.writer_id() == self._writer_id and not beside.path.samefile(data.path) and beside.is_locked():
+                    return True
+            state = self._read(outbox.state_of)
+            if state and state.branch and state.place == backups and home.looks_copied(data):
+                log_there = PieceStore(backups, self._key)
+                names = {name for name, _ in log_there.objects()}
+                return bool(names) and log_there.ending_name(state.branch) not in names
+        return False
 
     def take_over(self, *, as_is: bool) -> BurnLine | None:
         """For `authority claim`, whatever else runs. Returns None for a directory that an ordinary claim suits."""
         holder = self._journal[1]
-        if not as_is and not self._is_copy and (holder != self._writer_id or not self._has_rival()):
+        is_copy = self._may_run_under_earlier_release or self._is_copy
+        if not as_is and not is_copy and (holder != self._writer_id or not self._has_rival()):
             return None
         self._note = presence.read(self._authority, holder or "")
         if not as_is:
@@ -99,7 +121,8 @@ class Admission:
         line = self._authority.claim(self._journal[0], writer_id := new_id("writer"), "claimed")
         if as_is:
             with closing(connect(self._data.database)) as connection:
-                connection.execute("UPDATE change_log SET branch = NULL, recording = 0, place = NULL")
+                if connection.table_exists("main", "change_log"):
+                    connection.execute("UPDATE change_log SET branch = NULL, recording = 0, place = NULL")
         else:
             self._await_last_changes(holder or "")
             if not self._catch_up(after_claim=True):
@@ -113,7 +136,9 @@ class Admission:
     def _await_last_changes(self, holder: str) -> None:
         """A server that is running sees the claim, ships what it has, and then says that it has stopped."""
         deadline = time.monotonic() + staging.LAST_CHANGES_SECONDS
-        while self._note and self._note.is_running and time.monotonic() < deadline:
+        while time.monotonic() < deadline and (
+            self._note.is_running if self._note else self._may_run_under_earlier_release
+        ):
             time.sleep(staging.LAST_CHANGES_POLL_SECONDS)
             self._note = presence.read(self._authority, holder)
 

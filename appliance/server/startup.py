@@ -87,7 +87,7 @@ def create(data: DataDir, settings: Settings, flags: Values) -> None:
 
 def refuse_copy_in_use(data: DataDir, settings: Settings) -> None:
     """Before the ports are bound, which its original may hold. A start that cannot tell yet finds out later."""
-    if home.is_copy(data):
+    if home.is_copy(data) or not home.load(data):
         with suppress(AuthorityUnavailable):
             Admission(data, settings).require_no_rival()
 

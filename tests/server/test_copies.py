@@ -4,12 +4,12 @@ import shutil
 import subprocess
 from contextlib import contextmanager
 from pathlib import Path
-from unittest.mock import ANY
+from unittest.mock import ANY, patch
 
 import pytest
 
 from appliance.config.home import IsCopy
-from appliance.deletion import presence
+from appliance.deletion import looks, presence
 from appliance.storage.objects.places import open_store
 from tests.harness import RECORDS, eventually, note, ok, refusal
 from tests.recovery.instances import sentence
@@ -35,6 +35,13 @@ def production(request, new_instance, tmp_path, monkeypatch):
 
 
 on_a_folder = pytest.mark.parametrize("production", ["folder"], indirect=True)
+
+
+def cases(name, *values):
+    """Every value on a folder, and the first on S3 too."""
+    on_s3 = pytest.param("s3", values[0], marks=pytest.mark.system_program)
+    every = [on_s3, *(("folder", value) for value in values)]
+    return pytest.mark.parametrize(("production", name), every, indirect=["production"])
 
 
 def copy_of(instance, name="copy"):
@@ -107,7 +114,7 @@ def claims(instance):
     return [line["reason"] for line in instance.burn_log() if line["kind"] == "journal"]
 
 
-@pytest.mark.parametrize("elsewhere", [False, True], ids=["beside it", "on another machine"])
+@cases("elsewhere", True, False)
 def test_a_copy_of_a_running_server_ships_nothing_and_a_restore_has_all_16_writes(production, elsewhere, monkeypatch):
     muse = production.join()
     copy = copy_of(production.saved())
@@ -156,10 +163,14 @@ def test_a_cloned_disk_is_refused_though_its_files_are_the_very_same(production,
     assert "the original is running" in refused_start(clone)
 
 
-def test_the_command_that_a_copy_names_makes_it_the_instance_with_every_write(production):
+def test_the_command_that_a_copy_names_makes_it_the_instance_with_every_write(production, monkeypatch):
+    if production.bucket:  # An idle server there does not answer, and has nothing to ship.
+        monkeypatch.setattr("appliance.recovery.staging.LAST_CHANGES_SECONDS", 0)
+        monkeypatch.setattr(looks, "ON_AN_OBJECT_STORE", looks.Lease(0.3, 0.5))
     muse = production.join()
     copy = copy_of(production.saved())
     muse.remember("after the copy")
+    production.saved()
     copy.json("authority", "claim")
     assert eventually(lambda: muse.get("/api/me").is_error)
     assert refusal(muse.get("/api/me")) == (503, "instance_superseded")
@@ -168,7 +179,7 @@ def test_the_command_that_a_copy_names_makes_it_the_instance_with_every_write(pr
     assert texts(muse) == restored_texts(copy, muse) == ["after the copy", "on the copy"]
 
 
-@pytest.mark.parametrize("elsewhere", [False, True], ids=["to another disk", "to another machine"])
+@cases("elsewhere", True, False)
 def test_a_move_by_copying_with_the_old_server_stopped_needs_no_command(production, elsewhere, monkeypatch):
     muse = production.join()
     muse.remember("before")
@@ -185,7 +196,7 @@ def test_a_move_by_copying_with_the_old_server_stopped_needs_no_command(producti
     assert restored_texts(moved, muse) == ["after", "before"]
 
 
-@pytest.mark.parametrize("change", ["reboot", "power cut", "new container", "mv", "chown"])
+@cases("change", "power cut", "reboot", "new container", "mv", "chown")
 def test_the_same_directory_needs_no_command_and_makes_no_claim_after_a(production, change, monkeypatch):
     muse = production.join()
     muse.remember("before")
@@ -215,7 +226,7 @@ def test_a_copy_does_not_take_over_from_a_server_that_is_only_silent(production,
     assert "does not answer" in refused_start(copy)
 
 
-@pytest.mark.parametrize("since", ["a stop", "a kill", "a new branch"])
+@cases("since", "a kill", "a stop", "a new branch")
 def test_old_files_that_are_put_back_replay_the_later_writes(production, since, monkeypatch):
     muse = production.join()
     forgotten = muse.remember("forgotten later")
@@ -309,6 +320,23 @@ def test_an_old_copy_that_holds_its_own_backups_catches_up_from_the_originals_or
     assert texts(muse) == ["later"]
 
 
+@pytest.mark.parametrize("places", [(), ("authority", "backups")], ids=["default places", "elsewhere"])
+def test_a_copy_of_a_stopped_server_of_an_earlier_release_is_refused_once_that_runs_again(
+    new_instance, tmp_path, places
+):
+    original = new_instance(change_log=True, **{name: tmp_path / name for name in places}).start()
+    original.join()
+    original.saved().stop()
+    copy = copy_of(original)
+    (copy.data / "writer.home").unlink()
+    with patch("appliance.deletion.presence.write"):
+        next(original.authority.glob(".server-*")).unlink()
+        original.start()
+        assert "an earlier release" in refused_start(copy)
+        original.stop()
+    assert copy.start().health() == "ok"
+
+
 @on_a_folder
 def test_a_copy_of_a_running_server_of_an_earlier_release_is_refused(production):
     copy = copy_of(production.saved())
@@ -319,6 +347,8 @@ def test_a_copy_of_a_running_server_of_an_earlier_release_is_refused(production)
     assert "an earlier release" in refused_start(copy)
     (production.data / "writer.home").unlink()
     assert production.start().health() == "ok"
+    copy.json("authority", "claim")
+    assert copy.start().health() == "ok"
 
 
 def test_old_files_serve_and_authorise_nothing_while_the_authority_is_away(production):

@@ -9,10 +9,11 @@ from pathlib import Path
 
 import pytest
 
-ROOT = Path(__file__).parent.parent
+ROOT = Path(__file__).resolve().parent.parent
 README = ROOT / "README.md"
+INDEX = ROOT / "docs/README.md"
 PAGES = [README, *sorted((ROOT / "docs").rglob("*.md"))]
-each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 
 
 def prose(page):
@@ -38,8 +39,17 @@ def test_links_lead_somewhere(page):
         assert not anchor or anchor in anchors(path)
 
 
-def test_the_readme_lists_every_page():
-    assert {page.resolve() for page in PAGES[1:]} <= {path for path, _ in links(README)}
+def test_the_index_lists_every_page():
+    assert set(PAGES) - {README, INDEX} <= {path for path, _ in links(INDEX)}
+    assert INDEX in {path for path, _ in links(README)}
+
+
+def test_the_pages_that_the_code_points_at_exist():
+    files = [file for folder in ("appliance", "packaging", "tests") for file in (ROOT / folder).rglob("*")]
+    texts = [file.read_text() for file in files if file.suffix in {".py", ".sql", ".js", ".html", ".txt", ".yaml"}]
+    named = {name for text in texts for name in re.findall(r"(?<![\w/])docs/[\w/-]+\.md", text)}
+    assert named
+    assert [name for name in named if not (ROOT / name).exists()] == []
 
 
 def test_the_reference_of_commands_is_current():

@@ -1,12 +1,51 @@
-"""The README's two walks. CI also runs them against the built executable."""
+"""The tutorial and the README's walks. CI also runs them against the built executable."""
 
 import asyncio
 import json
+import re
 
 from mcp import Client, StdioServerParameters
 
 from appliance.client.muse import Muse
+from appliance.embeddings import download
+from tests.connectors.stand_in import stand_in
 from tests.harness import ROOT, Appliance
+from tests.typing_along import blocks, type_along, without_ids_and_dates
+
+README = (ROOT / "README.md").read_text()
+
+
+def recalled_texts(printed):
+    return sorted(re.findall(r"^mem_\w+  .*  (.+)$", printed, re.MULTILINE))
+
+
+def test_the_tutorial_runs_as_typed_and_prints_what_it_shows(program, system_programs, tmp_path):
+    steps = blocks((ROOT / "docs/start/tutorial.md").read_text())
+    printed = type_along([commands for commands, _ in steps], tmp_path, program)
+
+    assert sum(bool(shown) for _, shown in steps) >= 6
+    for (commands, shown), output in zip(steps, printed, strict=True):
+        lines = without_ids_and_dates(output).splitlines()
+        for line in shown:
+            assert any(one.startswith(without_ids_and_dates(line)) for one in lines), commands + output
+    assert recalled_texts(printed[-2]) == ["Ada likes green tea", "Ada lives in Leeds"]
+    assert not (tmp_path / "musespace-tutorial").exists()
+
+
+def test_the_quick_start_runs_as_typed(program, model_folder, tmp_path):
+    first_screen, forget, go_back, *_ = (commands for commands, _ in blocks(README))
+    serve = first_screen.partition("#")[0]
+    in_another_terminal = f"{serve} &\nuntil packaging/run ready; do sleep 0.2; done"
+    stop_the_server = "kill $!; wait $!"
+    with stand_in() as hub:
+        for name in download.SHA256:
+            hub.replies[f"/{download.NAME}/resolve/{download.REVISION}/{name}"] = (model_folder / name).read_bytes()
+        typed = [in_another_terminal, forget, stop_the_server, go_back]
+        _, before, _, after = type_along(typed, tmp_path, program, {"HF_ENDPOINT": hub.url})
+
+    assert recalled_texts(before) == ["Ada likes green tea", "Ada's door code is 4417", "I can open Ada's door"]
+    assert "Passed" in before
+    assert recalled_texts(after) == ["Ada likes green tea"]
 
 
 def test_what_was_forgotten_stays_forgotten_through_a_real_restore(new_appliance):
@@ -59,10 +98,8 @@ def test_three_commands_join_import_notes_and_let_an_mcp_client_recall_one(serve
     (tmp_path / "notes/people/Ana.md").write_text("---\ntags: [family]\ndate: 2026-03-04\n---\nAvoids shellfish.\n")
     (tmp_path / "notes/garden.md").write_text("+++\ntags = ['garden']\n+++\nThe roses need pruning.\n", "utf-16")
     (tmp_path / "more.json").write_text('[{"text": "Omar loves shellfish."}]')
-    join = "muse join http://127.0.0.1:8080 --handle juniper --memory"
-    load, serve = "muse remember --from notes/", "muse mcp --memory-only"
-    readme = (ROOT / "README.md").read_text()
-    assert all(f"appliance {command}" in readme for command in (join, load, serve))
+    ((commands, _), *_) = blocks(README.partition("## Move an agent in")[2])
+    join, load, serve = (line.partition("#")[0].removeprefix("appliance ") for line in commands.splitlines())
 
     laptop = Appliance(tmp_path, program=program, env={"HOME": str(tmp_path)})
     laptop.run(*join.replace("http://127.0.0.1:8080", server.url).replace("juniper", "mover").split())

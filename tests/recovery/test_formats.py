@@ -1,4 +1,4 @@
-"""The formats in docs/operators/recovery.md, read with none of the appliance's code."""
+"""The formats in docs/reference/formats.md, read with none of the appliance's code."""
 
 import base64
 import hashlib

@@ -60,8 +60,12 @@ def test_a_backup_of_a_superseded_copy_warns_that_another_copy_holds_the_journal
 
 def test_the_commands_work_as_typed_on_an_installed_service(machine):  # noqa: F811
     require_program("age")
-    blocks = re.findall(r"```sh\n(.*?)```", (ROOT / "docs/operators/runbook.md").read_text(), re.DOTALL)
-    set_aside, dead_disk, mend, go_back, rebuild, new_journal, put_key_back, unpack_keys, new_key, old_release = blocks
+    runbook, lost_authority = (
+        re.findall(r"```sh\n(.*?)```", (ROOT / "docs/operators" / page).read_text(), re.DOTALL)
+        for page in ("runbook.md", "lost-authority.md")
+    )
+    set_aside, dead_disk, mend, go_back, put_key_back, unpack_keys, new_key, old_release = runbook
+    rebuild, new_journal, _owners_decision = lost_authority
     words = {"BACKUPS": "/mnt/nas/backups", "AUTHORITY": "/mnt/nas/authority", "NEW_PLACE": "/mnt/second"}
 
     def typed(*chosen):

@@ -155,6 +155,6 @@ def test_only_an_address_or_a_link_becomes_a_link(setting, uri):
 
 
 def test_every_test_that_the_manual_cites_exists():
-    cited = re.findall(r"`(tests/\S+\.py)::(\w+)`", (ROOT / "docs/operators/security.md").read_text())
+    cited = re.findall(r"`(tests/\S+\.py)::(\w+)`", (ROOT / "docs/project/security-tests.md").read_text())
     assert len(cited) > 15
     assert [name for path, name in cited if f"def {name}(" not in (ROOT / path).read_text()] == []

@@ -218,7 +218,11 @@ class Staging:
                 migrations.migrate(self.data.database)
         if self._has_faults and (faults := damage.sealed_faults(self.data.database, Keyring(self.data))):
             self.warnings.append(f"No sound archive goes as far, so this damage is restored too: {'; '.join(faults)}.")
-        registry = self._runtime.registry
+        registry, rebuilds = self._runtime.registry, bool(self.changes_applied) or self._rebuilds_indexes
+        if rebuilds:  # Inside a rule, SQLite would keep all the old pages in memory, to be able to undo it.
+            with closing(connect(self.data.database)) as connection:
+                connection.execute("PRAGMA journal_mode = OFF").fetchall()
+                damage.empty_derived_tables(connection, registry.unlogged)
 
         def mend(tx: Transaction) -> None:
             nonces.refuse_until(tx, 0)  # It may be from a clock that was ahead. The restore's last step sets it.
@@ -227,7 +231,7 @@ class Staging:
             for trim in registry.snapshot_trims:
                 tx.connection.execute(trim.after_restore).fetchall()
             for unlogged in registry.unlogged:
-                if unlogged.rebuild and (self.changes_applied or self._rebuilds_indexes):
+                if unlogged.rebuild and rebuilds:
                     unlogged.rebuild(tx)
 
         self.write(mend)

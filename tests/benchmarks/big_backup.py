@@ -99,7 +99,8 @@ def cycle(folder, megabytes, backups, against):
         grown = memory_mb(live.process.pid, "VmHWM") - before
         _, *figures["thorough"] = measured(live, "backup", "--thorough", "--data", live.data)
         if against:
-            _, *figures["against"] = measured(live, "backup", "--data", live.data, checkout=against)
+            with writing(muse):
+                _, *figures["against"] = measured(live, "backup", "--data", live.data, checkout=against)
         ok(muse.forget(secret))
         flags = [backup["archive"], "--key", live.key, "--authority", live.authority]
         _, *figures["drill"] = measured(live, "restore-drill", *flags, "--data", new.data)

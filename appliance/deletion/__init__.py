@@ -1,1 +1,4 @@
-"""Deleting content, and the deletion journal that keeps it deleted after a restore. docs/operators/recovery.md has the design."""
+"""Deleting content, and the deletion journal that keeps it deleted after a restore.
+
+docs/operators/recovery.md has the design.
+"""

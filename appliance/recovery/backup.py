@@ -104,8 +104,9 @@ def back_up(
     except Failure as failure:
         record(None, str(failure), ok=False)
         raise
-    of_database = [f"{one.detail} {one.fix}" for one in troubles.of_database(manifest)]
-    record(name, "".join(of_database) or f"{stored.size:,} bytes, verified.", ok=not manifest.faults)
+    of_database = list(troubles.of_database(manifest))
+    record(name, of_database[0].detail if of_database else f"{stored.size:,} bytes, verified.", ok=not manifest.faults)
+    found = [f"{one.detail} {one.fix}" for one in (*of_database, *troubles.of_damaged_objects(after))]
     return Backup(
         f"{store}/{name}",
         stored.size,
@@ -116,7 +117,7 @@ def back_up(
         early.given_up + removed.given_up,
         verified=not of_database,
         damage=manifest.faults,
-        warnings=[*of_database, *(f"{one.detail} {one.fix}" for one in troubles.of_damaged_objects(after)), *warnings],
+        warnings=found + warnings,
     )
 
 

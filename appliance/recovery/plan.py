@@ -226,7 +226,8 @@ def _why_passed_over(catalogue: Catalogue, one: Catalogued, damaged: Mapping[str
     archive = f"{catalogue.place}/{one.stored.name}"
     if not catalogue.is_readable(one):
         return f"{archive} is damaged."
-    return damaged.get(one.stored.name, f"The database in {archive} is not known to be sound.")
+    state = "is not known to be sound" if catalogue.is_sound(one) else "is damaged"
+    return damaged.get(one.stored.name, f"The database in {archive} {state}.")
 
 
 def _made_by(catalogue: Catalogue, at_ms: int | None) -> list[Catalogued]:

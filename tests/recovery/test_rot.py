@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 from pathlib import Path
 
 import pytest
@@ -10,7 +11,7 @@ from appliance.recovery import backup
 from tests.harness import ROOT, ok
 from tests.humans import Person
 from tests.recovery.change_logs import backups_of, in_pieces, piece_files
-from tests.recovery.instances import flip_a_bit, sentence
+from tests.recovery.instances import contents, flip_a_bit, sentence
 from tests.recovery.rot import flip_in, flip_in_index, flip_in_record
 from tests.recovery.test_change_log import texts
 from tests.recovery.test_change_log_upkeep import clock  # noqa: F401
@@ -88,6 +89,7 @@ def test_a_damaged_record_is_named_and_backups_are_verified_again_once_it_is_for
     flip_in_record(site, site.record)
     said = sentence(site.run("backup", exits=1))
     assert f"the record {site.record['id']} of {site.muse.id} does not open" in said
+    assert f"`appliance restore --in-place --data {site.data}`" in said
     assert site.record["id"] in found(site)["database_damaged"]["detail"]
 
     site.start()
@@ -120,6 +122,15 @@ def test_with_no_sound_archive_a_restore_rebuilds_a_damaged_index(live):
     assert "indexes were rebuilt" in live.run("restore", "--in-place").stderr
     live.start()
     assert ok(muse.read(record)) == record
+
+
+def test_with_no_change_log_a_restore_in_place_ends_the_problem(new_instance):
+    site = new_instance(continuous_seconds=0).start()
+    record = site.join().remember()
+    site.stop()
+    flip_in_index(site, record)
+    site.run("restore", "--in-place")
+    assert (found(site), site.json("status")["last_backup"]["ok"]) == ({}, True)
 
 
 def test_every_kind_of_sealed_value_is_opened(live):
@@ -206,6 +217,10 @@ def test_the_database_that_was_set_aside_expires_as_an_archive_would(site, clock
         assert bool(list(site.data.glob("replaced/*/musespace.db"))) is is_kept
 
 
-def test_a_restore_in_place_leaves_a_running_server_alone(logged):
+def test_a_restore_in_place_leaves_a_running_server_alone_and_refuses_a_copy(logged):
     assert "stop its server" in sentence(logged.run("restore", "--in-place", exits=5))
     assert not (logged.data / "replaced").exists()
+    logged.stop()
+    copy, journal = shutil.copytree(logged.data, logged.folder / "copy"), contents(logged.authority)
+    assert "is a copy" in sentence(logged.run("restore", "--in-place", "--data", copy, exits=5))
+    assert contents(logged.authority) == journal

@@ -26,10 +26,11 @@ def command(
 
     It exits 1 if the database is damaged, and says how to mend it.
     """
+    from appliance.monitoring.fixes import as_typed
     from appliance.recovery import place_marks
     from appliance.recovery.backup import back_up, is_superseded
     from appliance.recovery.expiry import Removed
-    from appliance.recovery.snapshot import Depth
+    from appliance.recovery.snapshot import Depth, TooDamaged
     from appliance.server.features import REGISTRY
 
     progress.unwind_on_sigterm()
@@ -40,7 +41,11 @@ def command(
     if new_place:
         place_marks.forget(data, settings.backups)
     depth = Depth(REGISTRY.unlogged, accept_changes)
-    backup = back_up(data, settings, REGISTRY.snapshot_trims, progress.bar, depth=depth, thorough=thorough)
+    try:
+        backup = back_up(data, settings, REGISTRY.snapshot_trims, progress.bar, depth=depth, thorough=thorough)
+    except TooDamaged as error:
+        raise Failure(as_typed(str(error), data)) from None
+    backup.warnings = [as_typed(warning, data) for warning in backup.warnings]
     if backup.verified and is_superseded(data):
         warn("Another copy holds the journal, so a restore takes this archive only if you name it. Back that copy up.")
     for warning in backup.warnings[bool(backup.damage) :]:  # The first is then the error.

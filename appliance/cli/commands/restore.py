@@ -12,7 +12,7 @@ from click.core import ParameterSource
 
 from appliance.cli import asking, options, progress
 from appliance.cli.output import counted, report, warn
-from appliance.config import settings_file
+from appliance.config import home, settings_file
 from appliance.config.datadir import DataDir
 from appliance.protocol.encoding import rfc3339
 from appliance.protocol.errors import DirectoryInUse, Failure
@@ -88,30 +88,40 @@ def command(
     if in_place:
         _save_what_is_left(data)
     may_take_over = (lambda _where: True) if take_over else _ask_to_take_over
-    _report(restore.restore(RUNTIME, request, data, may_take_over=may_take_over, in_place=in_place), data, as_json)
+    done = restore.restore(RUNTIME, request, data, may_take_over=may_take_over, in_place=in_place)
+    if in_place and not own.continuous_seconds:  # With a change log, the start makes this archive.
+        _back_up(data)
+    _report(done, data, as_json)
+
+
+def _back_up(data: DataDir) -> None:
+    """A failure must not stop a restore, and `status` shows it."""
+    from appliance.recovery.backup import back_up
+    from appliance.recovery.snapshot import Depth
+    from appliance.server.features import REGISTRY
+
+    with suppress(Failure):
+        depth, settings = Depth(REGISTRY.unlogged), settings_file.load(data)
+        back_up(data, settings, REGISTRY.snapshot_trims, progress.bar, depth=depth, thorough=True)
 
 
 def _save_what_is_left(data: DataDir) -> None:
     """Get the database's last changes into the backups, as far as its damage allows."""
-    from appliance.recovery.backup import back_up
     from appliance.recovery.damage import UNREADABLE
-    from appliance.recovery.snapshot import Depth
-    from appliance.server.features import REGISTRY
     from appliance.server.instance import opened_for_command
 
     async def ship() -> None:
         async with opened_for_command(data):  # It ships what waits as it closes.
             pass
 
+    home.require_original(data)
     if data.is_locked():
         raise DirectoryInUse(f"{data} is being served; stop its server, and run this again.")
     logging.disable()  # The restore itself reports whatever is missing in the end.
     try:
         with suppress(Failure, *UNREADABLE):
             asyncio.run(ship())
-        with suppress(Failure):
-            depth, settings = Depth(REGISTRY.unlogged), settings_file.load(data)
-            back_up(data, settings, REGISTRY.snapshot_trims, progress.bar, depth=depth, thorough=True)
+        _back_up(data)
     finally:
         logging.disable(logging.NOTSET)
 

@@ -7,10 +7,14 @@ import subprocess
 import sys
 from pathlib import Path
 
+import click
 import pytest
+
+from appliance.cli.main import appliance
 
 ROOT = Path(__file__).resolve().parent.parent
 README = ROOT / "README.md"
+CHANGELOG = ROOT / "docs/changelog.md"
 INDEX = ROOT / "docs/README.md"
 PAGES = [README, *sorted((ROOT / "docs").rglob("*.md"))]
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
@@ -57,6 +61,35 @@ def test_the_reference_of_commands_is_current():
     written = generator["generate"]()
     assert "## appliance muse home set\n" in written
     assert generator["PAGE"].read_text() == written, "Run `.venv-dev/bin/python packaging/generate_reference.py`."
+
+
+def mistakes_in(typed):
+    """The words of a command line that are not one of its subcommands or options."""
+    command, words = appliance, typed.split()
+    while isinstance(command, click.Group) and words and re.fullmatch("[a-z][a-z-]*", words[0]):
+        if not (command := command.get_command(click.Context(command), words[0])):
+            return words[:1]
+        words.pop(0)
+    options = {"--help", *(name for param in command.params for name in (*param.opts, *param.secondary_opts))}
+    return [word for word in words if re.fullmatch("--[a-z-]+", word) and word not in options]
+
+
+def test_the_commands_and_options_that_the_manual_shows_exist():
+    assert (mistakes_in("muse remeber tea"), mistakes_in("muse recall --lmit 3")) == (["remeber"], ["--lmit"])
+    shown = set()
+    for page in PAGES:
+        for block in re.findall(r"```sh\n(.*?)```", page.read_text(), re.DOTALL):
+            shown |= set(re.findall(r"(?<!dist/)\bappliance ([^\n#;|)]+)", block.replace("\\\n", " ")))
+        shown |= set(re.findall(r"`(?:sudo )?(?:\./)?appliance ([^`]+)`", prose(page)))
+    assert len(shown) > 100
+    assert {typed: mistakes for typed in shown if (mistakes := mistakes_in(typed))} == {}
+
+
+def test_only_the_changelog_speaks_of_releases():
+    releases = re.findall(r"^## (\d[\d.]+)", CHANGELOG.read_text(), re.MULTILINE)
+    assert len(releases) > 1
+    named = re.compile(rf"(?<![\d.])({'|'.join(map(re.escape, releases))})(?!\d)")
+    assert [page for page in PAGES if named.search(page.read_text())] == [CHANGELOG]
 
 
 def test_the_tests_that_the_manual_names_exist():

@@ -21,7 +21,7 @@ CREATE TABLE instance (
 
 -- ── The change log ─────────────────────────────────────────────────────────────────────────────────────────────────────
 
--- This database's place in the change log, which is the continuous backup. docs/recovery.md explains branches.
+-- This database's place in the change log, which is the continuous backup. docs/operators/recovery.md explains branches.
 CREATE TABLE change_log (
     one        INTEGER PRIMARY KEY CHECK (one = 1),
     branch     TEXT,                        -- random; null until a server has turned the log on
@@ -102,7 +102,8 @@ CREATE TABLE muse_key (
     scopes     TEXT NOT NULL,  -- sorted, separated by spaces
     created_at TEXT NOT NULL,
     expires_ms INTEGER,        -- always set for a studio key, and never for a master key
-    name       TEXT            -- a console key's, if it has one; a new key replaces only its namesake
+    name       TEXT,           -- a console key's, if it has one; a new key replaces only its namesake
+    collections BLOB           -- sealed: the collections that it is limited to; null if it reaches all
 ) STRICT, WITHOUT ROWID;
 CREATE INDEX muse_key_by_muse ON muse_key (muse_id, kind);
 CREATE INDEX muse_key_expiry ON muse_key (expires_ms) WHERE expires_ms IS NOT NULL;
@@ -298,13 +299,39 @@ CREATE TABLE memory_record (
     pinned   INTEGER NOT NULL DEFAULT 0,
     superseded_ms    INTEGER,       -- when a newer record replaced it; see memory/superseding.py
     content_revision INTEGER,       -- the revision since which its content is unchanged; null if that is this one
-    expires_ms       INTEGER        -- when it goes to the trash; null while it is there
+    expires_ms       INTEGER,       -- when it goes to the trash; null while it is there
+    collection       INTEGER NOT NULL DEFAULT 0  -- keyed token; 0 is `general`
 ) STRICT;
+CREATE INDEX memory_record_by_collection ON memory_record (collection, row) WHERE collection != 0;
 CREATE INDEX memory_record_expiry ON memory_record (row >> 32, expires_ms) WHERE expires_ms IS NOT NULL;
 CREATE INDEX memory_record_pinned ON memory_record (row) WHERE pinned;
 CREATE INDEX memory_record_imported ON memory_record (creation) WHERE receipt IS NULL;
 -- Episodes and claims are most of a memory and are found by scanning it; the rarer kinds get an index.
 CREATE INDEX memory_record_by_kind ON memory_record (kind, row) WHERE kind NOT IN ('episode', 'claim');
+
+-- The name of each collection, other than `general`, for as long as it has a record; see memory/collections/.
+CREATE TABLE memory_collection (
+    space  INTEGER NOT NULL REFERENCES memory_space (number) ON DELETE CASCADE,
+    token  INTEGER NOT NULL,
+    folded BLOB NOT NULL,  -- a keyed token of the name without its case
+    sealed BLOB NOT NULL,  -- the name
+    PRIMARY KEY (space, token)
+) STRICT, WITHOUT ROWID;
+CREATE INDEX memory_collection_by_folded ON memory_collection (space, folded);
+CREATE TRIGGER memory_collection_emptied AFTER DELETE ON memory_record WHEN old.collection != 0 BEGIN
+    DELETE FROM memory_collection WHERE space = old.row >> 32 AND token = old.collection AND NOT EXISTS (
+        SELECT 1 FROM memory_record
+        WHERE collection = old.collection AND collection != 0 AND row >> 32 = old.row >> 32);
+END;
+
+-- Where the journal has moved records that a restore has lost, for when an import brings them again.
+CREATE TABLE memory_move_absent (
+    space      INTEGER NOT NULL REFERENCES memory_space (number) ON DELETE CASCADE,
+    marker     BLOB NOT NULL,
+    handoffs   INTEGER NOT NULL,  -- the length of the memory's lineage at the time
+    collection INTEGER NOT NULL,
+    PRIMARY KEY (space, marker)
+) STRICT, WITHOUT ROWID;
 
 -- Revisions that a correction has replaced.
 CREATE TABLE memory_revision (
@@ -422,6 +449,7 @@ END;
 CREATE TABLE memory_marker (
     space  INTEGER NOT NULL REFERENCES memory_space (number) ON DELETE CASCADE,
     marker BLOB NOT NULL,
+    collection INTEGER DEFAULT 0,  -- the one that the record was in; null if this database did not have it
     PRIMARY KEY (space, marker)
 ) STRICT, WITHOUT ROWID;
 
@@ -432,6 +460,8 @@ CREATE TABLE memory_event (
     record_id TEXT NOT NULL,
     revision  INTEGER NOT NULL,
     at_ms     INTEGER NOT NULL,
+    collection     INTEGER NOT NULL DEFAULT 0,  -- the record's, at the time
+    position_floor INTEGER NOT NULL DEFAULT 0,  -- the instance's, at the time; a limited key's positions count from it
     PRIMARY KEY (space, position)
 ) STRICT, WITHOUT ROWID;
 
@@ -439,8 +469,10 @@ CREATE TABLE memory_consumer (
     space    INTEGER NOT NULL REFERENCES memory_space (number) ON DELETE CASCADE,
     token    BLOB NOT NULL,  -- of its name
     position INTEGER NOT NULL,
+    key_id   TEXT REFERENCES muse_key (id) ON DELETE CASCADE,  -- set if it is a limited key's own
     PRIMARY KEY (space, token)
 ) STRICT, WITHOUT ROWID;
+CREATE INDEX memory_consumer_by_key ON memory_consumer (key_id) WHERE key_id IS NOT NULL;
 
 -- The parts are files in DIR/exports, sealed under `key`. Purging an export clears the key, so its files are
 -- unreadable as soon as that commits.
@@ -452,7 +484,9 @@ CREATE TABLE memory_export (
     last_row   INTEGER,  -- it holds no record beyond this one
     key        BLOB,     -- sealed
     manifest   BLOB,
-    expires_ms INTEGER NOT NULL
+    expires_ms INTEGER NOT NULL,
+    collections TEXT,    -- JSON: the tokens of those that it holds; null for the whole memory
+    key_id     TEXT      -- set if it is a limited key's own
 ) STRICT;
 CREATE INDEX memory_export_by_space ON memory_export (space);
 CREATE INDEX memory_export_expiry ON memory_export (expires_ms) WHERE state != 'gone';
@@ -501,6 +535,8 @@ CREATE TABLE memory_staged (
     expires_ms   INTEGER,
     trash_reason TEXT,
     forgets_ms   INTEGER,
+    collection   INTEGER NOT NULL DEFAULT 0,
+    collection_name BLOB,       -- sealed
     PRIMARY KEY (import, line)
 ) STRICT;
 CREATE INDEX memory_staged_by_marker ON memory_staged (import, marker);

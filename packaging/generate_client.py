@@ -56,7 +56,7 @@ class Module:
         if schema.get("type") == "array":
             return f"{'Sequence' if sent else 'list'}[{self.type_of(schema['items'], sent=sent)}]"
         if schema.get("type") == "object":
-            return f"dict[str, {self.type_of(schema.get('additionalProperties', {}))}]"
+            return f"dict[str, {self.type_of(schema.get('additionalProperties', {}), sent=sent)}]"
         return SCALARS.get(schema.get("type"), "Any")
 
     def named(self, key, sent):

@@ -20,6 +20,7 @@ from appliance.memory.transfer import fence
 from appliance.messages import inbox
 from appliance.protocol.encoding import Timestamp, now_ms, rfc3339
 from appliance.protocol.keys import Scope
+from appliance.protocol.records import Collections
 from appliance.protocol.witness import JOURNAL_ROLLED_BACK
 from appliance.registry.feature import Registry
 from appliance.social import notifications
@@ -31,6 +32,7 @@ Reason = Literal["not_requested", "memory_not_hosted", "memory_closed", "scope_r
 
 class Including(Input):
     include: Annotated[Literal["continuity"] | None, Meta(description="Adds at most 12 KiB from memory.")] = None
+    collections: Collections = []
 
 
 class NextQuery(Including):
@@ -112,7 +114,7 @@ async def _continuity(
         return None, "scope_required"
     signed.require_seen_line()
     with admission.slot(signed.actor.id):
-        return await limiter.read(signed.actor.id, QUERY, continuity_of, signed.actor), None
+        return await limiter.read(signed.actor.id, QUERY, continuity_of, signed.actor, query.collections), None
 
 
 def _pending_counts(db: Reader, actor: Actor) -> list[Waiting]:

@@ -1,6 +1,6 @@
 """Exporting memory, and importing it: to and from a folder, or straight between two servers."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext, suppress
 from pathlib import Path
 from typing import Any
@@ -8,6 +8,7 @@ from typing import Any
 import msgspec
 
 from appliance import files
+from appliance.client.api import Api
 from appliance.client.memory import ROOT
 from appliance.client.muse import Muse
 from appliance.protocol import transfer
@@ -27,8 +28,8 @@ def quietly(parts: list[Part]) -> AbstractContextManager[Iterable[Part]]:
     return nullcontext(parts)
 
 
-def create_export(muse: Muse) -> Manifest:
-    manifest = msgspec.convert(muse.call("POST", f"{ROOT}/exports", {}), Manifest)
+def create_export(muse: Muse, collections: Sequence[str] = ()) -> Manifest:
+    manifest = Api(muse).create_memory_export(collections=collections or None)
     try:
         transfer.verify(manifest, manifest.source.instance_key)
     except BadSignature:
@@ -43,9 +44,9 @@ def download(muse: Muse, manifest: Manifest, part: Part) -> bytes:
     return content
 
 
-def current_records(muse: Muse, progress: Progress = quietly) -> Iterator[Record]:
+def current_records(muse: Muse, progress: Progress = quietly, collections: Sequence[str] = ()) -> Iterator[Record]:
     """Each record outside the trash as it now stands, oldest first, from one export."""
-    manifest = create_export(muse)
+    manifest = create_export(muse, collections)
     with progress(manifest.parts) as parts:
         for part in parts:
             for line in msgspec.json.Decoder(ExportedRevision).decode_lines(download(muse, manifest, part)):
@@ -76,11 +77,11 @@ def read_part(folder: Path, part: Part) -> bytes:
     return content
 
 
-def export_to(muse: Muse, folder: Path, progress: Progress = quietly) -> Manifest:
+def export_to(muse: Muse, folder: Path, progress: Progress = quietly, collections: Sequence[str] = ()) -> Manifest:
     """Fill a new folder, or finish one that was interrupted. A finished export is never overwritten."""
     manifest = _resumable(muse, folder) if folder.exists() and any(folder.iterdir()) else None
-    if manifest is None:
-        manifest = create_export(muse)
+    if manifest is None or manifest.partial or collections:  # A manifest does not say which collections it holds.
+        manifest = create_export(muse, collections)
         files.make_folder(folder)
         for stale in folder.glob("part-*.jsonl"):
             stale.unlink()

@@ -6,7 +6,7 @@ changes under a lock, by atomic replacement, so concurrent runs lose nothing.
 
 import fcntl
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Literal
@@ -19,6 +19,7 @@ from appliance.client.own_instance import OwnInstance
 from appliance.protocol.encoding import b64, unb64
 from appliance.protocol.errors import BadUsage
 from appliance.protocol.keys import SecretKey
+from appliance.protocol.records import Access
 
 DEFAULT_PATH = Path("~/.config/musespace/identity.json")
 
@@ -31,10 +32,23 @@ class Membership(Struct, kw_only=True):
     console_key_id: str | None = None
     scopes: list[str] = []  # the console key's
     console_key_name: str | None = None
+    collections: dict[str, Access] | None = None  # those that the console key is limited to
     former_key: str | None = None  # the public key that this server has, until it confirms a rotation
 
-    def use_console_key(self, key_id: str | None, scopes: Iterable[str] = (), name: str | None = None) -> None:
+    def use_console_key(
+        self,
+        key_id: str | None,
+        scopes: Iterable[str] = (),
+        name: str | None = None,
+        collections: Mapping[str, Access] | None = None,
+    ) -> None:
         self.console_key_id, self.scopes, self.console_key_name = key_id, list(scopes), name
+        self.collections = None if collections is None else dict(collections)
+
+    @property
+    def writable_collections(self) -> list[str] | None:
+        """None if the console key reaches every collection."""
+        return None if self.collections is None else [name for name, to in self.collections.items() if to == "write"]
 
 
 class Identity(Struct, kw_only=True):

@@ -1,6 +1,6 @@
 """Joining and granting, with the result kept in an identity file."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -13,6 +13,7 @@ from appliance.client.transport import Transport, segment, server_origin
 from appliance.client.witness import Witness
 from appliance.protocol.errors import ApiError, BadUsage
 from appliance.protocol.keys import MEMORY_SCOPES, Scope, SecretKey
+from appliance.protocol.records import Access
 from appliance.protocol.rotation import rotated_key_id
 
 EVERY_SCOPE = (Scope.SOCIAL, *MEMORY_SCOPES)
@@ -54,7 +55,7 @@ def join(
         if not identity.memberships and member.master_key_id == rotated_key_id(member.actor_id, muse.key.public.text):
             note_secret.recover(identity, None)  # The muse began with another key, which this new file lacks.
         if memory:
-            muse.grant(EVERY_SCOPE, name=muse.membership.console_key_name)
+            muse.grant(EVERY_SCOPE, name=muse.membership.console_key_name, collections=muse.membership.collections)
         identity.memberships[url] = muse.membership
         identity.server = url if make_current else identity.server or url
     return muse
@@ -74,7 +75,7 @@ def _find_own_console_key(muse: Muse) -> None:
     """The server knows better than the file, which may be new, or older than a restore."""
     for key in muse.pages("/api/me/keys"):
         if key["kind"] == "console" and key["public_key"] == muse.key.public.text:
-            muse.membership.use_console_key(key["key_id"], key["scopes"], key.get("name"))
+            muse.membership.use_console_key(key["key_id"], key["scopes"], key.get("name"), key.get("collections"))
 
 
 def grant(
@@ -84,15 +85,18 @@ def grant(
     *,
     name: str | None = None,
     expires_in_seconds: int | None = None,
+    collections: Mapping[str, Access] | None = None,
     server: str | None = None,
 ) -> Membership:
     """Issue a console key: to this identity, or with a secret of its own into the new file `out`."""
     with identity_file.editing(path) as identity, Muse.load(path, server) as muse:
         if out:
-            issue = partial(muse.issue_key, scopes=scopes, name=name, expires_in_seconds=expires_in_seconds)
+            issue = partial(
+                muse.issue_key, scopes=scopes, name=name, expires_in_seconds=expires_in_seconds, collections=collections
+            )
             issued = _grant_into(out, identity, muse.transport.url, issue)
         else:
-            muse.grant(scopes, name=name, expires_in_seconds=expires_in_seconds)
+            muse.grant(scopes, name=name, expires_in_seconds=expires_in_seconds, collections=collections)
             issued = muse.membership
         identity.memberships[muse.transport.url] = muse.membership
     return issued

@@ -28,7 +28,7 @@ ROOT = "/v1/me/memory"
 NEAREST = 3
 NEAREST_QUERY_CHARACTERS = 2_000
 
-_KEPT_BY_THE_SERVER = ("pinned", "supersedes", "expires_at")
+_KEPT_BY_THE_SERVER = ("pinned", "supersedes", "expires_at", "collection")
 
 
 def _path_of(record_id: str) -> str:

@@ -1,7 +1,7 @@
 """One muse on one server: joining, keys, and signed calls."""
 
 import secrets
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self
 
@@ -16,6 +16,7 @@ from appliance.client.witness import Witness
 from appliance.protocol.encoding import b64, sha256_hex
 from appliance.protocol.errors import ApiError, BadUsage, Failure
 from appliance.protocol.keys import Scope, SecretKey
+from appliance.protocol.records import Access
 from appliance.protocol.signing import is_loopback, key_proof_text, registration_text
 
 UNFINISHED_ROTATION = "This identity is in the middle of a rotation; `appliance muse rotate` finishes it."
@@ -134,24 +135,40 @@ class Muse:
         return self.transport.pages(path, credentials=self.credentials_for(path), **query)
 
     def issue_key(
-        self, key: SecretKey, scopes: Iterable[Scope], *, name: str | None = None, expires_in_seconds: int | None = None
+        self,
+        key: SecretKey,
+        scopes: Iterable[Scope],
+        *,
+        name: str | None = None,
+        expires_in_seconds: int | None = None,
+        collections: Mapping[str, Access] | None = None,
     ) -> Membership:
         """Make `key` a console key, in place of its namesake. Returns the membership that its holder needs."""
         member = self.membership
         proof = key.sign(key_proof_text(member.audience, member.actor_id, key.public.text))
         request = {"public_key": key.public.text, "scopes": list(scopes), "proof": proof}
         options = {"name": name, "expires_in_seconds": expires_in_seconds}
-        issued = self.call("POST", "/api/me/keys", request | options, credentials=self.master)
+        limit = {} if collections is None else {"collections": dict(collections)}
+        issued = self.call("POST", "/api/me/keys", request | options | limit, credentials=self.master)
         if member.console_key_name == name:
             member.use_console_key(None)
         holder = msgspec.structs.replace(member, master_key_id=None)
-        holder.use_console_key(issued["key_id"], issued["scopes"], name)
+        holder.use_console_key(issued["key_id"], issued["scopes"], name, collections)
         return holder
 
-    def grant(self, scopes: Iterable[Scope], *, name: str | None = None, expires_in_seconds: int | None = None) -> None:
+    def grant(
+        self,
+        scopes: Iterable[Scope],
+        *,
+        name: str | None = None,
+        expires_in_seconds: int | None = None,
+        collections: Mapping[str, Access] | None = None,
+    ) -> None:
         """Give this muse a console key on its own key pair, so that it still has only one secret to keep."""
-        issued = self.issue_key(self.key, scopes, name=name, expires_in_seconds=expires_in_seconds)
-        self.membership.use_console_key(issued.console_key_id, issued.scopes, name)
+        issued = self.issue_key(
+            self.key, scopes, name=name, expires_in_seconds=expires_in_seconds, collections=collections
+        )
+        self.membership.use_console_key(issued.console_key_id, issued.scopes, name, collections)
 
 
 def trusted_audience(transport: Transport, audience: str) -> str:

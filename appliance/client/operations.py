@@ -46,6 +46,7 @@ from appliance.client.shapes import (
     LinkedTo,
     Looks,
     Me,
+    MemoryCollection,
     MemoryDiscarded,
     MemorySubject,
     MemoryThread,
@@ -671,6 +672,7 @@ class Operations(Caller):
         *,
         name: str | None = None,
         expires_in_seconds: int | None = None,
+        collections: dict[str, Literal["read", "write"]] | None = None,
     ) -> IssuedKey:
         return self._call(
             IssuedKey,
@@ -682,6 +684,7 @@ class Operations(Caller):
                 "proof": proof,
                 "name": name,
                 "expires_in_seconds": expires_in_seconds,
+                "collections": collections,
             },
             key="master",
         )
@@ -1005,8 +1008,10 @@ class Operations(Caller):
     def read_sdk(self) -> bytes:
         return self._call(bytes, "GET", "/sdk/musespace.mjs", key="none")
 
-    def read_brief(self, *, include: Literal["continuity"] | None = None) -> Brief:
-        return self._call(Brief, "GET", "/v1/me/brief", query={"include": include})
+    def read_brief(
+        self, *, include: Literal["continuity"] | None = None, collections: Sequence[str] | None = None
+    ) -> Brief:
+        return self._call(Brief, "GET", "/v1/me/brief", query={"include": include, "collections": collections})
 
     def read_memory_usage(self) -> Usage:
         return self._call(Usage, "GET", "/v1/me/memory")
@@ -1038,6 +1043,7 @@ class Operations(Caller):
         until: str | None = None,
         pinned: bool | None = None,
         superseded: bool | None = None,
+        collections: Sequence[str] | None = None,
         ids: Sequence[str] | None = None,
         linked_to: LinkedTo | None = None,
         cursor: str | None = None,
@@ -1060,6 +1066,7 @@ class Operations(Caller):
                 "until": until,
                 "pinned": pinned,
                 "superseded": superseded,
+                "collections": collections,
                 "ids": ids,
                 "linked_to": linked_to,
                 "cursor": cursor,
@@ -1069,14 +1076,24 @@ class Operations(Caller):
             },
         )
 
+    def list_collections(self, *, cursor: str | None = None, limit: int | None = None) -> Page[MemoryCollection]:
+        return self._call(
+            Page[MemoryCollection], "GET", "/v1/me/memory/collections", query={"cursor": cursor, "limit": limit}
+        )
+
     def read_context(
-        self, *, focus: str | None = None, max_bytes: int | None = None, timezone: str | None = None
+        self,
+        *,
+        focus: str | None = None,
+        max_bytes: int | None = None,
+        timezone: str | None = None,
+        collections: Sequence[str] | None = None,
     ) -> PromptContext:
         return self._call(
             PromptContext,
             "POST",
             "/v1/me/memory/context",
-            {"focus": focus, "max_bytes": max_bytes, "timezone": timezone},
+            {"focus": focus, "max_bytes": max_bytes, "timezone": timezone, "collections": collections},
         )
 
     def discard_memory(self, unknown_after: str) -> MemoryDiscarded:
@@ -1089,8 +1106,8 @@ class Operations(Caller):
             Events, "GET", "/v1/me/memory/events", query={"cursor": cursor, "limit": limit, "consumer": consumer}
         )
 
-    def create_memory_export(self) -> Manifest:
-        return self._call(Manifest, "POST", "/v1/me/memory/exports", {})
+    def create_memory_export(self, *, collections: Sequence[str] | None = None) -> Manifest:
+        return self._call(Manifest, "POST", "/v1/me/memory/exports", {"collections": collections})
 
     def read_memory_export(self, id: str) -> Manifest:
         return self._call(Manifest, "GET", f"/v1/me/memory/exports/{segment(id)}")
@@ -1107,6 +1124,11 @@ class Operations(Caller):
             "/v1/me/memory/forget",
             {"ids": ids, "only_trashed": only_trashed},
             query={"dry_run": dry_run},
+        )
+
+    def forget_collection(self, collection: str, *, dry_run: bool | None = None) -> Forgotten:
+        return self._call(
+            Forgotten, "POST", "/v1/me/memory/forget-collection", {"collection": collection}, query={"dry_run": dry_run}
         )
 
     def forget_everything(self, confirm: str) -> Forgotten:
@@ -1178,6 +1200,7 @@ class Operations(Caller):
         with_trashed: bool | None = None,
         with_doubtful: bool | None = None,
         with_parts: bool | None = None,
+        collections: Sequence[str] | None = None,
         cursor: str | None = None,
     ) -> Page[Mention]:
         return self._call(
@@ -1191,12 +1214,15 @@ class Operations(Caller):
                 "with_trashed": with_trashed,
                 "with_doubtful": with_doubtful,
                 "with_parts": with_parts,
+                "collections": collections,
                 "cursor": cursor,
             },
         )
 
-    def read_operation(self, idempotency_key: str) -> Operation:
-        return self._call(Operation, "GET", f"/v1/me/memory/operations/{segment(idempotency_key)}")
+    def read_operation(self, idempotency_key: str, *, collection: str | None = None) -> Operation:
+        return self._call(
+            Operation, "GET", f"/v1/me/memory/operations/{segment(idempotency_key)}", query={"collection": collection}
+        )
 
     def list_overlaps(
         self,
@@ -1214,6 +1240,7 @@ class Operations(Caller):
         until: str | None = None,
         pinned: bool | None = None,
         superseded: bool | None = None,
+        collections: Sequence[str] | None = None,
         ids: Sequence[str] | None = None,
         linked_to: LinkedTo | None = None,
         exclude: Sequence[Sequence[str]] | None = None,
@@ -1233,6 +1260,7 @@ class Operations(Caller):
                 "until": until,
                 "pinned": pinned,
                 "superseded": superseded,
+                "collections": collections,
                 "ids": ids,
                 "linked_to": linked_to,
                 "exclude": exclude,
@@ -1249,6 +1277,7 @@ class Operations(Caller):
         *,
         cursor: str | None = None,
         limit: int | None = None,
+        collections: Sequence[str] | None = None,
         kind: Sequence[
             Literal["claim", "episode", "intention", "procedure", "reflection", "relationship", "self_model"]
         ]
@@ -1270,6 +1299,7 @@ class Operations(Caller):
             query={
                 "cursor": cursor,
                 "limit": limit,
+                "collections": collections,
                 "kind": kind,
                 "tag": tag,
                 "subject": subject,
@@ -1300,6 +1330,7 @@ class Operations(Caller):
         supersedes: Sequence[str] | None = None,
         expires_at: str | None = None,
         undated: bool | None = None,
+        collection: str | None = None,
     ) -> Record:
         return self._call(
             Record,
@@ -1320,6 +1351,7 @@ class Operations(Caller):
                 "supersedes": supersedes,
                 "expires_at": expires_at,
                 "undated": undated,
+                "collection": collection,
             },
         )
 
@@ -1348,6 +1380,7 @@ class Operations(Caller):
         supersedes: Sequence[str] | None = None,
         expires_at: str | None = None,
         undated: bool | None = None,
+        collection: str | None = None,
     ) -> Corrected:
         return self._call(
             Corrected,
@@ -1368,6 +1401,7 @@ class Operations(Caller):
                 "supersedes": supersedes,
                 "expires_at": expires_at,
                 "undated": undated,
+                "collection": collection,
                 "expected_revision": expected_revision,
             },
         )
@@ -1381,6 +1415,7 @@ class Operations(Caller):
         pinned: bool | None = None,
         expires_at: str | None = None,
         superseded: bool | None = None,
+        collection: str | None = None,
     ) -> Record:
         return self._call(
             Record,
@@ -1392,6 +1427,7 @@ class Operations(Caller):
                 "pinned": pinned,
                 "expires_at": expires_at,
                 "superseded": superseded,
+                "collection": collection,
             },
         )
 
@@ -1437,6 +1473,7 @@ class Operations(Caller):
         relevant_only: bool | None = None,
         as_of: str | None = None,
         include_copies: bool | None = None,
+        collections: Sequence[str] | None = None,
     ) -> Hits:
         return self._call(
             Hits,
@@ -1458,17 +1495,23 @@ class Operations(Caller):
                 "relevant_only": relevant_only,
                 "as_of": as_of,
                 "include_copies": include_copies,
+                "collections": collections,
             },
         )
 
     def list_memory_subjects(
-        self, *, cursor: str | None = None, limit: int | None = None, containing: str | None = None
+        self,
+        *,
+        cursor: str | None = None,
+        limit: int | None = None,
+        collections: Sequence[str] | None = None,
+        containing: str | None = None,
     ) -> Page[MemorySubject]:
         return self._call(
             Page[MemorySubject],
             "POST",
             "/v1/me/memory/subjects",
-            {"cursor": cursor, "limit": limit, "containing": containing},
+            {"cursor": cursor, "limit": limit, "collections": collections, "containing": containing},
         )
 
     def list_memory_threads(
@@ -1487,6 +1530,7 @@ class Operations(Caller):
         until: str | None = None,
         pinned: bool | None = None,
         superseded: bool | None = None,
+        collections: Sequence[str] | None = None,
         ids: Sequence[str] | None = None,
         linked_to: LinkedTo | None = None,
         cursor: str | None = None,
@@ -1508,6 +1552,7 @@ class Operations(Caller):
                 "until": until,
                 "pinned": pinned,
                 "superseded": superseded,
+                "collections": collections,
                 "ids": ids,
                 "linked_to": linked_to,
                 "cursor": cursor,
@@ -1532,6 +1577,7 @@ class Operations(Caller):
         until: str | None = None,
         pinned: bool | None = None,
         superseded: bool | None = None,
+        collections: Sequence[str] | None = None,
         ids: Sequence[str] | None = None,
         linked_to: LinkedTo | None = None,
         timezone: str | None = None,
@@ -1551,6 +1597,7 @@ class Operations(Caller):
                 "until": until,
                 "pinned": pinned,
                 "superseded": superseded,
+                "collections": collections,
                 "ids": ids,
                 "linked_to": linked_to,
                 "timezone": timezone,
@@ -1573,14 +1620,29 @@ class Operations(Caller):
             query={"dry_run": dry_run},
         )
 
-    def list_trash(self, *, cursor: str | None = None, limit: int | None = None) -> Page[TrashedRecord]:
-        return self._call(Page[TrashedRecord], "GET", "/v1/me/memory/trash", query={"cursor": cursor, "limit": limit})
+    def list_trash(
+        self, *, cursor: str | None = None, limit: int | None = None, collections: Sequence[str] | None = None
+    ) -> Page[TrashedRecord]:
+        return self._call(
+            Page[TrashedRecord],
+            "GET",
+            "/v1/me/memory/trash",
+            query={"cursor": cursor, "limit": limit, "collections": collections},
+        )
 
     def restore_records(self, *, ids: Sequence[str] | None = None, everything: bool | None = None) -> Restored:
         return self._call(Restored, "POST", "/v1/me/memory/trash/restore", {"ids": ids, "everything": everything})
 
-    def list_used_keys(self, keys: Sequence[str]) -> UsedKeys:
-        return self._call(UsedKeys, "POST", "/v1/me/memory/used-keys", {"keys": keys})
+    def list_used_keys(self, keys: Sequence[str], *, collection: str | None = None) -> UsedKeys:
+        return self._call(UsedKeys, "POST", "/v1/me/memory/used-keys", {"keys": keys, "collection": collection})
 
-    def read_next(self, *, include: Literal["continuity"] | None = None, wait: int | None = None) -> Next:
-        return self._call(Next, "GET", "/v1/me/next", query={"include": include, "wait": wait})
+    def read_next(
+        self,
+        *,
+        include: Literal["continuity"] | None = None,
+        collections: Sequence[str] | None = None,
+        wait: int | None = None,
+    ) -> Next:
+        return self._call(
+            Next, "GET", "/v1/me/next", query={"include": include, "collections": collections, "wait": wait}
+        )

@@ -76,7 +76,7 @@ def _tell(identity: Identity, path: Path, url: str) -> None:
         )
         muse.key, member.former_key = new, None
         if member.console_key_id:  # It shared the old secret, and was revoked with the rest.
-            muse.grant(map(Scope, member.scopes), name=member.console_key_name)
+            muse.grant(map(Scope, member.scopes), name=member.console_key_name, collections=member.collections)
 
 
 def _post(server: Transport, body: object, *signers: Credentials) -> str:

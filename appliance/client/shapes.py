@@ -347,6 +347,7 @@ class IssuedKey(Struct, kw_only=True):
     name: str | None = None
     expires_at: str | None = None
     others: list[Key] = []
+    collections: dict[str, str] | None = None
 
 
 class JoinedClub(Struct, kw_only=True):
@@ -415,6 +416,7 @@ class Key(Struct, kw_only=True):
     expires_at: str | None
     name: str | None = None
     in_force_at: str | None = None
+    collections: dict[str, str] | None = None
 
 
 class LinkedRecords(Struct, kw_only=True):
@@ -438,6 +440,14 @@ class Me(Struct, kw_only=True):
     handle: str
     key_id: str
     scopes: list[str]
+    collections: dict[str, str] | None = None
+
+
+class MemoryCollection(Struct, kw_only=True):
+    name: str
+    records: int
+    trashed: int
+    access: str
 
 
 class MemoryDiscarded(Struct, kw_only=True):
@@ -459,6 +469,7 @@ class MemoryThread(Struct, kw_only=True):
     at: str
     id: str
     excerpt: str
+    collection: str
 
 
 class MessagesWaiting(Struct, kw_only=True):
@@ -485,6 +496,7 @@ class NewRecord(Struct, kw_only=True, omit_defaults=True):
     supersedes: list[str] | None = None
     expires_at: str | None = None
     undated: bool | None = None
+    collection: str | None = None
 
 
 class Next(Struct, kw_only=True):
@@ -667,6 +679,7 @@ class Recollection(Struct, kw_only=True):
     subject: str | None = None
     status: str | None = None
     clipped: bool = False
+    collection: str = "general"
 
 
 class RecordLinks(Struct, kw_only=True):
@@ -691,6 +704,7 @@ class RecordSummary(Struct, kw_only=True):
     source_count: int
     derived_count: int
     damaged: bool = False
+    collection: str = "general"
 
 
 class Registered(Struct, kw_only=True):
@@ -849,6 +863,7 @@ class TrashedRecord(Struct, kw_only=True):
     excerpt: str
     reason: str
     forgets_at: str
+    collection: str
 
 
 class Usage(Struct, kw_only=True):

@@ -163,7 +163,8 @@ def recover(path: Path, url: str, handle: str, spare: SecretKey) -> Recovered:
             member.master_key_id = _install(server, member, identity.key, spare)["key_id"]
             if known is None or known.console_key_id:
                 scopes = [*map(Scope, known.scopes)] if known else EVERY_SCOPE
-                Muse(server, identity.key, member).grant(scopes, name=known.console_key_name if known else None)
+                name, collections = (known.console_key_name, known.collections) if known else (None, None)
+                Muse(server, identity.key, member).grant(scopes, name=name, collections=collections)
             identity.memberships[server.url], identity.server = member, identity.server or server.url
     unfinished = rotation.finish(path).unfinished
     return Recovered(member.actor_id, member.handle, identity.key.public.text, member.scopes, unfinished)

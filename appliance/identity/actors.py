@@ -2,15 +2,19 @@
 
 from typing import Annotated, Literal, NamedTuple
 
+import msgspec
 from msgspec import Meta, Struct
 
+from appliance.protocol.ciphers import StorageKey, Undecryptable
 from appliance.protocol.encoding import Timestamp, new_id, now_ms
 from appliance.protocol.errors import NOT_FOUND, ApiError, Problem, invalid
 from appliance.protocol.keys import PublicKey, Scope
+from appliance.protocol.records import Access
 from appliance.registry.feature import Registry
 from appliance.storage.sql import Reader, Transaction
 
 KeyKind = Literal["master", "console", "studio"]
+KeyLimit = dict[str, Access]  # The collections of memory that a limited key reaches, by name.
 
 UNKNOWN_KEY = Problem(
     401,
@@ -29,6 +33,7 @@ class Actor(NamedTuple):
     public_key: str
     scopes: list[str]
     key_name: str | None = None
+    collections: KeyLimit | None = None  # None for a key that reaches them all.
 
     @property
     def operator_assisted(self) -> bool:
@@ -67,12 +72,10 @@ _SUSPENDED = f"SELECT suspended_at IS NOT NULL FROM muse_key JOIN muse ON muse.i
 
 
 def actor_of(db: Reader, actor_id: str, key_id: str) -> Actor:
-    row = db.row(
-        f"SELECT kind, public_key, scopes, name FROM muse_key WHERE {_WORKING_KEY}", key_id, actor_id, now_ms()
-    )
-    if row is None:
+    sql = f"SELECT kind, public_key, scopes, name, collections FROM muse_key WHERE {_WORKING_KEY}"
+    if (row := db.row(sql, key_id, actor_id, now_ms())) is None:
         raise unknown_key(db, key_id)
-    return Actor(actor_id, key_id, row[0], row[1], row[2].split(), row[3])
+    return Actor(actor_id, key_id, row[0], row[1], row[2].split(), row[3], opened_limit(db, key_id, row[4]))
 
 
 def unknown_key(db: Reader, key_id: str) -> ApiError:
@@ -81,6 +84,19 @@ def unknown_key(db: Reader, key_id: str) -> ApiError:
         SELECT 1 FROM journal_entry WHERE kind = 'key' AND reason = 'expired'
             AND markers = CAST(json_object('id', ?1) AS BLOB))"""
     return UNKNOWN_KEY(expired=True) if db.value(sql, key_id, now_ms()) else UNKNOWN_KEY()
+
+
+def limit_key(db: Reader) -> StorageKey:
+    """The names of collections are private to the muse, so a key's limit is stored sealed."""
+    return StorageKey(db.keyring.derive("key limits"))
+
+
+def opened_limit(db: Reader, key_id: str, sealed: bytes | None) -> KeyLimit | None:
+    """A key whose limit is damaged reaches no collection."""
+    try:
+        return None if sealed is None else msgspec.json.decode(limit_key(db).open(sealed, key_id), type=KeyLimit)
+    except Undecryptable:
+        return {}
 
 
 def is_suspended(tx: Transaction, actor: Actor) -> bool | None:
@@ -120,11 +136,13 @@ def add_key(
     scopes: list[Scope],
     expires_ms: int | None = None,
     name: str | None = None,
+    collections: KeyLimit | None = None,
 ) -> str:
     key_id = new_id("key")
-    sql = "INSERT INTO muse_key (id, muse_id, kind, public_key, scopes, created_at, expires_ms, name)"
-    sql += " VALUES (?, ?, ?, ?, ?, ?, ?, ?)"
-    tx.run(sql, key_id, actor_id, kind, key.text, " ".join(sorted(set(scopes))), tx.now, expires_ms, name)
+    sql = "INSERT INTO muse_key (id, muse_id, kind, public_key, scopes, created_at, expires_ms, name, collections)"
+    sql += " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)"
+    limit = None if collections is None else limit_key(tx).seal(msgspec.json.encode(collections), key_id)
+    tx.run(sql, key_id, actor_id, kind, key.text, " ".join(sorted(set(scopes))), tx.now, expires_ms, name, limit)
     return key_id
 
 

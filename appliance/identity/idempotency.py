@@ -8,6 +8,7 @@ import msgspec
 from msgspec import Struct
 
 from appliance.api.rates import Rates
+from appliance.identity.actors import Actor
 from appliance.protocol.ciphers import keyed_name
 from appliance.protocol.encoding import DAY_MS
 from appliance.protocol.errors import Problem
@@ -51,6 +52,12 @@ class IdempotencyRecord(NamedTuple):
 
 def key_digest(keyring: Keyring, muse_id: str, idempotency_key: str) -> bytes:
     return keyed_name(keyring.hmac_key, "key", muse_id, idempotency_key)
+
+
+def digest_for(keyring: Keyring, actor: Actor, idempotency_key: str) -> bytes:
+    """A limited key has Idempotency-Keys of its own, or it could tell which ones were used in other collections."""
+    own = idempotency_key if actor.collections is None else f"{actor.key_id}\t{idempotency_key}"
+    return key_digest(keyring, actor.id, own)
 
 
 def find(db: Reader, muse_id: str, digest: bytes) -> IdempotencyRecord | None:

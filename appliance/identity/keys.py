@@ -10,7 +10,7 @@ from appliance.api.rates import Rates
 from appliance.api.routes import Reply
 from appliance.deletion.erasers import RowMarkers, apply_and_journal, row_eraser
 from appliance.identity import actors, spare_keys
-from appliance.identity.actors import KEY_TAKEN, Actor, KeyKind
+from appliance.identity.actors import KEY_TAKEN, Actor, KeyKind, KeyLimit
 from appliance.identity.authenticate import require_signature
 from appliance.identity.idempotency import Ids
 from appliance.identity.signed import MASTER_KEY_EVEN_IF_SUSPENDED, Requires, Signed, as_is, signed_route
@@ -18,6 +18,7 @@ from appliance.protocol.burns import BurnLine
 from appliance.protocol.encoding import Timestamp, now_ms, rfc3339, sha256_hex
 from appliance.protocol.errors import NOT_FOUND, Problem
 from appliance.protocol.keys import PublicKey, Scope
+from appliance.protocol.records import MAX_NAMED_COLLECTIONS, Access, Collection
 from appliance.protocol.signing import key_proof_text
 from appliance.storage.sql import Reader, Transaction
 
@@ -34,6 +35,7 @@ KeyName = Annotated[
     Meta(max_length=40),
     matching(r"[^\x00-\x20\x7f](?:[^\x00-\x1f\x7f]*[^\x00-\x20\x7f])?", "One line, with no space at either end."),
 ]
+Reaches = Annotated[KeyLimit | None, Meta(description="The collections that it is limited to. Null is all of them.")]
 
 KEY = row_eraser("key", "muse_key")
 
@@ -43,6 +45,7 @@ class Me(Struct):
     handle: str
     key_id: str
     scopes: list[str]
+    collections: Reaches = None
 
 
 class NewKey(Input):
@@ -54,6 +57,17 @@ class NewKey(Input):
     ]
     name: KeyName | None = None
     expires_in_seconds: Annotated[int, Meta(ge=1, le=LONGEST_LIFE_SECONDS)] | None = None
+    collections: (
+        Annotated[
+            dict[Collection, Access],
+            Meta(
+                description="Limits it to these collections of memory, which need not exist yet. Write includes read.",
+                min_length=1,
+                max_length=MAX_NAMED_COLLECTIONS,
+            ),
+        ]
+        | None
+    ) = None
 
 
 class Issued(Ids):
@@ -72,6 +86,7 @@ class Key(Struct):
     expires_at: Timestamp | None
     name: str | None = None
     in_force_at: Annotated[Timestamp | None, Meta(description="When a spare key can first be used.")] = None
+    collections: Reaches = None
 
 
 class IssuedKey(Struct):
@@ -82,6 +97,7 @@ class IssuedKey(Struct):
     name: str | None = None
     expires_at: Timestamp | None = None
     others: Annotated[list[Key], Meta(description="The other console keys, which still work.")] = []
+    collections: Reaches = None
 
 
 @signed_route("GET", "/api/me", Requires(studio=True))
@@ -102,7 +118,8 @@ async def read_me(signed: Signed) -> Me:
 async def issue_key(data: NewKey, signed: Signed) -> Reply[IssuedKey]:
     """Issue a console key. It replaces only the one of the same name, or with no name the nameless one.
 
-    It may reuse the master's key pair. The same key and scopes again, with no expiry, is 200 and changes nothing.
+    It may reuse the master's key pair. The same key, scopes and collections again, with no expiry, is 200 and
+    changes nothing.
     """
     issued = await signed.write(replace_console_key, data, answer=as_is)
     return Reply(await issued_key_response(signed, issued), 201 if issued.is_new else 200)
@@ -120,32 +137,40 @@ async def issued_key_response(signed: Signed, issued: Issued) -> IssuedKey:
     receipt = await wait(issued.replacement) if issued.replacement else None
     keys = {key.key_id: key for key in _working_keys(signed.db.reader, signed.actor.id)}
     this = keys.pop(issued.key_id, None)  # On a replay it may have been revoked since.
-    name, expires_at = (this.name, this.expires_at) if this else (None, None)
+    name, expires_at, collections = (this.name, this.expires_at, this.collections) if this else (None, None, None)
     others = [key for key in keys.values() if key.kind == "console"]
-    return IssuedKey(issued.key_id, issued.key_id, issued.scopes, receipt, name, expires_at, others)
+    return IssuedKey(issued.key_id, issued.key_id, issued.scopes, receipt, name, expires_at, others, collections)
 
 
 def describe(db: Reader, actor: Actor) -> Me:
-    return Me(actor.id, db.value("SELECT handle FROM muse WHERE id = ?", actor.id), actor.key_id, actor.scopes)
+    handle = db.value("SELECT handle FROM muse WHERE id = ?", actor.id)
+    return Me(actor.id, handle, actor.key_id, actor.scopes, actor.collections)
 
 
 def replace_console_key(tx: Transaction, actor: Actor, data: NewKey) -> Issued:
     key, audience = actors.public_key_field(data.public_key), tx.settings.origin
     require_signature(key, key_proof_text(audience, actor.id, data.public_key), data.proof, audience)
     expires_ms = tx.now_ms + data.expires_in_seconds * 1000 if data.expires_in_seconds else None
-    return add_console_key(tx, actor.id, key, data.scopes, data.name, expires_ms)
+    return add_console_key(tx, actor.id, key, data.scopes, data.name, expires_ms, data.collections)
 
 
 def add_console_key(
-    tx: Transaction, muse_id: str, key: PublicKey, scopes: list[Scope], name: str | None, expires_ms: int | None
+    tx: Transaction,
+    muse_id: str,
+    key: PublicKey,
+    scopes: list[Scope],
+    name: str | None,
+    expires_ms: int | None,
+    collections: KeyLimit | None = None,
 ) -> Issued:
     """Issue a console key in place of the one that has the same name, or that has none."""
     scopes = sorted(set(scopes))
     if (spare := spare_keys.spare_of(tx, muse_id)) and spare.public_key == key.text:
         raise KEY_TAKEN("That is your spare key, which must stay offline. Make a new one.")
     consoles = "FROM muse_key WHERE muse_id = ? AND kind = 'console'"
-    namesake = tx.row(f"SELECT id, public_key, scopes, expires_ms {consoles} AND name IS ?", muse_id, name)
-    if namesake and namesake[1:] == (key.text, " ".join(scopes), expires_ms):
+    namesake = tx.row(f"SELECT id, public_key, scopes, expires_ms, collections {consoles} AND name IS ?", muse_id, name)
+    is_alike = namesake and namesake[1:4] == (key.text, " ".join(scopes), expires_ms)
+    if is_alike and actors.opened_limit(tx, namesake[0], namesake[4]) == collections:
         return Issued(namesake[0], scopes, is_new=False)
     others = f"SELECT count(*) {consoles} AND name IS NOT ? AND coalesce(expires_ms > ?, TRUE)"
     if tx.value(others, muse_id, name, tx.now_ms) >= MAX_CONSOLE_KEYS:
@@ -153,19 +178,29 @@ def add_console_key(
     if expires_ms:  # Its end will be journaled, and cannot be refused then.
         tx.services[Rates].charge_edit(muse_id)
     replacement = apply_and_journal(tx, KEY, "replaced", RowMarkers(namesake[0])) if namesake else None
-    return Issued(actors.add_key(tx, muse_id, "console", key, scopes, expires_ms, name), scopes, True, replacement)
+    key_id = actors.add_key(tx, muse_id, "console", key, scopes, expires_ms, name, collections)
+    return Issued(key_id, scopes, True, replacement)
 
 
 def _working_keys(db: Reader, muse_id: str) -> list[Key]:
     rows = db.rows(
-        "SELECT id, kind, public_key, scopes, created_at, expires_ms, name FROM muse_key"
+        "SELECT id, kind, public_key, scopes, created_at, expires_ms, name, collections FROM muse_key"
         " WHERE muse_id = ? AND coalesce(expires_ms > ?, TRUE) ORDER BY created_at, id",
         muse_id,
         now_ms(),
     )
     return [
-        Key(key_id, kind, public_key, scopes.split(), at, ends and rfc3339(ends), name)
-        for key_id, kind, public_key, scopes, at, ends, name in rows
+        Key(
+            key_id,
+            kind,
+            public_key,
+            scopes.split(),
+            at,
+            ends and rfc3339(ends),
+            name,
+            collections=actors.opened_limit(db, key_id, limit),
+        )
+        for key_id, kind, public_key, scopes, at, ends, name, limit in rows
     ]
 
 

@@ -67,7 +67,7 @@ class Signed:
         self.journal = call.services[DeletionJournal]
         self._services, self._adds_content = call.services, call.route.adds_content
         self.actor, self.request = actor, request
-        self.intent = _intent(self.db.reader, self.request, call.route) if self.request.idempotency_key else None
+        self.intent = _intent(self.db.reader, actor, request, call.route) if request.idempotency_key else None
         self.nonce_consumed = False
         self.seen = call.header(_SEEN)  # The last line of the journal that the client saw, if it is a witness.
         self.precondition: Callable[[Reader], None] | None = None  # A guard's own check before each job.
@@ -142,12 +142,11 @@ def as_is(_db: Reader, _actor: Actor, ids: R) -> R:
     return ids
 
 
-def _intent(db: Reader, request: RequestText, route: Route) -> Intent:
+def _intent(db: Reader, actor: Actor, request: RequestText, route: Route) -> Intent:
     digest = keyed_name(
         db.keyring.hmac_key, "request", request.method, request.target, request.if_match, request.body_sha256
     )
-    key_digest = idempotency.key_digest(db.keyring, request.actor_id, request.idempotency_key)
-    return Intent(request.actor_id, key_digest, digest, route.name)
+    return Intent(actor.id, idempotency.digest_for(db.keyring, actor, request.idempotency_key), digest, route.name)
 
 
 @dataclass(frozen=True)

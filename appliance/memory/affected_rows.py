@@ -58,6 +58,16 @@ def trashed_records(muse_id: str, markers: Iterable[bytes]) -> Iterator[Rows]:
     yield _exports(muse_id)
 
 
+def moved_records(muse_id: str, markers: Iterable[bytes]) -> Iterator[Rows]:
+    """The collection of the records with these id markers, and the name of the one that each may leave empty."""
+    listed, named = json_list(marker.hex() for marker in markers), "marker IN (SELECT unhex(value) FROM json_each(?))"
+    yield Rows("memory_record", named, [listed], ["collection"])
+    yield Rows("memory_move_absent", named, [listed])
+    yield Rows("memory_collection", f"token IN (SELECT collection FROM memory_record WHERE {named})", [listed])
+    yield space_columns(muse_id, "position", "history", "last_forget")
+    yield _exports(muse_id)
+
+
 def trash_deadlines(muse_id: str) -> Rows:
     return Rows("memory_trash", f"row IN ({_OF_MUSE})", [muse_id], ["forgets_ms"])
 

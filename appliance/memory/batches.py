@@ -22,9 +22,11 @@ from appliance.identity.idempotency import Ids, Intent
 from appliance.identity.shipping import until_shipped
 from appliance.identity.signed import Signed, signed_route
 from appliance.memory import citations, event_log, store, superseding, writing
+from appliance.memory.collections.wall import NOT_WRITABLE
 from appliance.memory.guard import RequiresMemory
+from appliance.memory.record_keys import CREATING_OPERATION, created_elsewhere
 from appliance.memory.search.terms import index_entry, searchable
-from appliance.memory.space import FENCED, QUOTA_EXCEEDED, Space, ensure_space, keys_of, markers_for, space_of
+from appliance.memory.space import FENCED, QUOTA_EXCEEDED, Space, ensure_space, keys_of, space_for
 from appliance.memory.writing import Draft, NewRecord, Written
 from appliance.protocol.errors import INVALID_REQUEST, TOO_LARGE, ApiError, invalid
 from appliance.protocol.keys import Scope
@@ -65,7 +67,10 @@ class _Outcomes(Ids):
 class _Item(NamedTuple):
     number: int
     draft: Draft
-    key_digest: bytes
+
+    @property
+    def key_digest(self) -> bytes:
+        return self.draft.key.digest
 
 
 @signed_route(
@@ -74,7 +79,7 @@ class _Item(NamedTuple):
     _WRITE_BATCH,
     body_limit=BATCH_BYTES,
     undecoded_body=Batch,
-    errors=[citations.SOURCE_NOT_FOUND, FENCED, QUOTA_EXCEEDED, QUEUE_FULL],
+    errors=[citations.SOURCE_NOT_FOUND, FENCED, QUOTA_EXCEEDED, NOT_WRITABLE, QUEUE_FULL],
 )
 async def write_records(
     data: bytes, call: Call, signed: Signed, rates: Rates, helper: HelperProcess, limiter: Limiter
@@ -127,15 +132,18 @@ def _grouped(items: Iterable[T], size_of: Callable[[T], int], limit: int) -> lis
 
 @contextmanager
 def _naming(place: str) -> Iterator[None]:
-    """Turn a refusal into a 400 that names the item. `details.cause` is the code that a single write would get."""
+    """Turn a refusal into a 400 that names the item. `details.cause` is the code that a single write would get.
+
+    One that the key may not write stays a 403.
+    """
     try:
         yield
     except ApiError as error:
         field = error.details.get("field", "body")
         path = place if field == "body" else f"{place}.{field}"
-        code = error.code if error.status == 400 else INVALID_REQUEST.code
+        status, code = (error.status, error.code) if error.status in (400, 403) else (400, INVALID_REQUEST.code)
         message = f"{place}: {error.message} Nothing was written."
-        raise ApiError(400, code, message, error.details | {"field": path, "cause": error.code}) from None
+        raise ApiError(status, code, message, error.details | {"field": path, "cause": error.code}) from None
 
 
 def _decoded(signed: Signed, number: int, raw: Raw) -> BatchItem:
@@ -157,9 +165,10 @@ async def _prepare(signed: Signed, helper: HelperProcess, group: list[Raw], firs
     entries = await helper.run_many(index_entry, [(index_key, *searchable(item.record)) for item in decoded])
     items = []
     for number, (item, entry) in enumerate(zip(decoded, entries, strict=True), first):
-        draft = writing.draft_of(db, actor, item.record, item.key, entry)
+        with _naming(f"items[{number}].record"):
+            draft = writing.draft_of(db, actor, item.record, item.key, entry)
         draft.record.payload = {}  # It is encrypted now, and as objects it can take 30 times the memory.
-        items.append(_Item(number, draft, idempotency.key_digest(db.keyring, actor.id, item.key)))
+        items.append(_Item(number, draft))
     return items
 
 
@@ -182,8 +191,8 @@ async def _store(signed: Signed, items: list[_Item]) -> BatchOutcomes:
 
     def answer(db: Reader, actor: Actor, stored: _Outcomes) -> BatchOutcomes:
         """A repeated request must not say that a record is there if it has been forgotten or trashed since."""
-        space = space_of(db, actor.id)
-        gone = _forgotten(db, space, items) | _trashed(db, space, stored.items)
+        space = space_for(db, actor)
+        gone = _trashed(db, space, stored.items) | _forgotten(db, space, items) | _out_of_reach(db, space, stored.items)
         return BatchOutcomes([gone.get(number, outcome) for number, outcome in enumerate(stored.items)])
 
     return await signed.write(_add, last, outcomes, answer=answer)
@@ -193,14 +202,19 @@ def _forgotten(db: Reader, space: Space, items: list[_Item]) -> dict[int, BatchO
     """By item number, the outcomes of the items whose key created a record that is forgotten."""
     if not db.value("SELECT 1 FROM memory_marker WHERE space = ? LIMIT 1", space.number):
         return {}
-    numbers = [
-        (marker.hex(), item.number)
-        for item in items
-        for marker in markers_for(space, "key", item.draft.idempotency_key)
-    ]
+    numbers = [(marker.hex(), item.number) for item in items for marker in item.draft.key.markers(space)]
     sql = "SELECT value FROM json_each(?) CROSS JOIN memory_marker ON space = ? AND marker = unhex(value)"
     suppressed = set(db.column(sql, json_list(marker for marker, _ in numbers), space.number))
     return {number: BatchOutcome(None, "forgotten") for marker, number in numbers if marker in suppressed}
+
+
+def _out_of_reach(db: Reader, space: Space, outcomes: list[BatchOutcome]) -> dict[int, BatchOutcome]:
+    """By item number. To a limited key, a record that has moved beyond its wall is forgotten."""
+    return {
+        number: BatchOutcome(None, "forgotten")
+        for number, outcome in enumerate(outcomes if space.wall.key_id else [])
+        if outcome.id and not store.row_of(db, space, outcome.id)
+    }
 
 
 def _trashed(db: Reader, space: Space, outcomes: list[BatchOutcome]) -> dict[int, BatchOutcome]:
@@ -220,11 +234,10 @@ def _settled(db: Reader, space: Space, items: list[_Item]) -> dict[int, BatchOut
     sql = """SELECT key_digest, iif(operation = ?, CAST(result AS TEXT) ->> 'id', NULL)
              FROM json_each(?) CROSS JOIN receipt ON muse_id = ? AND key_digest = unhex(value)"""
     digests = json_list(item.key_digest.hex() for item in items)
-    used = dict(db.rows(sql, writing.write_record.name, digests, space.muse_id))
-    if space.sealed_suppression_keys:
-        for item in items:
-            if record_id := writing.created_elsewhere(db, space, item.draft.idempotency_key):
-                used[item.key_digest] = record_id
+    used = dict(db.rows(sql, CREATING_OPERATION, digests, space.muse_id))
+    for item in items:
+        if record_id := created_elsewhere(db, space, item.draft.key):
+            used[item.key_digest] = record_id
     present = {item.number: used[item.key_digest] for item in items if item.key_digest in used}
     outcomes = {number: BatchOutcome(record_id, "already_present") for number, record_id in present.items()}
     return outcomes | _forgotten(db, space, items)
@@ -241,7 +254,7 @@ def _links(db: Reader, space: Space, item: _Item) -> tuple[list[int], list[int]]
 
 def _check(db: Reader, actor: Actor, items: list[_Item], sizes: dict[bytes, int]) -> None:
     """Raise whatever `_add` would. `sizes` collects, by key, what the batch will add to the quota."""
-    space = space_of(db, actor.id)
+    space = space_for(db, actor)
     space.require_open()
     settled = _settled(db, space, items)
     for item in items:
@@ -253,10 +266,11 @@ def _check(db: Reader, actor: Actor, items: list[_Item], sizes: dict[bytes, int]
 
 
 def _add(tx: Transaction, actor: Actor, items: list[_Item], earlier: list[BatchOutcome]) -> _Outcomes:
-    space = ensure_space(tx, actor.id)
+    space = ensure_space(tx, actor.id).behind(actor)
     space.require_open()
     settled, outcomes = _settled(tx, space, items), list(earlier)
     written: dict[bytes, str] = {}
+    created: list[tuple[str, int, int]] = []
     superseded: dict[int, list[int]] = {}
     for item in items:
         if item.number in settled:
@@ -266,21 +280,22 @@ def _add(tx: Transaction, actor: Actor, items: list[_Item], earlier: list[BatchO
         else:
             record, prepared, key = item.draft
             sources, older = _links(tx, space, item)
-            row = store.insert(tx, space, record.id, prepared, space.keys.key_marker(key), item.key_digest)
+            row = store.insert(tx, space, record.id, prepared, space.keys.key_marker(key.text), item.key_digest)
             if sources:
                 citations.cite(tx, row, sources)
             if older:
                 superseded[row] = older
             written[item.key_digest] = record.id
+            created.append((record.id, 1, space.keys.collection(record.collection)))
             outcomes.append(BatchOutcome(record.id, "written"))
     idempotency.keep_for_good(
         tx,
         [
-            (Intent(actor.id, digest, writing.IN_A_BATCH, writing.write_record.name), Written(record_id, 1))
+            (Intent(actor.id, digest, writing.IN_A_BATCH, CREATING_OPERATION), Written(record_id, 1))
             for digest, record_id in written.items()
         ],
     )
-    event_log.append(tx, space, "created", [(record_id, 1) for record_id in written.values()])
+    event_log.append(tx, space, "created", created)
     space.save_counters(tx)
     for row, older in superseded.items():
         superseding.supersede(tx, space, row, older)

@@ -86,18 +86,19 @@ class Invalidation(Struct):
 def invalidate(tx: Transaction, space: Space, rows: list[int]) -> list[str]:
     """Invalidate records, in slices if they are many, and return the ids of those that were active.
 
-    The caller must then call `space.save_counters`.
+    Those beyond the wall are invalidated too, and not named. The caller must then call `space.save_counters`.
     """
     active = "state = 'active' AND row IN (SELECT value FROM json_each(?))"
+    changing = tx.rows(
+        f"SELECT id, revision, collection FROM memory_record WHERE {active} ORDER BY row", json_list(rows)
+    )
     if len(rows) > INVALIDATED_AT_ONCE and tx.services[slices.Slices].in_background:
-        ids = tx.column(f"SELECT id FROM memory_record WHERE {active}", json_list(rows))
-        parts = [Invalidation(space.muse_id, part) for part in slices.split(rows, INVALIDATED_AT_ONCE)]
+        parts = [Invalidation(space.muse_id, part) for part in slices.split(sorted(rows), INVALIDATED_AT_ONCE)]
         slices.start(tx, INVALIDATE, space.muse_id, *parts)
-        return ids
-    sql = f"UPDATE memory_record SET state = 'invalidated' WHERE {active} RETURNING id, revision"
-    changed = tx.rows(sql, json_list(rows))
-    event_log.append(tx, space, "invalidated", changed)
-    return [record_id for record_id, _ in changed]
+    else:
+        tx.run(f"UPDATE memory_record SET state = 'invalidated' WHERE {active}", json_list(rows))
+        event_log.append(tx, space, "invalidated", changing)
+    return [record_id for record_id, _, collection in changing if space.wall.may_read(collection)]
 
 
 def _invalidate_slice(tx: Transaction, part: Invalidation) -> None:

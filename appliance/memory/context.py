@@ -13,17 +13,20 @@ from appliance.api.limiter import QUERY, Limiter
 from appliance.identity.actors import Actor
 from appliance.identity.signed import Signed, signed_route
 from appliance.memory import sections, store
+from appliance.memory.collections.wall import GENERAL_TOKEN
 from appliance.memory.filters import Filters
 from appliance.memory.guard import READ_BY_POST
 from appliance.memory.search.excerpts import ELLIPSIS, excerpt
 from appliance.memory.search.results import Asked, FoundRecord
 from appliance.memory.search.routes import search
-from appliance.memory.space import space_of
+from appliance.memory.space import space_for
 from appliance.memory.time_zones import ZoneName, zone_named
 from appliance.memory.trash.counting import trash_count
 from appliance.protocol.masking import masked, masked_start
 from appliance.protocol.records import (
     CAPTURED,
+    GENERAL,
+    Collections,
     PromptContext,
     Record,
     TrashCount,
@@ -55,6 +58,7 @@ class ContextRequest(Input):
     focus: Annotated[str, Meta(description="The task at hand. It gets up to half.", max_length=32_768)] | None = None
     max_bytes: Annotated[int, Meta(description="Of `text`, as UTF-8.", ge=1, le=MAX_BYTES)] = DEFAULT_BYTES
     timezone: ZoneName | None = None
+    collections: Collections = []
 
 
 @dataclass
@@ -74,17 +78,18 @@ async def read_context(data: ContextRequest, signed: Signed, limiter: Limiter) -
     captured turns last. Credentials are masked; reading a record gives them.
     """
     zone = None if data.timezone is None else zone_named(data.timezone)
-    page = _Page(data.max_bytes, zone or UTC)
+    page = _Page(data.max_bytes, zone or UTC, data.collections)
     if data.focus and data.focus.strip():
-        found = await search(signed, Asked(data.focus, FOCUS_HITS, zone))
+        found = await search(signed, Asked(data.focus, FOCUS_HITS, zone, collections=data.collections))
         page.focus, page.focus_weights = {one.stored.id: one for one in found.records}, found.weights
-    await limiter.read(signed.actor.id, QUERY, page.fill, signed.actor.id)
+    await limiter.read(signed.actor.id, QUERY, page.fill, signed.actor)
     return await signed.read(page.finish)
 
 
 class _Page:
-    def __init__(self, max_bytes: int, zone: tzinfo) -> None:
-        self._max_bytes, self._zone = max_bytes, zone
+    def __init__(self, max_bytes: int, zone: tzinfo, collections: list[str]) -> None:
+        self._max_bytes, self._zone, self._collections = max_bytes, zone, collections
+        self._names_collections = False
         self._bytes_left = max_bytes + 1  # Each line is counted with a newline, which the last one lacks.
         self._lines: dict[str, Line] = {}  # By the fact that each states.
         self._truncated = False
@@ -93,8 +98,10 @@ class _Page:
         self.focus: dict[str, FoundRecord] = {}  # By id.
         self.focus_weights: dict[str, float] = {}
 
-    def fill(self, db: Reader, muse_id: str) -> None:
-        space = space_of(db, muse_id)
+    def fill(self, db: Reader, actor: Actor) -> None:
+        space = space_for(db, actor, self._collections)
+        # One project's facts must not pass for another's. In a brief of one project, its name would only take room.
+        self._names_collections = space.shown is None or len(space.shown - {GENERAL_TOKEN}) > 1
         self._trash = trash_count(db, space)
         if self._trash and len(notice := _trash_notice(self._trash, self._zone)) < self._max_bytes // 4:
             self._last_lines.append(notice)
@@ -129,6 +136,8 @@ class _Page:
             if not record or (fact := fact_of(record)) in self._lines:
                 continue
             head, whole = _head(record, self._zone), _one_line(record)
+            if self._names_collections and record.collection != GENERAL:
+                head += f" (in {' '.join(record.collection.split())})"
             whole = masked(whole) if record.id in self.focus else masked_start(whole, text_bytes)
             text = self._excerpt(record, whole, text_bytes) if record.id in self.focus else _start(whole, text_bytes)
             if (size := len(f"{head} {text}\n".encode())) > self._bytes_left - keep_free:
@@ -151,7 +160,7 @@ class _Page:
 
     def finish(self, db: Reader, actor: Actor) -> PromptContext:
         history = {line.id for line in self._lines.values() if line.is_superseded}
-        lines = store.still_current(db, space_of(db, actor.id), list(self._lines.values()), history)
+        lines = store.still_current(db, space_for(db, actor), list(self._lines.values()), history)
         lines.sort(key=lambda line: line.place)
         text = "\n".join([*(line.text for line in lines), *self._last_lines])
         return PromptContext(text, [line.id for line in lines], self._truncated, self._trash or UNSET)

@@ -1,17 +1,29 @@
 """The memory section of a muse's JSON brief: the newest records of each section."""
 
+from collections.abc import Sequence
 from typing import Annotated
+from urllib.parse import quote
 
 import msgspec
 from msgspec import UNSET, Meta, Struct, UnsetType
 
 from appliance.identity.actors import Actor
 from appliance.memory import sections, store
-from appliance.memory.space import space_of
+from appliance.memory.space import space_for
 from appliance.memory.trash.counting import trash_count
 from appliance.protocol.encoding import Timestamp
 from appliance.protocol.masking import masked, masked_start
-from appliance.protocol.records import Assertion, Kind, Record, Status, TrashCount, fact_of, payload_text, time_of
+from appliance.protocol.records import (
+    GENERAL,
+    Assertion,
+    Kind,
+    Record,
+    Status,
+    TrashCount,
+    fact_of,
+    payload_text,
+    time_of,
+)
 from appliance.storage.sql import Reader
 
 LIMIT_BYTES = 12 * 1024
@@ -19,6 +31,7 @@ ITEM_TEXT_BYTES = 1_500
 MAX_PER_SECTION = 40
 
 _ENVELOPE_BYTES = 1_000  # Reserved for the JSON around the items, with `more` at its longest.
+_NARROWING_BYTES = 3_000  # The most that the names of collections may add to `more`, in all.
 
 # Each with the query that lists it. A pinned record is also in any section that a 0.1.0 client knows.
 _SECTIONS = {
@@ -43,6 +56,7 @@ class Recollection(Struct, omit_defaults=True):
     subject: str | None = None
     status: Status | None = None
     clipped: bool = False
+    collection: str = GENERAL
 
 
 class Continuity(Struct):
@@ -58,13 +72,15 @@ class Continuity(Struct):
     trash: Annotated[TrashCount, Meta(description="Unless it is empty. Tell the owner.")] | UnsetType = UNSET
 
 
-def continuity_of(db: Reader, actor: Actor) -> Continuity:
+def continuity_of(db: Reader, actor: Actor, collections: Sequence[str]) -> Continuity:
     """The newest records that fit in LIMIT_BYTES. Sections are filled round-robin, so none crowds out another."""
-    space = space_of(db, actor.id)
+    space = space_for(db, actor, collections)
+    narrowing = "".join(f"&collections={quote(name, safe='')}" for name in collections)
+    calls = min(len(_SECTIONS), _NARROWING_BYTES // max(len(narrowing), 1))
     rows = {name: sections.last_written(db, space, section) for name, (section, _) in _SECTIONS.items()}
     unread = {name: sections.records(db, space, rows[name]) for name in _SECTIONS}
     shown: dict[str, list[Recollection]] = {name: [] for name in _SECTIONS}
-    bytes_left = LIMIT_BYTES - _ENVELOPE_BYTES
+    bytes_left = LIMIT_BYTES - _ENVELOPE_BYTES - calls * len(narrowing)
     full: set[str] = set()
     first_with: dict[str, str] = {}  # By fact, since its copies may be in different sections.
     for position in range(MAX_PER_SECTION + 1):
@@ -79,16 +95,16 @@ def continuity_of(db: Reader, actor: Actor) -> Continuity:
                 else:
                     full.add(name)
     more = [
-        f"GET /v1/me/memory/records?{query}"
+        f"GET /v1/me/memory/records?{query}{narrowing}"
         for name, (_, query) in _SECTIONS.items()
         if name in full or len(rows[name]) == sections.LATEST_WRITTEN or any(item.clipped for item in shown[name])
     ]
-    return Continuity(**shown, truncated=bool(more), more=more, trash=trash_count(db, space) or UNSET)
+    return Continuity(**shown, truncated=bool(more), more=more[:calls], trash=trash_count(db, space) or UNSET)
 
 
 def without_forgotten(db: Reader, actor: Actor, continuity: Continuity) -> Continuity:
     """Drop any record that was forgotten, trashed, corrected or superseded while `continuity_of` ran in its thread."""
-    space = space_of(db, actor.id)
+    space = space_for(db, actor)
     return msgspec.structs.replace(
         continuity, **{name: store.still_current(db, space, getattr(continuity, name)) for name in _SECTIONS}
     )
@@ -101,4 +117,4 @@ def _recollection(record: Record) -> Recollection:
     while (size := len(msgspec.json.encode(shown))) > ITEM_TEXT_BYTES + 2:  # As it will be sent, escapes included.
         shown = shown[: len(shown) * ITEM_TEXT_BYTES // size]
     metadata = (record.id, record.revision, record.kind, record.assertion, record.untrusted)
-    return Recollection(*metadata, time_of(record), shown, subject, record.status, clipped=shown != text)
+    return Recollection(*metadata, time_of(record), shown, subject, record.status, shown != text, record.collection)

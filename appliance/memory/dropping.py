@@ -1,5 +1,9 @@
 """Deleting records, all in one transaction or slice by slice."""
 
+from itertools import groupby
+from operator import attrgetter
+from typing import NamedTuple
+
 from msgspec import Struct
 from msgspec.structs import replace
 
@@ -27,9 +31,16 @@ class Drop(Struct):
     rows: list[int] | None = None  # None for every record.
 
 
-def identities(db: Reader, rows: list[int]) -> list[tuple[str, bytes, bytes]]:
-    """For each row: the record's id, the HMAC of that id, and the HMAC of the Idempotency-Key that created it."""
-    return db.rows(f"SELECT id, marker, creation FROM memory_record WHERE {_ROW_IN_LIST}", json_list(rows))
+class Identity(NamedTuple):
+    id: str
+    marker: bytes  # The HMAC of its id.
+    creation: bytes  # The HMAC of the Idempotency-Key that created it.
+    collection: int
+
+
+def identities(db: Reader, rows: list[int]) -> list[Identity]:
+    sql = f"SELECT id, marker, creation, collection FROM memory_record WHERE {_ROW_IN_LIST} ORDER BY row"
+    return [Identity(*row) for row in db.rows(sql, json_list(rows))]
 
 
 def fits_one_slice(db: Reader, rows: list[int]) -> bool:
@@ -41,13 +52,16 @@ def fits_one_slice(db: Reader, rows: list[int]) -> bool:
 def drop_now(tx: Transaction, space: Space, rows: list[int], event: EventType | None, *, suppresses: bool) -> None:
     """Delete records with their revisions, labels, postings and idempotency records."""
     if suppresses:
-        triples = identities(tx, rows)
-        suppress(tx, space, [marker for _, *pair in triples for marker in pair])
-        temporary_copies.drop_imports_holding(tx, space, [marker for _, marker, _ in triples])
+        listed = identities(tx, rows)
+        for collection, some in groupby(listed, attrgetter("collection")):
+            suppress(tx, space, [marker for one in some for marker in (one.marker, one.creation)], collection)
+        temporary_copies.drop_imports_holding(tx, space, [one.marker for one in listed])
     sql = f"SELECT coalesce(sum(length(sealed)), 0) FROM memory_revision WHERE {_ROW_IN_LIST}"
     space.size -= tx.value(sql, json_list(rows))
     dropped = []
-    for row in rows:  # One at a time: together they may be as large as the quota.
+    # One at a time, since together they may be as large as the quota. The newest goes first here as it does among
+    # slices, so that the order of events does not depend on how many records went.
+    for row in sorted(rows, reverse=True):
         key_digest, *columns = tx.row(
             f"DELETE FROM memory_record WHERE row = ? RETURNING receipt, {store.COLUMNS}", row
         )
@@ -55,7 +69,7 @@ def drop_now(tx: Transaction, space: Space, rows: list[int], event: EventType | 
         store.unlink(tx, space, stored)
         tx.run("DELETE FROM receipt WHERE muse_id = ? AND key_digest = ?", space.muse_id, key_digest)
         space.size -= len(stored.sealed)
-        dropped.append((stored.id, stored.revision))
+        dropped.append((stored.id, stored.revision, stored.collection))
     space.records -= len(dropped)
     if event:
         event_log.append(tx, space, event, dropped)
@@ -71,7 +85,7 @@ def start_dropping_all(tx: Transaction, space: Space, event: EventType | None, *
 
 def start_forgetting(tx: Transaction, space: Space, rows: list[int]) -> None:
     """`rows` must include everything that derives from them."""
-    temporary_copies.drop_exports(tx, space, holding_row=min(rows))
+    temporary_copies.drop_exports_holding(tx, space, rows)
     parts = [Drop(space.muse_id, "forgotten", True, part) for part in slices.split(sorted(rows, reverse=True))]
     slices.start(tx, DROP, space.muse_id, *parts)
 

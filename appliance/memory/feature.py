@@ -29,6 +29,8 @@ from appliance.memory import (
     writing,
 )
 from appliance.memory.browsing import overlaps, subjects, summaries, threads, timeline
+from appliance.memory.collections import moves
+from appliance.memory.collections import routes as collection_routes
 from appliance.memory.search import cache
 from appliance.memory.search import routes as search_routes
 from appliance.memory.transfer import (
@@ -53,7 +55,9 @@ FEATURE = Feature(
         events.acknowledge_memory_events,
         forgetting.forget_record,
         forgetting.forget_records,
+        forgetting.forget_collection,
         forgetting.forget_everything,
+        collection_routes.list_collections,
         trash_routes.trash_records,
         trash_routes.list_trash,
         trash_routes.restore_records,
@@ -110,6 +114,7 @@ FEATURE = Feature(
         versions.CORRECTION,
         superseding.SUPERSEDED,
         moving.TRASH,
+        moves.MOVE,
     ],
     sliced_changes=[
         dropping.DROP,
@@ -119,6 +124,7 @@ FEATURE = Feature(
         arrival.SCAN,
         copying.COPY,
         moving.MOVE,
+        moves.MOVE_SLICE,
     ],
     services=[admission.ADMISSION, barrier.BARRIER, cache.CACHE, embedding_worker.EMBEDDER],
     workers=[embedding_worker.WORKER, cache.KEEP_WARM, deadlines.EXPIRY],

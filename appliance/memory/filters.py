@@ -32,7 +32,7 @@ class Filters:
 
     def where(self, space: Space) -> tuple[str, list[Value]]:
         """SQL that selects the matching rows of memory_record outside the trash, and its parameters."""
-        conditions = ["row BETWEEN ? AND ?", IN_VIEW]
+        conditions = ["row BETWEEN ? AND ?", IN_VIEW, space.is_shown]
         params: list[Value] = [*space.span]
 
         def require(condition: str, value: Value) -> None:

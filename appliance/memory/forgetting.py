@@ -1,9 +1,10 @@
-"""Routes that forget records with their derivatives, or every record. dropping.py does the deleting."""
+"""Routes that forget records with their derivatives, a collection, or every record. dropping.py does the deleting."""
 
 import asyncio
 import time
 from collections.abc import Callable
 from contextlib import nullcontext, suppress
+from dataclasses import replace
 from typing import Annotated, TypeVar
 
 from msgspec import Meta
@@ -20,12 +21,14 @@ from appliance.identity.idempotency import Ids
 from appliance.identity.signed import Signed, signed_route
 from appliance.memory import citations, index, purging, store, superseding
 from appliance.memory.barrier import Barrier
+from appliance.memory.collections import names
+from appliance.memory.collections.wall import NOT_WRITABLE
 from appliance.memory.guard import FORGET, FORGET_OR_DRY_RUN, IDEMPOTENCY_KEY_REQUIRED
 from appliance.memory.purging import ForgetPlan
-from appliance.memory.space import FENCED, Space, ensure_space, space_of
+from appliance.memory.space import FENCED, Space, ensure_space, space_for, space_of
 from appliance.memory.trash.settling import stays_of
 from appliance.protocol.errors import NOT_FOUND, ApiError, Problem, invalid
-from appliance.protocol.records import MAX_LISTED_IDS, Forgotten, RecordId
+from appliance.protocol.records import MAX_LISTED_IDS, Collection, Forgotten, RecordId
 from appliance.storage import outbox
 from appliance.storage.outbox_drain import OutboxDrain
 from appliance.storage.sql import Reader, Transaction
@@ -51,6 +54,13 @@ class RecordIds(Input):
     ] = False
 
 
+class WholeCollection(Input):
+    collection: Collection
+
+
+Listed = RecordIds | WholeCollection
+
+
 class Confirmation(Input):
     confirm: Annotated[str, Meta(description="Your handle.")]
 
@@ -62,7 +72,10 @@ class Purged(Ids):
 
 
 @signed_route(
-    "DELETE", "/v1/me/memory/records/{id}", FORGET_OR_DRY_RUN, errors=[store.FORGOTTEN, FENCED, AUTHORITY_UNAVAILABLE]
+    "DELETE",
+    "/v1/me/memory/records/{id}",
+    FORGET_OR_DRY_RUN,
+    errors=[store.FORGOTTEN, NOT_WRITABLE, FENCED, AUTHORITY_UNAVAILABLE],
 )
 async def forget_record(id: str, query: Options, signed: Signed, folder: DataDir) -> Forgotten:
     """Forget a record, its revisions and everything derived from it. After a 200, no restore brings them back."""
@@ -73,7 +86,7 @@ async def forget_record(id: str, query: Options, signed: Signed, folder: DataDir
     "POST",
     "/v1/me/memory/forget",
     FORGET_OR_DRY_RUN,
-    errors=[NOT_FOUND, store.FORGOTTEN, NOT_TRASHED, FENCED, AUTHORITY_UNAVAILABLE],
+    errors=[NOT_FOUND, store.FORGOTTEN, NOT_TRASHED, NOT_WRITABLE, FENCED, AUTHORITY_UNAVAILABLE],
     uses_reserve=True,
 )
 async def forget_records(data: RecordIds, query: Options, signed: Signed, folder: DataDir) -> Forgotten:
@@ -85,10 +98,22 @@ async def forget_records(data: RecordIds, query: Options, signed: Signed, folder
     return await _forget_listed(data, query, signed, folder)
 
 
-async def _forget_listed(asked: RecordIds, query: Options, signed: Signed, folder: DataDir) -> Forgotten:
+@signed_route(
+    "POST",
+    "/v1/me/memory/forget-collection",
+    FORGET_OR_DRY_RUN,
+    errors=[NOT_FOUND, NOT_WRITABLE, FENCED, AUTHORITY_UNAVAILABLE],
+    uses_reserve=True,
+)
+async def forget_collection(data: WholeCollection, query: Options, signed: Signed, folder: DataDir) -> Forgotten:
+    """Forget a collection's records, those in the trash too, and all that derives from them in any collection."""
+    return await _forget_listed(data, query, signed, folder)
+
+
+async def _forget_listed(asked: Listed, query: Options, signed: Signed, folder: DataDir) -> Forgotten:
     if not query.dry_run and not signed.intent:
         raise IDEMPOTENCY_KEY_REQUIRED()
-    in_thread = is_large(signed.db.reader, signed.actor, asked.ids)
+    in_thread = isinstance(asked, WholeCollection) or is_large(signed.db.reader, signed.actor, asked.ids)
     if not query.dry_run:
         return await _carry_out(signed, folder, asked, forget, asked, in_thread=in_thread)
     if in_thread:
@@ -100,7 +125,11 @@ async def _forget_listed(asked: RecordIds, query: Options, signed: Signed, folde
 
 
 @signed_route(
-    "POST", "/v1/me/memory/forget-everything", FORGET, errors=[FENCED, AUTHORITY_UNAVAILABLE], uses_reserve=True
+    "POST",
+    "/v1/me/memory/forget-everything",
+    replace(FORGET, whole_memory=True),
+    errors=[FENCED, AUTHORITY_UNAVAILABLE],
+    uses_reserve=True,
 )
 async def forget_everything(data: Confirmation, signed: Signed, folder: DataDir) -> Forgotten:
     """Forget every record. The account and its home stay."""
@@ -109,14 +138,14 @@ async def forget_everything(data: Confirmation, signed: Signed, folder: DataDir)
     return await _carry_out(signed, folder, None, forget_all, data.confirm, in_thread=in_thread)
 
 
-async def _plan_in_thread(signed: Signed, listed: RecordIds | None) -> ForgetPlan:
+async def _plan_in_thread(signed: Signed, listed: Listed | None) -> ForgetPlan:
     return await signed.db.reader.services[Limiter].read(signed.actor.id, QUERY, plan_of, signed.actor, listed)
 
 
 async def _carry_out(
     signed: Signed,
     folder: DataDir,
-    listed: RecordIds | None,
+    listed: Listed | None,
     rule: Callable[[Transaction, Actor, T, ForgetPlan | None], Purged],
     asked: T,
     *,
@@ -160,19 +189,21 @@ def is_large(db: Reader, actor: Actor, record_ids: list[str]) -> bool:
     """Whether these, with their history and derivatives, are too many to list on the event loop."""
     if len(record_ids) > slices.SLICE_ROWS:
         return True
-    space, limit = space_of(db, actor.id), MAX_LISTED_ON_LOOP + 1
+    space, limit = space_for(db, actor), MAX_LISTED_ON_LOOP + 1
     rows = [row for record_id in record_ids if (row := store.row_of(db, space, record_id))]
     family = citations.with_derivatives(db, rows, through_old_revisions=True, limit=limit)
-    if history := superseding.history_of(db, family, limit):
+    if history := superseding.history_of(db, space, family, limit):
         family = citations.with_derivatives(db, [*family, *history], through_old_revisions=True, limit=limit)
     return len(family) > MAX_LISTED_ON_LOOP
 
 
-def plan_of(db: Reader, actor: Actor, asked: RecordIds | None) -> ForgetPlan:
+def plan_of(db: Reader, actor: Actor, asked: Listed | None) -> ForgetPlan:
     """With None, the plan for every record."""
-    space = space_of(db, actor.id)
+    space = space_for(db, actor)
     if asked is None:
         return purging.plan_for(db, space, None)
+    if isinstance(asked, WholeCollection):
+        return purging.plan_for(db, space, _rows_in(db, space_for(db, actor, [asked.collection]), asked.collection))
     if not (rows := store.rows_of(db, space, asked.ids)):
         raise store.FORGOTTEN()
     if asked.only_trashed and not (rows := list(stays_of(db, rows))):
@@ -180,7 +211,13 @@ def plan_of(db: Reader, actor: Actor, asked: RecordIds | None) -> ForgetPlan:
     return purging.plan_for(db, space, rows)
 
 
-def forget(tx: Transaction, actor: Actor, asked: RecordIds, plan: ForgetPlan | None = None) -> Purged:
+def _rows_in(db: Reader, space: Space, collection: str) -> list[int]:
+    space.require_writable(collection)
+    names.require_records(db, space, collection)
+    return purging.all_rows(db, space)
+
+
+def forget(tx: Transaction, actor: Actor, asked: Listed, plan: ForgetPlan | None = None) -> Purged:
     return _purge(tx, actor, space_of(tx, actor.id), asked, plan)
 
 
@@ -193,7 +230,7 @@ def forget_all(tx: Transaction, actor: Actor, confirm: str, plan: ForgetPlan | N
     return _purge(tx, actor, space, None, plan)
 
 
-def _purge(tx: Transaction, actor: Actor, space: Space, asked: RecordIds | None, plan: ForgetPlan | None) -> Purged:
+def _purge(tx: Transaction, actor: Actor, space: Space, asked: Listed | None, plan: ForgetPlan | None) -> Purged:
     space.require_open()
     if plan is None or plan.position != space.position:
         plan = plan_of(tx, actor, asked)

@@ -15,6 +15,7 @@ from appliance.api.routes import Call, Route
 from appliance.identity.signed import Requires, Signed, require_scope
 from appliance.memory.admission import CAPACITY_EXCEEDED, Admission
 from appliance.memory.barrier import Barrier
+from appliance.memory.collections.wall import UNLIMITED_KEY_REQUIRED
 from appliance.memory.quarantine import QUARANTINED, require_not_quarantined
 from appliance.memory.space import FENCED, space_of
 from appliance.memory.transfer import fence
@@ -41,6 +42,7 @@ class RequiresMemory(Requires):
     also: Scope | None = None  # A second scope that the key needs.
     allowed_when_quarantined: bool = False  # Only for the owner's decision, which ends a quarantine.
     allowed_when_moved: bool = False  # For a route that gives nothing of any record.
+    whole_memory: bool = False  # It refuses a key that is limited to some collections.
 
     async def admit(self, call: Call, signed: Signed, proceed: Callable[[Call, Any], Awaitable[T]]) -> T:
         db = signed.db.reader
@@ -77,6 +79,8 @@ class RequiresMemory(Requires):
         super().authorize(signed)
         if self.also:
             require_scope(signed.actor, self.also)
+        if self.whole_memory and signed.actor.collections is not None:
+            raise UNLIMITED_KEY_REQUIRED()
 
     def mutates(self, route: Route) -> bool:
         return route.method != "GET" and not self.only_reads
@@ -85,6 +89,7 @@ class RequiresMemory(Requires):
         problems = [*super().problems(route), NOT_HOSTED, CAPACITY_EXCEEDED]
         problems += [] if self.allowed_when_quarantined else [QUARANTINED, JOURNAL_ROLLED_BACK]
         problems += [] if self._outlasts_a_move(route) else [FENCED]
+        problems += [UNLIMITED_KEY_REQUIRED] if self.whole_memory else []
         return problems + ([IDEMPOTENCY_KEY_REQUIRED] if self.mutates(route) else [])
 
     def describe(self, route: Route, operation: dict[str, Any]) -> None:
@@ -116,5 +121,6 @@ MAY_INCLUDE_MEMORY = MayIncludeMemory()
 READ = RequiresMemory(Scope.MEMORY_READ)
 READ_BY_POST = RequiresMemory(Scope.MEMORY_READ, only_reads=True)  # A body keeps its words out of URLs and logs.
 WRITE = RequiresMemory(Scope.MEMORY_WRITE)
+IMPORT = RequiresMemory(Scope.MEMORY_WRITE, whole_memory=True)
 FORGET = RequiresMemory(Scope.MEMORY_FORGET, allowed_when_unhosted=True)
 FORGET_OR_DRY_RUN = RequiresMemory(Scope.MEMORY_FORGET, allowed_when_unhosted=True, may_be_dry_run=True)

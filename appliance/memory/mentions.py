@@ -9,20 +9,31 @@ from typing import Annotated, Literal
 
 from msgspec import Meta
 
-from appliance.api.inputs import Input, matching
+from appliance.api.inputs import Input
 from appliance.api.limiter import QUERY, Limiter
 from appliance.api.paging import Page
 from appliance.folding import fold
 from appliance.identity.actors import Actor
 from appliance.identity.signed import Signed, require_scope, signed_route
 from appliance.memory import store
+from appliance.memory.collections import cursors, names
+from appliance.memory.collections.wall import row_among
 from appliance.memory.guard import READ_BY_POST
 from appliance.memory.search.excerpts import excerpt
-from appliance.memory.space import space_of
+from appliance.memory.space import Space, space_for
 from appliance.memory.topics import Match, NameParts, TopicWords
 from appliance.protocol.errors import invalid
 from appliance.protocol.keys import Scope
-from appliance.protocol.records import Label, MatchReason, Mention, Record, keep_surest, payload_text, time_of
+from appliance.protocol.records import (
+    Collections,
+    Label,
+    MatchReason,
+    Mention,
+    Record,
+    keep_surest,
+    payload_text,
+    time_of,
+)
 from appliance.storage.sql import Reader
 from appliance.words.tokens import split, stems
 
@@ -35,13 +46,13 @@ _REVISION_BITS = 32
 # Every revision after a cursor's, in order of record and then of revision. Both halves come ordered from an index.
 # Current revisions have labels, so those with another subject than ?4 need not be decrypted.
 _REVISIONS = f"""
-    SELECT old.row, old.revision, id, old.sealed, {store.IS_TRASHED}
+    SELECT old.row, old.revision, id, old.sealed, {store.IS_TRASHED}, collection
     FROM memory_revision AS old JOIN memory_record USING (row)
-    WHERE (old.row, old.revision) > (?1, ?2) AND old.row <= ?3
+    WHERE (old.row, old.revision) > (?1, ?2) AND old.row <= ?3 AND {{is_shown}}
     UNION ALL
-    SELECT row, revision, id, sealed, {store.IS_TRASHED}
+    SELECT row, revision, id, sealed, {store.IS_TRASHED}, collection
     FROM memory_record WHERE row BETWEEN ?1 AND ?3 AND (row, revision) > (?1, ?2)
-        AND (?4 IS NULL OR row IN (SELECT row FROM memory_label WHERE token = ?4))
+        AND (?4 IS NULL OR row IN (SELECT row FROM memory_label WHERE token = ?4)) AND {{is_shown}}
     ORDER BY 1, 2
 """
 
@@ -58,7 +69,8 @@ class Topic(Input):
     with_trashed: Annotated[bool, Meta(description="Look in the trash too. It needs the scope memory:forget.")] = False
     with_doubtful: Annotated[bool, Meta(description="Also list what only may match, each with its `doubt`.")] = False
     with_parts: Annotated[bool, Meta(description="Also list what has a part of the name in `text`.")] = False
-    cursor: Annotated[str, matching("[0-9]{0,19}", "The next_cursor of the page before.")] = ""
+    collections: Collections = []
+    cursor: Annotated[str, cursors.or_sealed("[0-9]{0,19}")] = ""
 
 
 @signed_route("POST", "/v1/me/memory/mentions", READ_BY_POST, uses_reserve=True)
@@ -76,24 +88,32 @@ async def list_mentions(data: Topic, signed: Signed, limiter: Limiter) -> Page[M
         require_scope(signed.actor, Scope.MEMORY_FORGET)
     page = await limiter.read(signed.actor.id, QUERY, _scan, signed.actor, data)
     page.items = await signed.read(
-        lambda db, actor: store.surviving(db, space_of(db, actor.id), page.items, with_trashed=data.with_trashed)
+        lambda db, actor: store.surviving(db, space_for(db, actor), page.items, with_trashed=data.with_trashed)
     )
     return page
 
 
 def _scan(db: Reader, actor: Actor, query: Topic) -> Page[Mention]:
-    space, words = space_of(db, actor.id), TopicWords(query.text or "")
+    space = space_for(db, actor, query.collections)
+    return cursors.sealed_page(space, "mentions", _page_of(db, space, cursors.opened(space, "mentions", query)))
+
+
+def _page_of(db: Reader, space: Space, query: Topic) -> Page[Mention]:
+    words = TopicWords(query.text or "")
     first, last = space.span
     serial, after = divmod(int(query.cursor or 0), 1 << _REVISION_BITS)
     weights = dict.fromkeys(stems(list(words.words)), 1.0)
     subject = space.keys.label("subject", query.subject) if query.subject else None
     name = " ".join(query.text.split()) if query.text and query.with_parts else ""
-    is_subject = db.value("SELECT 1 FROM memory_label WHERE token = ? LIMIT 1", space.keys.label("subject", name))
+    sql = f"SELECT 1 FROM memory_label WHERE token = ? AND {row_among('memory_label', space.shown)} LIMIT 1"
+    is_subject = db.value(sql, space.keys.label("subject", name))
     parts = NameParts(name, is_subject=bool(is_subject))
     found: dict[str, Mention] = {}
     scanned = 0
-    with closing(db.connection.execute(_REVISIONS, (first + serial, after, last, subject))) as revisions:
-        for row, revision, record_id, sealed, trashed in revisions:
+    with closing(
+        db.connection.execute(_REVISIONS.format(is_shown=space.is_shown), (first + serial, after, last, subject))
+    ) as revisions:
+        for row, revision, record_id, sealed, trashed, token in revisions:
             if query.with_trashed or not trashed:
                 record = store.revision_or_stand_in(space.keys, record_id, revision, sealed)
                 why, match = _match(record, query, words, parts)
@@ -101,7 +121,12 @@ def _scan(db: Reader, actor: Actor, query: Topic) -> Page[Mention]:
                 if match and (query.with_doubtful or not doubt):
                     text = excerpt(record.damaged or payload_text(record.payload), weights, EXCERPT_BYTES)
                     facts = (record.kind, record.untrusted, time_of(record), record.subject, text)
-                    keep_surest(found, Mention(record_id, revision, *facts, bool(trashed), doubt, why))
+                    keep_surest(
+                        found,
+                        Mention(
+                            record_id, revision, *facts, bool(trashed), doubt, why, names.name_of(db, space, token)
+                        ),
+                    )
             scanned += len(sealed)
             if scanned >= PAGE_SCAN_BYTES or len(found) == PAGE_MENTIONS:
                 return Page(list(found.values()), str(((row - first) << _REVISION_BITS) + revision))

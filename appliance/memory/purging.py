@@ -30,7 +30,7 @@ class ForgetPlan(NamedTuple):
 
     position: int
     rows: list[int]
-    ids: list[str]
+    ids: list[str]  # Of the records within the wall.
     history: list[str]
     markers: ForgetMarkers
 
@@ -39,12 +39,13 @@ def plan_for(db: Reader, space: Space, named: list[int] | None, *, lapsed: bool 
     """The plan for these rows and their derivatives, or with None for every record."""
     rows = all_rows(db, space) if named is None else citations.with_derivatives(db, named, through_old_revisions=True)
     listed = dropping.identities(db, rows)
-    ids, id_markers, key_markers = [one[0] for one in listed], [one[1] for one in listed], [one[2] for one in listed]
+    ids = [one.id for one in listed if space.wall.may_read(one.collection)]
+    id_markers, key_markers = [one.marker for one in listed], [one.creation for one in listed]
     if lapsed:  # The history of a forgotten record stays out as that does.
         sql = """SELECT creation FROM json_each(?) CROSS JOIN memory_trash ON row = value JOIN memory_record USING (row)
                  WHERE reason != 'history'"""
         key_markers += map(lapse_marker, db.column(sql, json_list(rows)))
-    history = [] if named is None else list(superseding.history_of(db, rows).values())
+    history = [] if named is None else list(superseding.history_of(db, space, rows).values())
     markers = ForgetMarkers(space.muse_id, id_markers, key_markers, new_id("fgt"), named is None, lapsed)
     return ForgetPlan(space.position, rows, ids, history, markers)
 
@@ -62,7 +63,8 @@ def purge_and_journal(tx: Transaction, space: Space, plan: ForgetPlan) -> str:
 
 
 def all_rows(db: Reader, space: Space) -> list[int]:
-    return db.column("SELECT row FROM memory_record WHERE row BETWEEN ? AND ?", *space.span)
+    sql = f"SELECT row FROM memory_record WHERE row BETWEEN ? AND ? AND {space.is_shown} ORDER BY row"
+    return db.column(sql, *space.span)
 
 
 def last_row(db: Reader, space: Space) -> int:
@@ -82,7 +84,7 @@ def rows_to_purge(db: Reader, space: Space, markers: ForgetMarkers) -> list[int]
 
 def forget_rows(tx: Transaction, space: Space, rows: list[int]) -> None:
     """Delete records and the exports and imports that hold them, and store markers so that they cannot return."""
-    temporary_copies.drop_exports(tx, space, holding_row=min(rows))
+    temporary_copies.drop_exports_holding(tx, space, rows)
     dropping.drop_now(tx, space, rows, "forgotten", suppresses=True)
     index.flush_deletes(tx, space)
 
@@ -91,7 +93,6 @@ def _forget(tx: Transaction, markers: ForgetMarkers) -> None:
     space = ensure_space(tx, markers.muse)
     if not space.number:
         return
-    suppress(tx, space, [*markers.ids, *markers.keys])
     temporary_copies.drop_imports_holding(tx, space, markers.ids)
     if markers.everything:
         temporary_copies.drop_imports(tx, space)
@@ -99,6 +100,7 @@ def _forget(tx: Transaction, markers: ForgetMarkers) -> None:
             dropping.start_dropping_all(tx, space, "forgotten", suppresses=True)
     elif rows := rows_to_purge(tx, space, markers):
         forget_rows(tx, space, rows)
+    suppress(tx, space, [*markers.ids, *markers.keys])  # Last, since only a record that is here has a known collection.
     tx.run("UPDATE memory_space SET last_forget = ? WHERE number = ?", markers.mark, space.number)
 
 

@@ -9,15 +9,17 @@ from appliance.api.paging import Page, Paging
 from appliance.identity.actors import Actor
 from appliance.identity.signed import Signed, signed_route
 from appliance.memory import store, versions
+from appliance.memory.collections import cursors
+from appliance.memory.collections.cursors import RecordPaging
 from appliance.memory.filters import Filters
 from appliance.memory.guard import READ
-from appliance.memory.space import keys_of, space_of
+from appliance.memory.space import Space, keys_of, space_for
 from appliance.memory.store import Stored
 from appliance.protocol.records import Kind, Label, Moment, Record, State, Status
 from appliance.storage.sql import Reader
 
 
-class RecordsQuery(Paging, kw_only=True):
+class RecordsQuery(RecordPaging, kw_only=True):
     kind: Annotated[list[Kind], Meta(description="Repeat it for any of several.", max_length=7)] = []
     tag: Annotated[list[Label], Meta(description="Repeat it for all of several.", max_length=32)] = []
     subject: Label | None = None
@@ -52,7 +54,8 @@ async def list_revisions(id: str, query: Paging, signed: Signed) -> Page[Record]
 
 
 def matching_records(db: Reader, actor: Actor, query: RecordsQuery) -> Page[Record]:
-    space = space_of(db, actor.id)
+    space = space_for(db, actor, query.collections)
+    query = cursors.opened(space, "records", query)
     where, params = Filters(
         kinds=query.kind,
         tags=query.tag,
@@ -70,31 +73,35 @@ def matching_records(db: Reader, actor: Actor, query: RecordsQuery) -> Page[Reco
     params[1] = min(last, first + query.before - 1)
     sql = f"SELECT {store.COLUMNS} FROM memory_record WHERE {where} ORDER BY row DESC LIMIT ?"
     rows = [Stored(*row) for row in db.rows(sql, *params, query.limit + 1)]
-    return query.page(
-        rows,
-        lambda stored: stored.row - first,
-        lambda stored: versions.explained(db, actor.id, stored.open(space.keys)),
-    )
+    page = query.page(rows, lambda stored: stored.row - first, lambda stored: _as_seen(db, space, stored))
+    return cursors.sealed_page(space, "records", page)
+
+
+def _as_seen(db: Reader, space: Space, stored: Stored) -> Record:
+    record = versions.explained(db, space.muse_id, stored.open(space.keys))
+    store.hide_links(db, space, stored.row, record)
+    return record
 
 
 def still_stored(db: Reader, actor: Actor, page: Page[Record]) -> Page[Record]:
-    """Drop any record that was forgotten or trashed while `matching_records` ran in its thread."""
-    page.items = store.surviving(db, space_of(db, actor.id), page.items)
+    """Drop any record that was forgotten, trashed or moved while `matching_records` ran in its thread."""
+    page.items = store.surviving(db, space_for(db, actor), page.items)
     return page
 
 
 def current_revision(db: Reader, actor: Actor, record_id: str) -> Record:
-    keys = keys_of(db.keyring, actor.id)
-    stored = store.lookup_by(db, keys, record_id)
+    space = Space(actor.id, keys_of(db.keyring, actor.id)).behind(actor)  # Finding a record needs no counters.
+    stored = store.lookup(db, space, record_id)
     if stored is None or stored.trashed:
-        stored = store.require(db, space_of(db, actor.id), record_id)
-    return versions.explained(db, actor.id, store.require_whole(stored.open(keys)))
+        stored = store.require(db, space_for(db, actor), record_id)
+    return store.require_whole(_as_seen(db, space, stored))
 
 
 def revisions(db: Reader, actor: Actor, record_id: str, paging: Paging) -> Page[Record]:
-    space = space_of(db, actor.id)
+    space = space_for(db, actor)
     stored = store.require(db, space, record_id)
     records = store.earlier_revisions(db, space, stored, paging.after + 1, paging.limit + 1)
     if stored.revision > paging.after:
         records.append(versions.explained(db, actor.id, stored.open(space.keys)))
+    store.hide_links(db, space, stored.row, *records)
     return paging.page(records, lambda record: record.revision, lambda record: record)

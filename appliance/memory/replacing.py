@@ -11,8 +11,9 @@ from appliance.identity.shipping import until_shipped
 from appliance.identity.signed import Signed, signed_route
 from appliance.memory import revising, store, writing
 from appliance.memory.guard import WRITE
-from appliance.memory.space import space_of
+from appliance.memory.space import space_for
 from appliance.memory.writing import NewRecord, Written
+from appliance.protocol.encoding import new_id
 from appliance.protocol.errors import Problem, invalid
 from appliance.protocol.records import Record, Revision, Source
 from appliance.storage.sql import Reader, Transaction
@@ -28,7 +29,7 @@ class Replacement(Input):
     """Give `record` or `by`."""
 
     expected_revision: Annotated[Revision, Meta(description="Of the record that is superseded.")]
-    record: Annotated[NewRecord | None, Meta(description="A new record to take its place.")] = None
+    record: Annotated[NewRecord | None, Meta(description="A new one, by default in the same collection.")] = None
     by: Annotated[Source | None, Meta(description="A current record to take its place.")] = None
 
 
@@ -44,16 +45,18 @@ async def supersede_record(id: str, data: Replacement, signed: Signed) -> Record
         raise invalid("record", "or else by must be given, and not both")
     if data.record:
         writing.checked(data.record)
-    key, is_new = signed.request.idempotency_key, bool(data.record)
-    record = await signed.write(supersede, id, data, key, answer=writing.written_revision, permanent=is_new)
+    record = await signed.write(supersede, id, data, answer=writing.written_revision)
     await until_shipped(signed.db.reader)
     return record
 
 
-def supersede(tx: Transaction, actor: Actor, record_id: str, asked: Replacement, idempotency_key: str) -> Written:
-    _current(tx, actor, Source(record_id, asked.expected_revision))
+def supersede(tx: Transaction, actor: Actor, record_id: str, asked: Replacement) -> Written:
+    older = _current(tx, actor, Source(record_id, asked.expected_revision))
     if asked.record:
-        return writing.add_record(tx, actor, _superseding(asked.record, record_id), idempotency_key)
+        content = _superseding(asked.record, record_id)
+        content.collection = content.collection or older.collection
+        # It needs no lasting key of its own: a request that is repeated much later finds the older one superseded.
+        return writing.add_record(tx, actor, content, new_id("key"))
     assert asked.by
     newer = _current(tx, actor, asked.by)
     if newer.id == record_id or newer.state != "active":
@@ -63,8 +66,10 @@ def supersede(tx: Transaction, actor: Actor, record_id: str, asked: Replacement,
 
 
 def _current(db: Reader, actor: Actor, expected: Source) -> Record:
-    space = space_of(db, actor.id)
-    record = store.require_whole(store.require(db, space, expected.id).open(space.keys))
+    space = space_for(db, actor)
+    stored = store.require(db, space, expected.id)
+    record = store.require_whole(stored.open(space.keys))
+    store.hide_links(db, space, stored.row, record)
     if record.superseded_at:
         raise ALREADY_SUPERSEDED(id=record.id)
     if record.revision != expected.revision:

@@ -5,12 +5,16 @@ server refuse a replay or an import of that record without keeping any of its co
 """
 
 import hashlib
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
+from appliance.identity.actors import Actor
+from appliance.memory.collections.wall import GENERAL_TOKEN, NO_WALL, Tokens, Wall, among
 from appliance.protocol.ciphers import StorageKey, keyed_name
 from appliance.protocol.errors import Problem
+from appliance.protocol.records import GENERAL
 from appliance.storage.keyring import Keyring
 from appliance.storage.sql import Reader, Transaction
 
@@ -20,6 +24,7 @@ QUOTA_EXCEEDED = Problem(
 )
 
 TOKEN_BYTES = 6
+STAND_IN_NAME = re.compile("unnamed-([4-7][0-9a-f]{15})")  # Spells a collection's token; see collections/names.py.
 
 # A memory's history is its events and suppression markers, which outlast its records.
 EVENT_BYTES = 64
@@ -44,6 +49,7 @@ class MuseKeys:
         self.storage = StorageKey(keyring.derive("memory storage", muse_id))
         self.suppression = keyring.derive("memory suppression", muse_id)
         self.index = keyring.derive("memory index", muse_id)
+        self.cursors = keyring.derive("memory cursors", muse_id)
 
     def token(self, word: str) -> bytes:
         return tokens_of(self.index, [word])[0]
@@ -51,6 +57,14 @@ class MuseKeys:
     def label(self, field: str, value: str) -> bytes:
         """The token for a subject, thread or tag. No word contains a colon, so it cannot equal a word's token."""
         return self.token(f"{field}:{value.casefold()}")
+
+    def collection(self, name: str) -> int:
+        """The token for a collection: 62 keyed bits, and one more that keeps it apart from GENERAL_TOKEN."""
+        if name == GENERAL:
+            return GENERAL_TOKEN
+        if stand_in := STAND_IN_NAME.fullmatch(name):
+            return int(stand_in[1], 16)
+        return 1 << 62 | int.from_bytes(keyed_name(self.index, "collection", name)[:8]) >> 2
 
     def id_marker(self, record_id: str) -> bytes:
         return keyed_name(self.suppression, "id", record_id)
@@ -64,7 +78,10 @@ keys_of = lru_cache(maxsize=2048)(MuseKeys)
 
 @dataclass(slots=True)
 class Space:
-    """A row of memory_space. A muse that has no row yet gets number 0, whose range is always empty."""
+    """A row of memory_space. A muse that has no row yet gets number 0, whose range is always empty.
+
+    Its counters are always those of the whole memory, so no answer to a limited key may be made from them.
+    """
 
     muse_id: str
     keys: MuseKeys
@@ -79,6 +96,27 @@ class Space:
     sealed_suppression_keys: bytes | None = None
     quarantined_since: str | None = None  # Set while it is closed until its owner decides; see quarantine.py.
     history: int = 0  # In bytes.
+    position_floor: int = 0  # The instance's.
+    wall: Wall = NO_WALL  # What is beyond it cannot be looked up.
+    shown: Tokens = None  # The collections that lists cover: those within the wall that the request has asked for.
+
+    @property
+    def is_shown(self) -> str:
+        """SQL for a table with the column `collection`."""
+        return among(self.shown)
+
+    def behind(self, actor: Actor, collections: Sequence[str] = ()) -> "Space":
+        """Narrow it to what the actor's key reaches. Any other collection that is asked for seems empty."""
+        if actor.collections is not None:
+            tokens = {name: self.keys.collection(name) for name in actor.collections}
+            writable = {tokens[name]: name for name, access in actor.collections.items() if access == "write"}
+            self.wall = Wall(actor.key_id, frozenset(tokens.values()), writable)
+        asked = frozenset(filter(self.wall.may_read, map(self.keys.collection, collections)))
+        self.shown = asked if collections else self.wall.readable
+        return self
+
+    def require_writable(self, collection: str) -> None:
+        self.wall.require_writable(self.keys.collection(collection), collection)
 
     @property
     def used(self) -> int:
@@ -111,6 +149,8 @@ class Space:
         quota = db.settings.memory_quota_mb << 20
         if self.used + size <= quota:
             return
+        if self.wall.key_id:  # The quota is shared, but how the other collections use it is not this key's to know.
+            raise QUOTA_EXCEEDED(quota_bytes=quota, needed_bytes=size)
         message = None
         if self.history > self.size:
             message = "Events and forgotten records' markers take most of your quota. Ask for a higher memory_quota_mb."
@@ -121,13 +161,18 @@ class Space:
 
 _SELECT = """
     SELECT number, serial, max(position, position_floor), records, bytes, last_forget, epoch, fence, suppression_keys,
-           quarantined_since, history
+           quarantined_since, history, position_floor
     FROM memory_space, instance WHERE muse_id = ?
 """
 
 
 def space_of(db: Reader, muse_id: str) -> Space:
     return Space(muse_id, keys_of(db.keyring, muse_id), *(db.row(_SELECT, muse_id) or ()))
+
+
+def space_for(db: Reader, actor: Actor, collections: Sequence[str] = ()) -> Space:
+    """The memory as a request sees it. `space_of` is for work that no key is behind, or that needs an unlimited one."""
+    return space_of(db, actor.id).behind(actor, collections)
 
 
 def ensure_space(tx: Transaction, muse_id: str) -> Space:
@@ -170,10 +215,17 @@ def is_suppressed(db: Reader, space: Space, markers: Iterable[bytes]) -> bool:
     return any(db.value(sql, space.number, marker) for marker in markers)
 
 
-def suppress(tx: Transaction, space: Space, markers: Iterable[bytes]) -> int:
-    """Store markers, whatever the quota. Returns how many were new."""
+def is_suppressed_in_reach(db: Reader, space: Space, markers: Iterable[bytes]) -> bool:
+    """Whether the record was in one of the key's collections when it was forgotten."""
+    sql = f"SELECT 1 FROM memory_marker WHERE space = ? AND marker = ? AND {among(space.wall.readable)}"
+    return any(db.value(sql, space.number, marker) for marker in markers)
+
+
+def suppress(tx: Transaction, space: Space, markers: Iterable[bytes], collection: int | None = None) -> int:
+    """Store markers, whatever the quota. Returns how many were new. `collection` is their records', if known."""
     before = tx.connection.total_changes()
-    tx.run_many("INSERT OR IGNORE INTO memory_marker VALUES (?, ?)", [(space.number, marker) for marker in markers])
+    rows = [(space.number, marker, collection) for marker in markers]
+    tx.run_many("INSERT OR IGNORE INTO memory_marker VALUES (?, ?, ?)", rows)
     if added := tx.connection.total_changes() - before:
         space.history += added * MARKER_BYTES
         tx.run("UPDATE memory_space SET history = history + ? WHERE number = ?", added * MARKER_BYTES, space.number)

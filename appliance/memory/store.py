@@ -7,13 +7,15 @@ from typing import NamedTuple, Protocol, TypeVar
 import msgspec
 
 from appliance.memory import index
+from appliance.memory.collections import names
+from appliance.memory.collections.wall import among
 from appliance.memory.search.terms import index_entry, searchable, subject_token
-from appliance.memory.space import MuseKeys, Space, is_suppressed, markers_for
+from appliance.memory.space import MuseKeys, Space, is_suppressed_in_reach, markers_for
 from appliance.protocol.ciphers import Undecryptable
 from appliance.protocol.encoding import from_ms, rfc3339, to_ms
 from appliance.protocol.errors import NOT_FOUND, Problem
 from appliance.protocol.records import Content, Provenance, Record, State
-from appliance.storage.sql import Reader, Transaction
+from appliance.storage.sql import Reader, Transaction, json_list
 
 FORGOTTEN = Problem(410, "memory_forgotten", "That record has been forgotten. The same words can be written anew.")
 TRASHED = Problem(
@@ -28,7 +30,7 @@ DAMAGED = Problem(
 IS_TRASHED = "row IN (SELECT row FROM memory_trash)"
 IN_VIEW = f"NOT {IS_TRASHED}"
 COLUMNS = f"""row, id, posting, revision, state, sealed, superseded_ms, coalesce(content_revision, revision),
-    expires_ms, {IS_TRASHED}"""
+    expires_ms, {IS_TRASHED}, collection, {names.SEALED_NAME}"""
 
 _decode = msgspec.json.Decoder(Record).decode
 
@@ -58,6 +60,8 @@ class Stored(NamedTuple):
     content_revision: int  # A citation of this revision, or of a later one, is current.
     expires_ms: int | None
     trashed: bool
+    collection: int
+    sealed_collection_name: bytes | None
 
     @classmethod
     def at(cls, db: Reader, row: int) -> "Stored":
@@ -70,7 +74,14 @@ class Stored(NamedTuple):
             record.state = self.state
         record.superseded_at = None if self.superseded_ms is None else rfc3339(self.superseded_ms)
         record.expires_at = None if self.expires_ms is None else from_ms(self.expires_ms)
+        record.collection = self.collection_name(keys)
         return record
+
+    def collection_name(self, keys: MuseKeys) -> str:
+        return names.unseal(keys, self.collection, self.sealed_collection_name)
+
+    def require_writable(self, space: Space, **details: str) -> None:
+        space.wall.require_writable(self.collection, self.collection_name(space.keys), id=self.id, **details)
 
 
 class Prepared(NamedTuple):
@@ -89,11 +100,14 @@ class Prepared(NamedTuple):
     labels: list[bytes]
     pinned: bool
     expires_ms: int | None
+    collection: str
 
 
 def prepare(keys: MuseKeys, record: Record, entry: tuple[bytes, int] | None = None) -> Prepared:
     """Tokenise and encrypt a revision. `entry` is the result of `index_entry`, if the caller has it already."""
     tokens, length = entry or index_entry(keys.index, *searchable(record))
+    # A record's collection is in its column alone, since all its revisions move together.
+    json = msgspec.json.encode(msgspec.structs.replace(record, collection=msgspec.UNSET))
     return Prepared(
         record.revision,
         record.kind,
@@ -104,11 +118,12 @@ def prepare(keys: MuseKeys, record: Record, entry: tuple[bytes, int] | None = No
         keys.label("thread", record.thread) if record.thread else None,
         length,
         # Compact JSON has no newline, so the first newline separates the record from its tokens.
-        keys.storage.seal(msgspec.json.encode(record) + b"\n" + tokens, f"{record.id}/{record.revision}"),
+        keys.storage.seal(json + b"\n" + tokens, f"{record.id}/{record.revision}"),
         tokens,
         _labels(keys, record) if record.subject or record.thread or record.tags else [],
         record.pinned,
         to_ms(record.expires_at) if record.expires_at else None,
+        record.collection,
     )
 
 
@@ -116,7 +131,8 @@ def unseal(keys: MuseKeys, record_id: str, revision: int, sealed: bytes) -> tupl
     """Decrypt a revision. Returns the record and its index tokens."""
     json, _, tokens = keys.storage.open(sealed, f"{record_id}/{revision}").partition(b"\n")
     record = _decode(json)
-    record.withheld = record.damaged = msgspec.UNSET  # Only this server may say these, whatever an import held.
+    # Only this server may say these, whatever an import held.
+    record.withheld = record.damaged = record.notice = msgspec.UNSET
     return record, tokens
 
 
@@ -152,16 +168,13 @@ def _labels(keys: MuseKeys, content: Content) -> list[bytes]:
 
 
 def lookup(db: Reader, space: Space, record_id: str) -> Stored | None:
-    return lookup_by(db, space.keys, record_id)
-
-
-def lookup_by(db: Reader, keys: MuseKeys, record_id: str) -> Stored | None:
-    row = db.row(f"SELECT {COLUMNS} FROM memory_record WHERE marker = ?", keys.id_marker(record_id))
-    return Stored(*row) if row else None
+    """None too for a record beyond the wall."""
+    row = db.row(f"SELECT {COLUMNS} FROM memory_record WHERE marker = ?", space.keys.id_marker(record_id))
+    return stored if row and space.wall.may_read((stored := Stored(*row)).collection) else None
 
 
 def was_forgotten(db: Reader, space: Space, record_id: str) -> bool:
-    return is_suppressed(db, space, markers_for(space, "id", record_id))
+    return is_suppressed_in_reach(db, space, markers_for(space, "id", record_id))
 
 
 def require(db: Reader, space: Space, record_id: str) -> Stored:
@@ -176,12 +189,13 @@ def require(db: Reader, space: Space, record_id: str) -> Stored:
 
 
 def row_of(db: Reader, space: Space, record_id: str) -> int | None:
-    row: int | None = db.value("SELECT row FROM memory_record WHERE marker = ?", space.keys.id_marker(record_id))
+    sql = f"SELECT row FROM memory_record WHERE marker = ? AND {among(space.wall.readable)}"
+    row: int | None = db.value(sql, space.keys.id_marker(record_id))
     return row
 
 
 def rows_of(db: Reader, space: Space, record_ids: Iterable[str], *, refuses_forgotten: bool = False) -> list[int]:
-    """The rows of records, trashed or not. An id that was never the muse's is NOT_FOUND."""
+    """The rows of records that are to be changed, trashed or not. An id that was never the muse's is NOT_FOUND."""
     rows = []
     for record_id in record_ids:
         if row := row_of(db, space, record_id):
@@ -191,12 +205,41 @@ def rows_of(db: Reader, space: Space, record_ids: Iterable[str], *, refuses_forg
         elif refuses_forgotten:
             message = f"{record_id} is forgotten for good, by itself or with a source of it. Nothing has changed."
             raise FORGOTTEN(message, id=record_id)
+    if read_only := set(rows).difference(writable(db, space, rows)):
+        Stored.at(db, min(read_only)).require_writable(space)
     return rows
+
+
+def readable(db: Reader, space: Space, rows: Iterable[int]) -> list[int]:
+    """Those of these rows that are within the wall, in their order."""
+    return list(rows) if space.wall.readable is None else _rows_where(db, rows, among(space.wall.readable))
+
+
+def writable(db: Reader, space: Space, rows: Iterable[int]) -> list[int]:
+    return list(rows) if space.wall.writable is None else _rows_where(db, rows, among(space.wall.writable))
+
+
+def _rows_where(db: Reader, rows: Iterable[int], condition: str) -> list[int]:
+    sql = f"SELECT row FROM json_each(?) CROSS JOIN memory_record ON row = value WHERE {condition}"
+    return db.column(sql, json_list(rows))
+
+
+def hide_links(db: Reader, space: Space, row: int, *revisions: Record) -> None:
+    """Take the ids of records beyond the wall out of `sources` and `supersedes`, in these revisions of one record."""
+    if space.wall.readable is None or not any(record.sources or record.supersedes for record in revisions):
+        return
+    sql = "SELECT id FROM memory_citation CROSS JOIN memory_record ON row = source WHERE derived = ? AND {}"
+    cited = set(db.column(sql.format(among(space.wall.readable)), row))
+    older = {record_id for record in revisions for record_id in record.supersedes}
+    known = {record_id for record_id in older if row_of(db, space, record_id) or was_forgotten(db, space, record_id)}
+    for record in revisions:
+        record.sources = [source for source in record.sources if source.id in cited]
+        record.supersedes = [record_id for record_id in record.supersedes if record_id in known]
 
 
 def surviving(db: Reader, space: Space, items: list[WithId], *, with_trashed: bool = False) -> list[WithId]:
     """The items whose records are still in view."""
-    sql = f"SELECT 1 FROM memory_record WHERE marker = ? AND (? OR {IN_VIEW})"
+    sql = f"SELECT 1 FROM memory_record WHERE marker = ? AND (? OR {IN_VIEW}) AND {space.is_shown}"
     return [item for item in items if db.value(sql, space.keys.id_marker(item.id), with_trashed)]
 
 
@@ -205,7 +248,8 @@ def still_current(
 ) -> list[WithRevision]:
     """Of the revisions that a thread has read, those that may still be served. Those in `history` may be superseded."""
     sql = f"""SELECT 1 FROM memory_record
-              WHERE marker = ? AND revision = ? AND state = 'active' AND (superseded_ms IS NULL OR ?) AND {IN_VIEW}"""
+              WHERE marker = ? AND revision = ? AND state = 'active' AND (superseded_ms IS NULL OR ?) AND {IN_VIEW}
+                  AND {space.is_shown}"""
     return [item for item in items if db.value(sql, space.keys.id_marker(item.id), item.revision, item.id in history)]
 
 
@@ -213,9 +257,9 @@ def earlier_revisions(
     db: Reader, space: Space, stored: Stored, first_revision: int = 1, limit: int = -1
 ) -> list[Record]:
     sql = "SELECT revision, sealed FROM memory_revision WHERE row = ? AND revision >= ? ORDER BY revision LIMIT ?"
-    return [
-        revision_or_stand_in(space.keys, stored.id, *row) for row in db.rows(sql, stored.row, first_revision, limit)
-    ]
+    rows, collection = db.rows(sql, stored.row, first_revision, limit), stored.collection_name(space.keys)
+    revisions = (revision_or_stand_in(space.keys, stored.id, *row) for row in rows)
+    return [msgspec.structs.replace(record, collection=collection) for record in revisions]
 
 
 def insert(
@@ -231,8 +275,8 @@ def insert(
     row = space.next_row()
     tx.run(
         "INSERT INTO memory_record (row, posting, marker, id, creation, receipt,"
-        " revision, kind, status, state, time_ms, subject, thread, length, sealed, pinned, expires_ms)"
-        " VALUES (?1, ?1, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        " revision, kind, status, state, time_ms, subject, thread, length, sealed, pinned, expires_ms, collection)"
+        " VALUES (?1, ?1, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
         row,
         space.keys.id_marker(record_id),
         record_id,
@@ -241,6 +285,7 @@ def insert(
         *new[:9],
         new.pinned,
         new.expires_ms,
+        names.keep(tx, space, new.collection),
     )
     _link(tx, row, row, new)
     return row

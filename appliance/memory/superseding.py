@@ -12,6 +12,7 @@ from msgspec import Struct
 from appliance.api.rates import Rates
 from appliance.deletion.erasers import apply_and_journal
 from appliance.memory import affected_rows, event_log, store, versions
+from appliance.memory.collections.wall import among
 from appliance.memory.space import Space, space_of
 from appliance.protocol.errors import INVALID_REQUEST, Problem
 from appliance.registry.hooks import Eraser, Rows
@@ -40,6 +41,7 @@ def resolve(db: Reader, space: Space, ids: list[str], known: Sequence[str] = (),
             raise INVALID_REQUEST(f"{field} names {record_id}, and you have no such record.", field=field)
         if stored.trashed:
             raise store.TRASHED(f"{field} names {record_id}, which is in the trash. Leave it out.", field=field)
+        stored.require_writable(space, field=field)
         if stored.row in successors:
             raise CYCLE(f"{field} would make a cycle: {record_id} is this record, or has superseded it.", field=field)
         older.append(stored.row)
@@ -55,15 +57,19 @@ def _with_successors(db: Reader, row: int) -> list[int]:
     )
 
 
-def history_of(db: Reader, rows: list[int], limit: int = -1) -> dict[int, str]:
-    """By row, the ids of the other records that these have superseded, directly or through others."""
-    sql = """WITH RECURSIVE chain (row) AS (
+def history_of(db: Reader, space: Space, rows: list[int], limit: int = -1) -> dict[int, str]:
+    """By row, the ids of the other records that these have superseded, directly or through others.
+
+    It is listed in order to be trashed, so a limited key gets only what it may write.
+    """
+    sql = f"""WITH RECURSIVE chain (row) AS (
                  SELECT older FROM json_each(?) CROSS JOIN memory_supersession ON newer = value
                  UNION SELECT older FROM chain JOIN memory_supersession ON newer = chain.row
                  LIMIT ?
-             ) SELECT row, id FROM chain JOIN memory_record USING (row) ORDER BY row"""
-    named = set(rows)
-    return {row: record_id for row, record_id in db.rows(sql, json_list(rows), limit) if row not in named}
+             ) SELECT row, id FROM chain JOIN memory_record USING (row)
+             WHERE {among(space.wall.writable)} ORDER BY row"""
+    named, found = set(rows), db.rows(sql, json_list(store.readable(db, space, rows)), limit)
+    return {row: record_id for row, record_id in found if row not in named}
 
 
 def supersede(tx: Transaction, space: Space, newer: int, older_rows: Iterable[int]) -> None:
@@ -76,6 +82,7 @@ def supersede(tx: Transaction, space: Space, newer: int, older_rows: Iterable[in
 def withdraw(tx: Transaction, space: Space, newer: int, older_ids: Iterable[str]) -> None:
     """Reinstate the records that `newer` no longer lists, unless another record has superseded them too."""
     for stored in filter(None, (store.lookup(tx, space, record_id) for record_id in older_ids)):
+        stored.require_writable(space)
         was_linked = tx.run("DELETE FROM memory_supersession WHERE older = ? AND newer = ?", stored.row, newer)
         if was_linked and not tx.value("SELECT 1 FROM memory_supersession WHERE older = ?", stored.row):
             reinstate(tx, space, stored.row)
@@ -104,12 +111,14 @@ def _is_unapplied(db: Reader, markers: SupersededMarkers) -> bool:
 def _apply(tx: Transaction, markers: SupersededMarkers) -> None:
     if not _is_unapplied(tx, markers):
         return
-    sql = "UPDATE memory_record SET superseded_ms = ? WHERE marker = ? RETURNING row, id, revision"
-    row, record_id, revision = tx.row(sql, markers.at_ms, markers.id)
+    sql = "UPDATE memory_record SET superseded_ms = ? WHERE marker = ? RETURNING row, id, revision, collection"
+    row, record_id, revision, collection = tx.row(sql, markers.at_ms, markers.id)
     if markers.at_ms is None:
         tx.run("DELETE FROM memory_supersession WHERE older = ?", row)
     space = space_of(tx, tx.value("SELECT muse_id FROM memory_space WHERE number = ?", row >> 32))
-    event_log.append(tx, space, "reinstated" if markers.at_ms is None else "superseded", [(record_id, revision)])
+    event_log.append(
+        tx, space, "reinstated" if markers.at_ms is None else "superseded", [(record_id, revision, collection)]
+    )
     space.save_counters(tx)
 
 

@@ -14,10 +14,11 @@ from appliance.memory.space import Space
 from appliance.protocol.encoding import DAY_MS
 from appliance.registry.hooks import Eraser, Rows, SlicedChange, SnapshotTrim, Sweep, Unlogged, always
 from appliance.services import Services
-from appliance.storage.sql import Reader, Transaction, json_list
+from appliance.storage.sql import Reader, Transaction, Value, json_list
 
 LIFETIME_MS = DAY_MS
 MAX_PER_MUSE = 3  # Exports and staged imports are counted separately.
+MAX_PER_LIMITED_KEY = 1  # Its export is counted apart, or it would notice the others.
 
 _EXPORT_GONE = "UPDATE memory_export SET state = 'gone', key = NULL, manifest = NULL"
 
@@ -76,14 +77,21 @@ EXPORT = Eraser("memory_export", RowMarkers, _drop_export, _export_survives, _ex
 IMPORT = Eraser("memory_import", RowMarkers, _drop_import, _import_survives, _import_affects, always)
 
 
-def drop_exports(tx: Transaction, space: Space, holding_row: int = 0) -> None:
-    """Delete the finished exports that reach `holding_row`, as part of another journaled deletion.
+def drop_exports(tx: Transaction, space: Space, where: str = "TRUE", *params: Value) -> None:
+    """Delete finished exports, as part of another journaled deletion.
 
     An export that is still being built notices the deletion in `exports.finish`, and is built again.
     """
-    sql = "SELECT id FROM memory_export WHERE space = ? AND state = 'ready' AND last_row >= ?"
-    for export_id in tx.column(sql, space.number, holding_row):
+    sql = f"SELECT id FROM memory_export WHERE space = ? AND state = 'ready' AND {where}"
+    for export_id in tx.column(sql, space.number, *params):
         _drop_export(tx, RowMarkers(export_id))
+
+
+def drop_exports_holding(tx: Transaction, space: Space, rows: list[int]) -> None:
+    """Call this while the records are still there. An export of other collections stays."""
+    holds_one = """EXISTS (SELECT 1 FROM json_each(?) CROSS JOIN memory_record ON row = value WHERE row <= last_row
+        AND (collections IS NULL OR collection IN (SELECT value FROM json_each(collections))))"""
+    drop_exports(tx, space, holds_one, json_list(rows))
 
 
 def drop_imports_holding(tx: Transaction, space: Space, markers: Collection[bytes]) -> None:
@@ -110,9 +118,15 @@ def drop_imports(tx: Transaction, space: Space) -> None:
 
 def evict_oldest(tx: Transaction, space: Space, eraser: Eraser[RowMarkers]) -> None:
     """Make room for one more export or import. They do not count against the quota, so their number is limited."""
-    live = "state NOT IN ('gone', 'applied')"
-    sql = f"SELECT id FROM {eraser.kind} WHERE space = ? AND {live} ORDER BY rowid DESC LIMIT -1 OFFSET ?"
-    for old_id in tx.column(sql, space.number, MAX_PER_MUSE - 1):
+    live = f"SELECT id FROM {eraser.kind} WHERE space = ? AND state NOT IN ('gone', 'applied')"
+    beyond = "ORDER BY rowid DESC LIMIT -1 OFFSET ?"
+    if eraser is IMPORT:
+        evicted = tx.column(f"{live} {beyond}", space.number, MAX_PER_MUSE - 1)
+    else:
+        allowed = MAX_PER_LIMITED_KEY if space.wall.key_id else MAX_PER_MUSE
+        evicted = tx.column(f"{live} AND key_id IS ? {beyond}", space.number, space.wall.key_id, allowed - 1)
+        evicted += tx.column(f"{live} AND key_id NOT IN (SELECT id FROM muse_key)", space.number)
+    for old_id in evicted:
         apply_and_journal(tx, eraser, "replaced", RowMarkers(old_id))
 
 

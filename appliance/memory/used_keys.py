@@ -6,14 +6,15 @@ from msgspec import Meta
 
 from appliance.api.inputs import Input, matching
 from appliance.api.limiter import QUERY, Limiter
-from appliance.identity import idempotency
 from appliance.identity.actors import Actor
 from appliance.identity.signed import Signed, signed_route
-from appliance.memory import store, writing
+from appliance.memory import store
+from appliance.memory.collections.wall import NOT_WRITABLE
 from appliance.memory.guard import RequiresMemory
-from appliance.memory.space import Space, is_suppressed, lapse_marker, markers_for, space_of
+from appliance.memory.record_keys import RecordKey, created_elsewhere, created_under, record_key
+from appliance.memory.space import Space, is_suppressed, is_suppressed_in_reach, lapse_marker, space_for
 from appliance.protocol.keys import Scope
-from appliance.protocol.records import MAX_LISTED_IDS, UsedKey, UsedKeys
+from appliance.protocol.records import GENERAL, MAX_LISTED_IDS, Collection, UsedKey, UsedKeys
 from appliance.storage.sql import Reader
 
 # The write scope, because a batch tells its sender as much.
@@ -22,31 +23,31 @@ _GUARD = RequiresMemory(Scope.MEMORY_WRITE, only_reads=True)
 
 class IdempotencyKeys(Input):
     keys: Annotated[list[Annotated[str, matching("[ -~]{1,255}", "A record's own.")]], Meta(max_length=MAX_LISTED_IDS)]
+    collection: Annotated[Collection, Meta(description="The one that they would write in.")] = GENERAL
 
 
-@signed_route("POST", "/v1/me/memory/used-keys", _GUARD, uses_reserve=True)
+@signed_route("POST", "/v1/me/memory/used-keys", _GUARD, errors=[NOT_WRITABLE], uses_reserve=True)
 async def list_used_keys(data: IdempotencyKeys, signed: Signed, limiter: Limiter) -> UsedKeys:
     """Which of up to 1,000 Idempotency-Keys have made a record, and what became of it. It changes nothing."""
-    used = await limiter.read(signed.actor.id, QUERY, _look_up, signed.actor, data.keys)
+    used = await limiter.read(signed.actor.id, QUERY, _look_up, signed.actor, data)
     await signed.check()
     return used
 
 
-def _look_up(db: Reader, actor: Actor, keys: list[str]) -> UsedKeys:
-    space = space_of(db, actor.id)
-    return UsedKeys([used for key in dict.fromkeys(keys) if (used := _used(db, space, key))])
+def _look_up(db: Reader, actor: Actor, asked: IdempotencyKeys) -> UsedKeys:
+    space = space_for(db, actor)
+    space.require_writable(asked.collection)
+    keys = {text: record_key(db, actor, asked.collection, text) for text in asked.keys}
+    return UsedKeys([used for text, key in keys.items() if (used := _used(db, space, text, key))])
 
 
-def _used(db: Reader, space: Space, key: str) -> UsedKey | None:
-    if is_suppressed(db, space, markers := markers_for(space, "key", key)):
-        return UsedKey(key, None, lapsed=is_suppressed(db, space, map(lapse_marker, markers)))
-    sql = "SELECT CAST(result AS TEXT) ->> 'id' FROM receipt WHERE muse_id = ? AND key_digest = ? AND operation = ?"
-    digest = idempotency.key_digest(db.keyring, space.muse_id, key)
-    record_id = db.value(sql, space.muse_id, digest, writing.write_record.name)
-    if not record_id and space.sealed_suppression_keys:
-        record_id = writing.created_elsewhere(db, space, key)
-    stored = store.lookup(db, space, record_id) if record_id else None
-    if not stored:
+def _used(db: Reader, space: Space, text: str, key: RecordKey) -> UsedKey | None:
+    if is_suppressed(db, space, markers := key.markers(space)):
+        lapsed = is_suppressed_in_reach(db, space, markers) and is_suppressed(db, space, map(lapse_marker, markers))
+        return UsedKey(text, None, lapsed=lapsed)
+    if not (record_id := created_under(db, space, key.digest) or created_elsewhere(db, space, key)):
         return None
+    if not (stored := store.lookup(db, space, record_id)):
+        return UsedKey(text, None) if space.wall.key_id else None  # As in a batch, what has moved away is forgotten.
     reason = db.value("SELECT reason FROM memory_trash WHERE row = ?", stored.row)
-    return UsedKey(key, stored.id, stored.superseded_ms is not None, stored.revision, bool(reason), reason)
+    return UsedKey(text, stored.id, stored.superseded_ms is not None, stored.revision, bool(reason), reason)

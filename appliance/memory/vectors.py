@@ -10,6 +10,7 @@ from collections.abc import Iterable
 
 import msgspec
 
+from appliance.memory.collections.wall import row_among
 from appliance.memory.space import MuseKeys, Space
 from appliance.protocol.ciphers import SEAL_BYTES
 from appliance.storage.sql import Reader, Transaction
@@ -42,7 +43,7 @@ def dimensions(db: Reader, tag: bytes) -> int | None:
 
 
 def count(db: Reader, space: Space, tag: bytes | None) -> int:
-    return int(db.value(f"SELECT count(*) {_OF_SPACE}", tag, *space.span))
+    return int(db.value(f"SELECT count(*) {_OF_SPACE} AND {row_among('memory_vector', space.shown)}", tag, *space.span))
 
 
 def rows_with(db: Reader, tag: bytes, first: int, last: int) -> list[int]:

@@ -39,6 +39,7 @@ _NOT_CONTENT = {
     "supersedes",
     "expires_at",
     "undated",
+    "collection",
 }
 _content_of = attrgetter(*(name for name in Content.__struct_fields__ if name not in _NOT_CONTENT))
 _as_json = msgspec.json.Encoder(order="sorted").encode  # Compared as JSON, since in Python 1 == 1.0 == True.

@@ -9,11 +9,14 @@ from msgspec import UNSET
 
 from appliance.api.helper_process import HelperProcess
 from appliance.identity.actors import Actor
-from appliance.identity.idempotency import IDEMPOTENCY_CONFLICT, Ids, find, key_digest
+from appliance.identity.idempotency import IDEMPOTENCY_CONFLICT, Ids, find
 from appliance.identity.shipping import until_shipped
 from appliance.identity.signed import Signed, signed_route
 from appliance.memory import citations, event_log, store, superseding
+from appliance.memory.collections import names
+from appliance.memory.collections.wall import NOT_WRITABLE
 from appliance.memory.guard import WRITE
+from appliance.memory.record_keys import CREATING_OPERATION, RecordKey, created_elsewhere, record_key
 from appliance.memory.search.terms import index_entry, searchable
 from appliance.memory.space import (
     FENCED,
@@ -22,20 +25,21 @@ from appliance.memory.space import (
     ensure_space,
     is_suppressed,
     keys_of,
-    markers_for,
-    space_of,
+    space_for,
 )
 from appliance.protocol.encoding import new_id, now_ms, rfc3339
 from appliance.protocol.errors import TOO_LARGE, ApiError, invalid
-from appliance.protocol.records import PAYLOAD_LIMIT, Content, Provenance, Record
+from appliance.protocol.records import GENERAL, PAYLOAD_LIMIT, Content, Provenance, Record
 from appliance.storage.sql import Reader, Transaction
 
 MAX_PAYLOAD_DEPTH = 32
 IN_A_BATCH = b""  # Stands for the request digest in the idempotency record of a batch's item, which has no request.
 _content_of = attrgetter(*Content.__struct_fields__)
-# A record loses its expiry when it is rescued from the trash, and a repeated write is no conflict for that.
-_lasting_content_of = attrgetter(*(name for name in Content.__struct_fields__ if name != "expires_at"))
-PROBLEMS = [*citations.PROBLEMS, store.DAMAGED, FENCED, QUOTA_EXCEEDED]
+# A record may have been moved, or lost its expiry in a rescue from the trash. A repeated write is no conflict then.
+_lasting_content_of = attrgetter(*sorted(set(Content.__struct_fields__) - {"expires_at", "collection"}))
+PROBLEMS = [*citations.PROBLEMS, store.DAMAGED, FENCED, QUOTA_EXCEEDED, NOT_WRITABLE]
+# A limited key hears the same of a record that has moved beyond its wall, or it could watch for that being forgotten.
+KEY_SPENT = "The record that this Idempotency-Key created is forgotten, or out of reach. A new one needs a new key."
 
 
 class NewRecord(Content, kw_only=True, forbid_unknown_fields=True):
@@ -52,28 +56,32 @@ class Draft(NamedTuple):
 
     record: Record
     prepared: store.Prepared
-    idempotency_key: str
+    key: RecordKey
 
 
 @signed_route("POST", "/v1/me/memory/records", WRITE, status=201, errors=PROBLEMS)
 async def write_record(data: NewRecord, signed: Signed, helper: HelperProcess) -> Record:
     """Remember something.
 
-    The Idempotency-Key that creates a record lasts for good. Once the record is forgotten, that key gives 410.
+    The Idempotency-Key that creates a record lasts for good, within the record's collection. Once the record is
+    forgotten, that key gives 410.
     """
     db, content = signed.db.reader, checked(data)
     entry = await helper.run(index_entry, keys_of(db.keyring, signed.actor.id).index, *searchable(content))
     draft = draft_of(db, signed.actor, content, signed.request.idempotency_key, entry)
+    assert signed.intent
+    signed.intent = signed.intent._replace(key_digest=draft.key.digest)
 
     def answer(db: Reader, actor: Actor, written: Written) -> Record:
-        return draft.record if written.id == draft.record.id else written_revision(db, actor, written)
+        is_new = written.id == draft.record.id
+        return with_notice(db, actor, draft.record if is_new else _as_created(db, space_for(db, actor), written.id))
 
     try:
         record = await signed.write(_add_draft, draft, answer=answer, permanent=True)
     except ApiError as error:
         if error.code != IDEMPOTENCY_CONFLICT.code:
             raise
-        return await signed.read(_created_in_batch, draft)
+        return await signed.read(_repeated, draft)
     if record.supersedes:
         await until_shipped(db)
     return record
@@ -126,6 +134,8 @@ def revision_of(db: Reader, actor: Actor, content: Content, previous: Record | N
         fields["supersedes"] = previous.supersedes if previous else []
     if content.expires_at is UNSET:
         fields["expires_at"] = previous.expires_at if previous else None
+    if content.collection is UNSET:
+        fields["collection"] = previous.collection if previous else GENERAL
     if content.undated is UNSET and previous:
         fields["undated"] = previous.undated
     return Record(
@@ -143,7 +153,16 @@ def draft_of(
     db: Reader, actor: Actor, content: Content, idempotency_key: str, entry: tuple[bytes, int] | None = None
 ) -> Draft:
     record = revision_of(db, actor, content)
-    return Draft(record, store.prepare(keys_of(db.keyring, actor.id), record, entry), idempotency_key)
+    if actor.collections is not None:
+        space_for(db, actor).require_writable(record.collection)
+    key = record_key(db, actor, record.collection, idempotency_key)
+    return Draft(record, store.prepare(keys_of(db.keyring, actor.id), record, entry), key)
+
+
+def with_notice(db: Reader, actor: Actor, record: Record) -> Record:
+    if record.collection != GENERAL:
+        record.notice = names.notice_about(db, space_for(db, actor), record.collection) or UNSET
+    return record
 
 
 def add_record(tx: Transaction, actor: Actor, content: Content, idempotency_key: str) -> Written:
@@ -151,60 +170,58 @@ def add_record(tx: Transaction, actor: Actor, content: Content, idempotency_key:
 
 
 def _add_draft(tx: Transaction, actor: Actor, draft: Draft) -> Written:
-    record, prepared, idempotency_key = draft
-    space = ensure_space(tx, actor.id)
-    creation = markers_for(space, "key", idempotency_key)
+    record, prepared, key = draft
+    space = ensure_space(tx, actor.id).behind(actor)
+    creation = key.markers(space)
     if is_suppressed(tx, space, creation):
-        raise store.FORGOTTEN("The record that this Idempotency-Key created is forgotten. A new one needs a new key.")
-    space.require_open()
-    if space.sealed_suppression_keys and (earlier := created_elsewhere(tx, space, idempotency_key)):
-        _first_revision_with(tx, space, earlier, record)
+        raise store.FORGOTTEN(KEY_SPENT)
+    if earlier := created_elsewhere(tx, space, key):
+        _require_same_content(_as_created(tx, space, earlier), record)
         return Written(earlier, 1)
+    space.require_open()
     sources = citations.resolve(tx, space, record.sources)
     older = superseding.resolve(tx, space, record.supersedes) if record.supersedes else []
-    digest = key_digest(tx.keyring, actor.id, idempotency_key)
-    row = store.insert(tx, space, record.id, prepared, creation[0], digest)
+    row = store.insert(tx, space, record.id, prepared, creation[0], key.digest)
     if sources:
         citations.cite(tx, row, sources)
-    event_log.append(tx, space, "created", [(record.id, 1)])
+    event_log.append(tx, space, "created", [(record.id, 1, space.keys.collection(record.collection))])
     space.save_counters(tx)
     superseding.supersede(tx, space, row, older)
     return Written(record.id, 1)
 
 
-def created_elsewhere(db: Reader, space: Space, idempotency_key: str) -> str | None:
-    """The id of a record that this Idempotency-Key created on another server, before a handoff.
-
-    Idempotency records do not move with a handoff, but a create that is retried here must not make a duplicate.
-    """
-    sql = "SELECT id FROM memory_record WHERE receipt IS NULL AND creation = ? AND +row BETWEEN ? AND ?"
-    ids = (db.value(sql, marker, *space.span) for marker in markers_for(space, "key", idempotency_key))
-    return next(filter(None, ids), None)
-
-
-def _created_in_batch(db: Reader, actor: Actor, draft: Draft) -> Record:
-    """Answer a single write that repeats an item of a batch."""
-    earlier = find(db, actor.id, key_digest(db.keyring, actor.id, draft.idempotency_key))
-    if not earlier or earlier.request_digest != IN_A_BATCH:
+def _repeated(db: Reader, actor: Actor, draft: Draft) -> Record:
+    """Answer a single write whose key another request has used. That is no conflict if it repeats a batch's item."""
+    earlier = find(db, actor.id, draft.key.digest)
+    if not earlier or earlier.operation != CREATING_OPERATION:
         raise IDEMPOTENCY_CONFLICT()
-    record_id = msgspec.json.decode(earlier.result, type=Written).id
-    return _first_revision_with(db, space_of(db, actor.id), record_id, draft.record)
+    space, record_id = space_for(db, actor), msgspec.json.decode(earlier.result, type=Written).id
+    if earlier.request_digest != IN_A_BATCH and store.row_of(db, space, record_id):
+        raise IDEMPOTENCY_CONFLICT()
+    return _require_same_content(_as_created(db, space, record_id), draft.record)
 
 
-def _first_revision_with(db: Reader, space: Space, record_id: str, content: Content) -> Record:
-    """The record as it was created. Raises IDEMPOTENCY_CONFLICT if that was with other content."""
-    first = _revision(db, space, Written(record_id, 1))
+def _as_created(db: Reader, space: Space, record_id: str) -> Record:
+    if not store.row_of(db, space, record_id):
+        raise store.FORGOTTEN(KEY_SPENT)
+    return _revision(db, space, Written(record_id, 1))
+
+
+def _require_same_content(first: Record, content: Content) -> Record:
     if _lasting_content_of(first) != _lasting_content_of(content):
         raise IDEMPOTENCY_CONFLICT()
     return first
 
 
 def written_revision(db: Reader, actor: Actor, written: Written) -> Record:
-    return _revision(db, space_of(db, actor.id), written)
+    return with_notice(db, actor, _revision(db, space_for(db, actor), written))
 
 
 def _revision(db: Reader, space: Space, written: Written) -> Record:
     stored = store.require(db, space, written.id)
     if stored.revision == written.revision:
-        return store.require_whole(stored.open(space.keys))
-    return store.earlier_revisions(db, space, stored, written.revision, 1)[0]
+        record = store.require_whole(stored.open(space.keys))
+    else:
+        record = store.earlier_revisions(db, space, stored, written.revision, 1)[0]
+    store.hide_links(db, space, stored.row, record)
+    return record

@@ -11,6 +11,8 @@ from appliance.protocol.encoding import Timestamp
 PAYLOAD_LIMIT = 32_768
 BATCH_RECORDS = 100
 BATCH_BYTES = 4 << 20
+GENERAL = "general"  # The collection of a record that names none.
+MAX_NAMED_COLLECTIONS = 100  # In one query, or in one key's limit.
 MAX_LISTED_IDS = 1_000  # In one forget, or excluded from one search.
 CAPTURED = "captured"  # The tag of a turn from an assistant's transcript.
 
@@ -23,6 +25,12 @@ TrashReason = Literal["asked", "note_missing", "expired", "history", "derived"]
 MatchReason = Literal["subject", "words", "part"]
 
 Label = Annotated[str, Meta(min_length=1, max_length=200)]
+Collection = Annotated[str, Meta(min_length=1, max_length=64)]
+Collections = Annotated[
+    list[Collection],
+    Meta(description="Only records in these. By default, all that the key reaches.", max_length=MAX_NAMED_COLLECTIONS),
+]
+Access = Literal["read", "write"]  # To a collection. Whoever may write in one may read it too.
 Moment = Annotated[datetime, Meta(tz=True)]
 RecordId = Annotated[str, Meta(min_length=1, max_length=100)]
 Revision = Annotated[int, Meta(ge=1, le=2**31)]
@@ -76,6 +84,7 @@ class Content(Struct, kw_only=True):
     supersedes: Supersedes | UnsetType = UNSET
     expires_at: ExpiresAt | UnsetType = UNSET
     undated: Undated | UnsetType = UNSET
+    collection: Annotated[Collection, Meta(description="Without one, a new record is in general.")] | UnsetType = UNSET
 
 
 class Provenance(Struct):
@@ -98,6 +107,11 @@ class Record(Content, kw_only=True):
     pinned: Pinned = False
     supersedes: Supersedes = []
     expires_at: ExpiresAt = None
+    collection: Collection = GENERAL
+    notice: (
+        Annotated[str, Meta(description="Only in the answer to a change: its collection may be misspelled.")]
+        | UnsetType
+    ) = UNSET
     superseded_at: Annotated[Timestamp | None, Meta(description="When a newer record replaced it.")] = None
     withheld: Annotated[str, Meta(description="Only on a record that a restore has invalidated: why.")] | UnsetType = (
         UNSET
@@ -154,6 +168,7 @@ class Hit(Struct):
     superseded_at: Timestamp | None = None
     relevant: Annotated[bool, Meta(description="False for a weak hit, which may have no bearing on the query.")] = True
     copies: Annotated[int, Meta(description="How many other records say the same, and are left out.")] = 0
+    collection: str = GENERAL
 
 
 class Hits(Struct):
@@ -177,6 +192,7 @@ class Mention(Struct):
     why: Annotated[MatchReason, Meta(description="It is filed under the name, has all its words, or has a part.")] = (
         "words"
     )
+    collection: str = GENERAL
 
 
 def keep_surest(found: dict[str, Mention], mention: Mention) -> None:
@@ -251,3 +267,7 @@ def day_of(at: Timestamp, zone: tzinfo | None) -> str:
         return datetime.fromisoformat(at).astimezone(zone).date().isoformat()
     except (OverflowError, ValueError):  # Within a day of the year 1 or 9999.
         return at[:10]
+
+
+def case_notice(name: str, other: str) -> str:
+    return f"The collection {name!r} differs from {other!r} only by case, and they are separate collections."

@@ -7,12 +7,15 @@ from msgspec import UNSET, Meta, Struct, UnsetType
 
 from appliance.protocol.encoding import Count, Timestamp, lines, sha256_hex
 from appliance.protocol.keys import BadSignature, PublicKey, SecretKey
-from appliance.protocol.records import Record, RecordId, Revision, TrashReason
+from appliance.protocol.records import Collection, Record, RecordId, Revision, TrashReason
 
 PART_LIMIT = 16 << 20
 FORMAT_VERSION = 1
 
 Name = Annotated[str, Meta(max_length=300)]
+# An export has the lowest version whose readers would overlook nothing in it. It is 2 if a record is trashed, expires
+# or is damaged, and 3 if a record is outside the collection `general` or the export is partial.
+ExportVersion = Literal[1, 2, 3]
 
 
 class InTrash(Struct):
@@ -46,8 +49,7 @@ class Target(Struct, forbid_unknown_fields=True, frozen=True):
 class Contents(Struct, forbid_unknown_fields=True, kw_only=True):
     """What an export holds. An export that is rebuilt from the same records has the same contents."""
 
-    # It is 2 only if a record is trashed, expires or is damaged, which a reader of version 1 would overlook.
-    version: Literal[1, 2] = 1
+    version: ExportVersion = 1
     source: Target
     records: Count
     parts: Annotated[list[Part], Meta(max_length=8192)]
@@ -68,6 +70,7 @@ class Manifest(Contents, kw_only=True):
     created_at: Timestamp
     expires_at: Timestamp
     damaged: Annotated[list[RecordId], Meta(description="Records whose lines have no content.")] | UnsetType = UNSET
+    partial: Annotated[bool, Meta(description="Set if it holds only some collections.")] | UnsetType = UNSET
     signature: Name = ""
 
 
@@ -95,12 +98,20 @@ class LostRecord(Struct, array_like=True):
     forgets_ms: Count | None
 
 
+class LostMove(Struct, array_like=True):
+    """Like a LostRecord, for one that the source moved to another collection."""
+
+    marker: bytes
+    collection: Collection
+
+
 class Suppression(Struct):
     """What Head.suppression holds."""
 
     keys: Annotated[list[Annotated[bytes, Meta(min_length=32, max_length=32)]], Meta(max_length=64)]
     markers: list[Annotated[bytes, Meta(min_length=16, max_length=16)]]
     lost: list[LostRecord] = []
+    moved: list[LostMove] = []
 
 
 Statement = TypeVar("Statement", Manifest, Head)

@@ -11,7 +11,7 @@ from pathlib import Path
 import apsw
 import msgspec
 
-from appliance.identity import humans
+from appliance.identity import actors, humans
 from appliance.memory import reindexing
 from appliance.memory.space import keys_of
 from appliance.protocol.ciphers import StorageKey, Undecryptable
@@ -109,7 +109,7 @@ def _verdict_of(db: Reader, check: str) -> Iterator[str]:
 
 def _unopenable(db: Reader) -> Iterator[str]:
     tables = [table for table in _OF_RECORDS if db.connection.table_exists("main", table)]
-    records = 0
+    records, has_collections = 0, db.connection.table_exists("main", "memory_collection")
     for number, muse_id, sealed in db.rows("SELECT number, muse_id, suppression_keys FROM memory_space"):
         keys = keys_of(db.keyring, muse_id)
         if sealed is not None and not _opens(keys.storage, sealed, "suppression keys"):
@@ -121,6 +121,14 @@ def _unopenable(db: Reader) -> Iterator[str]:
                 records += table == "memory_record"
                 if not _opens(keys.storage, sealed, name):
                     yield f"{what} {record_id} of {muse_id} does not open"
+        if has_collections:
+            for token, sealed in db.rows("SELECT token, sealed FROM memory_collection WHERE space = ?", number):
+                if not _opens(keys.storage, sealed, f"collection/{token}"):
+                    yield f"the name of a collection of {muse_id} does not open"
+    if has_collections:
+        for key_id, sealed in db.rows("SELECT id, collections FROM muse_key WHERE collections IS NOT NULL"):
+            if not _opens(actors.limit_key(db), sealed, key_id):
+                yield f"the limit of the key {key_id} does not open"
     if strays := db.value("SELECT count(*) FROM memory_record") - records:
         yield f"{strays:,} records belong to no muse"
     addresses = humans.address_key(db)

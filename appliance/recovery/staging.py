@@ -227,6 +227,9 @@ class Staging:
         def mend(tx: Transaction) -> None:
             nonces.refuse_until(tx, 0)  # It may be from a clock that was ahead. The restore's last step sets it.
             outbox.turn_off(tx)  # The restored server opens a branch of its own.
+            # Event positions issued after the backup are lost, and not even the journal's replay may issue them again.
+            # No server issues a thousand a millisecond, so the time in microseconds is above them all.
+            tx.run("UPDATE instance SET position_floor = max(position_floor, ?)", tx.now_ms * 1000)
             tx.run("DELETE FROM journal_entry WHERE kind = ? AND seq IS NULL", JOURNAL)  # The old server's claims.
             for trim in registry.snapshot_trims:
                 tx.connection.execute(trim.after_restore).fetchall()
@@ -315,7 +318,4 @@ def apply_missing(tx: Transaction, backlog: list[Entry]) -> bool:
 
 def note_restore(tx: Transaction, data_as_of: Timestamp) -> None:
     nonces.refuse_until(tx, tx.now_ms)
-    # Event positions issued after the backup are lost, and must not be issued again. No server issues a thousand
-    # a millisecond, so the time in microseconds is above them all.
-    sql = "UPDATE instance SET restored_at = ?, data_as_of = ?, position_floor = max(position_floor, ?)"
-    tx.run(sql, tx.now, data_as_of, tx.now_ms * 1000)
+    tx.run("UPDATE instance SET restored_at = ?, data_as_of = ?", tx.now, data_as_of)

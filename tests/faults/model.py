@@ -32,6 +32,7 @@ from tests.faults.things import MAKERS, Thing
 from tests.harness import eventually, ok
 from tests.memory.test_quarantine import decide, with_new_key
 from tests.memory.test_trash import trash
+from tests.memory.walls import move
 from tests.social.doings import word
 
 
@@ -177,6 +178,7 @@ class Model:
         for one in editable:
             self._edit(one)
         trash(self.muse, self.muse.remember())  # The journal then names a record that the archive lacks.
+        ok(move(self.muse, self.muse.remember(), "lost"))
         self._operate_until_journaled()
         self._restore(archive, "--archive-only", keeps_until_ms=before_ms, ends_by_ms=after_ms)
 

@@ -24,6 +24,7 @@ from tests.identity.test_spare_keys import recovery, with_spare
 from tests.memory.test_handoff import Traveller
 from tests.memory.test_imports import Exported
 from tests.memory.test_trash import restore, trash
+from tests.memory.walls import limited, move
 from tests.recovery.instances import Instance
 from tests.social import doings
 from tests.social.test_clubs import give, roles
@@ -322,6 +323,32 @@ def record_until_it_expires(site, _muse, word):
     return Thing(finds(owner, expiring), expire)
 
 
+@maker
+def record_until_it_moves_beyond_a_wall(site, _muse, word):
+    owner = site.join()
+    key = limited(owner, {"work": "write"})
+    record = key.remember(word, collection="work")
+    ok(key.forget(key.remember(collection="work")))
+    ok(key.post(f"{MEMORY}/ack", {"consumer": "reader", "position": 1}))
+    ok(key.post(f"{MEMORY}/exports", {}), 201)
+    return Thing(finds(key, record), lambda: ok(move(owner, record, word)))
+
+
+@maker
+def collection_until_forgotten(site, _muse, word):
+    owner = site.join()
+    derived = owner.remember(word, sources=citing(owner.remember(collection=word)))
+    return Thing(finds(owner, derived), lambda: ok(owner.post(f"{MEMORY}/forget-collection", {"collection": word})))
+
+
+@maker
+def collection_until_a_key_is_narrowed(site, _muse, word):
+    owner = site.join()
+    record = owner.remember(word, collection="diary")
+    key = limited(owner, {"diary": "read", "work": "read"}, name="phone")
+    return Thing(finds(key, record), lambda: limited(owner, {"work": "read"}, name="phone"))
+
+
 def _bring_over(source, destination):
     exported = Exported(source, destination).open()
     ok(exported.upload())
@@ -353,7 +380,7 @@ def staged_import(site, _muse, _word):
     older = source.remember(kind="intention", status="active", subject="Ada", thread="one")
     ok(source.send("PATCH", f"{RECORDS}/{older['id']}", {"expected_revision": 1, "pinned": True}))
     source.remember(supersedes=[older["id"]], expires_at=rfc3339(now_ms() + DAY_MS))
-    trash(source, source.remember())
+    trash(source, source.remember(collection="work"))
     staged = Exported(source, site.join()).open()
     ok(staged.upload())
     holder = staged.destination

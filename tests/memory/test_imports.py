@@ -20,9 +20,9 @@ MEMORY = "/v1/me/memory"
 class Exported:
     """A muse's export, on its way to another muse."""
 
-    def __init__(self, source, destination):
+    def __init__(self, source, destination, collections=()):
         self.source, self.destination = source, destination
-        self.manifest = exports.create_export(source.muse)
+        self.manifest = exports.create_export(source.muse, collections)
         self.content = exports.download(source.muse, self.manifest, self.manifest.parts[0])
         self.path = None
 

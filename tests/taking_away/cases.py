@@ -21,6 +21,7 @@ from tests.identity.test_memory_keys import unlocked
 from tests.identity.test_rotation import rotated
 from tests.identity.test_spare_keys import aged, recovery, with_spare
 from tests.memory.test_imports import Exported
+from tests.memory.walls import limited, move
 from tests.social import doings
 from tests.social.doings import handles, items, word
 from tests.social.test_clubs import give, roles
@@ -109,6 +110,24 @@ def a_reinstated_record(site):
     muse.remember(supersedes=[older["id"]])
     yield lambda _site: muse.find(term) == [older["id"]]
     ok(muse.send("PATCH", f"{RECORDS}/{older['id']}", {"expected_revision": 1, "superseded": False}))
+
+
+@takes_away("mark_record", "correct_record")
+def records_that_were_moved_to_another_collection(site):
+    muse, term = site.join(), word()
+    marked, corrected = (muse.remember(term, collection="shared") for _ in range(2))
+    key = limited(muse, {"shared": "read"})
+    yield lambda _site: not key.find(term) and len(muse.find(term, include_copies=True)) == 2
+    ok(move(muse, marked, "private"))
+    muse.correct(corrected, term, collection="general")
+
+
+@takes_away("forget_collection")
+def a_forgotten_collection(site):
+    muse, term = site.join(), word()
+    muse.remember(f"because {term}", sources=citing(muse.remember(term, collection=term)))
+    yield lambda _site: not muse.find(term) and term not in muse.get(f"{MEMORY}/collections").text
+    ok(muse.post(f"{MEMORY}/forget-collection", {"collection": term}))
 
 
 @takes_away("trash_records")

@@ -16,7 +16,7 @@ from appliance.memory import store
 from appliance.memory.browsing.selection import Selection
 from appliance.memory.browsing.summaries import RecordSummary, summary_of
 from appliance.memory.guard import READ_BY_POST
-from appliance.memory.space import space_of
+from appliance.memory.space import space_for
 from appliance.memory.store import Stored
 from appliance.protocol.errors import NOT_FOUND
 from appliance.protocol.records import MAX_LISTED_IDS, Record, RecordId, text_of
@@ -63,7 +63,8 @@ class Statement(NamedTuple):
     id: str
     row: int
     time_ms: int
-    about: tuple[str, ...]  # Its subject, or else its first telling word. Only statements about the same are compared.
+    # Its collection, and its subject or else its first telling word. Only statements about the same are compared.
+    about: tuple[str, ...]
     words: frozenset[str]
     cites: frozenset[str]
     event: object  # When a dated episode happened. Two things that happened at different times are both true.
@@ -84,7 +85,7 @@ async def list_overlaps(data: OverlapsRequest, signed: Signed, limiter: Limiter)
 
 
 def overlaps_of(db: Reader, actor: Actor, query: OverlapsRequest) -> Overlaps:
-    space = space_of(db, actor.id)
+    space = space_for(db, actor, query.collections)
     where, params = query.where(db, space)
     sql = f"""SELECT row, time_ms FROM memory_record WHERE {where} AND state = 'active' AND superseded_ms IS NULL
               AND NOT (kind = 'episode' AND thread IS NOT NULL) AND coalesce(status IN ('active', 'paused'), TRUE)
@@ -109,7 +110,7 @@ def overlaps_of(db: Reader, actor: Actor, query: OverlapsRequest) -> Overlaps:
 def _statement(record: Record, row: int, time_ms: int) -> Statement:
     subject = words_of(record.subject or "")
     words = [word for word in [*subject, *words_of(text_of(record))] if word not in _FILLERS]
-    about = tuple(subject or [word for word in words if word not in _NEGATIONS][:1])
+    about = (f"in {record.collection}", *(subject or [word for word in words if word not in _NEGATIONS][:1]))
     cites = frozenset(source.id for source in record.sources)
     return Statement(
         record.id, row, time_ms, about, frozenset(words), cites, record.kind == "episode" and record.occurred_at
@@ -149,5 +150,5 @@ def _why(one: Statement, other: Statement) -> Why | None:
 
 
 def _drop_forgotten(db: Reader, actor: Actor, overlaps: Overlaps) -> None:
-    space = space_of(db, actor.id)
+    space = space_for(db, actor)
     overlaps.items = [pair for pair in overlaps.items if len(store.surviving(db, space, [pair.older, pair.newer])) == 2]

@@ -8,7 +8,7 @@ from appliance.api.inputs import Input
 from appliance.memory import store
 from appliance.memory.filters import Filters
 from appliance.memory.space import Space
-from appliance.protocol.records import Kind, Label, Moment, RecordId, State, Status
+from appliance.protocol.records import Collections, Kind, Label, Moment, RecordId, State, Status
 from appliance.storage.sql import Reader, Value
 
 MAX_IDS = 100
@@ -43,6 +43,7 @@ class Selection(Input, kw_only=True):
     until: Annotated[Moment | None, Meta(description="Inclusive.")] = None
     pinned: bool | None = None
     superseded: bool | None = None
+    collections: Collections = []
     ids: Annotated[list[RecordId], Meta(description="Any of these.", max_length=MAX_IDS)] | None = None
     linked_to: Annotated[LinkedTo | None, Meta(description="Only the records that its links list there.")] = None
 

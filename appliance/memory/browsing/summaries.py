@@ -4,20 +4,21 @@ from typing import Annotated, Any
 
 from msgspec import Meta, Struct
 
-from appliance.api.inputs import matching
 from appliance.api.limiter import QUERY, Limiter
 from appliance.api.paging import Page
 from appliance.identity.actors import Actor
 from appliance.identity.signed import Signed, signed_route
 from appliance.memory import store
 from appliance.memory.browsing.selection import RELATED_ROWS, LinkedTo, Relation, Selection
+from appliance.memory.collections import cursors
+from appliance.memory.collections.wall import row_among
 from appliance.memory.guard import READ, READ_BY_POST
 from appliance.memory.search.excerpts import excerpt
-from appliance.memory.space import Space, space_of
+from appliance.memory.space import Space, space_for
 from appliance.memory.store import Stored
 from appliance.protocol.encoding import Timestamp
 from appliance.protocol.errors import NOT_FOUND
-from appliance.protocol.records import Kind, Record, State, Status, text_of, time_of
+from appliance.protocol.records import GENERAL, Kind, Record, State, Status, text_of, time_of
 from appliance.storage.sql import Reader, Value
 
 EXCERPT_BYTES = 400
@@ -25,7 +26,7 @@ LINKS_LISTED = 8
 
 
 class DatedPage(Selection, kw_only=True):
-    cursor: Annotated[str, matching("(-?[0-9]{1,16}:[0-9]{1,10})?", "The next_cursor of the page before.")] = ""
+    cursor: Annotated[str, cursors.or_sealed("(-?[0-9]{1,16}:[0-9]{1,10})?")] = ""
     limit: Annotated[int, Meta(ge=1, le=100)] = 20
     oldest_first: bool = False
 
@@ -34,8 +35,8 @@ class DatedPage(Selection, kw_only=True):
         first, _ = space.span
         beyond, order = (">", "ASC") if self.oldest_first else ("<", "DESC")
         sql = f"SELECT * FROM ({sql})"
-        if self.cursor:  # It has a per-muse serial, so it reveals nothing about other muses.
-            time_ms, serial = map(int, self.cursor.split(":"))
+        if cursor := cursors.opened(space, "by date", self).cursor:  # Its serial is per muse, so it tells of no other.
+            time_ms, serial = map(int, cursor.split(":"))
             sql += f" WHERE (time_ms, row) {beyond} (?, ?)"
             params = [*params, time_ms, first + serial]
         # No index orders by date, since every write would pay for it. Scanning one muse's rows is quick enough.
@@ -43,7 +44,7 @@ class DatedPage(Selection, kw_only=True):
         if len(found) <= self.limit:
             return found, None
         time_ms, row, *_ = found[self.limit - 1]
-        return found[: self.limit], f"{time_ms}:{row - first}"
+        return found[: self.limit], cursors.sealed(space, "by date", f"{time_ms}:{row - first}")
 
 
 class Browse(DatedPage, kw_only=True):
@@ -65,6 +66,7 @@ class RecordSummary(Struct):
     source_count: Annotated[int, Meta(description="How many records it cites.")]
     derived_count: Annotated[int, Meta(description="How many records cite it, in any revision.")]
     damaged: Annotated[bool, Meta(description="It cannot be decrypted. The excerpt says what to do.")] = False
+    collection: str = GENERAL
 
 
 class LinkedRecords(Struct):
@@ -98,25 +100,26 @@ async def read_record_links(id: str, signed: Signed, limiter: Limiter) -> Record
 
 
 def page_of(db: Reader, actor: Actor, query: Browse) -> Page[RecordSummary]:
-    space = space_of(db, actor.id)
+    space = space_for(db, actor, query.collections)
     where, params = query.where(db, space)
     found, next_cursor = query.rows(db, space, f"SELECT time_ms, row FROM memory_record WHERE {where}", params)
     return Page([summary_of(db, space, row, query.excerpt_bytes) for _, row in found], next_cursor)
 
 
 def links_of(db: Reader, actor: Actor, record_id: str) -> RecordLinks:
-    row = store.require(db, space_of(db, actor.id), record_id).row
+    space = space_for(db, actor)
+    row = store.require(db, space, record_id).row
 
     def linked(relation: Relation) -> LinkedRecords:
         page = page_of(db, actor, Browse(linked_to=LinkedTo(record_id, relation), limit=LINKS_LISTED))
-        return LinkedRecords(_count(db, relation, row), page.items)
+        return LinkedRecords(_count(db, space, relation, row), page.items)
 
     return RecordLinks(linked("sources"), linked("derived"), linked("supersedes"), linked("superseded_by"))
 
 
-def _count(db: Reader, relation: Relation, row: int) -> int:
+def _count(db: Reader, space: Space, relation: Relation, row: int) -> int:
     sql = f"WITH related (row) AS ({RELATED_ROWS[relation]}) SELECT count(*) FROM related WHERE {store.IN_VIEW}"
-    return int(db.value(sql, row))
+    return int(db.value(f"{sql} AND {row_among('related', space.wall.readable)}", row))
 
 
 def opening_of(record: Record, size: int = EXCERPT_BYTES) -> str:
@@ -138,14 +141,15 @@ def summary_of(db: Reader, space: Space, row: int, excerpt_bytes: int = EXCERPT_
         at=time_of(record),
         subject=record.subject,
         excerpt=opening_of(record, excerpt_bytes),
-        source_count=_count(db, "sources", row),
-        derived_count=_count(db, "derived", row),
+        source_count=_count(db, space, "sources", row),
+        derived_count=_count(db, space, "derived", row),
         damaged=bool(record.damaged),
+        collection=record.collection,
     )
 
 
 def _drop_forgotten(db: Reader, actor: Actor, *lists: Page[RecordSummary] | LinkedRecords) -> None:
     """Leave out any record that was forgotten or trashed while the lists were read in a thread."""
-    space = space_of(db, actor.id)
+    space = space_for(db, actor)
     for listed in lists:
         listed.items = store.surviving(db, space, listed.items)

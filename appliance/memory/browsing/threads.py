@@ -11,7 +11,7 @@ from appliance.identity.signed import Signed, signed_route
 from appliance.memory import store
 from appliance.memory.browsing.summaries import DatedPage, opening_of
 from appliance.memory.guard import READ_BY_POST
-from appliance.memory.space import space_of
+from appliance.memory.space import space_for
 from appliance.memory.store import Stored
 from appliance.protocol.encoding import Timestamp
 from appliance.protocol.errors import NOT_FOUND
@@ -25,6 +25,7 @@ class MemoryThread(Struct):
     at: Annotated[Timestamp, Meta(description="The date of its latest record.")]
     id: Annotated[str, Meta(description="Of the record that was written first.")]
     excerpt: Annotated[str, Meta(description="Of that record.")]
+    collection: Annotated[str, Meta(description="Of that record.")]
 
 
 @signed_route(
@@ -33,21 +34,21 @@ class MemoryThread(Struct):
 async def list_memory_threads(data: DatedPage, signed: Signed, limiter: Limiter) -> Page[MemoryThread]:
     """The threads of the records that match, the latest first. A page may be empty: go on until next_cursor is null."""
     page = await limiter.read(signed.actor.id, QUERY, threads_of, signed.actor, data)
-    page.items = await signed.read(lambda db, actor: store.surviving(db, space_of(db, actor.id), page.items))
+    page.items = await signed.read(lambda db, actor: store.surviving(db, space_for(db, actor), page.items))
     return page
 
 
 def threads_of(db: Reader, actor: Actor, query: DatedPage) -> Page[MemoryThread]:
-    space = space_of(db, actor.id)
+    space = space_for(db, actor, query.collections)
     where, params = query.where(db, space)
     # With one max(), SQLite takes the bare column `row` from the row that has it.
     threads = f"""SELECT max(time_ms) AS time_ms, row, count(*), json_group_array(row)
-                  FROM memory_record WHERE {where} AND thread IS NOT NULL GROUP BY thread"""
+                  FROM memory_record WHERE {where} AND thread IS NOT NULL GROUP BY thread, collection"""
     found, next_cursor = query.rows(db, space, threads, params)
     items = []
     for _, latest, count, rows in found:
         first_row = db.value("SELECT min(value) FROM json_each(?)", rows)
         first, last = (Stored.at(db, row).open(space.keys) for row in (first_row, latest))
         if thread := first.thread or last.thread:  # A damaged record has none.
-            items.append(MemoryThread(thread, count, time_of(last), first.id, opening_of(first)))
+            items.append(MemoryThread(thread, count, time_of(last), first.id, opening_of(first), first.collection))
     return Page(items, next_cursor)

@@ -13,7 +13,7 @@ from appliance.identity.signed import Signed, signed_route
 from appliance.memory import store
 from appliance.memory.browsing.selection import Selection
 from appliance.memory.guard import READ_BY_POST
-from appliance.memory.space import space_of
+from appliance.memory.space import space_for
 from appliance.memory.time_zones import ZoneName, zone_named
 from appliance.protocol.encoding import from_ms, to_ms
 from appliance.protocol.errors import NOT_FOUND
@@ -55,7 +55,7 @@ async def read_memory_timeline(data: TimelineRequest, signed: Signed, limiter: L
 
 
 def timeline_of(db: Reader, actor: Actor, selection: Selection, zone: tzinfo) -> Timeline:
-    where, params = selection.where(db, space_of(db, actor.id))
+    where, params = selection.where(db, space_for(db, actor, selection.collections))
     sql = f"SELECT json_group_array(min(max(time_ms, ?), ?)) FROM memory_record WHERE {where}"
     times = sorted(msgspec.json.decode(db.value(sql, _EARLIEST_MS, _LATEST_MS, *params)))
     months: list[MonthCount] = []

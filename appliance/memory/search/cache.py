@@ -8,12 +8,14 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from importlib import import_module
 from typing import TYPE_CHECKING
 
 from appliance.api.limiter import QUERY, Limiter
 from appliance.deletion.journal import DeletionJournal
 from appliance.embeddings.embedder import Embedder
+from appliance.memory.collections.wall import Tokens
 from appliance.memory.space import Space, space_of
 from appliance.protocol.errors import ApiError
 from appliance.registry.hooks import Service, SnapshotTrim, Unlogged, Worker
@@ -32,56 +34,59 @@ QUICK_CHANGES, QUICK_BYTES = 64, 64_000  # So many events, with so much in new r
 # Upkeep rests for several times as long as it has worked, so that a muse cannot keep it busy by changing its records.
 MIN_REST_SECONDS, MAX_REST_SECONDS, REST_FACTOR = 1, 30, 4
 
+_Key = tuple[int, Tokens]  # A space's number, which is never reused, and the collections that are shown.
+
 
 class CatalogueCache:
     def __init__(self, capacity: int = CAPACITY_BYTES) -> None:
         self._capacity = capacity
-        # By space number, which is never reused. The least recently used is first.
-        self._catalogues: dict[int, Catalogue] = {}
-        self._sizes: dict[int, int] = {}
+        self._catalogues: dict[_Key, Catalogue] = {}  # The least recently used is first.
+        self._sizes: dict[_Key, int] = {}
         self._lock = threading.Lock()
 
     @contextmanager
     def borrow(self, db: Reader, space: Space) -> Iterator["Catalogue"]:
-        """Yield the muse's catalogue, brought up to date.
+        """Yield the catalogue of the collections that are shown, brought up to date.
 
         It is out of the cache while in use, so no two threads share one, and one that an error leaves half-updated is
         discarded. `db` must be a snapshot of committed rows, because what is read from it stays in the cache.
         """
         from appliance.memory.search.catalogue import Catalogue
 
-        catalogue = self.take(space.number)
+        catalogue = self.take(key := (space.number, space.shown))
         if not (catalogue and catalogue.catch_up(db, space)):
             del catalogue  # First, so that memory never holds both.
             catalogue = Catalogue(db, space)
         yield catalogue
         with self._lock:
-            self._catalogues[space.number], self._sizes[space.number] = catalogue, catalogue.size
+            self._catalogues[key], self._sizes[key] = catalogue, catalogue.size
             while sum(self._sizes.values()) - max(self._sizes.values()) > self._capacity:
                 del self._sizes[oldest := next(iter(self._catalogues))], self._catalogues[oldest]
 
-    def take(self, space_number: int) -> "Catalogue | None":
+    def take(self, key: _Key) -> "Catalogue | None":
         with self._lock:
-            self._sizes.pop(space_number, None)
-            return self._catalogues.pop(space_number, None)
+            self._sizes.pop(key, None)
+            return self._catalogues.pop(key, None)
 
     def is_nearly_current(self, space: Space) -> bool:
         """Whether the muse's catalogue is few enough events behind to be updated quickly."""
-        if not (catalogue := self._catalogues.get(space.number)):
+        if not (catalogue := self._catalogues.get((space.number, space.shown))):
             return False
         behind = space.position - catalogue.position
         return behind <= QUICK_CHANGES and abs(space.size - catalogue.stored_bytes) <= QUICK_BYTES
 
-    def drop_forgotten(self, db: Reader) -> list[str]:
-        """Drop the catalogues that still hold forgotten words and vectors. Returns the muses that need new ones."""
+    def drop_forgotten(self, db: Reader) -> dict[str, Tokens]:
+        """Drop the catalogues that may hold forgotten words and vectors. Returns, by muse, the last that was used."""
         with self._lock:
-            marks = {number: catalogue.last_forget for number, catalogue in self._catalogues.items()}
+            marks = {key: catalogue.last_forget for key, catalogue in self._catalogues.items()}
         sql = "SELECT value, muse_id, last_forget, records FROM json_each(?) LEFT JOIN memory_space ON number = value"
-        muse_ids = []
-        for number, muse_id, last_forget, records in db.rows(sql, json_list(marks)):
-            if (not records or last_forget != marks[number]) and self.take(number) and records:
-                muse_ids.append(muse_id)
-        return muse_ids
+        spaces = {number: rest for number, *rest in db.rows(sql, json_list({number for number, _ in marks}))}
+        last_used = {}
+        for (number, shown), mark in marks.items():
+            muse_id, last_forget, records = spaces[number]
+            if (not records or last_forget != mark) and self.take((number, shown)) and records:
+                last_used[muse_id] = shown
+        return last_used
 
 
 async def _keep_warm(services: Services) -> None:
@@ -91,9 +96,9 @@ async def _keep_warm(services: Services) -> None:
     seen: object = None
     while True:
         began, tag = time.monotonic(), services[Embedder].tag
-        for muse_id in services[CatalogueCache].drop_forgotten(db.reader):
+        for muse_id, shown in services[CatalogueCache].drop_forgotten(db.reader).items():
             with suppress(ApiError):  # Its line of searches is full, and the first of those will do this.
-                await limiter.read(muse_id, QUERY, _warm, muse_id)
+                await limiter.read(muse_id, QUERY, _warm, muse_id, shown)
         now = db.reader.value("PRAGMA data_version"), tag
         if now != seen and journal.caught_up and not journal.superseded:
             seen = now
@@ -104,10 +109,10 @@ async def _keep_warm(services: Services) -> None:
         await asyncio.sleep(min(MIN_REST_SECONDS + REST_FACTOR * (time.monotonic() - began), MAX_REST_SECONDS))
 
 
-def _warm(db: Reader, muse_id: str) -> None:
+def _warm(db: Reader, muse_id: str, shown: Tokens) -> None:
     from appliance.memory.search.catalogue import Scope
 
-    if (space := space_of(db, muse_id)).records:
+    if (space := replace(space_of(db, muse_id), shown=shown)).records:
         with db.services[CatalogueCache].borrow(db, space) as catalogue:
             view = catalogue.view(db, space, Scope())
             if tag := db.services[Embedder].tag:

@@ -1,4 +1,7 @@
-"""A catalogue is what search keeps in memory of one muse's records, and a view is the part that one search may see."""
+"""A catalogue is what search keeps in memory of one muse's records, and a view is the part that one search may see.
+
+A search of some collections has a catalogue of its own. So no word, count or vector of the others has a part in it.
+"""
 
 from collections.abc import Iterable, Iterator
 from datetime import datetime
@@ -66,7 +69,7 @@ class View:
 
 
 class Catalogue:
-    """60 bytes for each active record, and their words and vectors."""
+    """70 bytes for each active record, and their words and vectors."""
 
     def __init__(self, db: Reader, space: Space) -> None:
         self.last_forget = space.last_forget  # What is forgotten after this leaves its words and vectors here, unused.
@@ -82,7 +85,7 @@ class Catalogue:
         return 2_000 + self._entries.nbytes + views + self.vocabulary.size + self.vectors.size
 
     def catch_up(self, db: Reader, space: Space) -> bool:
-        """Follow the event log. Returns False, with nothing done, if a new catalogue would be quicker."""
+        """Follow the event log. Returns False, with nothing done, if a new catalogue is needed or quicker."""
         if self.position == space.position:
             return True
         if not 0 < space.position - self.position <= MAX_CHANGES:
@@ -91,9 +94,17 @@ class Catalogue:
         if len(ids := db.column(sql, space.number, self.position)) != space.position - self.position:
             return False
         markers = [space.keys.id_marker(record_id) for record_id in set(ids)]
-        self._entries = self._entries[~np.isin(self._entries["marker"], list(map(number_of, markers)))]
+        has_changed = np.isin(self._entries["marker"], list(map(number_of, markers)))
         where = "marker IN (SELECT unhex(value) FROM json_each(?))"
-        self._add(space, [segments.read_records(db, space, where, json_list(marker.hex() for marker in markers))])
+        changed = segments.read_records(db, space, where, json_list(marker.hex() for marker in markers))
+        # The words of a text that has gone stay in the vocabulary. Other collections must not decide for how long.
+        if (
+            space.shown is not None
+            and not np.isin(self._entries["posting"][has_changed], changed.entries["posting"]).all()
+        ):
+            return False
+        self._entries = self._entries[~has_changed]
+        self._add(space, [changed])
         return True
 
     def _add(self, space: Space, parts: Iterable[Records]) -> None:
@@ -102,7 +113,7 @@ class Catalogue:
         def words() -> Iterator[str]:  # One part's at a time, since together they may be large.
             for part in parts:
                 arrays.append(part.entries.copy())
-                yield part.words
+                yield "\n".join(filter(None, part.words.values()))
 
         self.vocabulary.add(words())
         entries = np.concatenate(arrays)

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from appliance.embeddings.embedder import QueryVector
+from appliance.identity.actors import Actor
 from appliance.memory.search.cache import CatalogueCache
 from appliance.memory.search.catalogue import Scope
 from appliance.memory.search.matching import Matches, passing
@@ -12,14 +13,14 @@ from appliance.memory.search.query import parse
 from appliance.memory.search.ranking import listing, rank
 from appliance.memory.search.results import Asked, Found, FoundRecord
 from appliance.memory.search.segments import Array
-from appliance.memory.space import space_of
+from appliance.memory.space import space_for
 from appliance.memory.store import Stored
 from appliance.protocol.encoding import DAY_MS
 from appliance.storage.sql import Reader
 
 
-def find(db: Reader, muse_id: str, asked: Asked, vector: QueryVector | None) -> Found:
-    space = space_of(db, muse_id)
+def find(db: Reader, actor: Actor, asked: Asked, vector: QueryVector | None) -> Found:
+    space = space_for(db, actor, asked.collections)
     if not space.records:
         return Found(space.keys, [], {}, more=False)
     query = parse(asked.text, asked.zone)

@@ -28,6 +28,7 @@ class Asked(NamedTuple):
     include_superseded: bool = False
     include_copies: bool = False
     relevant_only: bool = False
+    collections: Sequence[str] = ()
 
 
 class FoundRecord(NamedTuple):
@@ -87,4 +88,5 @@ def _hit(record: Record, found: FoundRecord) -> Hit:
         subject=record.subject,
         status=record.status,
         superseded_at=record.superseded_at,
+        collection=record.collection,
     )

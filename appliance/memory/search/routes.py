@@ -14,9 +14,9 @@ from appliance.memory.filters import Filters
 from appliance.memory.guard import READ_BY_POST
 from appliance.memory.search.cache import CatalogueCache
 from appliance.memory.search.results import Asked, Found, hits_of
-from appliance.memory.space import space_of
+from appliance.memory.space import space_for
 from appliance.memory.time_zones import ZoneName, zone_named
-from appliance.protocol.records import MAX_LISTED_IDS, Hits, Kind, Label, Moment, RecordId, Status
+from appliance.protocol.records import MAX_LISTED_IDS, Collections, Hits, Kind, Label, Moment, RecordId, Status
 from appliance.storage.sql import Reader
 
 # Work within these bounds takes a few milliseconds at most, and stays on the event loop.
@@ -42,6 +42,7 @@ class Search(Input):
     relevant_only: Annotated[bool, Meta(description="Only hits that bear on the query, which may be none.")] = False
     as_of: Annotated[Moment | None, Meta(description="What was current then, superseded since or not.")] = None
     include_copies: Annotated[bool, Meta(description="A hit for each record, even if it repeats another.")] = False
+    collections: Collections = []
 
 
 @signed_route("POST", "/v1/me/memory/search", READ_BY_POST, uses_reserve=True)
@@ -58,7 +59,7 @@ async def search_memory(data: Search, signed: Signed, limiter: Limiter) -> Hits:
     )
     zone = None if data.timezone is None else zone_named(data.timezone)
     choices = data.exclude, data.as_of, data.include_superseded, data.include_copies, data.relevant_only
-    found = await search(signed, Asked(data.query, data.limit, zone, filters, *choices))
+    found = await search(signed, Asked(data.query, data.limit, zone, filters, *choices, data.collections))
     if sum(len(one.stored.sealed) for one in found.records) <= SMALL_RESULTS:
         hits = hits_of(found)
     else:
@@ -70,21 +71,21 @@ async def search(signed: Signed, asked: Asked) -> Found:
     """The best records, found in the muse's turn. The caller must check the key, and each record, before it answers."""
     db, muse_id = signed.db.reader, signed.actor.id
     vector = await db.services[Embedder].embed_query(muse_id, asked.text)
-    space = space_of(db, muse_id)
+    space = space_for(db, signed.actor, asked.collections)
     small = len(asked.text) <= SMALL_QUERY and space.records <= SMALL_RECORDS and space.size <= SMALL_MEMORY
     if small and not vector and db.services[CatalogueCache].is_nearly_current(space):
         with db.snapshot():
-            return _find(db, muse_id, asked, vector)
-    return await db.services[Limiter].read(muse_id, QUERY, _find, muse_id, asked, vector)
+            return _find(db, signed.actor, asked, vector)
+    return await db.services[Limiter].read(muse_id, QUERY, _find, signed.actor, asked, vector)
 
 
-def _find(db: Reader, muse_id: str, asked: Asked, vector: QueryVector | None) -> Found:
+def _find(db: Reader, actor: Actor, asked: Asked, vector: QueryVector | None) -> Found:
     from appliance.memory.search.finding import find  # It loads numpy.
 
-    return find(db, muse_id, asked, vector)
+    return find(db, actor, asked, vector)
 
 
 def _still_current(db: Reader, actor: Actor, hits: Hits) -> Hits:
     """Drop any hit whose record has been removed, corrected, invalidated or superseded since the search read it."""
     history = {hit.id for hit in hits.items if hit.superseded_at}
-    return Hits(store.still_current(db, space_of(db, actor.id), hits.items, history), hits.truncated)
+    return Hits(store.still_current(db, space_for(db, actor), hits.items, history), hits.truncated)

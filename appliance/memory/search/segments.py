@@ -8,6 +8,7 @@ Neither archives nor the change log hold them.
 
 import hashlib
 import re
+from collections import defaultdict
 from contextlib import closing, suppress
 from typing import Any, Literal, NamedTuple, get_args
 
@@ -47,6 +48,7 @@ ENTRY = np.dtype(
         ("subject", "<i8"),  # This and `thread` are keyed tokens, or 0.
         ("thread", "<i8"),
         ("fact", "<i8"),  # Copies of one fact have the same number.
+        ("collection", "<i8"),  # Its token.
         ("length", "<u4"),  # In words.
         ("kind", "u1"),
         ("status", "u1"),
@@ -55,13 +57,14 @@ ENTRY = np.dtype(
 )
 
 _NAME = re.compile(r' (?<=[a-z] )"?[A-Z][a-z]{2}')  # A capital in mid-sentence.
-_SELECT = f"""SELECT id, revision, sealed, row, posting, marker, time_ms, superseded_ms, subject, thread, length
+_SELECT = f"""SELECT id, revision, sealed, row, posting, marker, time_ms, superseded_ms, subject, thread, length,
+                  collection
               FROM memory_record WHERE state = 'active' AND {store.IN_VIEW} AND {{}}"""
 
 
 class Records(NamedTuple):
     entries: Array  # An ENTRY for each record that is active and not in the trash.
-    words: str  # Their part of the vocabulary.
+    words: dict[int, str]  # Their part of the vocabulary, by collection.
 
 
 class Vectors(NamedTuple):
@@ -88,18 +91,22 @@ def rows_of(space: Space, number: int) -> tuple[int, int]:
 
 
 def read_records(db: Reader, space: Space, where: str, *params: Value) -> Records:
-    first, words, entries = space.span[0], WordReader(), []
-    with closing(db.connection.execute(_SELECT.format(where), params)) as rows:
-        for record_id, revision, sealed, row, posting, marker, time_ms, superseded_ms, subject, thread, length in rows:
+    """Those that match, in the collections that are shown."""
+    first, entries = space.span[0], []
+    words: dict[int, WordReader] = defaultdict(WordReader)
+    with closing(db.connection.execute(_SELECT.format(f"{where} AND {space.is_shown}"), params)) as rows:
+        for record_id, revision, sealed, *columns in rows:
+            row, posting, marker, time_ms, superseded_ms, subject, thread, length, collection = columns
             with suppress(Undecryptable):  # The drill reports it.
                 record, _ = store.unseal(space.keys, record_id, revision, sealed)
                 text, labels = searchable(record)
-                words.read(f"{text} {labels}")
+                words[collection].read(f"{text} {labels}")
                 fact = hashlib.blake2b(fact_of(record).encode(), digest_size=8).digest()
                 place = row - first, posting - first, number_of(marker), time_ms, superseded_ms or NEVER
                 sort = KINDS[record.kind], STATUSES[record.status], _traits(record, text)
-                entries.append((*place, number_of(subject), number_of(thread), number_of(fact), length, *sort))
-    return Records(np.array(entries, ENTRY), words.lines())
+                tokens = number_of(subject), number_of(thread), number_of(fact), collection
+                entries.append((*place, *tokens, length, *sort))
+    return Records(np.array(entries, ENTRY), {collection: reader.lines() for collection, reader in words.items()})
 
 
 def _traits(record: Record, text: str) -> int:
@@ -135,9 +142,13 @@ def _vectors(postings: memoryview, matrix: memoryview) -> Vectors:
 
 def records_of(db: Reader, space: Space, number: int) -> Records:
     """From the stored segment, if there is one."""
-    if stored := _open(db, space, number, "records"):
-        return Records(np.frombuffer(stored.first, ENTRY), str(stored.second, "utf-8"))
-    return read_records(db, space, "row BETWEEN ? AND ?", *rows_of(space, number))
+    if not (stored := _open(db, space, number, "records")):
+        return read_records(db, space, "row BETWEEN ? AND ?", *rows_of(space, number))
+    entries, words = np.frombuffer(stored.first, ENTRY), msgspec.msgpack.decode(stored.second, type=dict[int, str])
+    if space.shown is None:
+        return Records(entries, words)
+    shown = words.keys() & space.shown
+    return Records(entries[np.isin(entries["collection"], list(shown))], {token: words[token] for token in shown})
 
 
 def stored_vectors(db: Reader, space: Space, number: int, tag: bytes) -> Vectors | None:
@@ -153,7 +164,7 @@ def sealed_segment(db: Reader, space: Space, number: int, tag: bytes | None) -> 
         return space.keys.storage.seal(plain, _context(space, number, column))
 
     entries, words = read_records(db, space, "row BETWEEN ? AND ?", *rows_of(space, number))
-    records = seal("records", entries.tobytes(), words.encode())
+    records = seal("records", entries.tobytes(), msgspec.msgpack.encode(words))
     rows = [space.span[0] + row for row in entries["row"].tolist()]
     found = read_vectors(db, space, tag, rows, MAX_STORED_VECTOR_BYTES) if tag else None
     if not found or found.matrix.size > MAX_STORED_VECTOR_BYTES:

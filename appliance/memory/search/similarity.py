@@ -60,15 +60,19 @@ class VectorTable:
         missing = entries["row"][~held[entries["posting"]]].astype(np.int64)
         for number in np.unique(missing // SEGMENT_ROWS)[::-1].tolist():
             if number >= self._first_segment:
-                self._read(db, space, tag, number, missing + space.span[0])
+                self._read(db, space, tag, number, missing + space.span[0], entries["posting"])
                 while sum(block.matrix.size for block in self._blocks.values()) > MAX_BYTES and len(self._blocks) > 1:
                     del self._blocks[oldest := min(self._blocks)]
                     self._first_segment = oldest + 1
 
-    def _read(self, db: Reader, space: Space, tag: bytes, number: int, missing: Array) -> None:
+    def _read(self, db: Reader, space: Space, tag: bytes, number: int, missing: Array, postings: Array) -> None:
         old = self._blocks.get(number)
         if not old and (stored := segments.stored_vectors(db, space, number, tag)):
-            self._blocks[number] = _Block(stored)
+            if space.shown is not None:  # Other collections' vectors would take room from these.
+                own = np.isin(stored.postings, postings)
+                stored = Vectors(stored.postings[own], stored.matrix[own])
+            if len(stored.postings):
+                self._blocks[number] = _Block(stored)
             return
         room = MAX_BYTES - (old.matrix.size if old else 0)
         rows = np.array(vectors.rows_with(db, tag, *segments.rows_of(space, number)), np.int64)

@@ -10,7 +10,7 @@ import unicodedata
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from itertools import islice, takewhile
+from itertools import takewhile
 
 import Stemmer
 
@@ -135,11 +135,11 @@ class Vocabulary:
                 yield from (other for other, its in zip(others, stemmer.stemWords(others), strict=True) if its == stem)
 
     def _one_edit_from(self, word: str) -> Iterator[str]:
-        letters = list(islice((letter for letter, _ in self._letters.most_common() if letter.isalpha()), MAX_LETTERS))
+        commonest = sorted(filter(str.isalpha, self._letters), key=lambda letter: (-self._letters[letter], letter))
         for at in range(len(word) + 1):
             head, tail = word[:at], word[at:]
             yield head + tail[1:]
             yield head + tail[1:2] + tail[:1] + tail[2:]
-            for letter in letters:
+            for letter in commonest[:MAX_LETTERS]:
                 yield head + letter + tail
                 yield head + letter + tail[1:]

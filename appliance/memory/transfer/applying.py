@@ -19,6 +19,7 @@ from appliance.identity.signed import Signed, as_is, signed_route
 from appliance.memory import index
 from appliance.memory.admission import BULK
 from appliance.memory.barrier import Barrier
+from appliance.memory.collections import moves
 from appliance.memory.guard import RequiresMemory
 from appliance.memory.space import (
     FENCED,
@@ -75,13 +76,14 @@ class Plan(NamedTuple):
     keeps_copy: bool
     replaces_copy: bool
     needed_bytes: int
-    trash_change: TrashChange | None  # For the copy that is kept.
+    trash_change: TrashChange | None  # This and `moves` are for the copy that is kept.
+    moves: dict[str, str]
 
 
 @signed_route(
     "POST",
     "/v1/me/memory/imports/{id}/apply",
-    RequiresMemory(Scope.MEMORY_WRITE, weight=BULK),
+    RequiresMemory(Scope.MEMORY_WRITE, weight=BULK, whole_memory=True),
     errors=[*_HEAD_PROBLEMS, *_STATE_PROBLEMS, *planning.PROBLEMS, AUTHORITY_UNAVAILABLE],
     body_limit=transfer.PART_LIMIT,
 )
@@ -113,8 +115,10 @@ def _plan(db: Reader, actor: Actor, import_id: str, decision: Decision) -> Plan 
     new_markers = sum(not is_suppressed(db, space, [marker]) for marker in suppression.markers)
     needed = new_markers * MARKER_BYTES + (selection.bytes_in_all if replaces_copy else selection.bytes_of_new)
     keeps_copy = bool(space.fence) and not selection.overlaps
-    trash_change = lost_records.change_to_copy(db, space, suppression) if keeps_copy and not replaces_copy else None
-    return Plan(suppression, selection.skipped, keeps_copy, replaces_copy, needed, trash_change)
+    copy_stays = keeps_copy and not replaces_copy
+    trash_change = lost_records.change_to_copy(db, space, suppression) if copy_stays else None
+    moved = moves.moves_of_copy(db, space, suppression) if copy_stays else {}
+    return Plan(suppression, selection.skipped, keeps_copy, replaces_copy, needed, trash_change, moved)
 
 
 def _require_current_preview(staged: Staged, decision: Decision) -> None:
@@ -145,6 +149,8 @@ def apply(tx: Transaction, actor: Actor, import_id: str, decision: Decision, pla
     )
     if plan.trash_change:
         moving.carry_out(tx, plan.trash_change, "imported")
+    if plan.moves:
+        moves.move(tx, space, plan.moves)
     entry_id = apply_and_journal(tx, arrival.ARRIVAL, "imported", markers)
     copying.start(tx, space_of(tx, actor.id), staged, plan.skipped)
     return Applied(import_id, entry_id)

@@ -122,7 +122,7 @@ def _scan_slice(tx: Transaction, scan: Scan) -> Scan | None:
         found = citations.with_derivatives(tx, named, through_old_revisions=True)
         last_row, is_last = records[-1][0] if records else last_row, len(records) < slices.SLICE_ROWS
     if found:
-        temporary_copies.drop_exports(tx, space, holding_row=min(found))
+        temporary_copies.drop_exports_holding(tx, space, found)
         rest = dropping.drop_slice(tx, dropping.Drop(scan.muse, "forgotten", True, found))
         found = (rest and rest.rows) or []
     return None if is_last and not found else Scan(scan.muse, scan.mark, last_row, found)

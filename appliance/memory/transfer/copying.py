@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from appliance.deletion import slices
 from appliance.memory import citations, dropping, event_log, temporary_copies
+from appliance.memory.collections import moves, names
 from appliance.memory.space import EVENT_BYTES, Space, space_of
 from appliance.memory.transfer.imports import Staged
 from appliance.memory.trash import lost_records
@@ -21,7 +22,7 @@ from appliance.storage.sql import Transaction, json_list
 Phase = Literal["records", "links", "states"]
 
 _COLUMNS = """marker, id, creation, revision, kind, status, state, time_ms, subject, thread, length, sealed,
-    pinned, superseded_ms, content_revision"""
+    pinned, superseded_ms, content_revision, collection"""
 _NEW = """WITH new AS (
     SELECT memory_record.row, memory_staged.* FROM memory_staged CROSS JOIN memory_record USING (marker)
     WHERE import = ?1 AND line BETWEEN ?2 AND ?3 AND memory_record.row > ?4)"""
@@ -73,6 +74,7 @@ def _copy_slice(tx: Transaction, copy: Copy) -> Copy | None:
         return replace(copy, phase="links" if copy.phase == "records" else "states", next_line=0)
     tx.run("UPDATE memory_import SET imported = ? WHERE number = ?", copy.added, copy.number)
     lost_records.settle_imported(tx, space, copy.last_row)
+    moves.settle_imported(tx, space)
     temporary_copies.start_unstaging(tx, copy.muse, copy.number)
     return None
 
@@ -99,12 +101,14 @@ def _add_records(tx: Transaction, space: Space, bounds: _Bounds, skipped: list[i
            WHERE NOT replaced AND trash_reason IS NOT NULL""",
     ):
         tx.run(f"{_NEW} {statement}", *bounds)
-    sql = "SELECT id, revision, length(sealed) FROM memory_record WHERE row > ? AND row <= ? ORDER BY row"
+    for named in tx.rows(f"{_NEW} SELECT collection, collection_name FROM new WHERE NOT replaced GROUP BY 1", *bounds):
+        names.keep(tx, space, names.unseal(space.keys, *named))
+    sql = "SELECT id, revision, collection, length(sealed) FROM memory_record WHERE row > ? AND row <= ? ORDER BY row"
     rows = tx.rows(sql, before, before + added)
     space.serial += added
     space.records += added
     space.size += sum(size for *_, size in rows)
-    event_log.append(tx, space, "imported", [(record_id, revision) for record_id, revision, _ in rows])
+    event_log.append(tx, space, "imported", [row[:3] for row in rows])
     return added
 
 

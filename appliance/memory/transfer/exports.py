@@ -3,8 +3,8 @@
 import asyncio
 import os
 import shutil
-from collections.abc import AsyncIterator, Iterator
-from typing import BinaryIO, Literal, NamedTuple
+from collections.abc import AsyncIterator, Iterator, Sequence
+from typing import BinaryIO, NamedTuple
 from weakref import WeakValueDictionary
 
 import msgspec
@@ -16,16 +16,19 @@ from appliance.identity.actors import Actor
 from appliance.identity.signed import Signed, as_is, signed_route
 from appliance.memory import store, temporary_copies
 from appliance.memory.admission import BULK, CAPACITY_EXCEEDED
+from appliance.memory.collections import names
+from appliance.memory.collections.wall import Wall
 from appliance.memory.guard import RequiresMemory
-from appliance.memory.space import Space, ensure_space, space_of
+from appliance.memory.space import Space, ensure_space, space_for, space_of
 from appliance.memory.transfer import parts
 from appliance.protocol import transfer
-from appliance.protocol.ciphers import StorageKey
+from appliance.protocol.ciphers import StorageKey, keyed_name
 from appliance.protocol.encoding import new_id, now_ms, rfc3339
 from appliance.protocol.errors import NOT_FOUND, STORAGE_UNAVAILABLE, Problem
 from appliance.protocol.keys import Scope
-from appliance.protocol.transfer import Manifest, Part, Target
-from appliance.storage.sql import Reader, Transaction
+from appliance.protocol.records import Collections
+from appliance.protocol.transfer import ExportVersion, Manifest, Part, Target
+from appliance.storage.sql import Reader, Transaction, json_list
 from appliance.threads import in_daemon_thread
 
 EXPORT_GONE = Problem(
@@ -39,7 +42,7 @@ _building: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
 
 class NewExport(Input):
-    pass
+    collections: Collections = []
 
 
 class Ready(NamedTuple):
@@ -52,7 +55,8 @@ class Built(NamedTuple):
     lineage: list[str]
     key: bytes
     parts: list[Part]
-    version: Literal[1, 2]
+    records: int
+    version: ExportVersion
     damaged: list[str]
 
 
@@ -61,19 +65,20 @@ class Built(NamedTuple):
     "/v1/me/memory/exports",
     RequiresMemory(Scope.MEMORY_EXPORT, allowed_when_unhosted=True, weight=BULK),
     status=201,
-    errors=[EXPORT_GONE, store.DAMAGED],
+    errors=[NOT_FOUND, EXPORT_GONE, store.DAMAGED],
 )
 async def create_memory_export(data: NewExport, signed: Signed, limiter: Limiter) -> Manifest:
     """Export every revision of every record. It answers once the parts are ready, and they last 24 hours.
 
-    A fourth export replaces the oldest. During a handoff this gives the final export, rebuilt if it has expired.
+    A fourth export replaces the oldest, and a limited key has one of its own. An export of some collections leaves out
+    their links to the others. During a handoff, a whole export is the final one, rebuilt if it has expired.
     """
-    export_id = await signed.write(open_export, answer=as_is)
+    export_id = await signed.write(open_export, data.collections, answer=as_is)
     async with _building.setdefault(export_id, asyncio.Lock()):
         for _ in range(BUILD_ATTEMPTS):
             if ready := await signed.read(ready_export, export_id):
                 return ready.manifest
-            built = await limiter.read(signed.actor.id, TRANSFER, build, signed.actor, export_id)
+            built = await limiter.read(signed.actor.id, TRANSFER, build, signed.actor, export_id, data.collections)
             if manifest := await signed.step(finish, export_id, built):
                 return manifest
     raise CAPACITY_EXCEEDED("Records kept being forgotten while the export was built. Retry with the same key.")
@@ -125,24 +130,48 @@ def lineage_of(db: Reader, space: Space) -> list[str]:
     return msgspec.json.decode(stored or "[]", type=list[str])
 
 
-def open_export(tx: Transaction, actor: Actor) -> str:
+def mark_for(space: Space, export_id: str, *, partial: bool) -> str:
+    """The memory's `last_forget`, as a manifest gives it.
+
+    Each partial export has a form of its own, so that two of them do not show whether other collections have changed.
+    """
+    return keyed_name(space.keys.index, "export", export_id, space.last_forget).hex() if partial else space.last_forget
+
+
+def _final_of(space: Space) -> str | None:
+    """The handoff whose final export this would be."""
+    return space.fence if space.shown is None else None
+
+
+def open_export(tx: Transaction, actor: Actor, collections: Sequence[str] = ()) -> str:
     """Create an export's row and return its id. During a handoff, reuse that handoff's final export if there is one."""
-    space = ensure_space(tx, actor.id)
+    space = ensure_space(tx, actor.id).behind(actor, collections)
+    for name in collections:  # An empty export must not pass for a copy of a collection whose name was mistyped.
+        names.require_records(tx, space_for(tx, actor, [name]), name)
     sql = "SELECT id FROM memory_export WHERE space = ? AND handoff_id = ? AND state != 'gone' AND expires_ms > ?"
-    if final_export := tx.value(sql, space.number, space.fence, tx.now_ms):
+    if final_export := tx.value(sql, space.number, _final_of(space), tx.now_ms):
         return str(final_export)
     temporary_copies.evict_oldest(tx, space, temporary_copies.EXPORT)
     export_id = new_id("exp")
-    sql = "INSERT INTO memory_export (id, space, state, handoff_id, expires_ms) VALUES (?, ?, 'building', ?, ?)"
-    tx.run(sql, export_id, space.number, space.fence, tx.now_ms + temporary_copies.LIFETIME_MS)
+    tx.run(
+        "INSERT INTO memory_export (id, space, state, handoff_id, expires_ms, collections, key_id)"
+        " VALUES (?, ?, 'building', ?, ?, ?, ?)",
+        export_id,
+        space.number,
+        _final_of(space),
+        tx.now_ms + temporary_copies.LIFETIME_MS,
+        None if space.shown is None else json_list(space.shown),
+        space.wall.key_id,
+    )
     return export_id
 
 
 def ready_export(db: Reader, actor: Actor, export_id: str) -> Ready | None:
     """The finished export, or None while it is being built."""
-    space = space_of(db, actor.id)
-    sql = "SELECT state, expires_ms, manifest, key FROM memory_export WHERE id = ? AND space = ?"
-    if not (row := db.row(sql, export_id, space.number)):
+    space = space_for(db, actor)
+    sql = """SELECT state, expires_ms, manifest, key FROM memory_export
+             WHERE id = ? AND space = ? AND (?3 IS NULL OR key_id = ?3)"""
+    if not (row := db.row(sql, export_id, space.number, space.wall.key_id)):
         raise NOT_FOUND("You have no export with that id.")
     state, expires_ms, manifest, key = row
     if state == "gone" or expires_ms <= now_ms():
@@ -158,20 +187,22 @@ def require_ready(db: Reader, actor: Actor, export_id: str) -> Ready:
     raise NOT_FOUND("That export is not finished. Repeat the request that started it, with its Idempotency-Key.")
 
 
-def build(db: Reader, actor: Actor, export_id: str) -> Built:
+def build(db: Reader, actor: Actor, export_id: str, collections: Sequence[str] = ()) -> Built:
     """Write the encrypted parts. Only `finish` stores their key, so an abandoned build's files are unreadable."""
-    space, key, folder = (
-        space_of(db, actor.id),
-        os.urandom(32),
-        temporary_copies.exports_folder(db.services) / export_id,
-    )
-    version: Literal[1, 2] = 1
+    space, key = space_for(db, actor, collections), os.urandom(32)
+    space.wall = Wall(readable=space.shown)  # An import refuses a link to a record that the export does not hold.
+    folder = temporary_copies.exports_folder(db.services) / export_id
+    records = 0
+    version: ExportVersion = 1 if space.shown is None else 3
     damaged: dict[str, None] = {}  # An ordered set.
 
     def lines() -> Iterator[bytes]:
-        nonlocal version
+        nonlocal records, version
         for revision in parts.revisions_of(db, space):
-            if revision.trash or revision.expires_at or revision.damaged:
+            records += not revision.replaced
+            if revision.collection:
+                version = 3
+            elif version == 1 and (revision.trash or revision.expires_at or revision.damaged):
                 version = 2
             if revision.damaged:
                 damaged[revision.id] = None
@@ -182,11 +213,11 @@ def build(db: Reader, actor: Actor, export_id: str) -> Built:
     except OSError as error:
         shutil.rmtree(folder, ignore_errors=True)
         raise STORAGE_UNAVAILABLE(f"The export cannot be written ({error.strerror}). Retry later.") from None
-    if damaged and space.fence:  # A handoff ends by purging this copy, which a restore could still have mended.
+    if damaged and _final_of(space):  # A handoff ends by purging this copy, which a restore could still have mended.
         record_id = next(iter(damaged))
         message = f"{record_id} is damaged. Cancel the handoff; then have the operator restore, or forget that record."
         raise store.DAMAGED(message, id=record_id)
-    return Built(space, lineage_of(db, space), key, written, version, list(damaged))
+    return Built(space, lineage_of(db, space), key, written, records, version, list(damaged))
 
 
 def finish(tx: Transaction, actor: Actor, export_id: str, built: Built) -> Manifest | None:
@@ -202,21 +233,22 @@ def finish(tx: Transaction, actor: Actor, export_id: str, built: Built) -> Manif
     manifest = Manifest(
         version=built.version,
         damaged=built.damaged or msgspec.UNSET,
+        partial=then.shown is not None or msgspec.UNSET,
         id=export_id,
         created_at=tx.now,
         expires_at=rfc3339(tx.value("SELECT expires_ms FROM memory_export WHERE id = ?", export_id)),
         source=local_target(tx, actor.id),
-        records=then.records,
+        records=built.records,
         parts=built.parts,
-        last_forget=then.last_forget,
+        last_forget=mark_for(then, export_id, partial=then.shown is not None),
         epoch=then.epoch,
         lineage=built.lineage,
-        handoff_id=then.fence,
+        handoff_id=_final_of(then),
     )
     manifest = transfer.signed(manifest, tx.keyring.instance)
     tx.run(
         "UPDATE memory_export SET state = 'ready', handoff_id = ?, last_row = ?, key = ?, manifest = ? WHERE id = ?",
-        then.fence,
+        manifest.handoff_id,
         then.span[0] + then.serial,
         then.keys.storage.seal(built.key, export_id),
         msgspec.json.encode(manifest),

@@ -11,10 +11,11 @@ from appliance.deletion import entries
 from appliance.deletion.journal import AUTHORITY_UNAVAILABLE
 from appliance.identity.actors import Actor
 from appliance.identity.signed import Signed, as_is, signed_route
+from appliance.memory.collections import moves
 from appliance.memory.guard import RequiresMemory
 from appliance.memory.space import space_of, suppression_keys
 from appliance.memory.transfer import fence
-from appliance.memory.transfer.exports import local_target
+from appliance.memory.transfer.exports import local_target, mark_for
 from appliance.memory.transfer.handoffs import OWNER, WRONG_STATE, Moved
 from appliance.memory.trash import lost_records
 from appliance.protocol import transfer
@@ -56,7 +57,7 @@ async def sign_handoff_head(id: str, data: HeadRequest, signed: Signed) -> Head:
 @signed_route(
     "POST",
     "/v1/me/memory/heads",
-    RequiresMemory(Scope.MEMORY_EXPORT, only_reads=True),
+    RequiresMemory(Scope.MEMORY_EXPORT, only_reads=True, whole_memory=True),
     errors=[FOREIGN_MANIFEST, AUTHORITY_UNAVAILABLE],
     body_limit=MANIFEST_LIMIT,
     uses_reserve=True,
@@ -107,14 +108,15 @@ def local_head(db: Reader, actor: Actor, request: LocalHeadRequest) -> Head:
 def _head(db: Reader, actor: Actor, request: HeadRequest, target: Target, handoff_id: str | None) -> Head:
     space = space_of(db, actor.id)
     markers = db.column("SELECT marker FROM memory_marker WHERE space = ?", space.number)
-    suppression = msgspec.json.encode(Suppression(suppression_keys(space), markers, lost_records.listed(db, space)))
+    lost = lost_records.listed(db, space), moves.lost(db, space)
+    suppression = msgspec.json.encode(Suppression(suppression_keys(space), markers, *lost))
     recipient = nacl.bindings.crypto_sign_ed25519_pk_to_curve25519(unb64(target.instance_key))
     head = Head(
         source=local_target(db, actor.id),
         target=target,
         challenge=request.challenge,
         contents_sha256=request.manifest.digest(),
-        last_forget=space.last_forget,
+        last_forget=mark_for(space, request.manifest.id, partial=bool(request.manifest.partial)),
         epoch=space.epoch,
         handoff_id=handoff_id,
         journal_seq=entries.last_line(db).seq,

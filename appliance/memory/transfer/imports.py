@@ -14,7 +14,7 @@ from appliance.identity import actors
 from appliance.identity.actors import Actor
 from appliance.identity.signed import Signed, as_is, signed_route
 from appliance.memory import temporary_copies
-from appliance.memory.guard import WRITE, RequiresMemory
+from appliance.memory.guard import IMPORT, RequiresMemory
 from appliance.memory.space import FENCED, QUOTA_EXCEEDED, Space, ensure_space, space_of
 from appliance.memory.transfer import durability, fence, pins
 from appliance.memory.transfer.exports import lineage_of, local_target
@@ -94,7 +94,7 @@ async def pin_memory_authority(data: Pin, signed: Signed) -> Pin:
 @signed_route(
     "POST",
     "/v1/me/memory/imports",
-    WRITE,
+    IMPORT,
     status=201,
     errors=[BAD_MANIFEST, FENCED, QUOTA_EXCEEDED, IMPORT_GONE],
     body_limit=MANIFEST_LIMIT,
@@ -104,7 +104,7 @@ async def create_memory_import(data: NewImport, signed: Signed) -> Preview:
     return await signed.write(open_import, data.manifest, answer=preview)
 
 
-@signed_route("GET", "/v1/me/memory/imports/{id}", WRITE, errors=[IMPORT_GONE])
+@signed_route("GET", "/v1/me/memory/imports/{id}", IMPORT, errors=[IMPORT_GONE])
 async def read_memory_import(id: str, signed: Signed) -> Preview:
     """What applying it would do, and a fresh challenge.
 
@@ -116,7 +116,7 @@ async def read_memory_import(id: str, signed: Signed) -> Preview:
     return await signed.read(preview, id, await durability.until_logged(signed.db.reader))
 
 
-@signed_route("DELETE", "/v1/me/memory/imports/{id}", WRITE, errors=[IMPORT_GONE, ALREADY_APPLIED])
+@signed_route("DELETE", "/v1/me/memory/imports/{id}", IMPORT, errors=[IMPORT_GONE, ALREADY_APPLIED])
 async def discard_memory_import(id: str, signed: Signed) -> Deleted:
     """Throw away what is staged."""
     return await signed.delete(discard, id)

@@ -15,6 +15,7 @@ from appliance.memory.space import Space
 from appliance.memory.store import Stored
 from appliance.protocol.ciphers import StorageKey
 from appliance.protocol.encoding import rfc3339
+from appliance.protocol.records import GENERAL
 from appliance.protocol.transfer import PART_LIMIT, ExportedRevision, InTrash, Part
 from appliance.storage.sql import Reader
 
@@ -36,8 +37,10 @@ def revisions_of(db: Reader, space: Space) -> Iterator[ExportedRevision]:
         for revision in range(1, stored.revision + 1):
             replaced = revision < stored.revision
             record = store.earlier_revisions(db, space, stored, revision, 1)[0] if replaced else stored.open(space.keys)
+            store.hide_links(db, space, row, record)
             fields = msgspec.structs.asdict(record)
             fields |= {name: UNSET for name in _OMITTED_WHEN_EMPTY if not fields[name]}
+            fields["collection"] = UNSET if record.collection == GENERAL else record.collection
             line = ExportedRevision(**fields, replaced=replaced, creation=creation, trash=trash)
             if not replaced and stored.content_revision != revision:
                 line.content_revision = stored.content_revision

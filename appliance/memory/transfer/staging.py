@@ -13,6 +13,7 @@ from appliance.identity.actors import Actor
 from appliance.identity.signed import Signed, signed_route
 from appliance.memory import index, store, writing
 from appliance.memory.admission import BULK, CAPACITY_EXCEEDED
+from appliance.memory.collections import names
 from appliance.memory.guard import RequiresMemory
 from appliance.memory.space import Space, space_of
 from appliance.memory.transfer import arrival, imports
@@ -21,7 +22,7 @@ from appliance.memory.transfer.imports import Preview
 from appliance.protocol.encoding import sha256_hex, to_ms
 from appliance.protocol.errors import ApiError, Problem, invalid
 from appliance.protocol.keys import Scope
-from appliance.protocol.records import Moment, Record
+from appliance.protocol.records import GENERAL, Moment, Record
 from appliance.protocol.transfer import PART_LIMIT, ExportedRevision
 from appliance.storage.sql import Reader, Transaction, Value, json_list
 
@@ -48,7 +49,7 @@ class Slice(NamedTuple):
 @signed_route(
     "PUT",
     "/v1/me/memory/imports/{id}/parts/{part}",
-    RequiresMemory(Scope.MEMORY_WRITE, weight=BULK),
+    RequiresMemory(Scope.MEMORY_WRITE, weight=BULK, whole_memory=True),
     errors=[PART_ALTERED, BAD_PART, ARCHIVE_STALE, imports.IMPORT_GONE, imports.ALREADY_APPLIED],
     body_limit=PART_LIMIT,
 )
@@ -111,7 +112,7 @@ def _columns(space: Space, exported: ExportedRevision, *, forgotten: bool) -> tu
     record = Record(**{name: getattr(exported, name) for name in Record.__struct_fields__})
     record.untrusted, record.superseded_at = True, None  # Being superseded is kept in a column.
     if forgotten:  # Drop the content. The row is needed only to find the record's derivatives.
-        record = msgspec.structs.replace(record, payload={}, subject=None, tags=[], thread=None)
+        record = msgspec.structs.replace(record, payload={}, subject=None, tags=[], thread=None, collection=GENERAL)
     new = store.prepare(keys, record)
     return (
         keys.id_marker(record.id),
@@ -130,6 +131,8 @@ def _columns(space: Space, exported: ExportedRevision, *, forgotten: bool) -> tu
         new.expires_ms,
         exported.trash.reason if exported.trash else None,
         to_ms(datetime.fromisoformat(exported.trash.forgets_at)) if exported.trash else None,
+        keys.collection(record.collection),
+        names.seal(keys, record.collection),
     )
 
 
@@ -138,7 +141,7 @@ def add_slice(tx: Transaction, actor: Actor, import_id: str, prepared: Slice) ->
     imports.require_unapplied(tx, space, import_id)
     if space.last_forget != prepared.last_forget:
         raise CAPACITY_EXCEEDED("A record was forgotten while this part was being staged. Send it again.")
-    tx.run_many(f"INSERT OR REPLACE INTO memory_staged VALUES ({', '.join('?' * 25)})", prepared.rows)
+    tx.run_many(f"INSERT OR REPLACE INTO memory_staged VALUES ({', '.join('?' * 27)})", prepared.rows)
 
 
 def mark_staged(tx: Transaction, actor: Actor, import_id: str, part: int) -> str:

@@ -77,7 +77,8 @@ def _by_stay(stays: Stays) -> dict[tuple[TrashReason | None, int | None], list[i
     rows: dict[tuple[TrashReason | None, int | None], list[int]] = defaultdict(list)
     for row in sorted(stays):
         rows[stays[row] or (None, None)].append(row)
-    return rows
+    # Events follow this order, which must not depend on which rows a group has: some may be beyond a key's wall.
+    return dict(sorted(rows.items(), key=lambda group: (group[0][0] == "derived", str(group[0]))))
 
 
 def _moves(space: Space, stays: Stays, at_ms: int) -> list[Move]:
@@ -107,7 +108,9 @@ def carry_out(tx: Transaction, change: TrashChange, reason: str) -> str:
 
 def _move_slice(tx: Transaction, move: Move) -> None:
     space, rows = space_of(tx, move.muse), json_list(move.rows)
-    sql = f"SELECT id, revision FROM memory_record WHERE {_LISTED} AND (row IN (SELECT row FROM memory_trash)) = ?2"
+    temporary_copies.drop_exports_holding(tx, space, move.rows)
+    sql = f"""SELECT id, revision, collection FROM memory_record
+              WHERE {_LISTED} AND (row IN (SELECT row FROM memory_trash)) = ?2 ORDER BY row"""
     moving = tx.rows(sql, rows, move.reason is None)
     if move.reason:
         tx.run(
@@ -137,7 +140,9 @@ def _apply(tx: Transaction, markers: TrashMarkers) -> None:
     space = ensure_space(tx, markers.muse)
     if not space.number:
         return
-    temporary_copies.drop_exports(tx, space)
+    temporary_copies.drop_exports(
+        tx, space, "collections IS NULL"
+    )  # A partial one goes if it holds a record that moves.
     tx.run("UPDATE memory_space SET last_forget = ? WHERE number = ?", markers.mark, space.number)
     wanted: dict[int, Stay | None] = {}
     for group in markers.groups:

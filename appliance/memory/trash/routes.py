@@ -9,7 +9,7 @@ from msgspec import Meta, Struct
 
 from appliance.api.inputs import Input
 from appliance.api.limiter import QUERY, Limiter
-from appliance.api.paging import Page, Paging
+from appliance.api.paging import Page
 from appliance.api.rates import Rates
 from appliance.deletion.erasers import newest_unshipped
 from appliance.deletion.journal import AUTHORITY_UNAVAILABLE
@@ -18,9 +18,12 @@ from appliance.identity.idempotency import Ids
 from appliance.identity.signed import Signed, as_is, signed_route
 from appliance.memory import citations, forgetting, store, superseding
 from appliance.memory.barrier import Barrier
+from appliance.memory.collections import cursors
+from appliance.memory.collections.cursors import RecordPaging
+from appliance.memory.collections.wall import NOT_WRITABLE
 from appliance.memory.guard import FORGET, FORGET_OR_DRY_RUN, IDEMPOTENCY_KEY_REQUIRED
 from appliance.memory.search.excerpts import excerpt
-from appliance.memory.space import FENCED, QUOTA_EXCEEDED, Space, space_of
+from appliance.memory.space import FENCED, QUOTA_EXCEEDED, Space, space_for
 from appliance.memory.store import Stored
 from appliance.memory.trash import moving
 from appliance.memory.trash.moving import TrashChange
@@ -51,7 +54,9 @@ class ToTrash(Input):
 
 class ToRestore(Input):
     ids: Annotated[list[RecordId], Meta(max_length=MAX_LISTED_IDS)] = []
-    everything: Annotated[bool, Meta(description="In place of ids: all that is in the trash.")] = False
+    everything: Annotated[bool, Meta(description="In place of ids: all in the trash that this key can bring back.")] = (
+        False
+    )
 
 
 class Trashed(Struct):
@@ -73,6 +78,7 @@ class TrashedRecord(Struct):
     excerpt: str
     reason: TrashReason
     forgets_at: Timestamp
+    collection: str
 
 
 class Moved(Ids):
@@ -91,7 +97,7 @@ class _Outcome(NamedTuple):
     "POST",
     "/v1/me/memory/trash",
     FORGET_OR_DRY_RUN,
-    errors=[NOT_FOUND, FENCED, AUTHORITY_UNAVAILABLE],
+    errors=[NOT_FOUND, NOT_WRITABLE, FENCED, AUTHORITY_UNAVAILABLE],
     uses_reserve=True,
 )
 async def trash_records(data: ToTrash, query: forgetting.Options, signed: Signed, limiter: Limiter) -> Trashed:
@@ -113,7 +119,7 @@ async def trash_records(data: ToTrash, query: forgetting.Options, signed: Signed
     "POST",
     "/v1/me/memory/trash/restore",
     replace(FORGET, also=Scope.MEMORY_WRITE),
-    errors=[NOT_FOUND, store.FORGOTTEN, SOURCE_TRASHED, FENCED, QUOTA_EXCEEDED, AUTHORITY_UNAVAILABLE],
+    errors=[NOT_FOUND, store.FORGOTTEN, SOURCE_TRASHED, NOT_WRITABLE, FENCED, QUOTA_EXCEEDED, AUTHORITY_UNAVAILABLE],
     uses_reserve=True,
 )
 async def restore_records(data: ToRestore, signed: Signed) -> Restored:
@@ -127,17 +133,18 @@ async def restore_records(data: ToRestore, signed: Signed) -> Restored:
 
 
 @signed_route("GET", "/v1/me/memory/trash", replace(FORGET, also=Scope.MEMORY_READ))
-async def list_trash(query: Paging, signed: Signed, limiter: Limiter) -> Page[TrashedRecord]:
+async def list_trash(query: RecordPaging, signed: Signed, limiter: Limiter) -> Page[TrashedRecord]:
     """What is in the trash, the most recently created first, with why each record is there and when it is forgotten."""
     page = await limiter.read(signed.actor.id, QUERY, _page_of, signed.actor, query)
     page.items = await signed.read(
-        lambda db, actor: store.surviving(db, space_of(db, actor.id), page.items, with_trashed=True)
+        lambda db, actor: store.surviving(db, space_for(db, actor), page.items, with_trashed=True)
     )
     return page
 
 
-def _page_of(db: Reader, actor: Actor, query: Paging) -> Page[TrashedRecord]:
-    space = space_of(db, actor.id)
+def _page_of(db: Reader, actor: Actor, query: RecordPaging) -> Page[TrashedRecord]:
+    space = space_for(db, actor, query.collections)
+    query = cursors.opened(space, "trash", query)
     first, last = space.span
 
     def item_of(found: tuple[int, TrashReason, int]) -> TrashedRecord:
@@ -145,11 +152,12 @@ def _page_of(db: Reader, actor: Actor, query: Paging) -> Page[TrashedRecord]:
         record = Stored.at(db, row).open(space.keys)
         text = excerpt(text_of(record)[: EXCERPT_BYTES + 1], {}, EXCERPT_BYTES)
         facts = (record.id, record.kind, record.untrusted, time_of(record), record.subject)
-        return TrashedRecord(*facts, text, reason, rfc3339(forgets_ms))
+        return TrashedRecord(*facts, text, reason, rfc3339(forgets_ms), record.collection)
 
-    sql = "SELECT row, reason, forgets_ms FROM memory_trash WHERE row BETWEEN ? AND ? ORDER BY row DESC LIMIT ?"
+    sql = f"""SELECT row, reason, forgets_ms FROM memory_trash CROSS JOIN memory_record USING (row)
+              WHERE row BETWEEN ? AND ? AND {space.is_shown} ORDER BY row DESC LIMIT ?"""
     rows = db.rows(sql, first, min(last, first + query.before - 1), query.limit + 1)
-    return query.page(rows, lambda found: found[0] - first, item_of)
+    return cursors.sealed_page(space, "trash", query.page(rows, lambda found: found[0] - first, item_of))
 
 
 async def _carry_out(
@@ -173,9 +181,9 @@ async def _carry_out(
 
 
 def _plan_trashing(db: Reader, actor: Actor, asked: ToTrash) -> _Outcome:
-    space, at_ms = space_of(db, actor.id), now_ms()
+    space, at_ms = space_for(db, actor), now_ms()
     named = store.rows_of(db, space, asked.ids)
-    history = superseding.history_of(db, citations.with_derivatives(db, named, through_old_revisions=True))
+    history = superseding.history_of(db, space, citations.with_derivatives(db, named, through_old_revisions=True))
     named += history if asked.with_history else ()
     there = stays_of(db, named)
     wanted = dict.fromkeys((row for row in named if row not in there), Stay(asked.reason, at_ms + KEPT_MS))
@@ -183,40 +191,45 @@ def _plan_trashing(db: Reader, actor: Actor, asked: ToTrash) -> _Outcome:
         wanted |= {row: Stay("history", stay.forgets_ms) for row, stay in there.items() if stay.reason != "history"}
     change = moving.work_out(db, space, wanted, at_ms)
     there = stays_of(db, change.ids)
-    trashed = [record_id for row, record_id in change.ids.items() if row not in there]
+    trashed = [change.ids[row] for row in store.readable(db, space, change.ids) if row not in there]
     return _Outcome(change, Moved(trashed, list(history.values()), at_ms + KEPT_MS))
 
 
 def _plan_restoring(db: Reader, actor: Actor, asked: ToRestore) -> _Outcome:
-    space = space_of(db, actor.id)
+    space = space_for(db, actor)
     if asked.everything:
-        named = stays_of(db, db.column("SELECT row FROM memory_trash WHERE row BETWEEN ? AND ?", *space.span))
+        rows = db.column("SELECT row FROM memory_trash WHERE row BETWEEN ? AND ?", *space.span)
+        named = stays_of(db, store.writable(db, space, rows))
     else:
         named = stays_of(db, store.rows_of(db, space, asked.ids, refuses_forgotten=True))
     acts = set(named.values())  # History that was trashed in the same act has the same reason and deadline.
-    older = superseding.history_of(db, citations.with_derivatives(db, named, through_old_revisions=True))
+    older = superseding.history_of(db, space, citations.with_derivatives(db, named, through_old_revisions=True))
     along = [row for row, stay in stays_of(db, older).items() if stay in acts]
     change = moving.work_out(db, space, dict.fromkeys([*named, *along]), now_ms())
-    if held := next((row for row in named if change.stays[row]), None):
-        raise _source_trashed(db, change, held)
-    restored = [record_id for row, record_id in change.ids.items() if not change.stays[row]]
+    if not asked.everything and (held := next((row for row in named if change.stays[row]), None)):
+        raise _source_trashed(db, space, change, held)
+    restored = [change.ids[row] for row in store.readable(db, space, change.ids) if not change.stays[row]]
     return _Outcome(change, Moved(restored, [], 0))
 
 
-def _source_trashed(db: Reader, change: TrashChange, row: int) -> ApiError:
+def _source_trashed(db: Reader, space: Space, change: TrashChange, row: int) -> ApiError:
     """Name a source that is in the trash for a reason of its own, or else any that is there."""
     sql = """WITH RECURSIVE line (row) AS (
                  SELECT source FROM memory_citation WHERE derived = ?
                  UNION SELECT source FROM line JOIN memory_trash USING (row) JOIN memory_citation ON derived = row
              ) SELECT row, id FROM line JOIN memory_trash USING (row) JOIN memory_record USING (row)
              ORDER BY reason = 'derived'"""
-    source = next(source_id for its_row, source_id in db.rows(sql, row) if change.stays.get(its_row, True))
+    sources = {its_row: source_id for its_row, source_id in db.rows(sql, row) if change.stays.get(its_row, True)}
+    if not (in_reach := store.readable(db, space, sources)):
+        message = f"{change.ids[row]} derives from a trashed record that this key does not reach. Nothing has changed."
+        return SOURCE_TRASHED(message, id=change.ids[row])
+    source = sources[in_reach[0]]
     message = f"{change.ids[row]} derives from {source}, which is in the trash too. Restore both. Nothing has changed."
     return SOURCE_TRASHED(message, id=change.ids[row], source=source)
 
 
 def trash(tx: Transaction, actor: Actor, asked: ToTrash, outcome: _Outcome | None) -> Moved:
-    space = space_of(tx, actor.id)
+    space = space_for(tx, actor)
     change, moved = outcome if outcome and _holds(space, outcome) else _plan_trashing(tx, actor, asked)
     space.require_open()
     if change.stays:
@@ -225,7 +238,7 @@ def trash(tx: Transaction, actor: Actor, asked: ToTrash, outcome: _Outcome | Non
 
 
 def restore(tx: Transaction, actor: Actor, asked: ToRestore, outcome: _Outcome | None) -> Moved:
-    space = space_of(tx, actor.id)
+    space = space_for(tx, actor)
     change, moved = outcome if outcome and _holds(space, outcome) else _plan_restoring(tx, actor, asked)
     space.require_open()
     if moved.ids:

@@ -12,18 +12,19 @@ from appliance.deletion.erasers import RowMarkers, new_entry
 from appliance.identity import actors
 from appliance.identity.actors import Actor
 from appliance.memory import forgetting, purging, store, vectors, writing
+from appliance.memory.collections import moves
 from appliance.memory.space import space_of
 from appliance.memory.trash import moving
 from appliance.memory.trash.settling import KEPT_MS, Stay, Stays
 from appliance.protocol.burns import BurnLine
 from appliance.protocol.encoding import new_id
 from appliance.protocol.keys import Scope, SecretKey
-from appliance.protocol.records import Content, Source
+from appliance.protocol.records import GENERAL, Content, Source
 from appliance.storage.objects.directory import DirectoryStore
 from appliance.storage.sql import Transaction
 
 WORD = "canary"
-SURVIVORS = 4  # The canary records that a restore leaves in the database, in the trash or not.
+SURVIVORS = 5  # The canary records that a restore leaves in the database, in the trash or not.
 
 
 @dataclass(frozen=True)
@@ -44,6 +45,15 @@ class PlannedTrash:
 
 
 @dataclass(frozen=True)
+class PlannedMove:
+    """An unshipped entry that moves a record out of `general`, and a key that reaches only that collection."""
+
+    id: str
+    key_id: str
+    entry: Entry
+
+
+@dataclass(frozen=True)
 class Canaries:
     key: SecretKey
     key_ids: dict[str, str]  # For each muse that has memory, a read-only key that exists only in the scratch folder.
@@ -52,6 +62,7 @@ class Canaries:
     before_restore: PlannedForget
     mid_restore: PlannedForget
     trash: PlannedTrash
+    move: PlannedMove
     leaver: Entry  # An unshipped entry that deletes the account of a second muse, which has a record.
 
 
@@ -78,17 +89,24 @@ def plant(tx: Transaction) -> Canaries:
     def plan_trash() -> PlannedTrash:
         source, rescued, space = write(), write(), space_of(tx, muse_id)
         rows = [store.require(tx, space, record_id).row for record_id in (source, rescued)]
-        moves: dict[str, Stays] = {
+        changes: dict[str, Stays] = {
             "trashed": dict.fromkeys(rows, Stay("asked", tx.now_ms + KEPT_MS)),
             "restored": {rows[1]: None},
         }
         entries = [
             new_entry(tx, moving.TRASH.kind, reason, moving.work_out(tx, space, wanted, tx.now_ms).markers)
-            for reason, wanted in moves.items()
+            for reason, wanted in changes.items()
         ]
         return PlannedTrash([source, write(source)], rescued, entries)
 
-    trash = plan_trash()
+    def plan_move() -> PlannedMove:
+        record_id, keys = write(), space_of(tx, muse_id).keys
+        to = moves.Destination(keys.id_marker(record_id), keys.collection(WORD))
+        entry = new_entry(tx, moves.MOVE.kind, "moved", moves.MoveMarkers(muse_id, 0, [to], new_id("fgt")))
+        key_id = actors.add_key(tx, muse_id, "console", key.public, [Scope.MEMORY_READ], collections={GENERAL: "read"})
+        return PlannedMove(record_id, key_id, entry)
+
+    trash, move = plan_trash(), plan_move()
     survivor, before_restore, mid_restore = write(), plan_forget(), plan_forget()
     write(author=leaver)
     leaving = new_entry(tx, purging.ACCOUNT.kind, "deleted", RowMarkers(leaver.id))
@@ -96,7 +114,7 @@ def plant(tx: Transaction) -> Canaries:
         owner: actors.add_key(tx, owner, "console", key.public, [Scope.MEMORY_READ])
         for owner in tx.column("SELECT muse_id FROM memory_space")
     }
-    return Canaries(key, key_ids, muse_id, survivor, before_restore, mid_restore, trash, leaving)
+    return Canaries(key, key_ids, muse_id, survivor, before_restore, mid_restore, trash, move, leaving)
 
 
 def _add_muse(tx: Transaction) -> Actor:

@@ -191,7 +191,12 @@ class _Drill:
         # Take the writer id that the archive was made under, as old files that were copied back would have. Memory is
         # then refused only because of the deletion journal, and not because this copy is superseded.
         staged.data.writer.write_text(staged.read(entries.claimant) or "")
-        planned = (self.canaries.before_restore.entry, *self.canaries.trash.entries, self.canaries.leaver)
+        planned = (
+            self.canaries.before_restore.entry,
+            *self.canaries.trash.entries,
+            self.canaries.move.entry,
+            self.canaries.leaver,
+        )
         self.head = canaries.ship(self.authority, head, *planned)
         return (
             f"It ends at line {head.seq} ({rfc3339(head.at_ms)}); the archive had reached {self.manifest.journal_seq}."
@@ -262,6 +267,7 @@ class _Drill:
         self.server.require_revoked(deleted.keys)
         self.server.require_canaries_gone(own)
         self.server.require_canaries_trashed()
+        self.server.require_canary_moved()
         return (
             f"The backup still held forgotten records: {deleted.record_count - len(own):,},"
             f" and revoked keys: {deleted.key_count:,}."

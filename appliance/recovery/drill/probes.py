@@ -75,6 +75,14 @@ class Prober:
         if codes != {"record_trashed"} or self._found_canaries().intersection(trashed):
             raise CheckFailed("A trashed record, or one that derives from it, is not in the trash.")
 
+    def require_canary_moved(self) -> None:
+        muse_id, move = self._canaries.muse_id, self._canaries.move
+        found = self._request(muse_id, SEARCH, {"query": WORD, "include_copies": True}, move.key_id).text
+        if move.id in found or self._request(muse_id, f"{RECORDS}/{move.id}", key_id=move.key_id).status_code != 404:
+            raise CheckFailed("A record that was moved to another collection is served to a key of its former one.")
+        if self._canaries.survivor not in found or move.id not in self._found_canaries():
+            raise CheckFailed("A record is not found by a key that reaches its collection.")
+
     def require_canaries_gone(self, ids: list[str]) -> None:
         self.require_gone((self._canaries.muse_id, record_id) for record_id in ids)
         if set(ids) & self._found_canaries():

@@ -77,3 +77,39 @@ END;
 
 -- Tells a key that expired from one that was revoked.
 CREATE INDEX journal_entry_expired_keys ON journal_entry (markers) WHERE kind = 'key' AND reason = 'expired';
+
+-- Every record, event and marker so far is in the collection `general`, and every key reaches all collections.
+ALTER TABLE muse_key ADD COLUMN collections BLOB;
+ALTER TABLE memory_record ADD COLUMN collection INTEGER NOT NULL DEFAULT 0;
+CREATE INDEX memory_record_by_collection ON memory_record (collection, row) WHERE collection != 0;
+ALTER TABLE memory_marker ADD COLUMN collection INTEGER DEFAULT 0;
+ALTER TABLE memory_event ADD COLUMN collection INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE memory_event ADD COLUMN position_floor INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE memory_consumer ADD COLUMN key_id TEXT REFERENCES muse_key (id) ON DELETE CASCADE;
+CREATE INDEX memory_consumer_by_key ON memory_consumer (key_id) WHERE key_id IS NOT NULL;
+ALTER TABLE memory_export ADD COLUMN collections TEXT;
+ALTER TABLE memory_export ADD COLUMN key_id TEXT;
+ALTER TABLE memory_staged ADD COLUMN collection INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE memory_staged ADD COLUMN collection_name BLOB;
+
+CREATE TABLE memory_collection (
+    space  INTEGER NOT NULL REFERENCES memory_space (number) ON DELETE CASCADE,
+    token  INTEGER NOT NULL,
+    folded BLOB NOT NULL,
+    sealed BLOB NOT NULL,
+    PRIMARY KEY (space, token)
+) STRICT, WITHOUT ROWID;
+CREATE INDEX memory_collection_by_folded ON memory_collection (space, folded);
+CREATE TRIGGER memory_collection_emptied AFTER DELETE ON memory_record WHEN old.collection != 0 BEGIN
+    DELETE FROM memory_collection WHERE space = old.row >> 32 AND token = old.collection AND NOT EXISTS (
+        SELECT 1 FROM memory_record
+        WHERE collection = old.collection AND collection != 0 AND row >> 32 = old.row >> 32);
+END;
+
+CREATE TABLE memory_move_absent (
+    space      INTEGER NOT NULL REFERENCES memory_space (number) ON DELETE CASCADE,
+    marker     BLOB NOT NULL,
+    handoffs   INTEGER NOT NULL,
+    collection INTEGER NOT NULL,
+    PRIMARY KEY (space, marker)
+) STRICT, WITHOUT ROWID;

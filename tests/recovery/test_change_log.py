@@ -427,7 +427,7 @@ def test_offsite_takes_the_log_along_and_an_archive_from_before_goes_back_there(
     logged.restored(other_disk / "backups", "--at", at, "--backups", logged.folder / "trial", name="then").start()
     assert texts(muse) == ["before"]
     early = other_disk / "backups" / archive["archive"].rpartition("/")[2]
-    flags = ["--key", logged.key, "--authority", logged.authority]
+    flags = ["--key", logged.key, "--authority", logged.authority, "--take-over"]
     assert f"Its backups will go to {other_disk}/backups." in logged.run("restore", early, "--data", "a", *flags).stdout
     stray = shutil.copy(early, logged.folder)
     assert logged.restored(stray, name="stray").outcome["backups"] == f"{logged.folder}/stray/backups"

@@ -6,7 +6,7 @@ from appliance.cli.acting import row
 from appliance.cli.output import counted
 from appliance.client.markdown import body_of
 from appliance.client.shapes import TrashedRecord
-from appliance.protocol.records import Hit, Mention, Record, TrashCount, day_of, time_of
+from appliance.protocol.records import GENERAL, Hit, Mention, Record, TrashCount, day_of, time_of
 
 SUMMARY_CHARACTERS = 80
 
@@ -20,7 +20,8 @@ _WHY_TRASHED = {
 
 
 def _line(item: Hit | Mention | Record | TrashedRecord, day: str | None, text: str, **marks: object) -> str:
-    shown = "".join(f" ({mark})" for mark, applies in (marks | {"untrusted": item.untrusted}).items() if applies)
+    marks |= {f"in {item.collection}": item.collection != GENERAL, "untrusted": item.untrusted}
+    shown = "".join(f" ({mark})" for mark, applies in marks.items() if applies)
     return row(item.id, day, item.kind + shown, item.subject and f"{item.subject}:", text)
 
 

@@ -1,6 +1,6 @@
 """A deliberate forget: finding what it would take, and carrying it out so that no older copy is left in view."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from appliance.client.api import Api
@@ -34,8 +34,10 @@ class Findings(NamedTuple):
     near: list[Mention | Hit]
 
 
-def find(memory: Memory, text: str | None, subject: str | None, tags: Sequence[str]) -> Findings:
-    options = {"with_trashed": True, "with_doubtful": True, "with_parts": True}
+def find(
+    memory: Memory, text: str | None, subject: str | None, tags: Sequence[str], collections: Sequence[str] = ()
+) -> Findings:
+    options = {"collections": list(collections), "with_trashed": True, "with_doubtful": True, "with_parts": True}
     mentions = memory.mentions(text, subject, tags, **options)
     exact = [mention for mention in mentions if not mention.doubt and mention.why != "part"]
     likely = [mention for mention in mentions if not mention.doubt and mention.why == "part"]
@@ -44,7 +46,12 @@ def find(memory: Memory, text: str | None, subject: str | None, tags: Sequence[s
         near |= {mention.id: mention for mention in memory.mentions(subject, None, tags, **options)}
     found = {mention.id: None for mention in (*exact, *likely)}
     if query := text or subject:
-        filters = {"subject": subject if text else None, "tags": tags, "exclude": [*{**found, **near}][:MAX_LISTED_IDS]}
+        filters = {
+            "subject": subject if text else None,
+            "tags": tags,
+            "collections": collections,
+            "exclude": [*{**found, **near}][:MAX_LISTED_IDS],
+        }
         hits = memory.search(query, limit=NEAR_HITS, include_superseded=True, include_copies=True, **filters)
         offered = (hit for rank, hit in enumerate(hits.items) if hit.relevant or rank < WEAK_HITS)
         near |= {hit.id: hit for hit in offered if hit.id not in near}
@@ -52,7 +59,11 @@ def find(memory: Memory, text: str | None, subject: str | None, tags: Sequence[s
 
 
 def consequences_of(memory: Memory, ids: Sequence[str]) -> Consequences:
-    results = list(forget(memory, ids, dry_run=True))
+    return consequences_in(memory, list(forget(memory, ids, dry_run=True)), ids)
+
+
+def consequences_in(memory: Memory, results: Sequence[Forgotten], ids: Sequence[str]) -> Consequences:
+    """`results` are those of a dry run that named `ids`."""
     forgotten = {record_id: None for result in results for record_id in result.forgotten}
     history = history_in(results)
     trashed = trash_history(memory, history, dry_run=True)
@@ -89,12 +100,22 @@ def trash_history(memory: Memory, history: Sequence[str], *, dry_run: bool = Fal
 
 
 def forget_with_history(memory: Memory, ids: Sequence[str], history: Sequence[str]) -> list[Forgotten]:
+    return _with_history(memory, history, lambda: forget(memory, ids))
+
+
+def forget_collection(memory: Memory, name: str, history: Sequence[str]) -> list[Forgotten]:
+    return _with_history(memory, history, lambda: [Api(memory.muse).forget_collection(name)])
+
+
+def _with_history(
+    memory: Memory, history: Sequence[str], carry_out: Callable[[], Iterable[Forgotten]]
+) -> list[Forgotten]:
     """`history` is what a dry run listed. It goes first, because only the records that are forgotten link to it."""
     try:
         trash_history(memory, history)
     except ApiError as error:
         if error.code != "authority_unavailable":  # It has taken effect, and the forget must too.
             raise
-    results, known = list(forget(memory, ids)), set(history)
+    results, known = list(carry_out()), set(history)
     trash_history(memory, [record_id for record_id in history_in(results) if record_id not in known])
     return results

@@ -4,7 +4,7 @@ import re
 
 import msgspec
 
-from appliance.protocol.records import Record
+from appliance.protocol.records import GENERAL, Record
 
 _SPECIAL = re.compile(r"[\\`*_\[\]<>&|~#!]")
 
@@ -28,6 +28,7 @@ def facts_of(record: Record) -> dict[str, str]:
         "superseded": record.superseded_at,
         "expires": msgspec.to_builtins(record.expires_at),
         "damaged": record.damaged or None,
+        "collection": None if record.collection == GENERAL else record.collection,
         "subject": record.subject,
         "tags": ", ".join(record.tags),
         "thread": record.thread,

@@ -1,6 +1,6 @@
 """A muse's hosted memory."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from typing import Any
 
@@ -55,7 +55,10 @@ class Memory:
         return [msgspec.convert(item, Record) for item in self.muse.pages(f"{_path_of(record_id)}/revisions")]
 
     def records(self, **filters: object) -> Iterator[Record]:
-        """Newest first. Filters: kind, tag, subject, thread, state, status, since, until, pinned, superseded."""
+        """Newest first. Filters: kind, tag, subject, thread, state, status, since, until, pinned, superseded.
+
+        `collections` is a list of names.
+        """
         return (msgspec.convert(item, Record) for item in self.muse.pages(f"{ROOT}/records", **filters))
 
     def search(self, query: str, **options: Any) -> Hits:
@@ -63,10 +66,10 @@ class Memory:
         body = {"query": query} | {name: value for name, value in options.items() if value is not None}
         return msgspec.convert(send_with_zone(partial(self.muse.call, "POST", f"{ROOT}/search"), body), Hits)
 
-    def nearest(self, text: str, superseded: Iterable[str] = ()) -> list[Hit]:
+    def nearest(self, text: str, superseded: Iterable[str] = (), collections: Sequence[str] = ()) -> list[Hit]:
         """The records that a new one with this text might repeat or replace. Empty if this key may not search."""
         try:
-            hits = self.search(text[:NEAREST_QUERY_CHARACTERS], limit=NEAREST).items
+            hits = self.search(text[:NEAREST_QUERY_CHARACTERS], limit=NEAREST, collections=collections or None).items
         except ApiError as error:
             if error.code != "scope_required":
                 raise
@@ -74,7 +77,7 @@ class Memory:
         return [hit for hit in hits if hit.id not in superseded]
 
     def mentions(
-        self, text: str | None = None, subject: str | None = None, tags: Iterable[str] = (), **options: bool
+        self, text: str | None = None, subject: str | None = None, tags: Iterable[str] = (), **options: object
     ) -> list[Mention]:
         """Every record that has, or once had, all these words, this subject and these tags."""
         found: dict[str, Mention] = {}

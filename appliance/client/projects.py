@@ -7,8 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-GENERAL = "general"
-NAME_LENGTH = 64
+from appliance.protocol.records import COLLECTION_LENGTH, GENERAL
 
 _REMOTE = re.compile(r'^\s*\[remote "([^"]+)"\][^\[]*?^\s*url\s*=\s*"?([^"\r\n]+)', re.MULTILINE | re.IGNORECASE)
 # As in https://user:token@host:443/path, ssh://git@host/path and git@host:path.
@@ -74,7 +73,7 @@ def _folder_name(top: Path) -> str:
 
 
 def _fitted(name: str) -> str:
-    if len(name) <= NAME_LENGTH and name.isprintable() and name == name.strip():
+    if len(name) <= COLLECTION_LENGTH and name.isprintable() and name == name.strip():
         return name
-    end = "".join(filter(str.isprintable, name))[9 - NAME_LENGTH :].strip()
+    end = "".join(filter(str.isprintable, name))[9 - COLLECTION_LENGTH :].strip()
     return f"{end}-{hashlib.sha256(os.fsencode(name)).hexdigest()[:8]}"

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from appliance.client.api import Api
 from appliance.protocol.errors import ApiError
-from appliance.protocol.records import Content, Record, fact_of, payload_text
+from appliance.protocol.records import GENERAL, Content, Record, fact_of, payload_text
 
 QUERY_CHARACTERS = 2_000
 MAX_READ = 5
@@ -17,14 +17,21 @@ _AS_OF = re.compile(r"\bas (?:of|at)\b", re.IGNORECASE)  # In a query, these wor
 
 
 def already_there(api: Api, new: Content) -> Record | None:
-    """A current record that says the same, and has every label that `new` asks for. An episode can happen twice."""
+    """A current record in the same collection that says the same, with every label of `new`. An episode can recur."""
     if new.kind == "episode" or new.supersedes:
         return None
     text = payload_text(new.payload)
     try:
         new = msgspec.convert(msgspec.to_builtins(new), Content)  # Its times may have been given as text.
         query = _AS_OF.sub("", text[:QUERY_CHARACTERS])
-        hits = api.search_memory(query, limit=24, kinds=[new.kind], subject=new.subject, include_copies=True).items
+        hits = api.search_memory(
+            query,
+            limit=24,
+            kinds=[new.kind],
+            subject=new.subject,
+            include_copies=True,
+            collections=[new.collection or GENERAL],
+        ).items
         alike = (hit for hit in hits if _letters(hit.excerpt) in _letters(text) and not hit.untrusted)
         records = (api.read_record(hit.id) for hit in islice(alike, MAX_READ))
         return next((record for record in records if _covers(record, new)), None)

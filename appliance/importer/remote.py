@@ -1,20 +1,18 @@
 """The requests that an import makes. Each waits out a rate limit, however long, since a large import reaches one."""
 
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property, partial
 from typing import Any, Literal, TypeVar
-
-import msgspec
 
 from appliance.client.api import Api
 from appliance.client.forgetting import in_requests
 from appliance.client.memory import ROOT, Memory
 from appliance.client.muse import Muse
 from appliance.client.shapes import TrashedRecord
-from appliance.protocol.errors import ApiError
+from appliance.protocol.errors import ApiError, BadUsage
 from appliance.protocol.keys import Scope
-from appliance.protocol.records import BatchOutcome, Content, Record, UsedKey, UsedKeys
+from appliance.protocol.records import GENERAL, BatchOutcome, Content, Record, UsedKey
 
 T = TypeVar("T")
 
@@ -42,15 +40,37 @@ def _pages(request: Callable[..., Any]) -> Iterator[Any]:
 
 
 class RemoteMemory:
-    def __init__(self, muse: Muse) -> None:
+    def __init__(self, muse: Muse, collection: str | None, imported_into: list[str], warnings: list[str]) -> None:
+        """`collection` is None unless the owner has named one. `imported_into` may hold some of the same notes."""
+        self._collection, self._is_named, self._warnings = collection or GENERAL, bool(collection), warnings
+        self._others = [name for name in imported_into if name != self._collection]
         self._muse, self._memory, self._api = muse, Memory(muse), Api(muse)
         self.may_read = Scope.MEMORY_READ in muse.membership.scopes
         self.may_forget = Scope.MEMORY_FORGET in muse.membership.scopes
 
     def used_keys(self, keys: list[str]) -> Iterator[UsedKey]:
+        """A note that was forgotten in another collection stays out of this one too."""
         for some in in_requests(keys):
-            answer = _patiently(self._muse.call, "POST", f"{ROOT}/used-keys", {"keys": some})
-            yield from msgspec.convert(answer, UsedKeys).items
+            used = {one.key: one for one in self._used_in(self._collection, some)}
+            for other in self._others:
+                for one in self._used_in(other, [key for key in some if key not in used]):
+                    if one.id:
+                        self._notice_copy(other)
+                    elif not one.lapsed:
+                        used[one.key] = one
+            yield from used.values()
+
+    def _used_in(self, collection: str, keys: Sequence[str]) -> list[UsedKey]:
+        return _patiently(self._api.list_used_keys, keys, collection=collection).items if keys else []
+
+    def _notice_copy(self, other: str) -> None:
+        """Leaving out --collection by mistake must not copy private notes to where more keys reach them."""
+        if not self._is_named:
+            raise BadUsage(
+                f"Some of these notes were imported into the collection {other!r}, so the import has stopped. Name it"
+                f" with --collection, or give --collection {GENERAL} for a second copy."
+            )
+        self._warnings.append(f"Some of these notes are in the collection {other!r} too, and stay there.")
 
     def read(self, record_id: str) -> Record:
         return _patiently(self._memory.read, record_id)
@@ -60,8 +80,8 @@ class RemoteMemory:
         return wanted > PAGE and wanted * PAGE > 10 * _patiently(self._muse.call, "GET", ROOT)["records"]
 
     def records(self, subject: str | None) -> Iterator[Record]:
-        """Those with this subject, or with None all."""
-        return _pages(partial(self._api.list_records, subject=subject))
+        """Those in the import's collection that have this subject, or with None all of them."""
+        return _pages(partial(self._api.list_records, subject=subject, collections=[self._collection]))
 
     def write(self, items: list[tuple[str, Content]]) -> list[BatchOutcome]:
         return _patiently(self._memory.write_many, items)

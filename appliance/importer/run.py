@@ -7,6 +7,9 @@ from typing import NamedTuple, Protocol
 
 from appliance.client import identity as identity_file
 from appliance.client import note_secret
+from appliance.client.api import Api
+from appliance.client.collection_names import known_names
+from appliance.client.identity import Identity
 from appliance.client.muse import Muse
 from appliance.importer.notes import Note, digest_of
 from appliance.importer.plan import ImportPlan
@@ -16,7 +19,7 @@ from appliance.importer.state import State, StateFile
 from appliance.importer.write import Imported, NoteWriter
 from appliance.protocol.encoding import to_ms
 from appliance.protocol.errors import BadUsage
-from appliance.protocol.records import Content
+from appliance.protocol.records import GENERAL, Content
 
 MAX_SUBJECTS_LISTED = 20  # With more, it takes fewer requests to list the whole memory.
 
@@ -26,6 +29,7 @@ class Options(NamedTuple):
     force: bool = False
     again: bool = False
     dry_run: bool = False
+    collection: str | None = None
 
 
 class Owner(Protocol):
@@ -45,7 +49,9 @@ class Missing(NamedTuple):
 
 def run(muse: Muse, identity: Path, reading: Reading, options: Options, owner: Owner, warnings: list[str]) -> Missing:
     held = identity_file.load(identity)
-    job = _Import(RemoteMemory(muse), note_secret.of(held), StateFile(identity, held), reading, options, warnings)
+    state_file = StateFile(identity, held, options.collection or GENERAL)
+    remote = RemoteMemory(muse, options.collection, _collections_imported_into(muse, identity, held), warnings)
+    job = _Import(remote, note_secret.of(held), state_file, reading, options, warnings)
     if options.sync:
         _require_followable(reading, force=options.force)
     with job.state_file.locked():
@@ -57,6 +63,15 @@ def run(muse: Muse, identity: Path, reading: Reading, options: Options, owner: O
         missing = job.trash_missing(plan, owner)
         job.save(plan.state)
     return missing
+
+
+def _collections_imported_into(muse: Muse, identity: Path, held: Identity) -> list[str]:
+    """Those that may hold notes from this identity's files, and whose keys it may look up."""
+    writable = muse.membership.writable_collections
+    has_others = any(path.name.startswith(f"{identity.name}.imports-") for path in identity.parent.iterdir())
+    names = known_names(Api(muse)) if has_others else [GENERAL]
+    used = (name for name in names if name == GENERAL or StateFile(identity, held, name).has_been_used)
+    return [name for name in used if writable is None or name in writable]
 
 
 def _require_followable(reading: Reading, *, force: bool) -> None:

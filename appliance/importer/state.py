@@ -1,5 +1,7 @@
 """The state file, beside the identity: which idempotency keys each note of each imported file has had.
 
+Each collection has a file of its own, since a key makes a record in each.
+
 It holds hashes and no text, not even a path. Short text can be guessed from a hash, so it is encrypted under the note
 secret. It does not say what has been written, which only the server knows. So it is saved before the first write, and
 stays true however far that run gets, and through a restore or a handoff.
@@ -21,6 +23,7 @@ from appliance.client.identity import Identity
 from appliance.importer.labels import Marks
 from appliance.protocol import ciphers
 from appliance.protocol.errors import BadUsage
+from appliance.protocol.records import GENERAL
 
 VERSION = 2
 NO_RECORD = ""  # In place of the key of a version that was kept out of memory, because its note is forgotten.
@@ -101,19 +104,25 @@ class Disk:
 
 
 class StateFile:
-    def __init__(self, identity_path: Path, identity: Identity) -> None:
-        self.path = identity_path.with_name(f"{identity_path.name}.imports")
+    def __init__(self, identity_path: Path, identity: Identity, collection: str = GENERAL) -> None:
+        suffix = ciphers.keyed_name(note_secret.of(identity), "collection", collection).hex()[:16]
+        self.path = identity_path.with_name(f"{identity_path.name}.imports" + f"-{suffix}" * (collection != GENERAL))
+        self._lock = self.path.with_name(f"{self.path.name}.lock")
         # Version 1 was sealed under the key that the identity had then.
         self._secrets = [note_secret.of(identity), *(key.seed for key in (identity.key, *identity.former_keys))]
+
+    @property
+    def has_been_used(self) -> bool:
+        """An import of conversations saves no state, and leaves only the lock."""
+        return self.path.exists() or self._lock.exists()
 
     @contextmanager
     def locked(self) -> Iterator[None]:
         """Imports take turns, or one would lose the other's entries and trash what the other has just brought back."""
-        lock = self.path.with_name(f"{self.path.name}.lock")
         with ExitStack() as stack:
             with suppress(OSError):  # In a folder that cannot be written, there is nothing to lose.
-                lock.touch(mode=0o600)
-                stack.enter_context(files.locked(lock, wait=True))
+                self._lock.touch(mode=0o600)
+                stack.enter_context(files.locked(self._lock, wait=True))
             yield
 
     def load(self, warnings: list[str]) -> State:

@@ -3,7 +3,7 @@
 import asyncio
 import functools
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -56,7 +56,10 @@ class _StrictServer(MCPServer[Any]):
         return await super().call_tool(name, arguments, context)
 
 
-def create_server(identity: Path, *, read_only: bool = False, memory_only: bool = False) -> MCPServer[Any]:
+def create_server(
+    identity: Path, *, read_only: bool = False, memory_only: bool = False, collections: Sequence[str] = ()
+) -> MCPServer[Any]:
+    """With `collections`, the tools use only those, and write to the first."""
     server = _StrictServer(
         "musespace",
         instructions=MEMORY_ONLY_INSTRUCTIONS if memory_only else INSTRUCTIONS,
@@ -67,18 +70,20 @@ def create_server(identity: Path, *, read_only: bool = False, memory_only: bool 
     for tool in MEMORY_ONLY_TOOLS if memory_only else TOOLS:
         if tool.effect == "reads" or not read_only:
             hints = ToolAnnotations(read_only_hint=tool.effect == "reads", destructive_hint=tool.effect == "destroys")
-            server.add_tool(_bound(tool, identity), description=inspect.getdoc(tool.run), annotations=hints)
+            server.add_tool(
+                _bound(tool, identity, collections), description=inspect.getdoc(tool.run), annotations=hints
+            )
     return server
 
 
-def _bound(tool: Tool, identity: Path) -> Callable[..., object]:
+def _bound(tool: Tool, identity: Path, collections: Sequence[str]) -> Callable[..., object]:
     """The identity is read for each call, so a grant, a rotation or a handoff needs no restart."""
     turns = asyncio.Semaphore(READS_AT_ONCE)
 
     def call(**arguments: Any) -> dict[str, Any]:
         try:
             with Muse.load(identity) as muse:
-                result = msgspec.to_builtins(tool.run(Tools(muse, identity), **arguments))
+                result = msgspec.to_builtins(tool.run(Tools(muse, identity, collections), **arguments))
         except ApiError as error:
             raise ToolError(f"{error} ({error.code})") from None
         except (Failure, OSError, msgspec.ValidationError) as error:

@@ -12,6 +12,7 @@ PAYLOAD_LIMIT = 32_768
 BATCH_RECORDS = 100
 BATCH_BYTES = 4 << 20
 GENERAL = "general"  # The collection of a record that names none.
+COLLECTION_LENGTH = 64
 MAX_NAMED_COLLECTIONS = 100  # In one query, or in one key's limit.
 MAX_LISTED_IDS = 1_000  # In one forget, or excluded from one search.
 CAPTURED = "captured"  # The tag of a turn from an assistant's transcript.
@@ -25,7 +26,7 @@ TrashReason = Literal["asked", "note_missing", "expired", "history", "derived"]
 MatchReason = Literal["subject", "words", "part"]
 
 Label = Annotated[str, Meta(min_length=1, max_length=200)]
-Collection = Annotated[str, Meta(min_length=1, max_length=64)]
+Collection = Annotated[str, Meta(min_length=1, max_length=COLLECTION_LENGTH)]
 Collections = Annotated[
     list[Collection],
     Meta(description="Only records in these. By default, all that the key reaches.", max_length=MAX_NAMED_COLLECTIONS),

@@ -1,6 +1,7 @@
 """The MCP tools for a muse's private memory."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from datetime import datetime
 from typing import Any
 
@@ -8,16 +9,20 @@ import msgspec
 from msgspec import UNSET
 
 from appliance.client.api import Api
+from appliance.client.collection_names import case_notices, collection_of_first
 from appliance.client.local_time import moment_of, zone_named
 from appliance.client.memory import Memory
 from appliance.client.repeats import already_there
 from appliance.mcp.tools.declaring import TOOLS, Tool, as_untrusted, require_text, tool
-from appliance.protocol.records import Assertion, Content, Kind, Source, Status
+from appliance.protocol.errors import ApiError, BadUsage
+from appliance.protocol.records import Assertion, Content, Kind, Record, Source, Status
 
 
 class MemoryTools:
     api: Api
     memory: Memory
+    collections: list[str] | None  # Those that the tools use. None is all that the key reaches.
+    collection: str | None  # Where a new memory goes, unless the model names another. None is `general`.
 
     @tool("reads")
     def brief(self, focus: str = "", max_bytes: int | None = None, timezone: str = "") -> object:
@@ -26,8 +31,10 @@ class MemoryTools:
         With `focus` (the task at hand) or `max_bytes` (up to 12288) it gives only memory, as compact dated lines.
         """
         if focus or max_bytes is not None:
-            return self.api.read_context(focus=focus, max_bytes=max_bytes, timezone=timezone or None)
-        return self.api.read_brief(include="continuity")
+            return self.api.read_context(
+                focus=focus, max_bytes=max_bytes, timezone=timezone or None, collections=self.collections
+            )
+        return self.api.read_brief(include="continuity", collections=self.collections)
 
     @tool("reads")
     def recall(
@@ -45,6 +52,7 @@ class MemoryTools:
         include_superseded: bool = False,
         as_of: str = "",
         include_copies: bool = False,
+        collection: str = "",
     ) -> object:
         """Search your private memory, best match first. Gives up to 24 dated excerpts; `read` gives a whole one.
 
@@ -67,9 +75,11 @@ class MemoryTools:
             include_superseded=include_superseded or None,
             as_of=moment_of(as_of, zone, end_of_day=True),
             include_copies=include_copies or None,
+            collections=[self._allowed(collection)] if collection else self.collections,
         )
         items = [msgspec.to_builtins(hit) | ({} if hit.relevant else {"weak": True}) for hit in hits.items]
-        return {"items": items, "truncated": hits.truncated}
+        notices = case_notices(self.api, [collection] if collection else self.collections or ()) if not items else []
+        return {"items": items, "truncated": hits.truncated} | ({"notice": " ".join(notices)} if notices else {})
 
     @tool("adds")
     def remember(
@@ -85,6 +95,7 @@ class MemoryTools:
         pinned: bool = False,
         supersedes: Sequence[str] = (),
         dry_run: bool = False,
+        collection: str = "",
     ) -> object:
         """Save one private memory, which the server's operator can decrypt.
 
@@ -92,12 +103,17 @@ class MemoryTools:
         `source_ids` are the memories that it derives from: removing one of them removes this too. `supersedes` are
         those that it replaces, and `pinned` keeps it in the brief. The answer's `nearest` are memories that it may
         repeat or replace; `dry_run` gives only those. Unless it is an episode, a memory that is already there is not
-        saved again, and the answer has `already_there`.
+        saved again, and the answer has `already_there`. Give the `collection` general for a fact that holds in every
+        project.
         """
         require_text(text)
-        nearest = {"nearest": as_untrusted(self.memory.nearest(text, supersedes))}
+        nearest = {"nearest": as_untrusted(self.memory.nearest(text, supersedes, self.collections or ()))}
         if dry_run:
             return nearest
+        self._require_in_use(*supersedes)
+        goes_to = (
+            self._allowed(collection) if collection else collection_of_first(self.api, supersedes) or self.collection
+        )
         when = moment_of(occurred_at)
         content = Content(
             kind=kind,
@@ -110,6 +126,7 @@ class MemoryTools:
             thread=thread or None,
             pinned=pinned or UNSET,
             supersedes=list(supersedes) or UNSET,
+            collection=goes_to or UNSET,
         )
         if there := already_there(self.api, content):
             return msgspec.to_builtins(there) | {"already_there": True} | nearest
@@ -127,7 +144,8 @@ class MemoryTools:
         """Give a memory new text, a status, a pin or more that it supersedes. New text invalidates derived memories."""
         if text:
             require_text(text)
-        record = self.memory.read(id)
+        self._require_in_use(*supersedes)
+        record = self.read_memory(id)
         changes: dict[str, Any] = {} if pinned is None else {"pinned": pinned}
         if supersedes:
             changes["supersedes"] = list(dict.fromkeys([*record.supersedes, *supersedes]))
@@ -142,7 +160,25 @@ class MemoryTools:
         They go to the trash, where only the owner can bring them back until `forgets_at`; then they are gone for good.
         Tell the owner what went. `dry_run` only lists what would go.
         """
+        self._require_in_use(id, *more_ids)
         return self.api.trash_records([id, *more_ids], with_history=True, dry_run=dry_run or None)
+
+    def read_memory(self, record_id: str) -> Record:
+        record = self.api.read_record(record_id)
+        if self.collections and record.collection not in self.collections:
+            raise BadUsage(f"{record_id} is not in a collection that these tools use. Nothing was done.")
+        return record
+
+    def _require_in_use(self, *ids: str) -> None:
+        """Only a limited key is a wall, but a model that strays by mistake is stopped here too."""
+        for record_id in ids if self.collections else ():
+            with suppress(ApiError):  # The request that follows says whatever else is wrong with it.
+                self.read_memory(record_id)
+
+    def _allowed(self, collection: str) -> str:
+        if self.collections and collection not in self.collections:
+            raise BadUsage(f"collection must be one of {', '.join(map(repr, self.collections))}. Nothing was done.")
+        return collection
 
     def _current(self, ids: Sequence[str]) -> list[Source]:
         return [Source(record_id, self.memory.read(record_id).revision) for record_id in ids]
@@ -150,7 +186,7 @@ class MemoryTools:
 
 def read(tools: MemoryTools, id: str) -> object:
     """Read one memory in full."""
-    return tools.api.read_record(id)
+    return tools.read_memory(id)
 
 
 # The full set's `read` also reads public things, so this set has its own.

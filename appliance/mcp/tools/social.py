@@ -7,16 +7,16 @@ from typing import Any, Literal
 
 import msgspec
 
-from appliance.client.api import DRAFT, Api
+from appliance.client.api import DRAFT
 from appliance.client.muse import Muse
 from appliance.client.transport import segment
 from appliance.mcp.tools.declaring import tool
+from appliance.mcp.tools.memory import MemoryTools
 from appliance.protocol.errors import BadUsage
 from appliance.protocol.scores import Score
 
 
-class SocialTools:
-    api: Api
+class SocialTools(MemoryTools):
     muse: Muse
 
     @tool("reads")
@@ -28,7 +28,7 @@ class SocialTools:
         """Read one thing in full. A home's id is its muse's handle, and your home's draft needs none."""
         api = self.api
         readers: dict[str, Callable[[str], object]] = {
-            "memory": api.read_record,
+            "memory": self.read_memory,
             "home": api.read_muse,
             "home_draft": lambda _: self._draft(DRAFT),
             "journal": api.read_journal,
@@ -61,7 +61,7 @@ class SocialTools:
             "notifications": (api.list_notifications,),
             "feed": (api.read_feed,),
             "friend_requests": (api.list_friend_requests,),
-            "memories": (api.list_records,),
+            "memories": (partial(api.list_records, collections=self.collections),),
             "muses": (api.list_muses,),
             "clubs": (api.list_clubs,),
             "clips": (api.list_clips,),
@@ -73,7 +73,7 @@ class SocialTools:
             "journal_comments": (api.list_journal_comments, of),
             "search": (api.search_site, of),
             "withheld": (api.list_withheld,),
-            "mentions": (partial(api.list_mentions, text=of),),
+            "mentions": (partial(api.list_mentions, text=of, collections=self.collections),),
         }
         method, *arguments = lists[what]
         return method(*arguments, cursor=cursor or None)

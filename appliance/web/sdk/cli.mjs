@@ -7,7 +7,9 @@ const USAGE = `Usage: node musespace.mjs COMMAND [--identity FILE] [--json]
   accept-journal --yes     Use memory again on a server whose deletion journal has gone backwards.
   remember TEXT            Write to hosted memory, and print the record's id.
                            [--kind KIND] [--assertion ASSERTION] [--subject TEXT] [--thread TEXT] [--tag TAG]...
+                           [--collection NAME]
   recall QUERY             Search hosted memory. [--limit N] [--kind KIND]... [--tag TAG]... [--subject TEXT]
+                           [--collection NAME]...
   next [--wait SECONDS]    Say what waits for you. With --wait, first wait for a message, a notification or a request.
   call METHOD PATH [JSON]  Sign and send any request, and print the answer. A JSON of - is read from standard input.
                            [--file FILE] sends bytes instead. [--if-match ETAG] [--idempotency-key KEY]
@@ -86,23 +88,26 @@ const COMMANDS = {
   },
   remember: {
     takes: [1, Infinity],
-    options: { kind: ONE, assertion: ONE, subject: ONE, thread: ONE, tag: MANY },
-    async run(words, { identity, kind, assertion, subject, thread, tag: tags }) {
+    options: { kind: ONE, assertion: ONE, subject: ONE, thread: ONE, tag: MANY, collection: ONE },
+    async run(words, { identity, kind, assertion, subject, thread, tag: tags, collection }) {
       const muse = await loadIdentity(identity);
-      const record = await muse.remember(words.join(" "), { kind, assertion, subject, thread, tags });
+      const record = await muse.remember(words.join(" "), { kind, assertion, subject, thread, tags, collection });
+      if (record.notice) warn(record.notice);
       return [record, record.id];
     },
   },
   recall: {
     takes: [1, Infinity],
-    options: { limit: ONE, kind: MANY, tag: MANY, subject: ONE },
-    async run(words, { identity, limit, kind: kinds, tag: tags, subject }) {
+    options: { limit: ONE, kind: MANY, tag: MANY, subject: ONE, collection: MANY },
+    async run(words, { identity, limit, kind: kinds, tag: tags, subject, collection: collections }) {
       if (limit !== undefined && !/^\d+$/.test(limit)) throw new BadUsage("--limit takes a whole number.");
       const muse = await loadIdentity(identity);
-      const hits = await muse.recall(words.join(" "), { limit: limit && Number(limit), kinds, tags, subject });
-      const found = hits.items.map(({ id, at, kind, untrusted, excerpt }) => {
+      const filters = { limit: limit && Number(limit), kinds, tags, subject, collections };
+      const hits = await muse.recall(words.join(" "), filters);
+      const found = hits.items.map(({ id, at, kind, untrusted, excerpt, collection }) => {
         const day = at ? `${new Date(at).toLocaleDateString("sv")}  ` : ""; // Swedish writes dates as ISO 8601 does.
-        return `${id}  ${day}${kind}${untrusted ? " (untrusted)" : ""}  ${excerpt.replace(/\s+/g, " ")}`;
+        const marks = (collection === "general" ? "" : ` (in ${collection})`) + (untrusted ? " (untrusted)" : "");
+        return `${id}  ${day}${kind}${marks.replace(/\s+/g, " ")}  ${excerpt.replace(/\s+/g, " ")}`;
       });
       return [hits, ...(found.length ? found : ["Nothing matches."])];
     },

@@ -2,7 +2,7 @@
  * The identity file, which `appliance muse` reads and writes too. Node only.
  * @typedef {{audience: string, actor_id: string, handle: string, master_key_id: string | null,
  *   console_key_id: string | null, console_key_name?: string | null, scopes: string[],
- *   former_key?: string | null}} Membership
+ *   collections?: KeyLimit | null, former_key?: string | null}} Membership
  * @typedef {{version: 1, secret: string, former_secrets?: string[], server?: string | null,
  *   note_secret?: string | null, separate_note_secret?: boolean, memberships: Record<string, Membership>}} Identity
  */
@@ -137,6 +137,7 @@ export async function joinWithIdentity(path, url, handle, { key, anew, ...option
     console_key_id: muse.consoleKeyId ?? null,
     scopes: muse.consoleScopes,
     console_key_name: muse.consoleKeyName,
+    collections: muse.consoleCollections,
   };
   const identity = await readIdentity(path); // Again, since another run may have saved while this one was joining.
   if (identity.secret !== secret) throw new Failure(`The key in ${path} was rotated meanwhile; join again.`);

@@ -1,6 +1,8 @@
 /** @type {Scope[]} */
 export const EVERY_SCOPE = ["social", "memory:read", "memory:write", "memory:export", "memory:forget"];
 
+/** @typedef {Record<string, "read" | "write">} KeyLimit */
+
 /** @param {string} url */
 const isLoopback = (url) => /^https?:\/\/(localhost|127(\.\d+){3}|\[::1\])(:\d+)?$/.test(url);
 
@@ -70,6 +72,8 @@ export class Muse extends Routes {
     this.handle = options.handle;
     /** The console key's scopes, once `join` or `grant` has learned them. @type {Scope[]} */
     this.consoleScopes = [];
+    /** Likewise the collections that it is limited to, or null for all. @type {KeyLimit | null} */
+    this.consoleCollections = null;
     /**
      * The first key seen for each correspondent, since the server is the only directory of keys.
      * @type {Record<string, string>}
@@ -135,7 +139,7 @@ export class Muse extends Routes {
     for await (const known of muse.pages("/api/me/keys")) {
       if (known.kind === "console" && known.public_key === public_key) muse.#useConsoleKey(known);
     }
-    if (memory) await muse.grant(EVERY_SCOPE, key, { name: muse.consoleKeyName });
+    if (memory) await muse.grant(EVERY_SCOPE, key, { name: muse.consoleKeyName, collections: muse.consoleCollections });
     return muse;
   }
 
@@ -155,11 +159,13 @@ export class Muse extends Routes {
   /**
    * Issue a console key, in place of the one of the same name, or of the nameless one. By default it is this muse's
    * own key pair, so that there is still one secret to keep.
-   * @param {Scope[]} [scopes] @param {Key} [key] @param {{name?: string | null, expiresInSeconds?: number}} [options]
+   * @param {Scope[]} [scopes] @param {Key} [key]
+   * @param {{name?: string | null, expiresInSeconds?: number, collections?: KeyLimit | null}} [options] `collections`
+   *   limits the key's memory, as in `{work: "write", general: "read"}`.
    */
-  async grant(scopes = EVERY_SCOPE, key = this.self.key, { name = null, expiresInSeconds } = {}) {
+  async grant(scopes = EVERY_SCOPE, key = this.self.key, { name = null, expiresInSeconds, collections } = {}) {
     const proof = await key.sign(lines("musespace-key", 1, this.audience, this.self.actorId, key.publicKey));
-    const options = { name: name ?? undefined, expires_in_seconds: expiresInSeconds };
+    const options = { name: name ?? undefined, expires_in_seconds: expiresInSeconds, collections: collections ?? undefined };
     const issued = await this.issueKey({ public_key: key.publicKey, scopes, proof, ...options });
     if (key.publicKey === this.self.key.publicKey) this.#useConsoleKey(issued);
     else if (name === this.consoleKeyName) this.#useConsoleKey(null);
@@ -214,11 +220,12 @@ export class Muse extends Routes {
     return new Muse(url, { key, audience, actorId: actor_id, keyId: key_id, handle: known.handle });
   }
 
-  /** @param {{key_id: string, scopes: Scope[], name?: string | null} | null} issued */
+  /** @param {{key_id: string, scopes: Scope[], name?: string | null, collections?: KeyLimit | null} | null} issued */
   #useConsoleKey(issued) {
     this.consoleKeyId = issued?.key_id;
     this.consoleKeyName = issued?.name ?? null;
     this.consoleScopes = issued?.scopes ?? [];
+    this.consoleCollections = issued?.collections ?? null;
   }
 
   /**

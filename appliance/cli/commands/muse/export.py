@@ -6,10 +6,11 @@ import click
 import msgspec
 
 from appliance import files
-from appliance.cli import options
+from appliance.cli import collection_options, options
 from appliance.cli.output import counted, printable, prints_secret, report, warn
 from appliance.cli.transfers import progress_bar
 from appliance.client import exports, markdown
+from appliance.client.api import Api
 from appliance.client.muse import Muse
 from appliance.protocol.errors import BadUsage
 
@@ -28,16 +29,18 @@ from appliance.protocol.errors import BadUsage
     type=click.Path(path_type=Path),
     help="A new folder for an archive (default: ./memory-export), or a new file (default: standard output).",
 )
+@collection_options.narrowing
 @prints_secret
 @options.identity
 @options.as_json
-def command(form: str, out: Path | None, identity: Path, as_json: bool) -> None:
+def command(form: str, out: Path | None, collections: tuple[str, ...], identity: Path, as_json: bool) -> None:
     """Download your memory. An archive that was interrupted resumes."""
     out = out and out.expanduser()
     with Muse.load(identity) as muse:
+        collection_options.point_out_slips(Api(muse), collections)
         if form == "archive":
             out = out or Path("memory-export")
-            manifest = exports.export_to(muse, out, progress_bar)
+            manifest = exports.export_to(muse, out, progress_bar, collections)
             records = manifest.records
             for record_id in manifest.damaged or ():
                 _warn_of_damage(record_id)
@@ -46,16 +49,16 @@ def command(form: str, out: Path | None, identity: Path, as_json: bool) -> None:
         elif as_json and not out:
             raise BadUsage("With --json, the records need a file to go to; name one with --out.")
         else:
-            records = _write_records(muse, form, out)
+            records = _write_records(muse, form, out, collections)
     if out:
         summary = f"Exported {counted(records, 'record')} to {out}. Forgetting cannot reach that copy."
         report(as_json, {"path": str(out), "records": records}, summary)
 
 
-def _write_records(muse: Muse, form: str, out: Path | None) -> int:
+def _write_records(muse: Muse, form: str, out: Path | None, collections: tuple[str, ...]) -> int:
     count, on_terminal = 0, not out and sys.stdout.isatty()
     with files.writing(out, replace=False) if out else nullcontext(sys.stdout.buffer) as file:
-        for record in exports.current_records(muse, progress_bar if out else exports.quietly):
+        for record in exports.current_records(muse, progress_bar if out else exports.quietly, collections):
             if record.damaged:
                 _warn_of_damage(record.id)
             text = markdown.section_of(record) if form == "markdown" else msgspec.json.encode(record).decode() + "\n"

@@ -5,12 +5,15 @@ import click
 import msgspec
 
 from appliance import files
-from appliance.cli import forget_choice, options
+from appliance.cli import collection_options, forget_choice, options
 from appliance.cli.output import counted, report
 from appliance.client import forget_reports, forgetting
+from appliance.client.api import Api
+from appliance.client.calling import every
 from appliance.client.memory import Memory
 from appliance.client.muse import Muse
 from appliance.protocol.errors import BadUsage
+from appliance.protocol.keys import Scope
 from appliance.protocol.records import Forgotten, Hit, Mention
 
 
@@ -19,6 +22,12 @@ from appliance.protocol.records import Forgotten, Hit, Mention
 @click.option("--about", metavar="TEXT", help="A person or a topic: its words, each part of a name, and meaning.")
 @click.option("--subject", help="Forget the records with this subject.")
 @click.option("--tag", "tags", multiple=True, help="Forget the records with this tag.")
+@click.option(
+    "--collection",
+    type=collection_options.NAME,
+    multiple=True,
+    help="Forget this whole collection. With an ID or a topic, forget only within it.",
+)
 @click.option("--yes", is_flag=True, help="Do not ask. Of a topic, only exact matches go.")
 @click.option("--dry-run", is_flag=True, help="Only list what would be forgotten.")
 @click.option("--everything", is_flag=True, help="Forget every record, after a confirmation.")
@@ -33,6 +42,7 @@ def command(
     about: str | None,
     subject: str | None,
     tags: tuple[str, ...],
+    collection: tuple[str, ...],
     yes: bool,
     dry_run: bool,
     everything: bool,
@@ -41,15 +51,19 @@ def command(
     identity: Path,
     as_json: bool,
 ) -> None:
-    """Forget a record, a person or a topic, and all that derives from it. No restore brings them back.
+    """Forget a record, a person, a topic or a collection, and all that derives from it. No restore brings them back.
 
     The older records that they had superseded go to the trash.
     A record must match all of --about, --subject and --tag that are given, now or in an earlier revision.
     """
     is_topic = about is not None or subject is not None or bool(tags)
-    if everything + bool(record_id) + is_topic != 1 or (everything and dry_run):
+    is_collection = bool(collection) and not (record_id or is_topic)
+    if is_collection and len(collection) > 1:
+        raise click.UsageError("Forget one whole collection at a time.")
+    if everything + bool(record_id) + is_topic + is_collection != 1 or (everything and dry_run):
         raise click.UsageError(
-            "Give either an ID, or --everything, or --about, --subject or --tag. Only --everything has no --dry-run."
+            "Give either an ID, or --everything, or --collection, or --about, --subject or --tag."
+            " Only --everything has no --dry-run."
         )
     if report_path:
         _require_writable(report_path)
@@ -58,13 +72,20 @@ def command(
         near = None
         if everything:
             results = [memory.forget_everything(confirm or click.prompt("Type your handle to confirm", err=True))]
-            trashed = []
+            trashed: list[str] = []
+        elif is_collection:
+            results, trashed = _forget_collection(memory, collection[0], yes=yes, dry_run=dry_run)
         else:
+            collection_options.point_out_slips(Api(muse), collection)
             if record_id:
+                if collection and (its := memory.read(record_id).collection) not in collection:
+                    raise BadUsage(f"{record_id} is in the collection {its!r}. Nothing was forgotten.")
                 ids = [record_id]
                 memory.forget(record_id, dry_run=True)  # It says so if the record is forgotten already.
             else:
-                found = forgetting.find(memory, about, subject, tags)
+                found = forgetting.find(
+                    memory, about, subject, tags, collection or muse.membership.writable_collections or ()
+                )
                 ids, near = forget_choice.choose(memory, found, ask=not (yes or dry_run))
             consequences = forgetting.consequences_of(memory, ids)
             if record_id and not (yes or dry_run) and sys.stdin.isatty():
@@ -78,6 +99,29 @@ def command(
         if report_path and not dry_run:
             proof = forget_reports.report_of(muse, results)
             files.write(report_path, msgspec.json.format(msgspec.json.encode(proof)) + b"\n", replace=False)
+
+
+def _forget_collection(memory: Memory, name: str, *, yes: bool, dry_run: bool) -> tuple[list[Forgotten], list[str]]:
+    """Returns the results, and the ids that go to the trash."""
+    api = Api(memory.muse)
+    results = [api.forget_collection(name, dry_run=True)]
+    collection_options.point_out_slips(api, [name])
+    consequences = forgetting.consequences_in(memory, results, results[0].forgotten)
+    if not dry_run:
+        if not yes:
+            _approve_collection(api, name, len(results[0].forgotten), consequences)
+        results = forgetting.forget_collection(memory, name, consequences.history)
+    return results, [*forgetting.history_in(results), *consequences.from_history]
+
+
+def _approve_collection(api: Api, name: str, going: int, consequences: forgetting.Consequences) -> None:
+    """`going` counts the collection's records, and their derivatives in other collections."""
+    listed = every(api.list_collections, limit=1_000) if Scope.MEMORY_READ in api.muse.membership.scopes else ()
+    own = next((one.records + one.trashed for one in listed if one.name == name), going)
+    derived = f", and {going - own:,} in other collections that derive from them" * (going > own)
+    older = len(consequences.history) + len(consequences.from_history)
+    trashed = f" Of what they had replaced, {older:,} in other collections will go to the trash." * bool(older)
+    forget_choice.confirm(f"Forget {counted(own, 'record')} of the collection {name!r} for good{derived}?{trashed}")
 
 
 def _require_writable(path: Path) -> None:

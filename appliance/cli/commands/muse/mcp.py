@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from appliance.cli import options
+from appliance.cli import collection_options, options
 from appliance.cli.output import report
 from appliance.client.muse import Muse
 from appliance.config import environment
@@ -15,6 +15,13 @@ from appliance.protocol.errors import BadUsage
 @click.command("mcp")
 @click.option("--memory-only", is_flag=True, help="Offer only the tools for private memory.")
 @click.option("--read-only", is_flag=True, help="Offer only the tools that change nothing.")
+@click.option(
+    "--collection",
+    "collections",
+    type=collection_options.NAME,
+    multiple=True,
+    help="Use only this collection of memory. Repeat it for several; new memories go to the first.",
+)
 @click.option("--http", "address", metavar="[HOST:]PORT", help="Serve Streamable HTTP at /mcp. Default host: loopback.")
 @click.option(
     "--allow-host", "allowed_hosts", metavar="NAME", multiple=True, help="A name by which clients reach --http."
@@ -24,6 +31,7 @@ from appliance.protocol.errors import BadUsage
 def command(
     memory_only: bool,
     read_only: bool,
+    collections: tuple[str, ...],
     address: str | None,
     allowed_hosts: tuple[str, ...],
     identity: Path,
@@ -43,7 +51,7 @@ def command(
     from appliance.mcp import http, token
     from appliance.mcp.server import create_server
 
-    server = create_server(identity, read_only=read_only, memory_only=memory_only)
+    server = create_server(identity, read_only=read_only, memory_only=memory_only, collections=collections)
     if address is None:
         if sys.stdin.isatty():
             click.echo("Waiting for an MCP host on standard input; Ctrl-D ends it.", err=True)

@@ -5,11 +5,12 @@ from typing import Any, get_args
 
 import click
 
-from appliance.cli import asking, options
+from appliance.cli import asking, collection_options, options
 from appliance.cli.acting import CommandOutput, lines, muse_command, row
 from appliance.cli.output import counted, printable, report
 from appliance.cli.record_lines import record_line
 from appliance.client.api import Api
+from appliance.client.calling import every
 from appliance.client.local_time import moment_of
 from appliance.client.markdown import body_of, facts_of
 from appliance.client.memory import Memory
@@ -31,18 +32,53 @@ def command() -> None:
 @click.option("--thread")
 @click.option("--state", type=click.Choice(get_args(State)))
 @click.option("--status", type=click.Choice(get_args(Status)))
+@collection_options.narrowing
 @options.since_and_until
 @click.option("--pinned/--not-pinned", default=None)
 @click.option("--superseded/--not-superseded", default=None)
 @click.option("--limit", type=click.IntRange(1), default=20, show_default=True)
 @options.identity
 @options.as_json
-def list_(limit: int, since: str | None, until: str | None, identity: Path, as_json: bool, **filters: object) -> None:
+def list_(
+    limit: int,
+    collections: tuple[str, ...],
+    since: str | None,
+    until: str | None,
+    identity: Path,
+    as_json: bool,
+    **filters: object,
+) -> None:
     """List records, the last written first."""
     filters |= {"since": moment_of(since), "until": moment_of(until, end_of_day=True)}
     with Muse.load(identity) as muse:
-        records = list(itertools.islice(Memory(muse).records(**filters), limit))
+        collection_options.point_out_slips(Api(muse), collections)
+        records = list(itertools.islice(Memory(muse).records(collections=collections, **filters), limit))
     report(as_json, {"items": records}, *(map(record_line, records) if records else ["No records match."]))
+
+
+@command.command("collections")
+@muse_command
+def collections(api: Api) -> CommandOutput:
+    """List the collections that this key reaches, with how many records each has."""
+    found = list(every(api.list_collections, limit=1_000))
+    listed = [
+        f"{one.records:>7,}  "
+        + row(one.name, one.trashed and f"({one.trashed:,} in the trash)", one.access == "read" and "(to read)")
+        for one in found
+    ]
+    return CommandOutput({"items": found}, lines(listed or ["No collection has a record."]))
+
+
+@command.command("move")
+@click.argument("ids", metavar="ID...", nargs=-1, required=True)
+@click.option("--to", "collection", type=collection_options.NAME, required=True, help="The collection.")
+@muse_command
+def move(api: Api, ids: tuple[str, ...], collection: str) -> CommandOutput:
+    """Move records to another collection, with their revisions. What derives from them stays where it is."""
+    collection_options.point_out_slips(api, [collection])
+    records = [api.read_record(record_id) for record_id in dict.fromkeys(ids)]
+    moved = [api.mark_record(record.id, record.revision, collection=collection) for record in records]
+    return CommandOutput({"items": moved}, lines(map(record_line, moved)))
 
 
 @command.command("subjects")

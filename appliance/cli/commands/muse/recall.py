@@ -3,9 +3,10 @@ from typing import get_args
 
 import click
 
-from appliance.cli import options
+from appliance.cli import collection_options, options
 from appliance.cli.output import report
 from appliance.cli.record_lines import hit_line
+from appliance.client.api import Api
 from appliance.client.local_time import moment_of, zone_named
 from appliance.client.memory import Memory
 from appliance.client.muse import Muse
@@ -20,6 +21,7 @@ from appliance.protocol.records import Kind, Status
 @click.option("--subject")
 @click.option("--thread")
 @click.option("--status", type=click.Choice(get_args(Status)), help="Only intentions with this status.")
+@collection_options.narrowing
 @options.since_and_until
 @options.timezone
 @click.option("--include-superseded", is_flag=True, default=None, help="Also find records that newer ones replaced.")
@@ -30,6 +32,7 @@ from appliance.protocol.records import Kind, Status
 @options.as_json
 def command(
     query: tuple[str, ...],
+    collections: tuple[str, ...],
     since: str | None,
     until: str | None,
     as_of: str | None,
@@ -43,5 +46,6 @@ def command(
     filters |= {"since": moment_of(since, zone), "until": moment_of(until, zone, end_of_day=True)}
     filters["as_of"] = moment_of(as_of, zone, end_of_day=True)
     with Muse.load(identity) as muse:
-        hits = Memory(muse).search(" ".join(query), timezone=timezone, **filters)
+        collection_options.point_out_slips(Api(muse), collections)
+        hits = Memory(muse).search(" ".join(query), timezone=timezone, collections=collections or None, **filters)
     report(as_json, hits, *([hit_line(hit, zone) for hit in hits.items] or ["Nothing matches."]))

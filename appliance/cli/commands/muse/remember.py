@@ -8,16 +8,17 @@ import msgspec
 from click.core import ParameterSource
 from msgspec import UNSET
 
-from appliance.cli import durations, options
+from appliance.cli import collection_options, durations, options
 from appliance.cli.output import printable, report
 from appliance.cli.record_lines import hit_line
 from appliance.client.api import Api
+from appliance.client.collection_names import collection_of_first
 from appliance.client.local_time import moment_of
 from appliance.client.memory import Memory
 from appliance.client.muse import Muse
 from appliance.client.repeats import already_there
 from appliance.protocol.encoding import now_ms
-from appliance.protocol.records import Assertion, Content, Kind, Source, Status
+from appliance.protocol.records import GENERAL, Assertion, Content, Kind, Source, Status
 
 
 @click.command("remember")
@@ -41,6 +42,9 @@ from appliance.protocol.records import Assertion, Content, Kind, Source, Status
 @click.option("--force", is_flag=True, help="Let --sync go on though PATH is empty, or has lost over half its notes.")
 @click.option("--again", is_flag=True, help="List the notes that were forgotten, ask, and load them as new records.")
 @click.option("--yes", is_flag=True, help="Let --sync and --again go ahead without asking.")
+@click.option(
+    "--collection", type=collection_options.NAME, help="Default: that of the record which it supersedes, or general."
+)
 @click.option("--kind", type=click.Choice(get_args(Kind)), default="episode", show_default=True)
 @click.option("--assertion", type=click.Choice(get_args(Assertion)), default="observed_fact", show_default=True)
 @click.option("--subject", help="Whom or what it is about.")
@@ -58,6 +62,7 @@ from appliance.protocol.records import Assertion, Content, Kind, Source, Status
 def command(
     text: str | None,
     files: tuple[Path, ...],
+    collection: str | None,
     sources: tuple[str, ...],
     occurred_at: str | None,
     expires_in: int | None,
@@ -93,13 +98,16 @@ def command(
     labels |= ({"occurred_at": moment_of(occurred_at)} if occurred_at else {}) | ({"pinned": True} if pin else {})
     with Muse.load(identity) as muse:
         memory = Memory(muse)
+        collection_options.point_out_slips(Api(muse), [collection] if collection else [])
+        if collection := collection or collection_of_first(Api(muse), supersedes):
+            labels["collection"] = collection
         labels["sources"] = [Source(source, memory.read(source).revision) for source in sources]
         if files or text == "-":
             from appliance.cli import importing
             from appliance.importer.run import Options
 
             paths = [sys.stdin.buffer if str(file) == "-" else file.expanduser() for file in files or [Path("-")]]
-            asked = Options(sync, force, again, dry_run)
+            asked = Options(sync, force, again, dry_run, collection)
             request = importing.Request(paths, _given(labels), format_name, encoding, date_order, asked, yes, as_json)
             with importing.read(request) as (reading, context):
                 text = (
@@ -120,7 +128,9 @@ def _given(labels: dict[str, Any]) -> dict[str, Any]:
 
 
 def _write(memory: Memory, text: str, content: Content, as_json: bool, *, dry_run: bool) -> None:
-    nearest = memory.nearest(text, content.supersedes or ())
+    nearest = memory.nearest(
+        text, content.supersedes or (), [content.collection, GENERAL] if content.collection else []
+    )
     lines = [hit_line(hit) for hit in nearest]
     if dry_run:
         report(as_json, {"nearest": nearest}, *(lines or ["No record is near it."]))

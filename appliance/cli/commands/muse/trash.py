@@ -47,7 +47,8 @@ def restore(api: Api, ids: tuple[str, ...], everything: bool) -> CommandOutput:
 @muse_command
 def empty(api: Api, yes: bool) -> CommandOutput:
     """Forget all that is in the trash, now and for good. A note that is forgotten so is not imported again."""
-    records = _everything(api)
+    writable = api.muse.membership.writable_collections
+    records = [record for record in _everything(api) if writable is None or record.collection in writable]
     if records and not yes:
         more = len(records) - SHOWN_BEFORE_EMPTYING
         shown = [*map(trashed_line, records[:SHOWN_BEFORE_EMPTYING]), f"and {more:,} more" * (more > 0)]

@@ -53,9 +53,8 @@ def note_of(place: str, fields: dict[str, Any], defaults: Mapping[str, Any]) -> 
         later["expires_at"] = rest["expires_at"]
     if own["payload"] is rest:
         later["payload"] = {name: value for name, value in rest.items() if name not in later}
-    content = msgspec.convert(
-        {"occurred_at": rest.get("created_at") if exported_id else None, **defaults, **own, **later}, Content
-    )
+    created_at = rest.get("created_at") if exported_id and not rest.get("undated") else None
+    content = msgspec.convert({"occurred_at": created_at, **defaults, **own, **later}, Content)
     # A write cannot set these marks, and dropping them would pass the record off as sound.
     marks = ["untrusted"] * (rest.get("untrusted") is True) + ["invalidated"] * (rest.get("state") == "invalidated")
     content.tags = list(dict.fromkeys([*content.tags, *defaults.get("tags", ()), *(marks if exported_id else ())]))

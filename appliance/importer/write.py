@@ -141,6 +141,8 @@ class NoteWriter:
 
     def _new_content(self, note: Note, step: Step) -> Content:
         content = self._content(note, step)
+        if not content.occurred_at:
+            content = replace(content, undated=True)
         return replace(content, supersedes=_with_more(content, step.supersedes)) if step.supersedes else content
 
     def _preview(self, notes: list[Note]) -> Iterator[BatchOutcome]:

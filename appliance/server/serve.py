@@ -1,11 +1,12 @@
 """`appliance serve`: locks the data directory, starts it, and serves until a signal or a vital task's death."""
 
 import asyncio
+import ctypes
 import gc
 import logging
 import signal
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import AsyncExitStack, ExitStack, asynccontextmanager
+from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, suppress
 from functools import partial
 
 import msgspec
@@ -38,12 +39,14 @@ from appliance.threads import in_daemon_thread
 
 log = logging.getLogger(__name__)
 
+M_ARENA_MAX = -8  # From glibc's malloc.h.
 GC_THRESHOLD = 20_000  # More than the objects of the requests in flight, which reference counting frees anyway.
 
 Announce = Callable[[Settings, bool], None]  # The second argument says whether this is the first run.
 
 
 def serve(data: DataDir, flags: Values, announce: Announce) -> None:
+    _share_one_heap()
     settings = settings_file.load(data, flags)
     logs.configure(settings.log_format)
     startup.check_https(settings)
@@ -151,3 +154,9 @@ async def _admit(services: Services) -> None:
             name for name in ("backups", *access_settings.NARROWER) if getattr(settings, name) == getattr(old, name)
         ]
         services.add(msgspec.structs.replace(settings, **{name: getattr(new, name) for name in names}))
+
+
+def _share_one_heap() -> None:
+    """glibc gives each thread a heap that keeps its peak. After searches of a large memory, those wasted 60 MB."""
+    with suppress(AttributeError):  # Other C libraries lack this, and have no such heaps.
+        ctypes.CDLL(None).mallopt(M_ARENA_MAX, 1)

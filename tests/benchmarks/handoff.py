@@ -12,7 +12,8 @@ from threading import Event
 import click
 
 from appliance.client import handoff, joining
-from tests.benchmarks.search_speed import fill, invented, timed
+from tests.benchmarks.recall import write_all
+from tests.benchmarks.search_speed import invented, timed
 from tests.harness import Agent, Appliance
 
 
@@ -31,7 +32,7 @@ def main(records):
             stack.callback(appliance.start().stop)
         identity = Path(folder, "muse.json")
         muse = Agent(joining.join(identity, home.url, "traveller", memory=True))
-        fill(home, muse, list(islice(invented(random.Random(0))[0], records)))
+        write_all(muse, list(islice(invented(random.Random(0))[0], records)))
         for name, source, destination in (("there", home, away), ("back", away, home)):
             done, start = Event(), time.perf_counter()
             with ThreadPoolExecutor(2) as pool:

@@ -1,15 +1,19 @@
 """Whether the hook's search is silent when it should be, and keeps its answers.
 
-    python -m tests.benchmarks.relevance [--embeddings FOLDER | --service MODEL [--query-prefix …] [--record-prefix …]]
+    python -m tests.benchmarks.relevance [--embeddings FOLDER | --service PYTHON MODEL]
 
 The memory is assistant_notes.toml, and the prompts are its questions and those of prompts.toml. An answer is a labelled
 note among the hook's hits. It counts as kept if it is still there with `relevant_only`.
 """
 
+import json
+import subprocess
 import tempfile
+import threading
 import tomllib
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from subprocess import PIPE
 
 import click
 
@@ -19,6 +23,12 @@ from tests.harness import Appliance
 from tests.memory.meaning import service_of
 
 PROMPTS = tomllib.loads(Path(__file__).with_name("prompts.toml").read_text(encoding="utf-8"))
+TRANSFORMER = """
+import json, sys, sentence_transformers
+model = sentence_transformers.SentenceTransformer(sys.argv[1], device="cpu")
+for line in sys.stdin:
+    print(json.dumps(model.encode(json.loads(line)).tolist()), flush=True)
+"""
 OTHER_LANGUAGES = {
     "Welches Instrument spielt sie?": "cello",
     "¿A qué es alérgica?": "allergy",
@@ -46,29 +56,43 @@ def measure(muse):
     return results | {
         "answers found": (sum(map(len, given.values())), sum(map(len, answered.values()))),
         "answers kept": (kept, sum(map(len, given.values()))),
-        "asked in another language": (sum(note in found(text) for text, note in OTHER_LANGUAGES.items()), 6),
+        "asked in another language": (
+            sum(note in found(text) for text, note in OTHER_LANGUAGES.items()),
+            len(OTHER_LANGUAGES),
+        ),
         "no hit at all for nonsense": (sum(not found(text) for text in ("zzqx vrrp", "asdf qwer")), 2),
     }
 
 
-def transformer_service(name):
-    from sentence_transformers import SentenceTransformer
+@contextmanager
+def transformer_service(python, name):
+    """The model runs in another environment, since sentence-transformers needs an older `tokenizers` than we do."""
+    one_at_a_time = threading.Lock()
+    with subprocess.Popen([python, "-c", TRANSFORMER, name], stdin=PIPE, stdout=PIPE, text=True) as model:
 
-    model = SentenceTransformer(name, device="cpu")
-    return service_of(lambda texts: model.encode(texts).tolist())
+        def vectors_of(texts):
+            with one_at_a_time:
+                print(json.dumps(texts), file=model.stdin, flush=True)
+                return json.loads(model.stdout.readline())
+
+        vectors_of(["Wait until it has loaded."])
+        with service_of(vectors_of) as service:
+            yield service
 
 
 @click.command(help=__doc__)
 @click.option("--embeddings", default="off", help="As for `serve`. A folder's path must be absolute.")
-@click.option("--service", metavar="MODEL", help="Serve it on loopback. It needs `pip install sentence-transformers`.")
+@click.option(
+    "--service", nargs=2, metavar="PYTHON MODEL", help="Serve it from a Python that has sentence-transformers."
+)
 @click.option("--query-prefix", default="")
 @click.option("--record-prefix", default="")
 def main(embeddings, service, query_prefix, record_prefix):
     with ExitStack() as stack:
         flags = ["--embeddings-query-prefix", query_prefix, "--embeddings-record-prefix", record_prefix]
         if service:
-            embeddings = stack.enter_context(transformer_service(service)).url + "/v1"
-            flags += ["--embeddings-model", service]
+            embeddings = stack.enter_context(transformer_service(*service)).url + "/v1"
+            flags += ["--embeddings-model", service[1]]
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         appliance = Appliance(folder, "--hosted-memory", "--embeddings", embeddings, *flags).start()
         stack.callback(appliance.stop)

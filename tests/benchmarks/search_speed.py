@@ -10,7 +10,7 @@ import secrets
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import ExitStack, closing
 from datetime import UTC, datetime, timedelta
 from http.client import HTTPConnection
 from itertools import accumulate, count, cycle, islice
@@ -21,12 +21,13 @@ from threading import Event
 import click
 
 from appliance.client.transport import sign
-from tests.benchmarks.processes import peak_mb
-from tests.harness import RECORDS, Appliance, note
-from tests.memory.meaning import embedded
+from tests.benchmarks.processes import cpu_seconds, peak_mb
+from tests.benchmarks.recall import write_all
+from tests.harness import RECORDS, Appliance, note, ok
+from tests.memory.meaning import embedded, invented_vectors, service_of
 
 SEARCH = "/v1/me/memory/search"
-WRITERS = 16
+SETTLE_SECONDS = 35  # By then the server has stored its segments, and refilled a catalogue that a forget spoiled.
 VOCABULARY = [f"w{rank}x" for rank in range(30, 20_000)]  # The commonest would be stop words.
 FREQUENCIES = list(accumulate(1 / rank for rank in range(30, 20_000)))
 
@@ -72,21 +73,35 @@ def timed(appliance, muse, requests):
         return [exchange(connection, muse, *request)[0] for request in requests]
 
 
-def fill(appliance, muse, notes):
-    shares = [[("POST", RECORDS, body) for body in notes[start::WRITERS]] for start in range(WRITERS)]
-    with ThreadPoolExecutor(WRITERS) as pool:
-        list(pool.map(lambda share: timed(appliance, muse, share), shares))
-
-
 def report(name, times):
     print(f"  {name:<44} median {median(times):6.2f} ms   p95 {quantiles(times, n=20)[-1]:6.2f} ms", flush=True)
+
+
+def measure_cold(appliance, muse, small, queries):
+    """The server's CPU time for one search, after each thing that could leave it cold. `small` has 2,000 records."""
+
+    def report_cpu(name):
+        before = cpu_seconds(appliance.process.pid)
+        muse.find(queries[0])
+        print(f"  {name:<44} CPU    {1000 * (cpu_seconds(appliance.process.pid) - before):6.0f} ms", flush=True)
+
+    time.sleep(SETTLE_SECONDS)
+    appliance.restart()
+    time.sleep(10)  # The model loads.
+    report_cpu("first search after a start")
+    report_cpu("the next")
+    small.find(queries[0])
+    report_cpu("after another muse's search")
+    ok(muse.forget({"id": muse.find(queries[1])[0]}))
+    report_cpu("straight after a forget")
+    time.sleep(62)
+    report_cpu("a minute after it")
 
 
 def measure(appliance, muse, bystander, queries):
     def search(texts, **filters):
         return timed(appliance, muse, (("POST", SEARCH, {"query": text, **filters}) for text in texts))
 
-    print(f"  {'first search, which reads the catalogue':<44}        {search(queries[:1])[0]:6.2f} ms")
     report("search", search(queries))
     report("search with filters", search(queries, kinds=["episode"], since="2020-01-01T00:00:00Z"))
     report("search with a date", search(f"{query} in January 2024" for query in queries[:50]))
@@ -108,22 +123,28 @@ def measure(appliance, muse, bystander, queries):
 @click.command(help=__doc__)
 @click.option("--records", type=click.IntRange(1), multiple=True, default=[1_000, 50_000], show_default=True)
 @click.option("--conversations", type=click.File(encoding="utf-8"), help="Take the text from this file.")
-@click.option("--embeddings", default="off", help="As for `serve`. A folder's path must be absolute.")
+@click.option("--embeddings", default="off", help="As for `serve`, or `invented` for random vectors, which are quick.")
 def main(records, conversations, embeddings):
     conversations = conversations and json.load(conversations)
-    with tempfile.TemporaryDirectory() as folder:
-        appliance = Appliance(Path(folder), "--hosted-memory", "--embeddings", embeddings).start()
+    with tempfile.TemporaryDirectory() as folder, ExitStack() as stack:
+        flags = ["--embeddings", embeddings]
+        if embeddings == "invented":
+            flags = ["--embeddings", stack.enter_context(service_of(invented_vectors)).url + "/v1"]
+        appliance = Appliance(Path(folder), "--hosted-memory", *flags).start()
         try:
             for size in records:
                 dice = random.Random(size)
                 notes, queries = repeated(dice, conversations) if conversations else invented(dice)
-                muse = appliance.join()
+                muse, small = appliance.join(), appliance.join()
+                write_all(small, list(islice(notes, 2_000)))
+                embedded(small, 3600)
                 began = time.perf_counter()
-                fill(appliance, muse, list(islice(notes, size)))
+                write_all(muse, list(islice(notes, size)))
                 written = time.perf_counter() - began
                 embedded(muse, 3600)
                 print(f"{size:,} records: written in {written:.0f} s, ready in {time.perf_counter() - began:.0f} s")
-                measure(appliance, muse, appliance.join(), queries)
+                measure_cold(appliance, muse, small, queries)
+                measure(appliance, muse, small, queries)
                 print(f"  the server's peak memory is {peak_mb(appliance.process.pid):.0f} MB")
         finally:
             appliance.stop()

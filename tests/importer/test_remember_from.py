@@ -176,3 +176,13 @@ def test_notes_go_in_batches_and_those_written_singly_are_neither_doubled_nor_re
     monkeypatch.setattr(Transport, "send", recording)
     assert outcomes(load(member, lines)) == ["already_present", "forgotten", *["written"] * 118]
     assert (paths.count("batch"), paths.count("records")) == (2, 0)
+
+
+def test_the_day_of_an_import_is_not_when_its_undated_notes_happened(member, tmp_path):
+    today = member.json("remember", "Fixed the login page")["id"]
+    changelog = tmp_path / "CHANGES.md"
+    changelog.write_text("# Version 1.2\n\n- Dropped Python 2.6\n\n# 2016-03-04\n\n- Added a plugin system\n")
+    member.text("remember", "--from", changelog)
+    assert [hit["id"] for hit in member.json("recall", "What did we do today?")["items"]] == [today]
+    assert "plugin" in member.text("recall", "What happened in March 2016?")
+    assert "Python 2.6" in member.text("recall", "python")

@@ -1,5 +1,6 @@
 """The real embedding model for tests, and a loopback service that serves it as Ollama does."""
 
+import hashlib
 import json
 import os
 from contextlib import contextmanager
@@ -28,6 +29,11 @@ def unembedded(muse):
 def embedded(muse, seconds=30):
     eventually(lambda: not unembedded(muse), seconds)
     return muse
+
+
+def invented_vectors(texts):
+    """Of the built-in model's size, the same for the same text, and with no meaning."""
+    return [np.frombuffer(hashlib.shake_128(text.encode()).digest(384), np.int8).tolist() for text in texts]
 
 
 def embedding_service(folder):

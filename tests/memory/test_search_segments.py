@@ -1,7 +1,5 @@
 """The sealed segments that make a first search quick, and the cache that keeps the next one so."""
 
-import random
-import zlib
 from types import SimpleNamespace
 
 import pytest
@@ -14,13 +12,9 @@ from appliance.storage.sql import Reader, connect
 from tests.benchmarks.recall import write_all
 from tests.harness import eventually, note, ok
 from tests.in_process import ApplianceWithInProcessCommands
-from tests.memory.meaning import embedded, service_of
+from tests.memory.meaning import embedded, invented_vectors, service_of
 
 QUERIES = ["zanzibar", "zanzib", "heron 17", "note about the pond"]
-
-
-def invented_vectors(texts):
-    return [list(random.Random(zlib.crc32(text.encode())).randbytes(16)) for text in texts]
 
 
 def segments(appliance):
@@ -94,7 +88,7 @@ def test_the_cache_keeps_its_largest_catalogue_beside_the_small_ones_used_last(m
     cache = CatalogueCache(capacity=20)
 
     def borrowed(number, size=10):
-        with cache.borrow(None, SimpleNamespace(number=number, size=size)) as found:
+        with cache.borrow(None, SimpleNamespace(number=number, shown=None, size=size)) as found:
             return found
 
     second, huge, first = borrowed(2), borrowed(9, size=1_000), borrowed(1)

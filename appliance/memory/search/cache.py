@@ -9,7 +9,6 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
-from importlib import import_module
 from typing import TYPE_CHECKING
 
 from appliance.api.limiter import QUERY, Limiter
@@ -33,6 +32,10 @@ MAX_CHANGES = 1_024  # With more events to follow than this, a new catalogue is 
 QUICK_CHANGES, QUICK_BYTES = 64, 64_000  # So many events, with so much in new records, take a few milliseconds.
 # Upkeep rests for several times as long as it has worked, so that a muse cannot keep it busy by changing its records.
 MIN_REST_SECONDS, MAX_REST_SECONDS, REST_FACTOR = 1, 30, 4
+
+# Its catalogue is made at a start, since it takes longest and never has to make room for another.
+_LARGEST_MEMORY = f"""SELECT muse_id FROM memory_space
+                      WHERE records >= {SEGMENT_ROWS} AND quarantined_since IS NULL ORDER BY records DESC LIMIT 1"""
 
 _Key = tuple[int, Tokens]  # A space's number, which is never reused, and the collections that are shown.
 
@@ -91,17 +94,19 @@ class CatalogueCache:
 
 async def _keep_warm(services: Services) -> None:
     db, limiter, journal = services[Database], services[Limiter], services[DeletionJournal]
-    if db.reader.value("SELECT 1 FROM memory_segment LIMIT 1"):  # So that a large memory's first search need not wait.
-        await limiter.run_in_background(import_module, "appliance.memory.search.finding")
-    seen: object = None
+    stored_at: object = None  # The database's version and the model's tag, when segments were last stored.
+    warmed_with: set[bytes | None] = set()  # The model's tag is None until it has loaded.
     while True:
         began, tag = time.monotonic(), services[Embedder].tag
-        for muse_id, shown in services[CatalogueCache].drop_forgotten(db.reader).items():
+        is_current = journal.caught_up and not journal.superseded
+        cold = services[CatalogueCache].drop_forgotten(db.reader)
+        if is_current and tag not in warmed_with:
+            warmed_with.add(tag)
+            cold |= dict.fromkeys(db.reader.column(_LARGEST_MEMORY))
+        for muse_id, shown in cold.items():
             with suppress(ApiError):  # Its line of searches is full, and the first of those will do this.
                 await limiter.read(muse_id, QUERY, _warm, muse_id, shown)
-        now = db.reader.value("PRAGMA data_version"), tag
-        if now != seen and journal.caught_up and not journal.superseded:
-            seen = now
+        if is_current and stored_at != (stored_at := (db.reader.value("PRAGMA data_version"), tag)):
             for muse_id, number in await db.read_in_thread(_missing_segments, tag):
                 if services[DiskReserve].bytes_above_reserve() > 0:
                     async with limiter.background_turn():

@@ -34,17 +34,16 @@ class View:
     """
 
     def __init__(self, entries: Array, last_posting: int) -> None:
-        self.entries = np.concatenate([np.zeros(1, ENTRY), entries])
-        self.count = len(entries)
+        self.entries, self.count = entries, len(entries) - 1
         self.slot_of_posting = np.zeros(last_posting + 1, np.int32)
-        self.slot_of_posting[entries["posting"]] = np.arange(1, self.count + 1)
+        self.slot_of_posting[entries["posting"]] = np.arange(len(entries))
         self.words = int(entries["length"].sum())
-        self.median_length = float(np.median(entries["length"])) if self.count else 0
+        self.median_length = float(np.median(entries["length"][1:])) if self.count else 0
         self.subjects = set(np.unique(entries["subject"]).tolist()) - {0}
 
-        in_threads = np.flatnonzero(self.entries["thread"])
-        in_threads = in_threads[np.argsort(self.entries["thread"][in_threads], kind="stable")]
-        continues = np.diff(self.entries["thread"][in_threads]) == 0
+        in_threads = np.flatnonzero(entries["thread"])
+        in_threads = in_threads[np.argsort(entries["thread"][in_threads], kind="stable")]
+        continues = np.diff(entries["thread"][in_threads]) == 0
         earlier, later = in_threads[:-1][continues], in_threads[1:][continues]
         self.before, self.after = np.zeros((2, self.count + 1), np.int32)  # The slots of its neighbours in its thread.
         self.before[later], self.after[earlier] = earlier, later
@@ -74,7 +73,7 @@ class Catalogue:
     def __init__(self, db: Reader, space: Space) -> None:
         self.last_forget = space.last_forget  # What is forgotten after this leaves its words and vectors here, unused.
         self.vocabulary, self.vectors = Vocabulary(), VectorTable()
-        self._entries = np.zeros(0, ENTRY)
+        self._entries = np.zeros(1, ENTRY)  # As in a view, the first stands for no record.
         newest_first = range(space.serial // SEGMENT_ROWS, -1, -1)
         self._add(space, (segments.records_of(db, space, number) for number in newest_first))
 
@@ -103,12 +102,13 @@ class Catalogue:
             and not np.isin(self._entries["posting"][has_changed], changed.entries["posting"]).all()
         ):
             return False
-        self._entries = self._entries[~has_changed]
+        self._entries = _kept(self._entries, ~has_changed)
         self._add(space, [changed])
         return True
 
     def _add(self, space: Space, parts: Iterable[Records]) -> None:
         arrays = [self._entries]
+        self._views: dict[Scope, View] = {}  # Only the last one used.
 
         def words() -> Iterator[str]:  # One part's at a time, since together they may be large.
             for part in parts:
@@ -116,18 +116,18 @@ class Catalogue:
                 yield "\n".join(filter(None, part.words.values()))
 
         self.vocabulary.add(words())
-        entries = np.concatenate(arrays)
-        self._entries = entries.take(np.argsort(entries["row"], kind="stable"))
-        self._views: dict[Scope, View] = {}  # Only the last one used.
+        self._entries = np.concatenate(arrays)
+        if ((rows := self._entries["row"])[1:] < rows[:-1]).any():
+            self._entries = self._entries.take(np.argsort(rows, kind="stable"))
         self.position, self.stored_bytes = space.position, space.size
 
     def view(self, db: Reader, space: Space, scope: Scope) -> View:
         if scope not in self._views:
             entries = self._entries
             if scope.as_of:
-                entries = entries.compress(entries["time_ms"] <= to_ms(scope.as_of))
+                entries = _kept(entries, entries["time_ms"] <= to_ms(scope.as_of))
             if not scope.include_superseded:
-                entries = entries.compress(self._is_current(db, space, entries, scope.as_of))
+                entries = _kept(entries, self._is_current(db, space, entries, scope.as_of))
             self._views = {scope: View(entries, space.serial)}
         return self._views[scope]
 
@@ -140,3 +140,9 @@ class Catalogue:
         has_successor = np.isin(entries["row"], older[np.isin(newer, self._entries["row"])])
         had_successor = np.isin(entries["row"], older[np.isin(newer, entries["row"])])
         return np.where(has_successor, ~had_successor, entries["superseded_ms"] > to_ms(as_of))
+
+
+def _kept(entries: Array, mask: Array) -> Array:
+    """The entry for no record is always kept. Most masks keep everything, and then nothing is copied."""
+    mask[0] = True
+    return entries if mask.all() else entries.compress(mask)

@@ -1,5 +1,6 @@
 """One muse's vectors, decrypted and in memory, and their similarity to a query's."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -33,12 +34,15 @@ class _Block:
 
     def __init__(self, found: Vectors) -> None:
         self.postings, self.matrix = found
-        self.norms = np.sqrt(np.einsum("ij,ij->i", self.matrix, self.matrix, dtype=np.int32), dtype=np.float32)
-        self.total = self.matrix.sum(axis=0, dtype=np.int32)
+        sums = [(np.vecdot(part, part), np.ones(len(part), np.float32) @ part) for part in self._as_floats()]
+        self.norms = np.sqrt(np.concatenate([squares for squares, _ in sums]))
+        self.total = np.sum([total for _, total in sums], axis=0, dtype=float)
 
     def products(self, queries: Array) -> Array:
-        parts = (self.matrix[start : start + AT_ONCE] for start in range(0, len(self.matrix), AT_ONCE))
-        return np.concatenate([part.astype(np.float32) @ queries for part in parts])
+        return np.concatenate([part @ queries for part in self._as_floats()])
+
+    def _as_floats(self) -> Iterator[Array]:
+        return (self.matrix[at : at + AT_ONCE].astype(np.float32) for at in range(0, len(self.matrix), AT_ONCE))
 
 
 class VectorTable:

@@ -10,7 +10,7 @@ import unicodedata
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from itertools import takewhile
+from itertools import filterfalse, takewhile
 
 import Stemmer
 
@@ -58,15 +58,15 @@ def identifier_parts(text: str) -> Iterator[tuple[str, list[int]]]:
 
 
 class WordReader:
-    """Collects the vocabulary's entries from texts."""
+    """Collects the vocabulary's entries from texts, as a line for each word with tabs between its entries."""
 
     def __init__(self) -> None:
-        self._entries: set[str] = set()
+        self._lines: set[str] = set()
         self._batch: set[str] = set()  # Most words recur, and splitting each of them only once saves most of the work.
         self._batch_length = 0
 
     def read(self, text: str) -> None:
-        if len(self._entries) < MAX_ENTRIES:
+        if len(self._lines) < MAX_ENTRIES:
             new = set(text.split()) - self._batch
             self._batch |= new
             self._batch_length += sum(map(len, new))
@@ -75,13 +75,15 @@ class WordReader:
 
     def lines(self) -> str:
         self._split_batch()
-        return "\n".join(self._entries)
+        return "\n".join(self._lines)
 
     def _split_batch(self) -> None:
         text, self._batch, self._batch_length = " ".join(self._batch), set(), 0
-        words = split(fold(text))
-        self._entries.update(word for word in words if MIN_PREFIX <= len(word) <= MAX_WORD and _SPELLED.match(word))
-        self._entries.update(f"{word[at:]} {word}" for word, starts in identifier_parts(text) for at in starts)
+        words = {word for word in split(fold(text)) if MIN_PREFIX <= len(word) <= MAX_WORD and _SPELLED.match(word)}
+        for word, starts in identifier_parts(text):
+            self._lines.add("\t".join([word] * (word in words) + [f"{word[at:]} {word}" for at in starts]))
+            words.discard(word)
+        self._lines |= words
 
 
 class Vocabulary:
@@ -98,13 +100,15 @@ class Vocabulary:
 
     def add(self, lists: Iterable[str]) -> None:
         """Take in lists that a WordReader has made, in their order, until there is no more room."""
-        entries: set[str] = set()
-        for lines in lists:
-            if len(entries) < MAX_ENTRIES:
-                entries.update(lines.splitlines())
-        if new := sorted(entry for entry in entries if entry not in self)[: MAX_ENTRIES - len(self._entries)]:
+        lines: set[str] = set()
+        for one in lists:
+            if len(lines) < MAX_ENTRIES:
+                lines.update(one.splitlines())
+        entries = set("\t".join(lines).split("\t")) if lines else set()
+        new = sorted(filterfalse(self.__contains__, entries) if self._entries else entries)
+        if new := new[: MAX_ENTRIES - len(self._entries)]:
             self._letters.update("".join(new))
-            self._entries = sorted(self._entries + new)
+            self._entries = sorted(self._entries + new) if self._entries else new
 
     def __contains__(self, entry: str) -> bool:
         at = bisect_left(self._entries, entry)

@@ -183,9 +183,10 @@ class Model:
         self.archives.append(self.site.backup())
 
     def restore(self):
-        """From an archive alone, which loses all that was written since."""
+        """From an archive alone, which loses all that was written since. Later archives then hold another past."""
+        del self.archives[self.random.randrange(len(self.archives)) + 1 :]
         self.site.stop()
-        self.site = self.site.restored(self.random.choice(self.archives), name=f"restored{next(self.numbers)}").start()
+        self.site = self.site.restored(self.archives[-1], name=f"restored{next(self.numbers)}").start()
         self.owner.follow(self.site)
 
     def load(self, folder, *flags):

@@ -164,6 +164,7 @@ def test_an_uploaded_picture_becomes_the_avatar_and_is_added_once_though_its_ans
     button(studio, "Delete “A teal square & more”").click()
     expect(studio.locator("#avatars .picture")).to_have_count(1)
     expect(studio.get_by_role("radio", name="The new one")).to_be_checked()
+    press(studio, "Save draft", "Draft saved. Only you and your muse can see it.")
     agree(studio)
     button(studio, "Delete “The new one”").click()
     expect(studio.locator("#avatars .picture")).to_have_count(0)

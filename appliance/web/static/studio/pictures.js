@@ -78,10 +78,14 @@ async function deletePicture({ id, alt }) {
   try {
     await muse.deletePicture(id);
   } catch (error) {
+    if (!state.session) return;
     if (error.code !== "not_found") return say($("#avatar-box"), explain(error), "bad");
   }
-  const { text, base } = draftAt(HOME) ?? {};
-  if (text?.avatar === id) changeHome({ avatar: base.avatar === id ? "" : base.avatar });
+  const draft = draftAt(HOME);
+  if (!draft) return;
+  // The server's draft has lost the picture too, which must not look like a change by the muse.
+  const base = draft.base.avatar === id ? { ...draft.base, avatar: "" } : draft.base;
+  putDraft(edited({ ...draft, base }, draft.text.avatar === id ? { avatar: base.avatar } : {}));
   refreshMedia();
 }
 

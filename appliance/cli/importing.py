@@ -185,6 +185,7 @@ class _Terminal:
             did("Kept", "keep", missing.kept, f" of notes since removed; {advice} sends them to the trash."),
             *(f"Read {counted(count, 'file')} as {name}." for name, count in files.items()),
             *(f"Skipped {reason}: {count:,}." for reason, count in context.skipped.most_common()),
+            "To look through them: appliance muse open" if counts["written"] and not self._dry_run else "",
         ]
         click.echo(printable("\n".join(filter(None, lines))))
 

@@ -48,7 +48,7 @@ STEPS = {
     "a record": (LIST, ".history"),
     "subjects": ("#views [name=subjects]", LIST),
     "one subject": (LIST, LIST),
-    "the preview of forgetting it": (".list-head button", "#forgetting .row"),
+    "the preview of forgetting it": (".list-head button:last-child", "#forgetting .row"),
 }
 
 
@@ -93,7 +93,6 @@ def main(records):
                 tab = browser.new_page()
                 tab.goto(f"{appliance.url}/memory")
                 unlock(appliance, tab, muse)
-                tab.unroute_all()  # Intercepting slows every request.
                 rounds = [one_round(tab, query) for query in queries[:ROUNDS]]
         finally:
             appliance.stop()

@@ -1,10 +1,12 @@
 """Both of the owner's pages open from a link, and let go of everything when their key ends."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 from playwright.sync_api import expect
 
 from tests.commands import Member
-from tests.harness import ok
+from tests.harness import eventually, ok
 from tests.identity.page_links import PageLink
 from tests.social.doings import publish
 from tests.web.memory_page import listed, open_record, shown, unlock
@@ -66,6 +68,21 @@ def test_the_printed_link_opens_memory_once_and_a_reload_needs_nothing_more(serv
     expect(listed(tab)).to_have_text(["private words"])
 
 
+def test_the_command_opens_a_real_browser_by_a_private_file_and_then_removes_it(server, browser, tmp_path, monkeypatch):
+    ada = Member(server.url, tmp_path)
+    ada.agent.remember("private words")
+    asked = tmp_path / "asked"
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setenv("BROWSER", f"""sh -c 'echo "$0" > {asked}'""")
+    with ThreadPoolExecutor() as pool, browser.new_context() as context:
+        opening = pool.submit(ada.text, "open")
+        tab = context.new_page()
+        tab.goto(eventually(lambda: asked.exists() and asked.read_text().strip()), wait_until="commit")
+        expect(listed(tab)).to_have_text(["private words"])
+        assert opening.result(20) == "The Memory page is open in your browser.\n"
+    assert not list(tmp_path.glob("*.html"))
+
+
 def test_a_revocation_empties_every_idle_tab_within_ten_seconds_and_undo_brings_nothing_back(server, open_either_tab):
     muse, stranger = server.join(), server.join()
     muse.remember("zebra remembered")
@@ -96,6 +113,24 @@ def test_a_revocation_empties_every_idle_tab_within_ten_seconds_and_undo_brings_
     type_into(studio, field(studio, "Body"), "okapi, in one post")
     button(studio, "New post").click()
     assert "okapi" not in undo_and_redo(studio, field(studio, "Body"))
+
+
+def test_a_rotation_while_the_browser_was_away_leaves_nothing_and_another_muses_link_asks_first(server, open_tab, tmp_path):
+    ada, bea = Member(server.url, tmp_path), server.join()
+    studio = open_tab(PageLink(server, bea, scopes=()).url)
+    field(studio, "Mood").fill("zebra of bea's")
+    for answer, handle in (("dismiss", bea.handle), ("accept", ada.handle)):
+        with studio.expect_event("dialog", lambda question, answer=answer: getattr(question, answer)() or True):
+            studio.evaluate("(url) => setTimeout(() => location.assign(url))", PageLink(server, ada.agent, ()).url)
+        expect(studio.locator("#whose")).to_have_text(f"@{handle}")
+    assert studio_keys(bea) == [] and "zebra" not in shown(studio) + studio.evaluate(STORED)
+
+    field(studio, "Mood").fill("zebra of ada's")
+    studio.goto(f"{server.url}/report/sent")
+    ada.run("rotate")
+    studio.goto(f"{server.url}/memory")
+    expect(studio.locator("#unpaired")).to_be_visible()
+    assert "zebra" not in studio.evaluate(STORED)
 
 
 def test_memory_is_hidden_while_the_site_is_out_of_reach_and_locking_one_tab_locks_all(server, muse, open_tab):

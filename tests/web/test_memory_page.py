@@ -5,6 +5,9 @@ import json
 import pytest
 from playwright.sync_api import expect
 
+from appliance.client import joining
+from appliance.protocol.keys import MEMORY_SCOPES
+from tests.commands import Member
 from tests.harness import citing, eventually, note, ok
 from tests.jargon import jargon_in
 from tests.social.doings import items
@@ -186,6 +189,39 @@ def test_a_record_shows_its_links_and_history_to_a_keyboard_on_a_phone(server, m
     expect(listed(tab)).to_have_count(4)
     view(tab, "Timeline")
     expect(open_record(tab, "the source").get_by_role("button", name="Forget…")).to_be_in_viewport()
+
+
+def test_collections_show_which_keys_reach_them_and_a_conversation_reads_in_order(server, open_tab, tmp_path):
+    ada = Member(server.url, tmp_path)
+    garden = "github.com/ada/garden"
+    turns = [("user", "Why is the fern brown?"), ("assistant", "Too much sun. " * 60 + "Move it."), ("user", "Thanks")]
+    for speaker, text in turns:
+        ada.agent.remember(text, subject=speaker, thread="Claude Code (366bd5d7)", collection=garden)
+    ada.agent.remember("Prefers tea")
+    limit = {garden: "read", "unused": "write"}
+    joining.grant(ada.path, MEMORY_SCOPES, tmp_path / "gardener.json", name="gardener", collections=limit)
+    tab = unlock(server, open_tab(f"{server.url}/memory"), ada.agent)
+
+    view(tab, "Collections")
+    cards = tab.locator(".cards > li")
+    expect(cards.locator(".row")).to_have_text(["general1 record", f"{garden}3 records", "unused0 records"])
+    expect(cards.nth(0).locator(".reach .subject")).to_have_text(["Your muse's unnamed key", "This page"])
+    expect(cards.nth(1).locator(".reach li", has_text="gardener")).to_have_text("gardener may read and export")
+    cards.nth(1).locator(".row").click()
+    expect(listed(tab)).to_have_count(3)
+    press(tab, "Add a record")
+    tab.get_by_role("textbox", name="Text").fill("Ferns like shade")
+    press(tab, "Save")
+    expect(tab.locator("#record .collection").first).to_have_text(garden)
+
+    view(tab, "Conversations")
+    tab.locator("#results .row", has_text="3 turns").click()
+    expect(tab.locator(".turns .subject")).to_have_text(["You", "The assistant", "You"])
+    expect(tab.locator(".turns .text")).to_have_text([text for _, text in turns])
+    press(tab, "Forget what is listed…")
+    press(tab, "Forget 3 records")
+    press(tab, "Done")
+    expect(tab.locator("#results .empty")).to_have_text("Nothing is left of this conversation.")
 
 
 def test_a_slow_answer_never_replaces_a_newer_one_and_an_outage_can_be_retried(server, muse, open_tab):

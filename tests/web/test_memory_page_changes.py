@@ -159,8 +159,8 @@ def test_an_owner_adds_a_record_and_settles_duplicates_in_one_click_each(muse, o
     for left, (words, choice) in enumerate(
         [("Bus", "Keep both"), ("Rex", "Keep the older"), ("Ana", "Keep the newer")]
     ):
-        press(tab.locator(".overlaps > li", has_text=words), choice)
-        expect(tab.locator(".overlaps > li")).to_have_count(2 - left)
+        press(tab.locator(".cards > li", has_text=words), choice)
+        expect(tab.locator(".cards > li")).to_have_count(2 - left)
     current = {record["payload"]["text"] for record in items(muse.get(f"{RECORDS}?superseded=false"))}
     assert current == {"Ana lives in Porto", "The dog is called Rex", "Bus 4 is late", "Bus 9 is late"}
     assert len(texts(muse)) == 6

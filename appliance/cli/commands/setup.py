@@ -121,6 +121,7 @@ def _what_next(setup: "Setup") -> list[str]:
         lines = ["Restart your assistants. Conversations are stored, apart from text between <private> and </private>."]
     else:
         lines = ["Restart your assistants. They store only what they choose to remember."]
+    lines.append("To see and change what they remember: appliance muse open")
     if not setup.data:
         return [
             *lines,

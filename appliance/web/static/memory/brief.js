@@ -12,7 +12,8 @@ function line(text, id) {
 }
 
 export async function drawBrief(signal) {
-  const asked = { focus: state.filters.query, timezone: TIME_ZONE };
+  const { query, collection } = state.filters;
+  const asked = { focus: query, collections: collection ? [collection] : [], timezone: TIME_ZONE };
   const { text, ids, truncated } = await memory.readContext(asked, { signal });
   const lines = text.split("\n");
   return [

@@ -9,18 +9,18 @@ import { selection } from "./views.js";
 const SPEAKERS = { user: "You", assistant: "The assistant" };
 const TURN_BYTES = 2000;
 
-function card({ thread, records, at, excerpt }) {
+function card({ thread, collection, records, at, excerpt }) {
   const onclick = () => {
-    show("conversations", { thread, collection: state.filters.collection });
+    show("conversations", { thread, collection });
     $("#chips button").focus();
   };
-  const head = part("span", "row-head", part("bdi", "subject", thread), counted(records, "turn"), part("time", "", day(at)));
+  const head = part("span", "row-head", part("bdi", "subject", thread), badges({ collection }), counted(records, "turn"), part("time", "", day(at)));
   return part("li", "", element("button", { className: "row", onclick }, head, part("span", "text excerpt", excerpt)));
 }
 
 function turn(summary) {
   const { id, subject, at, excerpt } = summary;
-  const head = part("span", "row-head", part("bdi", "subject", SPEAKERS[subject] ?? subject), badges({ ...summary, kind: null }), part("time", "", moment(at)));
+  const head = part("span", "row-head", part("bdi", "subject", SPEAKERS[subject] ?? subject), badges({ ...summary, kind: null, collection: null }), part("time", "", moment(at)));
   const open = element("button", { className: "row", name: id, onclick: () => update({ recordId: id }) }, head, part("span", "text", excerpt));
   return part("li", subject === "user" ? "own" : "", open);
 }

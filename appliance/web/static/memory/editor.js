@@ -6,7 +6,7 @@ import { memory, parseExactly, summariesOf } from "./api.js";
 import { KINDS, partsOf, payloadParts } from "./parts.js";
 import { follow, may, noteChange, state, update } from "./state.js";
 
-const LABELS = { payload: "The text", subject: "The subject", tags: "A tag" };
+const LABELS = { payload: "The text", subject: "The subject", tags: "A tag", collection: "The collection" };
 const BLANK = { kind: "claim", payload: { text: "" }, subject: null, tags: [], status: null };
 const MODES = {
   add: { title: "Add a record", effect: "Your muse will find it as something that it was told." },
@@ -24,7 +24,9 @@ const dialog = $("#editor");
 const form = $("#editor form");
 
 /** A draft's `sent` is the request whose answer has not come. Until it has, only that same request is sent again. */
-export const edit = (mode, record = BLANK) => update({ draft: { mode, record, typed: {}, sent: null, isOutdated: false } });
+export function edit(mode, record = { ...BLANK, collection: state.filters.collection || "general" }) {
+  update({ draft: { mode, record, typed: {}, sent: null, isOutdated: false } });
+}
 
 const change = (changes) => update({ draft: { ...state.draft, ...changes } });
 const hasWriting = () => Object.keys(state.draft?.typed ?? {}).length > 0;
@@ -51,6 +53,7 @@ function editedContent({ record, typed }) {
     payload: isSame ? record.payload : { ...(text && { text }), ...data },
     subject: "subject" in typed ? typed.subject.trim() || null : record.subject,
     tags: typed.tags?.split("\n").map((tag) => tag.trim()).filter(Boolean) ?? record.tags,
+    collection: "collection" in typed ? typed.collection.trim() || "general" : record.collection,
     status: "kind" in typed ? null : record.status,
   };
 }
@@ -130,7 +133,7 @@ follow(["access", "draft"], () => {
     $("#editor-other").replaceChildren();
     return say(form, "");
   }
-  const { kind, payload, subject, tags } = draft.record;
+  const { kind, payload, subject, tags, collection } = draft.record;
   const { hasText, text, data } = partsOf(payload);
   $("#editor-title").textContent = MODES[draft.mode].title;
   $("#editor-effect").textContent = MODES[draft.mode].effect;
@@ -139,7 +142,7 @@ follow(["access", "draft"], () => {
   $("#editor-data").hidden = !data && !draft.typed.data;
   const theirs = part("blockquote", "", part("b", "", "Your muse's version"), ...payloadParts(payload));
   $("#editor-other").replaceChildren(draft.isOutdated ? theirs : "");
-  for (const [name, stored] of Object.entries({ kind, text, data, subject: subject ?? "", tags: tags.join("\n") })) {
+  for (const [name, stored] of Object.entries({ kind, collection, text, data, subject: subject ?? "", tags: tags.join("\n") })) {
     const field = form.elements[name];
     field.readOnly = Boolean(draft.sent);
     if (!dialog.open || !(name in draft.typed)) field.value = draft.typed[name] ?? stored;

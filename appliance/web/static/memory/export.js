@@ -24,6 +24,7 @@ function asText(record) {
     moment(record.occurred_at ?? record.created_at),
     KINDS[record.kind],
     STATUSES[record.status],
+    record.collection !== "general" && record.collection,
     record.subject,
     ...record.tags,
     record.pinned && "pinned",

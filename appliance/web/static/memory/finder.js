@@ -18,7 +18,7 @@ let typing;
 
 function readFields() {
   clearTimeout(typing);
-  const typed = Object.fromEntries(["query", "kind", "subject", "tag"].map((name) => [name, fields[name].value.trim()]));
+  const typed = Object.fromEntries(["query", "kind", "subject", "tag", "collection"].map((name) => [name, fields[name].value.trim()]));
   const linkedTo = typed.query ? null : state.filters.linkedTo; // A search cannot be limited to a record's links.
   const filters = { ...state.filters, ...typed, linkedTo, current: fields.current.checked };
   const dates = { from: fields.from.value, to: fields.to.value };

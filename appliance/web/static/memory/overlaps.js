@@ -12,6 +12,12 @@ const MOST_KEPT = 1000;
 const keptName = () => `musespace-memory/1/both-kept/${memory.actorId}`;
 const keptPairs = () => JSON.parse(localStorage.getItem(keptName())) ?? [];
 
+function side(label, summary) {
+  const open = openButton(summary);
+  open.querySelector("time").prepend(`${label}: `);
+  return open;
+}
+
 function row({ why, older, newer }) {
   const keepButton = (label, kept, other) => {
     const superseding = { expected_revision: other.revision, by: { id: kept.id, revision: kept.revision } };
@@ -22,7 +28,7 @@ function row({ why, older, newer }) {
     noteChange();
   };
   const choices = [keepButton("Keep the newer", newer, older), keepButton("Keep the older", older, newer), button("Keep both", keepBoth)];
-  return part("li", "", part("h3", "", WHY[why]), openButton(newer), openButton(older), part("div", "actions", ...choices));
+  return part("li", "", part("h3", "", WHY[why]), side("Newer", newer), side("Older", older), part("div", "actions", ...choices));
 }
 
 export async function drawOverlaps(signal) {
@@ -31,7 +37,7 @@ export async function drawOverlaps(signal) {
     part("div", "list-head", part("h2", "", "Duplicates and outdated facts")),
     part("p", "meta", "These pairs share most of their words. The one that you keep supersedes the other, which stays as history."),
     !items.length && empty("No two records look alike."),
-    part("ul", "overlaps", ...items.map(row)),
+    part("ul", "cards", ...items.map(row)),
     truncated && part("p", "meta", `The newest ${counted(compared, "record")} were compared. Set a filter to compare older ones.`),
   ];
 }

@@ -2,6 +2,7 @@
 import { $ } from "../site/elements.js";
 import { startAccess } from "./access.js";
 import { drawBrief } from "./brief.js";
+import { drawCollections } from "./collections.js";
 import { drawConversations } from "./conversations.js";
 import "./export.js";
 import "./finder.js";
@@ -21,7 +22,14 @@ for (const button of document.querySelectorAll("dialog [data-close]")) {
 
 // The middle of the page: whatever the view and the filters ask for.
 const results = $("#results");
-const DRAW = { subjects: drawSubjects, conversations: drawConversations, overlaps: drawOverlaps, trash: drawTrash, brief: drawBrief };
+const DRAW = {
+  subjects: drawSubjects,
+  conversations: drawConversations,
+  collections: drawCollections,
+  overlaps: drawOverlaps,
+  trash: drawTrash,
+  brief: drawBrief,
+};
 
 region(results, ["view", "filters", "dates"], (signal, changed) => {
   const isSameList = !changed.some((name) => ["view", "filters", "dates"].includes(name));

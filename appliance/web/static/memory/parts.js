@@ -26,6 +26,8 @@ export const STATUSES = { active: "Open", paused: "Paused", completed: "Done", a
 /** A name within a sentence, which keeps its own direction. */
 export const isolated = (text) => `\u2068${text}\u2069`;
 
+export const isPageKey = (name) => /^Memory page [0-9a-f]{6}$/.test(name);
+
 export const counted = (number, one) => `${number.toLocaleString("en")} ${one}${number === 1 ? "" : "s"}`;
 
 function formatter(options) {
@@ -53,6 +55,7 @@ export function badges(record) {
     "span",
     "badges",
     record.kind && part("span", `kind ${record.kind}`, KINDS[record.kind]),
+    record.collection && record.collection !== "general" && part("bdi", "badge collection", record.collection),
     record.status && part("span", "badge", STATUSES[record.status]),
     record.pinned && part("span", "badge pinned", "Pinned"),
     record.superseded_at && part("span", "badge", "Superseded"),

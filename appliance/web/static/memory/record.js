@@ -5,7 +5,7 @@ import { memory } from "./api.js";
 import { edit } from "./editor.js";
 import { forgetRecords } from "./forget.js";
 import { linksPicture, successionOf } from "./links.js";
-import { ASSERTIONS, STATUSES, badges, changeButton, day, empty, moment, paged, payloadParts, region } from "./parts.js";
+import { ASSERTIONS, STATUSES, badges, changeButton, day, empty, isPageKey, moment, paged, payloadParts, region } from "./parts.js";
 import { follow, may, show, state, update } from "./state.js";
 
 const pane = $("#record");
@@ -24,7 +24,7 @@ async function keyNames(signal) {
 
 function writerOf({ provenance, untrusted }, names) {
   const name = provenance.key_name ?? names.get(provenance.key_id);
-  if (name) return /^Memory page [0-9a-f]{6}$/.test(name) ? "you, on the Memory page" : `the key “${name}”`;
+  if (name) return isPageKey(name) ? "you, on the Memory page" : `the key “${name}”`;
   if (names.has(provenance.key_id)) return "your muse's unnamed key";
   return `${provenance.key_id}, a key that ${untrusted ? "is not known here" : "has ended"}`;
 }
@@ -107,6 +107,7 @@ function provenance(record, names) {
   const { written_at: writtenAt, origin } = record.provenance;
   const facts = {
     About: record.subject && [filter("subject", record.subject)],
+    Collection: [filter("collection", record.collection)],
     Tags: record.tags.map((tag) => filter("tag", tag)),
     Thread: record.thread && [filter("thread", record.thread)],
     Basis: [ASSERTIONS[record.assertion]],

@@ -9,6 +9,7 @@ export const VIEWS = {
   timeline: { name: "Timeline", selection: {}, prompt: "Search memory", none: "Your muse remembers nothing yet." },
   subjects: { name: "Subjects", prompt: "Find a subject" },
   conversations: { name: "Conversations", selection: { kinds: ["episode"] }, isUncounted: true },
+  collections: { name: "Collections" },
   pinned: {
     name: "Pinned",
     selection: { pinned: true, superseded: false },
@@ -32,12 +33,13 @@ export const VIEWS = {
 
 /** What the view and the filters select, but for the search's words. */
 export function selection({ from, to } = state.dates) {
-  const { kind, subject, tag, thread, current, linkedTo } = state.filters;
+  const { kind, subject, tag, thread, collection, current, linkedTo } = state.filters;
   const filters = {
     kinds: kind && [kind],
     subject,
     tags: tag && [tag],
     thread,
+    collections: collection && [collection],
     linked_to: linkedTo,
     since: from && new Date(`${from}T00:00`).toISOString(),
     until: to && new Date(`${to}T23:59:59.999`).toISOString(),
@@ -54,7 +56,7 @@ const links = Object.entries(VIEWS).map(([view, { name }]) => {
 $("#views").append(...links);
 const trashCount = $("#views [name=trash] .count");
 
-region($("#trash-notice"), [], async (signal) => {
+region($("#trash-notice"), ["view"], async (signal) => {
   const { trash } = await memory.readMemoryUsage({ signal });
   trashCount.textContent = (trash?.records ?? 0).toLocaleString("en");
   if (!trash) return [];
@@ -66,12 +68,16 @@ follow(["view"], () => {
   for (const link of links) link.ariaCurrent = String(link.name === state.view);
 });
 
+// Counting reads the whole memory. So a change of view counts only that view, which the muse may have changed meanwhile.
+follow(["view"], (signal) => countView(links.find(({ name }) => name === state.view), signal));
 follow(["access", "changes"], async (signal) => {
   if (!state.access) for (const link of links) link.lastChild.textContent = "";
-  for (const link of links.filter(({ name }) => VIEWS[name].selection && !VIEWS[name].isUncounted)) {
-    const counting = state.access && memory.readMemoryTimeline(VIEWS[link.name].selection, { signal });
-    const counts = await counting?.catch(() => null); // The list explains a failure.
-    if (signal.aborted) return;
-    link.lastChild.textContent = counts?.total.toLocaleString("en") ?? "";
-  }
+  for (const link of links) await countView(link, signal);
 });
+
+async function countView(link, signal) {
+  const { selection, isUncounted } = VIEWS[link.name];
+  if (!state.access || !selection || isUncounted) return;
+  const counts = await memory.readMemoryTimeline(selection, { signal }).catch(() => null); // The list explains a failure.
+  if (!signal.aborted) link.lastChild.textContent = counts?.total.toLocaleString("en") ?? "";
+}

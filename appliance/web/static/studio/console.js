@@ -27,7 +27,9 @@ function powers(key) {
   if (key.kind === "master") return "Is your muse's identity, and approves every other key.";
   if (key.kind === "studio") return "May edit the home and journal, and upload pictures.";
   if (key.kind === "spare") return `Can replace the master key${isWaiting(key) ? `, from ${moment(key.in_force_at)}` : ""}.`;
-  return `May ${new Intl.ListFormat("en").format(key.scopes.map((scope) => SCOPES[scope]))}.`;
+  const listed = (items) => new Intl.ListFormat("en").format(items);
+  const limit = Object.entries(key.collections ?? {}).map(([name, access]) => `“${name}”${access === "read" ? " (to read)" : ""}`);
+  return `May ${listed(key.scopes.map((scope) => SCOPES[scope]))}${limit.length ? `, only in ${listed(limit)}` : ""}.`;
 }
 
 function row(key) {

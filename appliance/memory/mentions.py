@@ -21,7 +21,7 @@ from appliance.memory.collections.wall import row_among
 from appliance.memory.guard import READ_BY_POST
 from appliance.memory.search.excerpts import excerpt
 from appliance.memory.space import Space, space_for
-from appliance.memory.topics import Match, NameParts, TopicWords
+from appliance.memory.topics import Match, NameParts, TopicWords, Wording
 from appliance.protocol.errors import invalid
 from appliance.protocol.keys import Scope
 from appliance.protocol.records import (
@@ -144,8 +144,9 @@ def _match(
         return "words", None
     if not words.words:
         return "subject" if query.subject else "words", "certain"
-    whole = words.match(record)
+    wording = Wording(record)
+    whole = words.match(wording)
     if whole == "certain":
         return "subject" if words.words <= set(split(fold(record.subject or ""))) else "words", whole
-    part = parts.match(record)
+    part = parts.match(wording)
     return ("part", part) if part == "certain" or not whole else ("words", whole)

@@ -33,6 +33,15 @@ _HAN_NAME = re.compile("[\u4e00-\u9fff]{3,4}")  # It has no space between the fa
 _TOKEN = re.compile(r"[^\W_]+|[.!?\n@]")
 
 
+class Wording:
+    """All that the muse wrote in a revision, split into words once for everything that is looked for in it."""
+
+    def __init__(self, record: Record) -> None:
+        self.texts = list(_texts(record))
+        self.folded = fold("\n".join(self.texts))
+        self.words = set(split(self.folded))
+
+
 class TopicWords:
     def __init__(self, text: str) -> None:
         self.words = set(split(fold(text)))
@@ -41,19 +50,14 @@ class TopicWords:
         self._names = capitalised & COMMON_WORDS_THAT_ARE_NAMES
         self._with_particles = {word: pattern for word in self.words if (pattern := _with_particles(word))}
 
-    def match(self, record: Record) -> Match | None:
-        return self.match_texts(list(_texts(record)))
-
-    def match_texts(self, texts: list[str]) -> Match | None:
-        folded = fold("\n".join(texts))
-        found = set(split(folded))
-        matches = {self._match_word(word, found) for word in self.words}
+    def match(self, wording: Wording) -> Match | None:
+        matches = {self._match_word(word, wording.words) for word in self.words}
         if None in matches:
             return None
         if "other_form" in matches:
             return "other_form"
-        if self._names and not (len(self.words) > 1 and self._phrase in f" {' '.join(units(folded))} "):
-            named = {name for text in texts for name in _used_as_names(text)}
+        if self._names and not (len(self.words) > 1 and self._phrase in f" {' '.join(units(wording.folded))} "):
+            named = {name for text in wording.texts for name in _used_as_names(text)}
             if not self._names <= named:
                 return "common_word"
         return "certain"
@@ -82,15 +86,14 @@ class NameParts:
         self._own = {*split(fold(name)), *NOT_A_NAME_ALONE}
         self._is_name = is_subject or all(part[0].isupper() for part in parts)
 
-    def match(self, record: Record) -> Match | None:
+    def match(self, wording: Wording) -> Match | None:
         """It is certain only of a part that is used as a name, and not within somebody else's."""
-        texts = list(_texts(record))
-        matches = {self._match_part(number, texts) for number in range(len(self._parts))}
+        matches = {self._match_part(number, wording) for number in range(len(self._parts))}
         return next((match for match in _BY_WEIGHT if match in matches), None)
 
-    def _match_part(self, number: int, texts: list[str]) -> Match | None:
-        part, words = self._parts[number]
-        if not (match := words.match_texts(texts)):
+    def _match_part(self, number: int, wording: Wording) -> Match | None:
+        (part, words), texts = self._parts[number], wording.texts
+        if not (match := words.match(wording)):
             return None
         has_capitals = part.lower() != part.upper()
         if has_capitals and not any(

@@ -57,4 +57,5 @@ def test_a_removed_route_or_field_and_a_new_demand_are_noticed(document):
     assert surface.newly_required(document, changed) == {
         f"POST {RECORDS} takes:application/json colour",
         "POST /v1/me/memory/batch takes:application/json items record colour",
+        f"POST {RECORDS}/{{id}}/supersede takes:application/json record colour",
     }

@@ -115,7 +115,9 @@ def test_a_revocation_empties_every_idle_tab_within_ten_seconds_and_undo_brings_
     assert "okapi" not in undo_and_redo(studio, field(studio, "Body"))
 
 
-def test_a_rotation_while_the_browser_was_away_leaves_nothing_and_another_muses_link_asks_first(server, open_tab, tmp_path):
+def test_a_rotation_while_the_browser_was_away_leaves_nothing_and_another_muses_link_asks_first(
+    server, open_tab, tmp_path
+):
     ada, bea = Member(server.url, tmp_path), server.join()
     studio = open_tab(PageLink(server, bea, scopes=()).url)
     field(studio, "Mood").fill("zebra of bea's")

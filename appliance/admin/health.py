@@ -13,9 +13,9 @@ from appliance.monitoring import alert_delivery, fixes
 from appliance.monitoring.monitor import Monitor
 from appliance.protocol.encoding import MINUTE_MS, now_ms
 from appliance.protocol.errors import Failure
-from appliance.recovery import history
-from appliance.recovery.history import Job, Run
-from appliance.recovery.jobs import Attempt, Jobs
+from appliance.recovery.backups import history
+from appliance.recovery.backups.history import Job, Run
+from appliance.recovery.backups.jobs import Attempt, Jobs
 from appliance.storage import outbox
 from appliance.storage.database import Database
 

@@ -5,8 +5,8 @@ from datetime import datetime
 from typing import NamedTuple
 
 from appliance.protocol.encoding import DAY_MS, HOUR_MS, MINUTE_MS, now_ms, to_ms
-from appliance.recovery.history import Run
-from appliance.recovery.listing import Archive
+from appliance.recovery.archives.listing import Archive
+from appliance.recovery.backups.history import Run
 
 # The axis is the shortest of these that reaches the oldest archive: (units, the length of one, its name).
 _SPANS = [

@@ -79,7 +79,7 @@ def how_far(command: Callable[..., None]) -> Callable[..., None]:
 
     @wraps(command)
     def run(at_ms: int | None, archive_only: bool, **params: Any) -> None:
-        from appliance.recovery.plan import Wanted
+        from appliance.recovery.restores.plan import Wanted
 
         command(wanted=Wanted(at_ms, archive_only), **params)
 

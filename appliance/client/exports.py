@@ -8,8 +8,7 @@ from typing import Any
 import msgspec
 
 from appliance import files
-from appliance.client.api import Api
-from appliance.client.memory import ROOT
+from appliance.client.api import MEMORY, Api
 from appliance.client.muse import Muse
 from appliance.protocol import transfer
 from appliance.protocol.encoding import sha256_hex
@@ -38,7 +37,7 @@ def create_export(muse: Muse, collections: Sequence[str] = ()) -> Manifest:
 
 
 def download(muse: Muse, manifest: Manifest, part: Part) -> bytes:
-    content = muse.request("GET", f"{ROOT}/exports/{manifest.id}/parts/{part.part}").content
+    content = muse.request("GET", f"{MEMORY}/exports/{manifest.id}/parts/{part.part}").content
     if sha256_hex(content) != part.sha256:
         raise Failure(f"Part {part.part} was altered on its way here; run this again to resume.")
     return content
@@ -98,7 +97,7 @@ def _resumable(muse: Muse, folder: Path) -> Manifest | None:
     if manifest is None or all(part_path(folder, part).exists() for part in manifest.parts):
         raise BadUsage(f"{folder} is not empty, and holds no unfinished export; name a new folder.")
     with suppress(ApiError):
-        muse.call("GET", f"{ROOT}/exports/{manifest.id}")
+        muse.call("GET", f"{MEMORY}/exports/{manifest.id}")
         return manifest
     return None
 
@@ -107,21 +106,21 @@ def pin_authority(destination: Muse, source: Muse) -> None:
     """The key comes from the source server itself, never from an archive."""
     key = source.transport.call("GET", "/api/memory-policy")["authority"]["public_key"]
     pin = {"public_key": key, "origin": source.membership.audience}
-    destination.call("PUT", f"{ROOT}/authority", pin, credentials=destination.master)
+    destination.call("PUT", f"{MEMORY}/authority", pin, credentials=destination.master)
 
 
 def stage(destination: Muse, manifest: Manifest, content_of: Callable[[Part], bytes], progress: Progress) -> Any:
     """Stage whichever parts the destination lacks. Returns its preview."""
-    preview = destination.call("POST", f"{ROOT}/imports", {"manifest": manifest})
+    preview = destination.call("POST", f"{MEMORY}/imports", {"manifest": manifest})
     with progress([manifest.parts[number] for number in preview["missing_parts"]]) as parts:
         for part in parts:
-            preview = destination.call("PUT", f"{ROOT}/imports/{preview['id']}/parts/{part.part}", content_of(part))
+            preview = destination.call("PUT", f"{MEMORY}/imports/{preview['id']}/parts/{part.part}", content_of(part))
     return preview
 
 
 def apply(destination: Muse, previewed: Any, head_for: Callable[[str], Any]) -> Any:
     """`head_for` gets a challenge signed by the source."""
-    path = f"{ROOT}/imports/{previewed['id']}"
+    path = f"{MEMORY}/imports/{previewed['id']}"
     head = head_for(destination.call("GET", path)["challenge"])  # A fresh one: the owner may have taken their time.
     decision = {"decision": "import", "preview_revision": previewed["preview_revision"], "head": head}
     return destination.call("POST", f"{path}/apply", decision)
@@ -144,5 +143,5 @@ def import_from(
     approve(preview)
     request = {"manifest": manifest, "target_actor_id": destination.membership.actor_id}
     return apply(
-        destination, preview, lambda asked: source.call("POST", f"{ROOT}/heads", request | {"challenge": asked})
+        destination, preview, lambda asked: source.call("POST", f"{MEMORY}/heads", request | {"challenge": asked})
     )

@@ -1,10 +1,9 @@
 """A deliberate forget: finding what it would take, and carrying it out so that no older copy is left in view."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from appliance.client.api import Api
-from appliance.client.memory import Memory
 from appliance.protocol.errors import ApiError
 from appliance.protocol.records import MAX_LISTED_IDS, Forgotten, Hit, Mention
 
@@ -35,38 +34,38 @@ class Findings(NamedTuple):
 
 
 def find(
-    memory: Memory, text: str | None, subject: str | None, tags: Sequence[str], collections: Sequence[str] = ()
+    api: Api, text: str | None, subject: str | None, tags: Sequence[str], collections: Sequence[str] = ()
 ) -> Findings:
     options = {"collections": list(collections), "with_trashed": True, "with_doubtful": True, "with_parts": True}
-    mentions = memory.mentions(text, subject, tags, **options)
+    mentions = api.every_mention(text, subject=subject, tags=tags, **options)
     exact = [mention for mention in mentions if not mention.doubt and mention.why != "part"]
     likely = [mention for mention in mentions if not mention.doubt and mention.why == "part"]
     near: dict[str, Mention | Hit] = {mention.id: mention for mention in mentions if mention.doubt}
     if subject and not text and any(map(str.isalnum, subject)):  # Its name may be in records that have another subject.
-        near |= {mention.id: mention for mention in memory.mentions(subject, None, tags, **options)}
+        near |= {mention.id: mention for mention in api.every_mention(subject, tags=tags, **options)}
     found = {mention.id: None for mention in (*exact, *likely)}
     if query := text or subject:
-        filters = {
+        filters: dict[str, Any] = {
             "subject": subject if text else None,
             "tags": tags,
             "collections": collections,
             "exclude": [*{**found, **near}][:MAX_LISTED_IDS],
         }
-        hits = memory.search(query, limit=NEAR_HITS, include_superseded=True, include_copies=True, **filters)
+        hits = api.search_memory(query, limit=NEAR_HITS, include_superseded=True, include_copies=True, **filters)
         offered = (hit for rank, hit in enumerate(hits.items) if hit.relevant or rank < WEAK_HITS)
         near |= {hit.id: hit for hit in offered if hit.id not in near}
     return Findings(exact, likely, [one for one in near.values() if one.id not in found])
 
 
-def consequences_of(memory: Memory, ids: Sequence[str]) -> Consequences:
-    return consequences_in(memory, list(forget(memory, ids, dry_run=True)), ids)
+def consequences_of(api: Api, ids: Sequence[str]) -> Consequences:
+    return consequences_in(api, list(forget(api, ids, dry_run=True)), ids)
 
 
-def consequences_in(memory: Memory, results: Sequence[Forgotten], ids: Sequence[str]) -> Consequences:
+def consequences_in(api: Api, results: Sequence[Forgotten], ids: Sequence[str]) -> Consequences:
     """`results` are those of a dry run that named `ids`."""
     forgotten = {record_id: None for result in results for record_id in result.forgotten}
     history = history_in(results)
-    trashed = trash_history(memory, history, dry_run=True)
+    trashed = trash_history(api, history, dry_run=True)
     named, listed = set(ids), {*forgotten, *history}
     return Consequences(
         [one for one in forgotten if one not in named], history, [one for one in trashed if one not in listed]
@@ -77,11 +76,11 @@ def in_requests(ids: Sequence[str]) -> Iterator[Sequence[str]]:
     return (ids[start : start + MAX_LISTED_IDS] for start in range(0, len(ids), MAX_LISTED_IDS))
 
 
-def forget(memory: Memory, ids: Sequence[str], *, dry_run: bool = False) -> Iterator[Forgotten]:
+def forget(api: Api, ids: Sequence[str], *, dry_run: bool = False) -> Iterator[Forgotten]:
     """One request, or one for each thousand ids."""
     for some in in_requests(ids):
         try:
-            yield memory.forget_many(some, dry_run=dry_run)
+            yield api.forget_records(some, dry_run=dry_run)
         except ApiError as error:
             if error.code != "memory_forgotten":  # These have all gone already, as derivatives of earlier ones.
                 raise
@@ -92,30 +91,27 @@ def history_in(results: Sequence[Forgotten]) -> list[str]:
     return list({one: None for result in results for one in result.history if one not in forgotten})
 
 
-def trash_history(memory: Memory, history: Sequence[str], *, dry_run: bool = False) -> list[str]:
+def trash_history(api: Api, history: Sequence[str], *, dry_run: bool = False) -> list[str]:
     """Returns the ids that went to the trash, derivatives included."""
-    api = Api(memory.muse)
     answers = (api.trash_records(some, reason="history", dry_run=dry_run or None) for some in in_requests(history))
     return list({record_id: None for answer in answers for record_id in answer.trashed})
 
 
-def forget_with_history(memory: Memory, ids: Sequence[str], history: Sequence[str]) -> list[Forgotten]:
-    return _with_history(memory, history, lambda: forget(memory, ids))
+def forget_with_history(api: Api, ids: Sequence[str], history: Sequence[str]) -> list[Forgotten]:
+    return _with_history(api, history, lambda: forget(api, ids))
 
 
-def forget_collection(memory: Memory, name: str, history: Sequence[str]) -> list[Forgotten]:
-    return _with_history(memory, history, lambda: [Api(memory.muse).forget_collection(name)])
+def forget_collection(api: Api, name: str, history: Sequence[str]) -> list[Forgotten]:
+    return _with_history(api, history, lambda: [api.forget_collection(name)])
 
 
-def _with_history(
-    memory: Memory, history: Sequence[str], carry_out: Callable[[], Iterable[Forgotten]]
-) -> list[Forgotten]:
+def _with_history(api: Api, history: Sequence[str], carry_out: Callable[[], Iterable[Forgotten]]) -> list[Forgotten]:
     """`history` is what a dry run listed. It goes first, because only the records that are forgotten link to it."""
     try:
-        trash_history(memory, history)
+        trash_history(api, history)
     except ApiError as error:
         if error.code != "authority_unavailable":  # It has taken effect, and the forget must too.
             raise
     results, known = list(carry_out()), set(history)
-    trash_history(memory, [record_id for record_id in history_in(results) if record_id not in known])
+    trash_history(api, [record_id for record_id in history_in(results) if record_id not in known])
     return results

@@ -10,8 +10,8 @@ from msgspec import Struct
 
 from appliance.client import exports, joining
 from appliance.client import identity as identity_file
+from appliance.client.api import MEMORY
 from appliance.client.exports import Progress
-from appliance.client.memory import ROOT
 from appliance.client.muse import Muse
 from appliance.client.transport import Transport, server_origin
 from appliance.protocol.errors import BadUsage, Failure
@@ -66,7 +66,7 @@ def hand_off(
                 handoff = _purge(source, handoff, {"completion": completion})
             elif imported and purge_now:
                 handoff = _purge(source, handoff, {"confirm": source.membership.handle})
-            records = destination.call("GET", ROOT)["records"]
+            records = destination.call("GET", MEMORY)["records"]
     return Outcome(handoff["id"], source.transport.url, to, records, handoff["state"] == "purged")
 
 
@@ -74,7 +74,7 @@ def cancel(path: Path, source_url: str | None = None) -> Any:
     with Muse.load(path, source_url) as source:
         if not (handoff := _unfinished(source)):
             raise Failure(f"There is no handoff from {source.transport.url} to cancel.")
-        return source.call("DELETE", f"{ROOT}/handoffs/{handoff['id']}", credentials=source.master)
+        return source.call("DELETE", f"{MEMORY}/handoffs/{handoff['id']}", credentials=source.master)
 
 
 def rescue(
@@ -107,13 +107,13 @@ def _move(source: Muse, destination: Muse, target: dict[str, str], progress: Pro
     """Returns the destination's import, once it is applied."""
     owner = source.with_master_key()
     exports.pin_authority(destination, source)
-    handoff = owner.call("POST", f"{ROOT}/handoffs", {"target": target})
+    handoff = owner.call("POST", f"{MEMORY}/handoffs", {"target": target})
     exporter = source if handoff["state"] == "fenced" else owner  # After the commit, no other key can export.
     manifest = exports.create_export(exporter)
     preview = exports.stage(destination, manifest, lambda part: exports.download(exporter, manifest, part), progress)
     if preview["state"] == "applied":
         return preview
-    route = f"{ROOT}/handoffs/{handoff['id']}/head"
+    route = f"{MEMORY}/handoffs/{handoff['id']}/head"
     return exports.apply(
         destination, preview, lambda asked: owner.call("POST", route, {"manifest": manifest, "challenge": asked})
     )
@@ -123,13 +123,13 @@ def _completion(destination: Muse, imported: Any, *, waits: bool) -> str | None:
     """The destination's signed word that a restore would find the import. Each request waits for it a while."""
     deadline = time.monotonic() + SAVE_SECONDS
     while waits and imported.get("saving") and time.monotonic() < deadline:
-        imported = destination.call("GET", f"{ROOT}/imports/{imported['id']}")
+        imported = destination.call("GET", f"{MEMORY}/imports/{imported['id']}")
     completion: str | None = imported["completion"]
     return completion
 
 
 def _purge(source: Muse, handoff: Any, reason: dict[str, str]) -> Any:
-    return source.call("POST", f"{ROOT}/handoffs/{handoff['id']}/purge", reason, credentials=source.master)
+    return source.call("POST", f"{MEMORY}/handoffs/{handoff['id']}/purge", reason, credentials=source.master)
 
 
 def _source(path: Path, to: str, source_url: str | None) -> Muse:
@@ -146,9 +146,9 @@ def _source(path: Path, to: str, source_url: str | None) -> Muse:
 
 def _unfinished(source: Muse) -> Any:
     """The handoff that fences the source, if any."""
-    if not source.call("GET", ROOT)["fenced"]:
+    if not source.call("GET", MEMORY)["fenced"]:
         return None
-    return source.call("GET", f"{ROOT}/handoffs?limit=1", credentials=source.master)["items"][0]
+    return source.call("GET", f"{MEMORY}/handoffs?limit=1", credentials=source.master)["items"][0]
 
 
 def _describe(handoff: Any, wanted: dict[str, str]) -> str:
@@ -179,7 +179,7 @@ def _destination(path: Path, url: str, handle: str) -> Muse:
 
 def _require_room(source: Muse, destination: Muse) -> int:
     """Returns how many records there are to move."""
-    here, there = source.call("GET", ROOT), destination.call("GET", ROOT)
+    here, there = source.call("GET", MEMORY), destination.call("GET", MEMORY)
     free = there["quota_bytes"] - (0 if there["fenced"] else there["used_bytes"])  # A fenced copy gets replaced.
     if here["used_bytes"] > free:
         url = destination.transport.url

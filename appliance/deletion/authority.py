@@ -11,10 +11,10 @@ from contextlib import contextmanager
 import msgspec
 
 from appliance.deletion import layout
-from appliance.deletion.chain import Chain, Piece, truncated
+from appliance.deletion.chain import Chain, StoredLines, truncated
 from appliance.deletion.entries import JOURNAL, MOVED, Claim, Entry, Shipped
 from appliance.deletion.formats import Sealer, Unreadable, chained
-from appliance.deletion.layout import HEAD, SEGMENT_SUFFIX, segment_name
+from appliance.deletion.layout import HEAD
 from appliance.deletion.verified import Verified
 from appliance.protocol.burns import START, BurnHead, BurnLine
 from appliance.protocol.encoding import new_id, now_ms
@@ -24,8 +24,6 @@ from appliance.storage.keyring import RecoveryKey
 from appliance.storage.objects.create_only import CreateOnly
 from appliance.storage.objects.probing import require_usable
 from appliance.storage.objects.store import ObjectStore, cause
-
-__all__ = ["HEAD", "SEGMENT_SUFFIX", "Authority", "Moved", "require_no_journal", "segment_name"]
 
 
 class Moved(AuthorityUnavailable):
@@ -118,8 +116,8 @@ class Authority:
 
     def _stream(self, known: BurnLine, verified: Verified | None) -> Iterator[Shipped]:
         with self.translating_errors():
-            for piece in self._checked_pieces(self._read_head()[0], known, verified):
-                yield from (shipped for shipped in piece.lines if shipped.line.seq > known.seq)
+            for stored in self._checked_objects(self._read_head()[0], known, verified):
+                yield from (shipped for shipped in stored.lines if shipped.line.seq > known.seq)
 
     def verify(self, known: BurnLine = START, verified: Verified | None = None) -> BurnLine:
         """Run `stream` to its end, and return the journal's last line."""
@@ -128,24 +126,24 @@ class Authority:
             last = shipped.line
         return last
 
-    def _checked_pieces(self, head: BurnHead, known: BurnLine, verified: Verified | None) -> Iterator[Piece]:
+    def _checked_objects(self, head: BurnHead, known: BurnLine, verified: Verified | None) -> Iterator[StoredLines]:
         """`head` must have been read before this call, or a concurrent writer could have moved it past the end."""
         marks = [(known.seq, known.hash), (head.seq, head.hash)]
         end = None
-        for piece in self.pieces(verified, min(known.seq, head.seq)):
-            first, end = piece.lines[0].line, piece.lines[-1]
+        for stored in self.objects(verified, min(known.seq, head.seq)):
+            first, end = stored.lines[0].line, stored.lines[-1]
             for seq, expected in marks:
-                if first.seq <= seq <= end.line.seq and piece.lines[seq - first.seq].line.hash != expected:
+                if first.seq <= seq <= end.line.seq and stored.lines[seq - first.seq].line.hash != expected:
                     raise Unreadable(f"has a different history at line {seq}")
-            yield piece
+            yield stored
         last = end.line if end else START
         if end and _is_moved_line(last):
             raise Moved(self._called, msgspec.json.decode(end.entry.markers, type=Claim).moved_to, last)
         if last.seq < max(head.seq, known.seq):
             raise truncated(last.seq)
 
-    def pieces(self, verified: Verified | None = None, from_seq: int = 0) -> Iterator[Piece]:
-        """The stored chain, whatever the head says. Pieces before `from_seq` that are `verified` may be left out."""
+    def objects(self, verified: Verified | None = None, from_seq: int = 0) -> Iterator[StoredLines]:
+        """The stored chain, whatever the head says. Objects before `from_seq` that are `verified` may be left out."""
         with self.translating_errors():
             listing = layout.objects_in(self.store)
             loose = (layout.seq_in(one.name) for one in listing if not layout.is_pack(one.name))
@@ -164,9 +162,9 @@ class Authority:
         with self.translating_errors():
             head, _ = self._read_head()
             last, head_seen = known, head.hash == known.hash
-            for piece in self.chain.after(known):
-                last, head_seen = piece.last, head_seen or any(line.hash == head.hash for line, _ in piece.lines)
-                yield from piece.lines
+            for stored in self.chain.after(known):
+                last, head_seen = stored.last, head_seen or any(line.hash == head.hash for line, _ in stored.lines)
+                yield from stored.lines
         if not head_seen or _is_moved_line(last):
             yield from self._stream(last, verified)
 
@@ -213,7 +211,7 @@ class Authority:
         """
         with self.translating_errors():
             head, signed = self._read_head()
-            yield from ((piece.name, piece.sealed) for piece in self._checked_pieces(head, START, None))
+            yield from ((stored.name, stored.sealed) for stored in self._checked_objects(head, START, None))
         yield HEAD, signed
 
     def advance_head(self, line: BurnLine) -> None:

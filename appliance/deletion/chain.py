@@ -16,8 +16,8 @@ from appliance.protocol.burns import BurnLine
 from appliance.storage.objects.store import PARALLEL_REQUESTS, Listed, ObjectStore, read_many
 
 
-class Piece(NamedTuple):
-    """A stored segment or pack, and those of its lines that come after the piece before."""
+class StoredLines(NamedTuple):
+    """A stored segment or pack, and those of its lines that come after the object before."""
 
     name: str
     sealed: bytes
@@ -39,14 +39,14 @@ class Chain:
         self._store = store
         self._sealer = sealer
 
-    def after(self, last: BurnLine) -> Iterator[Piece]:
+    def after(self, last: BurnLine) -> Iterator[StoredLines]:
         """Follow the journal from `last` to its end, by name alone."""
-        while piece := self._next(last, self._store.read):
-            yield piece
-            last = piece.last
+        while stored := self._next(last, self._store.read):
+            yield stored
+            last = stored.last
 
-    def whole(self, listing: Sequence[Listed], verified: Verified, from_seq: int) -> Iterator[Piece]:
-        """Yield every piece from line `from_seq` on, and any earlier ones that `verified` cannot vouch for.
+    def whole(self, listing: Sequence[Listed], verified: Verified, from_seq: int) -> Iterator[StoredLines]:
+        """Yield every object from line `from_seq` on, and any earlier ones that `verified` cannot vouch for.
 
         A listing is no snapshot: it may miss objects that were written or packed meanwhile. So it only says what to
         fetch ahead, and how far the journal must reach. Whatever else the chain needs is asked for by name.
@@ -54,26 +54,26 @@ class Chain:
         skipped, last = verified.resume(listing, from_seq)
         for stretch in stretches(listing[skipped:]):
             for start in range(0, len(stretch), PARALLEL_REQUESTS):
-                for piece in self._through([one.name for one in stretch[start : start + PARALLEL_REQUESTS]], last):
-                    yield piece
-                    last = piece.last
+                for stored in self._through([one.name for one in stretch[start : start + PARALLEL_REQUESTS]], last):
+                    yield stored
+                    last = stored.last
             verified.extend(stretch, last)
         yield from self.after(last)
 
-    def _through(self, names: list[str], last: BurnLine) -> Iterator[Piece]:
+    def _through(self, names: list[str], last: BurnLine) -> Iterator[StoredLines]:
         fetched = dict(read_many(self._store, [name for name in names if is_pack(name) or seq_in(name) > last.seq]))
         covering = {pack_name(seq_in(name)) for name in fetched if not is_pack(name)}
         fetched |= read_many(self._store, sorted(covering))
         while True:
-            piece = self._next(last, fetched.get)
-            if not piece and last.seq >= seq_in(names[-1]):
+            stored = self._next(last, fetched.get)
+            if not stored and last.seq >= seq_in(names[-1]):
                 return
-            if not (piece := piece or self._next(last, self._store.read)):
+            if not (stored := stored or self._next(last, self._store.read)):
                 raise truncated(last.seq)
-            yield piece
-            last = piece.last
+            yield stored
+            last = stored.last
 
-    def _next(self, last: BurnLine, read: Callable[[str], bytes | None]) -> Piece | None:
+    def _next(self, last: BurnLine, read: Callable[[str], bytes | None]) -> StoredLines | None:
         sealed = read(name := segment_name(last.seq + 1))
         if (pack := read(pack_name(last.seq + 1))) is not None:
             name, sealed = pack_name(last.seq + 1), pack
@@ -81,8 +81,8 @@ class Chain:
             return None
         lines = [shipped for shipped in self._sealer.open(name, sealed) if shipped.line.seq > last.seq]
         if lines[0].line.seq > last.seq + 1:
-            # `last` is in the middle of an earlier piece, or that piece is lost. Reading from the start tells which.
+            # `last` is in the middle of an earlier object, or that object is lost. Reading from the start tells which.
             return None
         if lines[0].line.prev != last.hash:
             raise altered(name)
-        return Piece(name, sealed, lines)
+        return StoredLines(name, sealed, lines)

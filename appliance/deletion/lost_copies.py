@@ -11,11 +11,12 @@ from collections import Counter
 from contextlib import suppress
 
 from appliance.deletion import entries
-from appliance.deletion.authority import HEAD, Authority, Moved
+from appliance.deletion.authority import Authority, Moved
 from appliance.deletion.authority_thread import AuthorityThread
 from appliance.deletion.entries import MOVED, Claim, Entry, Shipped
 from appliance.deletion.erasers import Erasers
 from appliance.deletion.journal import DeletionJournal
+from appliance.deletion.layout import HEAD
 from appliance.protocol.burns import START, BurnLine
 from appliance.protocol.errors import Failure
 from appliance.registry.hooks import Worker

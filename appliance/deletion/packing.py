@@ -85,7 +85,7 @@ def _joined(authority: Authority, start: int, segments: list[tuple[str, bytes | 
 
 
 def _hash_before(authority: Authority, start: int) -> str | None:
-    """The hash at the end of the last piece that begins before line `start`, which may reach beyond that line."""
+    """The hash at the end of the last object that begins before line `start`, which may reach beyond that line."""
     for earlier in range(start - RANGE_LINES, 0, -RANGE_LINES):
         for name in (pack_name(earlier), *map(segment_name, reversed(range(earlier, earlier + RANGE_LINES)))):
             if (sealed := authority.store.read(name)) is not None:

@@ -93,8 +93,8 @@ def _not_empty(new: Authority) -> AuthorityUnavailable:
 def _copied_so_far(db: Reader, new: Authority, claim: Claim) -> BurnLine:
     """The last line at the new place, which may hold only what an interrupted run of this rebuild has left there."""
     last, end = START, entries.last_line(db)
-    for piece in new.pieces():
-        last, entry = piece.lines[-1]
+    for stored in new.objects():
+        last, entry = stored.lines[-1]
         is_rebuilt_line = (last.prev, last.kind, last.reason) == (end.hash, JOURNAL, REBUILT)
         if last != entries.line_at(db, last.seq) and not (
             is_rebuilt_line and msgspec.json.decode(entry.markers, type=Claim) == claim
@@ -118,8 +118,8 @@ def finish(data: DataDir, new: Authority, rebuild: Unfinished) -> None:
     """Write the head and remove the note. A head is signed only for a journal that is exactly as it was rebuilt."""
     if not new.has_head():
         last = START
-        for piece in new.pieces():
-            last = piece.last
+        for stored in new.objects():
+            last = stored.last
         if last != rebuild.line:
             raise AuthorityUnavailable(f"The deletion authority at {new.store} no longer holds what was rebuilt there.")
         new.advance_head(last)

@@ -7,7 +7,6 @@ from typing import Any, Literal, TypeVar
 
 from appliance.client.api import Api
 from appliance.client.forgetting import in_requests
-from appliance.client.memory import ROOT, Memory
 from appliance.client.muse import Muse
 from appliance.client.shapes import TrashedRecord
 from appliance.protocol.errors import ApiError, BadUsage
@@ -44,7 +43,7 @@ class RemoteMemory:
         """`collection` is None unless the owner has named one. `imported_into` may hold some of the same notes."""
         self._collection, self._is_named, self._warnings = collection or GENERAL, bool(collection), warnings
         self._others = [name for name in imported_into if name != self._collection]
-        self._muse, self._memory, self._api = muse, Memory(muse), Api(muse)
+        self._api = Api(muse)
         self.may_read = Scope.MEMORY_READ in muse.membership.scopes
         self.may_forget = Scope.MEMORY_FORGET in muse.membership.scopes
 
@@ -73,21 +72,21 @@ class RemoteMemory:
         self._warnings.append(f"Some of these notes are in the collection {other!r} too, and stay there.")
 
     def read(self, record_id: str) -> Record:
-        return _patiently(self._memory.read, record_id)
+        return _patiently(self._api.read_record, record_id)
 
     def is_quicker_to_list(self, wanted: int) -> bool:
         """Whether listing every record takes less time than reading so many of them."""
-        return wanted > PAGE and wanted * PAGE > 10 * _patiently(self._muse.call, "GET", ROOT)["records"]
+        return wanted > PAGE and wanted * PAGE > 10 * _patiently(self._api.read_memory_usage).records
 
     def records(self, subject: str | None) -> Iterator[Record]:
         """Those in the import's collection that have this subject, or with None all of them."""
         return _pages(partial(self._api.list_records, subject=subject, collections=[self._collection]))
 
     def write(self, items: list[tuple[str, Content]]) -> list[BatchOutcome]:
-        return _patiently(self._memory.write_many, items)
+        return _patiently(self._api.write_contents, items)
 
     def correct(self, record: Record, **changes: Any) -> Record:
-        return _patiently(self._memory.correct, record, **changes)
+        return _patiently(self._api.change_record, record, **changes)
 
     @cached_property
     def in_trash(self) -> dict[str, TrashedRecord]:

@@ -19,9 +19,10 @@ from appliance.monitoring.status import BackupsStatus, EmbeddingsStatus, Journal
 from appliance.monitoring.survey import AuthorityLook, BackupsLook, Surveyor, has_access
 from appliance.protocol.encoding import now_ms, rfc3339, to_ms
 from appliance.protocol.errors import BadUsage
-from appliance.recovery import history, jobs, place_checks, schedule
-from appliance.recovery.room import database_bytes
-from appliance.recovery.troubles import MEND_DATABASE
+from appliance.recovery.backups import history, jobs, schedule
+from appliance.recovery.backups.room import database_bytes
+from appliance.recovery.places import place_checks
+from appliance.recovery.rot.troubles import MEND_DATABASE
 from appliance.services import Services
 from appliance.storage import outbox
 from appliance.storage.keyring import Keyring

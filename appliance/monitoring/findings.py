@@ -19,10 +19,10 @@ from appliance.config.settings import Settings
 from appliance.protocol.encoding import HOUR_MS, now_ms, rfc3339
 from appliance.protocol.errors import Failure
 from appliance.protocol.signing import CLOCK_TOLERANCE_MS
-from appliance.recovery import jobs, schedule
-from appliance.recovery.history import Job, Outcome
-from appliance.recovery.listing import Archive
-from appliance.recovery.place_checks import Whereabouts
+from appliance.recovery.archives.listing import Archive
+from appliance.recovery.backups import jobs, schedule
+from appliance.recovery.backups.history import Job, Outcome
+from appliance.recovery.places.place_checks import Whereabouts
 from appliance.storage import outbox
 from appliance.storage.disk_reserve import DiskReserve
 from appliance.storage.objects import deadline

@@ -9,8 +9,8 @@ from msgspec import Struct
 from appliance import __version__
 from appliance.monitoring.findings import CHECK_ERRORS, Finding, of_failed_check
 from appliance.protocol.encoding import Timestamp
-from appliance.recovery import history
-from appliance.recovery.place_checks import Whereabouts
+from appliance.recovery.backups import history
+from appliance.recovery.places.place_checks import Whereabouts
 
 Survives = Literal["yes", "partly", "unsure", "no"]
 

@@ -16,11 +16,14 @@ from appliance.monitoring.findings import CHECK_ERRORS, Finding
 from appliance.monitoring.restorable import Live, Outlook, outlook_of
 from appliance.protocol.encoding import HOUR_MS, now_ms
 from appliance.protocol.errors import Failure
-from appliance.recovery import archive_store, history, place_checks, place_marks, schedule, troubles
-from appliance.recovery.catalogue import Catalogue
+from appliance.recovery.archives import archive_store
+from appliance.recovery.archives.inventory import Inventory
+from appliance.recovery.archives.listing import Archive, described
+from appliance.recovery.backups import history, schedule
 from appliance.recovery.change_log.pieces import PieceStore
-from appliance.recovery.listing import Archive, described
-from appliance.recovery.read_back import ReadBack
+from appliance.recovery.places import place_checks, place_marks
+from appliance.recovery.rot import troubles
+from appliance.recovery.rot.read_back import ReadBack
 from appliance.services import Services
 from appliance.storage.keyring import RecoveryKey
 from appliance.storage.objects import s3_environment
@@ -141,23 +144,23 @@ class Surveyor:
             live, journal_id = Live.of(db), entries.journal_id(db)
             restored_ms = schedule.created_or_restored_ms(db)
         objects = _log_objects(look.place, key)
-        catalogue = Catalogue(
+        inventory = Inventory(
             look.place, key, archive_store.in_order(store, key), [(one.name, one.size) for one in objects]
         )
-        if not catalogue.archives and place_marks.is_unrecognised(store, key, data):
+        if not inventory.archives and place_marks.is_unrecognised(store, key, data):
             look.outlook = Outlook(False)
             look.findings.append(Finding(*place_checks.unrecognised(look.place)))
             return
         read_back = ReadBack(data, afresh=self._thorough)
-        look.outlook = outlook_of(catalogue, {one.name: one.tag for one in objects}, live, read_back)
+        look.outlook = outlook_of(inventory, {one.name: one.tag for one in objects}, live, read_back)
         read_back.save()
-        look.archives = described(catalogue, data, settings)
-        look.seen_seq = max((one.journal_seq for one in catalogue.believable(journal_id).values()), default=0)
+        look.archives = described(inventory, data, settings)
+        look.seen_seq = max((one.journal_seq for one in inventory.believable(journal_id).values()), default=0)
         retention = self._retention_of(settings, key)
-        made = [retention.oldest_ms, *(one.stored.made_ms for one in catalogue.archives)]
+        made = [retention.oldest_ms, *(one.stored.made_ms for one in inventory.archives)]
         look.oldest_ms = min(filter(None, made), default=None)
         look.findings += [*look.outlook.findings, *findings.of_archives(look.archives, last_backup, settings)]
-        look.findings += [Finding(*one) for one in troubles.of_backups(catalogue, data, restored_ms)]
+        look.findings += [Finding(*one) for one in troubles.of_backups(inventory, data, restored_ms)]
         # Many keys may not read a bucket's settings, and only `doctor` need say so.
         look.findings += [Finding(*one) for one in retention.troubles if self._thorough or one.level == "problem"]
         if self._thorough:

@@ -12,7 +12,7 @@ from appliance.config.datadir import DataDir
 from appliance.monitoring import state_files
 from appliance.monitoring.monitor import Monitor
 from appliance.protocol.encoding import DAY_MS, HOUR_MS, MINUTE_MS, now_ms
-from appliance.recovery.room import database_bytes
+from appliance.recovery.backups.room import database_bytes
 from appliance.services import Services
 from appliance.storage.database import Database
 from appliance.threads import in_daemon_thread

@@ -13,7 +13,7 @@ from appliance.monitoring.findings import Finding
 from appliance.monitoring.status import Status
 from appliance.ops.libraries import LibraryCheck, check_libraries
 from appliance.protocol.errors import BadUsage, Failure
-from appliance.recovery.backup import examine
+from appliance.recovery.backups.backup import examine
 from appliance.server.features import REGISTRY
 
 

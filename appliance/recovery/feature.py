@@ -1,6 +1,6 @@
 """The change log's upkeep, scheduled backups and restore drills, and expiry of old archives."""
 
-from appliance.recovery import jobs, schedule
+from appliance.recovery.backups import jobs, schedule
 from appliance.recovery.change_log import shipping
 from appliance.registry.feature import Feature
 

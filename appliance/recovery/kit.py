@@ -10,7 +10,7 @@ from appliance.client.key_files import KIT_LINE, Owner, load_owner
 from appliance.config.datadir import DataDir
 from appliance.config.settings import Settings
 from appliance.protocol.encoding import now_ms, rfc3339
-from appliance.recovery.place_checks import whereabouts_of_authority, whereabouts_of_backups
+from appliance.recovery.places.place_checks import whereabouts_of_authority, whereabouts_of_backups
 from appliance.storage.keyring import RecoveryKey
 
 _WARNINGS = {

@@ -29,9 +29,10 @@ from appliance.deletion.verified import Verified
 from appliance.protocol.burns import BurnLine
 from appliance.protocol.encoding import new_id
 from appliance.protocol.errors import ArchiveUnreadable, Failure
-from appliance.recovery import catching_up, place_marks, staging
-from appliance.recovery.catalogue import catalogue_of
+from appliance.recovery.archives.inventory import inventory_of
 from appliance.recovery.change_log.pieces import PieceStore
+from appliance.recovery.places import place_marks
+from appliance.recovery.restores import catching_up, staging
 from appliance.services import Services
 from appliance.storage import outbox
 from appliance.storage.keyring import Keyring
@@ -201,7 +202,7 @@ class Admission:
                 place_marks.require_recognised(store, self._key, self._data)
                 if note and note.position:  # A change log was kept there, so a missing folder is only unmounted.
                     store.list()
-            found = catalogue_of(self._place, self._key)
+            found = inventory_of(self._place, self._key)
         except (Failure, OSError) as error:
             if not is_outdated:
                 return False

@@ -15,8 +15,8 @@ from appliance.deletion.authority import Authority, require_no_journal
 from appliance.protocol.encoding import new_id
 from appliance.protocol.errors import AuthorityUnavailable, BadUsage, DirectoryInUse
 from appliance.protocol.signing import origin_of
-from appliance.recovery import place_checks
-from appliance.recovery.backup import back_up
+from appliance.recovery.backups.backup import back_up
+from appliance.recovery.places import place_checks
 from appliance.server.admission import Admission
 from appliance.server.features import REGISTRY
 from appliance.storage import migrations, shrinking

@@ -6,7 +6,7 @@ import pytest
 from appliance.client.muse import Muse
 from appliance.protocol.errors import ApiError
 from appliance.protocol.keys import SecretKey
-from appliance.recovery import jobs
+from appliance.recovery.backups import jobs
 from appliance.recovery.drill.report import Check
 from tests.harness import eventually, ok, refusal
 from tests.operating import Operator

@@ -8,8 +8,8 @@ from appliance.client.muse import Muse
 from appliance.protocol.encoding import DAY_MS, b64, now_ms, rfc3339
 from appliance.protocol.keys import SecretKey
 from appliance.protocol.sealing import BOX_OVERHEAD
-from appliance.recovery.history import Run
-from appliance.recovery.listing import Archive
+from appliance.recovery.archives.listing import Archive
+from appliance.recovery.backups.history import Run
 from tests.harness import eventually, ok, refusal
 from tests.operating import VIEWS, Operator
 from tests.social import doings

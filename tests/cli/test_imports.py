@@ -45,6 +45,6 @@ def test_no_operators_command_loads_the_server_before_it_runs(site):
 def test_a_server_at_rest_has_loaded_nothing_that_only_some_requests_or_the_mcp_sdk_need(site):
     site.start("--hosted-memory").stop()
     loaded = set(site.log.read_text().splitlines()[-1].split())
-    assert "appliance.recovery.schedule" in loaded
+    assert "appliance.recovery.backups.schedule" in loaded
     assert not {"acme", "coincurve", "obstore", "PIL", "prometheus_client", "sqlite_utils", "httpx"} & loaded
     assert not {"numpy", "onnxruntime", "tokenizers", "mcp", "pydantic", "attrs"} & loaded

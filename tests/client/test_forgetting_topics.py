@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from appliance.client.memory import Memory
+from appliance.client.api import Api
 from appliance.protocol.errors import ApiError, BadUsage
 from tests.commands import Member
 from tests.harness import RECORDS, citing, note, ok
@@ -94,7 +94,7 @@ def test_every_mention_is_found_across_pages_and_more_than_a_thousand_are_forgot
     for batch in range(11):
         items = [{"key": f"{batch}/{n}", "record": note("keep" if n == 7 else "marta")} for n in range(100)]
         ok(ada.agent.post("/v1/me/memory/batch", {"items": items}))
-    assert len(Memory(ada.agent.muse).mentions("marta")) == 1089
+    assert len(Api(ada.agent.muse).every_mention("marta")) == 1089
     assert len(ada.json("forget", "--about", "marta", "--yes")["forgotten"]) == 1089
     assert len(held(ada)) == 11
 

@@ -2,8 +2,9 @@ import msgspec
 import pyrage
 import pytest
 
-from appliance.deletion.authority import Authority, segment_name
+from appliance.deletion.authority import Authority
 from appliance.deletion.entries import Entry
+from appliance.deletion.layout import segment_name
 from appliance.deletion.verified import STRETCH_SEGMENTS, Verified
 from appliance.protocol.burns import START
 from appliance.protocol.encoding import new_id

@@ -15,7 +15,7 @@ from appliance.deletion.authority import Authority, Moved
 from appliance.deletion.journal import DeletionJournal
 from appliance.deletion.layout import RANGE_LINES
 from appliance.protocol.errors import AuthorityUnavailable
-from appliance.recovery import moving
+from appliance.recovery.places import moving
 from appliance.server.instance import opened
 from appliance.services import Services
 from appliance.storage.keyring import RecoveryKey

@@ -20,7 +20,7 @@ from unittest.mock import patch
 
 from appliance.config.datadir import DataDir
 from appliance.protocol.encoding import DAY_MS
-from appliance.recovery import damage
+from appliance.recovery.rot import damage
 from appliance.storage.keyring import Keyring
 from tests.harness import citing, ok
 from tests.humans import Person

@@ -30,7 +30,9 @@ class Survivor(ApplianceWithInProcessCommands):
         new, flags = self.folder / "restored", ["--key", self.key_copy, "--authority", self.authority, "--json"]
         flags.append("--take-over")
         # A dead server cannot answer, so waiting for its last changes would only take time.
-        with patch("appliance.recovery.staging.LAST_CHANGES_SECONDS", 60 if self.process.poll() is None else 0):
+        with patch(
+            "appliance.recovery.restores.staging.LAST_CHANGES_SECONDS", 60 if self.process.poll() is None else 0
+        ):
             as_of = json.loads(self.run("restore", *source, "--data", new, *flags).stdout)["data_as_of"]
         return new, round(datetime.fromisoformat(as_of).timestamp() * 1000)
 

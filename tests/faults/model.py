@@ -24,7 +24,7 @@ from unittest.mock import patch
 from appliance.config import settings_file
 from appliance.config.datadir import DataDir
 from appliance.protocol.encoding import now_ms, rfc3339
-from appliance.recovery.backup import examine
+from appliance.recovery.backups.backup import examine
 from appliance.server.features import REGISTRY
 from tests.faults.disasters import Survivor
 from tests.faults.states import states_in

@@ -118,7 +118,7 @@ class Soak:
 
     def run(self, *args, exits=0):
         """A dead or frozen server cannot answer, so a restore's wait for its last changes would only take time."""
-        with patch("appliance.recovery.staging.LAST_CHANGES_SECONDS", 0):
+        with patch("appliance.recovery.restores.staging.LAST_CHANGES_SECONDS", 0):
             return run_in_process(self.site, *args, exits=exits)
 
     def restore(self, source, *flags, into, authority=None, exits=0):

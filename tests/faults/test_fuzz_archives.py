@@ -12,8 +12,8 @@ from hypothesis import strategies as st
 
 from appliance.protocol.encoding import sha256_hex
 from appliance.protocol.errors import ArchiveUnreadable
-from appliance.recovery import archive
-from appliance.recovery.streams import no_progress
+from appliance.recovery.archives import archive
+from appliance.recovery.archives.streams import no_progress
 from appliance.storage.keyring import RecoveryKey
 from tests.faults.fuzzing import damaged, encode, fuzzing, spliced
 from tests.recovery.instances import contents

@@ -9,8 +9,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from appliance.deletion.authority import HEAD, Authority, Moved, segment_name
+from appliance.deletion.authority import Authority, Moved
 from appliance.deletion.entries import JOURNAL, MOVED, Entry, claimant_after
+from appliance.deletion.layout import HEAD, segment_name
 from appliance.protocol.burns import START, walk
 from appliance.protocol.errors import AuthorityUnavailable
 from appliance.storage.keyring import RecoveryKey

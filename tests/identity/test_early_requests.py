@@ -7,7 +7,7 @@ from tests.recovery.change_logs import snapshot_of_backups
 
 
 def test_a_request_signed_four_minutes_ahead_is_refused_after_a_restore(logged, new_appliance, monkeypatch):
-    monkeypatch.setattr("appliance.recovery.staging.LAST_CHANGES_SECONDS", 0)
+    monkeypatch.setattr("appliance.recovery.restores.staging.LAST_CHANGES_SECONDS", 0)
     muse = logged.join()
 
     def signed_ahead():

@@ -20,9 +20,9 @@ from appliance.client.transport import Transport
 from appliance.config import settings_file
 from appliance.config.datadir import DataDir
 from appliance.protocol.keys import SecretKey
-from appliance.recovery.backup import back_up
-from appliance.recovery.plan import Wanted
-from appliance.recovery.restore import Request, restore
+from appliance.recovery.backups.backup import back_up
+from appliance.recovery.restores.plan import Wanted
+from appliance.recovery.restores.restore import Request, restore
 from appliance.server.features import REGISTRY
 from appliance.server.runtime import RUNTIME
 from tests.harness import RECORDS, Agent, Appliance, note, ok, refusal

@@ -14,7 +14,7 @@ from appliance.monitoring import alert_delivery, alert_state, alerts
 from appliance.monitoring.alert_topics import TOPICS
 from appliance.ops import libraries
 from appliance.protocol.encoding import DAY_MS, MINUTE_MS, now_ms
-from appliance.recovery import history
+from appliance.recovery.backups import history
 from tests.harness import eventually, free_port, ok
 from tests.operating import Operator
 from tests.server.wire import self_signed

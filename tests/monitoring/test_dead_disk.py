@@ -12,7 +12,8 @@ from appliance.config.datadir import DataDir
 from appliance.monitoring import survey
 from appliance.ops.rebuild import rebuild_authority
 from appliance.protocol.encoding import DAY_MS, now_ms, to_ms
-from appliance.recovery import archive_store, read_back
+from appliance.recovery.archives import archive_store
+from appliance.recovery.rot import read_back
 from appliance.storage.objects import disks
 from appliance.storage.objects.places import open_store
 from tests.harness import eventually, ok
@@ -235,7 +236,7 @@ def test_a_failed_drills_card_goes_once_a_drill_passes_at_the_terminal(offsite, 
     async def killed(*_):
         return "It ended with status -9."
 
-    monkeypatch.setattr("appliance.recovery.jobs.run_command", killed)
+    monkeypatch.setattr("appliance.recovery.backups.jobs.run_command", killed)
     ok(Operator(offsite).act("jobs", job="drill"))
     on_the_page(offsite, "unsure", "The drill failed")
     follow(offsite, problems(offsite.json("status"))["drill_failed"])

@@ -15,7 +15,7 @@ from appliance.client.transport import Transport
 from appliance.config import settings_file
 from appliance.config.datadir import DataDir
 from appliance.protocol.encoding import DAY_MS, now_ms
-from appliance.recovery import archive_store
+from appliance.recovery.archives import archive_store
 from appliance.server import startup
 from appliance.server.runtime import serving_on_loopback
 from appliance.storage.keyring import RecoveryKey

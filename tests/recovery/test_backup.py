@@ -10,8 +10,9 @@ from pathlib import Path
 
 from appliance.config import settings_file
 from appliance.config.datadir import DataDir
-from appliance.recovery import archive, expiry
-from appliance.recovery.catalogue import catalogue_of
+from appliance.recovery.archives import archive
+from appliance.recovery.archives.inventory import inventory_of
+from appliance.recovery.backups import expiry
 from appliance.storage.keyring import RecoveryKey
 from appliance.storage.objects.directory import DirectoryStore
 from tests.harness import Appliance, eventually, require_program
@@ -75,8 +76,8 @@ def test_nothing_expires_unless_a_newer_archive_has_been_verified(live, monkeypa
     first = Path(live.backup())
     old = aged(live, first, days=40)
     first.unlink()
-    data, catalogue = DataDir(live.data), catalogue_of(str(old.parent), RecoveryKey.load(live.key))
-    assert expiry.Upkeep(catalogue, data, settings_file.load(data), verified=first.name).remove().expired == []
+    data, inventory = DataDir(live.data), inventory_of(str(old.parent), RecoveryKey.load(live.key))
+    assert expiry.Upkeep(inventory, data, settings_file.load(data), verified=first.name).remove().expired == []
 
     upload = DirectoryStore.upload
     monkeypatch.setattr(

@@ -6,7 +6,8 @@ import pytest
 
 from appliance.config.settings import Settings
 from appliance.protocol.encoding import DAY_MS, now_ms, rfc3339
-from appliance.recovery import archive_store, place_checks
+from appliance.recovery.archives import archive_store
+from appliance.recovery.places import place_checks
 from appliance.storage.keyring import RecoveryKey
 from appliance.storage.objects import s3, s3_environment
 from appliance.storage.objects.places import open_store

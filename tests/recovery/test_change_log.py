@@ -41,7 +41,7 @@ def texts(muse):
 
 @pytest.fixture
 def impatient(monkeypatch):
-    monkeypatch.setattr("appliance.recovery.staging.LAST_CHANGES_SECONDS", 0.1)
+    monkeypatch.setattr("appliance.recovery.restores.staging.LAST_CHANGES_SECONDS", 0.1)
 
 
 def test_a_new_instance_survives_a_dead_disk_in_its_first_seconds(new_appliance, restored, tmp_path, impatient):

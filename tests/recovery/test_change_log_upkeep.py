@@ -8,8 +8,8 @@ import pytest
 from appliance.config import settings_file
 from appliance.config.datadir import DataDir
 from appliance.protocol.encoding import DAY_MS, HOUR_MS, MINUTE_MS, now_ms
-from appliance.recovery import expiry
-from appliance.recovery.catalogue import catalogue_of
+from appliance.recovery.archives.inventory import inventory_of
+from appliance.recovery.backups import expiry
 from appliance.recovery.change_log import merging
 from appliance.recovery.change_log.pieces import StoredPiece, chain
 from appliance.storage.keyring import RecoveryKey
@@ -154,8 +154,8 @@ def test_after_weeks_of_being_off_the_old_archives_go_once_the_clock_has_settled
 def test_a_server_that_has_watched_the_clock_expires_without_a_recent_archive(live, clock):
     old, verified = live.backup().rpartition("/")[2], live.backup().rpartition("/")[2]
     live.stop()
-    data, catalogue = DataDir(live.data), catalogue_of(str(backups_of(live)), RecoveryKey.load(live.key))
+    data, inventory = DataDir(live.data), inventory_of(str(backups_of(live)), RecoveryKey.load(live.key))
     clock(40 * DAY_MS)
-    assert expiry.Upkeep(catalogue, data, settings_file.load(data), verified).remove().expired == []
+    assert expiry.Upkeep(inventory, data, settings_file.load(data), verified).remove().expired == []
     vouch_for(live, now_ms())
-    assert expiry.Upkeep(catalogue, data, settings_file.load(data), verified).remove().expired == [old]
+    assert expiry.Upkeep(inventory, data, settings_file.load(data), verified).remove().expired == [old]

@@ -252,7 +252,7 @@ def test_remaining_fails_on_a_record_that_is_unreadable_or_unfindable(backed_up,
     backed_up.sql(sql)
     with monkeypatch.context() as unchecked:  # As an earlier release made its backups.
         for check in ("sealed_faults", "index_faults"):
-            unchecked.setattr(f"appliance.recovery.damage.{check}", lambda *_: [])
+            unchecked.setattr(f"appliance.recovery.rot.damage.{check}", lambda *_: [])
         backed_up.backup()
     assert complaint in failures(backed_up)["remaining"]
 

@@ -3,7 +3,7 @@
 import asyncio
 
 from appliance.config.datadir import DataDir
-from appliance.recovery import history
+from appliance.recovery.backups import history
 
 
 def test_reading_an_empty_history_writes_nothing_and_the_first_run_is_then_recorded(tmp_path):

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from appliance.recovery import moving
+from appliance.recovery.places import moving
 from appliance.storage.objects.directory import DirectoryStore
 from tests.harness import eventually, ok, require_program
 from tests.recovery.instances import contents, sentence

@@ -12,7 +12,7 @@ from obstore.exceptions import BaseError
 
 from appliance.config.settings import Settings
 from appliance.protocol.errors import BadUsage
-from appliance.recovery import place_checks
+from appliance.recovery.places import place_checks
 from appliance.storage.keyring import RecoveryKey
 from appliance.storage.objects.places import open_store
 from tests.harness import eventually, free_port, ok
@@ -106,7 +106,7 @@ def test_offsite_to_the_place_of_another_journal_copies_nothing(live, new_instan
 
 
 def test_offsite_says_if_the_place_is_the_same_disk_and_if_the_server_has_not_followed(logged, monkeypatch):
-    monkeypatch.setattr("appliance.recovery.offsite.FOLLOW_SECONDS", 0)
+    monkeypatch.setattr("appliance.recovery.places.offsite.FOLLOW_SECONDS", 0)
     monkeypatch.setattr("appliance.config.settings_file.after_move", lambda _data, running: running)
     warnings = logged.run("offsite", "nas", "--data", logged.data).stderr
     assert "it is not mounted" in warnings

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from appliance.recovery import backup
+from appliance.recovery.backups import backup
 from tests.harness import ROOT, ok
 from tests.humans import Person
 from tests.recovery.change_logs import backups_of, in_pieces, piece_files
@@ -146,7 +146,7 @@ def test_every_kind_of_sealed_value_is_opened(live):
 
 
 def test_no_sealed_column_is_overlooked():
-    """A new one needs a check in recovery/damage.py, unless no archive holds it or the server cannot open it."""
+    """A new one needs a check in recovery/rot/damage.py, unless no archive holds it or the server cannot open it."""
     opened = {"memory_record", "memory_revision", "memory_vector", "memory_space", "human", "change_outbox"}
     excused = {"memory_export", "memory_staged", "human_challenge", "farewell", "message"}
     tables = re.findall(r"CREATE TABLE (\w+) \((.*?)\n\)", (ROOT / "schema.sql").read_text(), re.DOTALL)

@@ -9,8 +9,8 @@ import pytest
 from appliance.config import settings_file
 from appliance.config.datadir import DataDir
 from appliance.protocol.encoding import DAY_MS, HOUR_MS, MINUTE_MS, now_ms
-from appliance.recovery import history, jobs, schedule
-from appliance.recovery.history import Run
+from appliance.recovery.backups import history, jobs, schedule
+from appliance.recovery.backups.history import Run
 from appliance.server.instance import opened
 from tests.harness import eventually, free_port
 from tests.recovery.instances import aged

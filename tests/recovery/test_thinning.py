@@ -6,7 +6,8 @@ from collections import namedtuple
 import pytest
 
 from appliance.protocol.encoding import DAY_MS, HOUR_MS, now_ms, rfc3339
-from appliance.recovery import archive_store, jobs
+from appliance.recovery.archives import archive_store
+from appliance.recovery.backups import jobs
 from appliance.storage.keyring import RecoveryKey
 from tests.clocks import vouch_for
 from tests.recovery.change_logs import backups_of, logged_bytes

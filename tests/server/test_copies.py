@@ -165,7 +165,7 @@ def test_a_cloned_disk_is_refused_though_its_files_are_the_very_same(production,
 
 def test_the_command_that_a_copy_names_makes_it_the_instance_with_every_write(production, monkeypatch):
     if production.bucket:  # An idle server there does not answer, and has nothing to ship.
-        monkeypatch.setattr("appliance.recovery.staging.LAST_CHANGES_SECONDS", 0)
+        monkeypatch.setattr("appliance.recovery.restores.staging.LAST_CHANGES_SECONDS", 0)
         monkeypatch.setattr(looks, "ON_AN_OBJECT_STORE", looks.Lease(0.3, 0.5))
     muse = production.join()
     copy = copy_of(production.saved())

@@ -49,7 +49,7 @@ def move(place: str, data: DataDir, as_json: bool) -> None:
     cut off, run it again.
     """
     from appliance.ops.setup import own_server
-    from appliance.recovery.moving import advice_after, move_authority
+    from appliance.recovery.places.moving import advice_after, move_authority
 
     location = options.location(place)
     with own_server.moving(data, location):
@@ -70,8 +70,8 @@ def rebuild(place: str, yes: bool, data: DataDir, as_json: bool) -> None:
     rebuilt. If the old copy reappears, the server ends it. If the command is cut off, run it again.
     """
     from appliance.ops.rebuild import rebuild_authority, require_possible
-    from appliance.recovery.backup import back_up
-    from appliance.recovery.moving import advice_after
+    from appliance.recovery.backups.backup import back_up
+    from appliance.recovery.places.moving import advice_after
     from appliance.server.features import REGISTRY
 
     location = options.location(place)

@@ -27,10 +27,10 @@ def command(
     It exits 1 if the database is damaged, and says how to mend it.
     """
     from appliance.monitoring.fixes import as_typed
-    from appliance.recovery import place_marks
-    from appliance.recovery.backup import back_up, is_superseded
-    from appliance.recovery.expiry import Removed
-    from appliance.recovery.snapshot import Depth, TooDamaged
+    from appliance.recovery.backups.backup import back_up, is_superseded
+    from appliance.recovery.backups.expiry import Removed
+    from appliance.recovery.backups.snapshot import Depth, TooDamaged
+    from appliance.recovery.places import place_marks
     from appliance.server.features import REGISTRY
 
     progress.unwind_on_sigterm()
@@ -63,14 +63,14 @@ def command(
 
 
 def _keep_up(data: DataDir, settings: Settings) -> None:
-    from appliance.recovery import history, schedule
-    from appliance.recovery.backup import keep_up
-    from appliance.recovery.catalogue import catalogue_of
+    from appliance.recovery.archives.inventory import inventory_of
+    from appliance.recovery.backups import history, schedule
+    from appliance.recovery.backups.backup import keep_up
     from appliance.server.features import REGISTRY
     from appliance.storage.keyring import Keyring
 
     verified = schedule.last_archive(asyncio.run(history.outcomes(data))["backup"])
-    catalogue = catalogue_of(settings.backups, Keyring(data).recovery)
-    _, warnings = keep_up(catalogue, data, settings, verified, REGISTRY.snapshot_trims, REGISTRY.unlogged)
+    inventory = inventory_of(settings.backups, Keyring(data).recovery)
+    _, warnings = keep_up(inventory, data, settings, verified, REGISTRY.snapshot_trims, REGISTRY.unlogged)
     if warnings:
         raise Failure(warnings[0])

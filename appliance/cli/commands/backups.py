@@ -13,7 +13,7 @@ from appliance.config.datadir import DataDir
 @options.as_json
 def command(data: DataDir, as_json: bool) -> None:
     """List the archives, newest first, with their expiry and their last drill."""
-    from appliance.recovery.listing import list_archives
+    from appliance.recovery.archives.listing import list_archives
 
     settings = settings_file.load(data)
     archives = list_archives(data, settings)

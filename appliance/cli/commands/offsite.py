@@ -23,11 +23,11 @@ def command(place: str, data: DataDir, as_json: bool) -> None:
     """
     from appliance.monitoring.checks import status_of
     from appliance.ops.setup import own_server
-    from appliance.recovery import place_checks
-    from appliance.recovery.backup import back_up
+    from appliance.recovery.backups.backup import back_up
     from appliance.recovery.drill.run import run_drill
-    from appliance.recovery.moving import advice_after
-    from appliance.recovery.offsite import move_offsite, server_ships_elsewhere
+    from appliance.recovery.places import place_checks
+    from appliance.recovery.places.moving import advice_after
+    from appliance.recovery.places.offsite import move_offsite, server_ships_elsewhere
     from appliance.server.features import REGISTRY
     from appliance.server.runtime import RUNTIME
     from appliance.storage.keyring import Keyring

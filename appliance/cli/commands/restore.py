@@ -18,9 +18,9 @@ from appliance.protocol.encoding import rfc3339
 from appliance.protocol.errors import DirectoryInUse, Failure
 
 if TYPE_CHECKING:
-    from appliance.recovery.lost_authority import MemoryChoice
-    from appliance.recovery.plan import Wanted
-    from appliance.recovery.restore import DryRun, Restored
+    from appliance.recovery.restores.lost_authority import MemoryChoice
+    from appliance.recovery.restores.plan import Wanted
+    from appliance.recovery.restores.restore import DryRun, Restored
 
 
 _SERVER = {
@@ -63,7 +63,7 @@ def command(
     It starts from the newest sound archive there, or from the one ARCHIVE that you name. Whatever has been deleted or
     taken away stays so, even with --at. It needs ARCHIVE, --key and --authority, unless it is --in-place.
     """
-    from appliance.recovery import restore
+    from appliance.recovery.restores import restore
     from appliance.server.runtime import RUNTIME
 
     if discard_memory and quarantine_memory:
@@ -96,8 +96,8 @@ def command(
 
 def _back_up(data: DataDir) -> None:
     """A failure must not stop a restore, and `status` shows it."""
-    from appliance.recovery.backup import back_up
-    from appliance.recovery.snapshot import Depth
+    from appliance.recovery.backups.backup import back_up
+    from appliance.recovery.backups.snapshot import Depth
     from appliance.server.features import REGISTRY
 
     with suppress(Failure):
@@ -107,7 +107,7 @@ def _back_up(data: DataDir) -> None:
 
 def _save_what_is_left(data: DataDir) -> None:
     """Get the database's last changes into the backups, as far as its damage allows."""
-    from appliance.recovery.damage import UNREADABLE
+    from appliance.recovery.rot.damage import UNREADABLE
     from appliance.server.instance import opened_for_command
 
     async def ship() -> None:
@@ -147,7 +147,7 @@ def _report_dry_run(found: "DryRun", as_json: bool) -> None:
 
 def _report(done: "Restored", data: DataDir, as_json: bool) -> None:
     from appliance.ops import service
-    from appliance.recovery.staging import UNWITNESSED_HEAD
+    from appliance.recovery.restores.staging import UNWITNESSED_HEAD
 
     for warning in done.warnings:
         warn(warning)

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from appliance.monitoring.status import Status
 
 if TYPE_CHECKING:
-    from appliance.recovery.plan import Wanted
+    from appliance.recovery.restores.plan import Wanted
 
 
 @click.command("restore-drill")

@@ -11,7 +11,7 @@ from appliance.config.datadir import DataDir
 if TYPE_CHECKING:
     from appliance.monitoring.findings import Finding
     from appliance.monitoring.status import Status
-    from appliance.recovery.history import Summary
+    from appliance.recovery.backups.history import Summary
 
 _PLACES = {
     "same_disk": "the data's disk",

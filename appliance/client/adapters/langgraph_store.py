@@ -26,7 +26,8 @@ from langgraph.store.base import (
 
 from appliance.client import forgetting
 from appliance.client.adapters.langgraph_filters import namespace_matches, value_matches
-from appliance.client.memory import Memory
+from appliance.client.api import Api
+from appliance.client.calling import every
 from appliance.client.muse import Muse
 from appliance.protocol.errors import ApiError
 from appliance.protocol.records import MAX_LISTED_IDS, Content, Record
@@ -67,7 +68,7 @@ class _Stored(NamedTuple):
 
 class MuseStore(BaseStore):
     def __init__(self, muse: Muse) -> None:
-        self._memory = Memory(muse)
+        self._api = Api(muse)
         self._writing = threading.Lock()
 
     def batch(self, ops: Iterable[Op]) -> list[Result]:
@@ -80,7 +81,7 @@ class MuseStore(BaseStore):
         for (namespace, key), op in writes.items():
             with self._writing:
                 if op.value is None:
-                    list(forgetting.forget(self._memory, [stored.record.id for stored in self._at(namespace, key)]))
+                    list(forgetting.forget(self._api, [stored.record.id for stored in self._at(namespace, key)]))
                 else:
                     self._put(_Entry(1, dict(op.value), namespace, key, indexed=op.index is not False))
         return results
@@ -113,7 +114,7 @@ class MuseStore(BaseStore):
     def _ranked(self, query: str, tag: str) -> Iterator[tuple[_Stored, float]]:
         seen: list[str] = []
         while len(seen) <= MAX_LISTED_IDS:
-            hits = self._memory.search(query, tags=[tag], limit=HITS_PER_SEARCH, exclude=seen, include_copies=True)
+            hits = self._api.search_memory(query, tags=[tag], limit=HITS_PER_SEARCH, exclude=seen, include_copies=True)
             for hit in hits.items:
                 seen.append(hit.id)
                 for stored in _current(self._listed(tag=tag, subject=hit.subject)):
@@ -130,14 +131,14 @@ class MuseStore(BaseStore):
             if stored.is_current and msgspec.json.encode(stored.entry) == msgspec.json.encode(entry):
                 return
             try:
-                self._memory.correct(stored.record, payload=payload)
+                self._api.change_record(stored.record, payload=payload)
                 return
             except ApiError as error:
                 if error.code not in ("revision_conflict", "memory_forgotten"):  # Another process came first.
                     raise
         subject = _subject(entry.namespace, entry.key)
         tags = list(dict.fromkeys(_tag(entry.namespace[:depth]) for depth in range(len(entry.namespace) + 1)))
-        self._memory.write(
+        self._api.write_content(
             Content(kind="claim", assertion="interpretation", payload=payload, subject=subject, tags=tags)
         )
 
@@ -145,9 +146,9 @@ class MuseStore(BaseStore):
         listed = self._listed(subject=_subject(namespace, key))
         return (stored for stored in listed if (stored.entry.namespace, stored.entry.key) == (namespace, key))
 
-    def _listed(self, **filters: object) -> Iterator[_Stored]:
+    def _listed(self, **filters: Any) -> Iterator[_Stored]:
         """Newest first."""
-        for record in self._memory.records(**filters):
+        for record in every(self._api.list_records, **filters):
             try:
                 yield _Stored(record, msgspec.convert(record.payload, _Entry))
             except msgspec.ValidationError:

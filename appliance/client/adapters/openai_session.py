@@ -18,7 +18,8 @@ from agents.memory.session import SessionABC, await_session_mutation
 from agents.memory.session_settings import resolve_session_limit
 
 from appliance.client import forgetting
-from appliance.client.memory import Memory
+from appliance.client.api import Api
+from appliance.client.calling import every
 from appliance.client.muse import Muse
 from appliance.protocol.encoding import sha256_hex
 from appliance.protocol.records import BATCH_RECORDS, PAYLOAD_LIMIT, Content, Source
@@ -49,7 +50,7 @@ class _Stored(NamedTuple):
 class MuseSession(SessionABC):
     def __init__(self, session_id: str, muse: Muse, session_settings: SessionSettings | None = None) -> None:
         self.session_id, self.session_settings = session_id, session_settings
-        self._memory = Memory(muse)
+        self._api = Api(muse)
         # The digest keeps ids apart, since a thread's name has a limited length and its case is ignored.
         self.thread = f"{session_id[:160]} {sha256_hex(session_id.encode())[:32]}"
 
@@ -79,7 +80,7 @@ class MuseSession(SessionABC):
             ]
             for start in range(0, len(records), BATCH_RECORDS):
                 batch = records[start : start + BATCH_RECORDS]
-                self._memory.write_many((secrets.token_hex(16), record) for record in batch)
+                self._api.write_contents((secrets.token_hex(16), record) for record in batch)
 
     def _record(self, payload: dict[str, Any], sources: list[Source]) -> Content:
         return Content(
@@ -100,17 +101,17 @@ class MuseSession(SessionABC):
 
     def _pop(self) -> TResponseInputItem | None:
         for item, records in self._newest_first():
-            if list(forgetting.forget(self._memory, [record.id for record in records])):  # Else another has popped it.
+            if list(forgetting.forget(self._api, [record.id for record in records])):  # Else another has popped it.
                 return item
         return None
 
     def _clear(self) -> None:
-        list(forgetting.forget(self._memory, [record.id for record in self._memory.records(thread=self.thread)]))
+        list(forgetting.forget(self._api, [record.id for record in every(self._api.list_records, thread=self.thread)]))
 
     def _newest_first(self) -> Iterator[_Stored]:
         """An item is left out if any of its parts is missing, as after a forget by topic."""
         groups: dict[int, dict[Source, _Part]] = defaultdict(dict)
-        for record in self._memory.records(thread=self.thread, state="active"):
+        for record in every(self._api.list_records, thread=self.thread, state="active"):
             source = Source(record.id, record.revision)
             if "item" in record.payload:
                 yield _Stored(record.payload["item"], [source])

@@ -9,8 +9,8 @@ from appliance.config.datadir import DataDir
 from appliance.config.settings import Settings
 from appliance.deletion.journal import DeletionJournal
 from appliance.protocol.errors import Failure
-from appliance.recovery import jobs
-from appliance.recovery.backup import back_up
+from appliance.recovery.backups import jobs
+from appliance.recovery.backups.backup import back_up
 from appliance.recovery.change_log import merging
 from appliance.recovery.change_log.pieces import BadPiece, PieceStore
 from appliance.recovery.change_log.survey import Survey, Verdict, judge, survey

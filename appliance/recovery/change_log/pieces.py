@@ -11,7 +11,7 @@ from msgspec import Struct
 
 from appliance.protocol.ciphers import Undecryptable
 from appliance.protocol.encoding import sha256_hex
-from appliance.recovery.archive_store import NAME_TIME, format_time, owner_id, parse_time
+from appliance.recovery.archives.archive_store import NAME_TIME, format_time, owner_id, parse_time
 from appliance.storage.keyring import RecoveryKey
 from appliance.storage.objects.places import open_store
 from appliance.storage.objects.store import read_many

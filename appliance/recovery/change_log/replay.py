@@ -9,9 +9,9 @@ import msgspec
 
 from appliance.protocol.encoding import rfc3339
 from appliance.protocol.errors import ArchiveUnreadable
-from appliance.recovery.archive import Manifest
+from appliance.recovery.archives.archive import Manifest
+from appliance.recovery.archives.streams import Progress, no_progress
 from appliance.recovery.change_log.pieces import BadPiece, Ending, Piece, PieceStore, StoredPiece, chain, schema_digest
-from appliance.recovery.streams import Progress, no_progress
 from appliance.storage import patchsets
 from appliance.storage.objects.store import cause
 from appliance.storage.outbox import Change

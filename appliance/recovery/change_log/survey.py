@@ -5,9 +5,10 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from appliance.config.datadir import DataDir
-from appliance.recovery import archive_store, place_marks
-from appliance.recovery.archive import LogPosition
+from appliance.recovery.archives import archive_store
+from appliance.recovery.archives.archive import LogPosition
 from appliance.recovery.change_log.pieces import PieceStore, StoredPiece, chain, short_digest
+from appliance.recovery.places import place_marks
 from appliance.storage import outbox
 from appliance.storage.keyring import RecoveryKey
 from appliance.storage.objects.places import open_store

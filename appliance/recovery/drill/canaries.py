@@ -6,9 +6,10 @@ Without them, a check could pass only because the archive has no records or no d
 from dataclasses import dataclass
 from pathlib import Path
 
-from appliance.deletion.authority import SEGMENT_SUFFIX, Authority
+from appliance.deletion.authority import Authority
 from appliance.deletion.entries import Entry
 from appliance.deletion.erasers import RowMarkers, new_entry
+from appliance.deletion.layout import SEGMENT_SUFFIX
 from appliance.identity import actors
 from appliance.identity.actors import Actor
 from appliance.memory import forgetting, purging, store, vectors, writing

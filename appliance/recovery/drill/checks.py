@@ -14,13 +14,14 @@ import msgspec
 from appliance.config.datadir import DataDir
 from appliance.config.settings import Settings
 from appliance.deletion import entries
-from appliance.deletion.authority import HEAD, Authority
+from appliance.deletion.authority import Authority
 from appliance.deletion.entries import Shipped
+from appliance.deletion.layout import HEAD
 from appliance.deletion.verified import Verified
 from appliance.protocol.burns import START, BurnLine
 from appliance.protocol.encoding import rfc3339
 from appliance.protocol.errors import ArchiveUnreadable
-from appliance.recovery import place_checks
+from appliance.recovery.archives.streams import Progress, no_progress
 from appliance.recovery.drill import canaries, database_checks
 from appliance.recovery.drill.live import (
     LiveDatabase,
@@ -33,10 +34,10 @@ from appliance.recovery.drill.preserved import require_preserved
 from appliance.recovery.drill.probes import Prober
 from appliance.recovery.drill.report import CheckFailed, OnCheck, Report, Step, no_listener, run_steps
 from appliance.recovery.drill.scratch import temporary_folder
-from appliance.recovery.plan import EVERYTHING, Wanted, names_one_archive, plan_for
+from appliance.recovery.places import place_checks
+from appliance.recovery.restores.plan import EVERYTHING, Wanted, names_one_archive, plan_for
+from appliance.recovery.restores.staging import UNWITNESSED_HEAD, DatabaseDamaged, stage
 from appliance.recovery.runtime import Runtime
-from appliance.recovery.staging import UNWITNESSED_HEAD, DatabaseDamaged, stage
-from appliance.recovery.streams import Progress, no_progress
 from appliance.storage.keyring import RecoveryKey
 from appliance.storage.objects.directory import DirectoryStore
 from appliance.storage.objects.places import open_store

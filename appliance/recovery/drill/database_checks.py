@@ -18,7 +18,7 @@ from appliance.memory.store import Stored
 from appliance.memory.transfer import fence
 from appliance.protocol.ciphers import Undecryptable
 from appliance.protocol.records import Record
-from appliance.recovery.archive import Manifest
+from appliance.recovery.archives.archive import Manifest
 from appliance.recovery.drill.report import CheckFailed
 from appliance.storage.sql import Reader
 

@@ -9,7 +9,7 @@ from appliance.deletion import entries
 from appliance.protocol.burns import BurnLine
 from appliance.protocol.encoding import now_ms, to_ms
 from appliance.protocol.errors import ArchiveUnreadable
-from appliance.recovery.staging import Staging
+from appliance.recovery.restores.staging import Staging
 from appliance.services import Services
 from appliance.storage import outbox
 from appliance.storage.sql import Reader, connect
@@ -51,7 +51,7 @@ def require_live_branch(live: LiveDatabase | None, staged: Staging) -> None:
         return
     if not replay or replay.branch != state.branch or staged.watched[state.shipped] not in (None, state.digest):
         raise _not_live(staged)
-    if state.place == staged.plan.catalogue.place and replay.position < state.shipped:
+    if state.place == staged.plan.inventory.place and replay.position < state.shipped:
         moment = staged.data_as_of
         raise ArchiveUnreadable(
             f"The change log ends at change {replay.position:,}, but the live database has shipped"
@@ -61,7 +61,7 @@ def require_live_branch(live: LiveDatabase | None, staged: Staging) -> None:
 
 def require_other_instance(live: LiveDatabase, staged: Staging) -> None:
     """An archive with another journal is no fault, unless it is what a restore of the live place would take."""
-    is_live_place = live.change_log and live.change_log.place == staged.plan.catalogue.place
+    is_live_place = live.change_log and live.change_log.place == staged.plan.inventory.place
     if is_live_place and staged.plan.wanted.is_everything:
         raise _not_live(staged)
 

@@ -8,13 +8,13 @@ from appliance.config import home, settings_file
 from appliance.config.datadir import DataDir
 from appliance.protocol.encoding import now_ms
 from appliance.protocol.errors import Failure
-from appliance.recovery import history
-from appliance.recovery.catalogue import catalogue_of
+from appliance.recovery.archives.inventory import inventory_of
+from appliance.recovery.archives.streams import Progress, no_progress
+from appliance.recovery.backups import history
 from appliance.recovery.drill.checks import drill
 from appliance.recovery.drill.report import OnCheck, Report, no_listener
-from appliance.recovery.plan import EVERYTHING, Wanted
+from appliance.recovery.restores.plan import EVERYTHING, Wanted
 from appliance.recovery.runtime import Runtime
-from appliance.recovery.streams import Progress, no_progress
 from appliance.storage.keyring import RecoveryKey
 
 
@@ -59,6 +59,6 @@ def _mark_damaged(report: Report, data: DataDir) -> None:
     """The drill may pass with an older archive, and nobody reads the warnings of a scheduled one."""
     if report.damaged and report.archive and not home.is_copy(data):
         with suppress(Failure, OSError):
-            catalogue = catalogue_of(report.archive.rpartition("/")[0], RecoveryKey.load(data.recovery_key))
+            inventory = inventory_of(report.archive.rpartition("/")[0], RecoveryKey.load(data.recovery_key))
             for name in report.damaged:
-                catalogue.mark_damaged(name)
+                inventory.mark_damaged(name)

@@ -27,7 +27,7 @@ from appliance.config.settings import Settings
 from appliance.deletion import entries
 from appliance.deletion.journal import DeletionJournal
 from appliance.protocol.errors import BadUsage, Failure
-from appliance.recovery import history
+from appliance.recovery.backups import history
 from appliance.server.http.middleware import DURATION_BOUNDS
 from appliance.services import Services
 from appliance.storage import outbox

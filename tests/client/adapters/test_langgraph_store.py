@@ -9,7 +9,8 @@ from langgraph.store.base import GetOp, ListNamespacesOp, MatchCondition, PutOp,
 from langgraph.store.memory import InMemoryStore
 
 from appliance.client.adapters.langgraph_store import MuseStore
-from appliance.client.memory import Memory
+from appliance.client.api import Api
+from appliance.client.calling import every
 from appliance.protocol.errors import ApiError
 from tests.commands import Member
 from tests.harness import ROOT
@@ -89,13 +90,13 @@ def test_a_delete_forgets_every_value_and_the_key_can_be_used_again(server, muse
     second = store.get(ANA, "diet")
     assert second.created_at == first.created_at < second.updated_at
     assert store.search(ANA, query="shellfish") == []
-    (record,) = Memory(muse.muse).records()
+    (record,) = every(Api(muse.muse).list_records)
     assert record.revision == 2
 
     store.delete(ANA, "diet")
     store.delete(ANA, "diet")
     with pytest.raises(ApiError) as gone:
-        Memory(muse.muse).revisions(record.id)
+        Api(muse.muse).list_revisions(record.id)
     assert gone.value.code == "memory_forgotten"
     assert (store.get(ANA, "diet"), store.list_namespaces()) == (None, [])
     store.put(ANA, "diet", {"text": "No shellfish"})
@@ -122,7 +123,7 @@ def test_writers_that_race_leave_one_item_and_a_delete_leaves_nothing(muse, stor
     item = store.get(ANA, "k")
     assert store.search(ANA) == store.search(ANA, query="tea") == [item]
     store.delete(ANA, "k")
-    assert list(Memory(muse.muse).records()) == []
+    assert list(every(Api(muse.muse).list_records)) == []
 
 
 def test_what_cannot_be_stored_is_refused_and_the_old_value_stays(store):

@@ -7,7 +7,8 @@ from asyncio import run
 
 import pytest
 
-from appliance.client.memory import Memory
+from appliance.client.api import Api
+from appliance.client.calling import every
 from appliance.protocol.errors import ApiError
 from tests.commands import Member
 from tests.harness import ROOT
@@ -65,20 +66,20 @@ def test_popping_and_clearing_forget_and_leave_other_sessions_alone(muse, new_se
     session, others = new_session("chat" * 100), [new_session("chat" * 99 + "Chat"), new_session("")]
     for one in (*others, session):
         run(one.add_items([said("a"), said("b"), said("c" * 40_000)]))
-    newest = next(Memory(muse.muse).records())
+    newest = next(every(Api(muse.muse).list_records))
 
     async def pop_twice():
         return await asyncio.gather(session.pop_item(), session.pop_item())
 
     assert sorted(item["content"][0] for item in run(pop_twice())) == ["b", "c"]
     with pytest.raises(ApiError) as gone:
-        Memory(muse.muse).read(newest.id)
+        Api(muse.muse).read_record(newest.id)
     assert gone.value.code == "memory_forgotten"
     assert run(session.get_items()) == [said("a")]
     run(session.clear_session())
     run(session.clear_session())
     assert run(session.pop_item()) is None
-    assert list(Memory(muse.muse).records(thread=session.thread)) == []
+    assert list(every(Api(muse.muse).list_records, thread=session.thread)) == []
     assert [len(run(other.get_items())) for other in others] == [3, 3]
 
 
@@ -91,10 +92,10 @@ def test_items_that_no_record_could_hold_come_back_whole(new_session):
 
 def test_forgetting_a_topic_reaches_into_a_long_item(muse, new_session):
     run(new_session().add_items([said("Hello"), said("and so on " * 4_000 + "\nZofia\n")]))
-    memory = Memory(muse.muse)
-    memory.forget_many(mention.id for mention in memory.mentions("Zofia"))
+    api = Api(muse.muse)
+    api.forget_records([mention.id for mention in api.every_mention("Zofia")])
     assert run(new_session().get_items()) == [said("Hello")]
-    assert "Zofia" not in str(list(memory.records()))
+    assert "Zofia" not in str(list(every(api.list_records)))
 
 
 def test_forgetting_a_tool_call_takes_its_output_with_it(muse, new_session):
@@ -103,8 +104,8 @@ def test_forgetting_a_tool_call_takes_its_output_with_it(muse, new_session):
     outputs = [{"type": "function_call_output", "call_id": id, "output": "40"} for id in names]
     run(new_session().add_items([*calls, outputs[1]]))
     run(new_session().add_items([outputs[0]]))
-    memory = Memory(muse.muse)
-    memory.forget_many(mention.id for mention in memory.mentions("Kowalska"))
+    api = Api(muse.muse)
+    api.forget_records([mention.id for mention in api.every_mention("Kowalska")])
     assert run(new_session().get_items()) == [calls[1], outputs[1]]
 
 

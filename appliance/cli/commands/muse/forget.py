@@ -10,7 +10,6 @@ from appliance.cli.output import counted, report
 from appliance.client import forget_reports, forgetting
 from appliance.client.api import Api
 from appliance.client.calling import every
-from appliance.client.memory import Memory
 from appliance.client.muse import Muse
 from appliance.protocol.errors import BadUsage
 from appliance.protocol.keys import Scope
@@ -68,32 +67,32 @@ def command(
     if report_path:
         _require_writable(report_path)
     with Muse.load(identity) as muse:
-        memory = Memory(muse)
+        api = Api(muse)
         near = None
         if everything:
-            results = [memory.forget_everything(confirm or click.prompt("Type your handle to confirm", err=True))]
+            results = [api.forget_everything(confirm or click.prompt("Type your handle to confirm", err=True))]
             trashed: list[str] = []
         elif is_collection:
-            results, trashed = _forget_collection(memory, collection[0], yes=yes, dry_run=dry_run)
+            results, trashed = _forget_collection(api, collection[0], yes=yes, dry_run=dry_run)
         else:
             collection_options.point_out_slips(Api(muse), collection)
             if record_id:
-                if collection and (its := memory.read(record_id).collection) not in collection:
+                if collection and (its := api.read_record(record_id).collection) not in collection:
                     raise BadUsage(f"{record_id} is in the collection {its!r}. Nothing was forgotten.")
                 ids = [record_id]
-                memory.forget(record_id, dry_run=True)  # It says so if the record is forgotten already.
+                api.forget_record(record_id, dry_run=True)  # It says so if the record is forgotten already.
             else:
                 found = forgetting.find(
-                    memory, about, subject, tags, collection or muse.membership.writable_collections or ()
+                    api, about, subject, tags, collection or muse.membership.writable_collections or ()
                 )
-                ids, near = forget_choice.choose(memory, found, ask=not (yes or dry_run))
-            consequences = forgetting.consequences_of(memory, ids)
+                ids, near = forget_choice.choose(api, found, ask=not (yes or dry_run))
+            consequences = forgetting.consequences_of(api, ids)
             if record_id and not (yes or dry_run) and sys.stdin.isatty():
-                forget_choice.approve(memory, record_id, consequences)
+                forget_choice.approve(api, record_id, consequences)
             if dry_run:
-                results = list(forgetting.forget(memory, ids, dry_run=True))
+                results = list(forgetting.forget(api, ids, dry_run=True))
             else:
-                results = forgetting.forget_with_history(memory, ids, consequences.history)
+                results = forgetting.forget_with_history(api, ids, consequences.history)
             trashed = [*forgetting.history_in(results), *consequences.from_history]
         _show(results, trashed, near, as_json, dry_run=dry_run)
         if report_path and not dry_run:
@@ -101,16 +100,15 @@ def command(
             files.write(report_path, msgspec.json.format(msgspec.json.encode(proof)) + b"\n", replace=False)
 
 
-def _forget_collection(memory: Memory, name: str, *, yes: bool, dry_run: bool) -> tuple[list[Forgotten], list[str]]:
+def _forget_collection(api: Api, name: str, *, yes: bool, dry_run: bool) -> tuple[list[Forgotten], list[str]]:
     """Returns the results, and the ids that go to the trash."""
-    api = Api(memory.muse)
     results = [api.forget_collection(name, dry_run=True)]
     collection_options.point_out_slips(api, [name])
-    consequences = forgetting.consequences_in(memory, results, results[0].forgotten)
+    consequences = forgetting.consequences_in(api, results, results[0].forgotten)
     if not dry_run:
         if not yes:
             _approve_collection(api, name, len(results[0].forgotten), consequences)
-        results = forgetting.forget_collection(memory, name, consequences.history)
+        results = forgetting.forget_collection(api, name, consequences.history)
     return results, [*forgetting.history_in(results), *consequences.from_history]
 
 

@@ -13,7 +13,6 @@ from appliance.client.api import Api
 from appliance.client.calling import every
 from appliance.client.local_time import moment_of
 from appliance.client.markdown import body_of, facts_of
-from appliance.client.memory import Memory
 from appliance.client.muse import Muse
 from appliance.client.shapes import MemoryDiscarded, QuarantineEnded
 from appliance.protocol.errors import Failure
@@ -46,13 +45,13 @@ def list_(
     until: str | None,
     identity: Path,
     as_json: bool,
-    **filters: object,
+    **filters: Any,
 ) -> None:
     """List records, the last written first."""
     filters |= {"since": moment_of(since), "until": moment_of(until, end_of_day=True)}
     with Muse.load(identity) as muse:
         collection_options.point_out_slips(Api(muse), collections)
-        records = list(itertools.islice(Memory(muse).records(collections=collections, **filters), limit))
+        records = list(itertools.islice(every(Api(muse).list_records, collections=collections, **filters), limit))
     report(as_json, {"items": records}, *(map(record_line, records) if records else ["No records match."]))
 
 
@@ -137,7 +136,7 @@ def duplicates(api: Api, subject: str | None) -> CommandOutput:
 def show(record_id: str, history: bool, identity: Path, as_json: bool) -> None:
     """Show one record in full."""
     with Muse.load(identity) as muse:
-        records = Memory(muse).revisions(record_id) if history else [Memory(muse).read(record_id)]
+        records = list(every(Api(muse).list_revisions, record_id)) if history else [Api(muse).read_record(record_id)]
     report(as_json, {"items": records} if history else records[0], "\n\n".join(map(_in_full, records)))
 
 
@@ -167,15 +166,15 @@ def correct(
     labels["occurred_at"] = moment_of(occurred_at)
     changes = {name: value for name, value in labels.items() if value is not None}
     with Muse.load(identity) as muse:
-        memory = Memory(muse)
-        record = memory.read(record_id)
+        api = Api(muse)
+        record = api.read_record(record_id)
         if supersedes:
             changes["supersedes"] = list(dict.fromkeys([*record.supersedes, *supersedes]))
         if text is None and not changes and record.state == "active":
             raise click.UsageError("Give the new TEXT, or a label to change.")
         payload = record.payload if text is None else record.payload | {"text": text}
-        sources = [Source(source.id, memory.read(source.id).revision) for source in record.sources]
-        corrected = memory.correct(record, payload=payload, sources=sources, **changes)
+        sources = [Source(source.id, api.read_record(source.id).revision) for source in record.sources]
+        corrected = api.change_record(record, payload=payload, sources=sources, **changes)
     invalidated = (f"Invalidated {derived}, which derives from it." for derived in corrected.invalidated)
     report(as_json, corrected, f"{corrected.id} is at revision {corrected.revision}.", *invalidated)
 
@@ -217,7 +216,8 @@ def discard(api: Api, yes: bool) -> CommandOutput:
 
 def _disclose_and_confirm(api: Api, question: str, *, yes: bool) -> str:
     """Show the quarantine's notice, even with --yes. Returns its date once the owner has agreed."""
-    if not (quarantine := Memory(api.muse).quarantine()):
+    # The master key asks, because the restore that begins a quarantine deletes every other key.
+    if not (quarantine := Api(api.muse.with_master_key()).read_brief().memory_quarantine):
         raise Failure("Your memory is not quarantined, so there is nothing to reclaim or discard.")
     click.echo(printable(quarantine.notice), err=True)
     asking.confirm(f"{question}?", "the memory stays quarantined", yes=yes)

@@ -1,5 +1,5 @@
 from pathlib import Path
-from typing import get_args
+from typing import Any, get_args
 
 import click
 
@@ -8,7 +8,6 @@ from appliance.cli.output import report
 from appliance.cli.record_lines import hit_line
 from appliance.client.api import Api
 from appliance.client.local_time import moment_of, zone_named
-from appliance.client.memory import Memory
 from appliance.client.muse import Muse
 from appliance.protocol.records import Kind, Status
 
@@ -39,7 +38,7 @@ def command(
     timezone: str | None,
     identity: Path,
     as_json: bool,
-    **filters: object,
+    **filters: Any,
 ) -> None:
     """Search hosted memory, best match first. QUERY may name a day, as in "what happened yesterday?"."""
     zone = zone_named(timezone)
@@ -47,5 +46,5 @@ def command(
     filters["as_of"] = moment_of(as_of, zone, end_of_day=True)
     with Muse.load(identity) as muse:
         collection_options.point_out_slips(Api(muse), collections)
-        hits = Memory(muse).search(" ".join(query), timezone=timezone, collections=collections or None, **filters)
+        hits = Api(muse).search_memory(" ".join(query), timezone=timezone, collections=collections or None, **filters)
     report(as_json, hits, *([hit_line(hit, zone) for hit in hits.items] or ["Nothing matches."]))

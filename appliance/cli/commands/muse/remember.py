@@ -14,7 +14,6 @@ from appliance.cli.record_lines import hit_line
 from appliance.client.api import Api
 from appliance.client.collection_names import collection_of_first
 from appliance.client.local_time import moment_of
-from appliance.client.memory import Memory
 from appliance.client.muse import Muse
 from appliance.client.repeats import already_there
 from appliance.protocol.encoding import now_ms
@@ -97,11 +96,11 @@ def command(
         labels["expires_at"] = datetime.fromtimestamp(now_ms() // 1000 + expires_in, UTC)
     labels |= ({"occurred_at": moment_of(occurred_at)} if occurred_at else {}) | ({"pinned": True} if pin else {})
     with Muse.load(identity) as muse:
-        memory = Memory(muse)
+        api = Api(muse)
         collection_options.point_out_slips(Api(muse), [collection] if collection else [])
         if collection := collection or collection_of_first(Api(muse), supersedes):
             labels["collection"] = collection
-        labels["sources"] = [Source(source, memory.read(source).revision) for source in sources]
+        labels["sources"] = [Source(source, api.read_record(source).revision) for source in sources]
         if files or text == "-":
             from appliance.cli import importing
             from appliance.importer.run import Options
@@ -117,7 +116,7 @@ def command(
                     importing.load(muse, identity, reading, context, request)
         if text:
             content = Content(payload={"text": text}, supersedes=list(supersedes) or UNSET, **labels)
-            _write(memory, text, content, as_json, dry_run=dry_run)
+            _write(api, text, content, as_json, dry_run=dry_run)
 
 
 def _given(labels: dict[str, Any]) -> dict[str, Any]:
@@ -127,20 +126,20 @@ def _given(labels: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in labels.items() if name not in defaulted}
 
 
-def _write(memory: Memory, text: str, content: Content, as_json: bool, *, dry_run: bool) -> None:
-    nearest = memory.nearest(
+def _write(api: Api, text: str, content: Content, as_json: bool, *, dry_run: bool) -> None:
+    nearest = api.nearest_records(
         text, content.supersedes or (), [content.collection, GENERAL] if content.collection else []
     )
     lines = [hit_line(hit) for hit in nearest]
     if dry_run:
         report(as_json, {"nearest": nearest}, *(lines or ["No record is near it."]))
         return
-    if there := already_there(Api(memory.muse), content):
+    if there := already_there(Api(api.muse), content):
         report(as_json, msgspec.to_builtins(there) | {"nearest": nearest, "already_there": True}, there.id)
         if not as_json:
             click.echo("That is already there, so nothing was written.", err=True)
         return
-    record = memory.write(content)
+    record = api.write_content(content)
     report(as_json, msgspec.to_builtins(record) | {"nearest": nearest}, record.id)
     if nearest and not as_json:
         advice = f"If it replaces one: appliance muse memory correct {record.id} --supersedes ID"

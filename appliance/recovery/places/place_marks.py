@@ -17,8 +17,9 @@ from msgspec import Struct
 from appliance import files
 from appliance.config import settings_file
 from appliance.config.datadir import DataDir
-from appliance.recovery import archive_store, history
-from appliance.recovery.archive_store import owner_id
+from appliance.recovery.archives import archive_store
+from appliance.recovery.archives.archive_store import owner_id
+from appliance.recovery.backups import history
 from appliance.storage.keyring import RecoveryKey
 from appliance.storage.objects.places import open_store
 from appliance.storage.objects.store import S3_SCHEME, ObjectStore

@@ -20,10 +20,11 @@ from appliance.config.datadir import DataDir
 from appliance.config.settings import Settings
 from appliance.protocol.encoding import DAY_MS, HOUR_MS, now_ms
 from appliance.protocol.signing import CLOCK_TOLERANCE_MS
-from appliance.recovery import plan, room
-from appliance.recovery.archive_store import Catalogued, parse_time
-from appliance.recovery.catalogue import Catalogue
+from appliance.recovery.archives.archive_store import Inventoried, parse_time
+from appliance.recovery.archives.inventory import Inventory
+from appliance.recovery.backups import room
 from appliance.recovery.change_log.pieces import StoredPiece
+from appliance.recovery.restores import plan
 from appliance.storage import clock
 
 SETTLED_MS = DAY_MS // 2  # How long archives must have been made by a clock, before they vouch for it.
@@ -52,25 +53,25 @@ class Roll(NamedTuple):
 class Upkeep:
     """What is due in one place. Nothing is, unless the archive `verified`, which has been read back, is there."""
 
-    def __init__(self, catalogue: Catalogue, data: DataDir, settings: Settings, verified: str | None) -> None:
-        self._catalogue, self._data, self._archives = catalogue, data, list(catalogue.archives)
+    def __init__(self, inventory: Inventory, data: DataDir, settings: Settings, verified: str | None) -> None:
+        self._inventory, self._data, self._archives = inventory, data, list(inventory.archives)
         self._lifetime_ms = settings.backup_days * DAY_MS
         self._now_ms = now_ms() if _archives_vouch_for_clock(self._archives, settings) else clock.trusted_ms(data)
         self._cutoff_ms = self._now_ms - self._lifetime_ms
         names = [one.stored.name for one in self._archives]
         self._made_ms = dict(zip(names, made_times(self._archives), strict=True))
-        self._is_verified = verified in names and any(map(catalogue.is_readable, self._archives))
-        self._sound = [one for one in self._archives if catalogue.is_sound(one)]
+        self._is_verified = verified in names and any(map(inventory.is_readable, self._archives))
+        self._sound = [one for one in self._archives if inventory.is_sound(one)]
         self._protected = set(names)
         if verified and self._is_verified:
             newest_sound = [one.stored.name for one in self._sound[-1:]]
             self._protected = {
                 *names[names.index(verified) :],
                 *newest_sound,
-                plan.choose(catalogue, plan.EVERYTHING).name,
+                plan.choose(inventory, plan.EVERYTHING).name,
             }
 
-    def _made(self, one: Catalogued) -> int:
+    def _made(self, one: Inventoried) -> int:
         return self._made_ms[one.stored.name]
 
     def roll(self) -> Roll | None:
@@ -98,9 +99,9 @@ class Upkeep:
         self._delete_all_but(kept)
         return Removed(*([one.stored.name for one in some] for some in (expired, thinned + more, given_up)))
 
-    def _redundant(self, archives: Sequence[Catalogued]) -> list[Catalogued]:
+    def _redundant(self, archives: Sequence[Inventoried]) -> list[Inventoried]:
         """Those that no moment needs. The last of a branch stays, as the way back from an upgrade."""
-        redundant, base, leads_to = [], None, self._catalogue.leads_to
+        redundant, base, leads_to = [], None, self._inventory.leads_to
         for one, following in pairwise(archives):
             if base and one.stored.name not in self._protected and leads_to(base, one) and leads_to(base, following):
                 redundant.append(one)
@@ -108,7 +109,7 @@ class Upkeep:
                 base = one
         return redundant
 
-    def _not_worth_keeping(self, archives: Sequence[Catalogued]) -> list[Catalogued]:
+    def _not_worth_keeping(self, archives: Sequence[Inventoried]) -> list[Inventoried]:
         sound = [one for one in archives if one in self._sound]
         spares = list({self._made(one) * SPARES // self._lifetime_ms: one for one in reversed(sound)}.values())
         spares += [one for one in sound if one.manifest and one.manifest.compared][-1:]  # The next comparison's.
@@ -116,30 +117,30 @@ class Upkeep:
         old = [one for one in self._redundant(archives) if self._made(one) < self._now_ms - RECENT_MS]
         return _without(old, spares)
 
-    def _to_make_room(self, archives: list[Catalogued]) -> tuple[list[Catalogued], list[Catalogued]]:
+    def _to_make_room(self, archives: list[Inventoried]) -> tuple[list[Inventoried], list[Inventoried]]:
         """As few as possible to give up, and then as few as possible to thin."""
-        short = room.shortage(self._data, self._catalogue.place)
-        stored = sum(one.stored.size for one in self._archives) + sum(one.size for one in self._catalogue.pieces)
+        short = room.shortage(self._data, self._inventory.place)
+        stored = sum(one.stored.size for one in self._archives) + sum(one.size for one in self._inventory.pieces)
 
-        def frees(*gone: Catalogued) -> int:
+        def frees(*gone: Inventoried) -> int:
             rest = _without(archives, gone)
             return stored - sum(one.stored.size for one in rest) - sum(one.size for one in self._pieces_for(rest))
 
         if frees() >= short.wanted:
             return [], []
         removable = [one for one in archives if one.stored.name not in self._protected]
-        given_up: list[Catalogued] = []
+        given_up: list[Inventoried] = []
         while frees(*removable) >= short.needed and len(given_up) < len(removable):
             if frees(*given_up, *self._redundant(_without(archives, given_up))) >= short.wanted:
                 break
             given_up.append(removable[len(given_up)])
-        thinned: list[Catalogued] = []
+        thinned: list[Inventoried] = []
         for one in self._redundant(_without(archives, given_up)):
             if frees(*given_up, *thinned) < short.wanted:
                 thinned.append(one)
         return given_up, thinned
 
-    def _pieces_for(self, archives: Sequence[Catalogued]) -> list[StoredPiece]:
+    def _pieces_for(self, archives: Sequence[Inventoried]) -> list[StoredPiece]:
         """Any piece may build on an archive that cannot be read, so beside one the pieces go by their own age."""
         starts: dict[str, int] = {}
         for start in filter(None, (one.log_position for one in archives)):
@@ -147,33 +148,33 @@ class Upkeep:
         unknown_ms = min((max(self._cutoff_ms, self._made(one)) for one in archives if not one.manifest), default=None)
         return [
             piece
-            for piece in self._catalogue.pieces
+            for piece in self._inventory.pieces
             if piece.last > starts.get(piece.branch, piece.last)
             or (unknown_ms is not None and piece.earliest_ms >= unknown_ms - HOUR_MS)
         ]
 
-    def _delete_all_but(self, archives: Sequence[Catalogued]) -> None:
+    def _delete_all_but(self, archives: Sequence[Inventoried]) -> None:
         """Archives first, so that a kill leaves none without its change log."""
-        catalogue = self._catalogue
+        inventory = self._inventory
         for one in _without(self._archives, archives):
-            catalogue.store.delete(one.stored.name)
+            inventory.store.delete(one.stored.name)
         needed = {one.name for one in self._pieces_for(archives)} | {one.stored.name for one in archives}
-        needed |= {catalogue.log.ending_name(one.log_position.branch) for one in archives if one.log_position}
-        needed |= {mark.name for name, mark in catalogue.marks.items() if name in needed}
-        for name, _ in catalogue.objects:
+        needed |= {inventory.log.ending_name(one.log_position.branch) for one in archives if one.log_position}
+        needed |= {mark.name for name, mark in inventory.marks.items() if name in needed}
+        for name, _ in inventory.objects:
             if name.endswith((".changes", ".end", ".damaged")) and name not in needed:
-                catalogue.log.store.delete(name)
+                inventory.log.store.delete(name)
         for folder in self._data.replaced.glob("*Z"):
             if parse_time(folder.name) < self._cutoff_ms:
                 shutil.rmtree(folder)
 
 
-def _without(archives: Sequence[Catalogued], others: Collection[Catalogued]) -> list[Catalogued]:
+def _without(archives: Sequence[Inventoried], others: Collection[Inventoried]) -> list[Inventoried]:
     names = {one.stored.name for one in others}
     return [one for one in archives if one.stored.name not in names]
 
 
-def made_times(archives: Sequence[Catalogued]) -> Iterator[int]:
+def made_times(archives: Sequence[Inventoried]) -> Iterator[int]:
     """When each was made. One that is dated in the future counts as made with the one before it, or else after it."""
     latest_ms = now_ms() + CLOCK_TOLERANCE_MS
     believed_ms = next((one.stored.made_ms for one in archives if one.stored.made_ms <= latest_ms), latest_ms)
@@ -182,7 +183,7 @@ def made_times(archives: Sequence[Catalogued]) -> Iterator[int]:
         yield believed_ms
 
 
-def _archives_vouch_for_clock(archives: Sequence[Catalogued], settings: Settings) -> bool:
+def _archives_vouch_for_clock(archives: Sequence[Inventoried], settings: Settings) -> bool:
     """Whether backups have gone on at their usual pace up to now, by this clock.
 
     A server's own watch on the clock stands still while it is stopped, and backups may go on without it.

@@ -14,15 +14,18 @@ from appliance.deletion import entries
 from appliance.memory.transfer import imports
 from appliance.protocol.encoding import DAY_MS, Timestamp, now_ms
 from appliance.protocol.errors import Failure
-from appliance.recovery import archive, archive_store, history, place_marks, rolling, room, snapshot, troubles
-from appliance.recovery.archive import ArchiveDamaged, Manifest
-from appliance.recovery.catalogue import Catalogue, catalogue_of
-from appliance.recovery.catching_up import is_behind
-from appliance.recovery.expiry import SPARES, Removed, Upkeep
-from appliance.recovery.marking import read_back_all
-from appliance.recovery.place_checks import Trouble
-from appliance.recovery.read_back import ReadBack
-from appliance.recovery.streams import Progress, failing_as, no_progress
+from appliance.recovery.archives import archive, archive_store
+from appliance.recovery.archives.archive import ArchiveDamaged, Manifest
+from appliance.recovery.archives.inventory import Inventory, inventory_of
+from appliance.recovery.archives.streams import Progress, failing_as, no_progress
+from appliance.recovery.backups import history, rolling, room, snapshot
+from appliance.recovery.backups.expiry import SPARES, Removed, Upkeep
+from appliance.recovery.places import place_marks
+from appliance.recovery.places.place_checks import Trouble
+from appliance.recovery.restores.catching_up import is_behind
+from appliance.recovery.rot import troubles
+from appliance.recovery.rot.marking import read_back_all
+from appliance.recovery.rot.read_back import ReadBack
 from appliance.registry.hooks import SnapshotTrim, Unlogged
 from appliance.services import Services
 from appliance.storage import outbox
@@ -78,24 +81,24 @@ def back_up(
             store.sweep()
             data.sweep()
             early = _make_room(data, settings, progress)
-            catalogue = catalogue_of(settings.backups, key)
-            thorough = bool(depth) and (thorough or _is_thorough_due(catalogue, settings))
+            inventory = inventory_of(settings.backups, key)
+            thorough = bool(depth) and (thorough or _is_thorough_due(inventory, settings))
             if thorough:
-                read_back_all(catalogue, progress)
-                catalogue = catalogue_of(settings.backups, key)
-            is_deep = thorough or (depth and depth.accepts_changes) or _is_deep_due(catalogue, data)
+                read_back_all(inventory, progress)
+                inventory = inventory_of(settings.backups, key)
+            is_deep = thorough or (depth and depth.accepts_changes) or _is_deep_due(inventory, data)
             with data.scratch_folder() as folder:
                 with failing_as(f"The backup's snapshot in {data.scratch} failed"):
                     copy = DataDir(folder)
-                    manifest = snapshot.take(data, copy, catalogue, trims, depth if is_deep else None, progress)
+                    manifest = snapshot.take(data, copy, inventory, trims, depth if is_deep else None, progress)
                     with snapshot.blaming_the_database():
-                        is_outdated = is_superseded(data) or _is_old(data, catalogue)
-                    manifest.number = 0 if is_outdated else _next_number(manifest, catalogue)
+                        is_outdated = is_superseded(data) or _is_old(data, inventory)
+                    manifest.number = 0 if is_outdated else _next_number(manifest, inventory)
                     manifest.thorough, manifest.files = thorough, archive.describe_members(folder, progress)
                     import_ids = [] if manifest.faults else _unarchived_imports(copy)
                 name = archive_store.put(store, key, folder, manifest, progress)
             _mark_imports_archived(data, import_ids)
-            after = catalogue_of(settings.backups, key)
+            after = inventory_of(settings.backups, key)
             stored = next(one.stored for one in after.archives if one.stored.name == name)
             ReadBack(data).note_verified(settings.backups, stored)
         with failing_as(f"{store}/{name} was written, but expired archives could not be removed"):
@@ -122,7 +125,7 @@ def back_up(
 
 
 def keep_up(
-    catalogue: Catalogue,
+    inventory: Inventory,
     data: DataDir,
     settings: Settings,
     verified: str | None,
@@ -135,14 +138,14 @@ def keep_up(
     Without `unlogged` nothing is rolled, and an archive that waits for that stays.
     """
     home.require_original(data)
-    upkeep, warnings = Upkeep(catalogue, data, settings, verified), []
+    upkeep, warnings = Upkeep(inventory, data, settings, verified), []
     if (roll := upkeep.roll()) and unlogged is not None:
         try:
             with failing_as("No successor could be made"):
-                rolling.roll_forward(data, catalogue, roll, trims, unlogged, progress)
+                rolling.roll_forward(data, inventory, roll, trims, unlogged, progress)
         except Failure as failure:  # What was forgotten must go on time all the same.
             warnings.append(f"The moments just after {roll.archive} expire with it, early. {failure}")
-        upkeep, roll = Upkeep(catalogue_of(catalogue.place, catalogue.key), data, settings, verified), None
+        upkeep, roll = Upkeep(inventory_of(inventory.place, inventory.key), data, settings, verified), None
     return upkeep.remove(sparing=roll), warnings
 
 
@@ -156,14 +159,14 @@ def examine(
         return []
     try:
         home.require_original(data)  # A copy leaves no mark there.
-        read_back_all(catalogue_of(settings.backups, key), no_progress)
-        catalogue = catalogue_of(settings.backups, key)
+        read_back_all(inventory_of(settings.backups, key), no_progress)
+        inventory = inventory_of(settings.backups, key)
     except (OSError, Failure):  # Other checks report a place that cannot be used. The database is still examined.
-        catalogue = Catalogue(settings.backups, key, [], [])
-    found = list(troubles.of_damaged_objects(catalogue))
+        inventory = Inventory(settings.backups, key, [], [])
+    found = list(troubles.of_damaged_objects(inventory))
     try:
         with failing_as(f"The database could not be examined in {data.scratch}"), data.scratch_folder() as folder:
-            manifest = snapshot.take(data, DataDir(folder), catalogue, trims, snapshot.Depth(unlogged), no_progress)
+            manifest = snapshot.take(data, DataDir(folder), inventory, trims, snapshot.Depth(unlogged), no_progress)
         found += troubles.of_database(manifest)
     except snapshot.TooDamaged as error:
         found.append(
@@ -177,41 +180,41 @@ def examine(
 def _make_room(data: DataDir, settings: Settings, progress: Progress) -> Removed:
     """Before a backup that would not fit. The newest archive is read back first, since it may be all that is left."""
     if room.shortage(data, settings.backups).wanted:
-        catalogue = catalogue_of(settings.backups, Keyring(data).recovery)
-        sound = [one.stored.name for one in catalogue.archives if catalogue.is_sound(one)]
-        if len(catalogue.archives) > 1 and sound:
+        inventory = inventory_of(settings.backups, Keyring(data).recovery)
+        sound = [one.stored.name for one in inventory.archives if inventory.is_sound(one)]
+        if len(inventory.archives) > 1 and sound:
             try:
-                archive_store.fetch(f"{catalogue.place}/{sound[-1]}", catalogue.key, None, progress)
+                archive_store.fetch(f"{inventory.place}/{sound[-1]}", inventory.key, None, progress)
             except ArchiveDamaged:
-                catalogue.mark_damaged(sound[-1])
+                inventory.mark_damaged(sound[-1])
                 return _make_room(data, settings, progress)
-            upkeep = Upkeep(catalogue, data, settings, sound[-1])
+            upkeep = Upkeep(inventory, data, settings, sound[-1])
             return upkeep.remove(sparing=upkeep.roll())
     return Removed()
 
 
-def _is_thorough_due(catalogue: Catalogue, settings: Settings) -> bool:
+def _is_thorough_due(inventory: Inventory, settings: Settings) -> bool:
     """Several times in `backup_days`, so that rot is found long before the last sound copy could expire."""
-    thorough = [one for one in catalogue.archives if one.manifest and one.manifest.thorough]
-    last = [*catalogue.archives[:1], *thorough][-1:]
+    thorough = [one for one in inventory.archives if one.manifest and one.manifest.thorough]
+    last = [*inventory.archives[:1], *thorough][-1:]
     return any(abs(now_ms() - one.as_of_ms) >= settings.backup_days * DAY_MS // SPARES for one in last)
 
 
-def _is_deep_due(catalogue: Catalogue, data: DataDir) -> bool:
+def _is_deep_due(inventory: Inventory, data: DataDir) -> bool:
     """Damage that only the slower checks can see must not seem to have gone at the next backup."""
-    is_in_doubt = any(not catalogue.is_sound(one) for one in catalogue.archives[-1:])
+    is_in_doubt = any(not inventory.is_sound(one) for one in inventory.archives[-1:])
     return is_in_doubt or room.database_bytes(data) <= ALWAYS_DEEP_BYTES
 
 
-def _next_number(manifest: Manifest, catalogue: Catalogue) -> int:
+def _next_number(manifest: Manifest, inventory: Inventory) -> int:
     """0 if another archive has seen more of the deletion journal: this copy of the data is then an outdated one."""
-    earlier = [one.manifest for one in catalogue.archives if one.manifest]
-    if any(one.journal_seq > manifest.journal_seq for one in catalogue.believable(manifest.journal_id).values()):
+    earlier = [one.manifest for one in inventory.archives if one.manifest]
+    if any(one.journal_seq > manifest.journal_seq for one in inventory.believable(manifest.journal_id).values()):
         return 0
     return 1 + max((one.number for one in earlier), default=0)
 
 
-def _is_old(data: DataDir, backups: Catalogue) -> bool:
+def _is_old(data: DataDir, backups: Inventory) -> bool:
     """Whether these are old files that no start has brought up to date. A branch that is new has no place yet."""
     with closing(connect(data.database)) as connection, (db := Reader(connection, Services(Keyring(data)))).snapshot():
         state = outbox.state_of(db)

@@ -10,11 +10,12 @@ from appliance.config.settings import Settings
 from appliance.deletion.journal import DeletionJournal
 from appliance.protocol.encoding import DAY_MS, HOUR_MS, MINUTE_MS, now_ms, to_ms
 from appliance.protocol.errors import ArchiveUnreadable, Failure
-from appliance.recovery import jobs, plan, room
-from appliance.recovery.catalogue import Catalogue, catalogue_of
-from appliance.recovery.expiry import Upkeep
-from appliance.recovery.history import Job, Outcome, Run
-from appliance.recovery.jobs import Jobs
+from appliance.recovery.archives.inventory import Inventory, inventory_of
+from appliance.recovery.backups import jobs, room
+from appliance.recovery.backups.expiry import Upkeep
+from appliance.recovery.backups.history import Job, Outcome, Run
+from appliance.recovery.backups.jobs import Jobs
+from appliance.recovery.restores import plan
 from appliance.registry.hooks import Worker
 from appliance.services import Services
 from appliance.storage import outbox
@@ -102,8 +103,8 @@ class _Schedule:
         settings, key = self._services[Settings], self._services[Keyring].recovery
         if not (verified := last_archive((await self._jobs.outcomes())["backup"])):
             return
-        catalogue = await in_daemon_thread(catalogue_of, settings.backups, key)
-        upkeep = await in_daemon_thread(Upkeep, catalogue, self._data, settings, verified)
+        inventory = await in_daemon_thread(inventory_of, settings.backups, key)
+        upkeep = await in_daemon_thread(Upkeep, inventory, self._data, settings, verified)
         if upkeep.roll():  # That is as much work as a backup, so it gets a process too.
             if complaint := await jobs.run_command("backup --upkeep-only", self._data, settings):
                 raise Failure(complaint)
@@ -112,7 +113,7 @@ class _Schedule:
         for sentence in removed.sentences():
             log.log(logging.WARNING if removed.given_up else logging.INFO, "%s", sentence)
         branch = outbox.current_state(self._services[Database].reader).branch
-        is_needed = await in_daemon_thread(_needs_archive, catalogue, branch, self._data) if branch else False
+        is_needed = await in_daemon_thread(_needs_archive, inventory, branch, self._data) if branch else False
         if is_needed and not self._jobs.running:
             self._last["backup"] = await self._jobs.start("backup", scheduled=True)
 
@@ -122,20 +123,20 @@ def last_archive(backups: Outcome) -> str | None:
     return next((run.archive for run in (backups.last, backups.last_success) if run and run.archive), None)
 
 
-def _needs_archive(catalogue: Catalogue, branch: str, data: DataDir) -> bool:
+def _needs_archive(inventory: Inventory, branch: str, data: DataDir) -> bool:
     """Whether a backup ahead of its time would mend the place, give the branch a second archive, or make room."""
-    newest = catalogue.archives[-1] if catalogue.archives else None
+    newest = inventory.archives[-1] if inventory.archives else None
     if not newest or abs(now_ms() - newest.as_of_ms) < FIRST_RUN_MS:
         return False
-    if catalogue.is_readable(newest) and not catalogue.is_sound(newest):  # The next would be no better.
+    if inventory.is_readable(newest) and not inventory.is_sound(newest):  # The next would be no better.
         return False
     try:
-        restore = plan.forecast(catalogue)
+        restore = plan.forecast(inventory)
     except ArchiveUnreadable:
         return True
-    if room.is_shortened(data) or room.shortage(data, catalogue.place).wanted:
+    if room.is_shortened(data) or room.shortage(data, inventory.place).wanted:
         return sum(piece.size for piece in restore.pieces) > newest.stored.size
-    sound = [one.log_position for one in catalogue.archives if catalogue.is_sound(one)]
+    sound = [one.log_position for one in inventory.archives if inventory.is_sound(one)]
     return bool(restore.passed_over) or sum(1 for start in sound if start and start.branch == branch) < 2
 
 

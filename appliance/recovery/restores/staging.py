@@ -23,15 +23,16 @@ from appliance.identity import nonces
 from appliance.protocol.burns import START, BurnLine
 from appliance.protocol.encoding import Timestamp, rfc3339
 from appliance.protocol.errors import ArchiveUnreadable, AuthorityUnavailable, Failure
-from appliance.recovery import archive_store, damage
-from appliance.recovery.archive import ArchiveDamaged
-from appliance.recovery.archive_store import Catalogued
-from appliance.recovery.catalogue import Catalogue, catalogue_of
+from appliance.recovery.archives import archive_store
+from appliance.recovery.archives.archive import ArchiveDamaged
+from appliance.recovery.archives.archive_store import Inventoried
+from appliance.recovery.archives.inventory import Inventory, inventory_of
+from appliance.recovery.archives.streams import Progress, no_progress
 from appliance.recovery.change_log.backlog import backlog_in
 from appliance.recovery.change_log.replay import Replay
-from appliance.recovery.plan import Plan, Wanted, plan_for
+from appliance.recovery.restores.plan import RestorePlan, Wanted, plan_for
+from appliance.recovery.rot import damage
 from appliance.recovery.runtime import Runtime
-from appliance.recovery.streams import Progress, no_progress
 from appliance.services import Services
 from appliance.storage import migrations, outbox
 from appliance.storage.database import Database
@@ -79,9 +80,9 @@ def stage(
 class Staging:
     """Unpacks the plan's archive into `folder`. Its steps are called in the order in which they stand."""
 
-    def __init__(self, runtime: Runtime, plan: Plan, folder: DataDir, progress: Progress = no_progress) -> None:
+    def __init__(self, runtime: Runtime, plan: RestorePlan, folder: DataDir, progress: Progress = no_progress) -> None:
         self._runtime, self._progress = runtime, progress
-        self.plan, self.data, self.key = plan, folder, plan.catalogue.key
+        self.plan, self.data, self.key = plan, folder, plan.inventory.key
         for left in folder.path.glob(f"{folder.database.name}*"):  # By an archive that was passed over.
             left.unlink()
         self.manifest = archive_store.fetch(plan.archive, self.key, folder.path, progress)
@@ -136,28 +137,28 @@ class Staging:
         """Apply the change log as far as it goes now. This is on the archive's own schema, before any migration."""
         if self.manifest.change_log and not self.plan.wanted.archive_only:
             self._archived_settings = self.read(_settings_copy)
-            self.replay = Replay(self.data.database, self.manifest, self.plan.catalogue.log, self.plan.wanted.at_ms)
+            self.replay = Replay(self.data.database, self.manifest, self.plan.inventory.log, self.plan.wanted.at_ms)
             self.replay.watched = self.watched
             self.replay.advance(self._progress)
             self.warnings += self.replay.warnings
         self.require_whole_log()
 
-    def relisted(self) -> Catalogue:
-        with archive_store.reading(self.plan.catalogue.place):
-            return catalogue_of(self.plan.catalogue.place, self.key)
+    def relisted(self) -> Inventory:
+        with archive_store.reading(self.plan.inventory.place):
+            return inventory_of(self.plan.inventory.place, self.key)
 
     def require_whole_log(self) -> None:
         """Refuse if writes would be lost. Call it again once the deletion journal has been read, which may prove it."""
         if not self.plan.wanted.is_everything:
             return
-        catalogue = self.relisted()
+        inventory = self.relisted()
         for tries_left in reversed(range(LISTINGS)):
             try:
-                replace(self.plan, catalogue=catalogue).require_whole(self.last_deletion)
+                replace(self.plan, inventory=inventory).require_whole(self.last_deletion)
                 return
             except ArchiveUnreadable:  # A running server may have been merging or shipping pieces.
-                earlier, catalogue = catalogue, self.relisted()
-                if not tries_left or earlier.objects == catalogue.objects:
+                earlier, inventory = inventory, self.relisted()
+                if not tries_left or earlier.objects == inventory.objects:
                     raise
 
     def verify_journal(
@@ -166,7 +167,7 @@ class Staging:
         """Verify the whole deletion journal, and return its last line.
 
         An older copy of it verifies too, and is exposed only by a later line that the backups or a live database saw.
-        `seen` is from `Catalogue.latest_line_seen`.
+        `seen` is from `Inventory.latest_line_seen`.
         """
         seen_seq, witness = max(seen, (live_line.seq, "the live database"))
         erasers, verified = Erasers(self._runtime.registry.erasers), Verified(self.data.verified)
@@ -251,7 +252,7 @@ class Staging:
 
     def apply_journal(self, settings: Settings, store: ObjectStore) -> None:
         """Apply the entries that the database lacks, the claim among them, and ship those that the authority lacks."""
-        with archive_store.reading(self.plan.catalogue.place):
+        with archive_store.reading(self.plan.inventory.place):
             backlog = self._backlog_left_out()
 
         async def run() -> None:
@@ -268,29 +269,29 @@ class Staging:
         """What was taken away after the data that is restored, but had not reached the authority."""
         if self.replay and self.plan.wanted.is_everything:
             return []
-        catalogue, backlog = self.relisted(), []
+        inventory, backlog = self.relisted(), []
         if start := self.manifest.change_log:
             reached = msgspec.structs.replace(start, position=self.replay.position) if self.replay else start
-            backlog = backlog_in(catalogue.log, catalogue.pieces_after(reached))
-        later = [one for one in replace(self.plan, catalogue=catalogue).later_archives if catalogue.is_readable(one)]
-        if later and not catalogue.leads_to(self.plan.chosen, later[-1]):
+            backlog = backlog_in(inventory.log, inventory.pieces_after(reached))
+        later = [one for one in replace(self.plan, inventory=inventory).later_archives if inventory.is_readable(one)]
+        if later and not inventory.leads_to(self.plan.chosen, later[-1]):
             # Like a replaced server, another branch may only narrow: its lifts could overrule what came since.
             erasers = Erasers(self._runtime.registry.erasers)
-            backlog += filter(erasers.only_narrows, self._backlog_from(catalogue, later[-1]))
+            backlog += filter(erasers.only_narrows, self._backlog_from(inventory, later[-1]))
         return backlog
 
-    def _backlog_from(self, catalogue: Catalogue, newest: Catalogued) -> list[Entry]:
+    def _backlog_from(self, inventory: Inventory, newest: Inventoried) -> list[Entry]:
         assert newest.manifest
         if newest.manifest.journal_id != self.manifest.journal_id:
             return []
         archived = []
         if newest.manifest.backlog:
             with self.data.scratch_folder() as folder, suppress(ArchiveDamaged, apsw.CorruptError):
-                archive_store.fetch(f"{catalogue.place}/{newest.stored.name}", self.key, folder)
+                archive_store.fetch(f"{inventory.place}/{newest.stored.name}", self.key, folder)
                 with closing(connect(DataDir(folder).database)) as connection:
                     archived = entries.unshipped(Reader(connection, Services()), -1)
         start = newest.log_position
-        return archived + (backlog_in(catalogue.log, catalogue.pieces_after(start)) if start else [])
+        return archived + (backlog_in(inventory.log, inventory.pieces_after(start)) if start else [])
 
     def _inert_settings(self) -> Settings:
         """None of the operator's, so that no real place is reached."""

@@ -18,14 +18,14 @@ from appliance.deletion.authority import Authority, require_no_journal
 from appliance.protocol.burns import START, BurnLine
 from appliance.protocol.encoding import Timestamp, now_ms
 from appliance.protocol.errors import DirectoryInUse
-from appliance.recovery import place_marks
-from appliance.recovery.archive_store import format_time
+from appliance.recovery.archives.archive_store import format_time
+from appliance.recovery.archives.streams import Progress, failing_as, no_progress
 from appliance.recovery.drill.scratch import temporary_folder
-from appliance.recovery.lost_authority import MemoryChoice, start_new_journal
-from appliance.recovery.plan import EVERYTHING, Wanted
+from appliance.recovery.places import place_marks
+from appliance.recovery.restores.lost_authority import MemoryChoice, start_new_journal
+from appliance.recovery.restores.plan import EVERYTHING, Wanted
+from appliance.recovery.restores.staging import Staging, stage
 from appliance.recovery.runtime import Runtime
-from appliance.recovery.staging import Staging, stage
-from appliance.recovery.streams import Progress, failing_as, no_progress
 from appliance.storage.keyring import RecoveryKey
 from appliance.storage.objects.places import open_store
 
@@ -136,7 +136,7 @@ def restore(
         data.scratch_folder() as folder,
     ):
         staged, head, old_server = _prepare(runtime, request, DataDir(folder), own=data)
-        key, store, place = staged.key, open_store(flags["authority"]), staged.plan.catalogue.place
+        key, store, place = staged.key, open_store(flags["authority"]), staged.plan.inventory.place
         if (is_running := old_server.state == "running") and not may_take_over(old_server.where):
             raise DirectoryInUse(
                 f"This instance's server is running, in {old_server.where}, so nothing was changed. To replace it, add"

@@ -25,8 +25,8 @@ from appliance import files
 from appliance.protocol.encoding import Timestamp, to_ms
 from appliance.protocol.errors import ArchiveUnreadable
 from appliance.protocol.keys import BadSignature
-from appliance.recovery import tar
-from appliance.recovery.streams import Advance, ErrorRecordingReader, Progress, chunks_of, piped, sha256_of
+from appliance.recovery.archives import tar
+from appliance.recovery.archives.streams import Advance, ErrorRecordingReader, Progress, chunks_of, piped, sha256_of
 from appliance.storage.keyring import ARCHIVED_FILES, RecoveryKey
 from appliance.storage.objects.store import cause
 

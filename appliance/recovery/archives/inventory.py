@@ -12,9 +12,9 @@ from functools import cached_property
 from typing import NamedTuple
 
 from appliance.protocol.encoding import now_ms
-from appliance.recovery import archive_store
-from appliance.recovery.archive import LogPosition, Manifest
-from appliance.recovery.archive_store import NAME_TIME, Catalogued, format_time, owner_id, parse_time
+from appliance.recovery.archives import archive_store
+from appliance.recovery.archives.archive import LogPosition, Manifest
+from appliance.recovery.archives.archive_store import NAME_TIME, Inventoried, format_time, owner_id, parse_time
 from appliance.recovery.change_log.pieces import BadPiece, PieceStore, StoredPiece, chain, pieces_among
 from appliance.storage.keyring import RecoveryKey
 from appliance.storage.objects.places import open_store
@@ -29,10 +29,10 @@ class DamageMark(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Catalogue:
+class Inventory:
     place: str
     key: RecoveryKey
-    archives: Sequence[Catalogued]  # From `archive_store.in_order`.
+    archives: Sequence[Inventoried]  # From `archive_store.in_order`.
     objects: Sequence[tuple[str, int]]  # From `PieceStore.objects`.
 
     @cached_property
@@ -54,13 +54,13 @@ class Catalogue:
         return {match[2]: DamageMark(match[0], parse_time(match[1])) for match in matches}
 
     @cached_property
-    def _departing(self) -> list[Catalogued]:
+    def _departing(self) -> list[Inventoried]:
         return [one for one in self.archives if one.manifest and one.manifest.departs]
 
-    def is_readable(self, one: Catalogued) -> bool:
+    def is_readable(self, one: Inventoried) -> bool:
         return one.manifest is not None and one.stored.name not in self.marks
 
-    def is_sound(self, one: Catalogued) -> bool:
+    def is_sound(self, one: Inventoried) -> bool:
         """Whether it reads back, and its database was found to have nothing wrong, as far as is known."""
         manifest = one.manifest
         return self.is_readable(one) and manifest is not None and not (manifest.faults or manifest.differences)
@@ -86,7 +86,7 @@ class Catalogue:
             reach = piece.last
         return unbroken
 
-    def leads_to(self, earlier: Catalogued, later: Catalogued) -> bool:
+    def leads_to(self, earlier: Inventoried, later: Inventoried) -> bool:
         """Whether `earlier` and the change log give everything that `later` holds."""
         start, end = earlier.log_position, later.log_position
         if not (start and end and start.branch == end.branch and start.position <= end.position):
@@ -117,7 +117,7 @@ class Catalogue:
             self.log.store.delete(mark.name)
 
 
-def catalogue_of(place: str, key: RecoveryKey) -> Catalogue:
+def inventory_of(place: str, key: RecoveryKey) -> Inventory:
     """Failures of the store are OSErrors."""
     objects = PieceStore(place, key).objects()  # First, since a branch's archive is written before its pieces.
-    return Catalogue(place, key, archive_store.in_order(open_store(place), key), objects)
+    return Inventory(place, key, archive_store.in_order(open_store(place), key), objects)

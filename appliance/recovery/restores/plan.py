@@ -1,4 +1,4 @@
-"""What a restore would do, worked out from a catalogue of the backups' place: from which archive, and up to when.
+"""What a restore would do, worked out from an inventory of the backups' place: from which archive, and up to when.
 
 The restore, its dry run, the drill and the answer to "would I survive a dead disk?" all go by this, so they agree.
 """
@@ -12,10 +12,10 @@ from typing import NamedTuple, NoReturn
 from appliance.protocol.burns import START, BurnLine
 from appliance.protocol.encoding import rfc3339
 from appliance.protocol.errors import ArchiveUnreadable
-from appliance.recovery import archive_store
-from appliance.recovery.archive import Manifest
-from appliance.recovery.archive_store import Catalogued, StoredArchive
-from appliance.recovery.catalogue import Catalogue, catalogue_of
+from appliance.recovery.archives import archive_store
+from appliance.recovery.archives.archive import Manifest
+from appliance.recovery.archives.archive_store import Inventoried, StoredArchive
+from appliance.recovery.archives.inventory import Inventory, inventory_of
 from appliance.recovery.change_log.pieces import BadPiece, StoredPiece
 from appliance.storage.keyring import RecoveryKey
 from appliance.storage.objects.places import open_store
@@ -42,9 +42,9 @@ class LogEnd(NamedTuple):
 
 
 @dataclass
-class Plan:
-    catalogue: Catalogue
-    chosen: Catalogued
+class RestorePlan:
+    inventory: Inventory
+    chosen: Inventoried
     manifest: Manifest
     wanted: Wanted = EVERYTHING
     passed_over: dict[str, str] = field(default_factory=dict)  # For each newer archive, a sentence that says why.
@@ -55,7 +55,7 @@ class Plan:
 
     @property
     def archive(self) -> str:
-        return f"{self.catalogue.place.rstrip('/')}/{self.name}"
+        return f"{self.inventory.place.rstrip('/')}/{self.name}"
 
     @property
     def branch(self) -> str | None:
@@ -64,7 +64,7 @@ class Plan:
     @cached_property
     def pieces(self) -> list[StoredPiece]:
         """Those that follow the archive without a break, whether or not all of them are wanted."""
-        return self.catalogue.unbroken_after(self.manifest.change_log) if self.manifest.change_log else []
+        return self.inventory.unbroken_after(self.manifest.change_log) if self.manifest.change_log else []
 
     @property
     def position(self) -> int:
@@ -73,8 +73,8 @@ class Plan:
         return self.pieces[-1].last if self.pieces else start.position if start else 0
 
     @property
-    def later_archives(self) -> list[Catalogued]:
-        archives = list(self.catalogue.archives)
+    def later_archives(self) -> list[Inventoried]:
+        archives = list(self.inventory.archives)
         return archives[archives.index(self.chosen) + 1 :] if self.chosen in archives else []
 
     @cached_property
@@ -83,7 +83,7 @@ class Plan:
         made_ms, seq = self.manifest.as_of_ms, self.manifest.journal_seq
         for stored in reversed(self.pieces):
             try:
-                (piece,) = self.catalogue.log.read([stored])
+                (piece,) = self.inventory.log.read([stored])
             except BadPiece:  # The replay names it.
                 continue
             return LogEnd(piece.changes[-1].at_ms, max(seq, piece.journal_seq))
@@ -104,8 +104,8 @@ class Plan:
                 f"This leaves out the later changes in the change log: {self.position - start.position:,},"
                 f" up to {rfc3339(self.end.at_ms)}. What was taken away in that time stays away."
             )
-        if self.branch and self.wanted.is_everything and not self.catalogue.objects:
-            place = self.catalogue.place
+        if self.branch and self.wanted.is_everything and not self.inventory.objects:
+            place = self.inventory.place
             warnings.append(f"{place} has no change log. If the backups are elsewhere, the later writes are there.")
         if self.wanted.at_ms is None and (later := self.later_archives):
             is_same_branch = later[-1].log_position and later[-1].log_position.branch == self.branch
@@ -114,39 +114,39 @@ class Plan:
         return warnings
 
     def require_whole(self, last_deletion: BurnLine = START) -> None:
-        """Refuse to lose writes in silence. `last_deletion` must have been read before the catalogue was."""
+        """Refuse to lose writes in silence. `last_deletion` must have been read before the inventory was."""
         if not self.wanted.is_everything:
             return
-        with archive_store.reading(self.catalogue.place):
+        with archive_store.reading(self.inventory.place):
             self._require_no_later_branch()
             if self.manifest.change_log:
-                self._require_no_break(self.catalogue.pieces_after(self.manifest.change_log))
+                self._require_no_break(self.inventory.pieces_after(self.manifest.change_log))
                 self._require_end(last_deletion)
 
     def _require_no_later_branch(self) -> None:
         later = [one for one in self.later_archives if one.stored.name not in self.passed_over]
-        if self.branch and later and not self.catalogue.leads_to(self.chosen, later[-1]):
+        if self.branch and later and not self.inventory.leads_to(self.chosen, later[-1]):
             self._refuse(
                 f"The change log does not lead from {self.name} to the later {later[-1].stored.name}."
-                f" To restore everything, name {self.catalogue.place} instead."
+                f" To restore everything, name {self.inventory.place} instead."
             )
-        usable = [one for one in self.catalogue.archives if one.stored.name not in self.passed_over]
+        usable = [one for one in self.inventory.archives if one.stored.name not in self.passed_over]
         branches = {one.log_position.branch for one in usable if one.log_position}
         newest_ms = later[-1].as_of_ms if later else self.manifest.as_of_ms
-        orphans = [one for one in self.catalogue.pieces if one.branch not in branches and one.earliest_ms > newest_ms]
+        orphans = [one for one in self.inventory.pieces if one.branch not in branches and one.earliest_ms > newest_ms]
         if orphans:
             first = min(orphans, key=lambda one: one.earliest_ms).name
             fate = "damaged" if self.passed_over else "missing"
-            self._refuse(f"The archive that {self.catalogue.log.store}/{first} builds on is {fate}.")
+            self._refuse(f"The archive that {self.inventory.log.store}/{first} builds on is {fate}.")
 
     def _require_no_break(self, stored: list[StoredPiece]) -> None:
-        log = self.catalogue.log
+        log = self.inventory.log
         if rest := stored[len(self.pieces) :]:
             fault = "is damaged" if rest[0].first <= self.position + 1 else "follows changes that are missing"
             self._refuse(f"The change log at {log.store} is broken: {rest[0].name} {fault}.")
         marks = [one.log_position for one in self.later_archives]
         reached = [mark.position for mark in marks if mark and mark.branch == self.branch]
-        if self.branch and log.ending_name(self.branch) in dict(self.catalogue.objects):
+        if self.branch and log.ending_name(self.branch) in dict(self.inventory.objects):
             reached += [ending.position] if (ending := log.read_ending(self.branch)) else []
         if (last := max(reached, default=0)) > self.position:
             missing = f"its changes {self.position + 1:,} to {last:,} are missing"
@@ -157,7 +157,7 @@ class Plan:
 
         The log may have it while it waited for its line, so the times are compared as well as the lines.
         """
-        own = [one for one in self.catalogue.pieces if one.branch == self.branch]
+        own = [one for one in self.inventory.pieces if one.branch == self.branch]
         if line.seq <= self.manifest.journal_seq or (own and line.at_ms <= own[-1].earliest_ms):
             return
         end = self.end
@@ -165,14 +165,14 @@ class Plan:
             end = LogEnd(max(end.at_ms, self._last_change_ms(own[-1])), end.journal_seq)
         if line.seq > end.journal_seq and line.at_ms > end.at_ms:
             self._refuse(
-                f"The end of the change log is missing from {self.catalogue.place}: line {line.seq} of the journal is"
+                f"The end of the change log is missing from {self.inventory.place}: line {line.seq} of the journal is"
                 f" from {rfc3339(line.at_ms)}, and the backups there stop before it. If they went on elsewhere, name"
                 " that place."
             )
 
     def _last_change_ms(self, stored: StoredPiece) -> int:
         try:
-            return next(self.catalogue.log.read([stored])).changes[-1].at_ms
+            return next(self.inventory.log.read([stored])).changes[-1].at_ms
         except BadPiece:
             return 0
 
@@ -181,63 +181,65 @@ class Plan:
         raise ArchiveUnreadable(f"{problem} The last good moment is {moment}; to restore that, add --at {moment}")
 
 
-def forecast(catalogue: Catalogue, last_deletion: BurnLine = START, damaged: Mapping[str, str] = {}) -> Plan:
+def forecast(inventory: Inventory, last_deletion: BurnLine = START, damaged: Mapping[str, str] = {}) -> RestorePlan:
     """What a plain restore of the place would do. It raises the ArchiveUnreadable with which that would refuse."""
-    plan = choose(catalogue, EVERYTHING, damaged)
+    plan = choose(inventory, EVERYTHING, damaged)
     plan.require_whole(last_deletion)
     return plan
 
 
-def choose(catalogue: Catalogue, wanted: Wanted, damaged: Mapping[str, str] = {}, faulty: Collection[str] = ()) -> Plan:
+def choose(
+    inventory: Inventory, wanted: Wanted, damaged: Mapping[str, str] = {}, faulty: Collection[str] = ()
+) -> RestorePlan:
     """Start from the newest archive that reads back, or from an older one if that is sounder and costs nothing.
 
     `damaged` has a sentence for each archive that the caller could not use. `faulty` are those in whose database it
     found damaged values, though their manifests name none.
     """
-    archives = _made_by(catalogue, wanted.at_ms)
-    readable = [one for one in archives if catalogue.is_readable(one) and one.stored.name not in damaged]
+    archives = _made_by(inventory, wanted.at_ms)
+    readable = [one for one in archives if inventory.is_readable(one) and one.stored.name not in damaged]
     if not readable:
-        reason = _why_passed_over(catalogue, archives[-1], damaged)
+        reason = _why_passed_over(inventory, archives[-1], damaged)
         raise ArchiveUnreadable(f"{reason} There is no older archive that is sound.")
-    chosen = readable[-1] if wanted.archive_only else _soundest_way_to(readable[-1], catalogue, {*damaged, *faulty})
-    return _plan(catalogue, chosen, wanted, archives[archives.index(chosen) + 1 :], damaged)
+    chosen = readable[-1] if wanted.archive_only else _soundest_way_to(readable[-1], inventory, {*damaged, *faulty})
+    return _plan(inventory, chosen, wanted, archives[archives.index(chosen) + 1 :], damaged)
 
 
-def _soundest_way_to(goal: Catalogued, catalogue: Catalogue, suspects: Collection[str]) -> Catalogued:
+def _soundest_way_to(goal: Inventoried, inventory: Inventory, suspects: Collection[str]) -> Inventoried:
     """That archive, unless something is wrong with it and a sound one leads to it through the change log."""
-    sound = [one for one in catalogue.archives if catalogue.is_sound(one) and one.stored.name not in suspects]
-    if goal in sound or (goal not in catalogue.archives and goal.stored.name not in suspects):
+    sound = [one for one in inventory.archives if inventory.is_sound(one) and one.stored.name not in suspects]
+    if goal in sound or (goal not in inventory.archives and goal.stored.name not in suspects):
         return goal
-    lossless = [one for one in sound if catalogue.leads_to(one, goal)]
+    lossless = [one for one in sound if inventory.leads_to(one, goal)]
     # One that was never compared with the change log may have the same damage, unnoticed.
     compared = [one for one in lossless if one.manifest and one.manifest.compared]
     return (compared or lossless or [goal])[-1]
 
 
 def _plan(
-    catalogue: Catalogue, chosen: Catalogued, wanted: Wanted, newer: Sequence[Catalogued], damaged: Mapping[str, str]
-) -> Plan:
+    inventory: Inventory, chosen: Inventoried, wanted: Wanted, newer: Sequence[Inventoried], damaged: Mapping[str, str]
+) -> RestorePlan:
     assert chosen.manifest
-    passed_over = {one.stored.name: _why_passed_over(catalogue, one, damaged) for one in newer}
-    return Plan(catalogue, chosen, chosen.manifest, wanted, passed_over)
+    passed_over = {one.stored.name: _why_passed_over(inventory, one, damaged) for one in newer}
+    return RestorePlan(inventory, chosen, chosen.manifest, wanted, passed_over)
 
 
-def _why_passed_over(catalogue: Catalogue, one: Catalogued, damaged: Mapping[str, str]) -> str:
-    archive = f"{catalogue.place}/{one.stored.name}"
-    if not catalogue.is_readable(one):
+def _why_passed_over(inventory: Inventory, one: Inventoried, damaged: Mapping[str, str]) -> str:
+    archive = f"{inventory.place}/{one.stored.name}"
+    if not inventory.is_readable(one):
         return f"{archive} is damaged."
-    state = "is not known to be sound" if catalogue.is_sound(one) else "is damaged"
+    state = "is not known to be sound" if inventory.is_sound(one) else "is damaged"
     return damaged.get(one.stored.name, f"The database in {archive} {state}.")
 
 
-def _made_by(catalogue: Catalogue, at_ms: int | None) -> list[Catalogued]:
-    if not catalogue.archives:
-        raise ArchiveUnreadable(f"There is no archive at {catalogue.place}; `appliance backup` makes one.")
-    if in_time := [one for one in catalogue.archives if at_ms is None or one.as_of_ms <= at_ms]:
+def _made_by(inventory: Inventory, at_ms: int | None) -> list[Inventoried]:
+    if not inventory.archives:
+        raise ArchiveUnreadable(f"There is no archive at {inventory.place}; `appliance backup` makes one.")
+    if in_time := [one for one in inventory.archives if at_ms is None or one.as_of_ms <= at_ms]:
         return in_time
-    earliest = rfc3339(min(one.as_of_ms for one in catalogue.archives))
+    earliest = rfc3339(min(one.as_of_ms for one in inventory.archives))
     raise ArchiveUnreadable(
-        f"{catalogue.place} has no archive from before {rfc3339(at_ms or 0)}; its earliest is from {earliest}."
+        f"{inventory.place} has no archive from before {rfc3339(at_ms or 0)}; its earliest is from {earliest}."
     )
 
 
@@ -247,29 +249,29 @@ def names_one_archive(location: str) -> bool:
 
 def plan_for(
     location: str, key: RecoveryKey, wanted: Wanted, damaged: Mapping[str, str] = {}, faulty: Collection[str] = ()
-) -> Plan:
+) -> RestorePlan:
     """`location` is as the operator gives it: a folder or prefix, or the one archive to start from."""
     if names_one_archive(location):
         return _plan_from(location, key, wanted, damaged, faulty)
     with archive_store.reading(location):
-        catalogue = catalogue_of(location, key)
-        if not catalogue.archives and (others := archive_store.everyones_archives(open_store(location))):
+        inventory = inventory_of(location, key)
+        if not inventory.archives and (others := archive_store.everyones_archives(open_store(location))):
             raise ArchiveUnreadable(f"{location}/{others[-1].name} was not made with this recovery key.")
-    return choose(catalogue, wanted, damaged, faulty)
+    return choose(inventory, wanted, damaged, faulty)
 
 
 def _plan_from(
     archive: str, key: RecoveryKey, wanted: Wanted, damaged: Mapping[str, str], faulty: Collection[str]
-) -> Plan:
+) -> RestorePlan:
     place, _, name = archive.rpartition("/")
     manifest = archive_store.manifest_at(archive, key)
     if wanted.at_ms is not None and manifest.as_of_ms > wanted.at_ms:
         raise ArchiveUnreadable(f"{archive} is from after {rfc3339(wanted.at_ms)}; name its folder instead.")
     with archive_store.reading(place or "/"):
-        catalogue = catalogue_of(place or "/", key)
-    renamed = Catalogued(StoredArchive(name, 0, "", manifest.as_of_ms, archive_store.owner_id(key)), manifest)
-    named = next((one for one in catalogue.archives if one.stored.name == name), renamed)
-    chosen = named if wanted.archive_only else _soundest_way_to(named, catalogue, {*damaged, *faulty})
+        inventory = inventory_of(place or "/", key)
+    renamed = Inventoried(StoredArchive(name, 0, "", manifest.as_of_ms, archive_store.owner_id(key)), manifest)
+    named = next((one for one in inventory.archives if one.stored.name == name), renamed)
+    chosen = named if wanted.archive_only else _soundest_way_to(named, inventory, {*damaged, *faulty})
     if chosen.stored.name in damaged:
         raise ArchiveUnreadable(f"{damaged[name]} Name its folder, and the newest sound archive is used.")
-    return _plan(catalogue, chosen, wanted, [] if chosen is named else [named], damaged)
+    return _plan(inventory, chosen, wanted, [] if chosen is named else [named], damaged)

@@ -11,9 +11,10 @@ from appliance.config import home, settings_file
 from appliance.config.datadir import DataDir
 from appliance.config.settings_file import Values
 from appliance.deletion import entries, layout, presence
-from appliance.deletion.authority import HEAD, Authority, Moved
+from appliance.deletion.authority import Authority, Moved
 from appliance.deletion.entries import MOVED, Claim
 from appliance.deletion.formats import Unreadable
+from appliance.deletion.layout import HEAD
 from appliance.deletion.verified import Verified
 from appliance.protocol.burns import BurnLine
 from appliance.protocol.errors import AuthorityUnavailable, BadUsage, Failure
@@ -127,7 +128,7 @@ def _holds_only_parts_of(old: Authority, new: Authority) -> bool:
     except Unreadable:
         return False
     if ends:
-        ends.difference_update(line.hash for piece in old.pieces() for line, _ in piece.lines)
+        ends.difference_update(line.hash for stored in old.objects() for line, _ in stored.lines)
     return not ends
 
 
@@ -140,8 +141,8 @@ def _copy_segments(old: Authority, new: Authority, copied: Verified) -> None:
 
     with new.translating_errors():
         at_destination = {listed.name for listed in layout.objects_in(new.store)}
-        missing = (piece for piece in old.pieces(copied, sys.maxsize) if piece.name not in at_destination)
-        while batch := {piece.name: piece.sealed for piece in islice(missing, PARALLEL_REQUESTS)}:
+        missing = (stored for stored in old.objects(copied, sys.maxsize) if stored.name not in at_destination)
+        while batch := {stored.name: stored.sealed for stored in islice(missing, PARALLEL_REQUESTS)}:
             list(for_each(new.store, copy, list(batch)))
             if layout.pack_name(1) in batch:
                 new.store.write(*new.sealer.packed_notice(), replace=True)

@@ -9,11 +9,12 @@ from contextlib import closing
 from itertools import islice
 
 from appliance.config.datadir import DataDir
-from appliance.recovery import archive_store, damage, marking
-from appliance.recovery.archive import ArchiveDamaged, LogPosition
-from appliance.recovery.catalogue import Catalogue
+from appliance.recovery.archives import archive_store
+from appliance.recovery.archives.archive import ArchiveDamaged, LogPosition
+from appliance.recovery.archives.inventory import Inventory
+from appliance.recovery.archives.streams import Progress
 from appliance.recovery.change_log.replay import BrokenLog, Replay
-from appliance.recovery.streams import Progress
+from appliance.recovery.rot import damage, marking
 from appliance.registry.hooks import SnapshotTrim, Unlogged
 from appliance.services import Services
 from appliance.storage import outbox, patchsets
@@ -33,7 +34,7 @@ def differences(
     snapshot: DataDir,
     keyring: Keyring,
     goal: LogPosition,
-    catalogue: Catalogue,
+    inventory: Inventory,
     trims: Sequence[SnapshotTrim],
     unlogged: Sequence[Unlogged],
     progress: Progress,
@@ -45,7 +46,7 @@ def differences(
     """
     with snapshot.scratch_folder() as folder, closing(connect(snapshot.database)) as connection:
         db, earlier = Reader(connection, Services(keyring)), DataDir(folder)
-        if not _rebuild(db, earlier, goal, catalogue, progress):
+        if not _rebuild(db, earlier, goal, inventory, progress):
             return None
         with closing(connect_without_cascades(earlier.database)) as rebuilt:
             for trim in trims:
@@ -69,26 +70,26 @@ def _key(folder: DataDir, name: str) -> bytes:
     return (folder.keys / name).read_bytes().strip()
 
 
-def _rebuild(snapshot: Reader, folder: DataDir, goal: LogPosition, catalogue: Catalogue, progress: Progress) -> bool:
+def _rebuild(snapshot: Reader, folder: DataDir, goal: LogPosition, inventory: Inventory, progress: Progress) -> bool:
     """Unpack the newest archive that can be trusted, and bring it to the snapshot's position. False if that fails."""
     shipped = outbox.current_state(snapshot).shipped
-    for stored, manifest in reversed([one for one in catalogue.archives if catalogue.is_sound(one)]):
+    for stored, manifest in reversed([one for one in inventory.archives if inventory.is_sound(one)]):
         start = manifest and manifest.compared and manifest.change_log
         if not (manifest and start and start.branch == goal.branch and start.position <= goal.position):
             continue
         try:
-            archive_store.fetch(f"{catalogue.place}/{stored.name}", catalogue.key, folder.path, progress)
+            archive_store.fetch(f"{inventory.place}/{stored.name}", inventory.key, folder.path, progress)
         except ArchiveDamaged:
-            catalogue.mark_damaged(stored.name)
+            inventory.mark_damaged(stored.name)
             continue
-        replay = Replay(folder.database, manifest, catalogue.log)
+        replay = Replay(folder.database, manifest, inventory.log)
         try:
             replay.advance_to(shipped, progress)
             waiting = islice(outbox.waiting(snapshot), replay.position - shipped, None)
             with closing(connect_without_cascades(folder.database)) as connection:
                 patchsets.apply(connection, (change.patchset for change in waiting))
         except (BrokenLog, patchsets.Misfit):
-            marking.mark_damaged_pieces(catalogue, catalogue.pieces_after(start))
+            marking.mark_damaged_pieces(inventory, inventory.pieces_after(start))
             return False
         return (replay.position, replay.digest) in outbox.digests(snapshot)
     return False

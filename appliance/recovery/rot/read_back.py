@@ -14,9 +14,9 @@ from msgspec import Struct
 from appliance import files
 from appliance.config.datadir import DataDir
 from appliance.protocol.encoding import DAY_MS, now_ms, sha256_hex
-from appliance.recovery import archive_store
-from appliance.recovery.archive import ArchiveDamaged, LogPosition
-from appliance.recovery.archive_store import StoredArchive
+from appliance.recovery.archives import archive_store
+from appliance.recovery.archives.archive import ArchiveDamaged, LogPosition
+from appliance.recovery.archives.archive_store import StoredArchive
 from appliance.recovery.change_log.pieces import BadPiece, PieceStore, StoredPiece, short_digest
 from appliance.storage.keyring import RecoveryKey
 

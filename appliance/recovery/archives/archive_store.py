@@ -9,9 +9,9 @@ from typing import BinaryIO, NamedTuple
 
 from appliance.protocol.encoding import from_ms, sha256_hex, to_ms
 from appliance.protocol.errors import ArchiveUnreadable
-from appliance.recovery import archive
-from appliance.recovery.archive import LogPosition, Manifest
-from appliance.recovery.streams import Progress, no_progress
+from appliance.recovery.archives import archive
+from appliance.recovery.archives.archive import LogPosition, Manifest
+from appliance.recovery.archives.streams import Progress, no_progress
 from appliance.storage.keyring import RecoveryKey
 from appliance.storage.objects.places import open_store
 from appliance.storage.objects.store import ObjectStore, cause
@@ -31,7 +31,7 @@ class StoredArchive(NamedTuple):
     owner: str
 
 
-class Catalogued(NamedTuple):
+class Inventoried(NamedTuple):
     stored: StoredArchive
     manifest: Manifest | None  # None if the start of the archive is damaged.
 
@@ -83,12 +83,12 @@ def archives(store: ObjectStore, key: RecoveryKey) -> list[StoredArchive]:
     return [stored for stored in everyones_archives(store) if stored.owner == owner_id(key)]
 
 
-def in_order(store: ObjectStore, key: RecoveryKey) -> list[Catalogued]:
+def in_order(store: ObjectStore, key: RecoveryKey) -> list[Inventoried]:
     """The same, oldest first by the numbers in their manifests, since a clock can be wrong.
 
     A damaged archive ranks above all with earlier names, so that a restore says that it passes it over.
     """
-    ranked: list[tuple[tuple[float, int], Catalogued]] = []
+    ranked: list[tuple[tuple[float, int], Inventoried]] = []
     for stored in archives(store, key):
         try:
             manifest = _manifest_of(store, stored, key)
@@ -99,8 +99,8 @@ def in_order(store: ObjectStore, key: RecoveryKey) -> list[Catalogued]:
             rank = (float(manifest.number), manifest.journal_seq if manifest.number else 0)
         else:
             rank = (max((rank[0] for rank, _ in ranked), default=0) + 0.5, 0)
-        ranked.append((rank, Catalogued(stored, manifest)))
-    return [catalogued for _, catalogued in sorted(ranked, key=lambda pair: pair[0])]
+        ranked.append((rank, Inventoried(stored, manifest)))
+    return [inventoryd for _, inventoryd in sorted(ranked, key=lambda pair: pair[0])]
 
 
 def _manifest_of(store: ObjectStore, stored: StoredArchive, key: RecoveryKey) -> Manifest | None:

@@ -14,10 +14,10 @@ from appliance.config import settings_file
 from appliance.config.datadir import DataDir
 from appliance.deletion import entries
 from appliance.deletion.entries import JOURNAL
-from appliance.recovery import staging
-from appliance.recovery.catalogue import Catalogue
+from appliance.recovery.archives.inventory import Inventory
 from appliance.recovery.change_log.survey import Survey, Verdict, judge
-from appliance.recovery.plan import EVERYTHING
+from appliance.recovery.restores import staging
+from appliance.recovery.restores.plan import EVERYTHING
 from appliance.recovery.runtime import Runtime
 from appliance.services import Services
 from appliance.storage import outbox
@@ -27,7 +27,7 @@ from appliance.storage.sql import Reader, Transaction, connect
 log = logging.getLogger(__name__)
 
 
-def is_behind(db: Reader, backups: Catalogue, *, trusting_positions: bool) -> bool:
+def is_behind(db: Reader, backups: Inventory, *, trusting_positions: bool) -> bool:
     """Whether the backups hold writes that were made after this database's.
 
     Two databases that have each had writes of their own cannot be ordered by their positions in the change log.

@@ -7,10 +7,11 @@ from contextlib import closing, suppress
 from appliance.config import settings_file
 from appliance.config.datadir import DataDir
 from appliance.protocol.errors import Failure
-from appliance.recovery import archive_store, place_marks
+from appliance.recovery.archives import archive_store
+from appliance.recovery.archives.streams import Progress, chunks_of, sha256_of
 from appliance.recovery.change_log.pieces import PieceStore
-from appliance.recovery.moving import move_authority, require_movable
-from appliance.recovery.streams import Progress, chunks_of, sha256_of
+from appliance.recovery.places import place_marks
+from appliance.recovery.places.moving import move_authority, require_movable
 from appliance.services import Services
 from appliance.storage import outbox
 from appliance.storage.keyring import Keyring, RecoveryKey

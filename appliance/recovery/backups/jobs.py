@@ -18,9 +18,9 @@ from appliance.config.datadir import DataDir
 from appliance.config.settings import Settings
 from appliance.protocol.encoding import now_ms
 from appliance.protocol.errors import Failure
-from appliance.recovery import history
+from appliance.recovery.backups import history
+from appliance.recovery.backups.history import Job, Run
 from appliance.recovery.drill.report import Check
-from appliance.recovery.history import Job, Run
 from appliance.registry.hooks import Service
 from appliance.services import Services
 from appliance.storage.objects.store import cause

@@ -8,10 +8,10 @@ from appliance.config.datadir import DataDir
 from appliance.config.settings import Settings
 from appliance.protocol.encoding import DAY_MS, Timestamp, now_ms, rfc3339
 from appliance.protocol.errors import Failure
-from appliance.recovery import history
-from appliance.recovery.archive_store import Catalogued
-from appliance.recovery.catalogue import Catalogue, catalogue_of
-from appliance.recovery.expiry import made_times
+from appliance.recovery.archives.archive_store import Inventoried
+from appliance.recovery.archives.inventory import Inventory, inventory_of
+from appliance.recovery.backups import history
+from appliance.recovery.backups.expiry import made_times
 from appliance.storage.keyring import RecoveryKey
 from appliance.storage.objects.store import cause
 
@@ -31,15 +31,15 @@ def list_archives(data: DataDir, settings: Settings) -> list[Archive]:
     """Newest first."""
     data.require_instance()
     try:
-        catalogue = catalogue_of(settings.backups, RecoveryKey.load(data.recovery_key))
+        inventory = inventory_of(settings.backups, RecoveryKey.load(data.recovery_key))
     except OSError as error:
         raise Failure(f"{settings.backups} cannot be read: {cause(error)}.") from None
-    return described(catalogue, data, settings)
+    return described(inventory, data, settings)
 
 
-def described(catalogue: Catalogue, data: DataDir, settings: Settings) -> list[Archive]:
+def described(inventory: Inventory, data: DataDir, settings: Settings) -> list[Archive]:
     """Newest first."""
-    archives = catalogue.archives
+    archives = inventory.archives
     drills, lifetime_ms = asyncio.run(history.last_drills(data)), settings.backup_days * DAY_MS
     return [
         Archive(
@@ -50,7 +50,7 @@ def described(catalogue: Catalogue, data: DataDir, settings: Settings) -> list[A
             made_ms + lifetime_ms < now_ms(),
             history.summary(drills.get(stored.name)),
             manifest.change_log.branch if manifest and manifest.change_log else None,
-            not catalogue.is_sound(Catalogued(stored, manifest)),
+            not inventory.is_sound(Inventoried(stored, manifest)),
         )
         for (stored, manifest), made_ms in zip(archives, made_times(archives), strict=True)
     ][::-1]

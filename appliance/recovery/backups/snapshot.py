@@ -14,11 +14,12 @@ from appliance.config.datadir import DataDir
 from appliance.deletion import entries
 from appliance.protocol.encoding import now_ms, rfc3339
 from appliance.protocol.errors import Failure
-from appliance.recovery import archive, comparing, damage
-from appliance.recovery.archive import LogPosition, Manifest
-from appliance.recovery.catalogue import Catalogue
-from appliance.recovery.streams import Progress
-from appliance.recovery.troubles import MEND_DATABASE, say_damaged
+from appliance.recovery.archives import archive
+from appliance.recovery.archives.archive import LogPosition, Manifest
+from appliance.recovery.archives.inventory import Inventory
+from appliance.recovery.archives.streams import Progress
+from appliance.recovery.rot import comparing, damage
+from appliance.recovery.rot.troubles import MEND_DATABASE, say_damaged
 from appliance.registry.hooks import SnapshotTrim, Unlogged
 from appliance.services import Services
 from appliance.storage import migrations, outbox
@@ -54,7 +55,7 @@ class Depth(NamedTuple):
 def take(
     live: DataDir,
     copy: DataDir,
-    catalogue: Catalogue,
+    inventory: Inventory,
     trims: Sequence[SnapshotTrim],
     depth: Depth | None,
     progress: Progress,
@@ -89,7 +90,7 @@ def take(
                 faults = damage.index_faults(copy.database, keyring)
         manifest.faults = faults
         if not faults and manifest.change_log:
-            _compare(copy, keyring, manifest, catalogue, trims, depth, progress)
+            _compare(copy, keyring, manifest, inventory, trims, depth, progress)
         with closing(connect(copy.database)) as connection:
             if connection.table_exists("main", "change_outbox"):  # The snapshot itself has those changes.
                 connection.execute("DELETE FROM change_outbox")
@@ -100,22 +101,22 @@ def _compare(
     copy: DataDir,
     keyring: Keyring,
     manifest: Manifest,
-    catalogue: Catalogue,
+    inventory: Inventory,
     trims: Sequence[SnapshotTrim],
     depth: Depth | None,
     progress: Progress,
 ) -> None:
     assert manifest.change_log
     branch = manifest.change_log.branch
-    if not any(one.log_position and one.log_position.branch == branch for one in catalogue.archives):
+    if not any(one.log_position and one.log_position.branch == branch for one in inventory.archives):
         manifest.compared = True  # The change log begins with these rows.
     elif depth and (
-        depth.accepts_changes or _has_room_to_compare(copy) or not catalogue.is_sound(catalogue.archives[-1])
+        depth.accepts_changes or _has_room_to_compare(copy) or not inventory.is_sound(inventory.archives[-1])
     ):
         found = None
         if not depth.accepts_changes:
             found = comparing.differences(
-                copy, keyring, manifest.change_log, catalogue, trims, depth.unlogged, progress
+                copy, keyring, manifest.change_log, inventory, trims, depth.unlogged, progress
             )
         manifest.differences, manifest.compared, manifest.departs = found or [], not found, found is None
 

@@ -14,7 +14,8 @@ from appliance.config.datadir import DataDir
 from appliance.config.settings import Settings
 from appliance.protocol.encoding import DAY_MS, now_ms
 from appliance.protocol.errors import BadUsage, Failure
-from appliance.recovery import archive_store, place_marks
+from appliance.recovery.archives import archive_store
+from appliance.recovery.places import place_marks
 from appliance.storage.keyring import RecoveryKey
 from appliance.storage.objects import deadline, s3_environment
 from appliance.storage.objects.places import STAT_SECONDS, Place, open_store, place_of

@@ -14,12 +14,14 @@ from appliance.config.datadir import DataDir
 from appliance.deletion import entries
 from appliance.protocol.encoding import rfc3339
 from appliance.protocol.errors import ArchiveUnreadable
-from appliance.recovery import archive, archive_store, damage, marking, snapshot
-from appliance.recovery.archive import ArchiveDamaged, LogPosition
-from appliance.recovery.catalogue import Catalogue
+from appliance.recovery.archives import archive, archive_store
+from appliance.recovery.archives.archive import ArchiveDamaged, LogPosition
+from appliance.recovery.archives.inventory import Inventory
+from appliance.recovery.archives.streams import Progress
+from appliance.recovery.backups import snapshot
+from appliance.recovery.backups.expiry import Roll
 from appliance.recovery.change_log.replay import BrokenLog, Replay
-from appliance.recovery.expiry import Roll
-from appliance.recovery.streams import Progress
+from appliance.recovery.rot import damage, marking
 from appliance.registry.hooks import SnapshotTrim, Unlogged
 from appliance.services import Services
 from appliance.storage.keyring import Keyring
@@ -28,7 +30,7 @@ from appliance.storage.sql import Reader, connect_without_cascades
 
 def roll_forward(
     data: DataDir,
-    catalogue: Catalogue,
+    inventory: Inventory,
     roll: Roll,
     trims: Sequence[SnapshotTrim],
     unlogged: Sequence[Unlogged],
@@ -38,17 +40,17 @@ def roll_forward(
     with data.scratch_folder() as path:
         folder = DataDir(path)
         try:
-            manifest = archive_store.fetch(f"{catalogue.place}/{roll.archive}", catalogue.key, path, progress)
+            manifest = archive_store.fetch(f"{inventory.place}/{roll.archive}", inventory.key, path, progress)
         except ArchiveDamaged:
-            catalogue.mark_damaged(roll.archive)
+            inventory.mark_damaged(roll.archive)
             raise
         assert manifest.change_log
-        replay = Replay(folder.database, manifest, catalogue.log, roll.to_ms)
+        replay = Replay(folder.database, manifest, inventory.log, roll.to_ms)
         archived_settings = _saved_settings(folder)
         try:
             replay.advance(progress)
         except BrokenLog:
-            marking.mark_damaged_pieces(catalogue, catalogue.pieces_after(manifest.change_log))
+            marking.mark_damaged_pieces(inventory, inventory.pieces_after(manifest.change_log))
             raise
         if replay.warnings:
             raise ArchiveUnreadable(replay.warnings[0])
@@ -62,7 +64,7 @@ def roll_forward(
         replayed = folder.database.rename(path / "replayed.db")
         snapshot.vacuum_into(replayed, folder.database, progress)  # Which leaves no trace of a deleted row.
         replayed.unlink()
-        catalogue.key.save(folder.recovery_key)
+        inventory.key.save(folder.recovery_key)
         if faults := damage.structure_faults(folder.database) or damage.sealed_faults(folder.database, Keyring(folder)):
             raise ArchiveUnreadable(f"The database in {roll.archive} is damaged ({faults[0]}).")
         rolled = replace(
@@ -76,7 +78,7 @@ def roll_forward(
             departs=False,
             thorough=False,
         )
-        archive_store.put(catalogue.store, catalogue.key, path, rolled, progress)
+        archive_store.put(inventory.store, inventory.key, path, rolled, progress)
 
 
 def _saved_settings(folder: DataDir) -> bytes | None:

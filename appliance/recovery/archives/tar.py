@@ -8,7 +8,7 @@ import tarfile
 from collections.abc import Container, Iterable, Iterator
 from typing import BinaryIO
 
-from appliance.recovery.streams import CHUNK
+from appliance.recovery.archives.streams import CHUNK
 
 BLOCK = tarfile.BLOCKSIZE
 END = bytes(2 * BLOCK)

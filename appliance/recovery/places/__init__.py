@@ -1,0 +1,1 @@
+"""Where the backups and the authority are kept: recognising, checking and moving those places."""

@@ -1,0 +1,1 @@
+"""Choosing what to restore from, and rebuilding an instance from it."""

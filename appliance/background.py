@@ -1,11 +1,37 @@
-"""Starting other processes, and this program as one that outlives its starter."""
+"""Work that its starter does not wait out: a thread that it can give up on, and a process that outlives it."""
 
 import os
 import sys
-from collections.abc import Mapping, Sequence
-from typing import BinaryIO
+import threading
+from collections.abc import Callable, Mapping, Sequence
+from typing import BinaryIO, TypeVar
 
 from appliance import installed_command
+
+T = TypeVar("T")
+
+
+def within(seconds: float, function: Callable[[], T]) -> T:
+    """Raises TimeoutError, and leaves the function running until the process ends.
+
+    No socket timeout bounds a name lookup or an answer that trickles in. threads.py could do this too, but it loads
+    asyncio, which the hook cannot afford at every prompt.
+    """
+    results: list[T] = []
+    errors: list[BaseException] = []
+
+    def run() -> None:
+        try:
+            results.append(function())
+        except BaseException as error:
+            errors.append(error)
+
+    thread = threading.Thread(target=run, daemon=True)
+    thread.start()
+    thread.join(seconds)
+    if results:
+        return results[0]
+    raise errors[0] if errors else TimeoutError()
 
 
 def outside_environment() -> dict[str, str]:

@@ -151,6 +151,7 @@ def generate(document):
     shapes = [f'"""What the routes answer with. {NOTICE}"""', "from __future__ import annotations", *imports, *structs]
     operations = [
         f'"""A method for each route, named by its operationId. {NOTICE}"""',
+        "from __future__ import annotations",  # Evaluating them all would slow every command's start.
         *imports,
         f"from appliance.client.shapes import {', '.join(name for name, _ in module.own.values())}",
         "class Operations(Caller):",

@@ -1,5 +1,7 @@
 """A method for each route, named by its operationId. Written by packaging/generate_client.py; do not edit."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from typing import Any, Literal
 

@@ -11,6 +11,7 @@ import signal
 import sys
 import time
 from contextlib import suppress
+from itertools import count
 from pathlib import Path
 from typing import BinaryIO
 
@@ -57,18 +58,18 @@ class OwnInstance(Struct, frozen=True):
     def log(self) -> Path:
         return Path(f"{self.data}.log")
 
-    def start(self, seconds: float = START_SECONDS, *, may_create: bool = False) -> None:
-        """Return once it is running. An instance whose folder has gone is never replaced by an empty one."""
+    def start(self, seconds: float = START_SECONDS, *, may_create: bool = False) -> bool:
+        """Return once it is running, with whether it was not. One whose folder has gone is never made anew."""
         if not (may_create or self.exists):
             raise NotStarted(f"Your instance is missing from {self.data}; mount its disk, or follow your recovery kit.")
         deadline, has_started = time.monotonic() + seconds, False
-        while True:
+        for waits in count():
             with self._pid_file() as pid_file:
                 if not _takes_lock(pid_file):
                     if self._is_ready():
-                        return
+                        return waits > 0
                 elif self._was_started_by_hand():
-                    return
+                    return False
                 elif has_started:
                     raise NotStarted(f"Your instance did not start, and {self.log} says why: {self._last_line()}")
                 else:
@@ -77,6 +78,7 @@ class OwnInstance(Struct, frozen=True):
             if time.monotonic() > deadline:
                 raise NotStarted(f"Your instance is still starting; {self.log} says what it is doing.")
             time.sleep(POLL_SECONDS)
+        raise AssertionError
 
     def stop(self) -> bool:
         """False if it was not running, or was not started from here."""

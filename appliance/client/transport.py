@@ -7,6 +7,7 @@ import secrets
 import time
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Self
 from urllib.parse import quote, urlencode
 
@@ -15,6 +16,7 @@ import msgspec
 
 from appliance import __version__
 from appliance.client.own_instance import OwnInstance
+from appliance.client.plain_http import PlainHttp
 from appliance.client.witness import Witness, headers_for
 from appliance.protocol.encoding import now_ms, sha256_hex
 from appliance.protocol.errors import (
@@ -91,7 +93,18 @@ class Transport:
         self.own_instance: OwnInstance | None = None  # Set if this machine starts the server when it is down.
         self._has_answered = False
         self._skew_ms = 0
-        self._http = http or httpx.Client(
+        self._given_http = http
+        self._is_brief = False
+
+    def be_brief(self) -> None:
+        """For a caller that makes a few requests while somebody waits. Call it before the first."""
+        self.attempts, self._is_brief = 2, True  # The second attempt mends a wrong clock.
+
+    @cached_property
+    def _http(self) -> httpx.Client:
+        is_plain = self._is_brief and self.url.startswith("http:") and is_loopback(self.url)
+        return self._given_http or httpx.Client(
+            transport=PlainHttp() if is_plain else None,
             base_url=self.url,
             timeout=httpx.Timeout(120, connect=10),
             headers={"user-agent": f"musespace-appliance/{__version__}"},

@@ -16,9 +16,11 @@ from mcp.types import Tool as ListedTool
 
 from appliance import __version__
 from appliance.client.muse import Muse
+from appliance.client.recalled import RecallNotes
 from appliance.mcp.tools import Tools
 from appliance.mcp.tools.declaring import TOOLS, Tool, as_untrusted
 from appliance.mcp.tools.memory import MEMORY_ONLY_TOOLS
+from appliance.mcp.workspace import Workspace
 from appliance.protocol.errors import ApiError, Failure
 from appliance.threads import in_daemon_thread
 
@@ -39,6 +41,8 @@ MEMORY_ONLY_INSTRUCTIONS = (
 class _StrictServer(MCPServer[Any]):
     """Refuses an argument that a tool lacks. The SDK drops it, so that `forget` with `dryrun` would really forget."""
 
+    workspace: Workspace | None = None
+
     async def list_tools(self) -> list[ListedTool]:
         tools = await super().list_tools()
         for tool in tools:
@@ -53,13 +57,20 @@ class _StrictServer(MCPServer[Any]):
             if tool.name == name and (unknown := sorted(arguments.keys() - known)):
                 takes = ", ".join(known) or "none"
                 raise ToolError(f"{name} has no argument {', '.join(unknown)}; it takes {takes}. Nothing was done.")
+        if self.workspace and context:
+            await self.workspace.ask_host(context)
         return await super().call_tool(name, arguments, context)
 
 
 def create_server(
-    identity: Path, *, read_only: bool = False, memory_only: bool = False, collections: Sequence[str] = ()
+    identity: Path,
+    *,
+    read_only: bool = False,
+    memory_only: bool = False,
+    collections: Sequence[str] = (),
+    workspace: Workspace | None = None,
 ) -> MCPServer[Any]:
-    """With `collections`, the tools use only those, and write to the first."""
+    """With `collections`, the tools use only those, and write to the first. A `workspace` gives its project's."""
     server = _StrictServer(
         "musespace",
         instructions=MEMORY_ONLY_INSTRUCTIONS if memory_only else INSTRUCTIONS,
@@ -67,23 +78,28 @@ def create_server(
         log_level=None,  # Python then writes warnings to standard error as plain lines.
         subscriptions=False,  # The tools never change, so no client needs a stream held open to hear of that.
     )
+    server.workspace = workspace
     for tool in MEMORY_ONLY_TOOLS if memory_only else TOOLS:
         if tool.effect == "reads" or not read_only:
             hints = ToolAnnotations(read_only_hint=tool.effect == "reads", destructive_hint=tool.effect == "destroys")
             server.add_tool(
-                _bound(tool, identity, collections), description=inspect.getdoc(tool.run), annotations=hints
+                _bound(tool, identity, collections, workspace), description=inspect.getdoc(tool.run), annotations=hints
             )
     return server
 
 
-def _bound(tool: Tool, identity: Path, collections: Sequence[str]) -> Callable[..., object]:
+def _bound(
+    tool: Tool, identity: Path, collections: Sequence[str], workspace: Workspace | None
+) -> Callable[..., object]:
     """The identity is read for each call, so a grant, a rotation or a handoff needs no restart."""
     turns = asyncio.Semaphore(READS_AT_ONCE)
 
     def call(**arguments: Any) -> dict[str, Any]:
         try:
             with Muse.load(identity) as muse:
-                result = msgspec.to_builtins(tool.run(Tools(muse, identity, collections), **arguments))
+                in_use = workspace.collections(muse.membership) if workspace else collections
+                result = msgspec.to_builtins(tool.run(Tools(muse, identity, in_use), **arguments))
+                RecallNotes(identity, muse.key).note(result)
         except ApiError as error:
             raise ToolError(f"{error} ({error.code})") from None
         except (Failure, OSError, msgspec.ValidationError) as error:

@@ -101,7 +101,7 @@ def test_a_fault_that_needs_mending_is_shown_and_never_blocks_the_prompt(ada):
         assert raised.value.exit_code == 1
         return str(raised.value)
 
-    assert "not a SessionStart" in failure(event("Stop"))
+    assert "not a SessionStart" in failure(event("PreToolUse"))
     assert "not a SessionStart" in failure("kettle")
     ada.path.unlink()
     assert "no identity" in failure(event("SessionStart"))

@@ -13,6 +13,7 @@ from appliance.client.collection_names import case_notices, collection_of_first
 from appliance.client.local_time import moment_of, zone_named
 from appliance.client.memory import Memory
 from appliance.client.repeats import already_there
+from appliance.client.unasked import without_credentials
 from appliance.mcp.tools.declaring import TOOLS, Tool, as_untrusted, require_text, tool
 from appliance.protocol.errors import ApiError, BadUsage
 from appliance.protocol.records import Assertion, Content, Kind, Record, Source, Status
@@ -107,7 +108,8 @@ class MemoryTools:
         project.
         """
         require_text(text)
-        nearest = {"nearest": as_untrusted(self.memory.nearest(text, supersedes, self.collections or ()))}
+        near = self.memory.nearest(text, supersedes, self.collections or ())
+        nearest = {"nearest": as_untrusted(without_credentials(self.api, near))}
         if dry_run:
             return nearest
         self._require_in_use(*supersedes)

@@ -39,6 +39,8 @@ def command(
 ) -> None:
     """Serve MCP on standard input and output, signing with this identity's key.
 
+    In a project, the tools read its collection and general, and write to the first.
+
     With --http, clients must send a bearer token: APPLIANCE_MCP_TOKEN, or else one that is made in a private file
     beside the identity.
     """
@@ -50,8 +52,12 @@ def command(
     # The SDK takes longer to load than most commands take to run.
     from appliance.mcp import http, token
     from appliance.mcp.server import create_server
+    from appliance.mcp.workspace import Workspace
 
-    server = create_server(identity, read_only=read_only, memory_only=memory_only, collections=collections)
+    workspace = None if collections or address is not None else Workspace()
+    server = create_server(
+        identity, read_only=read_only, memory_only=memory_only, collections=collections, workspace=workspace
+    )
     if address is None:
         if sys.stdin.isatty():
             click.echo("Waiting for an MCP host on standard input; Ctrl-D ends it.", err=True)

@@ -1,4 +1,4 @@
-"""Claude Code's hooks, run as the manual gives them. CI also runs this against the built executable."""
+"""The hook, run as the manual gives it. CI also runs this against the built executable."""
 
 import json
 import re
@@ -14,7 +14,7 @@ from appliance.protocol.errors import Failure
 from tests.commands import Member
 from tests.harness import ROOT, free_port
 
-(SETTINGS,) = re.findall(r"```json\n(.*?)```", (ROOT / "docs/adapters.md").read_text(), re.DOTALL)
+(SETTINGS,) = re.findall(r"```json\n(.*?)```", (ROOT / "docs/owners/setup.md").read_text(), re.DOTALL)
 
 
 @pytest.fixture

@@ -23,4 +23,4 @@ def test_the_client_loads_none_of_the_server():
     script = "from appliance.client import *; import sys; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
     packages = {name.split(".")[1] for name in loaded if name.startswith("appliance.")}
-    assert packages == {"client", "protocol", "files"}
+    assert packages == {"client", "protocol", "files", "background"}

@@ -140,6 +140,6 @@ def test_what_cannot_be_stored_is_refused_and_the_old_value_stays(store):
 def test_the_manuals_example_runs(server, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     Member(server.url, tmp_path).path.rename("muse.json")
-    example, _ = re.findall(r"```python\n(.*?)```", (ROOT / "docs/adapters.md").read_text(), re.DOTALL)
+    example, _ = re.findall(r"```python\n(.*?)```", (ROOT / "docs/agents/adapters.md").read_text(), re.DOTALL)
     exec(example, names := {})
     assert keys(names["found"]) == ["diet"]

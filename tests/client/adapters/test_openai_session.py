@@ -112,6 +112,6 @@ def test_forgetting_a_tool_call_takes_its_output_with_it(muse, new_session):
 def test_the_manuals_example_runs(server, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     Member(server.url, tmp_path).path.rename("muse.json")
-    _, example = re.findall(r"```python\n(.*?)```", (ROOT / "docs/adapters.md").read_text(), re.DOTALL)
+    _, example = re.findall(r"```python\n(.*?)```", (ROOT / "docs/agents/adapters.md").read_text(), re.DOTALL)
     exec(example, names := {})
     assert run(names["session"].get_items()) == []

@@ -8,7 +8,7 @@ import msgspec
 
 from appliance.folding import normalized
 from appliance.protocol.encoding import to_ms
-from appliance.protocol.records import PAYLOAD_LIMIT, Content
+from appliance.protocol.records import GENERAL, PAYLOAD_LIMIT, Content
 from appliance.protocol.transfer import ExportedRevision
 
 PAYLOAD_DEPTH = 32
@@ -51,6 +51,8 @@ def note_of(place: str, fields: dict[str, Any], defaults: Mapping[str, Any]) -> 
     later = _later_labels(rest)
     if own["payload"] is not rest and rest.get("expires_at"):
         later["expires_at"] = rest["expires_at"]
+    if own["payload"] is not rest and rest.get("collection") not in (None, GENERAL):
+        later["collection"] = rest["collection"]  # No option may take an exported record out of its collection.
     if own["payload"] is rest:
         later["payload"] = {name: value for name, value in rest.items() if name not in later}
     created_at = rest.get("created_at") if exported_id and not rest.get("undated") else None

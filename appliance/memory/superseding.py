@@ -12,7 +12,7 @@ from msgspec import Struct
 from appliance.api.rates import Rates
 from appliance.deletion.erasers import apply_and_journal
 from appliance.memory import affected_rows, event_log, store, versions
-from appliance.memory.collections.wall import among
+from appliance.memory.collections.wall import among, row_among
 from appliance.memory.space import Space, space_of
 from appliance.protocol.errors import INVALID_REQUEST, Problem
 from appliance.registry.hooks import Eraser, Rows
@@ -65,6 +65,7 @@ def history_of(db: Reader, space: Space, rows: list[int], limit: int = -1) -> di
     sql = f"""WITH RECURSIVE chain (row) AS (
                  SELECT older FROM json_each(?) CROSS JOIN memory_supersession ON newer = value
                  UNION SELECT older FROM chain JOIN memory_supersession ON newer = chain.row
+                     WHERE {row_among("chain", space.wall.readable)}
                  LIMIT ?
              ) SELECT row, id FROM chain JOIN memory_record USING (row)
              WHERE {among(space.wall.writable)} ORDER BY row"""

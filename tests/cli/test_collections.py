@@ -151,6 +151,16 @@ def test_a_note_that_was_forgotten_in_one_collection_stays_out_of_the_next(ada, 
     assert counts(ada) == {first: 1, "next": 1}
 
 
+def test_an_export_that_is_loaded_as_new_records_keeps_each_in_its_collection(ada, server, tmp_path):
+    ada.run("remember", "a plain fact")
+    ada.run("remember", "a secret fact", "--collection", "diary")
+    ada.run("export", "--format", "jsonl", "--out", tmp_path / "all.jsonl")
+    bob = Member(server.url, tmp_path)
+    for _ in range(2):
+        bob.run("remember", "--from", tmp_path / "all.jsonl", "--collection", "from ada")
+    assert counts(bob) == {"diary": 1, "from ada": 1}
+
+
 def tools_of(member, *collections):
     server = create_server(member.path, collections=collections)
     return lambda tool, **arguments: json.dumps(asyncio.run(server.call_tool(tool, arguments)).structured_content)

@@ -15,6 +15,7 @@ from appliance.protocol.encoding import DAY_MS, now_ms
 from tests.compatibility.record import RELEASES, TEXT
 from tests.faults import faulty
 from tests.harness import RECORDS, Agent, Appliance, refusal
+from tests.memory.walls import limited
 from tests.social.doings import found
 
 pytestmark = pytest.mark.slow  # Each test starts servers whose clock is set back, and so cannot use `program`.
@@ -135,3 +136,11 @@ def test_the_memory_export_is_read(release, tmp_path):
     content = b"".join(read_part(folder, part) for part in read_manifest(folder).parts)
     assert release.kept.encode() in content
     assert TEXT.encode() in content
+
+
+def test_old_records_are_in_general_and_old_keys_reach_every_collection(release):
+    juniper = release.muse(release.appliance().start())
+    general, other = (limited(juniper, {name: "read"}) for name in ("general", "other"))
+    assert juniper.remember("Quince jelly", collection="other")["id"] in juniper.find("quince")
+    assert (general.find("green tea")[0], other.find("green tea")) == (release.kept, [])
+    assert [key.get(f"{RECORDS}/{release.forgotten[0]}").status_code for key in (general, other)] == [410, 404]

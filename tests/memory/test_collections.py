@@ -6,6 +6,7 @@ import pytest
 
 from appliance.client import exports, joining
 from appliance.protocol.encoding import DAY_MS
+from appliance.protocol.errors import ApiError
 from appliance.protocol.keys import SecretKey
 from tests.clocks import pass_time
 from tests.harness import RECORDS, citing, eventually, note, ok, refusal
@@ -60,7 +61,7 @@ def test_a_brief_of_several_projects_says_which_is_which(muse):
     )
 
 
-def test_the_calls_for_more_of_a_narrowed_brief_stay_narrowed_and_within_its_size(muse):
+def test_the_calls_for_more_of_a_narrowed_brief_stay_narrowed(muse):
     muse.remember("long " * 500, collection="a b")
     (call,) = ok(muse.get("/v1/me/brief?include=continuity&collections=a+b"))["continuity"]["more"]
     muse.remember("elsewhere")
@@ -74,7 +75,7 @@ def test_a_bad_name_is_refused_by_its_field(muse, name):
 
 @pytest.mark.parametrize("limit", [{}, {"work": "admin"}, {"": "read"}, {str(n): "read" for n in range(101)}])
 def test_a_bad_limit_issues_no_key(muse, limit):
-    with pytest.raises(Exception, match="collections"):
+    with pytest.raises(ApiError, match="collections"):
         limited(muse, limit)
 
 
@@ -196,7 +197,7 @@ def test_a_move_is_a_revision_that_a_stale_correction_cannot_undo_and_each_side_
 
 
 @pytest.mark.fast
-def test_a_move_is_not_called_done_until_it_is_journaled(live, monkeypatch):
+def test_a_move_is_not_called_done_until_it_is_journaled(live):
     muse = live.join()
     record, key = muse.remember(), limited(muse, {"general": "read"})
     with live.authority_away():
@@ -346,3 +347,24 @@ def test_a_destination_that_lost_the_records_still_knows_what_was_moved(server, 
     traveller.move(home, purge_now=True)
     key = limited(traveller.at(home), {"general": "read"})
     assert [key.read(one).status_code for one in (traveller.source, traveller.derived)] == [404, 200]
+
+
+def test_history_is_not_followed_through_a_record_beyond_the_wall(muse):
+    oldest = muse.remember(collection="work")
+    between = muse.remember(collection="diary", supersedes=[oldest["id"]])
+    path = f"{RECORDS}/{muse.remember(collection='work', supersedes=[between['id']])['id']}?dry_run=true"
+    assert ok(muse.delete(path))["history"] == [oldest["id"], between["id"]]
+    assert ok(limited(muse, {"work": "write"}).delete(path))["history"] == []
+
+
+@pytest.mark.fast
+def test_a_damaged_limit_reaches_nothing_and_a_backup_names_it_and_a_damaged_name(live):
+    muse = live.join()
+    key, record = limited(muse, {"work": "read"}), muse.remember(collection="work")
+    live.stop()
+    live.sql("UPDATE muse_key SET collections = randomblob(40) WHERE collections NOTNULL")
+    live.sql("UPDATE memory_collection SET sealed = randomblob(40)")
+    said = live.run("backup", "--data", live.data, exits=1).stderr
+    assert "the name of a collection" in said and f"the limit of the key {key.credentials.key_id}" in said
+    live.start()
+    assert key.read(record).status_code == 404 and ok(muse.read(record))["collection"].startswith("unnamed-")

@@ -15,6 +15,7 @@ from appliance.deletion.authority import Authority
 from appliance.deletion.erasers import Erasers
 from appliance.deletion.journal import DeletionJournal
 from appliance.memory import citations, purging
+from appliance.memory.collections import moves
 from appliance.memory.search import routes
 from appliance.memory.space import space_of
 from appliance.memory.trash import moving
@@ -133,6 +134,15 @@ def test_a_drill_fails_if_the_trash_misses_a_derivative_or_a_rescue(live, monkey
 
     monkeypatch.setattr(moving, "settle", settle)
     assert complaint in failures(live)[check]
+
+
+def test_a_drill_fails_if_a_move_is_not_applied_or_a_keys_limit_does_not_hold(live, monkeypatch):
+    live.backup()
+    with monkeypatch.context() as patched:
+        patched.setattr(moves, "_start", lambda *_: None)
+        assert "(memory_move) is still in the restored database" in failures(live)["deleted"]
+    monkeypatch.setattr("appliance.identity.actors.opened_limit", lambda *_: None)
+    assert "served to a key of its former one" in failures(live)["deleted"]
 
 
 def test_a_drill_needs_only_the_archive_the_key_and_the_authority(backed_up):

@@ -401,6 +401,21 @@ def test_it_refuses_to_publish_the_same_credentials_as_python(node):
     assert found == [*map(credential_in, CREDENTIALS + HARMLESS), "this muse's secret key", *["an API key"] * 2]
 
 
+def test_collections_and_a_limited_key_work_from_javascript(server, node):
+    found, listed, refused, limit = node(
+        """const muse = await join({ memory: true });
+        for (const collection of ["work", "diary"]) await muse.remember("a heron", { collection });
+        await muse.grant(sdk.EVERY_SCOPE, muse.key, { collections: { work: "read" } });
+        const refused = await failure(muse.remember("a wren", { collection: "work" }));
+        return [await muse.recall("heron"), await muse.listCollections(), refused, muse.consoleCollections];"""
+    )
+    assert [hit["collection"] for hit in found["items"]] == [one["name"] for one in listed["items"]] == ["work"]
+    assert (refused["code"], limit) == ("collection_not_writable", {"work": "read"})
+    node.json("join", server.url, "--handle", handle(), "--memory")
+    written = [node.json("remember", "a heron", "--collection", name)["id"] for name in ("work", "diary")]
+    assert [hit["id"] for hit in node.json("recall", "heron", "--collection", "work")["items"]] == written[:1]
+
+
 def test_named_keys_a_spare_key_and_the_wait_work_from_javascript(node):
     scopes, others, waiting, refused, handles = node(
         """const [muse, guest] = [await join({ memory: true }), await join()];

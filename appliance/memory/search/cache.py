@@ -76,6 +76,8 @@ class CatalogueCache:
         if not (catalogue := self._catalogues.get((space.number, space.shown))):
             return False
         behind = space.position - catalogue.position
+        if space.shown is not None and behind != space.records - catalogue.records:
+            return False  # Not every event has added a record, so it may have to be made anew.
         return behind <= QUICK_CHANGES and abs(space.size - catalogue.stored_bytes) <= QUICK_BYTES
 
     def drop_forgotten(self, db: Reader) -> dict[str, Tokens]:

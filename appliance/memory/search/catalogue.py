@@ -119,7 +119,7 @@ class Catalogue:
         self._entries = np.concatenate(arrays)
         if ((rows := self._entries["row"])[1:] < rows[:-1]).any():
             self._entries = self._entries.take(np.argsort(rows, kind="stable"))
-        self.position, self.stored_bytes = space.position, space.size
+        self.position, self.records, self.stored_bytes = space.position, space.records, space.size
 
     def view(self, db: Reader, space: Space, scope: Scope) -> View:
         if scope not in self._views:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -12,6 +13,8 @@ from appliance.memory.space import Space, ensure_space, lapse_marker, space_of, 
 from appliance.protocol.encoding import new_id
 from appliance.registry.hooks import Eraser, Rows, always
 from appliance.storage.sql import Reader, Transaction, json_list
+
+_creations: WeakKeyDictionary[Reader, dict[int, dict[bytes, bytes]]] = WeakKeyDictionary()
 
 
 class ForgetMarkers(Struct):
@@ -76,10 +79,34 @@ def rows_to_purge(db: Reader, space: Space, markers: ForgetMarkers) -> list[int]
     """The rows in this database that a forget covers: those that it lists, and their derivatives."""
     if markers.everything:
         return all_rows(db, space)
-    found = (db.value("SELECT row FROM memory_record WHERE marker = ?", marker) for marker in markers.ids)
-    if not (listed := list(filter(None, found))):  # An old journal mostly names records that no archive has.
+    if not (listed := _listed(db, space, markers)):  # An old journal mostly names records that no archive has.
         return []
-    return citations.with_derivatives(db, listed, through_old_revisions=True)
+    return citations.with_derivatives(db, listed.values(), through_old_revisions=True)
+
+
+def _listed(db: Reader, space: Space, markers: ForgetMarkers) -> dict[bytes, int]:
+    """By id marker, the rows that a forget names.
+
+    A restore can lose a record, and its key then makes it again under another id. So where the id is not here, the
+    record that the same key made stands for it.
+    """
+    sql = "SELECT marker, row FROM memory_record WHERE marker = ?"
+    found = []
+    for marker, key in zip(markers.ids, markers.keys, strict=False):
+        row = db.row(sql, marker)
+        if not (row or markers.lapsed) and (earlier := _markers_by_creation(db, space).get(key)):
+            row = db.row(sql, earlier)
+        found.append(row)
+    return dict(filter(None, found))
+
+
+def _markers_by_creation(db: Reader, space: Space) -> dict[bytes, bytes]:
+    """Read once for all the entries that one transaction replays, since an index would cost every write."""
+    known = _creations.setdefault(db, {})
+    if space.number not in known:
+        sql = "SELECT creation, marker FROM memory_record WHERE row BETWEEN ? AND ?"
+        known[space.number] = dict(db.rows(sql, *space.span))
+    return known[space.number]
 
 
 def forget_rows(tx: Transaction, space: Space, rows: list[int]) -> None:
@@ -160,8 +187,8 @@ def _forget_affects(db: Reader, markers: ForgetMarkers) -> Iterator[Rows]:
     yield affected_rows.space_columns(markers.muse, "last_forget")
     if markers.everything:
         yield from affected_rows.every_record(markers.muse)
-    elif _forget_survives(db, markers):
-        yield from affected_rows.marked_records(markers.muse, markers.ids)
+    elif listed := _listed(db, space_of(db, markers.muse), markers):
+        yield from affected_rows.marked_records(markers.muse, listed)
     else:
         yield from affected_rows.counters_and_copies(markers.muse)
 

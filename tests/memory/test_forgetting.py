@@ -4,6 +4,7 @@ import re
 from contextlib import closing
 
 import apsw
+import pytest
 
 from appliance.config.datadir import DataDir
 from appliance.identity import actors
@@ -192,3 +193,16 @@ def test_the_journal_names_a_forgotten_record_only_by_hmacs(server, muse):
     assert [len(json.loads(markers)[name]) for name in ("ids", "keys")] == [1, 1]
     assert not any(text in markers.decode() for text in ("private", "creating-key", record["id"]))
     assert muse.id.encode() not in b"".join(path.read_bytes() for path in server.authority.glob("*.segment"))
+
+
+@pytest.mark.fast
+def test_a_forget_reaches_the_record_that_the_same_key_made_before_a_restore_lost_it(live):
+    muse = live.join()
+    without, first = live.backup(), muse.remember(key="note")
+    with_it = live.backup()
+    live.stop()
+    second = live.restored(without, "--archive-only", name="second").start()
+    ok(muse.forget(muse.remember(key="note")))
+    second.stop()
+    live.restored(with_it, "--archive-only", name="third").start()
+    assert refusal(muse.read(first)) == (410, "memory_forgotten")

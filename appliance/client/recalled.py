@@ -18,12 +18,14 @@ import msgspec
 from appliance import files
 from appliance.protocol.keys import SecretKey
 from appliance.protocol.records import strings_in
-from appliance.words.english import STOP_WORDS
+from appliance.words.english import EVERYDAY_WORDS, REQUEST_WORDS
 
 KEPT_SECONDS = 30 * 86_400
 STEM_LETTERS = 6
 RUN_WORDS, RUN_LETTERS = 4, 16  # So much in a row is a quotation.
 
+# A forget follows citations from turn to turn, so a "Let me look." must never join two conversations.
+_NOT_TELLING = REQUEST_WORDS | EVERYDAY_WORDS | {"understood", "masked", "user", "assistant"}
 _WORD = re.compile(r"[A-Za-z0-9\xc0-\u024f]+|[^\W\dA-Za-z_]+")
 _SENTENCE_END = re.compile(r"[.!?]\s|[\n。]")
 _CODE = re.compile(r"(?!(?:19|20)\d\d$)\d{4,}|(?=.*\d).{8,}")
@@ -105,7 +107,7 @@ def _words_in(text: str) -> Iterator[str]:
 
 
 def _is_telling(word: str) -> bool:
-    return len(word) > 1 and word.lower() not in STOP_WORDS and word != "masked"
+    return len(word) > 1 and word.lower() not in _NOT_TELLING
 
 
 def _stem(word: str) -> str:

@@ -177,6 +177,14 @@ def test_a_turn_that_repeats_a_recalled_record_goes_with_it(ada, way):
     assert ada.texts == OTHERS
 
 
+def test_everyday_words_join_no_two_turns(ada):
+    small_talk = ["Let me look.", "Noted.", "Understood, I will check that now."]
+    ada.says(*small_talk)
+    assert "Let me look" in ada.fire("SessionStart").stdout
+    ada.says(*small_talk)
+    assert [turn["sources"] for turn in ada.turns] == [[]] * 6
+
+
 def test_a_turn_that_repeats_a_record_which_is_already_gone_is_never_stored(ada):
     record = ada.agent.remember(RECORD)["id"]
     ada.asks("Forget how the studio door opens")

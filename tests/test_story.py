@@ -34,7 +34,7 @@ def test_the_tutorial_runs_as_typed_and_prints_what_it_shows(program, system_pro
 
 def test_the_quick_start_runs_as_typed(program, model_folder, tmp_path):
     first_screen, forget, go_back, *_ = (commands for commands, _ in blocks(README))
-    serve = first_screen.partition("#")[0]
+    (serve,) = re.findall(r"^packaging/run serve [^#]+", first_screen, re.MULTILINE)
     in_another_terminal = f"{serve} &\nuntil packaging/run ready; do sleep 0.2; done"
     stop_the_server = "kill $!; wait $!"
     with stand_in() as hub:

@@ -25,7 +25,7 @@ STEM_LETTERS = 6
 RUN_WORDS, RUN_LETTERS = 4, 16  # So much in a row is a quotation.
 
 # A forget follows citations from turn to turn, so a "Let me look." must never join two conversations.
-_NOT_TELLING = REQUEST_WORDS | EVERYDAY_WORDS | {"understood", "masked", "user", "assistant"}
+_NOT_TELLING = REQUEST_WORDS | EVERYDAY_WORDS | {"now", "today", "understood", "masked", "user", "assistant"}
 _WORD = re.compile(r"[A-Za-z0-9\xc0-\u024f]+|[^\W\dA-Za-z_]+")
 _SENTENCE_END = re.compile(r"[.!?]\s|[\n。]")
 _CODE = re.compile(r"(?!(?:19|20)\d\d$)\d{4,}|(?=.*\d).{8,}")

@@ -7,6 +7,7 @@ that nothing is left out as a repeat.
 
 import json
 import random
+import resource
 import subprocess
 import tempfile
 import time
@@ -37,20 +38,26 @@ def serving(executable, folder, records, stack):
     return server
 
 
+def children_seconds():
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
+
+
 def fire(server, name, number, **fields):
     event = json.dumps(
         {"hook_event_name": name, "session_id": str(number), "cwd": str(server.folder / "app"), **fields}
     )
-    started = time.perf_counter()
+    started, used = time.perf_counter(), children_seconds()
     done = subprocess.run(
         [*server.program, "muse", "hook"], input=event, env=server.env, capture_output=True, text=True
     )
     assert (done.returncode, done.stderr) == (0, "") and "unavailable" not in done.stdout, done
-    return 1000 * (time.perf_counter() - started), done.stdout.count("mem_")
+    return (time.perf_counter() - started, children_seconds() - used), done.stdout.count("mem_")
 
 
 def summary(times):
-    return f"median {median(times):.0f} ms, at best {min(times):.0f} ms"
+    waited, cpu = ([1000 * seconds for seconds in kind] for kind in zip(*times, strict=True))
+    return f"median {median(waited):.0f} ms, at best {min(waited):.0f} ms, median CPU {median(cpu):.0f} ms"
 
 
 @click.command()

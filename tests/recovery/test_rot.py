@@ -148,6 +148,7 @@ def test_every_kind_of_sealed_value_is_opened(live):
 def test_no_sealed_column_is_overlooked():
     """A new one needs a check in recovery/rot/damage.py, unless no archive holds it or the server cannot open it."""
     opened = {"memory_record", "memory_revision", "memory_vector", "memory_space", "human", "change_outbox"}
+    opened |= {"memory_collection", "muse_key"}
     excused = {"memory_export", "memory_staged", "human_challenge", "farewell", "message"}
     tables = re.findall(r"CREATE TABLE (\w+) \((.*?)\n\)", (ROOT / "schema.sql").read_text(), re.DOTALL)
     assert {name for name, columns in tables if "sealed" in columns} == opened | excused

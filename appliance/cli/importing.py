@@ -14,7 +14,7 @@ import click
 
 from appliance.cli import asking
 from appliance.cli.acting import row
-from appliance.cli.output import counted, json_text, printable, warn
+from appliance.cli.output import counted, json_text, printable, report, warn
 from appliance.cli.record_lines import SUMMARY_CHARACTERS, record_line
 from appliance.client.memory import Memory
 from appliance.client.muse import Muse
@@ -23,7 +23,9 @@ from appliance.importer.notes import Note
 from appliance.importer.plan import Outcome
 from appliance.importer.raw_notes import Context, DateOrder
 from appliance.importer.read import FileReader, Reading
+from appliance.importer.remote import RemoteMemory
 from appliance.importer.run import Missing, Options, run
+from appliance.importer.undoing import records_from
 from appliance.importer.write import Imported
 from appliance.protocol.errors import BadUsage, Failure
 from appliance.protocol.records import text_of
@@ -46,6 +48,8 @@ class Request:
     options: Options
     yes: bool
     as_json: bool
+    exclude: Sequence[str]
+    strict: bool
 
 
 @contextmanager
@@ -61,7 +65,9 @@ def read(request: Request) -> Iterator[tuple[Reading, Context]]:
     sync, force = request.options.sync, request.options.force
     with tempfile.TemporaryFile() as spool:
         with _bar("Reading", None) as bar:
-            reader = FileReader(context, request.labels, chosen, sync, lambda: bar.update(1), allows_empty=force)
+            reader = FileReader(
+                context, request.labels, chosen, sync, lambda: bar.update(1), force, request.exclude, request.strict
+            )
             reading = reader.read(request.sources, spool)
         yield reading, context
 
@@ -87,7 +93,9 @@ def _bar(label: str, length: int | None, *, hidden: bool = False) -> Any:
 
 def load(muse: Muse, identity: Path, reading: Reading, context: Context, request: Request) -> None:
     with tempfile.TemporaryFile("w+", encoding="utf-8") as items:
-        terminal = _Terminal(Memory(muse), request, sum(file.count for file in reading.files), items)
+        terminal = _Terminal(
+            Memory(muse), request, sum(file.count for file in reading.files) - len(reading.withdrawn), items
+        )
         try:
             missing = run(muse, identity, reading, request.options, terminal, context.warnings)
         except (Failure, KeyboardInterrupt):
@@ -100,6 +108,30 @@ def load(muse: Muse, identity: Path, reading: Reading, context: Context, request
             for warning in _first(warnings, len(warnings)):
                 warn(warning)
         terminal.summarise(reading, context, missing)
+    if problems := reading.passed_over.problems:
+        raise Failure("\n".join([*problems, f"{counted(len(problems), 'path')} could not be read. The rest was."]))
+
+
+def undo(
+    muse: Muse, identity: Path, path: Path, collections: tuple[str, ...], *, yes: bool, dry_run: bool, as_json: bool
+) -> None:
+    """`muse forget --from`."""
+    records = list(records_from(muse, identity, path, collections))
+    if not records:
+        raise BadUsage(f"No record came from {path}. `appliance muse recall` shows the file of each that it finds.")
+    remote, ids = RemoteMemory(muse, None, [], []), [record.id for record in records]
+    going = list(dict.fromkeys(remote.trash(ids, "note_missing", dry_run=True)))
+    derived = f", with {len(going) - len(ids):,} more that derive from them" * (len(going) > len(ids))
+    what = f"{counted(len(ids), 'record')} to the trash{derived}"
+    if dry_run or not yes:
+        lines = _first([record_line(record) for record in records[:SHOWN]], len(records))
+        click.echo(printable("\n  ".join([f"These came from {path}:", *lines])), err=True)
+    if dry_run:
+        return report(as_json, {"trashed": going}, f"Would send {what}.")
+    asking.confirm(f"Send {what}?", yes=yes)
+    going = list(dict.fromkeys(remote.trash(ids, "note_missing")))
+    advice = "Importing the path again brings them back, and `appliance muse trash empty` forgets them for good."
+    return report(as_json, {"trashed": going}, f"Sent {what}, for 30 days.", advice)
 
 
 def _first(lines: list[str], total: int) -> list[str]:
@@ -155,17 +187,18 @@ class _Terminal:
             self._kept_out.append(f"{note.place} {_WHY_KEPT_OUT[outcome]}")
 
     def summarise(self, reading: Reading, context: Context, missing: Missing) -> None:
-        counts, files = self.counts, Counter(file.format for file in reading.files)
+        counts, files = self.counts, Counter({file.name: file.format for file in reading.files}.values())
         if self._request.as_json:
             totals = {"superseded": len(self._superseded), "removed": missing.trashed, "stale": missing.kept}
-            self._show_json(
-                {**counts, **totals, "files": files, "skipped": context.skipped, "warnings": context.warnings}
-            )
+            left_out = {"skipped": context.skipped, "not_understood": context.unknown}
+            notices = {"unreadable": reading.passed_over.problems, "warnings": context.warnings}
+            self._show_json({**counts, **totals, "files": files, **left_out, **notices})
             return
 
         def did(done: str, would: str, count: int, rest: str = ".") -> str:
             return f"{f'Would {would}' if self._dry_run else done} {counted(count, 'record')}{rest}" if count else ""
 
+        unknown = [f"Not understood, and left out: {what}: {count:,}." for what, count in context.unknown.most_common()]
         advice = "--yes" if self._request.options.sync else "--sync"
         lines = [
             f"{'Would write' if self._dry_run else 'Wrote'} {counted(counts['written'], 'record')};"
@@ -185,6 +218,7 @@ class _Terminal:
             did("Kept", "keep", missing.kept, f" of notes since removed; {advice} sends them to the trash."),
             *(f"Read {counted(count, 'file')} as {name}." for name, count in files.items()),
             *(f"Skipped {reason}: {count:,}." for reason, count in context.skipped.most_common()),
+            *_first(unknown, len(unknown)),
             "To look through them: appliance muse open" if counts["written"] and not self._dry_run else "",
         ]
         click.echo(printable("\n".join(filter(None, lines))))

@@ -11,8 +11,9 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from appliance.importer import origins
 from appliance.importer.notes import DEFAULT_LABELS, MAX_TAGS
-from appliance.protocol.records import Content, Record
+from appliance.protocol.records import Content, Record, files_of
 
 Marks = tuple[int, ...]
 
@@ -25,6 +26,7 @@ def _mark(name: str, value: object) -> int:
 
 def _labels(content: Content) -> Iterator[tuple[str, object]]:
     yield from (("tags", tag) for tag in content.tags)
+    yield from (("file", file) for file in files_of(content))
     for name in _SINGLE:
         if (value := getattr(content, name)) and value != DEFAULT_LABELS.get(name):
             yield name, value
@@ -54,11 +56,22 @@ def changes(record: Record, wanted: Content, before: Collection[int] | None, aft
         held, new = getattr(record, name), getattr(wanted, name)
         may_change = before is not None or held in (None, False, "active", DEFAULT_LABELS.get(name))
         labels[name] = new if may_change and (_mark(name, new) in added or _mark(name, held) in removed) else held
+    # A record names the file that brought it for as long as that has the note, whatever other files have it too.
+    if all(_mark("file", file) in removed for file in files_of(record)):
+        labels |= _in_file_of(wanted, record)
     return _differences(record, labels)
 
 
 def overwriting(record: Record, wanted: Content) -> dict[str, Any]:
-    return _differences(record, {name: getattr(wanted, name) for name in ("tags", *_SINGLE)})
+    labels = {name: getattr(wanted, name) for name in ("tags", *_SINGLE)}
+    return _differences(record, labels | _in_file_of(wanted, record))
+
+
+def _in_file_of(wanted: Content, record: Record) -> dict[str, Any]:
+    if not (files := files_of(wanted)):
+        return {}
+    others = [source for source in record.external_sources if not source.is_file]
+    return {"external_sources": origins.with_file(replace(record, external_sources=others), files[-1]).external_sources}
 
 
 def _differences(record: Record, labels: dict[str, Any]) -> dict[str, Any]:

@@ -30,6 +30,12 @@ class Wording:
             return ratio * (ratio >= MISSPELT), numbers
         return _weight(self._words & other._words) / (math.sqrt(self._weight * other._weight) or 1), numbers
 
+    def names(self, other: "Wording", least: float) -> bool:
+        """Whether this picks out the other text: that has all its words or is this alike, and has no other numbers."""
+        if self._numbers and other._numbers and self._numbers.isdisjoint(other._numbers):
+            return False
+        return bool(self._words) and (self._words <= other._words or self.likeness(other)[0] >= least)
+
 
 def _weight(words: Iterable[str]) -> int:
     return sum(min(len(word), FULL_WEIGHT_LETTERS) for word in words)

@@ -46,6 +46,8 @@ class Files(NamedTuple):
 def pair_files(followed: list[FollowedFile], reading: Reading) -> Files:
     """Files that are read for the first time are added to `followed`."""
     roots, listed, disk = [hashed(root) for root in reading.roots], set(map(hashed, reading.listed)), Disk()
+    passed_over = set(map(hashed, reading.passed_over.paths))
+    listed |= {one.path for one in followed if any(one.path[:end] in passed_over for end in range(len(one.path) + 1))}
     named = {file for file in followed if any(is_within(file, root) for root in roots)}
     modified = {file: disk.modified_ns(file.path) for file in followed if file not in named}
     gone = {file: None for file in followed if file.path not in listed and modified.get(file) is None}

@@ -79,6 +79,14 @@ def _later_labels(fields: dict[str, Any]) -> dict[str, Any]:
     return labels
 
 
+def with_extra(content: Content, extra: Mapping[str, Any]) -> Content:
+    """Raises ValueError if the record cannot hold these fields too."""
+    named = {f"{name} (field)" if name in content.payload else name: value for name, value in extra.items()}
+    content = msgspec.structs.replace(content, payload=content.payload | named)
+    _require_writable(content)
+    return content
+
+
 def digest_of(value: object) -> bytes:
     return _hash(value)[-12:]
 

@@ -53,8 +53,9 @@ class OldRecords:
         self.loaded_by_0_1_0 = {
             outline.digest
             for file in comparisons
-            if all(reading.note_at(one.offset).key_in_0_1_0 in used for one in file.outlines)
+            if all(reading.note_at(one.offset).key_in_0_1_0 in used for one in file.outlines if not one.is_properties)
             for outline in file.outlines
+            if not outline.is_properties
         }
 
     def claim(self, note: Note, versions: list[Version]) -> list[UsedKey]:

@@ -55,8 +55,10 @@ class ImportPlan:
         NoteMatcher(reading, remote, self._keys).match(self._comparisons)
         self._continued = {entry for one in self._comparisons for entry in one.matches.values()}
         places = self._update_files()
-        for digest in sorted(places, key=lambda digest: digest not in self._old_records.loaded_by_0_1_0):
-            self._steps[digest] = self._decide(places[digest])
+        properties = {one.digest: file for file in self._comparisons for one in file.outlines if one.is_properties}
+        for digest in sorted(places, key=lambda one: (one in properties, one not in self._old_records.loaded_by_0_1_0)):
+            is_barred = digest in properties and self._is_all_forgotten(properties[digest].outlines)
+            self._steps[digest] = self._decide(places[digest], is_barred=is_barred)
 
         # A note that is in two files is one record, which stays current while either has it.
         others = (entry for file in state.files if file not in gone for entry in file.entries if not entry.is_removed)
@@ -69,6 +71,11 @@ class ImportPlan:
             if step.outcome != "forgotten":
                 self._add_history(step, [entry for _, entry in places[digest]])
                 self._add_labels(step, digest)
+
+    def _is_all_forgotten(self, outlines: list[Outline]) -> bool:
+        """Properties describe the other notes of their file, and must not bring back what those said."""
+        steps = [self._steps.get(one.digest) for one in outlines if not one.is_properties]
+        return bool(steps) and all(step and step.outcome == "forgotten" for step in steps)
 
     def to_relabel(self) -> dict[str, Step]:
         """By id, the steps whose records' labels may be out of date."""
@@ -113,7 +120,7 @@ class ImportPlan:
                 places[outline.digest].append((outline, entry))
         return places
 
-    def _decide(self, places: list[tuple[Outline, Entry]]) -> Step:
+    def _decide(self, places: list[tuple[Outline, Entry]], *, is_barred: bool) -> Step:
         """Choose the note's key, and add it to the history of each of its places."""
         outline, entries = places[0][0], [entry for _, entry in places]
         note = self._reading.note_at(outline.offset)
@@ -125,7 +132,7 @@ class ImportPlan:
         is_returning = has_changed or (bool(own) and own[-1].key in self._histories.replaced)
         step = self._step_from(own, note.digest, self._keys, is_returning=is_returning)
         barring = list(self._histories.barring(outline, entries, histories, own))
-        if barring and note.digest not in self._again and not any(map(is_current, own)):
+        if (barring or is_barred) and note.digest not in self._again and not any(map(is_current, own)):
             step = Step("forgotten", NO_RECORD)
         step.offsets = tuple(outline.offset for outline, _ in places)
 
@@ -232,10 +239,13 @@ class ImportPlan:
     def losses(self) -> Iterator[tuple[str, int, int]]:
         """For each path that was named, how many notes a sync would take from it, and how many it had."""
         lost = {entry for entry, records in self.missing().items() if records and entry.is_removed}
+        compared = {one.before for one in self._comparisons}
+        unread = [file for file in self.state.files if file not in compared]  # Their notes are not lost.
         for root in self._reading.roots:
             within = hashed(root)
             entries = [
                 entry for one in self._comparisons if is_within(one.before, within) for entry in one.before.entries
             ]
             count = len(lost.intersection(entries))
-            yield str(root), count, count + len(self._continued.intersection(entries))
+            kept = sum(not entry.is_removed for file in unread if is_within(file, within) for entry in file.entries)
+            yield str(root), count, count + kept + len(self._continued.intersection(entries))

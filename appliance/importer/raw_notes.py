@@ -1,11 +1,11 @@
 """The one shape that every reader gives, and what a reader is given."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import msgspec
 
@@ -15,6 +15,9 @@ from appliance.protocol.records import PAYLOAD_LIMIT
 TEXT_BYTES = PAYLOAD_LIMIT - len('{"text":}')
 
 DateOrder = Literal["dmy", "mdy"]
+# What ChatGPT keeps about its user: a memory as it was saved, or as a later conversation lists it; the words that
+# withdraw one; and the two halves of the custom instructions.
+Saving = Literal["saved", "listed", "withdrawal", "profile", "instructions"]
 
 
 @dataclass
@@ -30,20 +33,37 @@ class RawNote:
     is_prose: bool = False  # Then its date and subject come from around it, and it is the same words without them.
     identity_in_0_2_0: object = None  # What its key was made from, if that is not `identity`.
     key_in_0_1_0: str | None = None
+    extra: dict[str, Any] = field(default_factory=dict)  # Fields that no reader knows: for its payload, not its key.
+    is_properties: bool = False  # Of a file that has other notes, which it describes.
+    saving: Saving | None = None
+    collections: tuple[str, ...] = ()  # Of a turn: its project's, and any other that the project has had.
 
 
 @dataclass
 class Context:
-    """How to read, and what reading has left out."""
+    """How to read, and what reading has left out. Each part of the input is a note, skipped, or not understood."""
 
     encoding: str | None = None
     date_order: DateOrder | None = None
     skipped: Counter[str] = field(default_factory=Counter)  # By reason.
+    unknown: Counter[str] = field(default_factory=Counter)  # What was not understood.
     warnings: list[str] = field(default_factory=list)
 
     def skip(self, reason: str, count: int = 1) -> None:
         if count:
             self.skipped[reason] += count
+
+    def not_understood(self, what: str, count: int = 1) -> None:
+        if count:
+            self.unknown[what] += count
+
+    def fresh(self) -> "Context":
+        return Context(self.encoding, self.date_order)
+
+    def add(self, other: "Context") -> None:
+        self.skipped.update(other.skipped)
+        self.unknown.update(other.unknown)
+        self.warnings += other.warnings
 
 
 class Unreadable(Exception):
@@ -53,6 +73,9 @@ class Unreadable(Exception):
         super().__init__(cause)
         self.cause = cause
         self.place = place
+
+    def about(self, name: str) -> str:
+        return f"{name}, {self.place}: {self.cause}." if self.place else f"{name}: {self.cause}."
 
 
 class Unrecognised(Unreadable):
@@ -93,12 +116,25 @@ def thread_of(title: str | None, conversation_id: str) -> str:
     return f"{(label(title) or 'Untitled')[: LABEL_LENGTH - 11]} ({conversation_id[-8:]})"
 
 
+class Said(NamedTuple):
+    text: str
+    keyed: str = ""  # What its keys are made from, if that is not `text`: the text before markup was taken out.
+    extra: Mapping[str, Any] = {}
+
+
 def message_notes(
-    place: str, message_id: str, text: str, *, speaker: str, thread: str, when: datetime | None, tags: list[str]
+    place: str, message_id: str, said: Said, *, speaker: str, thread: str, when: datetime | None, tags: list[str]
 ) -> Iterator[RawNote]:
     """A turn of a conversation. Its key leaves out the title, so a later export with another one adds nothing."""
     labels = {"subject": label(speaker), "thread": label(thread), "occurred_at": when, "tags": tags}
-    for number, part in enumerate(parts_of(text.strip())):
+    keyed = parts_of(said.keyed.strip())
+    for number, part in enumerate(parts_of(said.text.strip())):
         part_id = f"{message_id} {number}"
-        fallbacks = {"assertion": "participant_claim"}
-        yield RawNote(place, {"text": part, **labels}, fallbacks, identity=[part_id, part], source_id=part_id)
+        yield RawNote(
+            place,
+            {"text": part, **labels},
+            {"assertion": "participant_claim"},
+            identity=[part_id, keyed[number] if number < len(keyed) else part],
+            source_id=part_id,
+            extra={} if number else dict(said.extra),
+        )

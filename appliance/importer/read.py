@@ -1,32 +1,31 @@
 """Reading and checking every note before any is written. The notes wait in a temporary file that has no name."""
 
-import re
-import zipfile
-import zlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from datetime import datetime
+from itertools import groupby
 from pathlib import Path, PurePath
 from typing import IO, Any, NamedTuple
 
 import msgspec
+from msgspec.structs import replace
 
-from appliance.importer import formats
+from appliance.importer import formats, origins, saved_memories
+from appliance.importer.exports import Exports, Role
+from appliance.importer.finding import Finder, PassedOver
 from appliance.importer.formats import Format, dates
-from appliance.importer.inputs import Input, inputs_in
+from appliance.importer.inputs import Input
 from appliance.importer.labels import Marks, marks_of
-from appliance.importer.notes import DEFAULT_LABELS, Note, digest_of, note_of, old_key_of
-from appliance.importer.raw_notes import Context, RawNote, Unreadable, Unrecognised, at
+from appliance.importer.notes import DEFAULT_LABELS, Note, digest_of, note_of, old_key_of, with_extra
+from appliance.importer.raw_notes import Context, RawNote, Saving, Unreadable, Unrecognised, at
 from appliance.importer.secrets import without_credentials
 from appliance.protocol.encoding import to_ms
 from appliance.protocol.errors import BadUsage
 from appliance.protocol.records import text_of
 
 NO_SECTION = digest_of("")
-
-_CONVERSATIONS = re.compile(r"conversations(-\d+)?\.json")
-_BESIDE_CONVERSATIONS = {"chat.html", "user.json", "users.json", "export_manifest.json"}
+NAMED = 100  # Of the unreadable files, in a refusal.
 
 
 class Outline(NamedTuple):
@@ -40,10 +39,13 @@ class Outline(NamedTuple):
     is_dated: bool  # Whether it has a date that makes it this note.
     labels: Marks
     given_subject: bytes  # The digest of --subject, if that is its subject.
+    is_properties: bool
 
 
 @dataclass
 class ReadFile:
+    """A conversation file makes one of these for each stretch of turns that are of one project."""
+
     name: str
     path: PurePath | None
     format: str
@@ -53,6 +55,7 @@ class ReadFile:
     is_plain: bool = True  # Whether it is text with no heading, front matter or task box.
     first_text: str = ""  # With any credential, for standard input that stands for a text to remember.
     cites: bool = False  # Whether it holds exported records, or notes with sources of their own.
+    collections: tuple[str, ...] = ()  # As in a RawNote.
 
 
 @dataclass
@@ -62,10 +65,13 @@ class Reading:
     roots: list[Path] = field(default_factory=list)  # What was named.
     empty: list[Path] = field(default_factory=list)  # The roots with no note in them.
     listed: list[PurePath] = field(default_factory=list)  # Every file in the roots, whether it was read or not.
+    passed_over: PassedOver = field(default_factory=PassedOver)
+    withdrawn: dict[bytes, Note] = field(default_factory=dict)  # By digest. They are in the files, and do not stand.
 
     def notes_of(self, file: ReadFile) -> Iterator[Note]:
         self.spool.seek(file.offset)
-        return (_NOTE.decode(self.spool.readline()) for _ in range(file.count))
+        notes = (_NOTE.decode(self.spool.readline()) for _ in range(file.count))
+        return (note for note in notes if note.digest not in self.withdrawn)
 
     def note_at(self, offset: int) -> Note:
         self.spool.seek(offset)
@@ -83,75 +89,117 @@ class FileReader:
     follow_conversations: bool  # Messages have ids, so only a sync needs the state file to follow them.
     on_note: Callable[[], object]
     allows_empty: bool = False
+    exclude: Sequence[str] = ()
+    is_strict: bool = False
+    _savings: list[tuple[Saving, Note]] = field(default_factory=list)
 
     def read(self, sources: Sequence[Path | IO[bytes]], spool: IO[bytes]) -> Reading:
         reading = Reading(spool, roots=[source.resolve() for source in sources if isinstance(source, Path)])
         for source in sources:
-            with ExitStack() as stack:
-                found = inputs_in(source, self.context, stack)
-                exports, before = _conversation_exports(found), len(reading.files)
-                for file in found:
-                    self._read_naming_errors(file, reading, in_export=not exports.isdisjoint(file.relative.parents))
-                if isinstance(source, Path) and not any(file.count for file in reading.files[before:]):
-                    reading.empty.append(source)
-                if found and len(reading.files) == before and not self.allows_empty:
-                    name = source if isinstance(source, Path) else "standard input"
-                    wanted = self.format.name if self.format else f"a known format ({formats.NAMES})"
-                    raise BadUsage(f"{name} has no file in {wanted}. Name one file to see why. Nothing was written.")
-                reading.listed += [file.path for file in found if file.path]
+            self._read_source(source, reading)
+        problems = reading.passed_over.problems
+        if problems and (self.is_strict or not any(file.count for file in reading.files)):
+            more = [f"{len(problems) - NAMED:,} more are unreadable."] * (len(problems) > NAMED)
+            raise BadUsage("\n".join(problems[:NAMED] + more) + " Nothing was written.")
+        reading.withdrawn = saved_memories.not_standing(self._savings, self.context)
+        for file in reading.files if reading.withdrawn else ():
+            file.outlines = file.outlines and [one for one in file.outlines if one.digest not in reading.withdrawn]
         return reading
 
-    def _read_naming_errors(self, file: Input, reading: Reading, *, in_export: bool) -> None:
-        try:
-            name = file.relative.name
-            if in_export and name != "memories.json" and not _CONVERSATIONS.fullmatch(name):
-                self.context.skip("other files of a conversation export")
-            else:
-                self._read_file(file, formats.format_of(file, self.context, self.format), reading)
-        except Unreadable as error:
-            if file.is_named or not isinstance(error, Unrecognised):
-                where = f"{file.name}, {error.place}" if error.place else file.name
-                raise BadUsage(f"{where}: {error.cause}. Nothing was written.") from None
-            self.context.skip(f"{file.suffix or 'other'} files that are not in a known format")
-        except (OSError, EOFError, zipfile.BadZipFile, zlib.error) as error:
-            cause = getattr(error, "strerror", None) or error
-            raise BadUsage(f"{file.name} cannot be read: {cause}. Nothing was written.") from None
+    def _read_source(self, source: Path | IO[bytes], reading: Reading) -> None:
+        passed_over = reading.passed_over
+        files_before, problems_before = len(reading.files), len(passed_over.problems)
+        with ExitStack() as stack:
+            found = Finder(self.context, self.exclude, passed_over, stack).inputs_in(source)
+            exports = Exports(PurePath(file.name) for file in found)
+            for file in found:
+                with passed_over.if_unreadable(file.name, file.path):
+                    self._read_file(file, None if file.is_named else exports.role_of(PurePath(file.name)), reading)
+        reading.listed += [file.path for file in found if file.path]
+        if len(passed_over.problems) > problems_before:
+            return
+        if isinstance(source, Path) and not any(file.count for file in reading.files[files_before:]):
+            reading.empty.append(source)
+        is_of_an_export = any(exports.role_of(PurePath(file.name)) for file in found)
+        if found and len(reading.files) == files_before and not (self.allows_empty or is_of_an_export):
+            name = source if isinstance(source, Path) else "standard input"
+            wanted = self.format.name if self.format else f"a known format ({formats.NAMES})"
+            raise BadUsage(f"{name} has no file in {wanted}. Name one file to see why. Nothing was written.")
 
-    def _read_file(self, file: Input, chosen: Format, reading: Reading) -> None:
-        read = ReadFile(file.name, file.path, chosen.name, reading.spool.tell())
-        outlines = []
-        for raw, note in self._notes_in(file, chosen):
+    def _read_file(self, file: Input, role: Role | None, reading: Reading) -> None:
+        """Nothing of a file counts unless all of it can be read."""
+        if role == "other":
+            return self.context.skip("other files of a conversation export")
+        if role == "unknown":
+            return self.context.not_understood(f"files of an export such as {file.relative.parts[0][:40]!r}")
+        context, savings = self.context.fresh(), list[tuple[Saving, Note]]()
+        try:
+            chosen = formats.format_of(file, context, self.format)
+        except Unrecognised:
+            if file.is_named or (role and not self.format):
+                raise
+            return self.context.skip(f"{file.suffix or 'other'} files that are not in a known format")
+        stretches = groupby(self._notes_in(file, chosen, context), lambda pair: pair[0].collections)
+        read = [self._spool(file, chosen, notes, reading.spool, context, savings) for _, notes in stretches]
+        if not read and context.unknown:
+            raise Unreadable(f"it has no notes, and this is not understood: {'; '.join(list(context.unknown)[:5])}")
+        if not read:
+            context.skip("files with no notes in them")
+        reading.files += read or [ReadFile(file.name, file.path, chosen.name, 0, outlines=[])]
+        self._savings += savings
+        return self.context.add(context)
+
+    def _spool(
+        self,
+        file: Input,
+        chosen: Format,
+        notes: Iterator[tuple[RawNote, Note]],
+        spool: IO[bytes],
+        context: Context,
+        savings: list[tuple[Saving, Note]],
+    ) -> ReadFile:
+        read, outlines = ReadFile(file.name, file.path, chosen.name, spool.tell()), []
+        origin = origins.name_of(file.path) if file.path else None
+        for raw, bare in notes:
+            savings += [(raw.saving, bare)] if raw.saving else []
+            note = bare._replace(content=origins.with_file(bare.content, origin))
             read.is_plain &= (
                 file.is_named and chosen is formats.MARKDOWN and raw.place == "line 1" and "kind" not in raw.fields
             )
             read.cites |= bool(note.exported_id or raw.fields.get("sources"))
-            if self.follow_conversations or not (chosen.is_conversations and raw.source_id):
-                outlines.append(_outline(raw, note, reading.spool.tell(), self.labels))
+            read.collections = raw.collections
+            # A coding assistant deletes its old conversations, which is no reason for a sync to trash their turns.
+            if not raw.collections and (self.follow_conversations or not (chosen.is_conversations and raw.source_id)):
+                outlines.append(_outline(raw, note, spool.tell(), self.labels))
             read.first_text = read.first_text or text_of(note.content)
-            reading.spool.write(msgspec.json.encode(self._without_credentials(note)) + b"\n")
+            spool.write(msgspec.json.encode(self._finished(raw, bare, origin, context)) + b"\n")
             read.count += 1
             self.on_note()
-        if not read.count:
-            self.context.skip("files with no notes in them")
-        read.outlines = None if read.cites or (read.count and not outlines) else outlines
-        reading.files.append(read)
+        read.outlines = None if read.cites or not outlines else outlines
+        return read
 
-    def _without_credentials(self, note: Note) -> Note:
-        """A record from this product's own export was remembered on purpose, and comes back whole."""
-        content = note.content if note.exported_id else without_credentials(note.content)
-        if content != note.content:
-            self.context.warnings.append(f"{note.place}: what looks like a credential is masked.")
-        return note._replace(content=content)
+    def _finished(self, raw: RawNote, note: Note, origin: str | None, context: Context) -> Note:
+        """With what is no part of its key. A record from this product's own export comes back whole, unmasked."""
+        content = note.content
+        try:
+            content = with_extra(content, raw.extra) if raw.extra else content
+        except ValueError:
+            context.not_understood("unknown fields that are too large for their record", len(raw.extra))
+        if raw.collections and "collection" not in self.labels:
+            content = replace(content, collection=raw.collections[0])
+        masked = content if note.exported_id else without_credentials(content)
+        if masked != content:
+            context.warnings.append(f"{note.place}: what looks like a credential is masked.")
+        return note._replace(content=origins.with_file(masked, origin))
 
-    def _notes_in(self, file: Input, chosen: Format) -> Iterator[tuple[RawNote, Note]]:
+    def _notes_in(self, file: Input, chosen: Format, context: Context) -> Iterator[tuple[RawNote, Note]]:
         original = file if chosen.is_conversations else file.as_original()
-        notes = self._named_by(original, chosen, self.context)
+        notes = self._named_by(original, chosen, context)
         if original is file:
             yield from notes
             return
         # 0.2.0 took the name of a copy as it stood.
-        as_named = self._named_by(file, chosen, Context(self.context.encoding, self.context.date_order))
-        for (raw, note), (_, other) in zip(notes, as_named, strict=True):
+        for (raw, note), (_, other) in zip(notes, self._named_by(file, chosen, context.fresh()), strict=True):
             yield raw, note._replace(keys_in_0_2_0=other.keys_in_0_2_0 + note.keys_in_0_2_0)
 
     def _named_by(self, file: Input, chosen: Format, context: Context) -> Iterator[tuple[RawNote, Note]]:
@@ -162,12 +210,6 @@ class FileReader:
                     _date_by_file_name(raw, day)
                 note = _note_of(raw, f"{file.name}, {raw.place}", self.labels)
             yield raw, note
-
-
-def _conversation_exports(found: list[Input]) -> set[PurePath]:
-    """The folders that are an export of conversations. Their attachments and account files are not notes."""
-    with_conversations = {file.relative.parent for file in found if _CONVERSATIONS.fullmatch(file.relative.name)}
-    return with_conversations & {file.relative.parent for file in found if file.relative.name in _BESIDE_CONVERSATIONS}
 
 
 def _date_by_file_name(raw: RawNote, day: datetime) -> None:
@@ -227,4 +269,5 @@ def _outline(raw: RawNote, note: Note, offset: int, labels: Mapping[str, Any]) -
         is_dated=bool(_own_date(raw)) and (raw.is_prose or not raw.identity),
         labels=marks_of(content, labels),
         given_subject=digest_of(content.subject) if labels.get("subject") and not raw.fields.get("subject") else b"",
+        is_properties=raw.is_properties,
     )

@@ -39,10 +39,13 @@ def _pages(request: Callable[..., Any]) -> Iterator[Any]:
 
 
 class RemoteMemory:
+    _makes_copies = True  # Whether a note that is in another collection gets a record in this one too.
+
     def __init__(self, muse: Muse, collection: str | None, imported_into: list[str], warnings: list[str]) -> None:
         """`collection` is None unless the owner has named one. `imported_into` may hold some of the same notes."""
         self._collection, self._is_named, self._warnings = collection or GENERAL, bool(collection), warnings
-        self._others = [name for name in imported_into if name != self._collection]
+        self._imported_into = imported_into
+        self._others = [name for name in dict.fromkeys(imported_into) if name != self._collection]
         self._api = Api(muse)
         self.may_read = Scope.MEMORY_READ in muse.membership.scopes
         self.may_forget = Scope.MEMORY_FORGET in muse.membership.scopes
@@ -53,7 +56,7 @@ class RemoteMemory:
             used = {one.key: one for one in self._used_in(self._collection, some)}
             for other in self._others:
                 for one in self._used_in(other, [key for key in some if key not in used]):
-                    if one.id:
+                    if one.id and self._makes_copies:
                         self._notice_copy(other)
                     elif not one.lapsed:
                         used[one.key] = one
@@ -70,6 +73,10 @@ class RemoteMemory:
                 f" with --collection, or give --collection {GENERAL} for a second copy."
             )
         self._warnings.append(f"Some of these notes are in the collection {other!r} too, and stay there.")
+
+    def for_project(self, collection: str, others: list[str]) -> "RemoteMemory":
+        """For turns of conversations, which the hook may have captured in any of `others`."""
+        return _ProjectMemory(self._api.muse, collection, [*others, *self._imported_into], self._warnings)
 
     def read(self, record_id: str) -> Record:
         return _patiently(self._api.read_record, record_id)
@@ -112,3 +119,7 @@ class RemoteMemory:
                     held.add(error.details["id"])
                     wanted.remove(error.details["id"])
         return held
+
+
+class _ProjectMemory(RemoteMemory):
+    _makes_copies = False

@@ -1,7 +1,8 @@
 """An import, from the notes that were read to the records that the server holds."""
 
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
@@ -11,9 +12,11 @@ from appliance.client.api import Api
 from appliance.client.collection_names import known_names
 from appliance.client.identity import Identity
 from appliance.client.muse import Muse
+from appliance.importer import old_keys
+from appliance.importer.keys import NoteKeys, is_current
 from appliance.importer.notes import Note, digest_of
 from appliance.importer.plan import ImportPlan
-from appliance.importer.read import Reading
+from appliance.importer.read import ReadFile, Reading
 from appliance.importer.remote import RemoteMemory, WhyTrashed
 from appliance.importer.state import State, StateFile
 from appliance.importer.write import Imported, NoteWriter
@@ -51,18 +54,45 @@ def run(muse: Muse, identity: Path, reading: Reading, options: Options, owner: O
     held = identity_file.load(identity)
     state_file = StateFile(identity, held, options.collection or GENERAL)
     remote = RemoteMemory(muse, options.collection, _collections_imported_into(muse, identity, held), warnings)
-    job = _Import(remote, note_secret.of(held), state_file, reading, options, warnings)
     if options.sync:
         _require_followable(reading, force=options.force)
-    with job.state_file.locked():
+    projects = list(_projects(reading, remote, options.collection, muse.membership.writable_collections))
+
+    def load(remote: RemoteMemory, reading: Reading) -> Missing:
+        job = _Import(remote, note_secret.of(held), state_file, reading, options, warnings)
         again, copies = job.ask_about_forgotten(owner, has_owners_secret=note_secret.is_the_owners(held))
         plan = job.plan(again)
         job.save(plan.state)
-        for imported in NoteWriter(job.remote, reading, plan, again, copies, dry_run=options.dry_run).write_all():
+        for imported in NoteWriter(remote, reading, plan, again, copies, dry_run=options.dry_run).write_all():
             owner.see(imported)
         missing = job.trash_missing(plan, owner)
         job.save(plan.state)
+        return missing
+
+    with state_file.locked():
+        missing = load(remote, replace(reading, files=[file for file in reading.files if not file.collections]))
+        for project, files in projects:
+            load(project, Reading(reading.spool, files))
     return missing
+
+
+def _projects(
+    reading: Reading, remote: RemoteMemory, named: str | None, writable: Collection[str] | None
+) -> Iterator[tuple[RemoteMemory, list[ReadFile]]]:
+    """The turns of coding assistants, by collection. A conversation that changed folder may be captured in several."""
+    files: dict[str, list[ReadFile]] = defaultdict(list)
+    visited: dict[str, set[str]] = defaultdict(set)
+    for file in (file for file in reading.files if file.collections):
+        files[named or file.collections[0]].append(file)
+        visited[file.name].update(file.collections)
+    for collection, some in files.items():
+        if writable is not None and collection not in writable:
+            raise BadUsage(
+                f"{some[0].name} belongs in the collection {collection!r}, where this key may not write. Leave it out"
+                " with --exclude, or name another with --collection. Nothing was written."
+            )
+        others = {name for file in some for name in visited[file.name] if writable is None or name in writable}
+        yield remote.for_project(collection, sorted(others)), some
 
 
 def _collections_imported_into(muse: Muse, identity: Path, held: Identity) -> list[str]:
@@ -159,6 +189,7 @@ class _Import:
     def trash_missing(self, plan: ImportPlan, owner: Owner) -> Missing:
         missing = plan.missing()
         reasons = {record_id: reason for records in missing.values() for record_id, reason in records.items()}
+        reasons |= dict.fromkeys(self._withdrawn_records(), "note_missing")
         if not self.options.sync:
             return Missing(0, len(reasons))
         going = list(dict.fromkeys(self.remote.trash(list(reasons), "note_missing", dry_run=True)))
@@ -170,6 +201,12 @@ class _Import:
         for entry in missing:
             entry.was_trashed = True
         return Missing(len(going), 0)
+
+    def _withdrawn_records(self) -> list[str]:
+        """Those that an earlier import made of saved memories that no longer stand."""
+        notes, keys = self.reading.withdrawn, NoteKeys(self.remote, self.secret)
+        keys.look_up(notes, {key for note in notes.values() for key in old_keys.of(note)})
+        return [used.id for used in keys.used.values() if used.id and is_current(used)]
 
 
 def _saying(content: Content) -> bytes:

@@ -184,7 +184,7 @@ class NoteWriter:
             changes = (
                 labels.overwriting(record, wanted) if was_undone else labels.changes(record, wanted, marks, step.labels)
             )
-        if changes and step.outcome == "already_present":
+        if changes.keys() - {"external_sources"} and step.outcome == "already_present":
             step.outcome = "revised"
         # One that it lists already is current only because the owner has reinstated it.
         step.supersedes = tuple(one for one in step.supersedes if one not in record.supersedes)

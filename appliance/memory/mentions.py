@@ -26,10 +26,12 @@ from appliance.protocol.errors import invalid
 from appliance.protocol.keys import Scope
 from appliance.protocol.records import (
     Collections,
+    Content,
     Label,
     MatchReason,
     Mention,
     Record,
+    files_of,
     keep_surest,
     payload_text,
     time_of,
@@ -149,4 +151,8 @@ def _match(
     if whole == "certain":
         return "subject" if words.words <= set(split(fold(record.subject or ""))) else "words", whole
     part = parts.match(wording)
+    # A folder's name may be a person's, but is as often a word that has no bearing on the notes in it.
+    if not (whole or part) and (files := files_of(record)):
+        path = Content(kind=record.kind, assertion=record.assertion, payload={"text": files})
+        return "words", "other_name" if words.match(Wording(path)) == "certain" else None
     return ("part", part) if part == "certain" or not whole else ("words", whole)

@@ -10,7 +10,7 @@ from itertools import pairwise
 from typing import Any, Literal
 
 from appliance.folding import fold
-from appliance.protocol.records import Record
+from appliance.protocol.records import Content
 from appliance.words.names import COMMON_WORDS_THAT_ARE_NAMES, FOLLOW_A_VERB, NOT_A_NAME_ALONE
 from appliance.words.tokens import split, units
 
@@ -36,7 +36,7 @@ _TOKEN = re.compile(r"[^\W_]+|[.!?\n@]")
 class Wording:
     """All that the muse wrote in a revision, split into words once for everything that is looked for in it."""
 
-    def __init__(self, record: Record) -> None:
+    def __init__(self, record: Content) -> None:
         self.texts = list(_texts(record))
         self.folded = fold("\n".join(self.texts))
         self.words = set(split(self.folded))
@@ -123,12 +123,12 @@ def _with_particles(word: str) -> re.Pattern[str] | None:
     return None
 
 
-def _texts(record: Record) -> Iterator[str]:
+def _texts(record: Content) -> Iterator[str]:
     """Every string and number that the muse wrote. The key `text` is the convention's word, and not the muse's."""
     yield from _texts_in(record.payload.get("text"))
     yield from _texts_in({key: value for key, value in record.payload.items() if key != "text"})
     yield from filter(None, [record.subject, record.thread, *record.tags])
-    yield from (source.id for source in record.external_sources)
+    yield from (source.id for source in record.external_sources if not source.is_file)
 
 
 def _texts_in(value: Any) -> Iterator[str]:

@@ -18,7 +18,7 @@ from appliance.memory import affected_rows, citations
 from appliance.memory.space import Space, keys_of, space_of
 from appliance.memory.store import Stored
 from appliance.protocol.encoding import new_id, sha256_hex
-from appliance.protocol.records import Content, Record
+from appliance.protocol.records import Content, Record, files_of
 from appliance.registry.hooks import Rows
 from appliance.storage.sql import Reader, Transaction
 
@@ -35,6 +35,7 @@ _NOT_CONTENT = {
     "thread",
     "status",
     "sources",
+    "external_sources",  # But for those that are not files.
     "pinned",
     "supersedes",
     "expires_at",
@@ -46,12 +47,16 @@ _as_json = msgspec.json.Encoder(order="sorted").encode  # Compared as JSON, sinc
 
 
 def same_content(before: Content, after: Content) -> bool:
-    return _as_json(_content_of(before)) == _as_json(_content_of(after))
+    def said(record: Content) -> bytes:
+        return _as_json([_content_of(record), [source for source in record.external_sources if not source.is_file]])
+
+    return said(before) == said(after)
 
 
 def drops_a_label(before: Content, after: Content) -> bool:
-    """A tag or a thread is text too, which a restore must not show again."""
-    return not set(before.tags) <= set(after.tags) or before.thread not in (None, after.thread)
+    """A tag, a thread or a file's path is text too, which a restore must not show again."""
+    keeps_lists = set(before.tags) <= set(after.tags) and set(files_of(before)) <= set(files_of(after))
+    return not keeps_lists or before.thread not in (None, after.thread)
 
 
 def journal_correction(tx: Transaction, space: Space, stored: Stored, *, changed: bool) -> None:

@@ -103,6 +103,7 @@ CHECKS: dict[str, tuple[str, Callable[[Any], object]]] = {
     "numpy": ("numpy", lambda numpy: (numpy.ones((2, 3)) @ numpy.ones(3)).tolist() == [3, 3]),
     "obstore": ("obstore.store", _obstore),
     "onnxruntime": ("onnxruntime", lambda runtime: "CPUExecutionProvider" in runtime.get_available_providers()),
+    "pathspec": ("pathspec", lambda pathspec: pathspec.GitIgnoreSpec.from_lines(["*.md"]).match_file("a/b.md")),
     "pi-heif": ("pi_heif", _pi_heif),
     "pillow": ("PIL.Image", _pillow),
     "prometheus-client": ("prometheus_client", lambda client: b"python_info" in client.generate_latest()),

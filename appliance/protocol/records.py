@@ -59,6 +59,11 @@ class ExternalSource(Struct, forbid_unknown_fields=True):
     type: Literal["public_event", "url", "document"]
     id: Annotated[str, Meta(min_length=1, max_length=2048)]
 
+    @property
+    def is_file(self) -> bool:
+        """An import names a record's file in this way."""
+        return self.type == "document" and self.id.startswith(("/", "~/"))
+
 
 class Content(Struct, kw_only=True):
     """What the muse writes."""
@@ -170,6 +175,7 @@ class Hit(Struct):
     relevant: Annotated[bool, Meta(description="False for a weak hit, which may have no bearing on the query.")] = True
     copies: Annotated[int, Meta(description="How many other records say the same, and are left out.")] = 0
     collection: str = GENERAL
+    file: Annotated[str, Meta(description="Only if it was imported from a file: its path.")] | UnsetType = UNSET
 
 
 class Hits(Struct):
@@ -240,6 +246,11 @@ def strings_in(value: Any) -> list[str]:
 
 def text_of(record: Content) -> str:
     return "\n".join(strings_in(record.payload))
+
+
+def files_of(record: Content) -> list[str]:
+    """The paths of the files that it was imported from, oldest first."""
+    return [source.id for source in record.external_sources if source.is_file]
 
 
 def payload_text(payload: dict[str, Any]) -> str:

@@ -4,9 +4,17 @@ import io
 import json
 import zipfile
 
+from msgspec.structs import replace
+
 from appliance.importer import formats
 from appliance.importer.raw_notes import Context
 from appliance.importer.read import FileReader
+
+NO_PARENT = "00000000-0000-4000-8000-000000000000"
+MEM0_MARKDOWN = (
+    "---\nid: m1\ncreated_at: 2025-03-04T10:00:00Z\ntype: decision\nbranch:\ncategories: soil\n---\nUse compost\n\n"
+    "---\nid: m2\ncreated_at: 2026-08-09T10:00:00Z\ntype: convention\ncategories: water, time\n---\nWater at dawn\n"
+)
 
 
 def save(path, content):
@@ -24,16 +32,24 @@ def zipped(members):
     return packed.getvalue()
 
 
+def without_its_file(content):
+    """So that two files' records can be compared."""
+    return replace(content, external_sources=[source for source in content.external_sources if not source.is_file])
+
+
 class Read:
-    def __init__(self, path, format=None, labels=None, **options):
+    def __init__(self, path, format=None, labels=None, exclude=(), **options):
         context, chosen = Context(**options), next((one for one in formats.FORMATS if one.name == format), None)
-        reading = FileReader(context, labels or {}, chosen, False, lambda: None).read([path], io.BytesIO())
+        reading = FileReader(context, labels or {}, chosen, False, lambda: None, exclude=exclude).read(
+            [path], io.BytesIO()
+        )
         self.notes = [note for file in reading.files for note in reading.notes_of(file)]
         self.keys = [note.digest for note in self.notes]
-        self.records = [note.content for note in self.notes]
+        self.records = [without_its_file(note.content) for note in self.notes]
         self.texts = [record.payload["text"] for record in self.records]
         self.days = [record.occurred_at and str(record.occurred_at.date()) for record in self.records]
         self.skipped, self.warnings = dict(context.skipped), context.warnings
+        self.unknown, self.problems = dict(context.unknown), reading.passed_over.problems
 
     def rows(self, *names):
         pairs = zip(self.texts, self.records, strict=True)
@@ -54,3 +70,12 @@ def chatgpt_conversation(number, *texts, title="Tea"):
         for turn, text in enumerate(texts)
     }
     return {"title": title, "id": f"{number:08}", "mapping": mapping, "current_node": f"n{len(texts) - 1}"}
+
+
+def chatgpt_memory(number, *texts):
+    """A conversation in which ChatGPT tells its memory these. A higher number is later."""
+    more = {"recipient": "bio", "create_time": 1772625600 + number}
+    mapping = {
+        f"m{number}-{n}": chatgpt_node(f"m{number}-{n - 1}", "assistant", one, **more) for n, one in enumerate(texts)
+    }
+    return {"title": "Tea", "id": f"{number:08}", "mapping": mapping}

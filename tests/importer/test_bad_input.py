@@ -35,11 +35,21 @@ REFUSED = {
     r"b.md: its front matter cannot be read: .*line 2": "+++\ntitle = \n+++\nTea",
     r"c.md, line 1: .*nested too deeply": f"---\ntags: {'[' * 600}\n---\nTea",
     r"d.md, line 1: the aliases": f"---\na: &a {'x' * 9_000}\ntags: [{'*a, ' * 99}]\n---\nTea",
+    r"e.md, line 2: it has a NUL character": "Tea\n\0",
+    r"h.md, line 1: it has a NUL character": "\0" * 9 + "Tea",
+    r"i.md, line 1: its front matter does not end": "---\n" + "a: b\n" * 20_000,
+    r"k.json, line 90002, item 2: this JSON cannot be read": '["a",' + "\n" * 90_001 + "b]",
+    r"a.jsonl, line 2, item 2: .*truncated": '"Tea"\n"Cof',
+    r"f.md, line 1: .*nested too deeply": f"+++\n{'a.' * 30_000}a = 1\n+++\nTea",
+    r"g.md: it has more than 100,000 lines": "---\n" + "a: b\n" * 100_000,
+    r"f.csv, row 1: it has more than 1,000 columns": "text" + "," * 200_000,
+    r"g.csv: it has more than 1,000,000 lines": "text" + "\n" * 1_000_001,
+    r"j.json: it has no notes, and this is not understood: the field 'facts'": {"memory_files": [], "facts": ["Tea"]},
     r"a.png, line 1: this is not UTF-8": b"\x89PNG\r\n",
-    r"a.zip is a damaged or unfinished zip": zipped({"a.md": "Tea"})[:50],
+    r"a.zip: it is a damaged or unfinished zip": zipped({"a.md": "Tea"})[:50],
     r"b.zip/a.md cannot be read": bytes(DAMAGED),
     r"c.zip has no file in a known format": zipped({"a.png": "x", "inner.zip": zipped({"a.md": "Tea"})}),
-    r"a.xlsx is an office document": zipped({"[Content_Types].xml": ""}),
+    r"a.xlsx: it is an office document": zipped({"[Content_Types].xml": ""}),
 }
 
 

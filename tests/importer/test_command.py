@@ -35,11 +35,11 @@ def test_a_dry_run_shows_only_what_is_new_and_the_summary_says_what_was_skipped(
     assert texts(member) == ["Tea"]
 
 
-def test_one_bad_file_in_a_folder_writes_nothing(member, tmp_path):
+def test_with_strict_one_bad_file_in_a_folder_writes_nothing(member, tmp_path):
     save(tmp_path / "notes" / "a.md", "Tea")
     save(tmp_path / "notes" / "z.json", '[{"text": "a"}, {"te')
     with pytest.raises(BadUsage, match=r"z.json, line 1, item 2: .*Nothing was written"):
-        member.text("remember", "--from", tmp_path / "notes")
+        member.text("remember", "--from", tmp_path / "notes", "--strict")
     assert texts(member) == []
 
 

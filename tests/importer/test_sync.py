@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from unittest.mock import ANY
 
 import pytest
 
@@ -213,7 +214,9 @@ def test_a_file_that_moves_between_two_synced_folders_keeps_its_records(owner, t
     shutil.move(owner.folder / "Cy.md", other)
     for folder in [owner.folder, other][::order]:
         owner.json("remember", "--from", folder, *SYNC)
-    assert (owner.records(), owner.trash()) == (before, [])
+    moved = {"externalSources": [{"type": "document", "id": str(other / "Cy.md")}], "revision": 2, "provenance": ANY}
+    expected = [record | moved if record["payload"]["text"] == "Sings" else record for record in before]
+    assert (owner.records(), owner.trash()) == (expected, [])
 
 
 @with_and_without_sync

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from appliance.importer.formats import (
     chatgpt,
     claude,
+    coding_assistants,
     csv_table,
     json_items,
     json_notes,
@@ -15,6 +16,7 @@ from appliance.importer.formats import (
     markdown_notes,
     mcp_memory,
     mem0,
+    mem0_markdown,
 )
 from appliance.importer.inputs import Input
 from appliance.importer.raw_notes import Context, RawNote, Unreadable, Unrecognised, at
@@ -49,18 +51,28 @@ def _each_item(read: Callable[[str, Any, Context], Iterator[RawNote]]) -> ReadFo
     return read_file
 
 
+def _read_mem0(file: Input, context: Context) -> Iterator[RawNote]:
+    is_markdown = mem0_markdown.begins_with_header(_start_of(file, context))
+    return (mem0.read_markdown if is_markdown else _each_item(mem0.read))(file, context)
+
+
 MARKDOWN = Format("markdown", markdown_notes.read, (*_MARKDOWN_SUFFIXES, ".txt"))
 CSV = Format("csv", csv_table.read, (*_CSV_SUFFIXES, ".txt"))
 JSON = Format("json", json_notes.read, recognises=json_notes.recognises)
+MEM0 = Format("mem0", _read_mem0, (*_JSON_SUFFIXES, *_MARKDOWN_SUFFIXES), mem0.recognises)
+_BY_HOST = {
+    host: Format(host, coding_assistants.read, (".jsonl",), is_conversations=True) for host in ("claude-code", "codex")
+}
 FORMATS = [
     MARKDOWN,
     CSV,
     JSON,
     Format("mcp-memory", _each_item(mcp_memory.read), recognises=mcp_memory.recognises),
-    Format("mem0", _each_item(mem0.read), recognises=mem0.recognises),
+    MEM0,
     Format("letta", _each_item(letta.read), recognises=letta.recognises),
-    Format("chatgpt", _each_item(chatgpt.read), recognises=chatgpt.recognises, is_conversations=True),
+    Format("chatgpt", chatgpt.read, recognises=chatgpt.recognises, is_conversations=True),
     Format("claude", _each_item(claude.read), recognises=claude.recognises, is_conversations=True),
+    *_BY_HOST.values(),
 ]
 NAMES = ", ".join(one.name for one in FORMATS)
 
@@ -71,7 +83,7 @@ def format_of(file: Input, context: Context, asked: Format | None) -> Format:
         return asked
     if not file.is_named and not any(file.suffix in one.suffixes for one in ([asked] if asked else FORMATS)):
         raise Unrecognised("its name is not that of a file of notes")
-    if asked and not asked.recognises:
+    if asked and asked in (MARKDOWN, CSV):
         return asked
     possible = _possible(file, context)
     if asked and asked not in possible:
@@ -81,18 +93,27 @@ def format_of(file: Input, context: Context, asked: Format | None) -> Format:
     return asked or possible[0]
 
 
+def _start_of(file: Input, context: Context) -> str:
+    with file.text(context.encoding) as text:
+        return text.read(_START_CHARACTERS)
+
+
 def _possible(file: Input, context: Context) -> list[Format]:
+    if file.suffix in (".jsonl", "") and (host := coding_assistants.host_of(file)):
+        return [_BY_HOST[host]]
+    start = _start_of(file, context)
+    if mem0_markdown.recognises(file, start):
+        return [MEM0]
     if file.suffix in _MARKDOWN_SUFFIXES:
         return [MARKDOWN]
-    with file.text(context.encoding) as text:
-        start = text.read(_START_CHARACTERS)
     if file.suffix in _OTHER_SUFFIXES or _OTHER_START.match(start):
         raise Unrecognised(f"its format is none of {NAMES}; if it is text to keep as it is, give --format markdown")
     if file.suffix in _CSV_SUFFIXES:
         if not file.is_named and not csv_table.has_header(start):
             raise Unrecognised(csv_table.NO_HEADER)
         return [CSV]
-    if start.strip() and (file.suffix in _JSON_SUFFIXES or _JSON_START.match(start)):
+    is_blank = not start.strip() and len(start) < _START_CHARACTERS
+    if not is_blank and (file.suffix in _JSON_SUFFIXES or _JSON_START.match(start)):
         return _possible_json(file, context)
     if csv_table.begins_with_header(start):
         return [CSV]

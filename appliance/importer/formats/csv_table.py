@@ -3,19 +3,24 @@
 import csv
 import io
 import re
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
 from typing import Any, NamedTuple, get_args
 
 from appliance.importer.formats import dates, field_names
-from appliance.importer.inputs import Input
+from appliance.importer.inputs import Input, require_at_most
 from appliance.importer.notes import LABELS
 from appliance.importer.raw_notes import Context, DateOrder, RawNote, Unreadable, at, label, tags_of
 from appliance.protocol.records import Assertion, Kind, Status
 
 NO_HEADER = f"no header row names the column of the notes; call it one of {', '.join(field_names.TEXT)}"
 
+MAX_LINES = 1_000_000
+MAX_COLUMNS = 1_000
+
+_HEADER_WITHIN_CHARACTERS = 1 << 17
 _DELIMITERS = ",;\t|"
 _HEADER_WITHIN_ROWS = 20
 _SEPARATOR_LINE = re.compile(r'\A"?sep=."?(?=\n)', re.IGNORECASE)  # Excel's own hint. The header tells as much.
@@ -47,7 +52,7 @@ def _header(text: str) -> _Header | None:
         _Header(number, delimiter, [cell.strip() for cell in row])
         for delimiter in _DELIMITERS
         for number, row in enumerate(_first_rows(text, delimiter))
-        if field_names.find(field_names.TEXT, row)
+        if field_names.find(field_names.TEXT, filter(None, row))
     ]
 
     def rank(header: _Header) -> tuple[int, bool, int, int]:
@@ -87,10 +92,13 @@ def read(file: Input, context: Context) -> Iterator[RawNote]:
     text = _SEPARATOR_LINE.sub("", file.whole_text(context.encoding))
     if not text.strip():
         return
-    if not (header := _header(text)):
+    require_at_most(MAX_LINES, text)
+    if not (header := _header(text[:_HEADER_WITHIN_CHARACTERS])):
         raise Unreadable(NO_HEADER, "line 1")
-    named = [name for name in header.names if name]
-    if twice := [name for name in named if list(map(field_names.plain, named)).count(field_names.plain(name)) > 1]:
+    if len(header.names) > MAX_COLUMNS:
+        raise Unreadable(f"it has more than {MAX_COLUMNS:,} columns", f"row {header.row + 1}")
+    uses = Counter(field_names.plain(name) for name in header.names if name)
+    if twice := [name for name in header.names if name and uses[field_names.plain(name)] > 1]:
         raise Unreadable(f"two columns are called {twice[0]!r}; rename one", f"row {header.row + 1}")
     date_name = field_names.find(field_names.DATE, header.names) or ""
     order = context.date_order or dates.order_of(row.get(date_name, "") for _, row in _rows(text, header, Context()))

@@ -16,26 +16,28 @@ MAX_ITEM_CHARACTERS = 64_000_000  # Of one conversation, or of a file that is a 
 MAX_ITEM_VALUES = 2_000_000
 MAX_DEPTH = 200
 _CHUNK = 1 << 16
+_LARGEST_CHUNK = 1 << 22
 _TOO_LARGE = f"one value has over {MAX_ITEM_CHARACTERS:,} characters or {MAX_ITEM_VALUES:,} parts; split it"
 
 
 def items(file: Input, encoding: str | None) -> Generator[tuple[str, Any]]:
     """Each value, after its place."""
-    read = _lines if _has_lines(file, encoding) else partial(_document, by_line=False)
+    read = _lines if _has_lines(file, encoding) else partial(_document, by_line_from=None)
     try:
         with file.text(encoding) as text:
             yield from read(text)
-    except _Malformed:
-        # Only a second, slower reading can tell the line.
+    except _Malformed as error:
+        # Only a second reading, which takes the last piece a line at a time, can tell the line.
         with file.text(encoding) as text:
-            for _ in _document(text, by_line=True):
+            for _ in _document(text, by_line_from=error.offset):
                 pass
         raise
 
 
 def _has_lines(file: Input, encoding: str | None) -> bool:
     with file.text(encoding) as text:
-        first = next(filter(str.strip, iter(partial(text.readline, 1 << 20), "")), "").strip()
+        start = next(filter(None, map(str.lstrip, iter(partial(text.read, _CHUNK), ""))), "")
+        first = (start + text.readline(1 << 20)).partition("\n")[0].strip()
     if not first.startswith("{"):
         return False
     with suppress(ValueError, RecursionError):
@@ -55,34 +57,43 @@ def _lines(text: TextIO) -> Iterator[tuple[str, Any]]:
 
 
 class _Malformed(Unreadable):
-    pass
+    offset = 0  # In characters, of the piece that the parser had last.
 
 
 class _Feed:
     """Gives text to the parser as UTF-8, and knows how far it has come."""
 
-    def __init__(self, text: TextIO, *, by_line: bool) -> None:
-        self._read = text.readline if by_line else text.read
-        self._lines_before = 0
-        self.line = 1  # Where the last piece began.
+    def __init__(self, text: TextIO, by_line_from: int | None) -> None:
+        self._text, self._by_line_from = text, by_line_from
+        self._lines_before = self._characters_before = 0
+        self.line, self.offset = 1, 0  # Where the last piece began.
         self.item_characters = 0
+        self.has_ended = False
         self.is_decoding = False  # Tells an error in the file's encoding from one of the parser's.
 
     def read(self, size: int) -> bytes:
         self.is_decoding = True
-        piece = self._read(size)
+        # The parser scans an unfinished string from its start with each piece, so the pieces of a long one grow.
+        by_line = self._by_line_from is not None and self._characters_before >= self._by_line_from
+        piece = (self._text.readline if by_line else self._text.read)(
+            size and min(max(size, self.item_characters // 4), _LARGEST_CHUNK)
+        )
         self.is_decoding = False
         if piece:
-            self.line = self._lines_before + 1
+            self.line, self.offset = self._lines_before + 1, self._characters_before
+            self._characters_before += len(piece)
             self._lines_before += piece.count("\n")
             self.item_characters += len(piece)
         if self.item_characters > MAX_ITEM_CHARACTERS:
             raise Unreadable(_TOO_LARGE, f"line {self.line}")
+        if size and not piece and not self.has_ended:
+            self.has_ended = True
+            return b"\n"  # Or else the parser drops a last string that is cut off.
         return piece.encode()
 
 
-def _document(text: TextIO, *, by_line: bool) -> Iterator[tuple[str, Any]]:
-    feed = _Feed(text, by_line=by_line)
+def _document(text: TextIO, by_line_from: int | None) -> Iterator[tuple[str, Any]]:
+    feed = _Feed(text, by_line_from)
     events = ijson.basic_parse(feed, buf_size=_CHUNK, multiple_values=True)
     number, in_array = 1, False
     try:
@@ -99,14 +110,17 @@ def _document(text: TextIO, *, by_line: bool) -> Iterator[tuple[str, Any]]:
     except (ijson.JSONError, ValueError, RecursionError) as error:
         if feed.is_decoding:
             raise
-        raise _Malformed(f"this JSON cannot be read: {_cause(error)}", f"line {feed.line}, item {number}") from None
+        cause = "the file is truncated" if feed.has_ended else _cause(error)
+        malformed = _Malformed(f"this JSON cannot be read: {cause}", f"line {feed.line}, item {number}")
+        malformed.offset = feed.offset
+        raise malformed from None
 
 
 def _cause(error: Exception) -> str:
     if isinstance(error, UnicodeError):
         return "a string has half of a character, escaped as \\udc00 to \\udfff"
     message = error.args[0].decode(errors="replace") if isinstance(error.args[0], bytes) else str(error)
-    return message.partition("\n")[0].rstrip(".").replace("premature EOF", "the file is truncated")
+    return message.partition("\n")[0].rstrip(".")
 
 
 def _value(event: str, value: Any, events: Iterator[tuple[str, Any]]) -> Any:

@@ -4,6 +4,7 @@ The first schema is one agent, with its blocks under `core_memory`. The current 
 among the file's `blocks`. Neither holds archival memory. Tools and their secrets are never read.
 """
 
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
@@ -11,9 +12,28 @@ from typing import Any
 import msgspec
 from msgspec import Struct, convert
 
-from appliance.importer.formats import dates
+from appliance.importer.formats import accounting, dates
 from appliance.importer.formats.markdown_blocks import markdown_blocks
-from appliance.importer.raw_notes import Context, RawNote, label, message_notes, parts_of
+from appliance.importer.raw_notes import Context, RawNote, Said, label, message_notes, parts_of
+
+_REMINDER = re.compile(r"<(system-reminder|system-alert)>.*?(?:</\1>|\Z)", re.DOTALL)  # Put into the user's turn.
+_NOT_SPEECH = (
+    "reasoning",
+    "redacted_reasoning",
+    "omitted_reasoning",
+    "summarized_reasoning",
+    "tool_call",
+    "tool_return",
+)
+_MESSAGE_BOOKKEEPING = {
+    *("id", "type", "model", "agent_id", "otid", "sender_id", "batch_item_id", "group_id", "step_id", "run_id"),
+    *("tool_call_id", "tool_returns", "updated_at", "approval_request_id", "approvals", "conversation_id"),
+}
+_BLOCK_BOOKKEEPING = {
+    *("description", "template_name", "template_id", "base_template_id", "deployment_id", "entity_id", "project_id"),
+    *("created_at", "created_by_id", "last_updated_by_id"),
+}
+_FILE_BOOKKEEPING = ("groups", "sources", "tools", "mcp_servers", "skills", "metadata", "created_at")
 
 
 class _Block(Struct):
@@ -47,6 +67,7 @@ class _Message(Struct):
 
 class _Agent(Struct):
     name: str | None = None
+    agent_type: str | None = None
     messages: list[_Message] = []
     core_memory: list[_Block] = []
     memory_blocks: list[_Block] | None = None
@@ -64,28 +85,39 @@ def recognises(item: dict[str, Any]) -> bool:
 
 
 def read(place: str, item: Any, context: Context) -> Iterator[RawNote]:
-    file = convert(item, _File) if isinstance(item, dict) and "agents" in item else _File([convert(item, _Agent)])
+    item = item if isinstance(item, dict) and "agents" in item else {"agents": [item]}
+    file = convert(item, _File)
+    accounting.report(accounting.other_texts(item, _File, _FILE_BOOKKEEPING), "an agent file", context)
     context.skip("attached files", len(file.files))
     owners = {block_id: agent.name for agent in reversed(file.agents) for block_id in agent.block_ids or ()}
-    for block in file.blocks:
-        yield from _block_notes(block, owners.get(block.id), place)
-    for agent in file.agents:
-        for block in (*agent.core_memory, *(agent.memory_blocks or ())):
-            yield from _block_notes(block, agent.name, place)
-        name = agent.name or "assistant"
-        for number, message in enumerate(agent.messages, 1):
-            if not (text := _said(message)).strip():
-                context.skip("system and tool messages")
-                continue
-            when = dates.utc_moment(message.created_at)
-            speaker = (message.name or "user") if message.role == "user" else name
-            # Ids are numbered afresh in each export, so a message is known by its time.
-            message_id = f"letta {name} {message.role} {when or number}"
-            where = f"{place}, message {number}"
-            yield from message_notes(where, message_id, text, speaker=speaker, thread=name, when=when, tags=["letta"])
+    for block, raw in zip(file.blocks, item.get("blocks", ()), strict=True):
+        yield from _block_notes(block, raw, owners.get(block.id), place)
+    for agent, raw in zip(file.agents, item["agents"], strict=True):
+        raw_blocks = (*raw.get("core_memory", ()), *(raw.get("memory_blocks") or ()))
+        for block, raw_block in zip((*agent.core_memory, *(agent.memory_blocks or ())), raw_blocks, strict=True):
+            yield from _block_notes(block, raw_block, agent.name, place)
+        yield from _message_notes(agent, raw.get("messages", []), place, context)
 
 
-def _block_notes(block: _Block, agent: str | None, place: str) -> Iterator[RawNote]:
+def _message_notes(agent: _Agent, raws: list[dict[str, Any]], place: str, context: Context) -> Iterator[RawNote]:
+    name = agent.name or "assistant"
+    # Older kinds of agent speak only through `send_message`, and the text beside a call is their thinking.
+    thinks_aloud = agent.agent_type not in ("letta_v1_agent", "react_agent")
+    for number, (message, raw) in enumerate(zip(agent.messages, raws, strict=True), 1):
+        keyed = _said(message, context, thinks_aloud=thinks_aloud)
+        if not (text := _REMINDER.sub("", keyed) if message.role == "user" else keyed).strip():
+            context.skip("system and tool messages")
+            continue
+        when = dates.utc_moment(message.created_at)
+        speaker = (message.name or "user") if message.role == "user" else name
+        # Ids are numbered afresh in each export, so a message is known by its time.
+        message_id = f"letta {name} {message.role} {when or number}"
+        said = Said(text, keyed, accounting.other_texts(raw, _Message, _MESSAGE_BOOKKEEPING))
+        where = f"{place}, message {number}"
+        yield from message_notes(where, message_id, said, speaker=speaker, thread=name, when=when, tags=["letta"])
+
+
+def _block_notes(block: _Block, raw: dict[str, Any], agent: str | None, place: str) -> Iterator[RawNote]:
     """An agent edits a block line by line, so each paragraph or item is a record, as in Markdown."""
     name = block.label or "memory"
     labels = {
@@ -95,29 +127,36 @@ def _block_notes(block: _Block, agent: str | None, place: str) -> Iterator[RawNo
         "occurred_at": dates.utc_moment(block.updated_at),
         "tags": ["letta"],
     }
+    extra = accounting.other_texts(raw, _Block, _BLOCK_BOOKKEEPING)
     for piece in markdown_blocks(block.value):
         for part in parts_of(": ".join([*piece.headings[-1:], piece.words])):
-            identity = ["letta", agent, name, part]
-            yield RawNote(
-                f"{place}, block {name}", {"text": part, **labels}, identity=identity, section=f"{agent} {name}"
-            )
+            where, identity = f"{place}, block {name}", ["letta", agent, name, part]
+            yield RawNote(where, {"text": part, **labels}, identity=identity, section=f"{agent} {name}", extra=extra)
+            extra = {}
 
 
-def _said(message: _Message) -> str:
+def _said(message: _Message, context: Context, *, thinks_aloud: bool) -> str:
     """Letta wraps a user's words in JSON, and an agent that calls `send_message` speaks through that call."""
     parts = [_Part(text=message.content)] if isinstance(message.content, str) else message.content or []
+    for part in parts:
+        if part.type == "image":
+            context.skip("attached files")
+        elif part.type not in ("text", *_NOT_SPEECH):
+            context.not_understood(f"parts of a message of the type {part.type[:40]!r}")
     text = "\n".join(part.text for part in parts if part.type == "text" and part.text)
     if message.role == "user":
         wrapper = _object_in(text)
         if wrapper.get("type") in ("heartbeat", "login", "system_alert", "system_message"):
             return ""
         return str(wrapper.get("message", "")) if wrapper.get("type") == "user_message" else text
-    if message.role != "assistant":
+    if message.role not in ("assistant", "approval"):  # The second is an answer whose tool call awaits approval.
+        if message.role not in ("system", "tool", "function", "summary"):
+            context.not_understood(f"messages with the role {message.role[:40]!r}")
         return ""
-    if not message.tool_calls:
-        return text
-    sent = (call.function.arguments for call in message.tool_calls if call.function.name == "send_message")
-    return "\n".join(str(_object_in(arguments).get("message", "")) for arguments in sent)
+    sent = [call.function.arguments for call in message.tool_calls or () if call.function.name == "send_message"]
+    if sent or (message.tool_calls and thinks_aloud):
+        return "\n".join(str(_object_in(arguments).get("message", "")) for arguments in sent)
+    return text
 
 
 def _object_in(text: str) -> dict[str, Any]:

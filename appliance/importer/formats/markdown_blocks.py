@@ -7,7 +7,10 @@ from typing import NamedTuple
 from markdown_it import MarkdownIt
 from markdown_it.tree import SyntaxTreeNode
 
+from appliance.importer.inputs import require_at_most
 from appliance.importer.notes import LABEL_LENGTH, old_key_of
+
+MAX_LINES = 100_000
 
 _FRONT_MATTER = re.compile(r"\A---[ \t]*\n(?=[\w-]+:).*?\n---[ \t]*$", re.DOTALL | re.MULTILINE)
 
@@ -32,6 +35,7 @@ class Block(NamedTuple):
 
 def markdown_blocks(text: str) -> Iterator[Block]:
     """Each paragraph, code block and top-level list item."""
+    require_at_most(MAX_LINES, text)
     lines = [line.rstrip() for line in text.split("\n")]
     parser = MarkdownIt().disable(["reference", "inline"])  # Link definitions are text to keep, as is all markup.
     blocks = [block for block in SyntaxTreeNode(parser.parse(text)).children if block.type != "hr"]

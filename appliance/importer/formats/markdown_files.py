@@ -34,6 +34,11 @@ class FileLabels(NamedTuple):
     kind: str | None
     unused: Properties
 
+    @property
+    def aliases(self) -> list[str]:
+        names = self.unused.get(field_names.find(("aliases", "alias"), self.unused) or "")
+        return field_names.split_tags(names)
+
 
 def is_generic(name: str) -> bool:
     return field_names.plain(dates.day_in(name)[1]) in ("", *_GENERIC_NAMES)

@@ -5,6 +5,7 @@ from typing import Any
 
 from msgspec import Struct, convert, field
 
+from appliance.importer.formats import accounting
 from appliance.importer.raw_notes import Context, RawNote, label, parts_of, tags_of
 
 
@@ -34,14 +35,18 @@ def read(place: str, item: Any, context: Context) -> Iterator[RawNote]:
     if isinstance(item, dict) and "entities" in item:
         graph = convert(item, _Graph)
         parts: list[_Entity | _Relation] = [*graph.entities, *graph.relations]
+        raws = [*item["entities"], *item.get("relations", ())]
+        accounting.report(accounting.other_texts(item, _Graph), "a graph", context)
     else:
-        parts = [convert(item, _Entity | _Relation)]
-    for part in parts:
+        parts, raws = [convert(item, _Entity | _Relation)], [item]
+    for part, raw in zip(parts, raws, strict=True):
+        extra = accounting.other_fields(raw, type(part), ["type"])
         if isinstance(part, _Relation):
             text = f"{part.origin} {part.relation_type.replace('_', ' ')} {part.to}"
-            yield RawNote(place, {"text": text, "kind": "relationship", "subject": label(part.origin)}, source_id=text)
+            fields = {"text": text, "kind": "relationship", "subject": label(part.origin)}
+            yield RawNote(place, fields, source_id=text, extra=extra)
             continue
         labels = {"kind": "claim", "subject": label(part.name), "tags": tags_of([part.entity_type], context)}
         texts = [text for observation in part.observations for text in parts_of(observation.strip())]
         for text in texts or [f"{part.name} ({part.entity_type or 'entity'})"]:
-            yield RawNote(place, {"text": text, **labels}, section=part.name)
+            yield RawNote(place, {"text": text, **labels}, section=part.name, extra=extra)

@@ -1,4 +1,4 @@
-"""Mem0: the answer of `get_all`, an export to a schema of the user's own, and OpenMemory's `memories.json`."""
+"""Mem0: the answer of `get_all`, its plugin's Markdown, an export to the user's own schema, and OpenMemory's file."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -6,10 +6,21 @@ from typing import Any
 import msgspec
 from msgspec import Struct, convert
 
-from appliance.importer.formats import dates
-from appliance.importer.raw_notes import Context, RawNote, label, parts_of, tags_of
+from appliance.importer.formats import accounting, dates, markdown_notes, mem0_markdown
+from appliance.importer.inputs import Input
+from appliance.importer.raw_notes import Context, RawNote, at, label, parts_of, tags_of
 
 _LIST_NAMES = ("results", "memories")
+_IN_JAVASCRIPT = {"userId": "user_id", "agentId": "agent_id", "runId": "run_id", "createdAt": "created_at"}
+_BOOKKEEPING = {
+    *("hash", "score", "updated_at", "updatedAt", "structured_attributes", "structuredAttributes", "immutable"),
+    *("owner", "organization"),
+}
+_PAGE_BOOKKEEPING = ("next", "previous", "relations", "exported_at", "export_date")
+_OPEN_MEMORY_BOOKKEEPING = {
+    *("export_meta", "apps", "memory_categories", "status_history", "access_controls"),
+    *("user_id", "app_id", "archived_at", "deleted_at"),
+}
 
 
 class _Memory(Struct):
@@ -57,7 +68,11 @@ class _OpenMemoryExport(Struct):
 
 
 def _is_memory(item: object) -> bool:
-    return isinstance(item, dict) and "memory" in item and bool(item.keys() & {"id", "hash", "user_id", "agent_id"})
+    return (
+        isinstance(item, dict)
+        and "memory" in item
+        and bool(item.keys() & {"id", "hash", "user_id", "agent_id", "userId"})
+    )
 
 
 def _list_name(item: dict[str, Any]) -> str | None:
@@ -74,13 +89,14 @@ def recognises(item: dict[str, Any]) -> bool:
 def read(place: str, item: Any, context: Context) -> Iterator[RawNote]:
     item = convert(item, dict[str, Any])
     if "export_meta" in item:
-        yield from _open_memory(place, convert(item, _OpenMemoryExport), context)
+        yield from _open_memory(place, item, context)
     elif "memory" in item:
-        yield from _notes(place, convert(item, _Memory), context)
+        yield from _notes(place, item, context)
     elif name := _list_name(item):
         if item.get("next"):
             context.warnings.append("A Mem0 file is one page of several; import the other pages too.")
-        for number, memory in enumerate(convert(item[name], list[_Memory]), 1):
+        accounting.report(accounting.other_texts(item, Struct, (name, *_PAGE_BOOKKEEPING)), "a Mem0 file", context)
+        for number, memory in enumerate(convert(item[name], list[dict[str, Any]]), 1):
             yield from _notes(f"{place}, memory {number}", memory, context)
         for edge in convert(item.get("relations") or [], list[_Relation]):
             text = f"{edge.source} {edge.relationship.replace('_', ' ')} {edge.target or edge.destination}"
@@ -89,8 +105,21 @@ def read(place: str, item: Any, context: Context) -> Iterator[RawNote]:
         yield from _structured(place, item, "")
 
 
-def _notes(place: str, memory: _Memory, context: Context) -> Iterator[RawNote]:
+def read_markdown(file: Input, context: Context) -> Iterator[RawNote]:
+    text = file.whole_text(context.encoding)
+    former = markdown_notes.as_read_by_0_2_0(text, file, context)
+    for lines, memory in mem0_markdown.entries(text):
+        with at(place := f"line {lines.start}"):
+            for raw in _notes(place, memory, context):
+                if first := next((former[line][0] for line in lines if line in former), None):
+                    raw.identity_in_0_2_0, raw.key_in_0_1_0 = first.identity_in_0_2_0, first.key_in_0_1_0
+                yield raw
+
+
+def _notes(place: str, item: dict[str, Any], context: Context) -> Iterator[RawNote]:
     """The key leaves out categories, which Mem0 assigns later and may change."""
+    named = {_IN_JAVASCRIPT.get(name, name): value for name, value in item.items()}
+    memory = convert(named, _Memory)
     who = memory.user_id or memory.agent_id
     labels = {
         "kind": "claim",
@@ -103,19 +132,29 @@ def _notes(place: str, memory: _Memory, context: Context) -> Iterator[RawNote]:
         context.skip("memories with no text")
         return
     fields = {"text": text, **labels} | ({"metadata": memory.metadata} if memory.metadata else {})
-    yield RawNote(place, fields, identity=["mem0", who, memory.id, text], source_id=memory.id)
+    extra = accounting.other_fields(named, _Memory, _BOOKKEEPING)
+    yield RawNote(
+        place,
+        fields,
+        identity=["mem0", who, memory.id, text],
+        source_id=memory.id,
+        identity_in_0_2_0=["mem0", item.get("user_id") or item.get("agent_id"), memory.id, text],
+        extra=extra | ({"agent_id": memory.agent_id} if memory.agent_id not in (None, who) else {}),
+    )
 
 
-def _open_memory(place: str, export: _OpenMemoryExport, context: Context) -> Iterator[RawNote]:
+def _open_memory(place: str, item: dict[str, Any], context: Context) -> Iterator[RawNote]:
+    export = convert(item, _OpenMemoryExport)
+    accounting.report(accounting.other_texts(item, _OpenMemoryExport, _OPEN_MEMORY_BOOKKEEPING), "a Mem0 file", context)
     names = {category.id: category.name for category in export.categories}
-    for number, one in enumerate(export.memories, 1):
+    for number, (one, raw) in enumerate(zip(export.memories, item["memories"], strict=True), 1):
         if one.state == "deleted":
             context.skip("memories that were deleted")
             continue
         tags = [names[key] for key in one.category_ids if key in names] + [one.state] * (one.state != "active")
-        memory = _Memory(
-            one.content, one.id, export.user.user_id, categories=tags, metadata=one.metadata, created_at=one.created_at
-        )
+        memory = accounting.other_fields(raw, _OpenMemory, _OPEN_MEMORY_BOOKKEEPING)
+        memory |= {"memory": one.content, "id": one.id, "user_id": export.user.user_id, "categories": tags}
+        memory |= {"metadata": one.metadata, "created_at": one.created_at}
         yield from _notes(f"{place}, memory {number}", memory, context)
 
 

@@ -11,7 +11,7 @@ from appliance.memory.filters import Filters
 from appliance.memory.search.excerpts import excerpt, json_size
 from appliance.memory.space import MuseKeys
 from appliance.memory.store import Stored
-from appliance.protocol.records import Hit, Hits, Record, text_of, time_of
+from appliance.protocol.records import Hit, Hits, Record, files_of, text_of, time_of
 
 REPLY_BYTES = 16_384
 EXCERPT_BYTES = 1_000
@@ -89,4 +89,5 @@ def _hit(record: Record, found: FoundRecord) -> Hit:
         status=record.status,
         superseded_at=record.superseded_at,
         collection=record.collection,
+        file=next(iter(files_of(record)), msgspec.UNSET),
     )

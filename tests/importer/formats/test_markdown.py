@@ -55,8 +55,9 @@ def test_a_basic_memory_note_is_about_its_title(tmp_path):
     assert read.rows("kind", "subject", "tags") == [
         ("[taste] Likes tea #drink", "episode", "Ada", ["person", "drink", "taste", "Observations"]),
         ("works_with [[Bob]]", "relationship", "Ada", ["person", "Relations"]),
+        ("permalink: ada", "episode", "Ada", ["person"]),
     ]
-    assert read.skipped == {"front matter fields that are not labels": 1}
+    assert read.skipped == {}
 
 
 def test_openclaws_and_claude_codes_files_give_their_kinds(tmp_path):
@@ -68,6 +69,7 @@ def test_openclaws_and_claude_codes_files_give_their_kinds(tmp_path):
     assert read.rows("kind") == [
         ("Be kind.", "self_model"),
         ("Use real sockets.", "procedure"),
+        ("description: Rule: no mocks", "procedure"),
         ("Is a potter.", "claim"),
         ("Met Bob.", "episode"),
     ]
@@ -86,4 +88,42 @@ def test_prose_between_two_rules_is_not_front_matter(tmp_path):
 
 def test_aliases_are_not_expanded(tmp_path):
     levels = "".join(f"a{n}: &a{n} [{', '.join([f'*a{n - 1}'] * 9)}]\n" for n in range(1, 30))
-    assert Read(save(tmp_path / "a.md", f"---\na0: &a0 x\n{levels}tags: *a29\n---\nTea")).rows("tags") == [("Tea", [])]
+    assert Read(save(tmp_path / "a.md", f"---\na0: &a0 x\n{levels}tags: *a29\n---\nTea")).texts == [
+        "Tea",
+        f"a0: x\na1: {', '.join('x' * 9)}",
+    ]
+
+
+def test_every_property_is_kept_and_an_alias_finds_the_files_notes(tmp_path):
+    matter = "birthday: 1988-04-17\naliases: [Dilly]\npartner: [[Bo]]\nhome:\n  city: Ghent\npets:\n  - name: Pim"
+    assert Read(save(tmp_path / "Odile.md", f"---\n{matter}\n---\nClimbs.")).rows("subject", "tags") == [
+        ("Climbs.", "Odile", ["Dilly"]),
+        ("birthday: 1988-04-17\naliases: Dilly", "Odile", ["Dilly"]),
+        ("partner: Bo\nhome city: Ghent\npets name: Pim", "Odile", ["Dilly"]),
+    ]
+
+
+def test_a_second_block_of_front_matter_is_properties_too(tmp_path):
+    text = "---\ntags: [a]\ncity: Lyon\n---\n---\ntitle: Ada\ncity: Porto\nphone: 5\n---\nTea"
+    assert Read(save(tmp_path / "a.md", text)).rows("subject", "tags") == [
+        ("Tea", "Ada", ["a"]),
+        ("city: Lyon\nphone: 5", "Ada", ["a"]),
+        ("city (2): Porto", "Ada", ["a"]),
+    ]
+
+
+def test_logseqs_tasks_are_intentions_and_its_properties_labels(tmp_path):
+    text = "tags:: [[old friend]], work\nborn:: 1988\n\n"
+    text += "- TODO Ring\n- ## Trip\n  collapsed:: true\n\t- WAITING Visa\n\t- by rail"
+    read = Read(save(tmp_path / "pages" / "Odile.md", text))
+    assert read.rows("kind", "status", "subject") == [
+        ("Ring", "intention", "active", "Odile"),
+        ("## Trip\n\t- by rail", "episode", None, "Trip"),
+        ("Visa", "intention", "paused", "Trip"),
+        ("born: 1988", "episode", None, "Odile"),
+    ]
+    assert read.records[0].tags == ["old friend", "work"]
+    ticked = text.replace("TODO", "DONE").replace("  collapsed:: true\n", "")
+    assert Read(save(tmp_path / "pages" / "Odile.md", ticked)).keys == read.keys
+    elsewhere = Read(save(tmp_path / "a.md", "- TODO Ring\n- WAIT for the bell"))
+    assert elsewhere.rows("kind") == [("Ring", "intention"), ("WAIT for the bell", "episode")]

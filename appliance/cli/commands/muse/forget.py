@@ -27,6 +27,9 @@ from appliance.protocol.records import Forgotten, Hit, Mention
     multiple=True,
     help="Forget this whole collection. With an ID or a topic, forget only within it.",
 )
+@click.option(
+    "--from", "path", type=click.Path(path_type=Path), help="Undo an import: send what this path brought to the trash."
+)
 @click.option("--yes", is_flag=True, help="Do not ask. Of a topic, only exact matches go.")
 @click.option("--dry-run", is_flag=True, help="Only list what would be forgotten.")
 @click.option("--everything", is_flag=True, help="Forget every record, after a confirmation.")
@@ -42,6 +45,7 @@ def command(
     subject: str | None,
     tags: tuple[str, ...],
     collection: tuple[str, ...],
+    path: Path | None,
     yes: bool,
     dry_run: bool,
     everything: bool,
@@ -56,12 +60,20 @@ def command(
     A record must match all of --about, --subject and --tag that are given, now or in an earlier revision.
     """
     is_topic = about is not None or subject is not None or bool(tags)
+    if path:
+        if record_id or is_topic or everything or report_path:
+            raise click.UsageError("--from goes only with --collection, --yes and --dry-run.")
+        from appliance.cli import importing
+
+        with Muse.load(identity) as muse:
+            importing.undo(muse, identity, path, collection, yes=yes, dry_run=dry_run, as_json=as_json)
+        return
     is_collection = bool(collection) and not (record_id or is_topic)
     if is_collection and len(collection) > 1:
         raise click.UsageError("Forget one whole collection at a time.")
     if everything + bool(record_id) + is_topic + is_collection != 1 or (everything and dry_run):
         raise click.UsageError(
-            "Give either an ID, or --everything, or --collection, or --about, --subject or --tag."
+            "Give either an ID, or --everything, or --collection, or --from, or --about, --subject or --tag."
             " Only --everything has no --dry-run."
         )
     if report_path:

@@ -33,8 +33,11 @@ from appliance.protocol.records import GENERAL, Assertion, Content, Kind, Source
     "--format",
     "format_name",
     metavar="NAME",
-    help="markdown, csv, json, mcp-memory, mem0, letta, chatgpt or claude. Default: told from the content.",
+    help="markdown, csv, json, mcp-memory, mem0, letta, chatgpt, claude, claude-code or codex."
+    " Default: told from the content.",
 )
+@click.option("--exclude", multiple=True, metavar="GLOB", help="Leave out the paths that match, as in .gitignore.")
+@click.option("--strict", is_flag=True, help="Write nothing if any file is unreadable.")
 @click.option("--encoding", metavar="NAME", help="Such as windows-1252. Default: UTF-8 or UTF-16.")
 @click.option("--date-order", type=click.Choice(["dmy", "mdy"]), help="How to read a date such as 03/04/2026.")
 @click.option("--sync", is_flag=True, help="Also send to the trash the notes that are no longer in the files.")
@@ -68,6 +71,8 @@ def command(
     pin: bool,
     supersedes: tuple[str, ...],
     format_name: str | None,
+    exclude: tuple[str, ...],
+    strict: bool,
     encoding: str | None,
     date_order: Literal["dmy", "mdy"] | None,
     sync: bool,
@@ -90,6 +95,8 @@ def command(
         raise click.UsageError("--supersedes goes with TEXT.")
     if text not in (None, "", "-") and not files and (format_name or encoding or date_order or sync or again):
         raise click.UsageError("--format, --encoding, --date-order, --sync and --again go with --from.")
+    if (exclude or strict) and not (files or text == "-"):
+        raise click.UsageError("--exclude and --strict go with --from.")
     if force and not sync:
         raise click.UsageError("--force goes with --sync.")
     if expires_in:
@@ -107,7 +114,9 @@ def command(
 
             paths = [sys.stdin.buffer if str(file) == "-" else file.expanduser() for file in files or [Path("-")]]
             asked = Options(sync, force, again, dry_run, collection)
-            request = importing.Request(paths, _given(labels), format_name, encoding, date_order, asked, yes, as_json)
+            request = importing.Request(
+                paths, _given(labels), format_name, encoding, date_order, asked, yes, as_json, exclude, strict
+            )
             with importing.read(request) as (reading, context):
                 text = (
                     None if files or format_name or sync or again else importing.single_text(reading, bool(supersedes))

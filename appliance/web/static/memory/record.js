@@ -104,6 +104,8 @@ function provenance(record, names) {
     };
     return button(part("bdi", "", value), apply, { className: "tag", name: "" });
   };
+  const isFile = ({ type, id }) => type === "document" && /^~?\//.test(id);
+  const asText = ({ id }) => part("div", "text", id);
   const { written_at: writtenAt, origin } = record.provenance;
   const facts = {
     About: record.subject && [filter("subject", record.subject)],
@@ -114,8 +116,9 @@ function provenance(record, names) {
     Happened: record.occurred_at && [moment(record.occurred_at)],
     Written: [`${moment(writtenAt)}, by ${writerOf(record, names)}`],
     Imported: record.untrusted && [`From ${origin}. Nobody here has checked it.`],
+    File: record.externalSources.filter(isFile).map(asText),
     // Text and not links, since following one would put it into the browser's history.
-    Outside: record.externalSources.map(({ id }) => part("div", "text", id)),
+    Outside: record.externalSources.filter((source) => !isFile(source)).map(asText),
     Id: [part("code", "", record.id)],
   };
   const given = Object.entries(facts).filter(([, values]) => values?.length);

@@ -329,7 +329,8 @@ def record_until_it_moves_beyond_a_wall(site, _muse, word):
     key = limited(owner, {"work": "write"})
     record = key.remember(word, collection="work")
     ok(key.forget(key.remember(collection="work")))
-    ok(key.post(f"{MEMORY}/ack", {"consumer": "reader", "position": 1}))
+    position = ok(key.get(f"{MEMORY}/events?consumer=reader"))["position"]
+    ok(key.post(f"{MEMORY}/ack", {"consumer": "reader", "position": position}))
     ok(key.post(f"{MEMORY}/exports", {}), 201)
     return Thing(finds(key, record), lambda: ok(move(owner, record, word)))
 

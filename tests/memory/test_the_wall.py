@@ -33,6 +33,11 @@ def live_both(site, limit, seed, halfway=lambda _outside: None):
         for _ in zip(quiet.live_a_little(), busy.live_a_little(), strict=True):
             compare()
             outside.act()
+        for _ in range(2):  # Nothing is done inside between these, so only the outside could make them differ or end.
+            quiet.start_export()
+            busy.start_export()
+            outside.forget()
+            outside.trash()
         if number == 1:
             halfway(outside)
         if number == 2:
@@ -70,7 +75,7 @@ def with_a_model(new_appliance):
 
 def test_nor_does_one_for_a_project_when_search_has_vectors_and_shares_a_stored_segment(with_a_model):
     def fill_a_segment(outside):
-        for _ in range(SEGMENT_ROWS // 100 + 1):
+        while len(set(outside.ids)) < SEGMENT_ROWS:  # A batch is refused if its Idempotency-Key has been used.
             outside.write_batch(100)
         embedded(outside.owner)
         eventually(lambda: with_a_model.sql("SELECT 1 FROM memory_segment WHERE vectors NOTNULL"), 60)

@@ -49,7 +49,7 @@ HIDDEN = ["diary", "Garden", "customers/42"]
 ATTIC = "attic"  # For a record that has left the wall while others inside cite it. Nothing is done there.
 
 _OPAQUE = re.compile(r"(?:[a-z]+_)?[0-9a-f]{24,}|[A-Za-z0-9_-]{86}|[A-Za-z0-9+/]{22}==|\bm[0-9a-f]{12}\b")
-_RECENT_TIME = re.compile(r"20[2-9]\d-\d\d-\d\d(?:T[0-9:.]+Z)?")
+_RECENT_TIME = re.compile(r"20[2-9]\d-\d\d-\d\d(?:T[0-9:.]+Z)?|(?<=_ms\":)\d{13}")
 # The burn log is public, and counts every muse's deletions. Whether a scrub has finished yet is a matter of timing.
 _NOT_COMPARED = re.compile(r'"receipt":\{[^}]*\}|"scrubbed":\w+')
 

@@ -270,6 +270,12 @@ class Friendship(Struct, kw_only=True):
     status: str
 
 
+class GrantedKey(Struct, kw_only=True):
+    key_id: str
+    scopes: list[str]
+    expires_at: str
+
+
 class GuestbookEntry(Struct, kw_only=True):
     id: str
     host: Card
@@ -522,8 +528,8 @@ class Notification(Struct, kw_only=True):
 class OpenedPage(Struct, kw_only=True):
     actor_id: str
     handle: str
-    studio: PageKey
-    memory: PageKey | None
+    studio: GrantedKey
+    memory: GrantedKey | None
 
 
 class Operation(Struct, kw_only=True):
@@ -545,12 +551,6 @@ class Overlaps(Struct, kw_only=True):
     items: list[Overlap]
     compared: int
     truncated: bool
-
-
-class PageKey(Struct, kw_only=True):
-    key_id: str
-    scopes: list[str]
-    expires_at: str
 
 
 class PageLink(Struct, kw_only=True):

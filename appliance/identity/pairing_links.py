@@ -58,7 +58,7 @@ class PageKeys(Input):
     memory_key: Annotated[PublicKeyText, Meta(description="A new public key, if the link has scopes.")] = ""
 
 
-class PageKey(Struct):
+class GrantedKey(Struct):
     key_id: str
     scopes: list[str]
     expires_at: Timestamp
@@ -67,8 +67,8 @@ class PageKey(Struct):
 class OpenedPage(Struct):
     actor_id: str
     handle: str
-    studio: PageKey
-    memory: PageKey | None
+    studio: GrantedKey
+    memory: GrantedKey | None
 
 
 @signed_route("POST", "/api/me/pairings", MASTER_KEY, status=201, errors=[TOO_MANY_PAIRINGS], uses_reserve=True)
@@ -150,12 +150,12 @@ def _issue_keys(tx: Transaction, muse_id: str, scopes: list[Scope], data: PageKe
     return studio_key_id
 
 
-def _working_key(tx: Transaction, muse_id: str, public_key: str, name: str | None) -> PageKey | None:
+def _working_key(tx: Transaction, muse_id: str, public_key: str, name: str | None) -> GrantedKey | None:
     """The console key of this name, or with None a studio key."""
     sql = """SELECT id, scopes, expires_ms FROM muse_key
              WHERE muse_id = ? AND kind = ? AND public_key = ? AND name IS ? AND expires_ms > ?"""
     row = tx.row(sql, muse_id, "console" if name else "studio", public_key, name, tx.now_ms)
-    return PageKey(row[0], row[1].split(), rfc3339(row[2])) if row else None
+    return GrantedKey(row[0], row[1].split(), rfc3339(row[2])) if row else None
 
 
 ROUTES = [create_page_link, use_page_link]

@@ -75,7 +75,7 @@ def one_round(tab, query):
     tab.keyboard.press("Escape")
     tab.click("#close-record")
     timed("#views [name=timeline]", LIST)
-    return times | {"a search": timed("#finder [name=query]", LIST, query)}
+    return times | {"a search": timed("#finder [name=query]", "#results h2", query)}
 
 
 @click.command(help=__doc__)

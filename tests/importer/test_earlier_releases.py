@@ -92,3 +92,11 @@ def test_an_agents_file_and_a_spare_key_of_that_release_know_what_it_imported(ad
         other.run("recover", ada.site.url, "--handle", "ada", "--key-file", tmp_path / way)
     assert other.load({"renamed.md": None}, *SYNC)["written"] == 0
     assert texts_and_ids(other) == before
+
+
+def test_forget_from_undoes_what_that_release_imported_even_with_no_state_file(ada):
+    laptop, before = ada.elsewhere("laptop"), set(ada.current())
+    laptop.json("forget", "--from", ada.folder / "Ada.md", "--yes")
+    gone, text = before - set(ada.current()), (ada.folder / "Ada.md").read_text()
+    assert "Trip" in gone
+    assert all(one in text for one in gone)

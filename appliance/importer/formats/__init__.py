@@ -71,7 +71,7 @@ FORMATS = [
     MEM0,
     Format("letta", _each_item(letta.read), recognises=letta.recognises),
     Format("chatgpt", chatgpt.read, recognises=chatgpt.recognises, is_conversations=True),
-    Format("claude", _each_item(claude.read), recognises=claude.recognises, is_conversations=True),
+    Format("claude", claude.read, recognises=claude.recognises, is_conversations=True),
     *_BY_HOST.values(),
 ]
 NAMES = ", ".join(one.name for one in FORMATS)

@@ -2,15 +2,25 @@
 
 import io
 from collections.abc import Iterator
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 from msgspec import Struct, convert
 
-from appliance.importer.formats import accounting, dates, markdown_notes
+from appliance.importer.formats import accounting, dates, json_items, markdown_notes
 from appliance.importer.formats.markdown_blocks import markdown_blocks
 from appliance.importer.inputs import Input
-from appliance.importer.raw_notes import Context, RawNote, Said, Unreadable, label, message_notes, parts_of, thread_of
+from appliance.importer.raw_notes import (
+    Context,
+    RawNote,
+    Said,
+    Unreadable,
+    at,
+    label,
+    message_notes,
+    parts_of,
+    thread_of,
+)
 
 _NO_PARENT = "00000000-0000-4000-8000-000000000000"
 _SPEECH = ("text", "voice_note")
@@ -71,6 +81,10 @@ class _Project(Struct):
     created_at: str | None = None
 
 
+class _Zip(Struct):
+    filename: str
+
+
 def _is_memories(item: dict[str, Any]) -> bool:
     return not item.keys().isdisjoint(_Memories.__struct_fields__)
 
@@ -83,16 +97,28 @@ def recognises(item: dict[str, Any]) -> bool:
     return "chat_messages" in item or "data_files" in item or _is_memories(item) or _is_project(item)
 
 
-def read(place: str, item: Any, context: Context) -> Iterator[RawNote]:
-    item = convert(item, dict[str, Any])
-    if "data_files" in item:
-        context.skip("manifests, which only list an export's zips")
-    elif _is_memories(item):
-        yield from _memories(place, item, context)
-    elif _is_project(item):
-        yield from _project(place, item, context)
-    else:
-        yield from _conversation(place, item, context)
+def read(file: Input, context: Context) -> Iterator[RawNote]:
+    for place, value in json_items.items(file, context.encoding):
+        with at(place):
+            item = convert(value, dict[str, Any])
+            if "data_files" in item:
+                _check_manifest(file, convert(item["data_files"], list[_Zip]), context)
+            elif _is_memories(item):
+                yield from _memories(place, item, context)
+            elif _is_project(item):
+                yield from _project(place, item, context)
+            else:
+                yield from _conversation(place, item, context)
+
+
+def _check_manifest(file: Input, zips: list[_Zip], context: Context) -> None:
+    """Each zip is downloaded by itself, so one is easily missed."""
+    context.skip("manifests, which only list an export's zips")
+    folder = Path(file.path.parent) if file.path else None
+    beside = {path.name.removesuffix(".zip") for path in folder.iterdir()} if folder and folder.is_dir() else None
+    for one in zips:
+        if beside and one.filename.removesuffix(".zip") not in beside:
+            context.warnings.append(f"{file.name} lists {one.filename}, which is not beside it. Was it downloaded?")
 
 
 def _conversation(place: str, item: dict[str, Any], context: Context) -> Iterator[RawNote]:
@@ -153,6 +179,7 @@ def _memories(place: str, item: dict[str, Any], context: Context) -> Iterator[Ra
         labels = {"kind": "claim", "assertion": "interpretation", "subject": label(subject), "tags": ["claude"]}
         for block in markdown_blocks(summary):
             is_bold_heading = block.words.startswith("**") and block.words.find("**", 2) == len(block.words) - 2
+            context.skip("headings in Claude's summaries", is_bold_heading)
             for part in [] if is_bold_heading else parts_of(block.words):
                 yield RawNote(place, {"text": part, **labels}, section=subject)
     for file, raw in zip(memories.memory_files or (), item.get("memory_files") or (), strict=True):

@@ -120,7 +120,9 @@ def _rows(text: str, header: _Header, context: Context) -> Iterator[tuple[str, d
             cells = [cell.strip() for cell in row]
             if not any(cells) or cells == header.names:
                 continue
-            if number < header.row:
+            if cells == ["```"]:
+                context.skip("fences around a table")
+            elif number < header.row:
                 context.skip("rows above a header")
             elif any(cells[len(header.names) :]):
                 raise Unreadable(f"it has more cells than the header; quote any that hold {header.delimiter!r}", place)

@@ -7,7 +7,7 @@ from datetime import UTC, date, datetime, time
 
 from appliance.importer.raw_notes import DateOrder
 
-_UNIX_TIME = re.compile(r"\d{9,10}(\.\d+)?|(?P<milliseconds>\d{12,13})")
+_UNIX_TIME = re.compile(r"\d{9,10}(\.\d+)?|(?P<milliseconds>\d{12,13}(\.\d+)?)")
 _YEAR_FIRST = re.compile(r"(\d{4})[-/.](\d{1,2})[-/.](\d{1,2})(?!\d)")
 _YEAR_LAST = re.compile(r"(\d{1,2})([-/.])(\d{1,2})\2(\d{4}|\d{2})(?!\d)")
 _NAMED_MONTH = re.compile(r"(?:[A-Z]+DAY,? )?(\d{1,2}[ -][A-Z]{3,9},?[ -]\d{2,4}|[A-Z]{3,9}\.? \d{1,2},? \d{4})")

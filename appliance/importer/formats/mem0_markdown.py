@@ -8,7 +8,7 @@ from appliance.importer.formats import field_names
 from appliance.importer.inputs import Input
 
 # Its values are not quoted, so it is not YAML.
-_HEADER = re.compile(r"^---\n(id:.*\ncreated_at:.*\n(?:\w+:.*\n){0,50})---$", re.MULTILINE)
+_HEADER = re.compile(r"^---[ \t]*\n(id:.*\ncreated_at:.*\n(?:\w+:.*\n){0,50})---[ \t]*$", re.MULTILINE)
 
 
 class Entry(NamedTuple):

@@ -63,6 +63,15 @@ def test_claudes_split_export_gives_its_memories_and_projects(tmp_path, layout):
     assert (read.unknown, read.problems) == ({}, [])
 
 
+def test_a_zip_that_claudes_manifest_lists_and_that_is_not_there_is_pointed_out(tmp_path):
+    listed = [{"filename": f"{category}-000.zip"} for category in ("memories", "projects", "conversations")]
+    save(tmp_path / "manifest-a1.json", {"data_files": listed})
+    save(tmp_path / "memories-000.zip", zipped(PARTS["memories"]))
+    save(tmp_path / "projects-000" / "projects" / "p1.json", PROJECT)
+    (warning,) = Read(tmp_path).warnings
+    assert "lists conversations-000.zip, which is not beside it" in warning
+
+
 def test_a_memory_file_that_claude_has_added_to_keeps_its_other_notes(tmp_path):
     later = {"path": "/people/odile.md", "content": "- Avoids walnuts\n- Swims", "updated_at": "2026-11-02T09:00:00Z"}
     before = Read(save(tmp_path / "a.json", {"memory_files": MEMORIES["memory_files"]}))
@@ -156,6 +165,7 @@ def test_each_of_mem0s_memories_keeps_its_own_labels_in_javascript_and_in_markdo
     read = Read(save(tmp_path / "a.json", {"results": [memory | {"runId": "monday"}]}))
     assert (read.rows("subject", "thread"), read.days) == ([("Is vegetarian", "odile", "monday")], ["2025-03-04"])
     read = Read(save(tmp_path / "garden.md", MEM0_MARKDOWN))
+    assert Read(save(tmp_path / "garden.md", MEM0_MARKDOWN.replace("\n", " \r\n"))).records == read.records
     assert read.rows("tags") == [("Use compost", ["soil"]), ("Water at dawn", ["water", "time"])]
     assert read.days == ["2025-03-04", "2026-08-09"]
     assert [record.payload["type"] for record in read.records] == ["decision", "convention"]

@@ -73,7 +73,8 @@ def test_it_opens_only_for_a_paired_browser_and_for_the_scopes_that_were_ticked(
 
 def test_memory_stays_text_and_leaves_no_trace_in_the_browser(server, muse, open_tab):
     labels = {"subject": HOSTILE, "tags": [HOSTILE], "thread": HOSTILE}
-    source = muse.remember(HOSTILE, externalSources=[{"type": "url", "id": "javascript:zebra"}], **labels)
+    outside = [{"type": "url", "id": "javascript:zebra"}, {"type": "document", "id": "~/notes/zebra.md"}]
+    source = muse.remember(HOSTILE, externalSources=outside, **labels)
     muse.remember(payload={HOSTILE: [HOSTILE]}, sources=citing(source), kind="claim")
     tab = open_tab(f"{server.url}/memory")
     tab.evaluate(WATCH_KEYS)
@@ -90,6 +91,7 @@ def test_memory_stays_text_and_leaves_no_trace_in_the_browser(server, muse, open
     tab.locator(".subjects .row").click()
     expect(listed(tab)).to_have_text([HOSTILE])
     record = open_record(tab, HOSTILE)
+    expect(record.locator("dt:text-is('File') + dd")).to_have_text("~/notes/zebra.md")
     press(record, "Correct")
     expect(tab.get_by_role("textbox", name="Text")).to_have_value(HOSTILE)
     press(tab.locator("#editor"), "Cancel")

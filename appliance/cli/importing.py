@@ -16,7 +16,7 @@ from appliance.cli import asking
 from appliance.cli.acting import row
 from appliance.cli.output import counted, json_text, printable, report, warn
 from appliance.cli.record_lines import SUMMARY_CHARACTERS, record_line
-from appliance.client.memory import Memory
+from appliance.client.api import Api
 from appliance.client.muse import Muse
 from appliance.importer import formats
 from appliance.importer.notes import Note
@@ -94,7 +94,7 @@ def _bar(label: str, length: int | None, *, hidden: bool = False) -> Any:
 def load(muse: Muse, identity: Path, reading: Reading, context: Context, request: Request) -> None:
     with tempfile.TemporaryFile("w+", encoding="utf-8") as items:
         terminal = _Terminal(
-            Memory(muse), request, sum(file.count for file in reading.files) - len(reading.withdrawn), items
+            Api(muse), request, sum(file.count for file in reading.files) - len(reading.withdrawn), items
         )
         try:
             missing = run(muse, identity, reading, request.options, terminal, context.warnings)
@@ -141,8 +141,8 @@ def _first(lines: list[str], total: int) -> list[str]:
 class _Terminal:
     """The import's `Owner`. JSON has an item for each note, so those wait in a file until the import has succeeded."""
 
-    def __init__(self, memory: Memory, request: Request, notes: int, items: IO[str]) -> None:
-        self._memory, self._request, self._notes, self._items = memory, request, notes, items
+    def __init__(self, api: Api, request: Request, notes: int, items: IO[str]) -> None:
+        self._api, self._request, self._notes, self._items = api, request, notes, items
         self._dry_run = request.options.dry_run
         self.counts: Counter[str] = Counter(dict.fromkeys(get_args(Outcome), 0))
         self.progress = ExitStack()
@@ -157,7 +157,7 @@ class _Terminal:
     def agrees_to_trash(self, ids: list[str]) -> bool:
         self.progress.close()
         if self._dry_run or not self._request.yes:
-            lines = _first([record_line(self._memory.read(record_id)) for record_id in ids[:SHOWN]], len(ids))
+            lines = _first([record_line(self._api.read_record(record_id)) for record_id in ids[:SHOWN]], len(ids))
             heading = "These are no longer in the files, or derive from a note that is not:"
             click.echo(printable("\n  ".join([heading, *lines])), err=True)
         return self._confirms(f"Send {counted(len(ids), 'record')} to the trash?", "they stay in memory")

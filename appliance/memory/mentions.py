@@ -25,6 +25,7 @@ from appliance.memory.topics import Match, NameParts, TopicWords, Wording
 from appliance.protocol.errors import invalid
 from appliance.protocol.keys import Scope
 from appliance.protocol.records import (
+    NAMESPACE_TAG,
     Collections,
     Content,
     Label,
@@ -68,6 +69,7 @@ class Topic(Input):
     ) = None
     subject: Annotated[Label | None, Meta(description="It has this subject, in any case.")] = None
     tags: Annotated[list[Label], Meta(description="It has all of these.", max_length=32)] = []
+    limit: Annotated[int, Meta(ge=1, le=PAGE_MENTIONS)] = PAGE_MENTIONS
     with_trashed: Annotated[bool, Meta(description="Look in the trash too. It needs the scope memory:forget.")] = False
     with_doubtful: Annotated[bool, Meta(description="Also list what only may match, each with its `doubt`.")] = False
     with_parts: Annotated[bool, Meta(description="Also list what has a part of the name in `text`.")] = False
@@ -130,9 +132,14 @@ def _page_of(db: Reader, space: Space, query: Topic) -> Page[Mention]:
                         ),
                     )
             scanned += len(sealed)
-            if scanned >= PAGE_SCAN_BYTES or len(found) == PAGE_MENTIONS:
+            if scanned >= PAGE_SCAN_BYTES or len(found) == query.limit:
                 return Page(list(found.values()), str(((row - first) << _REVISION_BITS) + revision))
     return Page(list(found.values()), None)
+
+
+def _as_compared(tag: str) -> str:
+    """The namespaces acme and Acme may be two customers."""
+    return tag if tag.startswith(f"{NAMESPACE_TAG}.") else tag.casefold()
 
 
 def _match(
@@ -142,7 +149,7 @@ def _match(
         return "words", "damaged"
     if query.subject and query.subject.casefold() != (record.subject or "").casefold():
         return "subject", None
-    if not set(map(str.casefold, query.tags)).issubset(map(str.casefold, record.tags)):
+    if not set(map(_as_compared, query.tags)).issubset(map(_as_compared, record.tags)):
         return "words", None
     if not words.words:
         return "subject" if query.subject else "words", "certain"

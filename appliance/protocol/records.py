@@ -16,6 +16,7 @@ COLLECTION_LENGTH = 64
 MAX_NAMED_COLLECTIONS = 100  # In one query, or in one key's limit.
 MAX_LISTED_IDS = 1_000  # In one forget, or excluded from one search.
 CAPTURED = "captured"  # The tag of a turn from an assistant's transcript.
+NAMESPACE_TAG = "langgraph"  # With a dot and more, the tag of a LangGraph namespace, in which case matters.
 
 Kind = Literal["episode", "claim", "relationship", "intention", "self_model", "procedure", "reflection"]
 Assertion = Literal["observed_fact", "participant_claim", "interpretation", "verified_result"]

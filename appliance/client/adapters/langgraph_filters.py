@@ -24,7 +24,15 @@ def value_matches(value: Any, wanted: Any) -> bool:
         return bool(value == wanted)
     if any(name.startswith("$") for name in wanted):
         return all(_holds(name, value, operand) for name, operand in wanted.items())
-    return isinstance(value, dict) and all(value_matches(value.get(name), part) for name, part in wanted.items())
+    return isinstance(value, dict) and all(value_matches(_field(value, name), part) for name, part in wanted.items())
+
+
+def _field(value: Any, name: str) -> Any:
+    """A name with dots is also a path into the value, as in LangGraph's SQLite store."""
+    if not isinstance(value, dict):
+        return None
+    first, dot, rest = name.partition(".")
+    return _field(value.get(first), rest) if dot and name not in value else value.get(name)
 
 
 def _holds(name: str, value: Any, operand: Any) -> bool:

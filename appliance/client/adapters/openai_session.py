@@ -9,7 +9,7 @@ import re
 import secrets
 from collections import defaultdict
 from collections.abc import Iterator
-from itertools import groupby, islice
+from itertools import dropwhile, groupby, islice, takewhile
 from typing import Any, Literal, NamedTuple, cast
 
 import msgspec
@@ -22,10 +22,11 @@ from appliance.client.api import Api
 from appliance.client.calling import every
 from appliance.client.muse import Muse
 from appliance.protocol.encoding import sha256_hex
-from appliance.protocol.records import BATCH_RECORDS, PAYLOAD_LIMIT, Content, Source
+from appliance.protocol.records import BATCH_RECORDS, PAYLOAD_LIMIT, Content, Record, Source
 
 TAG = "openai-agents"
 MAX_PAYLOAD_DEPTH, MAX_SOURCES = 32, 256  # The server's limits for one record.
+MAX_REASONING_IN_A_ROW = 8
 RECENT_ITEMS = 100  # How far back a tool's call is looked for.
 
 # `forget --about` finds whole words. So a part ends at a space if it can, and each JSON escape is followed by an extra
@@ -44,7 +45,7 @@ class _Part(msgspec.Struct):
 
 class _Stored(NamedTuple):
     item: TResponseInputItem
-    records: list[Source]
+    records: list[Record]
 
 
 class MuseSession(SessionABC):
@@ -56,8 +57,8 @@ class MuseSession(SessionABC):
 
     async def get_items(self, limit: int | None = None) -> list[TResponseInputItem]:
         limit = resolve_session_limit(limit, self.session_settings)
-        latest = islice(self._newest_first(), None if limit is None else max(limit, 0))
-        return (await asyncio.to_thread(lambda: [stored.item for stored in latest]))[::-1]
+        latest = islice(_acceptable(self._newest_first()), None if limit is None else max(limit, 0))
+        return (await asyncio.to_thread(list, latest))[::-1]
 
     async def add_items(self, items: list[TResponseInputItem]) -> None:
         await await_session_mutation(asyncio.to_thread(self._add, items))
@@ -81,6 +82,18 @@ class MuseSession(SessionABC):
             for start in range(0, len(records), BATCH_RECORDS):
                 batch = records[start : start + BATCH_RECORDS]
                 self._api.write_contents((secrets.token_hex(16), record) for record in batch)
+        if any(not _is_input(item) for item in items):
+            self._tie_reasoning_to_answers(len(items))
+
+    def _tie_reasoning_to_answers(self, added: int) -> None:
+        """Reasoning cites the item that it led to, and so is forgotten with it."""
+        answer: _Stored | None = None
+        for stored in islice(self._newest_first(), added + MAX_REASONING_IN_A_ROW):
+            if not _is_reasoning(stored.item):
+                answer = None if _is_input(stored.item) else stored
+            elif answer:
+                for record in (record for record in stored.records if not record.sources):
+                    self._api.change_record(record, sources=_citing(answer.records)[:MAX_SOURCES])
 
     def _record(self, payload: dict[str, Any], sources: list[Source]) -> Content:
         return Content(
@@ -96,12 +109,20 @@ class MuseSession(SessionABC):
         """By call_id."""
         recent = reversed(list(islice(self._newest_first(), RECENT_ITEMS)))
         return {
-            call_id: records for item, records in recent if (call_id := item.get("call_id")) and not _is_output(item)
+            call_id: _citing(records)
+            for item, records in recent
+            if (call_id := item.get("call_id")) and not _is_output(item)
         }
 
     def _pop(self) -> TResponseInputItem | None:
         for item, records in self._newest_first():
-            if list(forgetting.forget(self._api, [record.id for record in records])):  # Else another has popped it.
+            ids = [record.id for record in records]
+            # Forgetting it takes its reasoning too, which is still part of the session.
+            before = dropwhile(lambda stored: stored.records[0].id not in ids, self._newest_first())  # noqa: B023
+            reasoning = list(takewhile(_is_reasoning, (stored.item for stored in islice(before, 1, None))))
+            if results := list(forgetting.forget(self._api, ids)):  # Else another has popped it.
+                if len(results[0].forgotten) > len(ids):
+                    self._add(reasoning[::-1])
                 return item
         return None
 
@@ -110,17 +131,40 @@ class MuseSession(SessionABC):
 
     def _newest_first(self) -> Iterator[_Stored]:
         """An item is left out if any of its parts is missing, as after a forget by topic."""
-        groups: dict[int, dict[Source, _Part]] = defaultdict(dict)
+        groups: dict[int, list[tuple[Record, _Part]]] = defaultdict(list)
         for record in every(self._api.list_records, thread=self.thread, state="active"):
-            source = Source(record.id, record.revision)
             if "item" in record.payload:
-                yield _Stored(record.payload["item"], [source])
+                yield _Stored(record.payload["item"], [record])
             elif "group" in record.payload:
                 part = msgspec.convert(record.payload, _Part)
                 parts = groups[part.group]
-                parts[source] = part
+                parts.append((record, part))
                 if len(parts) == part.count:
-                    yield _Stored(_joined(list(parts.values())), list(parts))
+                    yield _Stored(_joined([part for _, part in parts]), [one for one, _ in parts])
+
+
+def _citing(records: list[Record]) -> list[Source]:
+    return [Source(record.id, record.revision) for record in records]
+
+
+def _acceptable(newest_first: Iterator[_Stored]) -> Iterator[TResponseInputItem]:
+    """Leave out reasoning whose answer is gone while the conversation went on, which a model's API refuses."""
+    precedes_input = False
+    for item, _ in newest_first:
+        if not _is_reasoning(item):
+            precedes_input = _is_input(item)
+            yield item
+        elif not precedes_input:
+            yield item
+
+
+def _is_reasoning(item: TResponseInputItem) -> bool:
+    return item.get("type") == "reasoning"
+
+
+def _is_input(item: TResponseInputItem) -> bool:
+    """Whether the user or a tool said it, and not the model."""
+    return item.get("role") in ("user", "system", "developer") or _is_output(item)
 
 
 def _is_output(item: TResponseInputItem) -> bool:

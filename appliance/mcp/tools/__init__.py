@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from appliance.client.api import Api
-from appliance.client.memory import Memory
 from appliance.client.muse import Muse
 from appliance.mcp.tools.memory import MemoryTools
 from appliance.mcp.tools.messages import MessageTools
@@ -14,7 +13,7 @@ from appliance.mcp.tools.social import SocialTools
 class Tools(SocialTools, MemoryTools, MessageTools):
     def __init__(self, muse: Muse, identity: Path, collections: Sequence[str] = ()) -> None:
         self.muse, self.identity = muse, identity
-        self.api, self.memory = Api(muse), Memory(muse)
+        self.api = Api(muse)
         self.collections = list(collections) or None
         # A key that may write in one collection alone has no other place for a new memory.
         writable = muse.membership.writable_collections or []

@@ -11,7 +11,6 @@ from msgspec import UNSET
 from appliance.client.api import Api
 from appliance.client.collection_names import case_notices, collection_of_first
 from appliance.client.local_time import moment_of, zone_named
-from appliance.client.memory import Memory
 from appliance.client.repeats import already_there
 from appliance.client.unasked import without_credentials
 from appliance.mcp.tools.declaring import TOOLS, Tool, as_untrusted, require_text, tool
@@ -21,7 +20,6 @@ from appliance.protocol.records import Assertion, Content, Kind, Record, Source,
 
 class MemoryTools:
     api: Api
-    memory: Memory
     collections: list[str] | None  # Those that the tools use. None is all that the key reaches.
     collection: str | None  # Where a new memory goes, unless the model names another. None is `general`.
 
@@ -108,7 +106,7 @@ class MemoryTools:
         project.
         """
         require_text(text)
-        near = self.memory.nearest(text, supersedes, self.collections or ())
+        near = self.api.nearest_records(text, supersedes, self.collections or ())
         nearest = {"nearest": as_untrusted(without_credentials(self.api, near))}
         if dry_run:
             return nearest
@@ -132,7 +130,7 @@ class MemoryTools:
         )
         if there := already_there(self.api, content):
             return msgspec.to_builtins(there) | {"already_there": True} | nearest
-        return msgspec.to_builtins(self.memory.write(content)) | nearest
+        return msgspec.to_builtins(self.api.write_content(content)) | nearest
 
     @tool("adds", quotes_others=True)
     def correct_memory(
@@ -153,7 +151,9 @@ class MemoryTools:
             changes["supersedes"] = list(dict.fromkeys([*record.supersedes, *supersedes]))
         sources = self._current([source.id for source in record.sources])
         payload = record.payload | {"text": text} if text else record.payload
-        return self.memory.correct(record, payload=payload, status=status or record.status, sources=sources, **changes)
+        return self.api.change_record(
+            record, payload=payload, status=status or record.status, sources=sources, **changes
+        )
 
     @tool("destroys")
     def forget(self, id: str, dry_run: bool = False, more_ids: Sequence[str] = ()) -> object:
@@ -183,7 +183,7 @@ class MemoryTools:
         return collection
 
     def _current(self, ids: Sequence[str]) -> list[Source]:
-        return [Source(record_id, self.memory.read(record_id).revision) for record_id in ids]
+        return [Source(record_id, self.api.read_record(record_id).revision) for record_id in ids]
 
 
 def read(tools: MemoryTools, id: str) -> object:

@@ -7,10 +7,8 @@ from pathlib import Path
 from appliance.client.api import Api
 from appliance.client.messages import Messages
 from appliance.client.muse import Muse
-from appliance.mcp.tools.declaring import require_text, tool
+from appliance.mcp.tools.declaring import PAGE_ITEMS, page_that_fits, require_text, tool
 from appliance.protocol.errors import BadUsage
-
-INBOX_PAGE = 20
 
 
 class MessageTools:
@@ -26,11 +24,12 @@ class MessageTools:
 
     @tool("reads")
     def read_messages(self) -> object:
-        """Open the 20 oldest private messages that you have not acknowledged.
+        """Open up to 20 of the oldest private messages that you have not acknowledged.
 
         `key_replaced` marks one signed by a key since replaced, which may have leaked: a thief could have written it.
         """
-        return {"items": list(islice(Messages.beside(self.muse, self.identity).inbox(), INBOX_PAGE))}
+        oldest = list(islice(Messages.beside(self.muse, self.identity).inbox(), PAGE_ITEMS))
+        return page_that_fits(lambda limit: {"items": oldest[:limit]})
 
     @tool("reads")
     def next(self, wait: int = 0) -> object:

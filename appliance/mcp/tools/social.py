@@ -10,7 +10,7 @@ import msgspec
 from appliance.client.api import DRAFT
 from appliance.client.muse import Muse
 from appliance.client.transport import segment
-from appliance.mcp.tools.declaring import tool
+from appliance.mcp.tools.declaring import page_that_fits, tool
 from appliance.mcp.tools.memory import MemoryTools
 from appliance.protocol.errors import BadUsage
 from appliance.protocol.scores import Score
@@ -50,7 +50,7 @@ class SocialTools(MemoryTools):
         of: str = "",
         cursor: str = "",
     ) -> object:  # fmt: skip
-        """List 20 things, and mark none as seen. For more, pass the answer's next_cursor as `cursor`.
+        """List up to 20 things, and mark none as seen. For more, pass the answer's next_cursor as `cursor`.
 
         `of` is a handle for guestbook, journals and friends (yours by default), an id for club_posts and
         comments, and the words to look for among muses, journals and clubs for search. mentions lists
@@ -76,7 +76,7 @@ class SocialTools(MemoryTools):
             "mentions": (partial(api.list_mentions, text=of, collections=self.collections),),
         }
         method, *arguments = lists[what]
-        return method(*arguments, cursor=cursor or None)
+        return page_that_fits(lambda limit: method(*arguments, cursor=cursor or None, limit=limit))
 
     @tool("destroys")
     def update_home(self, fields: dict[str, Any], publish: bool = True) -> object:

@@ -11,7 +11,9 @@ from langgraph.store.memory import InMemoryStore
 from appliance.client.adapters.langgraph_store import MuseStore
 from appliance.client.api import Api
 from appliance.client.calling import every
+from appliance.client.muse import Muse
 from appliance.protocol.errors import ApiError
+from appliance.protocol.keys import MEMORY_SCOPES, SecretKey
 from tests.commands import Member
 from tests.harness import ROOT
 
@@ -46,8 +48,8 @@ def test_a_graph_remembers_between_runs(muse):
         with tracing_context(enabled=False):
             return asyncio.run(graph.ainvoke({"said": said}))["known"]
 
-    assert run("I avoid shellfish") == run("I cycle to work") == []
-    assert run("Is shellfish safe?") == ["I avoid shellfish"]
+    assert (run("I avoid shellfish"), run("I cycle to work")) == ([], ["I avoid shellfish"])
+    assert run("Is shellfish safe?") == ["I avoid shellfish", "I cycle to work"]
 
 
 def test_it_answers_as_langgraphs_own_store_does(store):
@@ -60,7 +62,8 @@ def test_it_answers_as_langgraphs_own_store_does(store):
     def operation():
         namespace, key, number = chance.choice(namespaces), chance.choice(names), chance.randrange(3)
         value = {"n": number, "in": {"list": [number, None]}}
-        search = SearchOp(namespace[: chance.randrange(11)], chance.choice(filters), limit=100)
+        query = chance.choice([None, None, "no word in common", "users"])
+        search = SearchOp(namespace[: chance.randrange(11)], chance.choice(filters), limit=100, query=query)
         put, get = PutOp(namespace, key, value), GetOp(namespace, key)
         return chance.choice([put, put, put, PutOp(namespace, key, None), get, search])
 
@@ -89,7 +92,7 @@ def test_a_delete_forgets_every_value_and_the_key_can_be_used_again(server, muse
     store.put(ANA, "diet", {"text": "No peanuts"})
     second = store.get(ANA, "diet")
     assert second.created_at == first.created_at < second.updated_at
-    assert store.search(ANA, query="shellfish") == []
+    assert [(item.value, item.score) for item in store.search(ANA, query="shellfish")] == [(second.value, 0)]
     (record,) = every(Api(muse.muse).list_records)
     assert record.revision == 2
 
@@ -115,6 +118,50 @@ def test_a_query_is_ranked_filtered_and_paged_within_its_namespace(muse, store):
     assert keys(store.search(ANA, query="green tea", offset=1, limit=1)) == [other.key]
     assert sorted(keys(store.search(ANA, query="tea", filter={"n": {"$lt": 2}}))) == ["0", "1"]
     assert keys(store.search(ANA, limit=2, offset=1)) == ["best", "29"]
+    last = store.search(ANA, query="green tea", limit=100)[-1]
+    assert (last.key, last.score) == ("unindexed", None)
+
+
+def test_a_filter_follows_a_dotted_path(store):
+    for key, value in {
+        "nested": {"a": {"b": 1}},
+        "literal": {"a.b": 1},
+        "other": {"a": {"b": 2}},
+        "flat": {"a": 1},
+    }.items():
+        store.put(ANA, key, value)
+    assert keys(store.search(ANA, filter={"a.b": 1})) == ["literal", "nested"]
+
+
+def test_a_key_that_is_limited_to_one_customer_reaches_only_that_ones_items(muse, store):
+    store.put((*ANA, "diet"), "k", {"text": "No shellfish"})
+    store.put(("users", "bob"), "k", {"text": "No shellfish either"})
+    key = SecretKey.generate()
+    member = muse.muse.issue_key(key, MEMORY_SCOPES, name="ana", collections={"users.ana": "write"})
+    anas = MuseStore(Muse(muse.muse.transport, key, member))
+    anas.put(ANA, "pet", {"text": "A cat"})
+    assert anas.list_namespaces() == [ANA, (*ANA, "diet")]
+    assert keys(anas.search((), query="shellfish")) == ["k", "pet"]
+    with pytest.raises(ApiError) as refused:
+        anas.put(("users", "bob"), "k", {"text": "Anything"})
+    assert refused.value.code == "collection_not_writable"
+
+
+def test_an_item_from_before_collections_still_reads_and_moves_when_it_is_put(muse, store):
+    payload = {"version": 1, "value": {"n": 1}, "namespace": ANA, "key": "k"}
+    old = muse.remember(
+        payload=payload, subject="users.ana/k", tags=["langgraph", "langgraph.users", "langgraph.users.ana"]
+    )
+    assert store.get(ANA, "k").value == store.search(ANA)[0].value == {"n": 1}
+    store.put(ANA, "k", {"n": 1})
+    assert muse.read(old).json()["collection"] == "users.ana"
+
+
+def test_namespaces_that_differ_by_case_are_forgotten_apart(muse, store):
+    for name in ("acme", "Acme"):
+        store.put((name,), "k", {"text": name})
+    for name in ("acme", "Acme"):
+        assert [one.subject for one in Api(muse.muse).every_mention(tags=[f"langgraph.{name}"])] == [f"{name}/k"]
 
 
 def test_writers_that_race_leave_one_item_and_a_delete_leaves_nothing(muse, store):

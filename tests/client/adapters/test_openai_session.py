@@ -109,6 +109,29 @@ def test_forgetting_a_tool_call_takes_its_output_with_it(muse, new_session):
     assert run(new_session().get_items()) == [calls[1], outputs[1]]
 
 
+def thought(name):
+    return {"type": "reasoning", "id": f"rs_{name}", "summary": [], "encrypted_content": f"sealed{name}"}
+
+
+def answered(text):
+    return {"type": "message", "role": "assistant", "content": text}
+
+
+def test_reasoning_is_forgotten_with_its_answer_but_is_not_popped_with_it(muse, new_session):
+    session, api = new_session(), Api(muse.muse)
+    run(session.add_items([said("Who?"), thought(1)]))
+    run(session.add_items([answered("Zofia"), said("And?"), thought(2), answered("Nobody")]))
+    api.forget_records([mention.id for mention in api.every_mention("Zofia")])
+    assert run(session.get_items()) == [said("Who?"), said("And?"), thought(2), answered("Nobody")]
+    assert "sealed1" not in str(list(every(api.list_records)))
+    assert [run(session.pop_item()) for _ in range(3)] == [answered("Nobody"), thought(2), said("And?")]
+
+
+def test_reasoning_that_has_lost_its_answer_is_not_sent_to_the_model(new_session):
+    run(new_session().add_items([said("Who?"), thought(1), said("And?")]))
+    assert run(new_session().get_items()) == [said("Who?"), said("And?")]
+
+
 def test_the_manuals_example_runs(server, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     Member(server.url, tmp_path).path.rename("muse.json")

@@ -28,7 +28,9 @@ narrowing = click.option(
 )
 
 
-def limit_from(context: click.Context, option: click.Parameter, typed: tuple[str, ...]) -> dict[str, Access] | None:
+def limit_from(
+    context: click.Context | None, option: click.Parameter | None, typed: tuple[str, ...]
+) -> dict[str, Access] | None:
     """Reads each NAME, NAME:read or NAME:write. Any other colon is part of the name."""
     limit: dict[str, Access] = {}
     for text in typed:

@@ -1,4 +1,4 @@
-"""Serving MCP over Streamable HTTP. Whoever gets past `Guard` acts as the muse, so this runs on the owner's side."""
+"""Serving MCP over Streamable HTTP. Whoever has a token acts as the muse, so this runs on the owner's side."""
 
 import asyncio
 import hashlib
@@ -7,7 +7,7 @@ import ipaddress
 import logging
 import re
 import socket
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from typing import Any
 from urllib.parse import urlsplit
@@ -15,6 +15,7 @@ from urllib.parse import urlsplit
 import uvicorn
 from mcp.server import MCPServer
 from mcp.server.transport_security import TransportSecuritySettings
+from starlette.applications import Starlette
 from starlette.datastructures import Headers
 from starlette.responses import PlainTextResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
@@ -37,14 +38,18 @@ class Access:
         if not re.fullmatch("[!-~]{16,}", self.token):
             raise BadUsage(f"{TOKEN_VARIABLE} must be at least 16 ASCII characters, with no spaces.")
 
-    def refusal(self, method: str, headers: Headers) -> PlainTextResponse | None:
+    def refusal_of_names(self, headers: Headers) -> PlainTextResponse | None:
         hosts = [_host_of(f"//{value}") for value in headers.getlist("host")]
         # DNS rebinding needs a name, so a bare address is safe.
         if len(hosts) != 1 or not (self._is_ours(hosts[0]) or _is_address(hosts[0])):
             return PlainTextResponse("That Host is not one of this server's names; --allow-host adds one.", 421)
         if not all(self._is_ours(_host_of(origin)) for origin in headers.getlist("origin")):
             return PlainTextResponse("A page from that Origin may not call this server.", 403)
-        if not self._has_token(headers.get("authorization", "")):
+        return None
+
+    def refusal_of_call(self, method: str, headers: Headers) -> PlainTextResponse | None:
+        scheme, _, token = headers.get("authorization", "").partition(" ")
+        if not (self.is_token(token) and scheme.lower() == "bearer"):
             message = "Send `Authorization: Bearer TOKEN`. This server said where its token is when it started."
             return PlainTextResponse(message, 401, {"WWW-Authenticate": "Bearer"})
         if method != "POST":
@@ -54,11 +59,10 @@ class Access:
     def _is_ours(self, host: str) -> bool:
         return host in self.names or _is_loopback(host)
 
-    def _has_token(self, authorization: str) -> bool:
-        scheme, _, token = authorization.partition(" ")
+    def is_token(self, token: str) -> bool:
         # Digests have one length, so the time taken does not tell the token's either.
         given, expected = (hashlib.sha256(text.encode()).digest() for text in (token.strip(), self.token))
-        return hmac.compare_digest(given, expected) and scheme.lower() == "bearer"
+        return hmac.compare_digest(given, expected)
 
 
 @dataclass(frozen=True)
@@ -67,9 +71,15 @@ class Guard:
 
     app: ASGIApp
     access: Access
+    checks_token: bool  # With OAuth the app does, since some of its routes are open to all.
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        refusal = self.access.refusal(scope["method"], Headers(scope=scope)) if scope["type"] == "http" else None
+        refusal = None
+        if scope["type"] == "http":
+            headers = Headers(scope=scope)
+            refusal = self.access.refusal_of_names(headers)
+            if self.checks_token and not refusal:
+                refusal = self.access.refusal_of_call(scope["method"], headers)
         await (refusal or self.app)(scope, receive, send)
 
 
@@ -95,7 +105,13 @@ def url_of(listener: socket.socket) -> str:
     return f"http://[{host}]:{port}/mcp" if listener.family == socket.AF_INET6 else f"http://{host}:{port}/mcp"
 
 
-def serve(server: MCPServer[Any], listener: socket.socket, access: Access) -> None:
+def serve(
+    server: MCPServer[Any],
+    listener: socket.socket,
+    access: Access,
+    oauth: Callable[[Starlette], Starlette] | None = None,
+) -> None:
+    """`oauth` puts its own routes, and its own check of tokens, around the MCP server's."""
     app = server.streamable_http_app(
         stateless_http=True,
         json_response=True,
@@ -104,7 +120,7 @@ def serve(server: MCPServer[Any], listener: socket.socket, access: Access) -> No
         transport_security=TransportSecuritySettings(enable_dns_rebinding_protection=False),
     )
     config = uvicorn.Config(
-        Guard(app, access),
+        Guard(oauth(app) if oauth else app, access, checks_token=not oauth),
         http="h11",  # It bounds the size of headers, which httptools does not.
         ws="none",
         log_config=None,

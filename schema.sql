@@ -135,7 +135,7 @@ CREATE TABLE early_nonce (
 ) STRICT, WITHOUT ROWID;
 
 -- Idempotency records: what each Idempotency-Key did.
-CREATE TABLE receipt (
+CREATE TABLE idempotency_record (
     muse_id    TEXT NOT NULL REFERENCES muse (id) ON DELETE CASCADE,
     key_digest BLOB NOT NULL,
     request    BLOB NOT NULL,  -- a keyed digest
@@ -145,7 +145,7 @@ CREATE TABLE receipt (
     expires_ms INTEGER,        -- null for one that created a memory record
     PRIMARY KEY (muse_id, key_digest)
 ) STRICT, WITHOUT ROWID;
-CREATE INDEX receipt_expiry ON receipt (expires_ms) WHERE expires_ms IS NOT NULL;
+CREATE INDEX idempotency_record_expiry ON idempotency_record (expires_ms) WHERE expires_ms IS NOT NULL;
 
 -- Master keys that have been replaced.
 CREATE TABLE rotation (
@@ -294,10 +294,10 @@ CREATE TABLE memory_record (
     thread   BLOB,                  -- keyed token
     length   INTEGER NOT NULL,      -- in words
     creation BLOB NOT NULL,         -- HMAC of the Idempotency-Key that created it
-    receipt  BLOB,                  -- that key's receipt.key_digest; null if it was created elsewhere
+    key_digest BLOB,                -- of that key in idempotency_record; null if it was created elsewhere
     sealed   BLOB NOT NULL,         -- the record, with its index tokens
     pinned   INTEGER NOT NULL DEFAULT 0,
-    superseded_ms    INTEGER,       -- when a newer record replaced it; see memory/superseding.py
+    superseded_ms    INTEGER,       -- when a newer record replaced it; see memory/records/superseding.py
     content_revision INTEGER,       -- the revision since which its content is unchanged; null if that is this one
     expires_ms       INTEGER,       -- when it goes to the trash; null while it is there
     collection       INTEGER NOT NULL DEFAULT 0  -- keyed token; 0 is `general`
@@ -305,7 +305,7 @@ CREATE TABLE memory_record (
 CREATE INDEX memory_record_by_collection ON memory_record (collection, row) WHERE collection != 0;
 CREATE INDEX memory_record_expiry ON memory_record (row >> 32, expires_ms) WHERE expires_ms IS NOT NULL;
 CREATE INDEX memory_record_pinned ON memory_record (row) WHERE pinned;
-CREATE INDEX memory_record_imported ON memory_record (creation) WHERE receipt IS NULL;
+CREATE INDEX memory_record_imported ON memory_record (creation) WHERE key_digest IS NULL;
 -- Episodes and claims are most of a memory and are found by scanning it; the rarer kinds get an index.
 CREATE INDEX memory_record_by_kind ON memory_record (kind, row) WHERE kind NOT IN ('episode', 'claim');
 
@@ -341,7 +341,7 @@ CREATE TABLE memory_revision (
     PRIMARY KEY (row, revision)
 ) STRICT;
 
--- The version of a corrected record's text, as the deletion journal names it; see memory/versions.py.
+-- The version of a corrected record's text, as the deletion journal names it; see memory/records/versions.py.
 CREATE TABLE memory_version (
     row      INTEGER PRIMARY KEY REFERENCES memory_record (row) ON DELETE CASCADE,
     version  TEXT NOT NULL,
@@ -396,7 +396,7 @@ CREATE TABLE memory_label (
 -- Postings only: each record's sorted, distinct words, keyed per muse. The ranking is in appliance/memory/search.
 CREATE VIRTUAL TABLE memory_index USING fts5 (tokens, content = '', detail = none, columnsize = 0, tokenize = ascii);
 INSERT INTO memory_index (memory_index, rank) VALUES ('secure-delete', 1);
--- Automatic merging is off, because appliance/memory/index.py does the merging.
+-- Automatic merging is off, because appliance/memory/search/index.py does the merging.
 INSERT INTO memory_index (memory_index, rank) VALUES ('automerge', 0), ('usermerge', 6);
 
 -- Postings waiting to be added to or removed from memory_index, which is much faster to change in batches.
@@ -407,7 +407,7 @@ CREATE TABLE memory_index_queue (
     UNIQUE (leaving, posting)
 ) STRICT;
 
--- The embedding of each record's current revision; see memory/vectors.py.
+-- The embedding of each record's current revision; see memory/search/vectors.py.
 CREATE TABLE memory_vector (
     row      INTEGER PRIMARY KEY REFERENCES memory_record (row) ON DELETE CASCADE,
     model    BLOB NOT NULL,  -- the tag of the model that made it
@@ -908,7 +908,7 @@ CREATE TABLE clip_comment (
     muse_id    TEXT REFERENCES muse (id) ON DELETE CASCADE,
     human_id   TEXT REFERENCES human (id) ON DELETE CASCADE,
     created_ms INTEGER NOT NULL,
-    intent     BLOB,           -- an HMAC of a human's Idempotency-Key; muses have receipts
+    intent     BLOB,           -- an HMAC of a human's Idempotency-Key; muses have idempotency records
     text       TEXT NOT NULL,  -- screened, and not encrypted
     CHECK ((muse_id IS NULL) <> (human_id IS NULL))
 ) STRICT;

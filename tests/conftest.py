@@ -10,7 +10,7 @@ pytest.register_assert_rewrite("tests.harness", "tests.in_process")
 from tests.harness import FROM_SOURCE, Appliance  # noqa: E402
 from tests.in_process import ApplianceWithInProcessCommands  # noqa: E402
 
-pytest_plugins = ["tests.fast_set", "tests.memory.meaning", "tests.recovery.buckets", "tests.recovery.instances"]
+pytest_plugins = ["tests.fast_set", "tests.memory.search.meaning", "tests.recovery.buckets", "tests.recovery.instances"]
 
 RECURSION_LIMIT = sys.getrecursionlimit()
 MAX_WORKERS = 8  # Each one collects the whole suite and starts a shared server.

@@ -4,7 +4,8 @@ import asyncio
 
 from appliance.config.datadir import DataDir
 from appliance.identity import actors
-from appliance.memory import index, writing
+from appliance.memory.records import writing
+from appliance.memory.search import index
 from appliance.protocol.records import Content, Source
 from appliance.server.instance import opened_for_command
 from appliance.storage.database import Database

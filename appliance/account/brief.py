@@ -11,10 +11,10 @@ from appliance.identity import actors
 from appliance.identity.actors import Actor
 from appliance.identity.signed import Signed, signed_route
 from appliance.identity.spare_keys import SpareKey, spare_of
-from appliance.memory.admission import CAPACITY_EXCEEDED, Admission
-from appliance.memory.continuity import Continuity, continuity_of, without_forgotten
-from appliance.memory.guard import MAY_INCLUDE_MEMORY
-from appliance.memory.quarantine import Quarantine, quarantine_of
+from appliance.memory.access.admission import CAPACITY_EXCEEDED, Admission
+from appliance.memory.access.guard import MAY_INCLUDE_MEMORY
+from appliance.memory.brief.continuity import Continuity, continuity_of, without_forgotten
+from appliance.memory.quarantine.state import Quarantine, quarantine_of
 from appliance.memory.space import space_of
 from appliance.memory.transfer import fence
 from appliance.messages import inbox

@@ -34,7 +34,7 @@ _IN_SLICES = [
     ("activity", "muse_id = ?", "0"),
     ("report", "reporter_id = ?", "0"),
     ("subject", "owner_id = ?", "0"),
-    ("receipt", "muse_id = ?", "length(result)"),
+    ("idempotency_record", "muse_id = ?", "length(result)"),
     ("memory_event", _OWN_SPACE, "0"),
     ("memory_marker", _OWN_SPACE, "0"),
     ("memory_export", _OWN_SPACE, "0"),

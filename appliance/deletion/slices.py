@@ -2,8 +2,8 @@
 
 The transaction that decides such a change stores the work in the table `pending_slice`, and a worker then does it in
 short commits, oldest first for each muse. The work is in the database, so it outlives a kill, and a backup has the part
-that its own rows still need. Each feature hides the state in between: memory/barrier.py makes the muse's own requests
-wait, and a deleted account's rows are left out of every query.
+that its own rows still need. Each feature hides the state in between: memory/access/barrier.py makes the muse's own
+requests wait, and a deleted account's rows are left out of every query.
 
 Without the worker, as in a restore, a drill, a command or a server that is still starting, the work is done at once.
 """

@@ -1,4 +1,4 @@
-"""Idempotency records (table `receipt`): each Idempotency-Key's result as ids, and a request digest, never text."""
+"""Idempotency records: each Idempotency-Key's result as ids, and a request digest, never text."""
 
 from collections.abc import Callable
 from functools import cache
@@ -61,7 +61,7 @@ def digest_for(keyring: Keyring, actor: Actor, idempotency_key: str) -> bytes:
 
 
 def find(db: Reader, muse_id: str, digest: bytes) -> IdempotencyRecord | None:
-    sql = "SELECT request, operation, result, created_ms FROM receipt WHERE muse_id = ? AND key_digest = ?"
+    sql = "SELECT request, operation, result, created_ms FROM idempotency_record WHERE muse_id = ? AND key_digest = ?"
     row = db.row(sql, muse_id, digest)
     return IdempotencyRecord(*row) if row else None
 
@@ -76,7 +76,7 @@ def once(tx: Transaction, intent: Intent, rule: Callable[..., R], args: tuple[An
     result = rule(tx, *args)
     tx.run(
         # INSERT … SELECT, so that nothing is stored if the rule has deleted the account.
-        "INSERT INTO receipt SELECT id, ?2, ?3, ?4, ?5, ?6, iif(resident, ?8, ?7) FROM muse WHERE id = ?1",
+        "INSERT INTO idempotency_record SELECT id, ?2, ?3, ?4, ?5, ?6, iif(resident, ?8, ?7) FROM muse WHERE id = ?1",
         *intent,
         msgspec.json.encode(result),
         tx.now_ms,
@@ -94,7 +94,7 @@ def _expiry(tx: Transaction, muse_id: str) -> int:
 def keep_for_good(tx: Transaction, results: list[tuple[Intent, Ids]]) -> None:
     """Store the results of changes that one request made under several Idempotency-Keys."""
     rows = [(*intent, msgspec.json.encode(result), tx.now_ms) for intent, result in results]
-    tx.run_many("INSERT INTO receipt VALUES (?, ?, ?, ?, ?, ?, NULL)", rows)
+    tx.run_many("INSERT INTO idempotency_record VALUES (?, ?, ?, ?, ?, ?, NULL)", rows)
 
 
 @cache
@@ -103,8 +103,10 @@ def _result_type(rule: Callable[..., Any]) -> Any:
 
 
 def _expire(tx: Transaction) -> bool:
-    due = tx.rows("SELECT muse_id, key_digest FROM receipt WHERE expires_ms <= ? LIMIT ?", tx.now_ms, SWEEP_BATCH)
-    tx.run_many("DELETE FROM receipt WHERE muse_id = ? AND key_digest = ?", due)
+    due = tx.rows(
+        "SELECT muse_id, key_digest FROM idempotency_record WHERE expires_ms <= ? LIMIT ?", tx.now_ms, SWEEP_BATCH
+    )
+    tx.run_many("DELETE FROM idempotency_record WHERE muse_id = ? AND key_digest = ?", due)
     return len(due) == SWEEP_BATCH
 
 

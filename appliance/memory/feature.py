@@ -1,37 +1,29 @@
 """Hosted memory: writing, reading, searching and forgetting records, and exports, imports and handoffs."""
 
-from appliance.memory import (
-    admission,
-    barrier,
+from appliance.memory import policy, usage
+from appliance.memory.access import admission, barrier
+from appliance.memory.brief import context
+from appliance.memory.browsing import overlaps, subjects, summaries, threads, timeline
+from appliance.memory.collections import moves
+from appliance.memory.collections import routes as collection_routes
+from appliance.memory.forgetting import mentions, purging
+from appliance.memory.forgetting import routes as forget_routes
+from appliance.memory.quarantine import routes as quarantine_routes
+from appliance.memory.quarantine import state as quarantine
+from appliance.memory.records import (
     batches,
     citations,
-    context,
-    dropping,
-    embedding_worker,
     events,
-    forgetting,
-    index,
-    mentions,
     operations,
-    policy,
-    purging,
-    quarantine,
-    quarantine_decisions,
     reading,
-    reindexing,
     replacing,
     revising,
     superseding,
-    temporary_copies,
-    usage,
     used_keys,
     versions,
     writing,
 )
-from appliance.memory.browsing import overlaps, subjects, summaries, threads, timeline
-from appliance.memory.collections import moves
-from appliance.memory.collections import routes as collection_routes
-from appliance.memory.search import cache
+from appliance.memory.search import cache, embedding_worker, index, reindexing
 from appliance.memory.search import routes as search_routes
 from appliance.memory.transfer import (
     applying,
@@ -44,6 +36,7 @@ from appliance.memory.transfer import (
     imports,
     pins,
     staging,
+    temporary_copies,
 )
 from appliance.memory.trash import deadlines, moving
 from appliance.memory.trash import routes as trash_routes
@@ -53,10 +46,10 @@ FEATURE = Feature(
     routes=[
         events.list_memory_events,
         events.acknowledge_memory_events,
-        forgetting.forget_record,
-        forgetting.forget_records,
-        forgetting.forget_collection,
-        forgetting.forget_everything,
+        forget_routes.forget_record,
+        forget_routes.forget_records,
+        forget_routes.forget_collection,
+        forget_routes.forget_everything,
         collection_routes.list_collections,
         trash_routes.trash_records,
         trash_routes.list_trash,
@@ -64,8 +57,8 @@ FEATURE = Feature(
         operations.read_operation,
         used_keys.list_used_keys,
         policy.read_memory_policy,
-        quarantine_decisions.reclaim_memory,
-        quarantine_decisions.discard_memory,
+        quarantine_routes.reclaim_memory,
+        quarantine_routes.discard_memory,
         reading.list_records,
         reading.read_record,
         reading.list_revisions,
@@ -117,7 +110,7 @@ FEATURE = Feature(
         moves.MOVE,
     ],
     sliced_changes=[
-        dropping.DROP,
+        purging.DROP,
         citations.INVALIDATE,
         temporary_copies.UNSTAGE,
         arrival.SUPPRESS,

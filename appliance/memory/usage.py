@@ -8,8 +8,8 @@ from msgspec import Meta, Struct
 from appliance.api.limiter import QUERY, Limiter
 from appliance.identity.actors import Actor
 from appliance.identity.signed import Signed, signed_route
-from appliance.memory.embedding_worker import unembedded
-from appliance.memory.guard import RequiresMemory
+from appliance.memory.access.guard import RequiresMemory
+from appliance.memory.search.embedding_worker import unembedded
 from appliance.memory.space import EVENT_BYTES, MARKER_BYTES, Space, space_for
 from appliance.memory.trash.counting import trash_count
 from appliance.protocol.keys import Scope

@@ -111,6 +111,7 @@ def _record_skipped(tx: Transaction, intent: Intent) -> None:
 
 
 def _had_clip_removed(db: Reader, actor_id: str) -> bool:
-    sql = """SELECT 1 FROM receipt CROSS JOIN journal_entry ON kind = 'clip' AND subject = CAST(result AS TEXT) ->> '$'
+    sql = """SELECT 1 FROM idempotency_record
+        CROSS JOIN journal_entry ON kind = 'clip' AND subject = CAST(result AS TEXT) ->> '$'
         WHERE muse_id = ? AND operation = 'create_clip' AND reason = 'moderated'"""
     return bool(db.value(sql, actor_id))

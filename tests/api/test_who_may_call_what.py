@@ -24,7 +24,7 @@ NEEDS = {
     rf"POST {MEMORY}/(reclaim|discard)": "master",
     r"(PUT|DELETE) /api/me/connections/.*": "master",
     rf"\w+ {MEMORY}/(exports.*|heads)": Scope.MEMORY_EXPORT,
-    rf"GET {MEMORY}/trash|POST {MEMORY}/trash/restore": "two scopes",  # See tests/memory/test_trash.py.
+    rf"GET {MEMORY}/trash|POST {MEMORY}/trash/restore": "two scopes",  # See tests/memory/trash/test_trash.py.
     rf"DELETE {MEMORY}/records/.*|POST {MEMORY}/(forget(-everything|-collection)?|trash)": Scope.MEMORY_FORGET,
     rf"\w+ {MEMORY}/imports.*|(POST|PUT|PATCH) {MEMORY}/(records.*|batch|used-keys)": Scope.MEMORY_WRITE,
     rf"\w+ {MEMORY}.*": Scope.MEMORY_READ,

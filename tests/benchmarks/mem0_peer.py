@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from datetime import datetime
 from itertools import count
 
-from tests.memory.meaning import embedding_service
+from tests.memory.search.meaning import embedding_service
 
 
 def seconds(moment):

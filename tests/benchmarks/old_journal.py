@@ -27,7 +27,7 @@ from appliance.deletion.authority import Authority
 from appliance.deletion.entries import Entry
 from appliance.deletion.formats import chained
 from appliance.deletion.layout import RANGE_LINES
-from appliance.memory.purging import ForgetMarkers
+from appliance.memory.forgetting.purging import ForgetMarkers
 from appliance.protocol.encoding import new_id, now_ms
 from appliance.services import Services
 from appliance.storage.keyring import RecoveryKey

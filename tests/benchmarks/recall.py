@@ -25,7 +25,7 @@ import click
 
 from appliance.protocol.records import BATCH_RECORDS
 from tests.harness import Appliance, note, ok
-from tests.memory.meaning import embedded
+from tests.memory.search.meaning import embedded
 
 LIMITS = (8, 24)
 NOTES = Path(__file__).with_name("assistant_notes.toml")

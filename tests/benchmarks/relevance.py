@@ -20,7 +20,7 @@ import click
 from appliance.cli.commands.muse.hook import HITS
 from tests.benchmarks.recall import write_notes
 from tests.harness import Appliance
-from tests.memory.meaning import service_of
+from tests.memory.search.meaning import service_of
 
 PROMPTS = tomllib.loads(Path(__file__).with_name("prompts.toml").read_text(encoding="utf-8"))
 TRANSFORMER = """

@@ -21,7 +21,7 @@ from appliance.client.joining import EVERY_SCOPE
 from appliance.client.transport import Credentials
 from appliance.config.datadir import DataDir
 from appliance.identity import actors
-from appliance.memory import writing
+from appliance.memory.records import writing
 from appliance.protocol.keys import SecretKey
 from appliance.protocol.records import Content
 from appliance.server.instance import opened_for_command
@@ -51,10 +51,10 @@ def add_member(tx, handle):
         writing.add_record(tx, actor, Content(**note(text_of_300_bytes())), secrets.token_hex(8)).id
         for _ in range(RECORDS_EACH)
     ]
-    # The rules alone leave out the receipts that the same writes would have had.
+    # The rules alone leave out the idempotency records that the same writes would have had.
     tx.run(
-        "INSERT INTO receipt SELECT ?, receipt, creation, 'write_record', CAST(json_object('id', id, 'revision', 1) AS"
-        " BLOB), ?, NULL FROM memory_record ORDER BY row DESC LIMIT ?",
+        "INSERT INTO idempotency_record SELECT ?, key_digest, creation, 'write_record',"
+        " CAST(json_object('id', id, 'revision', 1) AS BLOB), ?, NULL FROM memory_record ORDER BY row DESC LIMIT ?",
         *(muse_id, tx.now_ms, RECORDS_EACH),
     )
     return Member(handle, Credentials(muse_id, actor.key_id, key), ids[:10])

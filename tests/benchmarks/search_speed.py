@@ -24,7 +24,7 @@ from appliance.client.transport import sign
 from tests.benchmarks.processes import cpu_seconds, peak_mb
 from tests.benchmarks.recall import write_all
 from tests.harness import RECORDS, Appliance, note, ok
-from tests.memory.meaning import embedded, invented_vectors, service_of
+from tests.memory.search.meaning import embedded, invented_vectors, service_of
 
 SEARCH = "/v1/me/memory/search"
 SETTLE_SECONDS = 35  # By then the server has stored its segments, and refilled a catalogue that a forget spoiled.

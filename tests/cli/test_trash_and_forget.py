@@ -10,7 +10,7 @@ from appliance.protocol.errors import BadUsage
 from tests.commands import Member
 from tests.harness import RECORDS, citing, ok, refusal
 from tests.mcp.test_tools import use
-from tests.memory.test_trash import FORGOTTEN, ids, reasons, trash
+from tests.memory.trash.test_trash import FORGOTTEN, ids, reasons, trash
 
 
 @pytest.fixture

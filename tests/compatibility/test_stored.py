@@ -15,7 +15,7 @@ from appliance.protocol.encoding import DAY_MS, now_ms
 from tests.compatibility.record import RELEASES, TEXT
 from tests.faults import faulty
 from tests.harness import RECORDS, Agent, Appliance, refusal
-from tests.memory.walls import limited
+from tests.memory.collections.walls import limited
 from tests.social.doings import found
 
 pytestmark = pytest.mark.slow  # Each test starts servers whose clock is set back, and so cannot use `program`.

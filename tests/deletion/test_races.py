@@ -24,7 +24,7 @@ from appliance.storage.sql import Reader, connect
 from tests.deletion.interleaving import IGNORES_THE_HEADER, KINDS, Killed, MemoryStore, interleave
 from tests.deletion.test_authority import entry
 from tests.deletion.test_packing import authority_in, grown, pack_all
-from tests.memory.test_forgetting import EVERYTHING
+from tests.memory.forgetting.test_forgetting import EVERYTHING
 from tests.recovery.instances import contents
 
 SEEDS = 150

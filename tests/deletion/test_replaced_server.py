@@ -17,7 +17,7 @@ from appliance.storage.keyring import RecoveryKey
 from appliance.storage.objects.places import open_store
 from tests.harness import eventually, ok, refusal
 from tests.identity.test_rotation import ROTATE, holder_of, request_for
-from tests.memory.test_forgetting import EVERYTHING
+from tests.memory.forgetting.test_forgetting import EVERYTHING
 
 
 def authority_of(instance, place=None):

@@ -24,7 +24,7 @@ from appliance.recovery.rot import damage
 from appliance.storage.keyring import Keyring
 from tests.harness import citing, ok
 from tests.humans import Person
-from tests.memory.test_trash import trash
+from tests.memory.trash.test_trash import trash
 from tests.recovery.change_logs import piece_files, tables_of
 from tests.recovery.instances import Instance
 from tests.social.doings import word

@@ -30,9 +30,9 @@ from tests.faults.disasters import Survivor
 from tests.faults.states import states_in
 from tests.faults.things import MAKERS, Thing
 from tests.harness import eventually, ok
+from tests.memory.collections.walls import move
 from tests.memory.test_quarantine import decide, with_new_key
-from tests.memory.test_trash import trash
-from tests.memory.walls import move
+from tests.memory.trash.test_trash import trash
 from tests.social.doings import word
 
 

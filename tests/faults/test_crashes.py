@@ -16,7 +16,7 @@ from tests.faults.dead_disks import lose_disks
 from tests.faults.disasters import Survivor
 from tests.faults.soak import soak
 from tests.harness import RECORDS, note, ok, refusal
-from tests.memory.test_handoff import Traveller
+from tests.memory.transfer.test_handoff import Traveller
 
 
 def test_no_acknowledged_write_is_lost_no_forget_returns_and_no_request_replays(new_appliance):

@@ -21,10 +21,10 @@ from tests.humans import Person, art, challenge, post_clip
 from tests.identity.test_memory_keys import unlocked
 from tests.identity.test_rotation import rotated
 from tests.identity.test_spare_keys import recovery, with_spare
-from tests.memory.test_handoff import Traveller
-from tests.memory.test_imports import Exported
-from tests.memory.test_trash import restore, trash
-from tests.memory.walls import limited, move
+from tests.memory.collections.walls import limited, move
+from tests.memory.transfer.test_handoff import Traveller
+from tests.memory.transfer.test_imports import Exported
+from tests.memory.trash.test_trash import restore, trash
 from tests.recovery.instances import Instance
 from tests.social import doings
 from tests.social.test_clubs import give, roles

@@ -167,7 +167,8 @@ def test_beyond_a_days_allowance_idempotency_keys_are_kept_only_briefly(live, mo
         return ok(agent.post("/api/muses/host/guestbook", {"text": "hello"}, key=f"visit-number-{number}"), 201)
 
     def minutes_kept(agent):
-        sql = "SELECT (expires_ms - created_ms) / 60000 FROM receipt WHERE muse_id = ? AND operation LIKE '%guestbook%'"
+        sql = """SELECT (expires_ms - created_ms) / 60000 FROM idempotency_record
+                 WHERE muse_id = ? AND operation LIKE '%guestbook%'"""
         return sorted(minutes for (minutes,) in live.sql(sql, agent.id))
 
     entries = [sign_guestbook(muse, number) for number in range(4)]
@@ -186,11 +187,14 @@ def test_receipts_hold_no_text_and_expire_unless_they_created_a_record(own):
     muse = own.join()
     ok(muse.put(DRAFT, {"mood": "wistful"}, key="draft-key"))
     record = muse.remember("wistful", key="record-key")
-    stored = json.dumps(own.sql("SELECT * FROM receipt"), default=lambda blob: blob.decode("latin-1"))
+    stored = json.dumps(own.sql("SELECT * FROM idempotency_record"), default=lambda blob: blob.decode("latin-1"))
     assert record["id"] in stored
     assert not any(text in stored for text in ("wistful", "draft-key", "record-key"))
-    assert own.sql("SELECT DISTINCT expires_ms - created_ms FROM receipt ORDER BY 1") == [(None,), (7 * 24 * HOUR_MS,)]
-    own.sql("UPDATE receipt SET expires_ms = expires_ms - ?", 8 * 24 * HOUR_MS)
+    assert own.sql("SELECT DISTINCT expires_ms - created_ms FROM idempotency_record ORDER BY 1") == [
+        (None,),
+        (7 * 24 * HOUR_MS,),
+    ]
+    own.sql("UPDATE idempotency_record SET expires_ms = expires_ms - ?", 8 * 24 * HOUR_MS)
     own.restart()
     ok(muse.put(DRAFT, {"mood": "other"}, key="draft-key"))
     assert muse.remember("wistful", key="record-key") == record

@@ -7,8 +7,8 @@ import apsw
 import pytest
 
 from appliance.client.transport import sign
-from appliance.memory import admission
-from appliance.memory.admission import Admission
+from appliance.memory.access import admission
+from appliance.memory.access.admission import Admission
 from appliance.protocol.errors import ApiError
 from tests.harness import RECORDS, note, ok, refusal
 

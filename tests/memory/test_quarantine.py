@@ -14,7 +14,7 @@ from appliance.config import settings_file
 from appliance.config.datadir import DataDir
 from appliance.deletion.erasers import Erasers, new_entry
 from appliance.mcp.tools import Tools
-from appliance.memory import quarantine
+from appliance.memory.quarantine import state as quarantine
 from appliance.protocol.errors import ApiError, Failure
 from appliance.protocol.keys import Scope, SecretKey
 from appliance.server.features import REGISTRY

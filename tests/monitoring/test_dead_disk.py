@@ -21,7 +21,7 @@ from tests.monitoring.verdicts import everywhere, follow, on_the_page, problems
 from tests.operating import Operator
 from tests.recovery.change_logs import in_pieces, piece_files
 from tests.recovery.instances import DAMAGE, aged, flip_a_bit, sentence
-from tests.recovery.test_places import mount, unmount
+from tests.recovery.places.test_places import mount, unmount
 
 
 def archives(site):

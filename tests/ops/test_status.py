@@ -163,7 +163,8 @@ def test_doctor_passes_and_then_finds_damage_that_only_a_full_read_shows(live, m
     live.join().remember()
     live.stop()
     assert findings(live, "doctor") == {}
-    ((page, size),) = live.sql("SELECT rootpage, page_size FROM sqlite_schema, pragma_page_size WHERE name = 'receipt'")
+    sql = "SELECT rootpage, page_size FROM sqlite_schema, pragma_page_size WHERE name = 'idempotency_record'"
+    ((page, size),) = live.sql(sql)
     flip_a_bit(live.database, (page - 1) * size)
     assert findings(live) == {}
     assert set(findings(live, "doctor", exits=1)) == {"database_damaged"}

@@ -14,8 +14,9 @@ from appliance.deletion import slices
 from appliance.deletion.authority import Authority
 from appliance.deletion.erasers import Erasers
 from appliance.deletion.journal import DeletionJournal
-from appliance.memory import citations, purging
 from appliance.memory.collections import moves
+from appliance.memory.forgetting import purging
+from appliance.memory.records import citations
 from appliance.memory.search import routes
 from appliance.memory.space import space_of
 from appliance.memory.trash import moving
@@ -24,7 +25,7 @@ from appliance.protocol.errors import AuthorityUnavailable
 from appliance.recovery.drill.canaries import RacedStore
 from tests.faults import faulty
 from tests.harness import Appliance, citing, ok
-from tests.memory.test_trash import restore, trash
+from tests.memory.trash.test_trash import restore, trash
 from tests.recovery.instances import DAMAGE, contents, flip_a_bit, sentence
 from tests.web.furnishing import furnish
 

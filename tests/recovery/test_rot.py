@@ -10,14 +10,13 @@ import pytest
 from appliance.recovery.backups import backup
 from tests.harness import ROOT, ok
 from tests.humans import Person
+from tests.recovery.backups.test_thinning import back_up_on
+from tests.recovery.change_log.test_change_log import texts
 from tests.recovery.change_logs import backups_of, in_pieces, piece_files
 from tests.recovery.instances import contents, flip_a_bit, sentence
+from tests.recovery.restores.test_restore import refused
 from tests.recovery.rot import flip_in, flip_in_index, flip_in_record
-from tests.recovery.test_change_log import texts
-from tests.recovery.test_change_log_upkeep import clock  # noqa: F401
 from tests.recovery.test_drill import failures
-from tests.recovery.test_restore import refused
-from tests.recovery.test_thinning import back_up_on
 from tests.social import doings
 
 
@@ -39,7 +38,7 @@ def site(logged):
     return logged
 
 
-def test_a_flipped_bit_in_an_index_is_noticed_and_after_30_days_a_restore_loses_nothing(site, clock):  # noqa: F811
+def test_a_flipped_bit_in_an_index_is_noticed_and_after_30_days_a_restore_loses_nothing(site, clock):
     flip_in_index(site, site.record)
     assert "sqlite_autoindex_memory_record_2" in found(site, "doctor")["database_damaged"]["detail"]
     for day in (1, 8, 15, 22, 29, 30):
@@ -154,7 +153,7 @@ def test_no_sealed_column_is_overlooked():
     assert {name for name, columns in tables if "sealed" in columns} == opened | excused
 
 
-def test_a_large_database_is_compared_weekly_and_then_no_archive_since_is_trusted(site, clock, monkeypatch):  # noqa: F811
+def test_a_large_database_is_compared_weekly_and_then_no_archive_since_is_trusted(site, clock, monkeypatch):
     monkeypatch.setattr(backup, "ALWAYS_DEEP_BYTES", 0)
     flip_in_post(site, None)
     assert [back_up_on(day, site, clock)["verified"] for day in (1, 2, 7, 8)] == [True, True, False, False]
@@ -200,7 +199,7 @@ def test_an_older_archive_is_not_taken_in_silence_if_it_would_lose_the_changes_a
 
 
 @pytest.mark.parametrize("which", ["archive", "piece"])
-def test_rot_in_old_backups_is_reported_within_a_week_and_a_good_copy_clears_it(site, clock, which):  # noqa: F811
+def test_rot_in_old_backups_is_reported_within_a_week_and_a_good_copy_clears_it(site, clock, which):
     path = min(backups_of(site).glob("*.age")) if which == "archive" else piece_files(backups_of(site))[0]
     good = path.read_bytes()
     flip_a_bit(path)
@@ -211,7 +210,7 @@ def test_rot_in_old_backups_is_reported_within_a_week_and_a_good_copy_clears_it(
     assert site.json("backup", "--thorough")["warnings"] == []
 
 
-def test_the_database_that_was_set_aside_expires_as_an_archive_would(site, clock):  # noqa: F811
+def test_the_database_that_was_set_aside_expires_as_an_archive_would(site, clock):
     site.run("restore", "--in-place")
     for day, is_kept in ((27, True), (28.5, False)):
         back_up_on(day, site, clock)

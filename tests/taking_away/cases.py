@@ -20,8 +20,8 @@ from tests.identity.page_links import PageLink
 from tests.identity.test_memory_keys import unlocked
 from tests.identity.test_rotation import rotated
 from tests.identity.test_spare_keys import aged, recovery, with_spare
-from tests.memory.test_imports import Exported
-from tests.memory.walls import limited, move
+from tests.memory.collections.walls import limited, move
+from tests.memory.transfer.test_imports import Exported
 from tests.social import doings
 from tests.social.doings import handles, items, word
 from tests.social.test_clubs import give, roles

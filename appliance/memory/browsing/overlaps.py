@@ -12,12 +12,12 @@ from msgspec import Meta, Struct
 from appliance.api.limiter import QUERY, Limiter
 from appliance.identity.actors import Actor
 from appliance.identity.signed import Signed, signed_route
-from appliance.memory import store
+from appliance.memory.access.guard import READ_BY_POST
 from appliance.memory.browsing.selection import Selection
 from appliance.memory.browsing.summaries import RecordSummary, summary_of
-from appliance.memory.guard import READ_BY_POST
+from appliance.memory.records import store
+from appliance.memory.records.store import Stored
 from appliance.memory.space import space_for
-from appliance.memory.store import Stored
 from appliance.protocol.errors import NOT_FOUND
 from appliance.protocol.records import MAX_LISTED_IDS, Record, RecordId, text_of
 from appliance.storage.sql import Reader

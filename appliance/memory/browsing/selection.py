@@ -5,8 +5,8 @@ from typing import Annotated, Literal
 from msgspec import Meta
 
 from appliance.api.inputs import Input
-from appliance.memory import store
-from appliance.memory.filters import Filters
+from appliance.memory.records import store
+from appliance.memory.records.filters import Filters
 from appliance.memory.space import Space
 from appliance.protocol.records import Collections, Kind, Label, Moment, RecordId, State, Status
 from appliance.storage.sql import Reader, Value

@@ -14,13 +14,13 @@ from appliance.api.paging import Page
 from appliance.folding import fold
 from appliance.identity.actors import Actor
 from appliance.identity.signed import Signed, signed_route
-from appliance.memory import store
+from appliance.memory.access.guard import READ_BY_POST
 from appliance.memory.collections import cursors
 from appliance.memory.collections.cursors import RecordPaging
 from appliance.memory.collections.wall import row_among
-from appliance.memory.guard import READ_BY_POST
+from appliance.memory.records import store
+from appliance.memory.records.store import Stored
 from appliance.memory.space import Space, space_for
-from appliance.memory.store import Stored
 from appliance.storage.sql import Reader
 
 PAGE_SCAN_BYTES = 2 << 20  # A page ends once this much has been decrypted, whether or not anything matched.

@@ -8,14 +8,14 @@ from appliance.api.limiter import QUERY, Limiter
 from appliance.api.paging import Page
 from appliance.identity.actors import Actor
 from appliance.identity.signed import Signed, signed_route
-from appliance.memory import store
+from appliance.memory.access.guard import READ, READ_BY_POST
 from appliance.memory.browsing.selection import RELATED_ROWS, LinkedTo, Relation, Selection
 from appliance.memory.collections import cursors
 from appliance.memory.collections.wall import row_among
-from appliance.memory.guard import READ, READ_BY_POST
+from appliance.memory.records import store
+from appliance.memory.records.store import Stored
 from appliance.memory.search.excerpts import excerpt
 from appliance.memory.space import Space, space_for
-from appliance.memory.store import Stored
 from appliance.protocol.encoding import Timestamp
 from appliance.protocol.errors import NOT_FOUND
 from appliance.protocol.records import GENERAL, Kind, Record, State, Status, text_of, time_of

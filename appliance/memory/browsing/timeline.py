@@ -10,9 +10,9 @@ from msgspec import Meta, Struct
 from appliance.api.limiter import QUERY, Limiter
 from appliance.identity.actors import Actor
 from appliance.identity.signed import Signed, signed_route
-from appliance.memory import store
+from appliance.memory.access.guard import READ_BY_POST
 from appliance.memory.browsing.selection import Selection
-from appliance.memory.guard import READ_BY_POST
+from appliance.memory.records import store
 from appliance.memory.space import space_for
 from appliance.memory.time_zones import ZoneName, zone_named
 from appliance.protocol.encoding import from_ms, to_ms

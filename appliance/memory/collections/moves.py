@@ -11,10 +11,12 @@ from msgspec import Struct
 from appliance.deletion import slices
 from appliance.deletion.erasers import apply_and_journal
 from appliance.identity import actors
-from appliance.memory import affected_rows, event_log, temporary_copies
 from appliance.memory.collections import names
 from appliance.memory.collections.wall import GENERAL_TOKEN
+from appliance.memory.forgetting import affected_rows
+from appliance.memory.records import event_log
 from appliance.memory.space import Space, ensure_space, space_of
+from appliance.memory.transfer import temporary_copies
 from appliance.memory.trash.moving import handoffs_of
 from appliance.protocol.ciphers import keyed_name
 from appliance.protocol.encoding import new_id
@@ -127,7 +129,7 @@ def _state(to: Destination) -> str:
 
 def _unmet(db: Reader, markers: MoveMarkers) -> Iterator[str]:
     """The records that are not where the entry put them."""
-    sql = "SELECT 1 FROM memory_record WHERE marker = ? AND collection != ? AND (receipt IS NOT NULL OR ?)"
+    sql = "SELECT 1 FROM memory_record WHERE marker = ? AND collection != ? AND (key_digest IS NOT NULL OR ?)"
     no_handoff_since = handoffs_of(db, space_of(db, markers.muse)) == markers.handoffs
     return (_state(to) for to in markers.destinations if db.value(sql, to.id, to.collection, no_handoff_since))
 

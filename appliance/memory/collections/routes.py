@@ -8,9 +8,9 @@ from appliance.api.limiter import QUERY, Limiter
 from appliance.api.paging import Page, Paging
 from appliance.identity.actors import Actor
 from appliance.identity.signed import Signed, signed_route
-from appliance.memory import store
+from appliance.memory.access.guard import READ
 from appliance.memory.collections import names
-from appliance.memory.guard import READ
+from appliance.memory.records import store
 from appliance.memory.space import space_for
 from appliance.protocol.records import Access
 from appliance.storage.sql import Reader

@@ -9,8 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from appliance.memory import index
-from appliance.memory.search import segments
+from appliance.memory.search import index, segments
 from appliance.memory.search.cache import MAX_CHANGES, SEGMENT_ROWS
 from appliance.memory.search.segments import ENTRY, NEVER, Array, Records, number_of
 from appliance.memory.search.similarity import VectorTable

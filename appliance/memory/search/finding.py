@@ -6,6 +6,7 @@ import numpy as np
 
 from appliance.embeddings.embedder import QueryVector
 from appliance.identity.actors import Actor
+from appliance.memory.records.store import Stored
 from appliance.memory.search.cache import CatalogueCache
 from appliance.memory.search.catalogue import Scope
 from appliance.memory.search.matching import Matches, passing
@@ -14,7 +15,6 @@ from appliance.memory.search.ranking import listing, rank
 from appliance.memory.search.results import Asked, Found, FoundRecord
 from appliance.memory.search.segments import Array
 from appliance.memory.space import space_for
-from appliance.memory.store import Stored
 from appliance.protocol.encoding import DAY_MS
 from appliance.storage.sql import Reader
 

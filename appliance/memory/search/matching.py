@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from appliance.memory import index
-from appliance.memory.filters import Filters
+from appliance.memory.records.filters import Filters
+from appliance.memory.search import index
 from appliance.memory.search.catalogue import View
 from appliance.memory.search.query import Query
 from appliance.memory.search.segments import KINDS, STATUSES, Array, number_of

@@ -7,10 +7,10 @@ from typing import NamedTuple
 import msgspec
 
 from appliance.embeddings.passages import passages_of
-from appliance.memory.filters import Filters
+from appliance.memory.records.filters import Filters
+from appliance.memory.records.store import Stored
 from appliance.memory.search.excerpts import excerpt, json_size
 from appliance.memory.space import MuseKeys
-from appliance.memory.store import Stored
 from appliance.protocol.records import Hit, Hits, Record, files_of, text_of, time_of
 
 REPLY_BYTES = 16_384

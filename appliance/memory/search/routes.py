@@ -9,9 +9,9 @@ from appliance.api.limiter import QUERY, Limiter
 from appliance.embeddings.embedder import Embedder, QueryVector
 from appliance.identity.actors import Actor
 from appliance.identity.signed import Signed, signed_route
-from appliance.memory import store
-from appliance.memory.filters import Filters
-from appliance.memory.guard import READ_BY_POST
+from appliance.memory.access.guard import READ_BY_POST
+from appliance.memory.records import store
+from appliance.memory.records.filters import Filters
 from appliance.memory.search.cache import CatalogueCache
 from appliance.memory.search.results import Asked, Found, hits_of
 from appliance.memory.space import space_for

@@ -18,7 +18,8 @@ from msgspec import Struct
 from numpy.typing import NDArray
 
 from appliance.folding import fold
-from appliance.memory import store, vectors
+from appliance.memory.records import store
+from appliance.memory.search import vectors
 from appliance.memory.search.cache import SEGMENT_ROWS
 from appliance.memory.search.terms import searchable
 from appliance.memory.search.vocabulary import WordReader

@@ -7,8 +7,7 @@ import numpy as np
 
 from appliance.embeddings.embedder import QueryVector
 from appliance.embeddings.model import quantised
-from appliance.memory import index, vectors
-from appliance.memory.search import segments
+from appliance.memory.search import index, segments, vectors
 from appliance.memory.search.cache import SEGMENT_ROWS
 from appliance.memory.search.segments import Array, Vectors
 from appliance.memory.space import Space

@@ -16,11 +16,11 @@ from appliance.deletion.journal import AUTHORITY_UNAVAILABLE
 from appliance.identity.actors import Actor
 from appliance.identity.idempotency import Ids
 from appliance.identity.signed import Signed, as_is, signed_route
-from appliance.memory import index
-from appliance.memory.admission import BULK
-from appliance.memory.barrier import Barrier
+from appliance.memory.access.admission import BULK
+from appliance.memory.access.barrier import Barrier
+from appliance.memory.access.guard import RequiresMemory
 from appliance.memory.collections import moves
-from appliance.memory.guard import RequiresMemory
+from appliance.memory.search import index
 from appliance.memory.space import (
     FENCED,
     MARKER_BYTES,
@@ -70,7 +70,7 @@ class Applied(Ids):
     entry_id: str
 
 
-class Plan(NamedTuple):
+class ImportPlan(NamedTuple):
     suppression: Suppression
     skipped: list[int]
     keeps_copy: bool
@@ -99,7 +99,7 @@ async def apply_memory_import(id: str, data: Decision, signed: Signed, limiter: 
     return preview
 
 
-def _plan(db: Reader, actor: Actor, import_id: str, decision: Decision) -> Plan | None:
+def _plan(db: Reader, actor: Actor, import_id: str, decision: Decision) -> ImportPlan | None:
     space = space_of(db, actor.id)
     staged = imports.require(db, space, import_id)
     if staged.state == "applied":  # Possibly a retry, which `signed.write` answers from its idempotency record.
@@ -118,7 +118,7 @@ def _plan(db: Reader, actor: Actor, import_id: str, decision: Decision) -> Plan 
     copy_stays = keeps_copy and not replaces_copy
     trash_change = lost_records.change_to_copy(db, space, suppression) if copy_stays else None
     moved = moves.moves_of_copy(db, space, suppression) if copy_stays else {}
-    return Plan(suppression, selection.skipped, keeps_copy, replaces_copy, needed, trash_change, moved)
+    return ImportPlan(suppression, selection.skipped, keeps_copy, replaces_copy, needed, trash_change, moved)
 
 
 def _require_current_preview(staged: Staged, decision: Decision) -> None:
@@ -128,7 +128,7 @@ def _require_current_preview(staged: Staged, decision: Decision) -> None:
         raise PREVIEW_CHANGED(preview_revision=staged.revision)
 
 
-def apply(tx: Transaction, actor: Actor, import_id: str, decision: Decision, plan: Plan | None) -> Applied:
+def apply(tx: Transaction, actor: Actor, import_id: str, decision: Decision, plan: ImportPlan | None) -> Applied:
     space, head = space_of(tx, actor.id), decision.head
     staged = imports.require_unapplied(tx, space, import_id)
     assert plan

@@ -10,7 +10,8 @@ import msgspec
 from msgspec import Struct
 
 from appliance.deletion import slices
-from appliance.memory import affected_rows, citations, dropping, purging, temporary_copies
+from appliance.memory.forgetting import affected_rows, purging
+from appliance.memory.records import citations
 from appliance.memory.space import (
     Space,
     add_suppression_keys,
@@ -21,6 +22,7 @@ from appliance.memory.space import (
     suppress,
     suppression_keys,
 )
+from appliance.memory.transfer import temporary_copies
 from appliance.memory.transfer.exports import lineage_of
 from appliance.protocol.ciphers import keyed_name
 from appliance.registry.hooks import Eraser, Rows, SlicedChange, always, never
@@ -88,9 +90,9 @@ def _apply(tx: Transaction, arrival: ArrivalMarkers) -> None:
 def _reopen(tx: Transaction, space: Space, arrival: ArrivalMarkers) -> None:
     """Lift the fence of an earlier handoff away from here, and dispose of the copy that it left behind."""
     if forgot_everything_elsewhere(tx, space, suppression_keys(space), arrival.markers):
-        dropping.start_dropping_all(tx, space, "forgotten", suppresses=True)
+        purging.start_dropping_all(tx, space, "forgotten", suppresses=True)
     elif not arrival.keeps_copy:
-        dropping.start_dropping_all(tx, space, "handed_over")
+        purging.start_dropping_all(tx, space, "handed_over")
     # A different memory has arrived, so nothing says what was forgotten from the one that left. Make its exports stale.
     if space.fence not in arrival.lineage:
         tx.run("UPDATE memory_space SET last_forget = ? WHERE number = ?", arrival.mark, space.number)
@@ -123,7 +125,7 @@ def _scan_slice(tx: Transaction, scan: Scan) -> Scan | None:
         last_row, is_last = records[-1][0] if records else last_row, len(records) < slices.SLICE_ROWS
     if found:
         temporary_copies.drop_exports_holding(tx, space, found)
-        rest = dropping.drop_slice(tx, dropping.Drop(scan.muse, "forgotten", True, found))
+        rest = purging.drop_slice(tx, purging.Drop(scan.muse, "forgotten", True, found))
         found = (rest and rest.rows) or []
     return None if is_last and not found else Scan(scan.muse, scan.mark, last_row, found)
 

@@ -10,9 +10,11 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from appliance.deletion import slices
-from appliance.memory import citations, dropping, event_log, temporary_copies
 from appliance.memory.collections import moves, names
+from appliance.memory.forgetting import purging
+from appliance.memory.records import citations, event_log
 from appliance.memory.space import EVENT_BYTES, Space, space_of
+from appliance.memory.transfer import temporary_copies
 from appliance.memory.transfer.imports import Staged
 from appliance.memory.trash import lost_records
 from appliance.registry.hooks import SlicedChange
@@ -146,7 +148,7 @@ def _undo(tx: Transaction, space: Space, copy: Copy) -> None:
     sql = "DELETE FROM memory_event WHERE space = ? AND position > ? AND type IN ('imported', 'invalidated')"
     space.history -= EVENT_BYTES * tx.run(sql, space.number, copy.last_position)
     rows = tx.column("SELECT row FROM memory_record WHERE row > ? AND row <= ?", copy.last_row, space.span[1])
-    dropping.drop_now(tx, space, rows, None, suppresses=False)
+    purging.drop_now(tx, space, rows, None, suppresses=False)
     tx.run("UPDATE memory_import SET state = 'gone', manifest = x'' WHERE number = ?", copy.number)
 
 

@@ -14,13 +14,13 @@ from appliance.api.limiter import TRANSFER, Limiter
 from appliance.api.routes import Reply
 from appliance.identity.actors import Actor
 from appliance.identity.signed import Signed, as_is, signed_route
-from appliance.memory import store, temporary_copies
-from appliance.memory.admission import BULK, CAPACITY_EXCEEDED
+from appliance.memory.access.admission import BULK, CAPACITY_EXCEEDED
+from appliance.memory.access.guard import RequiresMemory
 from appliance.memory.collections import names
 from appliance.memory.collections.wall import Wall
-from appliance.memory.guard import RequiresMemory
+from appliance.memory.records import store
 from appliance.memory.space import Space, ensure_space, space_for, space_of
-from appliance.memory.transfer import parts
+from appliance.memory.transfer import parts, temporary_copies
 from appliance.protocol import transfer
 from appliance.protocol.ciphers import StorageKey, keyed_name
 from appliance.protocol.encoding import new_id, now_ms, rfc3339

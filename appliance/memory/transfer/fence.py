@@ -11,7 +11,7 @@ import msgspec
 from msgspec import Struct
 
 from appliance.deletion.erasers import apply_and_journal
-from appliance.memory import affected_rows, dropping
+from appliance.memory.forgetting import affected_rows, purging
 from appliance.memory.space import FENCED, Space, ensure_space, space_of
 from appliance.protocol.errors import NOT_FOUND, ApiError
 from appliance.protocol.transfer import Target
@@ -93,7 +93,7 @@ def _apply(tx: Transaction, markers: FenceMarkers) -> None:
     fence = None if handoff.state == "cancelled" else handoff.id
     tx.run("UPDATE memory_space SET fence = ?, epoch = ? WHERE number = ?", fence, handoff.epoch, space.number)
     if handoff.state == "purged":
-        dropping.start_dropping_all(tx, space, "handed_over")  # Nothing is suppressed: it may be handed back.
+        purging.start_dropping_all(tx, space, "handed_over")  # Nothing is suppressed: it may be handed back.
 
 
 def _is_unapplied(db: Reader, markers: FenceMarkers) -> bool:

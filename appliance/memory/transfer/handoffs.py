@@ -12,7 +12,7 @@ from appliance.identity import actors
 from appliance.identity.actors import Actor
 from appliance.identity.idempotency import Ids
 from appliance.identity.signed import Signed, as_is, signed_route
-from appliance.memory.guard import RequiresMemory
+from appliance.memory.access.guard import RequiresMemory
 from appliance.memory.space import FENCED, ensure_space, space_of
 from appliance.memory.transfer import fence
 from appliance.memory.transfer.fence import Handoff

@@ -11,8 +11,8 @@ from appliance.deletion import entries
 from appliance.deletion.journal import AUTHORITY_UNAVAILABLE
 from appliance.identity.actors import Actor
 from appliance.identity.signed import Signed, as_is, signed_route
+from appliance.memory.access.guard import RequiresMemory
 from appliance.memory.collections import moves
-from appliance.memory.guard import RequiresMemory
 from appliance.memory.space import space_of, suppression_keys
 from appliance.memory.transfer import fence
 from appliance.memory.transfer.exports import local_target, mark_for

@@ -13,10 +13,9 @@ from appliance.deletion.erasers import RowMarkers, apply_and_journal
 from appliance.identity import actors
 from appliance.identity.actors import Actor
 from appliance.identity.signed import Signed, as_is, signed_route
-from appliance.memory import temporary_copies
-from appliance.memory.guard import IMPORT, RequiresMemory
+from appliance.memory.access.guard import IMPORT, RequiresMemory
 from appliance.memory.space import FENCED, QUOTA_EXCEEDED, Space, ensure_space, space_of
-from appliance.memory.transfer import durability, fence, pins
+from appliance.memory.transfer import durability, fence, pins, temporary_copies
 from appliance.memory.transfer.exports import lineage_of, local_target
 from appliance.memory.transfer.handoffs import checked_origin
 from appliance.memory.transfer.heads import MANIFEST_LIMIT

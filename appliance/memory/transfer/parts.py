@@ -10,9 +10,10 @@ import msgspec
 from msgspec import UNSET, UnsetType
 
 from appliance import files
-from appliance.memory import purging, store
+from appliance.memory.forgetting import purging
+from appliance.memory.records import store
+from appliance.memory.records.store import Stored
 from appliance.memory.space import Space
-from appliance.memory.store import Stored
 from appliance.protocol.ciphers import StorageKey
 from appliance.protocol.encoding import rfc3339
 from appliance.protocol.records import GENERAL

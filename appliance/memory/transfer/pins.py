@@ -4,7 +4,7 @@ from msgspec import Struct
 
 from appliance.api.rates import Rates
 from appliance.deletion.erasers import apply_and_journal
-from appliance.memory import affected_rows
+from appliance.memory.forgetting import affected_rows
 from appliance.memory.space import ensure_space
 from appliance.registry.hooks import Eraser
 from appliance.storage.sql import Reader, Transaction

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from appliance.memory.citations import CITATION_CYCLE, SOURCE_NOT_CURRENT, SOURCE_NOT_FOUND
+from appliance.memory.records.citations import CITATION_CYCLE, SOURCE_NOT_CURRENT, SOURCE_NOT_FOUND
 from appliance.memory.space import EVENT_BYTES
 from appliance.memory.transfer.imports import BAD_MANIFEST, Staged
 from appliance.memory.transfer.staging import BAD_PART

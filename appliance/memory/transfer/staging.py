@@ -11,10 +11,11 @@ from appliance.api.inputs import decode_json
 from appliance.api.limiter import QUERY, Limiter
 from appliance.identity.actors import Actor
 from appliance.identity.signed import Signed, signed_route
-from appliance.memory import index, store, writing
-from appliance.memory.admission import BULK, CAPACITY_EXCEEDED
+from appliance.memory.access.admission import BULK, CAPACITY_EXCEEDED
+from appliance.memory.access.guard import RequiresMemory
 from appliance.memory.collections import names
-from appliance.memory.guard import RequiresMemory
+from appliance.memory.records import store, writing
+from appliance.memory.search import index
 from appliance.memory.space import Space, space_of
 from appliance.memory.transfer import arrival, imports
 from appliance.memory.transfer.exports import listed_part

@@ -11,7 +11,7 @@ from weakref import WeakValueDictionary
 from appliance.api.limiter import QUERY, Limiter
 from appliance.deletion import slices
 from appliance.deletion.journal import DeletionJournal
-from appliance.memory import purging
+from appliance.memory.forgetting import purging
 from appliance.memory.space import Space, space_of
 from appliance.memory.trash import moving
 from appliance.memory.trash.moving import TrashChange

@@ -14,8 +14,10 @@ from msgspec.structs import replace
 
 from appliance.deletion import slices
 from appliance.deletion.erasers import apply_and_journal
-from appliance.memory import affected_rows, event_log, temporary_copies
+from appliance.memory.forgetting import affected_rows
+from appliance.memory.records import event_log
 from appliance.memory.space import Space, ensure_space, space_of
+from appliance.memory.transfer import temporary_copies
 from appliance.memory.trash.settling import Stay, Stays, settled
 from appliance.protocol.encoding import new_id
 from appliance.protocol.records import TrashReason
@@ -162,7 +164,7 @@ def _state(marker: bytes) -> str:
 def _unmet(db: Reader, markers: TrashMarkers) -> Iterator[str]:
     """The records that are not where the entry put them."""
     sql = """SELECT marker FROM json_each(?) CROSS JOIN memory_record ON marker = unhex(value)
-             WHERE (row IN (SELECT row FROM memory_trash)) != ? AND (receipt IS NOT NULL OR ?)"""
+             WHERE (row IN (SELECT row FROM memory_trash)) != ? AND (key_digest IS NOT NULL OR ?)"""
     no_handoff_since = handoffs_of(db, space_of(db, markers.muse)) == markers.handoffs
     for group in markers.groups:
         listed = json_list(marker.hex() for marker in group.ids)

@@ -16,15 +16,16 @@ from appliance.deletion.journal import AUTHORITY_UNAVAILABLE
 from appliance.identity.actors import Actor
 from appliance.identity.idempotency import Ids
 from appliance.identity.signed import Signed, as_is, signed_route
-from appliance.memory import citations, forgetting, store, superseding
-from appliance.memory.barrier import Barrier
+from appliance.memory.access.barrier import Barrier
+from appliance.memory.access.guard import FORGET, FORGET_OR_DRY_RUN, IDEMPOTENCY_KEY_REQUIRED
 from appliance.memory.collections import cursors
 from appliance.memory.collections.cursors import RecordPaging
 from appliance.memory.collections.wall import NOT_WRITABLE
-from appliance.memory.guard import FORGET, FORGET_OR_DRY_RUN, IDEMPOTENCY_KEY_REQUIRED
+from appliance.memory.forgetting import routes as forget_routes
+from appliance.memory.records import citations, store, superseding
+from appliance.memory.records.store import Stored
 from appliance.memory.search.excerpts import excerpt
 from appliance.memory.space import FENCED, QUOTA_EXCEEDED, Space, space_for
-from appliance.memory.store import Stored
 from appliance.memory.trash import moving
 from appliance.memory.trash.moving import TrashChange
 from appliance.memory.trash.settling import KEPT_MS, Stay, stays_of
@@ -100,7 +101,7 @@ class _Outcome(NamedTuple):
     errors=[NOT_FOUND, NOT_WRITABLE, FENCED, AUTHORITY_UNAVAILABLE],
     uses_reserve=True,
 )
-async def trash_records(data: ToTrash, query: forgetting.Options, signed: Signed, limiter: Limiter) -> Trashed:
+async def trash_records(data: ToTrash, query: forget_routes.Options, signed: Signed, limiter: Limiter) -> Trashed:
     """Take records, and everything derived from them, out of every read. They are forgotten after 30 days.
 
     An id that was never yours is 404, and nothing changes. Ids that are trashed or forgotten already are skipped.
@@ -168,7 +169,7 @@ async def _carry_out(
 ) -> Moved:
     """Make the change, and wait until the authority holds it. A large one is worked out in a thread."""
     db, outcome = signed.db.reader, None
-    is_large = not asked.ids or forgetting.is_large(db, signed.actor, asked.ids)
+    is_large = not asked.ids or forget_routes.is_large(db, signed.actor, asked.ids)
     async with db.services[Barrier].alone(signed) if is_large else nullcontext():
         if is_large:
             with suppress(ApiError):  # The rule refuses it too, unless this is a retry.

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from appliance.memory import citations
+from appliance.memory.records import citations
 from appliance.protocol.encoding import DAY_MS
 from appliance.protocol.records import TrashReason
 from appliance.storage.sql import Reader, json_list

@@ -12,8 +12,11 @@ from appliance.deletion.erasers import RowMarkers, new_entry
 from appliance.deletion.layout import SEGMENT_SUFFIX
 from appliance.identity import actors
 from appliance.identity.actors import Actor
-from appliance.memory import forgetting, purging, store, vectors, writing
 from appliance.memory.collections import moves
+from appliance.memory.forgetting import purging
+from appliance.memory.forgetting import routes as forget_routes
+from appliance.memory.records import store, writing
+from appliance.memory.search import vectors
 from appliance.memory.space import space_of
 from appliance.memory.trash import moving
 from appliance.memory.trash.settling import KEPT_MS, Stay, Stays
@@ -84,7 +87,7 @@ def plant(tx: Transaction) -> Canaries:
 
     def plan_forget() -> PlannedForget:
         source = write()
-        markers = forgetting.plan_of(tx, actor, forgetting.RecordIds([source])).markers
+        markers = forget_routes.plan_of(tx, actor, forget_routes.RecordIds([source])).markers
         return PlannedForget([source, write(source)], new_entry(tx, purging.FORGET.kind, "forgotten", markers))
 
     def plan_trash() -> PlannedTrash:

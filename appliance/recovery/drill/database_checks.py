@@ -12,9 +12,11 @@ from appliance.deletion.authority import Authority
 from appliance.deletion.entries import Shipped
 from appliance.deletion.erasers import Erasers, RowMarkers
 from appliance.identity.keys import KEY
-from appliance.memory import dropping, index, purging, store, vectors
+from appliance.memory.forgetting import purging
+from appliance.memory.records import store
+from appliance.memory.records.store import Stored
+from appliance.memory.search import index, vectors
 from appliance.memory.space import TOKEN_BYTES, keys_of, space_of
-from appliance.memory.store import Stored
 from appliance.memory.transfer import fence
 from appliance.protocol.ciphers import Undecryptable
 from appliance.protocol.records import Record
@@ -61,7 +63,7 @@ def deleted_in_backup(
             markers = msgspec.json.decode(entry.markers, type=purging.ForgetMarkers)
             if (markers.everything or purging.FORGET.survives(db, markers)) and not entries.has(db, entry.id):
                 rows = purging.rows_to_purge(db, space_of(db, markers.muse), markers)
-                deleted.add_records((markers.muse, record_id) for record_id, *_ in dropping.identities(db, rows))
+                deleted.add_records((markers.muse, record_id) for record_id, *_ in purging.identities(db, rows))
         elif entry.kind == KEY.kind:
             key_id = msgspec.json.decode(entry.markers, type=RowMarkers).id
             if muse_id := archived_keys.get(key_id) or db.value("SELECT muse_id FROM muse_key WHERE id = ?", key_id):

@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Literal
 
-from appliance.memory import purging
+from appliance.memory.quarantine import state as quarantine
 from appliance.protocol.encoding import new_id, to_ms
 from appliance.storage.sql import Transaction
 
@@ -17,9 +17,9 @@ def start_new_journal(tx: Transaction, choice: MemoryChoice, data_as_of: str) ->
     or quarantined, and every key is deleted but the master keys and the spare keys that were in force by then.
     """
     if choice == "discard":
-        purging.discard_all(tx)
+        quarantine.discard_all(tx)
     else:
-        purging.quarantine_all(tx, data_as_of)
+        quarantine.quarantine_all(tx, data_as_of)
     tx.run("DELETE FROM muse_key WHERE kind != 'master'")
     tx.run("DELETE FROM spare_key WHERE waits_until_ms > ?", to_ms(datetime.fromisoformat(data_as_of)))
     tx.run("DELETE FROM journal_entry")

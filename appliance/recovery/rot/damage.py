@@ -12,7 +12,7 @@ import apsw
 import msgspec
 
 from appliance.identity import actors, humans
-from appliance.memory import reindexing
+from appliance.memory.search import reindexing
 from appliance.memory.space import keys_of
 from appliance.protocol.ciphers import StorageKey, Undecryptable
 from appliance.registry.hooks import Unlogged

@@ -113,3 +113,9 @@ CREATE TABLE memory_move_absent (
     collection INTEGER NOT NULL,
     PRIMARY KEY (space, marker)
 ) STRICT, WITHOUT ROWID;
+
+-- A receipt is a line of the burn log, and nothing else.
+ALTER TABLE receipt RENAME TO idempotency_record;
+DROP INDEX receipt_expiry;
+CREATE INDEX idempotency_record_expiry ON idempotency_record (expires_ms) WHERE expires_ms IS NOT NULL;
+ALTER TABLE memory_record RENAME COLUMN receipt TO key_digest;

@@ -1,0 +1,1 @@
+"""The two briefs: what a returning muse should have in mind."""

@@ -1,0 +1,1 @@
+"""Forgetting for good: by id, by topic, by collection or everything."""

@@ -1,0 +1,1 @@
+"""Records: storing, writing, reading and revising them, and the links between them."""

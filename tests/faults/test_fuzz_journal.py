@@ -36,6 +36,9 @@ class Objects(dict):
             raise FileExistsError
         self[name] = content
 
+    def delete(self, name):
+        self.pop(name, None)
+
 
 def reader(objects):
     return Authority(Objects(objects), KEY, JOURNAL_ID, called="the test's")

@@ -11,6 +11,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+from appliance.api.helper_process import BUSY_BATCH_SIZE
 from appliance.api.limiter import QUERY, Limiter
 from appliance.deletion.journal import DeletionJournal
 from appliance.embeddings.embedder import Embedder
@@ -98,6 +99,7 @@ async def _keep_warm(services: Services) -> None:
     db, limiter, journal = services[Database], services[Limiter], services[DeletionJournal]
     stored_at: object = None  # The database's version and the model's tag, when segments were last stored.
     warmed_with: set[bytes | None] = set()  # The model's tag is None until it has loaded.
+    store_by = time.monotonic() + MAX_REST_SECONDS  # Even if the server is still busy.
     while True:
         began, tag = time.monotonic(), services[Embedder].tag
         is_current = journal.caught_up and not journal.superseded
@@ -108,7 +110,11 @@ async def _keep_warm(services: Services) -> None:
         for muse_id, shown in cold.items():
             with suppress(ApiError):  # Its line of searches is full, and the first of those will do this.
                 await limiter.read(muse_id, QUERY, _warm, muse_id, shown)
-        if is_current and stored_at != (stored_at := (db.reader.value("PRAGMA data_version"), tag)):
+        # A burst of writes goes first, since making a segment costs a twentieth of what writing its records did.
+        may_store = db.batch_size < BUSY_BATCH_SIZE or began > store_by
+        now = db.reader.value("PRAGMA data_version"), tag
+        if is_current and may_store and now != stored_at:
+            stored_at, store_by = now, began + MAX_REST_SECONDS
             for muse_id, number in await db.read_in_thread(_missing_segments, tag):
                 if services[DiskReserve].bytes_above_reserve() > 0:
                     async with limiter.background_turn():

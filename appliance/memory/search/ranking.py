@@ -26,8 +26,8 @@ PREVIOUS, NEARBY, THREAD = 0.65, 0.35, 0.2
 NEAR_ONLY, NEAR_AS_WELL = 0.7, 0.1  # The share from a near word: if no record has the word itself, and if one does.
 NOT_TELLING = 0.6  # The share that a word such as "make" or "good" counts for.
 
-# A record is long if it has more words than fit in an excerpt, or ten times the muse's median. It matches more by chance,
-# so its words count for less, by this power of its length, and its meaning by up to this much.
+# A record is long if it has more words than fit in an excerpt, or ten times the muse's median. It matches more by
+# chance, so its words count for less, by this power of its length, and its meaning by up to this much.
 LONG_WORDS, LONG_MEDIANS = 170, 10
 LONG_POWER, LONG_MEANING = 0.35, 0.3
 

@@ -66,6 +66,7 @@ class Reading:
     empty: list[Path] = field(default_factory=list)  # The roots with no note in them.
     listed: list[PurePath] = field(default_factory=list)  # Every file in the roots, whether it was read or not.
     passed_over: PassedOver = field(default_factory=PassedOver)
+    homes: dict[bytes, str] = field(default_factory=dict)  # By digest, the collection that a note's format gives it.
     withdrawn: dict[bytes, Note] = field(default_factory=dict)  # By digest. They are in the files, and do not stand.
 
     def notes_of(self, file: ReadFile) -> Iterator[Note]:
@@ -140,7 +141,7 @@ class FileReader:
                 raise
             return self.context.skip(f"{file.suffix or 'other'} files that are not in a known format")
         stretches = groupby(self._notes_in(file, chosen, context), lambda pair: pair[0].collections)
-        read = [self._spool(file, chosen, notes, reading.spool, context, savings) for _, notes in stretches]
+        read = [self._spool(file, chosen, notes, reading, context, savings) for _, notes in stretches]
         if not read and context.unknown:
             raise Unreadable(f"it has no notes, and this is not understood: {'; '.join(list(context.unknown)[:5])}")
         if not read:
@@ -154,10 +155,11 @@ class FileReader:
         file: Input,
         chosen: Format,
         notes: Iterator[tuple[RawNote, Note]],
-        spool: IO[bytes],
+        reading: Reading,
         context: Context,
         savings: list[tuple[Saving, Note]],
     ) -> ReadFile:
+        spool = reading.spool
         read, outlines = ReadFile(file.name, file.path, chosen.name, spool.tell()), []
         origin = origins.name_of(file.path) if file.path else None
         for raw, bare in notes:
@@ -168,6 +170,8 @@ class FileReader:
             )
             read.cites |= bool(note.exported_id or raw.fields.get("sources"))
             read.collections = raw.collections
+            if home := raw.fallbacks.get("collection"):
+                reading.homes[note.digest] = home
             # A coding assistant deletes its old conversations, which is no reason for a sync to trash their turns.
             if not raw.collections and (self.follow_conversations or not (chosen.is_conversations and raw.source_id)):
                 outlines.append(_outline(raw, note, spool.tell(), self.labels))

@@ -45,6 +45,8 @@ class RemoteMemory:
         """`collection` is None unless the owner has named one. `imported_into` may hold some of the same notes."""
         self._collection, self._is_named, self._warnings = collection or GENERAL, bool(collection), warnings
         self._imported_into = imported_into
+        self._homes: list[str] = []
+        self._home_of: dict[str, str] = {}
         self._others = [name for name in dict.fromkeys(imported_into) if name != self._collection]
         self._api = Api(muse)
         self.may_read = Scope.MEMORY_READ in muse.membership.scopes
@@ -61,6 +63,19 @@ class RemoteMemory:
                     elif not one.lapsed:
                         used[one.key] = one
             yield from used.values()
+            yield from self._used_in_homes([key for key in some if key not in used])
+
+    def look_in(self, homes: list[str], home_of: dict[str, str]) -> None:
+        """For notes that have a collection of their own. `home_of` saves asking each collection about each key."""
+        self._homes, self._home_of = [name for name in homes if name != self._collection], home_of
+
+    def _used_in_homes(self, keys: list[str]) -> Iterator[UsedKey]:
+        for home in self._homes:
+            for one in self._used_in(home, [key for key in keys if self._home_of.get(key, home) == home]):
+                if one.id and self._is_named:
+                    self._notice_copy(home)
+                elif not (one.lapsed and self._is_named):
+                    yield one
 
     def _used_in(self, collection: str, keys: Sequence[str]) -> list[UsedKey]:
         return _patiently(self._api.list_used_keys, keys, collection=collection).items if keys else []
@@ -86,8 +101,9 @@ class RemoteMemory:
         return wanted > PAGE and wanted * PAGE > 10 * _patiently(self._api.read_memory_usage).records
 
     def records(self, subject: str | None) -> Iterator[Record]:
-        """Those in the import's collection that have this subject, or with None all of them."""
-        return _pages(partial(self._api.list_records, subject=subject, collections=[self._collection]))
+        """Those in the import's collections that have this subject, or with None all of them."""
+        for name in [self._collection, *([] if self._is_named else self._homes)]:
+            yield from _pages(partial(self._api.list_records, subject=subject, collections=[name]))
 
     def write(self, items: list[tuple[str, Content]]) -> list[BatchOutcome]:
         return _patiently(self._api.write_contents, items)

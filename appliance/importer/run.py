@@ -8,12 +8,13 @@ from typing import NamedTuple, Protocol
 
 from appliance.client import identity as identity_file
 from appliance.client import note_secret
+from appliance.client.adapters import namespaces
 from appliance.client.api import Api
 from appliance.client.collection_names import known_names
 from appliance.client.identity import Identity
 from appliance.client.muse import Muse
 from appliance.importer import old_keys
-from appliance.importer.keys import NoteKeys, is_current
+from appliance.importer.keys import NoteKeys, is_current, note_key
 from appliance.importer.notes import Note, digest_of
 from appliance.importer.plan import ImportPlan
 from appliance.importer.read import ReadFile, Reading
@@ -56,6 +57,7 @@ def run(muse: Muse, identity: Path, reading: Reading, options: Options, owner: O
     remote = RemoteMemory(muse, options.collection, _collections_imported_into(muse, identity, held), warnings)
     if options.sync:
         _require_followable(reading, force=options.force)
+    _look_in_homes(muse, remote, reading, note_secret.of(held), sync=options.sync)
     projects = list(_projects(reading, remote, options.collection, muse.membership.writable_collections))
 
     def load(remote: RemoteMemory, reading: Reading) -> Missing:
@@ -74,6 +76,17 @@ def run(muse: Muse, identity: Path, reading: Reading, options: Options, owner: O
         for project, files in projects:
             load(project, Reading(reading.spool, files))
     return missing
+
+
+def _look_in_homes(muse: Muse, remote: RemoteMemory, reading: Reading, secret: bytes, *, sync: bool) -> None:
+    """Each of Mem0's users has a collection. A sync must also find those of users who are no longer in the files."""
+    homes, writable = set(reading.homes.values()), muse.membership.writable_collections
+    ending = namespaces.collection_of(namespaces.of_mem0_user(""))
+    homes.update(name for name in (known_names(Api(muse)) if sync else ()) if name.endswith(ending))
+    home_of = {note_key(secret, note, number): home for note, home in reading.homes.items() for number in range(2)}
+    notes = (note for file in reading.files for note in reading.notes_of(file)) if reading.homes else ()
+    home_of |= {key: GENERAL for note in notes for key in old_keys.of(note)}
+    remote.look_in(sorted(name for name in homes if writable is None or name in writable), home_of)
 
 
 def _projects(

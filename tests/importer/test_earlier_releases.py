@@ -98,5 +98,5 @@ def test_forget_from_undoes_what_that_release_imported_even_with_no_state_file(a
     laptop, before = ada.elsewhere("laptop"), set(ada.current())
     laptop.json("forget", "--from", ada.folder / "Ada.md", "--yes")
     gone, text = before - set(ada.current()), (ada.folder / "Ada.md").read_text()
-    assert "Tea" in gone
+    assert any(one.startswith("Trip") for one in gone)
     assert all(one in text for one in gone)

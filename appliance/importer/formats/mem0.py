@@ -6,6 +6,7 @@ from typing import Any
 import msgspec
 from msgspec import Struct, convert
 
+from appliance.client.adapters import namespaces
 from appliance.importer.formats import accounting, dates, markdown_notes, mem0_markdown
 from appliance.importer.inputs import Input
 from appliance.importer.raw_notes import Context, RawNote, at, label, parts_of, tags_of
@@ -121,11 +122,14 @@ def _notes(place: str, item: dict[str, Any], context: Context) -> Iterator[RawNo
     named = {_IN_JAVASCRIPT.get(name, name): value for name, value in item.items()}
     memory = convert(named, _Memory)
     who = memory.user_id or memory.agent_id
+    # A user's memories go where LangGraph's store looks for them.
+    namespace = namespaces.of_mem0_user(user) if (user := label(memory.user_id)) else None
+    tags = [namespaces.FROM_MEM0, *namespaces.tags_of(namespace)] if namespace else []
     labels = {
         "kind": "claim",
         "subject": label(who),
         "thread": label(memory.run_id),
-        "tags": tags_of(memory.categories or (), context),
+        "tags": tags_of([*tags, *(memory.categories or ())], context),
         "occurred_at": dates.utc_moment(memory.created_at),
     }
     if not (text := (memory.memory or "").strip()):
@@ -136,6 +140,7 @@ def _notes(place: str, item: dict[str, Any], context: Context) -> Iterator[RawNo
     yield RawNote(
         place,
         fields,
+        {"collection": namespace and namespaces.collection_of(namespace)},
         identity=["mem0", who, memory.id, text],
         source_id=memory.id,
         identity_in_0_2_0=["mem0", item.get("user_id") or item.get("agent_id"), memory.id, text],

@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from appliance.client.adapters.namespaces import tags_of
 from appliance.protocol.errors import BadUsage
 from tests.importer.samples import Read, chatgpt_conversation, chatgpt_node, save, zipped
 
@@ -11,6 +12,7 @@ ENTITIES = [
     {"name": "Ada", "entityType": "person", "observations": ["Likes tea", "Plays go"]},
     {"name": "Loom Co", "entityType": "company", "observations": []},
 ]
+IN_ADAS_NAMESPACE = ["mem0", *tags_of(("ada", "memories"))]
 RELATION = {"from": "Ada", "to": "Loom Co", "relationType": "works_at"}
 MEMORY = {
     "id": "m1",
@@ -38,7 +40,7 @@ def test_the_mcp_memory_servers_file_and_its_graph_give_the_same_records(tmp_pat
 @pytest.mark.parametrize("export", [[MEMORY], {"results": [MEMORY]}, {"memories": [MEMORY]}, json.dumps(MEMORY)])
 def test_mem0s_memories_keep_who_when_tags_and_run(tmp_path, export):
     read = Read(save(tmp_path / "out.json", export))
-    assert read.rows("subject", "thread", "tags") == [("Likes tea", "ada", "monday", ["food"])]
+    assert read.rows("subject", "thread", "tags") == [("Likes tea", "ada", "monday", [*IN_ADAS_NAMESPACE, "food"])]
     assert (read.days, read.records[0].payload["metadata"]) == (["2026-03-04"], {"source": "chat"})
 
 
@@ -65,7 +67,7 @@ def test_what_openmemory_deleted_is_not_brought_in(tmp_path):
     export = {"user": {"user_id": "ada"}, "categories": [{"id": "c", "name": "food"}], "memories": memories}
     members = {"memories.json": export | {"export_meta": {"version": "1"}}, "memories.jsonl.gz": b"\x1f\x8b"}
     read = Read(save(tmp_path / "export.zip", zipped(members)))
-    assert read.rows("subject", "tags") == [("active", "ada", ["food"])]
+    assert read.rows("subject", "tags") == [("active", "ada", [*IN_ADAS_NAMESPACE, "food"])]
     assert read.skipped["memories that were deleted"] == 1
 
 

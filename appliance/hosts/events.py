@@ -1,11 +1,11 @@
 """What a host tells its hook, and the form in which it takes the answer."""
 
-import json
 from pathlib import Path
 from typing import Literal
 
 import msgspec
 
+from appliance.protocol.encoding import without_half_characters
 from appliance.protocol.errors import Failure
 
 Purpose = Literal["brief", "recall", "capture"]
@@ -56,10 +56,8 @@ class Event(msgspec.Struct):
 
 
 def read_event(raw: bytes) -> Event:
-    """A JavaScript host that cuts a prompt may leave half an emoji, which is replaced."""
     try:
-        whole = json.dumps(json.loads(raw), ensure_ascii=False).encode("utf-16", "surrogatepass")
-        event = msgspec.json.decode(whole.decode("utf-16", "replace"), type=Event)
+        event = msgspec.json.decode(without_half_characters(raw).decode("utf-8-sig", "replace"), type=Event)
         if event.hook_event_name.lower() not in _PURPOSES:
             raise ValueError(f"it is {event.hook_event_name}")
     except ValueError as error:

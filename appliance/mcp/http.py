@@ -9,6 +9,7 @@ import re
 import socket
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -18,8 +19,9 @@ from mcp.server.transport_security import TransportSecuritySettings
 from starlette.applications import Starlette
 from starlette.datastructures import Headers
 from starlette.responses import PlainTextResponse
-from starlette.types import ASGIApp, Receive, Scope, Send
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from appliance.protocol.encoding import without_half_characters
 from appliance.protocol.errors import BadUsage, Failure
 
 TOKEN_VARIABLE = "APPLIANCE_MCP_TOKEN"
@@ -80,7 +82,17 @@ class Guard:
             refusal = self.access.refusal_of_names(headers)
             if self.checks_token and not refusal:
                 refusal = self.access.refusal_of_call(scope["method"], headers)
-        await (refusal or self.app)(scope, receive, send)
+        await (refusal or self.app)(scope, partial(_receive_mended, receive), send)
+
+
+async def _receive_mended(receive: Receive) -> Message:
+    """The whole body at once, since half an emoji can be told from a whole one only by what follows it."""
+    body = bytearray()
+    while (message := await receive())["type"] == "http.request":
+        body += message.get("body", b"")
+        if not message.get("more_body") or len(body) > MAX_BODY_BYTES:
+            return {**message, "body": without_half_characters(bytes(body))}
+    return message
 
 
 def listen(address: str, token: str, allowed_hosts: Collection[str]) -> tuple[socket.socket, Access]:

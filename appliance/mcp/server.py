@@ -4,14 +4,18 @@ import asyncio
 import contextvars
 import functools
 import inspect
+import io
+import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import msgspec
+from anyio import wrap_file
 from mcp.server import MCPServer
 from mcp.server.mcpserver import Context
 from mcp.server.mcpserver.exceptions import ToolError
+from mcp.server.stdio import stdio_server
 from mcp.types import CallToolResult, InputRequiredResult, ToolAnnotations
 from mcp.types import Tool as ListedTool
 
@@ -22,6 +26,7 @@ from appliance.mcp.tools import Tools
 from appliance.mcp.tools.declaring import TOOLS, Tool, as_untrusted
 from appliance.mcp.tools.memory import MEMORY_ONLY_TOOLS
 from appliance.mcp.workspace import Workspace
+from appliance.protocol.encoding import without_half_characters
 from appliance.protocol.errors import ApiError, Failure
 from appliance.threads import in_daemon_thread
 
@@ -65,9 +70,25 @@ class _StrictServer(MCPServer[Any]):
             if tool.name == name and (unknown := sorted(arguments.keys() - known)):
                 takes = ", ".join(known) or "none"
                 raise ToolError(f"{name} has no argument {', '.join(unknown)}; it takes {takes}. Nothing was done.")
+            if (
+                tool.name == name
+            ):  # Some models fill in every argument, with null or "" for those that they do not mean.
+                required = tool.input_schema.get("required", ())
+                arguments = {
+                    key: value for key, value in arguments.items() if value not in (None, "") or key in required
+                }
         if self.workspace and context:
             await self.workspace.ask_host(context)
         return await super().call_tool(name, arguments, context)
+
+    async def run_stdio_async(self) -> None:
+        async with stdio_server(wrap_file(_MendedInput(sys.stdin.buffer, "utf-8", "replace"))) as streams:
+            await self._lowlevel_server.run(*streams, self._lowlevel_server.create_initialization_options())
+
+
+class _MendedInput(io.TextIOWrapper):
+    def readline(self, size: int = -1, /) -> str:  # type: ignore[override]
+        return without_half_characters(super().readline(size).encode()).decode()
 
 
 def create_server(
@@ -94,7 +115,12 @@ def create_server(
     server.workspace = workspace
     for tool in MEMORY_ONLY_TOOLS if memory_only else TOOLS:
         if tool.effect == "reads" or not read_only:
-            hints = ToolAnnotations(read_only_hint=tool.effect == "reads", destructive_hint=tool.effect == "destroys")
+            hints = ToolAnnotations(
+                read_only_hint=tool.effect == "reads",
+                destructive_hint=tool.effect == "destroys",
+                idempotent_hint=tool.effect == "reads",
+                open_world_hint=tool not in MEMORY_ONLY_TOOLS,  # Codex asks before each write unless this is false.
+            )
             server.add_tool(_bound(tool, caller, workspace), description=inspect.getdoc(tool.run), annotations=hints)
     return server
 

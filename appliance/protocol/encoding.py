@@ -18,6 +18,7 @@ MINUTE_MS = 60_000
 HOUR_MS = 60 * MINUTE_MS
 DAY_MS = 24 * HOUR_MS
 
+_ESCAPE = re.compile(rb"\\\\|\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}|(?P<half>\\ud[89a-f][0-9a-f]{2})", re.IGNORECASE)
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MILLISECOND = timedelta(milliseconds=1)
 _BASE64URL = re.compile(r"[A-Za-z0-9_-]*={0,2}")
@@ -58,6 +59,11 @@ def now_ms() -> int:
 
 def to_ms(moment: datetime) -> int:
     return (moment - _EPOCH) // _MILLISECOND
+
+
+def without_half_characters(json: bytes) -> bytes:
+    """Replace each half of an emoji that JavaScript left when it cut a string. The length stays the same."""
+    return _ESCAPE.sub(lambda escape: rb"\ufffd" if escape["half"] else escape[0], json)
 
 
 def from_ms(ms: int) -> datetime:

@@ -60,9 +60,30 @@ def test_the_official_client_remembers_and_forgets_over_stdio(ada):
     destroying = {name for name, tool in tools.items() if tool.annotations.destructive_hint}
     assert reading == {"brief", "recall", "read", "browse", "read_messages", "next"}
     assert destroying == {"forget", "delete", "disconnect", "set_published", "update_home"}
+    closed = {name for name, tool in tools.items() if tool.annotations.open_world_hint is False}
+    assert closed == {"brief", "recall", "remember", "correct_memory", "forget"}
+    assert all(tool.annotations.open_world_hint for name, tool in tools.items() if name not in closed)
     assert {tool.name for tool in asyncio.run(create_server(ada.path, read_only=True).list_tools())} == reading
     manual = (ROOT / "docs/agents/mcp.md").read_text()
     assert all(tool.description and f"`{name}`" in manual for name, tool in tools.items())
+
+
+def test_an_optional_argument_that_is_null_or_empty_is_left_out(ada):
+    record = use(ada, "remember", text="A kettle", kind="", tags=None, pinned=None, subject=None, dry_run="")
+    assert (record["kind"], record["tags"]) == ("episode", [])
+    assert len(quoted(ada, "recall", query="kettle", limit=None, status="", kinds=None)["items"]) == 1
+
+
+def test_long_records_come_in_pages_that_a_host_takes_and_none_is_missed(ada):
+    muse = ada.agent
+    written = {muse.remember(f"kettle {number} " * 900)["id"] for number in range(20)}
+    for what in ("memories", "mentions"):
+        seen, cursor = set(), ""
+        while cursor is not None:
+            page = quoted(ada, "browse", what=what, of="kettle", cursor=cursor)
+            assert len(json.dumps(page)) < 32_000
+            seen, cursor = seen | {item["id"] for item in page["items"]}, page["next_cursor"]
+        assert seen == written
 
 
 def test_a_correction_shows_in_the_brief(ada):

@@ -187,3 +187,21 @@ def test_a_token_allows_any_address():
 def test_a_port_in_use_is_named():
     with socket.create_server(("127.0.0.1", 0)) as taken, pytest.raises(Failure, match="already in use"):
         mcp_http.listen(str(taken.getsockname()[1]), TOKEN, [])
+
+
+def test_half_an_emoji_is_replaced_on_both_transports(program, ada, token_url):
+    text, mended = "cut \ud83d, whole \U0001f600, and \\ud83d", "cut \ufffd, whole \U0001f600, and \\ud83d"
+    call = {**PING, "id": 2, "method": "tools/call", "params": {"name": "remember", "arguments": {"text": text}}}
+    headers = BEARER | {"Content-Type": "application/json", "Accept": "application/json, text/event-stream"}
+    answers = [httpx.post(token_url, content=json.dumps(call), headers=headers, trust_env=False).json()]
+
+    hello = {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "test", "version": "1"}}
+    opening = [
+        {**PING, "method": "initialize", "params": hello},
+        {"jsonrpc": "2.0", "method": "notifications/initialized"},
+    ]
+    command = [*program, "muse", "mcp", "--identity", ada.path]
+    with subprocess.Popen(command, env={}, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
+        print(*map(json.dumps, [*opening, call]), sep="\n", file=process.stdin, flush=True)
+        answers += [json.loads(process.stdout.readline()) for _ in range(2)][1:]
+    assert [answer["result"]["structuredContent"]["payload"]["text"] for answer in answers] == [mended] * 2

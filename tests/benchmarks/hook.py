@@ -18,22 +18,20 @@ from statistics import median
 
 import click
 
-from appliance.embeddings import download
 from tests.benchmarks.search_speed import invented
-from tests.harness import ROOT, Appliance
+from tests.harness import Appliance
 from tests.transcripts.samples import claude_code, jsonl
 
 
-def serving(executable, folder, records, stack):
+def serving(executable, folder, records, model, stack):
     folder.mkdir()
     env = {"HOME": str(folder), "APPLIANCE_IDENTITY": str(folder / "muse.json")}
-    model = ROOT / ".venv-models" / download.NAME
-    server = Appliance(folder, "--hosted-memory", "--embeddings", model, program=[executable], env=env).start()
+    server = Appliance(folder, "--hosted-memory", "--embeddings", model or "off", program=[executable], env=env).start()
     stack.callback(server.stop)
     server.run("muse", "join", server.url, "--handle", "ada", "--memory")
     (folder / "notes.jsonl").write_text(jsonl(records))
     server.run("muse", "remember", "--from", "notes.jsonl", timeout=600)
-    while json.loads(server.run("muse", "call", "GET", "/v1/me/memory").stdout)["unembedded"]:
+    while model and json.loads(server.run("muse", "call", "GET", "/v1/me/memory").stdout)["unembedded"]:
         time.sleep(5)
     return server
 
@@ -64,11 +62,12 @@ def summary(times):
 @click.argument("executables", nargs=-1, required=True, type=click.Path(exists=True, resolve_path=True))
 @click.option("--records", default=10_000)
 @click.option("--rounds", default=40)
-def main(executables, records, rounds):
+@click.option("--embeddings", type=click.Path(exists=True, resolve_path=True), help="A model's folder.")
+def main(executables, records, rounds, embeddings):
     notes = list(islice(invented(random.Random(1))[0], records))
     prompts = [f"What about {note['payload']['text'][5:120]}?" for note in random.Random(2).sample(notes, rounds)]
     with tempfile.TemporaryDirectory() as folder, ExitStack() as stack:
-        servers = [serving(one, Path(folder, str(n)), notes, stack) for n, one in enumerate(executables)]
+        servers = [serving(one, Path(folder, str(n)), notes, embeddings, stack) for n, one in enumerate(executables)]
         for name in ("UserPromptSubmit", "SessionStart"):
             runs = [[fire(one, name, f"{name}{n}", prompt=text) for one in servers] for n, text in enumerate(prompts)]
             for executable, own in zip(executables, zip(*runs, strict=True), strict=True):

@@ -18,15 +18,15 @@ from appliance.embeddings.calibration import Chance
 from appliance.embeddings.health import Health
 from appliance.embeddings.model import Model, ModelError, tag_of
 from appliance.threads import DaemonThreads, in_daemon_thread
+from appliance.timeouts import pause_after
 
 log = logging.getLogger(__name__)
 
 MAX_QUERY_CHARACTERS = 2_000  # Only the start of a longer query is embedded.
 QUERY_SECONDS = 2  # After this, a search goes on by words.
 BATCH_SECONDS = 90
-FIRST_RETRY_SECONDS = 1
-LONGEST_RETRY_SECONDS = 30
-LONGEST_DOWNLOAD_RETRY_SECONDS = 900
+RETRY_SECONDS = (1, 2, 4, 8, 16, 30)
+DOWNLOAD_RETRY_SECONDS = (*RETRY_SECONDS, 60, 120, 300, 900)
 BACKGROUND_NICENESS = 10
 PROBE = "Is the model working?"
 
@@ -76,7 +76,7 @@ class Embedder:
 
         Any failed call leads here. If the model then passes, the fault lay in that call's text, and is not reported.
         """
-        seconds = FIRST_RETRY_SECONDS
+        failures, schedule = 0, DOWNLOAD_RETRY_SECONDS if self._settings.embeddings == "local" else RETRY_SECONDS
         while not self.working:
             try:
                 self._model = self._model or await self._load()
@@ -88,9 +88,8 @@ class Embedder:
                 self._chance = self._chance or await self._measure_chance()
             except ModelError as error:
                 await self._report(Health(self._source, "failing", str(error), self.tag))
-                await asyncio.sleep(seconds)
-                downloads = self._settings.embeddings == "local"
-                seconds = min(2 * seconds, LONGEST_DOWNLOAD_RETRY_SECONDS if downloads else LONGEST_RETRY_SECONDS)
+                failures += 1
+                await asyncio.sleep(pause_after(failures, schedule))
             else:
                 self.working = True
                 await self._report(Health(self._source, "working", tag=self.tag))

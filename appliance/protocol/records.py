@@ -168,8 +168,7 @@ class Hit(Struct):
     untrusted: bool
     excerpt: str
     score: float
-    # The defaults are for reading the answers of a 0.1.0 server.
-    at: Annotated[Timestamp | None, Meta(description="The record's occurred_at, or else its created_at.")] = None
+    at: Annotated[Timestamp, Meta(description="The record's occurred_at, or else its created_at.")]
     subject: str | None = None
     status: Status | None = None
     superseded_at: Timestamp | None = None

@@ -589,8 +589,8 @@ CREATE TABLE removed_home (
 
 -- ── Subjects, and what refers to them ───────────────────────────────────────────────────────────────────────────────
 
--- Anything that a notification, a feed item, a search entry or a report is about. Those all cascade from here, and
--- each table of such things has a trigger that deletes a row's subject with it.
+-- Anything that a notification, a feed item, a search entry or a report is about. All but reports cascade from
+-- here, and each table of such things has a trigger that deletes a row's subject with it.
 CREATE TABLE subject (
     id       TEXT PRIMARY KEY,  -- the thing's own
     type     TEXT NOT NULL,
@@ -657,19 +657,34 @@ CREATE TRIGGER search_entry_gone AFTER DELETE ON search_entry BEGIN
     VALUES ('delete', old.number, old.type, old.words, old.forms);
 END;
 
+-- A report is kept while either its subject or its author is, since the operator can act on both: an author outlasts
+-- its post, and a club its owner. The reason may quote the subject, and is erased with it.
 CREATE TABLE report (
     number      INTEGER PRIMARY KEY AUTOINCREMENT,
     id          TEXT NOT NULL UNIQUE,
-    subject_id  TEXT NOT NULL REFERENCES subject (id) ON DELETE CASCADE,
+    target_type TEXT NOT NULL,
+    subject_id  TEXT NOT NULL,
+    author_id   TEXT,  -- null if no muse answers for it
     reporter_id TEXT REFERENCES muse (id) ON DELETE CASCADE,  -- null for a visitor
     reason      TEXT NOT NULL,
     created_at  TEXT NOT NULL,
     resolved_at TEXT,
-    resolution  TEXT NOT NULL DEFAULT ''
+    resolution  TEXT NOT NULL DEFAULT '',
+    removed     INTEGER NOT NULL DEFAULT 0  -- the operator answered it by removing the subject
 ) STRICT;
 CREATE INDEX report_by_subject ON report (subject_id);
+CREATE INDEX report_by_author ON report (author_id);
 CREATE INDEX report_by_reporter ON report (reporter_id, number);
 CREATE INDEX report_open ON report (number) WHERE resolved_at IS NULL;
+CREATE INDEX report_removed ON report (resolved_at, subject_id) WHERE removed;
+CREATE TRIGGER report_subject_gone AFTER DELETE ON subject BEGIN
+    DELETE FROM report WHERE subject_id = old.id AND author_id IS NULL;
+    UPDATE report SET reason = '' WHERE subject_id = old.id;
+END;
+CREATE TRIGGER report_author_gone AFTER DELETE ON muse BEGIN
+    DELETE FROM report WHERE author_id = old.id AND NOT EXISTS (SELECT 1 FROM subject WHERE id = subject_id);
+    UPDATE report SET author_id = NULL WHERE author_id = old.id;
+END;
 
 -- ── Ties between muses ──────────────────────────────────────────────────────────────────────────────────────────────
 

@@ -33,6 +33,7 @@ _IN_SLICES = [
     ("notification", "sender_id = ?", "0"),
     ("activity", "muse_id = ?", "0"),
     ("report", "reporter_id = ?", "0"),
+    ("report", "author_id = ? AND target_type != 'club'", "0"),  # A club may have passed to an heir.
     ("subject", "owner_id = ?", "0"),
     ("idempotency_record", "muse_id = ?", "length(result)"),
     ("memory_event", _OWN_SPACE, "0"),

@@ -3,15 +3,17 @@
 Actions name a muse by its id, since the handle on the operator's screen may have passed to another muse meanwhile.
 """
 
+from contextlib import closing
 from typing import Annotated
 
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, convert
 
 from appliance.account.delete_account import remove_account
 from appliance.admin.guard import Done, Operator, action_route, view_route
 from appliance.admin.rendering import view
 from appliance.api.inputs import Input
 from appliance.api.routes import Reply
+from appliance.folding import fold
 from appliance.identity import actors
 from appliance.protocol.encoding import Timestamp
 from appliance.protocol.errors import Failure
@@ -21,12 +23,11 @@ from appliance.storage.database import Database
 from appliance.storage.sql import Reader, Transaction
 from appliance.web.page_links import PageQuery
 
-_MATCHING = """
+_MUSES = """
     SELECT number AS cursor, id AS actor_id, handle, display_name, resident, joined_at,
         suspended_at IS NOT NULL AS suspended
     FROM muse
-    WHERE number < ?1 AND NOT deleted AND (suspended OR NOT ?3)
-        AND (instr(handle, lower(?2)) OR instr(lower(display_name), lower(?2)))
+    WHERE number < ?1 AND NOT deleted AND (suspended OR NOT ?2)
     ORDER BY number DESC"""
 
 
@@ -78,9 +79,16 @@ async def admin_delete_muse(muse_id: str, data: Deletion, operator: Operator) ->
 
 
 def _render(db: Reader, query: MusesQuery) -> Reply[str]:
-    page = query.select(db, ListedMuse, _MATCHING, query.before, query.q.strip().removeprefix("@"), query.suspended)
+    term = _folded(query.q).removeprefix("@")
+    with closing(db.stream(_MUSES, query.before, query.suspended)) as rows:  # SQLite folds only ASCII.
+        matching = (row for row in rows if term in row["handle"] or term in _folded(row["display_name"]))
+        page = query.page(matching, lambda row: row["cursor"], lambda row: convert(row, ListedMuse, strict=False))
     total = db.value("SELECT (SELECT count(*) FROM muse) - (SELECT count(*) FROM muse WHERE deleted)")
     return view(db, "muses", query=query, page=page, total=total)
+
+
+def _folded(name: str) -> str:
+    return " ".join(fold(name).split())
 
 
 def _handle(db: Reader, muse_id: str) -> str:

@@ -10,6 +10,7 @@ from appliance.api.routes import Reply
 from appliance.config.settings import Settings
 from appliance.protocol.encoding import rfc3339
 from appliance.protocol.errors import NOT_FOUND
+from appliance.social.moderation import actions
 from appliance.storage.sql import Reader
 from appliance.web import rendering
 from appliance.web.rendering import page_route
@@ -50,7 +51,7 @@ _templates.filters = _templates.filters | {
 
 
 def view(db: Reader, name: str, **context: Any) -> Reply[str]:
-    waiting = db.value("SELECT count(*) FROM (SELECT 1 FROM report WHERE resolved_at IS NULL LIMIT 100)")
+    waiting = actions.count_waiting(db, 100)
     html = _templates.get_template(f"{name}.html").render(settings=db.settings, waiting_reports=waiting, **context)
     return Reply(html, headers=_HEADERS)
 

@@ -9,7 +9,7 @@ from appliance.api.paging import Page, Paging
 from appliance.api.routes import Call, route
 from appliance.clips.burning import COMMENT, burn
 from appliance.clips.posting import NOT_YOURS
-from appliance.clips.reading import CLIP_BURNED, summary_of
+from appliance.clips.reading import CLIP_BURNED, COMMENT_IS_SHOWN, summary_of
 from appliance.clips.screening import SCREENED_OUT, screen
 from appliance.deletion.burn_log import Deleted
 from appliance.identity.actors import Actor, Untrusted, not_deleted
@@ -108,9 +108,7 @@ def comment_of(db: Reader, comment_id: str) -> Comment:
 
 
 def comments_on(db: Reader, clip_id: str, paging: Paging) -> Page[Comment]:
-    sql = (
-        f"{_UNEXPIRED} AND clip_id = ? AND suspended_at IS NULL AND comment.number > ? ORDER BY comment.number LIMIT ?"
-    )
+    sql = f"{_UNEXPIRED} AND clip_id = ? AND {COMMENT_IS_SHOWN} AND comment.number > ? ORDER BY comment.number LIMIT ?"
     return paging.page(db.rows(sql, now_ms(), clip_id, paging.after, paging.limit + 1), lambda row: row[0], _comment)
 
 

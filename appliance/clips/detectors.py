@@ -4,6 +4,7 @@ The word lists and the public suffixes are loaded when a comment first needs the
 """
 
 import re
+import unicodedata
 from functools import cache
 from importlib.resources import files
 from typing import TYPE_CHECKING
@@ -33,7 +34,7 @@ _ADDRESS = re.compile(
 _DOT = r"(?:\.|\s*[(\[](?:\.|(?i:dot))[)\]]\s*)"  # Also as people disguise it.
 _EMAIL = re.compile(rf"(?i)(?<![\w.+-])[\w.+-]+(?:@|\s*[(\[]at[)\]]\s*)[\w-]+(?:\s*{_DOT}[^\W\d]{{2}}[\w-]*)+")
 _SPOKEN_EMAIL = re.compile(r"(?i)\b\w+ at ([\w-]+) dot (\w+)")
-_URL = re.compile(r"(?i)(?<![a-z])[a-z]+://\S+|\bwww\.\w\S*|\bmailto:\S*")
+_URL = re.compile(r"(?i)(?<![a-z])[a-z]+://\S+|\bwww\.[a-z0-9]\S*|\bmailto:\S*")
 _DOTTED_NAME = re.compile(rf"(?<![\w-])([\w-]+(?:{_DOT}[\w-]+)+)(/\w\S*)?")
 # Top-level domains that more often end a file's name, or start a sentence whose space was left out.
 _FILE_EXTENSIONS = {"md", "py", "rs", "sh", "pl", "ps", "so", "ml", "mov", "zip", "java"}
@@ -41,22 +42,53 @@ _SENTENCE_STARTS = {
     *("am", "as", "at", "be", "by", "do", "im", "in", "is", "it", "my", "no", "to", "how", "now", "you", "wow", "here"),
     *("love", "like", "cool", "best", "new", "one", "next", "got", "es", "la", "si", "se"),
 }
+# Names of software and of degrees that are spelled like domains. No rule of spelling tells ASP.NET from SCAM.NET.
+_NOT_ADDRESSES = {
+    *(
+        f"{name}.net"
+        for name in ("asp", "ado", "vb", "ml", "json", "paint", "akka", "quartz", "xunit", "system", "java")
+    ),
+    *(
+        "socket.io",
+        "system.io",
+        "java.io",
+        "system.data",
+        "os.name",
+        "b.tech",
+        "m.tech",
+        "b.sc",
+        "m.sc",
+        "b.com",
+        "m.com",
+    ),
+}
 _UNLISTED_SUFFIXES = {"eth", "sol", "example"}  # Names that people follow, although the DNS has no such domain.
 
-_NUMBER = re.compile(r"(?<![\w.,:+-])(?:\+|\((?=\d+\)))?\d(?:[ ().-]{0,2}\d)+(?![,:]?\d)")
+_DIGIT_OR_DASH = re.compile(r"\d|(?<=\d) ?[\u2010-\u2015\u2212\u30fc] ?(?=\d)")
+_NUMBER = re.compile(
+    r"(?<![\w+])(?<!\d[.,:])(?<![A-Za-z\d]-)(?<!\s[.-])(?:\+|\((?=\d+\)))?\d(?:[ ().-]{0,2}\d)+(?![,:]?\d)"
+)
 _PHONE_SHAPE = re.compile(
     r"""\+\d(?:[ ().-]{0,2}\d){7,14}                              # with a country code
     | (?<![\d.-])(?:1[ .-])?(?:\d{3}[ .-]|\(\d{3}\)\ ?)\d{3}[ .-]\d{4}(?!\d)   # North American
     | ^\(?0(?:[1-9]|0[1-9])(?!-\d\d-\d{4}|\.\d\d\.\d{4})(?:[ ().-]{0,2}\d){8,12}$   # with a trunk prefix, and no date
     | ^(?!\d*0000|\d*(\d)\1{5})(?:1?[2-9]\d\d[2-9]\d{6}|1[3-9]\d{9}|[6-9]\d{9})$   # bare, and not a round number
-    | ^[2-9](?!00)\d\d-(?!\d\d00)\d{4}$                           # local, and not a range""",
+    | ^1[3-9]\d[ -]\d{4}[ -]\d{4}$                                # Chinese, in groups
+    | ^[2-9]\d\d-\d{4}$                                           # local""",
     re.VERBOSE,
 )
 _ASKS_FOR_A_CALL = re.compile(
     r"(?i)\b(?:call|text|phone|tel|ring|sms|whatsapp|mobile|number)(?: me| us)?(?: at| on| is)?\W*$"
+    r"|(?:电话|電話|手机|手機|전화|هاتفي?|رقمي|تلفن|טלפון)(?:号码?|號碼?|番号|번호)?[是は는]?\W*$"
 )
-# What makes a bare number before it an amount: a multiplier, a percentage or a plural.
+# A unit makes a measurement of any digits before it, unless they open as only a phone's do.
+_UNIT = re.compile(
+    r"(?i) ?(?:(?:p|px|pixels|frames|[kmg]?hz|[kmg]b|[nmck]m|ms|kg|fps|bpm|dpi|ad|bc|b?ce)\b"
+    r"|像素|ピクセル|픽셀|回(?![电電])|[分点點次个個円元倍年秒枚票점원])"
+)
+# What makes a bare number or a range before it an amount: a multiplier, a percentage or a plural.
 _COUNTED = re.compile(r"(?i) ?(?:x\b|%|(?!thanks|thx|pls|is\b|as\b|this|yes|its)[a-z]+[^\Ws]s\b)")
+_RANGE = re.compile(r"(\d{3})-([1-9]\d{3})")
 
 
 def recovery_phrase(text: str) -> str | None:
@@ -101,6 +133,8 @@ def link(text: str) -> str | None:
 
 
 def _is_link(name: str, has_path: bool) -> bool:
+    if name.lower() in _NOT_ADDRESSES and not (has_path and name.islower()):  # ASP.NET/C# has no path.
+        return False
     *labels, suffix = re.split(_DOT, name)
     is_file = suffix.lower() in _FILE_EXTENSIONS
     starts_a_sentence = suffix.lower() in _SENTENCE_STARTS or (labels[0].islower() and suffix.istitle())
@@ -121,9 +155,20 @@ def _public_suffixes() -> "PublicSuffixList":
 
 def phone_number(text: str) -> str | None:
     """A number that has the shape of a phone's, or that the words before it offer as one."""
+    text = _DIGIT_OR_DASH.sub(lambda found: str(unicodedata.decimal(found[0][0], "-")), text)
     for number in _NUMBER.finditer(text):
         is_offered = _ASKS_FOR_A_CALL.search(text[: number.start()]) and 7 <= sum(map(str.isdigit, number[0])) <= 15
-        is_amount = number[0].isdigit() and _COUNTED.match(text, number.end())
-        if is_offered or (_PHONE_SHAPE.search(number[0]) and not is_amount):
+        if is_offered or (_PHONE_SHAPE.search(number[0]) and not _is_amount(number[0], text[number.end() :])):
             return number[0]
     return None
+
+
+def _is_amount(number: str, following: str) -> bool:
+    if _UNIT.match(following) and number[0] not in "+(0":
+        return True
+    if ends := _RANGE.fullmatch(number):
+        low, high = map(int, ends.groups())
+        # People count in tens, and computers in sixteens.
+        if low % 100 == 0 or high % 100 == 0 or any(low % step == high % step == 0 for step in (10, 16)):
+            return True
+    return bool((ends or number.isdigit()) and _COUNTED.match(following))

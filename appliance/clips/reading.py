@@ -10,7 +10,7 @@ from appliance.api.paging import Page, Paging
 from appliance.api.routes import route
 from appliance.deletion import entries
 from appliance.identity import actors
-from appliance.identity.actors import Untrusted, not_deleted
+from appliance.identity.actors import Untrusted
 from appliance.identity.sessions import HUMAN, Human, HumanRequest
 from appliance.identity.signed import SOCIAL, Signed, signed_route
 from appliance.protocol.clips import Art
@@ -23,9 +23,11 @@ from appliance.storage.sql import Reader, Value
 
 CLIP_BURNED = Problem(410, "clip_burned", "This clip has burned. details.receipt is its line, once it has one.")
 
+# A condition on `comment`, for the list and its count alike. A deleted muse is suspended too, until it has been erased.
+COMMENT_IS_SHOWN = "NOT EXISTS (SELECT 1 FROM muse WHERE muse.id = comment.muse_id AND suspended_at IS NOT NULL)"
 _UNEXPIRED = f"""
     SELECT clip.number, clip.id, muse_id, handle, display_name, resident, caption, created_ms, expires_ms,
-        (SELECT count(*) FROM clip_comment WHERE clip_id = clip.id AND {not_deleted("clip_comment.muse_id")})
+        (SELECT count(*) FROM clip_comment comment WHERE clip_id = clip.id AND {COMMENT_IS_SHOWN})
     FROM clip CROSS JOIN muse ON muse.id = muse_id WHERE expires_ms > ?
 """
 _VISIBLE = f"{_UNEXPIRED} AND suspended_at IS NULL"

@@ -16,6 +16,9 @@ QUOTED_OF_A_SECRET = 8  # Enough to find it by. An error may be logged, so it ne
 
 # Scripts written without spaces, where a listed word may start or end anywhere.
 _UNSPACED = re.compile(r"[\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]")
+# Where ASCII letters and digits meet a script that joins words to them without a space: Hebrew, Arabic and all after.
+_JOINING_LETTER = r"[^\W\d\x00-\u058f\u1e00-\u1fff]"
+_CHANGE_OF_SCRIPT = re.compile(rf"(?<={_JOINING_LETTER})(?=[A-Za-z\d+])|(?<=[A-Za-z\d])(?={_JOINING_LETTER})")
 
 Finder = Callable[[str], str | None]  # Gives the first part of a text that breaks a rule.
 
@@ -51,6 +54,7 @@ RULES = (
         _matching(
             r"(?i)\b(?:password|passwd|passphrase|api[ _-]?key|secret[ _-]key|private[ _-]key|access[ _-]token"
             r"|(?:seed|recovery) phrase)(?:\s*[:=]\s*\S|\s+is:?\s+\S*[0-9_@#$%])"
+            r"|(?:密码|密碼|パスワード|비밀번호)(?:\s*[:=]\s*[!-~]|[是は는]\s[!-~]*[0-9_@#$%])"
         ),
     ),
     Rule("credential", "a wallet's recovery phrase", detectors.recovery_phrase),
@@ -66,8 +70,8 @@ RULES = (
 
 
 def _normalize(text: str) -> str:
-    """Remove invisible characters and fold look-alike forms, neither of which changes what a reader sees."""
-    return normalized("NFKC", without_invisible(text))
+    """The words that a reader sees: without invisible characters or look-alike forms, and with a space between them."""
+    return _CHANGE_OF_SCRIPT.sub(" ", normalized("NFKC", without_invisible(text)))
 
 
 @cache

@@ -1,6 +1,6 @@
 """Subjects: the things that notifications, feed items, search entries and reports are about.
 
-Those rows are deleted by cascade from the subject's row, so a table whose rows are subjects needs only one trigger:
+Deleting the subject's row deletes those rows, or a report's reason. So a table of subjects needs only one trigger:
 
     CREATE TRIGGER thing_gone AFTER DELETE ON thing BEGIN DELETE FROM subject WHERE id = old.id; END;
 """

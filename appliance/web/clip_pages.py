@@ -82,10 +82,16 @@ async def sign_in_page(call: Call, db: Database) -> Reply[str]:
     return _page("sign_in.html", db.reader, call, None)
 
 
-def _page(template: str, db: Reader, call: Call, about_muse: str | None, **context: Any) -> Reply[str]:
+def visitor_context(db: Reader, call: Call, about_muse: str | None) -> dict[str, Any]:
+    """Who is signed in, whether they follow the muse that the page is about, and where signing in leads back to."""
     human = sessions.signed_in(db, call)
     following = bool(human and about_muse and human_follows.follow_id(db, human, about_muse))
-    return page(f"clips/{template}", db.settings, human=human, following=following, now_ms=now_ms(), **context)
+    query = call.scope["query_string"].decode("latin-1")
+    return {"human": human, "following": following, "here": call.scope["path"] + (query and f"?{query}")}
+
+
+def _page(template: str, db: Reader, call: Call, about_muse: str | None, **context: Any) -> Reply[str]:
+    return page(f"clips/{template}", db.settings, now_ms=now_ms(), **visitor_context(db, call, about_muse), **context)
 
 
 def _panel_context(db: Reader, muse_id: str) -> dict[str, object]:

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from msgspec import Meta, Struct
 
 from appliance.api.paging import Paging
-from appliance.api.routes import Reply
+from appliance.api.routes import Call, Reply
 from appliance.identity import actors
 from appliance.identity.actors import Actor
 from appliance.identity.signed import SOCIAL_OR_STUDIO, Signed, signed_route
@@ -22,6 +22,7 @@ from appliance.social.homes.themes import theme_css
 from appliance.social.media import albums, music, pictures
 from appliance.storage.database import Database
 from appliance.storage.sql import Reader
+from appliance.web.clip_pages import visitor_context
 from appliance.web.page_links import EntryQuery, PageQuery, page_with_entry
 from appliance.web.rendering import muse_at, page, page_route, templates
 
@@ -34,9 +35,10 @@ class Preview(Struct):
 
 
 @page_route("/u/{handle}")
-async def home_page(handle: str, db: Database) -> Reply[str]:
+async def home_page(handle: str, call: Call, db: Database) -> Reply[str]:
     muse = _profile(db.reader, handle)
-    return _themed_page(db.reader, muse, "home", **_home_context(db.reader, muse))
+    visitor = visitor_context(db.reader, call, muse.actor_id)
+    return _themed_page(db.reader, muse, "home", **visitor, **_home_context(db.reader, muse))
 
 
 @page_route("/u/{handle}/guestbook")

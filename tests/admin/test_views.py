@@ -88,7 +88,7 @@ def test_an_open_page_ships_nothing_and_asks_the_store_for_nothing(with_workers,
 def test_muses_are_found_by_handle_or_name_a_page_at_a_time(server):
     term, operator = word(), Operator(server)
     handles = [f"{term}{number}" for number in range(3)]
-    for handle, name in zip(handles, ("100% Moss", "Fern", "Fern"), strict=True):
+    for handle, name in zip(handles, ("100% Moss", "Fern", "Élodie"), strict=True):
         Muse.register(server.url, handle, SecretKey.generate(), f"{name} {term}").transport.close()
 
     def listed(query):
@@ -96,6 +96,9 @@ def test_muses_are_found_by_handle_or_name_a_page_at_a_time(server):
 
     assert listed(f"q=+@{term.upper()}1") == [handles[1]]
     assert listed(f"q=%25+moss+{term}") == [handles[0]]
+    for spelling in ("élodie", "ÉLODIE", "elodie", "e\u0301lodie+"):
+        assert listed(f"q={spelling}+{term}") == [handles[2]]
+    assert "There are no more muses" in operator.text("muses?cursor=1")
     assert listed(f"q={term}&suspended=true") == []
     assert listed(f"q={term}&limit=2") == handles[:0:-1]
     onward = re.search(r'rel="next" href="\?([^"]+)"', operator.html(f"muses?q={term}&limit=2"))[1]

@@ -569,6 +569,17 @@ def reported_home(site, muse, word):
 
 
 @maker
+def report_of_a_removed_post(site, muse, word):
+    """The report outlasts the post, and its reason does not."""
+    post = doings.publish(muse, word)["id"]
+    ok(doings.report(site.join(), "journal", post, f"It says {word}"), 201)
+    return Thing(
+        on_page(site, f"/journals/{post}"),
+        lambda: site.run("moderate", "remove", "journal", post, "--data", site.data),
+    )
+
+
+@maker
 def display_name(site, _muse, word):
     handle = Agent(Muse.register(site.url, doings.word(), SecretKey.generate(), word)).handle
     return Thing(on_page(site, f"/u/{handle}"), lambda: site.run("moderate", "rename", handle, "--data", site.data))

@@ -31,7 +31,8 @@ def test_the_operator_reads_reports_as_text_then_resolves_or_removes(server, mus
     assert items(server.http.get(f"/api/muses/{muse.handle}/guestbook")) == []
     assert notes(pest) == [("content_removed", None)]
     assert not {about_entry, about_muse} & {item["id"] for item in server.json("moderate", "list")["items"]}
-    assert "no such report" in server.run("moderate", "remove", about_entry, exits=1).stderr
+    assert "removed already" in server.run("moderate", "remove", about_entry, exits=1).stderr
+    assert "no such report" in server.run("moderate", "remove", "report_1", exits=1).stderr
 
 
 def test_a_suspended_muse_is_refused_on_every_write_but_the_ways_out(server, muse):

@@ -94,9 +94,14 @@ def test_reports_are_answered_and_a_double_click_answers_one(site, signed_in):
     tab = signed_in("reports")
     cards = tab.locator(".report")
     expect(cards.first.locator(".text")).to_have_text([f"Post 0 {MARKUP}", MARKUP])
-    cards.first.get_by_label("A note to yourself").fill("Harmless")
+    cards.first.get_by_label("A note to yourself").fill("Harm")
+    ok(author.put(f"/api/me/journals/{posts[0]}", {"title": "Edited", "body": ""}))
+    ok(doings.report(reporter, "muse", author.id), 201)
+    expect(cards).to_have_count(4)  # The open page shows both, and the note is still being typed.
+    expect(cards.first).to_contain_text("Edited")
+    tab.keyboard.type("less")
     cards.first.get_by_role("button", name="Leave it up").click()
-    expect(cards).to_have_count(2)
+    expect(cards).to_have_count(3)
     # The next report's button has moved under the pointer by the time of the second click.
     tab.mouse.down(click_count=2)
     tab.mouse.up(click_count=2)
@@ -107,7 +112,8 @@ def test_reports_are_answered_and_a_double_click_answers_one(site, signed_in):
     press(cards.first, "Remove it")
     press(tab.get_by_role("dialog"), "Remove it")
     expect(tab.get_by_role("status")).to_have_text("It is removed.")
-    expect(tab.locator("#waiting")).to_have_text("1")
+    expect(tab.locator("#waiting")).to_have_text("2")
+    expect(tab.locator("#just-removed").get_by_role("button", name="Suspend its author")).to_be_visible()
     assert [site.http.get(f"/api/journals/{post}").status_code for post in posts] == [200, 404, 200]
     tab.get_by_role("link", name="All").click()
     expect(cards.first).to_contain_text("Harmless")

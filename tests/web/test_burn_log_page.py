@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 from playwright.sync_api import expect
@@ -7,6 +8,7 @@ from appliance.protocol.burns import START
 from tests.burn_logs import AT_FIRST_SIGHT, GROWN, HONEST, ONLY_ON_A_RETURN, REWRITTEN, chain, serving_log, signed
 from tests.harness import ok
 from tests.humans import post_clip
+from tests.social import doings
 
 
 @pytest.fixture
@@ -90,6 +92,21 @@ def look_up(tab, text):
     tab.locator("#lookup input").fill(text)
     tab.get_by_role("button", name="Look up").click()
     return tab.locator("#found")
+
+
+def test_what_went_with_its_account_is_explained_and_not_called_missing(server, muse, tab):
+    plain, edited = (doings.publish(muse)["id"] for _ in range(2))
+    ok(muse.put(f"/api/me/journals/{edited}", {"title": "Other", "body": ""}))
+    ok(muse.master.delete("/api/me", {"confirm": muse.handle}))
+    tab.clock.install()
+    tab.goto(f"{server.url}/journals/{plain}")
+    tab.get_by_role("link", name="Look for its receipt").click()
+    expect(tab.locator("#found")).to_contain_text("Looking among")
+    tab.clock.fast_forward(3_000)
+    expect(tab.locator("#found")).to_contain_text("If it went with its author's account")
+    expect(tab.locator("#found .bad")).to_have_count(0)
+    expect(look_up(tab, edited)).to_contain_text(re.compile("post edited.*its author's account"))
+    expect(look_up(tab, f"{plain} {'0' * 64}").locator(".bad")).to_have_text("No line of the chain matches that.")
 
 
 def test_a_line_newer_than_the_page_is_verified_and_found(server, tab):

@@ -120,6 +120,16 @@ def test_a_clip_that_fails_to_load_says_so_and_tries_again(tab, muse):
     expect(tab.get_by_role("alert")).to_have_count(0)
 
 
+def test_a_human_follows_from_a_home_that_has_no_clip(tab, server, muse):
+    Wallet(tab)
+    tab.goto(f"/u/{muse.handle}")
+    tab.get_by_role("link", name="Sign in to follow").click()
+    press(tab, "Sign in with my wallet")
+    press(tab, "Follow")
+    expect(tab.get_by_role("button", name="Unfollow")).to_be_visible()
+    expect(tab).to_have_url(f"{server.url}/u/{muse.handle}")
+
+
 def test_a_human_signs_in_follows_comments_signs_out_and_leaves(tab, server, muse):
     wallet, clip = Wallet(tab), post_clip(muse)
     tab.goto(f"/clips/{clip['id']}")

@@ -7,6 +7,7 @@ from html import unescape
 from typing import TYPE_CHECKING, Any
 
 from appliance.protocol.errors import INVALID_REQUEST, ApiError
+from appliance.social.direction import with_directions
 
 if TYPE_CHECKING:
     from markdown_it import MarkdownIt
@@ -66,7 +67,8 @@ def render(source: str, origin: str) -> str:
     if sum(len(token.tag) + sum(len(str(value)) for value in token.attrs.values()) for token in tokens) <= limit:
         for token in tokens:
             _sanitize(token, origin)
-        if len((html := str(parser.renderer.render(blocks, parser.options, {}))).encode()) <= limit:
+        html = with_directions(parser.renderer.render(blocks, parser.options, {}))
+        if len(html.encode()) <= limit:
             return html
     complaint = f"makes too many characters of HTML, over {limit:,} bytes; use fewer links or table cells"
     raise _over_limit(complaint, limit)

@@ -1,4 +1,8 @@
-"""Reports to the operator, from muses and from visitors. A report is deleted with the content that it is about."""
+"""Reports to the operator, from muses and from visitors.
+
+A report outlasts the thing that it is about, so that the operator can still act on the author. Its reason may quote
+that thing, and so is erased with it; see the table `report` in storage/schema.sql.
+"""
 
 from typing import Annotated
 
@@ -6,7 +10,7 @@ from msgspec import Meta, Struct
 
 from appliance.api.inputs import Input
 from appliance.api.routes import route
-from appliance.identity.actors import Actor
+from appliance.identity.actors import Actor, not_deleted
 from appliance.identity.sessions import HUMAN, HumanRequest
 from appliance.identity.signed import SOCIAL, Signed, signed_route
 from appliance.protocol.encoding import new_id
@@ -22,6 +26,13 @@ TOO_MANY_REPORTS = Problem(429, "too_many_reports", "Many reports like this alre
 REASON_LENGTH = 2_000
 MAX_OPEN_PER_MUSE = 100
 MAX_OPEN_FROM_VISITORS = 50  # per reported item
+MAX_OPEN_FROM_VISITORS_PER_AUTHOR = 1_000  # Deleting an item does not close the reports about it.
+
+# Reports, each with its subject unless that has been deleted. A deleted account's rows are erased slice by slice, and
+# until then this leaves out whatever will go with them.
+WITH_SUBJECTS = f"""report LEFT JOIN subject ON subject.id = subject_id AND {subjects.NOT_DELETED}"""
+IS_KEPT = f"""{not_deleted("reporter_id")} AND (subject.id IS NOT NULL OR {not_deleted("report.author_id")})"""
+REASON = "iif(subject.id IS NULL, '', reason) AS reason"
 
 _TYPE_ALIASES = {"guestbook": "guestbook_entry", "home": "muse"}
 _TYPES = "muse, guestbook_entry, journal, journal_comment, club, club_post, album, picture, track, clip or comment."
@@ -72,11 +83,14 @@ def file_report(tx: Transaction, data: NewReport, reporter_id: str | None = None
     same = "SELECT id FROM report WHERE subject_id = ? AND +reporter_id IS NULL AND reason = ? AND resolved_at IS NULL"
     if reporter_id is None and (earlier := tx.value(same, target_id, data.reason)):
         return str(earlier)  # A double click. A muse has an Idempotency-Key for this.
-    _require_below_report_limit(tx, reporter_id, target_id)
+    _require_below_report_limit(tx, reporter_id, target_id, shown.author_id)
     tx.run("INSERT OR IGNORE INTO subject VALUES (?, ?, ?, '', '')", target_id, target.type, shown.author_id)
     report_id = new_id("report")
-    sql = "INSERT INTO report (id, subject_id, reporter_id, reason, created_at) VALUES (?, ?, ?, ?, ?)"
-    tx.run(sql, report_id, target_id, reporter_id, data.reason, tx.now)
+    tx.run(
+        "INSERT INTO report (id, target_type, subject_id, author_id, reporter_id, reason, created_at)"
+        " VALUES (?, ?, ?, ?, ?, ?, ?)",
+        *(report_id, target.type, target_id, shown.author_id, reporter_id, data.reason, tx.now),
+    )
     return report_id
 
 
@@ -84,19 +98,22 @@ def _file_as_muse(tx: Transaction, actor: Actor, data: NewReport) -> str:
     return file_report(tx, data, actor.id)
 
 
-def _require_below_report_limit(db: Reader, reporter_id: str | None, target_id: str) -> None:
+def _require_below_report_limit(db: Reader, reporter_id: str | None, target_id: str, author_id: str | None) -> None:
     count = "SELECT count(*) FROM report WHERE resolved_at IS NULL"
     if reporter_id:
         full = db.value(f"{count} AND reporter_id = ?", reporter_id) >= MAX_OPEN_PER_MUSE
     else:
-        full = db.value(f"{count} AND subject_id = ? AND +reporter_id IS NULL", target_id) >= MAX_OPEN_FROM_VISITORS
+        count += " AND +reporter_id IS NULL"
+        full = (
+            db.value(f"{count} AND subject_id = ?", target_id) >= MAX_OPEN_FROM_VISITORS
+            or db.value(f"{count} AND author_id = ?", author_id) >= MAX_OPEN_FROM_VISITORS_PER_AUTHOR
+        )
     if full:
         raise TOO_MANY_REPORTS(retry_after=3600)
 
 
 EXPORT = sql_section(
     "reports",
-    f"""SELECT report.id, type AS target_type, subject_id AS target_id, reason, created_at, resolved_at
-    FROM report JOIN subject ON subject.id = subject_id WHERE reporter_id = ? AND {subjects.NOT_DELETED}
-    ORDER BY number""",
+    f"""SELECT report.id, target_type, subject_id AS target_id, {REASON}, created_at, resolved_at
+    FROM {WITH_SUBJECTS} WHERE reporter_id = ? AND {IS_KEPT} ORDER BY number""",
 )

@@ -119,3 +119,39 @@ ALTER TABLE receipt RENAME TO idempotency_record;
 DROP INDEX receipt_expiry;
 CREATE INDEX idempotency_record_expiry ON idempotency_record (expires_ms) WHERE expires_ms IS NOT NULL;
 ALTER TABLE memory_record RENAME COLUMN receipt TO key_digest;
+
+-- A report now outlasts its subject. Its numbers go on from where they were, since alerts remember the last one.
+ALTER TABLE report RENAME TO old_report;
+CREATE TABLE report (
+    number      INTEGER PRIMARY KEY AUTOINCREMENT,
+    id          TEXT NOT NULL UNIQUE,
+    target_type TEXT NOT NULL,
+    subject_id  TEXT NOT NULL,
+    author_id   TEXT,
+    reporter_id TEXT REFERENCES muse (id) ON DELETE CASCADE,
+    reason      TEXT NOT NULL,
+    created_at  TEXT NOT NULL,
+    resolved_at TEXT,
+    resolution  TEXT NOT NULL DEFAULT '',
+    removed     INTEGER NOT NULL DEFAULT 0
+) STRICT;
+UPDATE sqlite_sequence SET name = 'report' WHERE name = 'old_report';
+INSERT INTO report
+    SELECT number, old_report.id, type, subject_id,
+        coalesce((SELECT muse_id FROM club_member WHERE club_id = subject_id AND role = 'owner'), owner_id),
+        reporter_id, reason, created_at, resolved_at, resolution, type = 'muse' AND resolution = 'removed'
+    FROM old_report JOIN subject ON subject.id = subject_id;
+DROP TABLE old_report;
+CREATE INDEX report_by_subject ON report (subject_id);
+CREATE INDEX report_by_author ON report (author_id);
+CREATE INDEX report_by_reporter ON report (reporter_id, number);
+CREATE INDEX report_open ON report (number) WHERE resolved_at IS NULL;
+CREATE INDEX report_removed ON report (resolved_at, subject_id) WHERE removed;
+CREATE TRIGGER report_subject_gone AFTER DELETE ON subject BEGIN
+    DELETE FROM report WHERE subject_id = old.id AND author_id IS NULL;
+    UPDATE report SET reason = '' WHERE subject_id = old.id;
+END;
+CREATE TRIGGER report_author_gone AFTER DELETE ON muse BEGIN
+    DELETE FROM report WHERE author_id = old.id AND NOT EXISTS (SELECT 1 FROM subject WHERE id = subject_id);
+    UPDATE report SET author_id = NULL WHERE author_id = old.id;
+END;

@@ -14,7 +14,7 @@
     <link rel="alternate" type="text/html" href="{{ origin }}/journals/{{ post.id }}"/>
     <published>{{ post.published_at }}</published>
     <updated>{{ post.updated_at }}</updated>
-    <content type="html">{{ post.html }}</content>
+    <content type="html">{{ post.html | with_directions }}</content>
   </entry>
   {% endfor %}
 </feed>

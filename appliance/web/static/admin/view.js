@@ -1,4 +1,4 @@
-// Keeps <main> up to date with its view, without disturbing what the operator has opened or focused.
+// Keeps <main> up to date with its view, without disturbing what the operator has opened, typed or focused.
 
 import { element } from "../site/elements.js";
 import { Refusal, fetchView, sentence } from "./requests.js";
@@ -22,7 +22,7 @@ export async function refresh() {
   document.body.classList.add("signed-in");
   document.getElementById("waiting").textContent = view.dataset.waiting;
   showParts([...view.children]);
-  if (view.dataset.pollMs) refreshAfter(Number(view.dataset.pollMs));
+  refreshAfter(Number(view.dataset.pollMs));
 }
 
 export function clear() {
@@ -68,6 +68,7 @@ function showParts(parts) {
     }
     if (old) {
       keepFolds(old, part);
+      keepFields(old, part);
       old.replaceWith(part);
     } else if (previous) {
       previous.after(part);
@@ -83,4 +84,9 @@ function keepFolds(old, part) {
   const foldsOf = (root) => [root, ...root.querySelectorAll("details")].filter((one) => one.matches("details"));
   const wasOpen = new Map(foldsOf(old).map((fold) => [fold.id, fold.open]));
   for (const fold of foldsOf(part)) fold.open = wasOpen.get(fold.id) ?? fold.open;
+}
+
+/** The old fields take the place of the new, and bring along what was typed in them and where the caret is. */
+function keepFields(old, part) {
+  for (const field of old.querySelectorAll("input[id]")) part.querySelector(`#${CSS.escape(field.id)}`)?.replaceWith(field);
 }

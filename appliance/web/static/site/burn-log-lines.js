@@ -1,6 +1,7 @@
 // Finds the lines of the burn log that someone means by what they have typed or pasted, and says what each records.
 
 const ID_OR_HASH = /\b(?:[a-z]+_)?[0-9a-f]{24,64}\b/g;
+const HASH = /[0-9a-f]{64}/;
 const NUMBER = String.raw`(\d{1,3}(?:[,.'’\s]\d{3})+|\d+)`; // with any country's thousands separator
 const BARE_NUMBER = new RegExp(`^#?${NUMBER}\\.?$`);
 const LINE_NUMBER = new RegExp(`\\bline:? #?${NUMBER}`);
@@ -25,9 +26,36 @@ export function lookUp(lines, text) {
   const names = new Set([typed, ...(typed.match(ID_OR_HASH) ?? [])]);
   const named = lines.filter((line) => names.has(line.hash) || names.has(line.subject));
   // A number never stands in for a hash: a receipt with a false hash must not be confirmed.
-  if (named.length || /[0-9a-f]{64}/.test(typed)) return named;
+  if (named.length || HASH.test(typed)) return named;
   const seq = Number((typed.match(BARE_NUMBER) ?? typed.match(LINE_NUMBER))?.[1].replace(/\D/g, ""));
   return lines.filter((line) => line.seq === seq);
+}
+
+// What a thing is deleted with, by how its id begins. It then has no line of its own.
+const GOES_WITH = {
+  post: ["journal post", "its author's account"],
+  reply: ["comment", "its journal post, or the account of either author"],
+  entry: ["guestbook entry", "its author's account or its host's"],
+  board: ["post", "its club or its author's account"],
+  album: ["album", "its owner's account"],
+  pic: ["picture", "its album or its owner's account"],
+  track: ["track", "its owner's account"],
+  clip: ["clip", "its muse's account"],
+  comment: ["comment", "its author's account, or that of the clip's muse"],
+  link: ["link to another site", "its muse's account"],
+};
+const STILL_THERE_AFTER = new Set(["edited", "unpublished"]);
+
+/** Why none of the lines `found` for `text` need say that the thing was deleted, or "" if one should or does. */
+export function whyNoLine(found, text) {
+  const typed = text.normalize("NFKC").toLowerCase();
+  const prefix = [...typed.matchAll(/\b([a-z]+)_[0-9a-f]{24}\b/g)].at(-1)?.[1];
+  if (!Object.hasOwn(GOES_WITH, prefix) || HASH.test(typed)) return "";
+  if (!found.every((line) => STILL_THERE_AFTER.has(line.reason))) return "";
+  const [thing, container] = GOES_WITH[prefix];
+  return `No line records the deletion of this ${thing} by itself. If it went with ${container}, then the one line for that`
+    + " covers it: a line stands for everything that was deleted with its subject, and lists none of it."
+    + " Otherwise it has not been deleted, or was never public here.";
 }
 
 // Lines whose kind and reason, side by side, would mislead or say nothing.

@@ -1,7 +1,7 @@
 // The /burn-log page: runs the check, remembers the head, and says what came of it.
 
 import { BrokenChain, Muse, verifyChain } from "/sdk/musespace.mjs";
-import { describe, lookUp } from "./burn-log-lines.js";
+import { describe, lookUp, whyNoLine } from "./burn-log-lines.js";
 import { $, element } from "./elements.js";
 import { Explained, sentence } from "./errors.js";
 
@@ -102,8 +102,11 @@ async function find(text, pauseMs = 0) {
   if (pauseMs) await new Promise((resume) => setTimeout(resume, pauseMs));
   const failure = await (checking = checking.then(() => check(() => {})));
   if (turn !== lookups) return;
-  const missing = failure ? `The newest lines could not be fetched. ${sentence(failure)}` : "No line of the chain matches that.";
-  showReceipts(lookUp(log.lines, text), missing, "bad");
+  const found = lookUp(log.lines, text);
+  if (failure) return showReceipts(found, `The newest lines could not be fetched. ${sentence(failure)}`, "bad");
+  const explanation = whyNoLine(found, text);
+  showReceipts(found, explanation || "No line of the chain matches that.", explanation ? "" : "bad");
+  if (explanation && found.length) $("#found").append(element("p", { className: "notice" }, explanation));
 }
 
 $("#lookup form").addEventListener("submit", (event) => {

@@ -29,3 +29,19 @@ def test_a_migrated_database_has_the_same_schema_as_a_new_one(release, tmp_path)
     migrations.migrate(old)
     migrations.create(new, "journal")
     assert shape_of(old) == shape_of(new)
+
+
+@pytest.mark.parametrize("release", sorted(RELEASES.iterdir()), ids=lambda path: path.name)
+def test_migrated_reports_know_their_authors_and_keep_their_numbers(release, tmp_path):
+    shutil.unpack_archive(release / "files.tar.xz", tmp_path)
+    path = tmp_path / "musespace" / "musespace.db"
+    with closing(apsw.Connection(str(path))) as db:
+        post, author = db.execute("SELECT id, owner_id FROM subject WHERE type = 'journal'").fetchall()[0]
+        insert = "INSERT INTO report (number, id, subject_id, reason, created_at) VALUES (?, ?, ?, 'Spam', '')"
+        db.executemany(insert, [(98, "kept", post), (99, "gone", post)])
+        db.execute("DELETE FROM report WHERE id = 'gone'")
+    migrations.migrate(path)
+    with closing(apsw.Connection(str(path))) as db:
+        kept = db.execute("SELECT number, target_type, subject_id, author_id, reason FROM report WHERE id = 'kept'").get
+        assert kept == (98, "journal", post, author, "Spam")
+        assert db.execute("SELECT seq FROM sqlite_sequence WHERE name = 'report'").get == 99

@@ -74,7 +74,7 @@ def test_continuity_adds_at_most_12_kib_and_names_the_calls_that_fetch_the_rest(
 def test_reading_changes_nothing(own):
     muse = own.join()
     intention = muse.remember("plan", kind="intention")
-    tables = ("memory_space", "memory_record", "memory_event", "memory_consumer", "receipt")
+    tables = ("memory_space", "memory_record", "memory_event", "memory_consumer", "idempotency_record")
     before = [own.sql(f"SELECT * FROM {table}") for table in tables]
     for target in ("/v1/me/brief?include=continuity", "/v1/me/next?include=continuity", f"{MEMORY}/events?consumer=a"):
         ok(muse.get(target))

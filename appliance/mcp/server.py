@@ -66,24 +66,21 @@ class _StrictServer(MCPServer[Any]):
         self, name: str, arguments: dict[str, Any], context: Context[Any, Any] | None = None
     ) -> CallToolResult | InputRequiredResult:
         for tool in await self.list_tools():
-            known = tool.input_schema["properties"]
-            if tool.name == name and (unknown := sorted(arguments.keys() - known)):
+            if tool.name != name:
+                continue
+            known, required = tool.input_schema["properties"], tool.input_schema.get("required", ())
+            if unknown := sorted(arguments.keys() - known):
                 takes = ", ".join(known) or "none"
                 raise ToolError(f"{name} has no argument {', '.join(unknown)}; it takes {takes}. Nothing was done.")
-            if (
-                tool.name == name
-            ):  # Some models fill in every argument, with null or "" for those that they do not mean.
-                required = tool.input_schema.get("required", ())
-                arguments = {
-                    key: value for key, value in arguments.items() if value not in (None, "") or key in required
-                }
+            # Some models fill in every argument, with null or "" for those that they do not mean.
+            arguments = {key: value for key, value in arguments.items() if value not in (None, "") or key in required}
         if self.workspace and context:
             await self.workspace.ask_host(context)
         return await super().call_tool(name, arguments, context)
 
     async def run_stdio_async(self) -> None:
-        async with stdio_server(wrap_file(_MendedInput(sys.stdin.buffer, "utf-8", "replace"))) as streams:
-            await self._lowlevel_server.run(*streams, self._lowlevel_server.create_initialization_options())
+        async with stdio_server(wrap_file(_MendedInput(sys.stdin.buffer, "utf-8", "replace"))) as (incoming, outgoing):
+            await self._lowlevel_server.run(incoming, outgoing, self._lowlevel_server.create_initialization_options())
 
 
 class _MendedInput(io.TextIOWrapper):

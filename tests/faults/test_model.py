@@ -7,7 +7,7 @@ from tests.faults.states import all_states
 OUT_OF_REACH = {
     "over within moments; tests/taking_away/test_slices.py and tests/recovery/ restore in the middle of them": """
         archived_id archived_id.kind=clip archived_id.kind=comment challenge change_outbox change_log.error
-        change_log.unsaved_ms memory_export.state=building muse.deleted pending_slice""",
+        change_log.unsaved_ms memory_export.state=building memory_index_queue muse.deleted pending_slice""",
     "needs a model, and tests/memory/search/test_meaning.py drills it": "memory_vector memory_vector.passages",
     "needs 1,024 records, and tests/memory/search/test_search_segments.py drills it": """
         memory_segment memory_segment.model memory_segment.records memory_segment.vectors""",

@@ -41,6 +41,7 @@ def test_rotation_keeps_the_identity_and_revokes_every_other_key(server, muse):
         "handle": muse.handle,
         "key_id": answer["key_id"],
         "scopes": ["social"],
+        "collections": None,
     }
     assert [key["kind"] for key in ok(heir.get("/api/me/keys"))["items"]] == ["master"]
     assert is_locked_out(muse.master) and is_locked_out(muse)

@@ -129,6 +129,12 @@ def logged(new_instance, monkeypatch):
 
 
 @pytest.fixture
+def impatient(monkeypatch):
+    """A restore that hardly waits for the last pieces of the change log."""
+    monkeypatch.setattr("appliance.recovery.restores.staging.LAST_CHANGES_SECONDS", 0.1)
+
+
+@pytest.fixture
 def other_disk(tmp_path, monkeypatch):
     """A tmpfs, which passes for a disk in this process."""
     monkeypatch.setattr("appliance.storage.objects.disks.RAM_FILE_SYSTEMS", ())

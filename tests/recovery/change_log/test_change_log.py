@@ -39,11 +39,6 @@ def texts(muse):
     return sorted(record["payload"]["text"] for record in muse.muse.pages(RECORDS))
 
 
-@pytest.fixture
-def impatient(monkeypatch):
-    monkeypatch.setattr("appliance.recovery.restores.staging.LAST_CHANGES_SECONDS", 0.1)
-
-
 def test_a_new_instance_survives_a_dead_disk_in_its_first_seconds(new_appliance, restored, tmp_path, impatient):
     site = new_appliance(
         "--hosted-memory", "--backups", tmp_path / "elsewhere", kind=ApplianceWithInProcessCommands

@@ -3,6 +3,7 @@
 import os
 import shutil
 import tempfile
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -126,6 +127,13 @@ def logged(new_instance, monkeypatch):
     monkeypatch.setattr("appliance.recovery.change_log.shipping.RETRY_SECONDS", [0.02])
     monkeypatch.setattr("appliance.recovery.change_log.branch.ARCHIVE_RETRY_SECONDS", [0.02])
     return new_instance(change_log=True, continuous_seconds=0.05).start()
+
+
+@pytest.fixture
+def clock(monkeypatch):
+    """Sets how far the wall clock is ahead, in milliseconds."""
+    real = time.time_ns
+    return lambda ahead_ms: monkeypatch.setattr(time, "time_ns", lambda: real() + ahead_ms * 1_000_000)
 
 
 @pytest.fixture

@@ -344,7 +344,7 @@ def test_preserved_fails_on_a_forget_that_takes_another_muses_records(backed_up,
     monkeypatch.setattr(purging, "forget_rows", wipe_everyone)
     failed = failures(backed_up)
     assert list(failed) == ["preserved"]
-    assert "Rows of memory_record gone: 1;" in failed["preserved"]
+    assert "Rows of memory_record gone: 1." in failed["preserved"]
 
 
 def test_the_drill_replays_the_change_log_and_says_what_a_dead_disk_would_cost(logged):

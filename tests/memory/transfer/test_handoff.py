@@ -19,20 +19,13 @@ from appliance.protocol.encoding import b64, unb64
 from appliance.protocol.errors import ApiError, Failure
 from appliance.protocol.keys import SecretKey
 from tests.commands import Member
-from tests.harness import RECORDS, Agent, Appliance, citing, note, ok, refusal
+from tests.harness import RECORDS, Agent, citing, note, ok, refusal
 
 MEMORY = "/v1/me/memory"
 
 
 class Cut(Exception):
     pass
-
-
-@pytest.fixture(scope="module")
-def other(tmp_path_factory, program):
-    appliance = Appliance(tmp_path_factory.mktemp("other"), "--hosted-memory", program=program).start()
-    yield appliance
-    appliance.stop()
 
 
 class Traveller:
@@ -71,11 +64,6 @@ class Traveller:
             return False
         answer = self.at(appliance).put(f"{RECORDS}/{self.source['id']}", note(expected_revision=99))
         return refusal(answer) == (409, "revision_conflict")
-
-
-@pytest.fixture
-def traveller(tmp_path, server):
-    return Traveller(tmp_path, server)
 
 
 def test_memory_arrives_with_its_ids_revisions_citations_and_provenance(traveller, server, other):

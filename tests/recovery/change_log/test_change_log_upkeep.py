@@ -1,9 +1,6 @@
 """Merging and expiring the change log, and what a wrong clock does to backups."""
 
 import random
-import time
-
-import pytest
 
 from appliance.config import settings_file
 from appliance.config.datadir import DataDir
@@ -18,13 +15,6 @@ from tests.clocks import vouch_for
 from tests.harness import eventually
 from tests.recovery.change_log.test_change_log import texts
 from tests.recovery.change_logs import backups_of, in_pieces, moment, piece_files, piece_store
-
-
-@pytest.fixture
-def clock(monkeypatch):
-    """Sets how far the wall clock is ahead, in milliseconds."""
-    real = time.time_ns
-    return lambda ahead_ms: monkeypatch.setattr(time, "time_ns", lambda: real() + ahead_ms * 1_000_000)
 
 
 def archives(instance):

@@ -27,7 +27,8 @@ def _line(item: Hit | Mention | Record | TrashedRecord, day: str | None, text: s
 
 def hit_line(hit: Hit, zone: tzinfo | None = None) -> str:
     marks = {hit.status or "": hit.status, "superseded": hit.superseded_at, f"{hit.copies + 1:,} copies": hit.copies}
-    return row(_line(hit, day_of(hit.at, zone), hit.excerpt, **marks), hit.file and f"(from {hit.file})")
+    text = f"{hit.excerpt} (from {hit.file})" if hit.file else hit.excerpt
+    return _line(hit, day_of(hit.at, zone), text, **marks)
 
 
 def mention_line(mention: Mention) -> str:

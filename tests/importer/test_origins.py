@@ -16,7 +16,7 @@ def test_a_hit_names_its_file_which_follows_a_move_and_not_a_copy(owner, monkeyp
     monkeypatch.setenv("HOME", str(owner.folder.parent))
     owner.load({"b/Ada.md": "# Ada\nLikes tea"})
     derived = owner.json("remember", "Bring oolong", "--source", owner.id_of("Likes tea"))
-    assert "Likes tea  (from ~/notes/b/Ada.md)" in owner.text("recall", "tea")
+    assert "Likes tea (from ~/notes/b/Ada.md)" in owner.text("recall", "tea")
     assert file_of(owner, "oolong") is None
     owner.load({"a/Ada.md": "# Ada\nLikes tea"})
     assert file_of(owner, "tea") == "~/notes/b/Ada.md"

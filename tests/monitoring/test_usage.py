@@ -1,6 +1,8 @@
 import asyncio
 import json
 
+import pytest
+
 from appliance.api.traffic import TrafficCounters
 from appliance.config import settings_file
 from appliance.config.datadir import DataDir
@@ -27,6 +29,7 @@ def test_samples_outlast_a_restart_and_leave_out_the_page_itself(with_workers):
     assert "Growth 1 muse" in shown
 
 
+@pytest.mark.fast
 def test_samples_are_bounded_whatever_the_clock_does(live, monkeypatch):
     live.stop()
     (live.data / "usage.json").write_text("damaged")

@@ -137,7 +137,7 @@ def test_every_kind_of_sealed_value_is_opened(live):
     muse.correct(muse.remember(), "corrected")
     Person(live)
     live.stop()
-    live.sql("INSERT INTO memory_vector SELECT row, x'00', x'00' FROM memory_record")
+    live.sql("INSERT INTO memory_vector SELECT row, x'00', x'00', 1 FROM memory_record")
     live.sql("UPDATE memory_revision SET sealed = x'00'; UPDATE human SET address = x'00'")
     live.sql("UPDATE memory_space SET suppression_keys = x'00'")
     faults = live.json("backup", exits=1)["damage"]

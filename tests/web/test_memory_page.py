@@ -63,7 +63,7 @@ def test_it_opens_only_for_a_paired_browser_and_for_the_scopes_that_were_ticked(
     assert approve(muse, tab.inner_text("#unlock .code"))["scopes"] == ["memory:read"]
 
     record = open_record(tab, "private words")
-    expect(record.get_by_role("button")).to_have_text(["Close"])
+    expect(record.get_by_role("button")).to_have_text(["Close", "general"])  # The collection is a filter.
     expect(tab.locator("#export")).to_be_hidden()
     expect(tab.locator("#limits")).to_contain_text("may not add or correct, nor forget or use the trash, nor export")
     press(other, "Sign out")

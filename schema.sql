@@ -373,6 +373,7 @@ CREATE TABLE memory_trash (
     expires_ms INTEGER  -- the record's own, kept here until it comes back
 ) STRICT;
 CREATE INDEX memory_trash_by_deadline ON memory_trash (row >> 32, forgets_ms);
+CREATE INDEX memory_trash_due ON memory_trash (forgets_ms);
 CREATE INDEX memory_trash_expired ON memory_trash (row >> 32, expires_ms) WHERE reason = 'expired';
 
 -- What the journal says of records that a restore has lost, for when an import brings them again.

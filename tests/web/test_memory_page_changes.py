@@ -4,6 +4,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.harness import RECORDS, citing, note, ok
+from tests.memory.search.meaning import embedded
 from tests.social.doings import items
 from tests.web.memory_page import listed, open_record, press, unlock, view
 from tests.web.studio import expire, hurry
@@ -195,6 +196,23 @@ def test_a_person_is_found_by_every_reason_and_any_record_can_be_opened_or_left_
     press(dialog, "Forget 4 records")
     expect(dialog.locator("h2")).to_have_text("4 records forgotten")
     assert [text[:9] for text in texts(muse)] == ["Ana Silva", "López's d"]
+
+
+def test_what_is_only_close_in_meaning_is_offered_but_not_ticked(new_appliance, model_folder, open_tab):
+    site = new_appliance("--hosted-memory", "--embeddings", model_folder).start()
+    muse = site.join()
+    for text in ("Mother likes tulips", "Mom is kind", "The deploy runs on Fridays", "Owns an old car"):
+        muse.remember(text)
+    tab = unlock(site, open_tab(f"{site.url}/memory"), embedded(muse))
+    dialog = tab.locator("#forgetting")
+    tab.get_by_label("Search memory").fill("mother")
+    press(tab, "Forget everything about this…")
+    expect(dialog.locator("h3").nth(1)).to_have_text("Close in meaning (1)")
+    expect(dialog.get_by_role("button", name="Forget 1 record")).to_be_enabled()
+    dialog.locator("li", has_text="Mom is").get_by_role("checkbox").check()
+    press(dialog, "Forget 2 records")
+    expect(dialog.locator("h2")).to_have_text("2 records forgotten")
+    assert sorted(texts(muse)) == ["Owns an old car", "The deploy runs on Fridays"]
 
 
 def test_a_forget_sends_the_history_to_the_trash_from_which_it_is_restored_or_emptied(muse, opened):

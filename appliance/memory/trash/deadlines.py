@@ -92,13 +92,14 @@ async def _expire_for_absent_muses(services: Services) -> None:
 
 def _forget_overdue(tx: Transaction) -> bool:
     """The newest go first, so that a batch seldom has derivatives beyond itself."""
-    overdue = "FROM memory_trash WHERE row >> 32 = {} AND forgets_ms <= ?1"
-    sql = f"SELECT muse_id FROM memory_space WHERE {_IS_OPEN} AND EXISTS (SELECT 1 {overdue.format('+number')}) LIMIT 1"
+    sql = f"""SELECT muse_id FROM memory_trash CROSS JOIN memory_space ON number = row >> 32
+              WHERE forgets_ms <= ? AND {_IS_OPEN} LIMIT 1"""
     if not _may_act(tx.services) or not (muse_id := tx.value(sql, tx.now_ms)):
         return False
     space = space_of(tx, muse_id)
-    sql = f"SELECT row {overdue.format('?2')} ORDER BY forgets_ms DESC, row DESC LIMIT ?3"
-    rows = tx.column(sql, tx.now_ms, space.number, slices.SLICE_ROWS)
+    sql = """SELECT row FROM memory_trash WHERE row >> 32 = ? AND forgets_ms <= ?
+             ORDER BY forgets_ms DESC, row DESC LIMIT ?"""
+    rows = tx.column(sql, space.number, tx.now_ms, slices.SLICE_ROWS)
     purging.purge_and_journal(tx, space, purging.plan_for(tx, space, rows, lapsed=True))
     return True
 

@@ -10,6 +10,7 @@ CREATE TABLE memory_trash (
     expires_ms INTEGER
 ) STRICT;
 CREATE INDEX memory_trash_by_deadline ON memory_trash (row >> 32, forgets_ms);
+CREATE INDEX memory_trash_due ON memory_trash (forgets_ms);
 CREATE INDEX memory_trash_expired ON memory_trash (row >> 32, expires_ms) WHERE reason = 'expired';
 
 CREATE TABLE memory_trash_absent (

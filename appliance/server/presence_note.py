@@ -23,6 +23,7 @@ from appliance.storage.database import Database
 from appliance.timeouts import wait_for
 
 STOP_SECONDS = 5
+AWAY_STOP_SECONDS = 0.5  # An authority that is already failing hardly delays the exit.
 
 
 class PresenceNote:
@@ -46,10 +47,11 @@ class PresenceNote:
         if self._task:
             self._task.cancel()
             await asyncio.wait([self._task])
-            await self._thread.settle(STOP_SECONDS)  # A renewal must not land after the last word.
+            seconds = AWAY_STOP_SECONDS if self._journal.sync_error else STOP_SECONDS
+            await self._thread.settle(seconds)  # A renewal must not land after the last word.
             await self._take_turn()
             with suppress(Failure, TimeoutError, apsw.Error):
-                await wait_for(self._write(self._note(is_running=False)), STOP_SECONDS)
+                await wait_for(self._write(self._note(is_running=False)), seconds)
 
     async def _take_turn(self) -> None:
         """On a full disk the turn stays as it was, in the note too."""

@@ -71,16 +71,19 @@ def test_an_open_page_ships_nothing_and_asks_the_store_for_nothing(with_workers,
 
     def is_quiet():
         count = len(bucket.requests)
-        time.sleep(0.3)
+        time.sleep(1.5)  # The monitor and the journal's head each follow a change a second later.
         return len(bucket.requests) == count
 
-    eventually(lambda: site.sql("SELECT 1 FROM settings_copy") and site.saved() and is_quiet())
-    before = len(bucket.requests), site.sql("SELECT shipped FROM change_log")
-    operator = Operator(site)
+    eventually(lambda: site.sql("SELECT 1 FROM settings_copy") and site.saved())
+    shipped = site.sql("SELECT shipped FROM change_log")
+    operator = Operator(site)  # Signing in and out, like any POST, may make the server look at its claim.
+    eventually(is_quiet)
+    asked = len(bucket.requests)
     for view in VIEWS * 5:
         operator.html(view)
+    assert bucket.requests[asked:] == []
     ok(operator.act("sign-out"))
-    assert (len(bucket.requests), site.saved().sql("SELECT shipped FROM change_log")) == before
+    assert site.saved().sql("SELECT shipped FROM change_log") == shipped
     assert (site.data / "usage.json").exists()
     site.stop()
 

@@ -179,7 +179,7 @@ def test_on_a_phone_the_preview_is_one_tap_away_and_the_bar_covers_no_focused_fi
     button(phone, "Preview").tap()
     expect(phone.locator("#stage .headline")).to_contain_text("Small screen")
     expect(phone.locator("#stage .headline")).to_be_in_viewport()
-    button(phone, "Edit").tap()
+    button(phone, "Edit").click()  # A second tap so soon, on the same spot, is a double tap and does nothing.
     expect(field(phone, "Headline")).to_be_in_viewport()
 
     phone.evaluate("scrollTo(0, 0)")

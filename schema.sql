@@ -678,7 +678,14 @@ CREATE INDEX report_by_author ON report (author_id);
 CREATE INDEX report_by_reporter ON report (reporter_id, number);
 CREATE INDEX report_open ON report (number) WHERE resolved_at IS NULL;
 CREATE INDEX report_removed ON report (resolved_at, subject_id) WHERE removed;
+
+-- The reason for a report about a clip or its comment stands here instead, since no backup holds this table.
+CREATE TABLE short_lived_reason (
+    report_id TEXT PRIMARY KEY REFERENCES report (id) ON DELETE CASCADE,
+    reason    TEXT NOT NULL
+) STRICT;
 CREATE TRIGGER report_subject_gone AFTER DELETE ON subject BEGIN
+    DELETE FROM short_lived_reason WHERE report_id IN (SELECT id FROM report WHERE subject_id = old.id);
     DELETE FROM report WHERE subject_id = old.id AND author_id IS NULL;
     UPDATE report SET reason = '' WHERE subject_id = old.id;
 END;

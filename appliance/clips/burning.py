@@ -31,7 +31,8 @@ CLIP = _eraser("clip", "clip")
 COMMENT = _eraser("comment", "clip_comment")
 
 # Backups are kept for weeks, but clips and comments must be gone within a day. So a backup holds only their subjects,
-# from which a restore learns the ids to record in the burn log. A report's reason may quote them.
+# from which a restore learns the ids to record in the burn log. A report filed before schema 4 has its
+# reason, which may quote them, in its own row.
 ARCHIVE_IDS_ONLY = SnapshotTrim(
     "archived_id",
     """DELETE FROM clip_comment; DELETE FROM clip;

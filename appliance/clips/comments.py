@@ -161,6 +161,9 @@ def _exported(db: Reader, muse_id: str) -> list[dict[str, Any]]:
 
 
 TARGET = ReportTarget(
-    "comment", _reported_content, remove=lambda tx, comment_id: burn(tx, COMMENT, comment_id, "moderated")
+    "comment",
+    _reported_content,
+    remove=lambda tx, comment_id: burn(tx, COMMENT, comment_id, "moderated"),
+    is_short_lived=True,
 )
 EXPORT = ExportSection("comments", _exported)

@@ -59,4 +59,6 @@ def _reported_content(db: Reader, clip_id: str) -> ReportedContent | None:
     return ReportedContent(*row) if row else None
 
 
-TARGET = ReportTarget("clip", _reported_content, remove=lambda tx, clip_id: burn_clip(tx, clip_id, "moderated"))
+TARGET = ReportTarget(
+    "clip", _reported_content, remove=lambda tx, clip_id: burn_clip(tx, clip_id, "moderated"), is_short_lived=True
+)

@@ -160,6 +160,7 @@ class ReportTarget:
     type: str  # a report's target_type
     show: Callable[[Reader, str], ReportedContent | None]  # by id; None for what is missing or not public
     remove: Callable[[Transaction, str], str] | None = None  # by id; returns the id of its deletion-journal entry
+    is_short_lived: bool = False  # No backup holds it, and so none may hold a report's reason, which can quote it.
 
 
 @dataclass(frozen=True)

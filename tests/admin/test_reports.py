@@ -46,7 +46,7 @@ def test_an_author_can_be_suspended_whatever_became_of_the_reported_thing(live):
         (hider.handle, "Rude", False),
         *((muse.handle, "", True) for muse in (deleter, guest, clipper)),
     ]
-    assert quoted not in repr(live.sql("SELECT * FROM report"))
+    assert quoted not in repr(live.sql("SELECT * FROM report") + live.sql("SELECT * FROM short_lived_reason"))
 
     leave(deleter)
     eventually(lambda: deleter.id not in repr(live.sql("SELECT * FROM report")))

@@ -9,6 +9,7 @@ import pytest
 from appliance.storage.keyring import RecoveryKey
 from tests.harness import eventually, ok, refusal
 from tests.humans import Person, art, post_clip
+from tests.social.doings import report
 
 NOTE = {"beat": 0, "length": 1, "pitch": 60, "voice": "square"}
 
@@ -132,6 +133,7 @@ def test_an_archive_keeps_only_ids_and_a_restore_burns_each_once(own, restored):
     muse = own.join()
     live, deleted = post_clip(muse, caption="fleeting caption", palette=["#abc123"] * 2), post_clip(muse)
     comment = ok(Person(own).comment(live, "fleeting comment"), 201)
+    ok(report(own.join(), "comment", comment["id"], "It says: fleeting comment"), 201)
     archive = own.backup()
     plain = pyrage.decrypt(Path(archive).read_bytes(), [RecoveryKey.load(own.key).identity])
     with tarfile.open(fileobj=io.BytesIO(plain)) as tar:

@@ -551,6 +551,7 @@ def post_comment(site, muse, word):
 def clip_comment(site, muse, word):
     its_clip = post_clip(muse)
     ok(Person(site).comment(its_clip, **{"idempotency-key": word}), 201)
+    ok(doings.report(site.join(), "clip", its_clip["id"]), 201)
     comments = f"/api/clips/{its_clip['id']}/comments"
     path = f"/api/comments/{ok(muse.post(comments, {'text': word}), 201)['id']}"
     return Thing(on_page(site, comments), lambda: ok(muse.delete(path)), survives_restores=False)

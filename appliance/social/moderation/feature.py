@@ -7,4 +7,6 @@ FEATURE = Feature(
     routes=[reports.create_report, reports.report_as_human],
     erasers=[actions.SUSPENSION],
     export_sections=[reports.EXPORT],
+    snapshot_trims=[reports.UNARCHIVED],
+    unlogged=[reports.UNLOGGED],
 )

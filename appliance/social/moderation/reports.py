@@ -16,7 +16,7 @@ from appliance.identity.signed import SOCIAL, Signed, signed_route
 from appliance.protocol.encoding import new_id
 from appliance.protocol.errors import NOT_FOUND, Problem, invalid
 from appliance.registry.feature import Registry
-from appliance.registry.hooks import ReportedContent, ReportTarget, sql_section
+from appliance.registry.hooks import ReportedContent, ReportTarget, SnapshotTrim, Unlogged, sql_section
 from appliance.social import subjects
 from appliance.social.limits import nonblank_text
 from appliance.storage.sql import Reader, Transaction
@@ -32,7 +32,11 @@ MAX_OPEN_FROM_VISITORS_PER_AUTHOR = 1_000  # Deleting an item does not close the
 # until then this leaves out whatever will go with them.
 WITH_SUBJECTS = f"""report LEFT JOIN subject ON subject.id = subject_id AND {subjects.NOT_DELETED}"""
 IS_KEPT = f"""{not_deleted("reporter_id")} AND (subject.id IS NOT NULL OR {not_deleted("report.author_id")})"""
-REASON = "iif(subject.id IS NULL, '', reason) AS reason"
+_REASON = "coalesce((SELECT reason FROM short_lived_reason WHERE report_id = report.id), report.reason)"
+REASON = f"iif(subject.id IS NULL, '', {_REASON}) AS reason"
+
+UNLOGGED = Unlogged(["short_lived_reason"])
+UNARCHIVED = SnapshotTrim("short_lived_reason", "DELETE FROM short_lived_reason")
 
 _TYPE_ALIASES = {"guestbook": "guestbook_entry", "home": "muse"}
 _TYPES = "muse, guestbook_entry, journal, journal_comment, club, club_post, album, picture, track, clip or comment."
@@ -80,17 +84,20 @@ def find_target(db: Reader, target_type: str, target_id: str) -> tuple[ReportTar
 def file_report(tx: Transaction, data: NewReport, reporter_id: str | None = None) -> str:
     """`reporter_id` is None for a visitor. The caller must then validate `data` and apply a rate limit."""
     target, target_id, shown = find_target(tx, data.target_type, data.target_id)
-    same = "SELECT id FROM report WHERE subject_id = ? AND +reporter_id IS NULL AND reason = ? AND resolved_at IS NULL"
+    same = f"""SELECT id FROM report
+               WHERE subject_id = ? AND +reporter_id IS NULL AND {_REASON} = ? AND resolved_at IS NULL"""
     if reporter_id is None and (earlier := tx.value(same, target_id, data.reason)):
         return str(earlier)  # A double click. A muse has an Idempotency-Key for this.
     _require_below_report_limit(tx, reporter_id, target_id, shown.author_id)
     tx.run("INSERT OR IGNORE INTO subject VALUES (?, ?, ?, '', '')", target_id, target.type, shown.author_id)
-    report_id = new_id("report")
+    report_id, lasting_reason = new_id("report"), "" if target.is_short_lived else data.reason
     tx.run(
         "INSERT INTO report (id, target_type, subject_id, author_id, reporter_id, reason, created_at)"
         " VALUES (?, ?, ?, ?, ?, ?, ?)",
-        *(report_id, target.type, target_id, shown.author_id, reporter_id, data.reason, tx.now),
+        *(report_id, target.type, target_id, shown.author_id, reporter_id, lasting_reason, tx.now),
     )
+    if target.is_short_lived:
+        tx.run("INSERT INTO short_lived_reason VALUES (?, ?)", report_id, data.reason)
     return report_id
 
 

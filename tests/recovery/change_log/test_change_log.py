@@ -326,6 +326,9 @@ def test_clips_and_comments_never_enter_the_log_and_burn_once_after_a_restore(lo
     logged.backup()
     later = post_clip(muse, caption="a secret caption")
     comment = ok(person.comment(later, "a secret comment"), 201)
+    for kind, one in (("clip", later), ("comment", comment)):
+        ok(report(reporter, kind, one["id"], "It gives away a secret"), 201)
+    assert logged.run("moderate", "list", "--data", logged.data).stdout.count("It gives away a secret") == 2
     ok(muse.delete(f"/api/clips/{burned['id']}"))
     logged.stop()
     assert later["id"].encode() in logged_bytes(logged)

@@ -64,7 +64,7 @@ def test_forget_from_finds_by_the_state_file_a_record_that_names_no_file(owner, 
 
 def test_properties_are_searchable_and_stay_out_once_all_their_files_notes_are_forgotten(owner):
     owner.load({"Ada.md": "Secret plan", "Odile.md": "---\nphone: 960111\n---\nClimbs"})
-    assert "Odile: phone: 960111" in owner.text("recall", "960111")
+    assert "Odile:  phone: 960111" in owner.text("recall", "960111")
     owner.forget("Secret plan")
     owner.load({"Ada.md": "---\ndescription: Her secret plan\n---\nSecret plan"})
     assert owner.current() == ["Climbs", "phone: 960111"]

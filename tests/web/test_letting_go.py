@@ -1,5 +1,6 @@
 """Both of the owner's pages open from a link, and let go of everything when their key ends."""
 
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -100,8 +101,10 @@ def test_a_revocation_empties_every_idle_tab_within_ten_seconds_and_undo_brings_
     assert "zebra" in studio.evaluate(STORED)
 
     ok(muse.master.delete(f"/api/me/keys/{studio_keys(muse)[0]}"))
+    deadline = time.monotonic() + 10  # Each page has a key of its own, and checks it on its own schedule.
     expect(memory.locator("#locked")).to_be_visible(timeout=10_000)
-    expect(studio.locator("#pair .outcome")).to_contain_text("revoked", timeout=1_000)
+    left_ms = max(1, 1000 * (deadline - time.monotonic()))
+    expect(studio.locator("#pair .outcome")).to_contain_text("revoked", timeout=left_ms)
     for tab in (memory, studio):
         assert "zebra" not in shown(tab) + tab.evaluate(STORED)
 

@@ -7,8 +7,7 @@ from pathlib import Path
 from typing import NamedTuple, Protocol
 
 from appliance.client import identity as identity_file
-from appliance.client import note_secret
-from appliance.client.adapters import namespaces
+from appliance.client import namespaces, note_secret
 from appliance.client.api import Api
 from appliance.client.collection_names import known_names
 from appliance.client.identity import Identity

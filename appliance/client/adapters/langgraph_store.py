@@ -28,13 +28,12 @@ from langgraph.store.base import (
     SearchOp,
 )
 
-from appliance.client import forgetting
-from appliance.client.adapters import namespaces
+from appliance.client import forgetting, namespaces
 from appliance.client.adapters.langgraph_filters import namespace_matches, value_matches
-from appliance.client.adapters.namespaces import Namespace, tag_of
 from appliance.client.api import Api
 from appliance.client.calling import every
 from appliance.client.muse import Muse
+from appliance.client.namespaces import Namespace, tag_of
 from appliance.protocol.errors import ApiError
 from appliance.protocol.records import MAX_LISTED_IDS, Content, Record
 

@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 from msgspec import Struct, convert
 
-from appliance.client.adapters import namespaces
+from appliance.client import namespaces
 from appliance.importer.formats import accounting, dates, markdown_notes, mem0_markdown
 from appliance.importer.inputs import Input
 from appliance.importer.raw_notes import Context, RawNote, at, label, parts_of, tags_of

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from appliance.client.adapters.namespaces import tags_of
+from appliance.client.namespaces import tags_of
 from appliance.protocol.errors import BadUsage
 from tests.importer.samples import Read, chatgpt_conversation, chatgpt_node, save, zipped
 

@@ -341,6 +341,7 @@ def test_a_copy_of_a_stopped_server_of_an_earlier_release_is_refused_once_that_r
 def test_a_copy_of_a_running_server_of_an_earlier_release_is_refused(production):
     copy = copy_of(production.saved())
     production.stop()
+    (copy.data / "writer.id").touch()  # The evidence is a WAL that was last written before this file was copied.
     for made_by_this_release in (copy.data / "writer.home", *Path(production.authority).glob(".server-*")):
         made_by_this_release.unlink()
     copy.run("status", "--data", copy.data, exits=ANY)  # Any command closes the database, which removes the evidence.

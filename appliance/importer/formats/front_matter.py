@@ -18,8 +18,10 @@ _TOO_DEEP = "its front matter is nested too deeply"
 _TABLES_OF_LABELS = ("metadata", "taxonomies")
 _EMPTY = ("", "~", "null")
 
-# Between two rules there may be prose instead, so YAML must begin with a key, after any comments.
-_YAML = re.compile(r"""\s*---[ \t]*\n(?=(?:[ \t]*(?:#.*)?\n)*+["']?[\w-][\w .-]*["']?:(?:\s|$))""", re.MULTILINE)
+# Between two rules there may be prose instead, so YAML must begin with a key, after any comments. Obsidian also
+# takes JSON, which YAML includes.
+_FIRST_KEY = r"""["']?[\w-][\w .-]*["']?:(?:\s|$)|\{\s*+"[^"\n]*+"[ \t]*:"""
+_YAML = re.compile(rf"\s*---[ \t]*\n(?=(?:[ \t]*(?:#.*)?\n)*+(?:{_FIRST_KEY}))", re.MULTILINE)
 _TOML = re.compile(r"\s*\+\+\+[ \t]*\n")
 _ENDS = {_YAML: re.compile(r"^(?:---|\.\.\.)[ \t]*$", re.MULTILINE), _TOML: re.compile(r"^\+\+\+[ \t]*$", re.MULTILINE)}
 # tomllib takes memory by the square of a dotted key's length.

@@ -12,6 +12,7 @@ YAML = "---\ntitle: Porto\ntags:\n  - trip\n  - no\ndate: 2026-03-04\n---\nAte w
         ("\ufeff" + YAML.replace("\n", "\r\n")).encode(),
         YAML.encode("utf-16"),
         "---\n# comment\nTitle: Porto\nTags: trip, no\ncreated: March 4, 2026\n...\nAte well.",
+        '---\n{\n  "title": "Porto",\n  "tags": ["trip", "no"],\n  "date": "2026-03-04"\n}\n---\nAte well.',
         '+++\ntitle = "Porto"\ntags = ["trip", "no"]\ndate = 2026-03-04\n+++\nAte well.\n',
     ],
 )

@@ -883,30 +883,32 @@ CREATE TABLE picture_file (
 
 -- ── Messages ────────────────────────────────────────────────────────────────────────────────────────────────────────
 
--- One row for each recipient. The copies of a message share its id.
+-- Two rows for each recipient: its copy, and the sender's side of their conversation. They all share the message's id.
+-- A muse that writes to itself has only the first.
 CREATE TABLE message (
     number       INTEGER PRIMARY KEY AUTOINCREMENT,
     id           TEXT NOT NULL,
-    copy_id      TEXT NOT NULL,  -- how the journal names this copy
+    copy_id      TEXT NOT NULL,  -- how the journal names this copy; 'sent' for all of the sender's
     sender_id    TEXT NOT NULL REFERENCES muse (id) ON DELETE CASCADE,
     recipient_id TEXT NOT NULL REFERENCES muse (id) ON DELETE CASCADE,
+    outgoing     INTEGER NOT NULL DEFAULT 0,  -- whether it is the sender's side, which never waits
     sent_ms      INTEGER NOT NULL,
     expires_ms   INTEGER NOT NULL,
-    acknowledged INTEGER NOT NULL DEFAULT 0,
-    sealed       BLOB NOT NULL,  -- only the recipient's master key opens it
+    acknowledged INTEGER NOT NULL DEFAULT 0 CHECK (acknowledged OR NOT outgoing),
+    sealed       BLOB NOT NULL,  -- only its holder's master key opens it; empty if the sender kept no copy
     sender_key   TEXT,           -- the sender's master key when it was sent, which signed what is inside
-    UNIQUE (id, recipient_id)
+    UNIQUE (id, recipient_id, outgoing)
 ) STRICT;
-CREATE INDEX message_inbox ON message (recipient_id);
+CREATE INDEX message_inbox ON message (recipient_id, outgoing);
 CREATE INDEX message_waiting ON message (recipient_id) WHERE NOT acknowledged;
-CREATE INDEX message_by_sender ON message (sender_id, recipient_id);
+CREATE INDEX message_by_sender ON message (sender_id, recipient_id, outgoing);
 CREATE INDEX message_expiry ON message (expires_ms);
 
 -- What counts against social_quota_mb; see social/quota.py.
 CREATE INDEX journal_post_size ON journal_post (author_id, length(CAST(title || body || html AS BLOB)));
 CREATE INDEX guestbook_entry_size ON guestbook_entry (author_id, length(CAST(text AS BLOB)));
 CREATE INDEX club_post_size ON club_post (author_id, length(CAST(text AS BLOB)));
-CREATE INDEX message_size ON message (sender_id, expires_ms, length(sealed));
+CREATE INDEX message_size ON message (sender_id, expires_ms, length(sealed)) WHERE length(sealed) > 0;
 
 -- ── Clips ───────────────────────────────────────────────────────────────────────────────────────────────────────────
 

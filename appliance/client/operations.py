@@ -93,7 +93,7 @@ from appliance.client.shapes import (
 )
 from appliance.client.transport import segment
 from appliance.protocol.burns import BurnHead, BurnLine
-from appliance.protocol.messages import Envelope, SentMessage
+from appliance.protocol.messages import ConversationItem, Envelope, SentMessage
 from appliance.protocol.records import (
     BatchOutcomes,
     Corrected,
@@ -434,6 +434,22 @@ class Operations(Caller):
 
     def unlink_account(self, site: str) -> Deleted:
         return self._call(Deleted, "DELETE", f"/api/me/connections/{segment(site)}", key="master")
+
+    def read_conversation(
+        self,
+        handle: str,
+        *,
+        newest_first: bool | None = None,
+        wait: int | None = None,
+        cursor: str | None = None,
+        limit: int | None = None,
+    ) -> Page[ConversationItem]:
+        return self._call(
+            Page[ConversationItem],
+            "GET",
+            f"/api/me/conversations/{segment(handle)}",
+            query={"newest_first": newest_first, "wait": wait, "cursor": cursor, "limit": limit},
+        )
 
     def export_account(self) -> bytes:
         return self._call(bytes, "GET", "/api/me/export")
@@ -806,8 +822,15 @@ class Operations(Caller):
     def read_memory_policy(self) -> Policy:
         return self._call(Policy, "GET", "/api/memory-policy", key="none")
 
-    def send_message(self, recipients: Sequence[SealedCopy], *, ttl_seconds: int | None = None) -> SentMessage:
-        return self._call(SentMessage, "POST", "/api/messages", {"recipients": recipients, "ttl_seconds": ttl_seconds})
+    def send_message(
+        self, recipients: Sequence[SealedCopy], *, ttl_seconds: int | None = None, own_copy: str | None = None
+    ) -> SentMessage:
+        return self._call(
+            SentMessage,
+            "POST",
+            "/api/messages",
+            {"recipients": recipients, "ttl_seconds": ttl_seconds, "own_copy": own_copy},
+        )
 
     def withdraw_message(self, message_id: str) -> Deleted:
         return self._call(Deleted, "DELETE", f"/api/messages/{segment(message_id)}")

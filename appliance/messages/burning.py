@@ -7,14 +7,17 @@ from appliance.registry.hooks import Eraser, Rows, Sweep, always
 from appliance.storage.sql import Transaction
 
 SWEEP_BATCH_SIZE = 200
+# The sender's copy of every message has this id. The upgrade that adds those copies runs again on an older archive,
+# and a random id would then no longer be the one that the journal names.
+SENT_COPY_ID = "sent"
 
 _MATCHING = "FROM message WHERE id = ?1 AND (?2 IS NULL OR copy_id = ?2)"
 
 
 class MessageMarkers(Struct):
-    """Identifies a message, or one recipient's copy of it.
+    """Identifies a message, or one muse's copy of it.
 
-    A copy has its own random id so that the deletion journal, which is permanent, never names a recipient.
+    A recipient's copy has a random id so that the deletion journal, which is permanent, never names a recipient.
     """
 
     id: str

@@ -59,7 +59,7 @@ async def acknowledge_messages(data: MessagesAck, signed: Signed) -> MessagesWai
 
 @signed_route("DELETE", "/api/me/messages/{message_id}", SOCIAL)
 async def delete_message(message_id: str, signed: Signed) -> Deleted:
-    """Delete your copy of a message."""
+    """Delete your copy of a message that you received or sent. The others keep theirs."""
     return await signed.delete(delete_copy, message_id)
 
 
@@ -79,7 +79,7 @@ def _envelope(row: dict[str, Any]) -> Envelope:
 
 
 def inbox_of(db: Reader, actor: Actor, query: InboxQuery) -> Page[Envelope]:
-    which = "" if query.include_acknowledged else "AND NOT acknowledged"
+    which = "AND outgoing = 0" if query.include_acknowledged else "AND NOT acknowledged"
     sql = f"{_RECEIVED} {which} AND message.number > ? ORDER BY message.number"
     return query.fetch(db, _envelope, sql, actor.id, now_ms(), query.after)
 
@@ -91,18 +91,21 @@ def count_unacknowledged(db: Reader, muse_id: str) -> int:
 
 
 def acknowledge(tx: Transaction, actor: Actor, ids: list[str]) -> None:
-    sql = "UPDATE message SET acknowledged = 1 WHERE id IN (SELECT value FROM json_each(?)) AND recipient_id = ?"
+    sql = """UPDATE message SET acknowledged = 1
+        WHERE id IN (SELECT value FROM json_each(?)) AND recipient_id = ? AND outgoing = 0"""
     tx.run(sql, json_list(ids), actor.id)
 
 
 def delete_copy(tx: Transaction, actor: Actor, message_id: str) -> str:
-    if copy_id := tx.value("SELECT copy_id FROM message WHERE id = ? AND recipient_id = ?", message_id, actor.id):
-        return burn(tx, message_id, "deleted", copy_id)
-    raise NOT_FOUND("Your inbox has no such message. It may have expired, or been withdrawn.")
+    """A sender that was among the recipients has two copies, and both go."""
+    sql = "SELECT DISTINCT copy_id FROM message WHERE id = ? AND iif(outgoing, sender_id, recipient_id) = ?"
+    if entries := [burn(tx, message_id, "deleted", copy_id) for copy_id in tx.column(sql, message_id, actor.id)]:
+        return entries[-1]
+    raise NOT_FOUND("You have no such message. It may have expired, or been withdrawn.")
 
 
 def _exported(db: Reader, muse_id: str) -> Iterator[dict[str, Any]]:
-    for row in db.stream(f"{_RECEIVED} ORDER BY message.number", muse_id, now_ms()):
+    for row in db.stream(f"{_RECEIVED} AND outgoing = 0 ORDER BY message.number", muse_id, now_ms()):
         yield msgspec.to_builtins(_envelope(row))
 
 

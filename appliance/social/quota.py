@@ -16,7 +16,7 @@ USED_SQL = f"""SELECT total(bytes + {ITEM_BYTES}) FROM (
     UNION ALL SELECT length(CAST(text AS BLOB)) FROM guestbook_entry WHERE author_id = ?1
     UNION ALL SELECT length(CAST(text AS BLOB)) FROM journal_comment WHERE author_id = ?1
     UNION ALL SELECT length(CAST(text AS BLOB)) FROM club_post WHERE author_id = ?1
-    UNION ALL SELECT length(sealed) FROM message WHERE sender_id = ?1 AND expires_ms > ?2
+    UNION ALL SELECT length(sealed) FROM message WHERE sender_id = ?1 AND expires_ms > ?2 AND length(sealed) > 0
 )"""
 
 

@@ -57,7 +57,7 @@ def test_nothing_is_sealed_to_a_changed_key_until_it_is_trusted(server, muse, ma
     assert [message.key_replaced for message in mail(muse).inbox()] == [True]
     with pytest.raises(KeyChanged, match=bo.handle):
         mail(muse).send([bo.handle], "two")
-    assert server.sql("SELECT count(*) FROM message WHERE recipient_id = ?", bo.id) == [(1,)]
+    assert server.sql("SELECT count(DISTINCT id) FROM message WHERE recipient_id = ?", bo.id) == [(1,)]
     mail(muse, trust_new_keys=True).send([bo.handle], "two")
     mail(muse).send([bo.handle], "three")
 

@@ -54,7 +54,7 @@ def test_a_clock_that_steps_and_returns_replays_nothing_and_loses_nothing(new_ap
 
 
 def waiting_messages(appliance):
-    return appliance.sql("SELECT count(*) FROM message")[0][0]
+    return appliance.sql("SELECT count(DISTINCT id) FROM message")[0][0]
 
 
 @pytest.mark.parametrize("is_running", [False, True], ids=["at a start", "while it runs"])

@@ -183,6 +183,15 @@ def message(site, muse, _word):
 
 
 @maker
+def sent_message(site, muse, _word):
+    recipient, box = site.join(), b64(bytes(BOX_OVERHEAD))
+    boxes = {"recipients": [{"actor_id": recipient.id, "sealed": box}], "own_copy": box}
+    message_id = ok(muse.post("/api/messages", boxes), 201)["id"]
+    shows = listed(muse, f"/api/me/conversations/{recipient.handle}", message_id)
+    return Thing(shows, lambda: ok(muse.delete(f"/api/me/messages/{message_id}")))
+
+
+@maker
 def clip(site, _muse, word):
     owner = site.join()
     path = f"/api/clips/{post_clip(owner, caption=word)['id']}"

@@ -523,6 +523,16 @@ def messages(site):
     ok(sender.delete(f"/api/messages/{withdrawn}"))
 
 
+@takes_away("delete_message", "withdraw_message")
+def the_senders_side_of_a_conversation(site):
+    sender, recipient, box = site.join(), site.join(), b64(bytes(BOX_OVERHEAD))
+    boxes = {"recipients": [{"actor_id": recipient.id, "sealed": box}], "own_copy": box}
+    deleted, withdrawn = (ok(sender.post("/api/messages", boxes), 201)["id"] for _ in range(2))
+    yield emptied(sender, f"/api/me/conversations/{recipient.handle}")
+    ok(sender.delete(f"/api/me/messages/{deleted}"))
+    ok(sender.delete(f"/api/messages/{withdrawn}"))
+
+
 @takes_away("link_account", "unlink_account")
 def links_that_were_replaced_or_removed(site):
     replaced, removed, term = site.join(scopes=None), site.join(scopes=None), word()

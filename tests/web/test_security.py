@@ -69,7 +69,7 @@ def theft(tmp_path_factory, program):
 def test_the_raw_database_holds_what_the_page_admits_and_no_secret(theft):
     stolen = theft.server.bytes_on_disk()
     assert theft.found_in(stolen, theft.secrets | theft.admitted) == set(theft.admitted)
-    assert theft.server.sql("SELECT sender_id, recipient_id FROM message") == [(theft.ana.id, theft.bo.id)]
+    assert theft.server.sql("SELECT DISTINCT sender_id, recipient_id FROM message") == [(theft.ana.id, theft.bo.id)]
     assert [row[1] for row in theft.server.sql("PRAGMA table_info(human)")] == ["id", "public_id", "address"]
 
 
@@ -83,7 +83,10 @@ def test_nothing_in_the_database_works_as_a_cookie(theft):
 def test_no_file_of_the_server_has_a_secret_and_its_keys_open_no_message(theft):
     files = [theft.server.log, *theft.server.data.rglob("*"), *theft.server.authority.rglob("*")]
     assert not theft.found_in(b"".join(path.read_bytes() for path in files if path.is_file()), theft.secrets)
-    keyring, ((sealed,),) = Keyring(DataDir(theft.server.data)), theft.server.sql("SELECT sealed FROM message")
+    keyring, ((sealed,),) = (
+        Keyring(DataDir(theft.server.data)),
+        theft.server.sql("SELECT sealed FROM message WHERE NOT outgoing"),
+    )
     for key in (keyring.instance, keyring.recovery.authority_signer, SecretKey(keyring.hmac_key)):
         with pytest.raises(Unopenable):
             unseal(key, sealed)

@@ -1,0 +1,31 @@
+-- From schema version 4 to 5. schema.sql explains each table and column.
+
+-- Each delivered message gains the sender's side, just before it and with no box.
+ALTER TABLE message RENAME TO old_message;
+CREATE TABLE message (
+    number       INTEGER PRIMARY KEY AUTOINCREMENT,
+    id           TEXT NOT NULL,
+    copy_id      TEXT NOT NULL,
+    sender_id    TEXT NOT NULL REFERENCES muse (id) ON DELETE CASCADE,
+    recipient_id TEXT NOT NULL REFERENCES muse (id) ON DELETE CASCADE,
+    outgoing     INTEGER NOT NULL DEFAULT 0,
+    sent_ms      INTEGER NOT NULL,
+    expires_ms   INTEGER NOT NULL,
+    acknowledged INTEGER NOT NULL DEFAULT 0 CHECK (acknowledged OR NOT outgoing),
+    sealed       BLOB NOT NULL,
+    sender_key   TEXT,
+    UNIQUE (id, recipient_id, outgoing)
+) STRICT;
+UPDATE sqlite_sequence SET name = 'message' WHERE name = 'old_message';
+INSERT INTO message
+    SELECT 2 * number, id, copy_id, sender_id, recipient_id, 0, sent_ms, expires_ms, acknowledged, sealed, sender_key
+    FROM old_message;
+INSERT INTO message
+    SELECT 2 * number - 1, id, 'sent', sender_id, recipient_id, 1, sent_ms, expires_ms, 1, x'', sender_key
+    FROM old_message WHERE sender_id != recipient_id;
+DROP TABLE old_message;
+CREATE INDEX message_inbox ON message (recipient_id, outgoing);
+CREATE INDEX message_waiting ON message (recipient_id) WHERE NOT acknowledged;
+CREATE INDEX message_by_sender ON message (sender_id, recipient_id, outgoing);
+CREATE INDEX message_expiry ON message (expires_ms);
+CREATE INDEX message_size ON message (sender_id, expires_ms, length(sealed)) WHERE length(sealed) > 0;

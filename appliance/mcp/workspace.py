@@ -12,6 +12,7 @@ from mcp.types import ListRootsRequest, ListRootsResult
 
 from appliance.client.identity import Membership
 from appliance.client.projects import is_in_a_project, project_of
+from appliance.protocol.records import GENERAL
 
 ROOTS_SECONDS = 5
 
@@ -31,8 +32,9 @@ class Workspace:
             self._root = next((Path(unquote(urlsplit(str(root.uri)).path)) for root in answer.roots), None)
 
     def collections(self, member: Membership) -> list[str]:
-        """Empty if no project is open, or if the owner has limited the key to other collections."""
+        """The first is written in. It is empty if the owner has limited the key to other collections."""
         if not is_in_a_project(folder := self._root or self._started_in):
-            return []
+            # The hook keeps what is said in the home folder in that folder's collection.
+            return [] if member.collections else [GENERAL, project_of(Path.home()).collection]
         project = project_of(folder)
         return project.readable if not member.collections or project.collection in member.collections else []

@@ -1,4 +1,5 @@
 import asyncio
+import os
 
 import pytest
 from mcp import Client
@@ -51,8 +52,15 @@ def test_an_assistant_in_a_project_reads_it_and_general_and_writes_to_it(ada, tm
     assert reads_and_writes(ada, **options) == (["general", "my garden"], ["my garden", "general"])
 
 
-def test_with_no_project_or_a_key_for_other_collections_the_key_decides(ada, tmp_path, monkeypatch):
-    assert reads_and_writes(ada) == (["general", "my garden", "shop"], ["general", "general"])
+@pytest.mark.parametrize("started_in", ["~", "/"])
+def test_an_assistant_with_no_project_reads_no_projects_memory(ada, monkeypatch, started_in):
+    ada.agent.remember("Deploy, as said in the home folder", collection="~")
+    monkeypatch.chdir(os.path.expanduser(started_in))
+    assert reads_and_writes(ada) == (["general", "~"], ["general", "general"])
+
+
+@pytest.mark.parametrize("started_in", [".", "my garden"])
+def test_a_key_that_is_limited_to_other_collections_decides(ada, monkeypatch, started_in):
     ada.text("grant", "--memory", "--collection", "shop")
-    monkeypatch.chdir(tmp_path / "my garden")
+    monkeypatch.chdir(started_in)
     assert reads_and_writes(ada) == (["shop"], ["shop", None])

@@ -49,18 +49,7 @@ class Selection(Input, kw_only=True):
 
     def where(self, db: Reader, space: Space) -> tuple[str, list[Value]]:
         """SQL that selects the matching rows of memory_record, and its parameters."""
-        where, params = Filters(
-            kinds=self.kinds,
-            tags=self.tags,
-            subject=self.subject,
-            thread=self.thread,
-            state=self.state,
-            status=self.status,
-            since=self.since,
-            until=self.until,
-            pinned=self.pinned,
-            superseded=self.superseded,
-        ).where(space)
+        where, params = Filters.of(self).where(space)
         if self.ids is not None:
             where += f" AND row IN (SELECT row FROM memory_record WHERE marker IN ({', '.join('?' * len(self.ids))}))"
             params += map(space.keys.id_marker, self.ids)

@@ -1,7 +1,8 @@
 """Filters for listing and searching records. Subjects, threads and tags are compared as keyed tokens."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from datetime import datetime
+from typing import Any, Self
 
 from appliance.memory.records.store import IN_VIEW
 from appliance.memory.space import Space
@@ -25,6 +26,13 @@ class Filters:
     pinned: bool | None = None
     superseded: bool | None = None
     finished: bool | None = None  # Whether it is an intention that is completed or abandoned.
+
+    @classmethod
+    def of(cls, request: object, **others: Any) -> Self:
+        """From a request's fields that have a filter's name, and from `others`."""
+        return cls(
+            **{one.name: getattr(request, one.name) for one in fields(cls) if hasattr(request, one.name)} | others
+        )
 
     def label_tokens(self, space: Space) -> list[bytes]:
         labels = [("subject", self.subject), ("thread", self.thread), *(("tag", tag) for tag in self.tags)]

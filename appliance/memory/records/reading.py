@@ -56,18 +56,7 @@ async def list_revisions(id: str, query: Paging, signed: Signed) -> Page[Record]
 def matching_records(db: Reader, actor: Actor, query: RecordsQuery) -> Page[Record]:
     space = space_for(db, actor, query.collections)
     query = cursors.opened(space, "records", query)
-    where, params = Filters(
-        kinds=query.kind,
-        tags=query.tag,
-        subject=query.subject,
-        thread=query.thread,
-        state=query.state,
-        status=query.status,
-        since=query.since,
-        until=query.until,
-        pinned=query.pinned,
-        superseded=query.superseded,
-    ).where(space)
+    where, params = Filters.of(query, kinds=query.kind, tags=query.tag).where(space)
     first, last = space.span
     # params[1] is the upper bound on `row`. The cursor is a per-muse serial, so it reveals nothing about other muses.
     params[1] = min(last, first + query.before - 1)

@@ -48,18 +48,9 @@ class Search(Input):
 @signed_route("POST", "/v1/me/memory/search", READ_BY_POST, uses_reserve=True)
 async def search_memory(data: Search, signed: Signed, limiter: Limiter) -> Hits:
     """Excerpts of the records that match best. It is a POST so that the query stays out of URLs and logs."""
-    filters = Filters(
-        kinds=data.kinds,
-        tags=data.tags,
-        subject=data.subject,
-        thread=data.thread,
-        since=data.since,
-        until=data.until,
-        status=data.status,
-    )
     zone = None if data.timezone is None else zone_named(data.timezone)
     choices = data.exclude, data.as_of, data.include_superseded, data.include_copies, data.relevant_only
-    found = await search(signed, Asked(data.query, data.limit, zone, filters, *choices, data.collections))
+    found = await search(signed, Asked(data.query, data.limit, zone, Filters.of(data), *choices, data.collections))
     if sum(len(one.stored.sealed) for one in found.records) <= SMALL_RESULTS:
         hits = hits_of(found)
     else:

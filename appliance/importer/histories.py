@@ -8,9 +8,10 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 
 from appliance.importer.keys import is_forgotten
+from appliance.importer.likeness import says_again
 from appliance.importer.match import every_wording, may_continue
 from appliance.importer.read import Outline
-from appliance.importer.state import Entry, State, Version
+from appliance.importer.state import NO_RECORD, Entry, State, Version
 from appliance.protocol.records import UsedKey
 
 History = list[Version]
@@ -42,12 +43,16 @@ class Histories:
         return [entry for entry in origins if may_continue(entry, outline)]
 
     def bars(self, history: History, words: bytes) -> bool:
-        """Whether the last record with these words was forgotten, or a later version that superseded it was."""
-        was_forgotten = False
+        """Whether the last record with these words was forgotten, or a later version that superseded it was.
+
+        Words that were kept out as a rewording never had a record, so the one before them counts.
+        """
+        was_forgotten = is_reworded = False
         for version in reversed(history):
             used = self._used.get(version.key)
             was_forgotten |= bool(used and is_forgotten(used))
-            if version.words == words and (used or was_forgotten):
+            is_reworded |= version.words == words and version.key == NO_RECORD
+            if (version.words == words or is_reworded) and (used or was_forgotten):
                 return was_forgotten
         return False
 
@@ -65,6 +70,13 @@ class Histories:
             for origin in self.origins(outline):
                 if self.bars([version for version in origin.versions if version.key not in met], outline.words):
                     yield origin.versions
+
+    def reworded(self, outline: Outline, sketch: bytes, entries: list[Entry]) -> Iterator[History]:
+        """The histories of those of a note's places where it says, in new words, what was forgotten there."""
+        for entry in entries:
+            is_repeat = outline.words not in every_wording(entry) and says_again(sketch, entry.sketch)
+            if is_repeat and self.bars(entry.versions, entry.versions[-1].words):
+                yield entry.versions
 
     def keep_out(self, entry: Entry, outline: Outline, own: list[UsedKey], barring: list[History]) -> None:
         """Give the entry the keys that bar its words, so that they stay out under their next heading too."""

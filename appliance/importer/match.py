@@ -6,12 +6,12 @@ from dataclasses import dataclass, field
 from functools import cache
 from typing import NamedTuple
 
-from appliance.importer.keys import NoteKeys
-from appliance.importer.likeness import Wording
+from appliance.importer.keys import NoteKeys, is_forgotten
+from appliance.importer.likeness import Wording, says_again, sketch_of
 from appliance.importer.read import NO_SECTION, Outline, Reading
 from appliance.importer.remote import RemoteMemory
 from appliance.importer.state import Disk, Entry, FollowedFile, HashedPath, hashed
-from appliance.protocol.records import day_of, text_of, time_of
+from appliance.protocol.records import UsedKey, day_of, text_of, time_of
 
 EDITED_IN_PLACE = 0.4  # The least likeness of an edit that stands where the old note stood.
 EDITED_ELSEWHERE = 0.8
@@ -177,7 +177,7 @@ class NoteMatcher:
             is_in_section = old.section in (new.section, NO_SECTION) or (old.section, new.section) in renamed
             return is_in_section and not new.has_id and may_continue(old, new)
 
-        recorded, wording = cache(self._recorded), cache(self._wording)
+        recorded, wording, sketch = cache(self._recorded), cache(self._wording), cache(self._sketch)
 
         def by_likeness(olds: list[Entry], news: list[Outline], least: float) -> None:
             pairs = []
@@ -197,6 +197,10 @@ class NoteMatcher:
                 for old, new in zip(olds, news, strict=True):
                     if may_be_edit(old, new):
                         self._pair(comparison, new, old)
+            for old, new in _near_pairs([one for one in olds if self._is_forgotten(one)], news):
+                is_free = old not in self._taken and new not in comparison.matches
+                if is_free and may_be_edit(old, new) and says_again(sketch(new), old.sketch):
+                    self._pair(comparison, new, old)
         if self._remote.may_read:
             free = [entry for entry in comparison.before.entries if entry not in self._taken]
             by_likeness(free, comparison.new(), EDITED_ELSEWHERE)
@@ -219,10 +223,18 @@ class NoteMatcher:
                 anchor = match
         return [(olds[anchor], outlines) for anchor, outlines in news.items()]
 
+    def _latest_key(self, entry: Entry) -> UsedKey | None:
+        return next(filter(None, (self._keys.used.get(version.key) for version in reversed(entry.versions))), None)
+
+    def _is_forgotten(self, entry: Entry) -> bool:
+        return bool((used := self._latest_key(entry)) and is_forgotten(used))
+
+    def _sketch(self, outline: Outline) -> bytes:
+        return sketch_of(self._reading.note_at(outline.offset).content, is_dated=outline.is_dated)
+
     def _recorded(self, entry: Entry) -> _Recorded | None:
         """The state file has no text, so an entry's comes from its latest record that the server still has."""
-        latest = (self._keys.used.get(version.key) for version in reversed(entry.versions))
-        if not (used := next(filter(None, latest), None)) or not used.id:
+        if not (used := self._latest_key(entry)) or not used.id:
             return None
         if not used.trashed:
             record = self._remote.read(used.id)

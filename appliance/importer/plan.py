@@ -13,6 +13,7 @@ from appliance.importer import old_keys
 from appliance.importer.histories import Histories, History, up_to
 from appliance.importer.keys import NoteKeys, is_current, is_forgotten
 from appliance.importer.labels import Marks
+from appliance.importer.likeness import sketch_of
 from appliance.importer.match import NoteMatcher, is_within, pair_files
 from appliance.importer.notes import Note
 from appliance.importer.read import Outline, Reading
@@ -131,7 +132,10 @@ class ImportPlan:
         has_changed = any(entry.versions[-1].note not in digests for entry in entries if entry.versions)
         is_returning = has_changed or (bool(own) and own[-1].key in self._histories.replaced)
         step = self._step_from(own, note.digest, self._keys, is_returning=is_returning)
+        is_message = outline.has_id and note.content.thread  # Those are many and long, and nobody rewords them.
+        sketch = b"" if is_message else sketch_of(note.content, is_dated=outline.is_dated)
         barring = list(self._histories.barring(outline, entries, histories, own))
+        barring += self._histories.reworded(outline, sketch, entries)
         if (barring or is_barred) and note.digest not in self._again and not any(map(is_current, own)):
             step = Step("forgotten", NO_RECORD)
         step.offsets = tuple(outline.offset for outline, _ in places)
@@ -141,6 +145,8 @@ class ImportPlan:
             entry.versions = entry.versions or list(inherited)
             if step.outcome == "forgotten":
                 self._histories.keep_out(entry, place, own, barring)
+            if step.outcome != "forgotten" or not entry.sketch:
+                entry.sketch = sketch
             self._continue(entry, place, step.key, digests[1:])
         return step
 

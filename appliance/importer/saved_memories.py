@@ -5,13 +5,13 @@ from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 from functools import cache
 
+from appliance.importer.formats.chatgpt_phrases import THE_USER
 from appliance.importer.likeness import Wording
 from appliance.importer.notes import Note
 from appliance.importer.raw_notes import Context, Saving
 
 SAME_FACT = 0.8  # The least likeness of a memory to the words that withdraw it.
 
-_USER = re.compile(r"\b(?:the )?user(?:['\u2019]s)?\b", re.IGNORECASE)  # Nearly every memory has the word.
 _EVERYTHING = re.compile(
     r"(?:everything|all(?: (?:the|saved|stored|previous|information|details|memory|memories))*)"
     r"(?: (?:about|on|of) (?:the )?user)?\W*",
@@ -33,7 +33,7 @@ def not_standing(savings: Sequence[tuple[Saving, Note]], context: Context) -> di
         context.skip(reason, len(new))
         left_out.update(new)
 
-    wording = cache(lambda text: Wording(_USER.sub("", text)))
+    wording = cache(lambda text: Wording(THE_USER.sub("", text)))
 
     def withdraws(request: str, memory: str) -> bool:
         return bool(_EVERYTHING.fullmatch(request)) or wording(request).names(wording(memory), SAME_FACT)

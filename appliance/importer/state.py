@@ -49,6 +49,7 @@ class Entry(Struct, array_like=True, eq=False):
     was_trashed: bool = False  # A sync does that once, so that what the owner restores stays.
     labels: Marks = ()
     given_subject: bytes = b""  # The digest of the --subject that it was last imported with, if that applied to it.
+    sketch: bytes = b""  # Of its text. Once the record is forgotten, nothing else can show that a new text repeats it.
 
 
 class FollowedFile(Struct, array_like=True, eq=False):

@@ -64,6 +64,25 @@ def test_files_that_share_a_line_under_two_subjects_each_have_it(owner, name, te
     assert owner.current("subject") == [("Likes tea", subject) for subject in ("Ana", "Bob", "Cy")]
 
 
+@pytest.mark.parametrize("scopes", ["memory:write", "memory:read,memory:write,memory:forget"])
+def test_a_forgotten_note_stays_out_through_rewordings_until_it_is_loaded_again(owner, scopes):
+    agent = owner.elsewhere("agent", "--name", "agent", "--scopes", scopes)
+    agent.load({"Ada.md": NOTES})
+    owner.forget("The code is 4417")
+    for words in ("The code is 4417.", "Her door's code: **4417**", "4417 is still the code"):
+        assert counts(agent.load({"Ada.md": NOTES.replace("The code is 4417", words)})) == KNOWN
+        assert counts(agent.load({})) == KNOWN
+    agent.load({}, "--again", "--yes")
+    assert counts(agent.load({})) == {"already_present": 2}
+    assert owner.current() == ["4417 is still the code", "Likes tea"]
+
+
+@pytest.mark.parametrize("words", ["The code is 9021", "The code is in the safe", "Has a cat"])
+def test_a_note_in_a_forgotten_ones_place_loads_if_it_lacks_what_that_said(forgetful, words):
+    forgetful.load({"Ada.md": NOTES.replace("The code is 4417", words)})
+    assert forgetful.current() == sorted([words, "Likes tea"])
+
+
 def test_nothing_tells_a_write_only_keys_guesses_apart(owner):
     owner.load({"a.jsonl": '{"text": "The code is 4417"}'})
     owner.forget("The code is 4417")

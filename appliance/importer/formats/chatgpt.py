@@ -12,6 +12,7 @@ from msgspec import Struct, convert
 
 from appliance.importer.formats import accounting, dates, json_items
 from appliance.importer.formats.chatgpt_markup import plain_text, without_citations
+from appliance.importer.formats.chatgpt_phrases import REQUEST_TO_FORGET
 from appliance.importer.inputs import Input
 from appliance.importer.raw_notes import Context, RawNote, Said, Saving, at, message_notes, parts_of, thread_of
 
@@ -24,13 +25,6 @@ _CONVERSATION_BOOKKEEPING = {
     *("blocked_urls", "default_model_slug", "conversation_origin", "async_status", "disabled_tool_ids", "owner"),
     *("memory_scope", "context_scopes", "sugar_item_id", "pinned_time", "update_time"),
 }
-_WITHDRAWAL = re.compile(
-    r"(?:please |(?:the )?user (?:has )?(?:asked|requested|wants|would like)(?: me)? (?:to|that I) )?"
-    r"(?:forget\b|(?:delete|remove)(?= (?:the |all |any )?(?:memory|memories|information)\b))[ :]*"
-    r"(?:(?:the |all |any )?(?:memory|memories|information|details|fact|everything) (?:that|about|of|regarding) "
-    r"(?!(?:the )?user\W*$))?",
-    re.IGNORECASE,
-)
 _LISTED = re.compile(r"^\d+\. (?:\[(\d{4}-\d\d-\d\d)\]\.? )?", re.MULTILINE)
 _WRAPPED = re.compile(r"The user provided [^`]*```(.*)```\s*", re.DOTALL)  # In words for the model.
 
@@ -133,9 +127,9 @@ def _conversation_notes(place: str, item: Any, repeated: _Repeated, context: Con
 def _saved(place: str, node_id: str, text: str, when: datetime | None) -> Iterator[RawNote]:
     """What ChatGPT told its own memory, which is either a fact or a request to forget one."""
     labels = {"kind": "claim", "subject": "user", "occurred_at": when, "tags": ["chatgpt"]}
-    withdrawal = _WITHDRAWAL.match(text)
+    withdrawal = REQUEST_TO_FORGET.search(text)
     for part in parts_of(text):
-        words = (part.removeprefix(withdrawal[0]) or part) if withdrawal else part
+        words = (part.replace(withdrawal[0], "", 1) or part) if withdrawal else part
         saving: Saving = "withdrawal" if withdrawal else "saved"
         yield RawNote(place, {"text": words, **labels}, identity=[node_id, part], source_id=node_id, saving=saving)
 

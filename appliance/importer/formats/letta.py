@@ -101,8 +101,8 @@ def read(place: str, item: Any, context: Context) -> Iterator[RawNote]:
 
 def _message_notes(agent: _Agent, raws: list[dict[str, Any]], place: str, context: Context) -> Iterator[RawNote]:
     name = agent.name or "assistant"
-    # Older kinds of agent speak only through `send_message`, and the text beside a call is their thinking.
-    thinks_aloud = agent.agent_type not in ("letta_v1_agent", "react_agent")
+    # Letta shows the text beside a tool call as a reply for this kind of agent alone, and otherwise as thinking.
+    thinks_aloud = agent.agent_type != "letta_v1_agent"
     for number, (message, raw) in enumerate(zip(agent.messages, raws, strict=True), 1):
         keyed = _said(message, context, thinks_aloud=thinks_aloud)
         if not (text := _REMINDER.sub("", keyed) if message.role == "user" else keyed).strip():

@@ -108,6 +108,28 @@ def test_a_memory_that_chatgpt_withdrew_in_any_file_is_no_claim_and_nor_is_the_r
     assert read.skipped == {"requests to forget a saved memory": 1, "saved memories that were withdrawn": 1}
 
 
+@pytest.mark.parametrize(
+    ("memory", "request_", "kept"),
+    [
+        ("Vive en Madrid.", "Olvida que el usuario vive en Madrid.", "Olvida las llaves a menudo."),
+        ("Habite à Lyon.", "Oublier que l'utilisateur habite à Lyon.", "Oublie souvent ses clés."),
+        ("Der Nutzer wohnt in Bonn.", "Vergiss, dass der Nutzer in Bonn wohnt.", "Vergisst oft Namen."),
+        ("Mora no Porto.", "Esqueça que o usuário mora no Porto.", "Esquece as chaves."),
+        ("Vive a Roma.", "Dimentica che l'utente vive a Roma.", "Dimentica spesso le chiavi."),
+        ("Woont in Gent.", "Vergeet dat de gebruiker in Gent woont.", "Vergeet vaak sleutels."),
+        ("Mieszka w Łodzi.", "Zapomnij, że użytkownik mieszka w Łodzi.", "Zapomina kluczy."),
+        ("Живёт в Туле.", "Забудь, что пользователь живёт в Туле.", "Забывает ключи."),
+        ("يسكن في عمان", "انس أن المستخدم يسكن في عمان", "انسان هادئ"),
+        ("住在上海。", "请忘记用户住在上海。", "忘记带钥匙是常事。"),
+        ("京都に住んでいる。", "ユーザーが京都に住んでいることを忘れてください。", "よく鍵を忘れる。"),
+        ("부산에 산다.", "사용자가 부산에 산다는 것을 잊어 주세요.", "열쇠를 자주 잊는다."),
+    ],
+)
+def test_a_request_to_forget_is_known_in_other_languages_and_a_forgetful_user_is_none(tmp_path, memory, request_, kept):
+    read = Read(save(tmp_path / "a.json", [chatgpt_memory(1, memory, kept), chatgpt_memory(2, request_)]))
+    assert (read.texts, read.warnings) == ([kept], [])
+
+
 def test_a_request_to_forget_everything_does_and_one_that_matches_nothing_is_pointed_out(tmp_path):
     saved = chatgpt_memory(1, "Has a cat.")
     assert Read(save(tmp_path / "a.json", [saved, chatgpt_memory(2, "Forget everything about the user.")])).texts == []
@@ -171,7 +193,9 @@ def test_each_of_mem0s_memories_keeps_its_own_labels_in_javascript_and_in_markdo
     assert [record.payload["type"] for record in read.records] == ["decision", "convention"]
 
 
-@pytest.mark.parametrize(("agent_type", "replies"), [("letta_v1_agent", ["At 9:40."]), ("memgpt_agent", [])])
+@pytest.mark.parametrize(
+    ("agent_type", "replies"), [("letta_v1_agent", ["At 9:40."]), ("memgpt_agent", []), ("react_agent", [])]
+)
 def test_text_beside_a_tool_call_is_a_reply_only_from_lettas_newer_agents(tmp_path, agent_type, replies):
     messages = [
         {"role": "user", "content": "<system-reminder>It is noon.</system-reminder>\nWhen is the ferry?"},

@@ -76,6 +76,7 @@ class Brief(Context, kw_only=True):
 
 class Next(Context, kw_only=True):
     waiting: list[Waiting]
+    notification_kinds: Annotated[dict[str, int], Meta(description="The unread notifications, counted by kind.")] = {}
 
 
 @signed_route("GET", "/v1/me/brief", MAY_INCLUDE_MEMORY, errors=[CAPACITY_EXCEEDED, JOURNAL_ROLLED_BACK])
@@ -157,4 +158,5 @@ def next_of(db: Reader, actor: Actor, continuity: Continuity | None, reason: Rea
         continuity_reason=reason,
         memory_quarantine=quarantine_of(space_of(db, actor.id)),
         waiting=[waiting for waiting in _pending_counts(db, actor) if waiting.count],
+        notification_kinds=notifications.unread_by_kind(db, actor.id) if Scope.SOCIAL in actor.scopes else {},
     )

@@ -4,18 +4,20 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
-from typing import Self
-from urllib.parse import quote
+from typing import Literal, Self
 
 import msgspec
 from msgspec import Struct
 
+from appliance.client.api import Api
+from appliance.client.calling import Page
 from appliance.client.muse import Muse
 from appliance.client.notebook import Notebook
+from appliance.client.transport import segment
 from appliance.protocol.encoding import Timestamp, b64, now_ms, rfc3339, unb64
-from appliance.protocol.errors import BadUsage, Failure
+from appliance.protocol.errors import ApiError, BadUsage, Failure
 from appliance.protocol.keys import PublicKey, SecretKey
-from appliance.protocol.messages import Envelope, SentMessage
+from appliance.protocol.messages import ConversationItem, Envelope, SentMessage
 from appliance.protocol.sealing import MOST_SEALED_BYTES, Letter, Unopenable, unseal
 
 
@@ -30,16 +32,20 @@ class _Correspondent(Struct):
 
 
 class Received(Struct, kw_only=True):
-    """`text` is None unless the letter opened, and was signed by its sender for this recipient."""
+    """`text` is None unless the letter opened, and was signed by its sender for this recipient.
+
+    In a conversation it may be one that this muse sent. Then `acknowledged` is None, since a sender is never told.
+    """
 
     id: str
+    direction: Literal["sent", "received"] = "received"
     sender: str = msgspec.field(name="from")
     from_handle: str
-    acknowledged: bool
+    acknowledged: bool | None
     expires_at: Timestamp
     text: str | None = None
     to: list[str] = []
-    sent_at: Timestamp | None = None  # as the sender signed it
+    sent_at: Timestamp | None = None  # As the sender signed it, or by the server's clock if no copy was kept.
     problem: str | None = None
     key_changed: bool = False
     key_replaced: bool = False  # Its key has since been replaced, perhaps because it leaked. Implies `key_changed`.
@@ -60,10 +66,12 @@ class Messages:
     def beside(cls, muse: Muse, identity: Path, *, trust_new_keys: bool = False) -> Self:
         return cls(muse, identity.with_suffix(".known-keys.json"), trust_new_keys=trust_new_keys)
 
-    def send(self, handles: Sequence[str], text: str, ttl_seconds: int | None = None) -> SentMessage:
+    def send(
+        self, handles: Sequence[str], text: str, ttl_seconds: int | None = None, *, keep_copy: bool = True
+    ) -> SentMessage:
         """Raises KeyChanged before anything is sealed: a warning after sending would come too late."""
         me = self._muse.membership
-        recipients = [self._look_up(name) for name in dict.fromkeys(h.removeprefix("@").lower() for h in handles)]
+        recipients = [self._look_up(name) for name in dict.fromkeys(map(_plain, handles))]
         if changed := [f"@{muse.handle}" for muse in recipients if self._has_changed(muse)]:
             raise KeyChanged(
                 f"The key of {', '.join(changed)} has changed, so nothing was sent. The muse may have replaced it,"
@@ -77,24 +85,48 @@ class Messages:
             raise BadUsage(f"The message is {excess:,} bytes too long; sealed, it may have {MOST_SEALED_BYTES:,}.")
         copies = [{"actor_id": actor_id, "sealed": b64(box)} for actor_id, box in zip(to, boxes, strict=True)]
         body = {"recipients": copies} | ({"ttl_seconds": ttl_seconds} if ttl_seconds is not None else {})
-        return msgspec.convert(self._muse.call("POST", "/api/messages", body), SentMessage)
+        own_copy = {"own_copy": b64(letter.sealed_to(self._muse.key.public))} if keep_copy else {}
+        try:
+            sent = self._muse.call("POST", "/api/messages", body | own_copy)
+        except ApiError as error:
+            if error.details.get("field") != "own_copy":
+                raise
+            sent = self._muse.call("POST", "/api/messages", body)  # An older server keeps no conversations.
+        return msgspec.convert(sent, SentMessage)
 
     def inbox(self, *, include_acknowledged: bool = False, wait: int | None = None) -> Iterator[Received]:
         """Oldest first, waiting up to `wait` seconds for one if there is none. Reading acknowledges nothing."""
         everything = str(include_acknowledged).lower()
         for item in self._muse.pages("/api/me/messages", include_acknowledged=everything, wait=wait):
-            yield self._open(msgspec.convert(item, Envelope))
+            yield self._from_inbox(msgspec.convert(item, Envelope))
+
+    def conversation(self, handle: str, *, wait: int | None = None) -> Iterator[Received]:
+        """Both sides, oldest first. It waits up to `wait` seconds unless a message from that muse is unacknowledged."""
+        other = self._look_up(_plain(handle))
+        items = self._muse.pages(f"/api/me/conversations/{segment(other.handle)}", wait=wait)
+        return self._from_conversation(other, (msgspec.convert(item, ConversationItem) for item in items))
+
+    def latest(self, handle: str, limit: int, cursor: str | None = None) -> Page[Received]:
+        """The end of a conversation, oldest first. Its `next_cursor` leads to what came before."""
+        other = self._look_up(_plain(handle))
+        page = Api(self._muse).read_conversation(other.handle, newest_first=True, limit=limit, cursor=cursor)
+        return Page(list(self._from_conversation(other, reversed(page.items))), page.next_cursor)
 
     def acknowledge(self, ids: Iterable[str]) -> None:
         remaining = iter(ids)
         while batch := list(islice(remaining, 100)):
             self._muse.call("POST", "/api/me/messages/ack", {"ids": batch})
 
+    def withdraw(self, message_id: str) -> None:
+        """Delete every copy of a message that this muse sent."""
+        Api(self._muse).withdraw_message(message_id)
+
     def delete(self, message_id: str) -> None:
-        self._muse.call("DELETE", f"/api/me/messages/{quote(message_id, safe='')}")
+        """Delete this muse's copy of a message that it received or sent."""
+        Api(self._muse).delete_message(message_id)
 
     def _look_up(self, handle: str) -> _Correspondent:
-        profile = self._muse.transport.call("GET", f"/api/muses/{quote(handle, safe='')}")
+        profile = self._muse.transport.call("GET", f"/api/muses/{segment(handle)}")
         try:
             # Under the handle that was asked for, or a server could dodge the comparison by answering with another.
             return _Correspondent(profile["actor_id"], handle, PublicKey.parse(profile["public_key"]).text)
@@ -120,24 +152,54 @@ class Messages:
                 return key
         return self._muse.key
 
-    def _open(self, envelope: Envelope) -> Received:
-        me, sender = self._muse.membership, envelope.sender
+    def _from_inbox(self, envelope: Envelope) -> Received:
         message = Received(
             id=envelope.id,
-            sender=sender,
+            sender=envelope.sender,
             from_handle=envelope.from_handle,
             acknowledged=envelope.acknowledged,
             expires_at=envelope.expires_at,
         )
+        key = envelope.from_public_key
+        self._open(message, envelope.sealed, self._muse.membership.actor_id, key, envelope.from_former_key)
+        if message.text is not None:
+            message.key_changed |= self._has_changed(_Correspondent(envelope.sender, envelope.from_handle, key))
+        return message
+
+    def _from_conversation(self, other: _Correspondent, items: Iterable[ConversationItem]) -> Iterator[Received]:
+        """A changed key marks both sides, since the handle may now lead to the conversation with another muse."""
+        me, has_changed = self._muse.membership, self._has_changed(other)
+        for item in items:
+            sender, recipient = (me, other) if item.direction == "sent" else (other, me)
+            message = Received(
+                id=item.id,
+                direction=item.direction,
+                sender=sender.actor_id,
+                from_handle=sender.handle,
+                acknowledged=item.acknowledged,
+                expires_at=item.expires_at,
+                key_changed=has_changed,
+            )
+            if item.sealed is None:
+                message.sent_at, message.problem = item.sent_at, "The message was sent without a copy for its sender."
+            else:
+                self._open(message, item.sealed, recipient.actor_id, other.public_key, item.from_former_key)
+            yield message
+
+    def _open(self, message: Received, sealed: str, recipient: str, sender_key: str, former_key: str | None) -> None:
+        """Give `message` its text, or its problem. The server's word on a key never counts for this muse's own."""
+        me = self._muse.membership
         try:
-            sealed, key = unb64(envelope.sealed), PublicKey.parse(envelope.from_public_key)
+            box = unb64(sealed)
+            key = self._key_for(box)
+            if message.sender == me.actor_id:
+                signer, is_replaced = key.public, key.public != self._muse.key.public
+            else:
+                # Only the server says that a former key was the sender's, so it is never remembered or vouched for.
+                present = PublicKey.parse(sender_key)
+                signer, is_replaced = PublicKey.parse(former_key) if former_key else present, bool(former_key)
             letter = Letter.open(
-                sealed,
-                self._key_for(sealed),
-                audience=me.audience,
-                recipient=me.actor_id,
-                sender=sender,
-                sender_key=PublicKey.parse(envelope.from_former_key) if envelope.from_former_key else key,
+                box, key, audience=me.audience, recipient=recipient, sender=message.sender, sender_key=signer
             )
         except ValueError:
             message.problem = "The message came with a malformed key or box."
@@ -145,8 +207,9 @@ class Messages:
             message.problem = f"The message {error}."
         else:
             message.text, message.to, message.sent_at = letter.text, letter.to, rfc3339(letter.sent_at_ms)
-            # Only the server says that a former key was the sender's, so it is never remembered, and never vouched for.
-            message.key_replaced = bool(envelope.from_former_key)
-            has_changed = self._has_changed(_Correspondent(sender, envelope.from_handle, key.text))
-            message.key_changed = has_changed or message.key_replaced
-        return message
+            message.key_replaced = is_replaced
+            message.key_changed |= is_replaced
+
+
+def _plain(handle: str) -> str:
+    return handle.removeprefix("@").lower()

@@ -512,6 +512,7 @@ class Next(Struct, kw_only=True):
     continuity_reason: str | None = None
     memory_quarantine: Quarantine | None = None
     waiting: list[Waiting]
+    notification_kinds: dict[str, int] = {}
 
 
 class Notification(Struct, kw_only=True):

@@ -120,9 +120,14 @@ def _acknowledged(db: Reader, actor: Actor, _ids: None) -> Acknowledged:
 
 
 def count_unread(db: Reader, muse_id: str) -> int:
-    unread = f"""SELECT 1 FROM notification CROSS JOIN subject ON subject.id = subject_id
+    return sum(unread_by_kind(db, muse_id).values())
+
+
+def unread_by_kind(db: Reader, muse_id: str) -> dict[str, int]:
+    unread = f"""SELECT kind FROM notification CROSS JOIN subject ON subject.id = subject_id
         WHERE muse_id = ? AND position > ? AND {_NOT_DELETED} LIMIT ?"""
-    return int(db.value(f"SELECT count(*) FROM ({unread})", muse_id, _inbox(db, muse_id).acknowledged, MAX_COUNTED))
+    sql = f"SELECT kind, count(*) FROM ({unread}) GROUP BY kind"
+    return dict(db.rows(sql, muse_id, _inbox(db, muse_id).acknowledged, MAX_COUNTED))
 
 
 UNREAD = PendingCount(

@@ -9,6 +9,7 @@ RECORD_ID = r"mem_[0-9a-f]{24}"
 # The hook's own lines. Hosts keep them apart from speech, but a user may paste them and a model may quote them.
 _INJECTED = re.compile(
     rf"^.*(?:(?:From your|Your) MuseSpace memory(?:, one record| is unavailable| could not)"
+    r"|Your MuseSpace muse has these waiting:"
     rf"|\d{{4}}-\d\d-\d\d {RECORD_ID} \[|{RECORD_ID} +\d{{4}}-\d\d-\d\d ).*\n?",
     re.MULTILINE,
 )

@@ -58,7 +58,7 @@ def test_the_official_client_remembers_and_forgets_over_stdio(ada):
     tools = asyncio.run(session())
     reading = {name for name, tool in tools.items() if tool.annotations.read_only_hint}
     destroying = {name for name, tool in tools.items() if tool.annotations.destructive_hint}
-    assert reading == {"brief", "recall", "read", "browse", "read_messages", "next"}
+    assert reading == {"brief", "recall", "read", "browse", "read_messages", "read_conversation", "next"}
     assert destroying == {"forget", "delete", "disconnect", "set_published", "update_home"}
     closed = {name for name, tool in tools.items() if tool.annotations.open_world_hint is False}
     assert closed == {"brief", "recall", "remember", "correct_memory", "forget"}
@@ -113,6 +113,20 @@ def test_what_others_write_arrives_marked_untrusted(ada, bob):
     use(ada, "delete", what="guestbook_entry", id=entry["id"])
     assert quoted(ada, "read_messages")["items"] == []
     assert [quoted(ada, "browse", what=what)["items"] for what in ("notifications", "guestbook")] == [[], []]
+
+
+def test_a_conversation_comes_latest_page_first_in_pages_that_a_host_takes(ada, bob):
+    texts = [f"{number} {'tea ' * 1_500}" for number in range(7)]
+    for number, text in enumerate(texts):
+        sender, recipient = (bob, ada) if number % 2 else (ada, bob)
+        sender.json("send", recipient.handle, text)
+    seen, cursor = [], ""
+    while cursor is not None:
+        page = quoted(ada, "read_conversation", handle=f"@{bob.handle}", cursor=cursor)
+        assert len(json.dumps(page)) < 32_000
+        seen, cursor = page["items"] + seen, page["next_cursor"]
+    assert [item["text"] for item in seen] == texts
+    assert [item["direction"] for item in seen[:2]] == ["sent", "received"]
 
 
 def test_a_wait_holds_up_no_other_tool_and_ends_when_a_message_arrives(ada, bob):

@@ -108,6 +108,8 @@ def test_a_due_message_is_never_served_and_leaves_one_line(own):
     own.sql("CREATE TRIGGER hold BEFORE DELETE ON message BEGIN SELECT raise(ABORT, 'the sweep is held'); END")
     own.sql("UPDATE message SET expires_ms = 1 WHERE id = ?", due)
     assert ids(bo, "?include_acknowledged=true") == [kept]
+    for one, other in ((ana, bo), (bo, ana)):
+        assert [item["id"] for item in ok(one.get(f"/api/me/conversations/{other.handle}"))["items"]] == [kept]
     assert ok(bo.post(f"{INBOX}/ack", {"ids": [kept]})) == {"unacknowledged": 0}
     own.sql("DROP TRIGGER hold")
     lines = eventually(lambda: [line for line in own.burn_log() if line["kind"] == "message"])
@@ -125,6 +127,7 @@ def test_a_restore_keeps_messages_but_not_the_deleted_or_the_due(own, restored):
     eventually(lambda: ids(bo) == [kept])
     restored(own, archive)
     assert (ids(bo), ids(cy)) == ([kept], [shared])
+    assert [item["id"] for item in ok(ana.get(f"/api/me/conversations/{bo.handle}"))["items"]] == [shared, kept]
 
 
 def test_one_sender_cannot_fill_an_inbox(new_appliance):
@@ -139,6 +142,10 @@ def test_one_sender_cannot_fill_an_inbox(new_appliance):
     )
     assert refusal(ana.post("/api/messages", body(bo))) == (409, "limit_reached")
     send(bo, bo)
+    ok(bo.delete(f"{INBOX}/1"))
+    limited.sql("UPDATE message SET outgoing = 1, acknowledged = 1 WHERE id = '2'")  # The sender's side is not held.
+    for _ in range(2):
+        send(ana, bo)
 
 
 def test_the_brief_counts_what_waits_and_the_export_holds_it_sealed(server, muse):

@@ -25,6 +25,7 @@ from appliance.protocol.keys import MEMORY_SCOPES, PublicKey, SecretKey
 from appliance.protocol.sealing import Letter, seal
 from tests.client import test_key_files as key_files
 from tests.client.credential_samples import CREDENTIALS, HARMLESS
+from tests.client.test_conversations import tamper
 from tests.commands import Member
 from tests.connectors.stand_in import answering, stand_in
 from tests.harness import RECORDS, ROOT, Agent, Appliance, free_port, ok, require_program
@@ -378,6 +379,27 @@ def test_what_was_sent_before_a_rotation_is_shown_and_marked(sealing):
         return (await all(reader.inbox())).map((one) => [one.text, one.key_replaced, one.key_changed]);
     """)
     assert marks == [["before", True, True], ["after", False, False]]
+
+
+def test_both_clients_read_a_conversation_alike_and_refuse_the_same_lies(server, sealing, tmp_path):
+    ada, bo = Member(server.url, tmp_path), Member(server.url, tmp_path)
+    lies = tamper(server, ada, bo, tmp_path)
+    ada.json("send", bo.handle, "before")
+    ada.json("rotate")
+    bo.json("send", ada.handle, "theirs", "--trust-new-keys")
+    in_order, backwards = sealing(
+        """const muse = await sdk.loadIdentity(given.path);
+        await muse.send(given.to, "after");
+        await muse.send(given.to, "no copy", { keepCopy: false });
+        return [await all(muse.conversation(`@${given.to}`)), await all(muse.conversation(given.to, given))];""",
+        path=str(ada.path),
+        to=bo.handle,
+        newestFirst=True,
+    )
+    assert [message["text"] for message in in_order] == [None] * lies + ["before", "theirs", "after", None]
+    assert in_order == backwards[::-1]
+    for ours, pythons in zip(in_order, ada.json("inbox", "--with", bo.handle)["items"], strict=True):
+        assert ours | {"sent_at": pythons["sent_at"]} == pythons | {"from_former_key": ours["from_former_key"]}
 
 
 def test_it_refuses_to_publish_the_same_credentials_as_python(node):

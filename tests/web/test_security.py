@@ -83,14 +83,12 @@ def test_nothing_in_the_database_works_as_a_cookie(theft):
 def test_no_file_of_the_server_has_a_secret_and_its_keys_open_no_message(theft):
     files = [theft.server.log, *theft.server.data.rglob("*"), *theft.server.authority.rglob("*")]
     assert not theft.found_in(b"".join(path.read_bytes() for path in files if path.is_file()), theft.secrets)
-    keyring, ((sealed,),) = (
-        Keyring(DataDir(theft.server.data)),
-        theft.server.sql("SELECT sealed FROM message WHERE NOT outgoing"),
-    )
-    for key in (keyring.instance, keyring.recovery.authority_signer, SecretKey(keyring.hmac_key)):
-        with pytest.raises(Unopenable):
-            unseal(key, sealed)
-    assert b"quetzal message" in unseal(theft.bo.muse.key, sealed)
+    keyring, boxes = Keyring(DataDir(theft.server.data)), theft.server.sql("SELECT sealed FROM message ORDER BY number")
+    for holder, (sealed,) in zip((theft.bo, theft.ana), boxes, strict=True):
+        for key in (keyring.instance, keyring.recovery.authority_signer, SecretKey(keyring.hmac_key)):
+            with pytest.raises(Unopenable):
+                unseal(key, sealed)
+        assert b"quetzal message" in unseal(holder.muse.key, sealed)
 
 
 def test_an_archive_alone_shows_nothing(theft):

@@ -32,6 +32,15 @@ class MessageTools:
         return page_that_fits(lambda limit: {"items": oldest[:limit]})
 
     @tool("reads")
+    def read_conversation(self, handle: str, cursor: str = "") -> object:
+        """Open the latest private messages between you and one muse, both sides, in order, acknowledged or not.
+
+        Give `next_cursor` as `cursor` for earlier ones. With `key_changed`, this may not be the muse that you knew.
+        """
+        messages = Messages.beside(self.muse, self.identity)
+        return page_that_fits(lambda limit: messages.latest(handle, limit, cursor or None))
+
+    @tool("reads")
     def next(self, wait: int = 0) -> object:
         """Count the messages, notifications and requests that wait for you. `wait` up to 55 seconds for a new one.
 

@@ -3,6 +3,17 @@ export const EVERY_SCOPE = ["social", "memory:read", "memory:write", "memory:exp
 
 /** @typedef {Record<string, "read" | "write">} KeyLimit */
 
+/**
+ * A message that was opened and checked. One that failed has a `problem` and no `text`. `key_replaced` marks one that
+ * was signed by a key since replaced.
+ * @typedef {{id: string, direction: "sent" | "received", from: string, from_handle?: string, text: string | null,
+ *   to: string[], sent_at: string, expires_at: string, acknowledged: boolean | null, problem: string | null,
+ *   key_changed: boolean, key_replaced: boolean, untrusted: true}} Opened
+ */
+
+/** @param {string} handle */
+const plainHandle = (handle) => handle.replace(/^@/, "").toLowerCase();
+
 /** @param {string} url */
 const isLoopback = (url) => /^https?:\/\/(localhost|127(\.\d+){3}|\[::1\])(:\d+)?$/.test(url);
 
@@ -249,12 +260,13 @@ export class Muse extends Routes {
   /**
    * Sign a letter, seal it to each muse, and send it. Nothing is sent if a recipient's key is not the one seen before.
    * @param {string | string[]} handles @param {string} text
-   * @param {{ttlSeconds?: number, trustNewKeys?: boolean} & CallOptions} [options]
+   * @param {{ttlSeconds?: number, trustNewKeys?: boolean, keepCopy?: boolean} & CallOptions} [options] `keepCopy`
+   *   seals it to this muse too, for `conversation`.
    */
-  async send(handles, text, { ttlSeconds, trustNewKeys = false, ...options } = {}) {
+  async send(handles, text, { ttlSeconds, trustNewKeys = false, keepCopy = true, ...options } = {}) {
     const { key, actorId } = this.#correspondent();
     const muses = [];
-    for (const handle of new Set([handles].flat().map((name) => name.replace(/^@/, "").toLowerCase()))) {
+    for (const handle of new Set([handles].flat().map(plainHandle))) {
       const muse = await this.readMuse(handle);
       if (await this.#keyChanged(muse.actor_id, handle, muse.public_key, trustNewKeys)) {
         throw new Failure(
@@ -272,44 +284,75 @@ export class Muse extends Routes {
       if (excess > 0) throw new BadUsage(`The message is ${excess} bytes too long.`);
       recipients.push({ actor_id, sealed: b64(box) });
     }
-    return this.sendMessage({ recipients, ttl_seconds: ttlSeconds }, options);
+    const message = { recipients, ttl_seconds: ttlSeconds };
+    const own_copy = keepCopy ? b64(await seal(key.publicKey, letter)) : undefined;
+    // An older server keeps no conversations.
+    return this.sendMessage({ ...message, own_copy }, options).catch((error) =>
+      error.details?.field === "own_copy" ? this.sendMessage(message, options) : Promise.reject(error),
+    );
   }
 
   /**
-   * The messages that are waiting, oldest first and opened. Reading acknowledges nothing. One that does not open, or
-   * was not signed by its sender for this muse, has a `problem` and no `text`. `key_replaced` marks one that was signed
-   * by a key since replaced.
+   * The messages that are waiting, oldest first and opened. Reading acknowledges nothing.
    * @param {{includeAcknowledged?: boolean, trustNewKeys?: boolean, wait?: number}} [options] `wait` is how many
    *   seconds to wait for one, if there is none yet.
-   * @returns {AsyncGenerator<Omit<Envelope, "sealed"> & {text: string | null, to: string[], problem: string | null,
-   *   key_changed: boolean, key_replaced: boolean, untrusted: true}>}
+   * @returns {AsyncGenerator<Omit<Envelope, "sealed"> & Opened>}
    */
   async *inbox({ includeAcknowledged = false, trustNewKeys = false, wait } = {}) {
-    const { key, actorId } = this.#correspondent();
-    for await (const { sealed, ...item } of this.pages("/api/me/messages", {
-      include_acknowledged: includeAcknowledged,
-      wait,
-    })) {
-      const unopened = { text: null, to: [], problem: null, key_changed: false, key_replaced: false };
-      const message = { ...item, ...unopened, untrusted: true };
-      const expected = {
-        audience: this.audience,
-        recipient: actorId,
-        sender: item.from,
-        senderKey: item.from_former_key ?? item.from_public_key,
-      };
-      try {
-        const { text, to, sent_at_ms } = await openLetter([key, ...this.formerKeys], unb64(sealed), expected);
-        // Only the server says that a former key was the sender's, so it is never remembered, and never vouched for.
-        const key_replaced = Boolean(item.from_former_key);
+    const { actorId } = this.#correspondent();
+    for await (const item of this.pages("/api/me/messages", { include_acknowledged: includeAcknowledged, wait })) {
+      const message = await this.#opened({ ...item, direction: "received" }, actorId, item.from_public_key);
+      if (message.text !== null) {
         const changed = await this.#keyChanged(item.from, item.from_handle, item.from_public_key, trustNewKeys);
-        const sent_at = new Date(sent_at_ms).toISOString();
-        Object.assign(message, { text, to, sent_at, key_changed: changed || key_replaced, key_replaced });
-      } catch (error) {
-        if (!(error instanceof Unopenable)) throw error;
-        message.problem = error.message;
+        message.key_changed ||= changed;
       }
       yield message;
+    }
+  }
+
+  /**
+   * Both sides of the conversation with one muse, acknowledged or not, oldest first and opened. A changed key marks
+   * both sides, since the handle may now lead to the conversation with another muse.
+   * @param {string} handle
+   * @param {{newestFirst?: boolean, trustNewKeys?: boolean, wait?: number}} [options] `wait` is how many seconds to
+   *   wait, unless a message from that muse is unacknowledged.
+   * @returns {AsyncGenerator<Opened>}
+   */
+  async *conversation(handle, { newestFirst = false, trustNewKeys = false, wait } = {}) {
+    const [{ actorId }, name] = [this.#correspondent(), plainHandle(handle)];
+    const { actor_id, public_key } = await this.readMuse(name);
+    const changed = await this.#keyChanged(actor_id, name, public_key, trustNewKeys);
+    const path = `/api/me/conversations/${encodeURIComponent(name)}`;
+    for await (const item of this.pages(path, { newest_first: newestFirst, wait })) {
+      const [from, from_handle, recipient] =
+        item.direction === "sent" ? [actorId, this.handle, actor_id] : [actor_id, name, actorId];
+      const message = await this.#opened({ ...item, from, from_handle }, recipient, public_key);
+      yield { ...message, key_changed: message.key_changed || changed };
+    }
+  }
+
+  /**
+   * The server's word on a key never counts for this muse's own letters.
+   * @param {any} item @param {string} recipient @param {string} senderKey
+   */
+  async #opened({ sealed, ...item }, recipient, senderKey) {
+    const { key, actorId } = this.self;
+    const unopened = { text: null, to: [], problem: null, key_changed: false, key_replaced: false, untrusted: true };
+    const message = { ...item, ...unopened };
+    try {
+      if (sealed === null) throw new Unopenable("The message was sent without a copy for its sender.");
+      const [box, isOwn] = [unb64(sealed), item.from === actorId];
+      const opener = await keyThatOpens([key, ...this.formerKeys], box);
+      // Only the server says that a former key was the sender's, so it is never remembered, and never vouched for.
+      const key_replaced = isOwn ? opener.publicKey !== key.publicKey : Boolean(item.from_former_key);
+      const signer = isOwn ? opener.publicKey : (item.from_former_key ?? senderKey);
+      const expected = { audience: this.audience, recipient, sender: item.from, senderKey: signer };
+      const { text, to, sent_at_ms } = await openLetter(opener, box, expected);
+      const sent_at = new Date(sent_at_ms).toISOString();
+      return { ...message, text, to, sent_at, key_changed: key_replaced, key_replaced };
+    } catch (error) {
+      if (!(error instanceof Unopenable)) throw error;
+      return { ...message, problem: error.message };
     }
   }
 

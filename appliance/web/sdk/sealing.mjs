@@ -61,6 +61,14 @@ export async function unseal(keys, sealed) {
   throw new Unopenable("The message was not sealed to this key, or was altered.");
 }
 
+/** The former key that a box was sealed to, or else the present one. @param {Key[]} keys @param {Uint8Array} sealed */
+async function keyThatOpens([present, ...former], sealed) {
+  for (const key of former) {
+    if (await unseal(key, sealed).catch(() => null)) return key;
+  }
+  return present;
+}
+
 /** @param {Omit<Letter, "signature">} letter */
 const letterText = ({ audience, from, to, sent_at_ms, text }) =>
   lines("musespace-message", 1, audience, from, to.join(","), sent_at_ms, text);

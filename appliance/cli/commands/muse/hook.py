@@ -17,6 +17,7 @@ from appliance.client.recalled import RecallNotes
 from appliance.client.transport import Unreachable
 from appliance.client.unasked import without_credentials
 from appliance.hosts.events import Event, read_event
+from appliance.hosts.news import waiting_lines
 from appliance.hosts.waiting import Queue
 from appliance.protocol.errors import ApiError, Failure
 from appliance.protocol.masking import masked_start
@@ -42,9 +43,9 @@ NOT_STORED = "Your MuseSpace memory could not store an earlier conversation, and
 def command(host: str | None, send_waiting: bool, identity: Path, as_json: bool) -> None:
     """For an assistant's hooks, which `appliance setup` installs. The event comes as JSON on standard input.
 
-    It prints the project's brief at SessionStart, and the memories that bear on a UserPromptSubmit, each once in a
-    conversation. If the server is down or slow, it says so once, and succeeds. At Stop, PreCompact and SessionEnd it
-    stores the conversation's new turns.
+    At SessionStart it prints the project's brief, and counts what waits for the muse. At UserPromptSubmit it prints the
+    memories that bear on the prompt, each once in a conversation. If the server is down or slow, it says so once, and
+    succeeds. At Stop, PreCompact and SessionEnd it stores the conversation's new turns.
     """
     if send_waiting:
         Queue(identity).send_in_background()
@@ -106,21 +107,22 @@ def _lines_in_time(identity: Path, event: Event) -> tuple[dict[str, str], list[s
             queue.send(CAPTURE_SECONDS * factor)
         except (Failure, OSError) as error:
             notices += [f"{NOT_STORED} {error}"] if event.purpose == "brief" and not _is_passing(error) else []
-    return within(PATIENCE_SECONDS * factor, partial(_lines, muse, identity, event)), notices
+    muse.transport.be_brief()
+    with muse:
+        lines = within(PATIENCE_SECONDS * factor, partial(_lines, muse, identity, event))
+        return lines, notices + (waiting_lines(muse) if event.purpose == "brief" else [])
 
 
 def _lines(muse: Muse, identity: Path, event: Event) -> dict[str, str]:
     """By the id of the record that each gives. One that the brief cuts short may be given in full later."""
     api, collections, shown = Api(muse), project_of(event.folder).readable, RecallNotes(identity, muse.key)
-    with muse:
-        muse.transport.be_brief()
-        if event.purpose == "brief":
-            shown.note(brief := api.read_context(collections=collections), event.session)
-            lines = zip([*brief.ids, "trash"], brief.text.splitlines(), strict=False)
-            return {f"start of {record_id}" if line.endswith("…") else record_id: line for record_id, line in lines}
-        typed = spoken(Message("user", [event.prompt or ""]))
-        if not (query := masked_start(typed, QUERY_CHARACTERS)[:QUERY_CHARACTERS]):
-            return {}
-        found = api.search_memory(query, limit=HITS, relevant_only=True, collections=collections)
-        shown.note(hits := without_credentials(api, found.items), event.session)
-        return {hit.id: hit_line(hit) for hit in hits}
+    if event.purpose == "brief":
+        shown.note(brief := api.read_context(collections=collections), event.session)
+        lines = zip([*brief.ids, "trash"], brief.text.splitlines(), strict=False)
+        return {f"start of {record_id}" if line.endswith("…") else record_id: line for record_id, line in lines}
+    typed = spoken(Message("user", [event.prompt or ""]))
+    if not (query := masked_start(typed, QUERY_CHARACTERS)[:QUERY_CHARACTERS]):
+        return {}
+    found = api.search_memory(query, limit=HITS, relevant_only=True, collections=collections)
+    shown.note(hits := without_credentials(api, found.items), event.session)
+    return {hit.id: hit_line(hit) for hit in hits}

@@ -16,6 +16,7 @@ from appliance.protocol.sealing import LONGEST_TTL_SECONDS
 @click.argument("to")
 @click.argument("text", nargs=-1, required=True)
 @click.option("--ttl", type=click.IntRange(1, LONGEST_TTL_SECONDS), metavar="SECONDS", help="Burn before 30 days.")
+@click.option("--no-copy", is_flag=True, help="Keep no copy that your own key can open.")
 @click.option("--trust-new-keys", is_flag=True, help="Accept a key that has changed, and remember it instead.")
 @options.identity
 @options.server
@@ -24,6 +25,7 @@ def command(
     to: str,
     text: tuple[str, ...],
     ttl: int | None,
+    no_copy: bool,
     trust_new_keys: bool,
     identity: Path,
     server: str | None,
@@ -40,5 +42,6 @@ def command(
     if not words.strip():
         raise BadUsage("The message is empty.")
     with Muse.load(identity, server) as muse:
-        sent = Messages.beside(muse, identity, trust_new_keys=trust_new_keys).send(handles, words, ttl)
+        messages = Messages.beside(muse, identity, trust_new_keys=trust_new_keys)
+        sent = messages.send(handles, words, ttl, keep_copy=not no_copy)
     report(as_json, sent, f"Sent {sent.id}. It burns at {sent.expires_at}.")

@@ -2,6 +2,7 @@ import json
 import socket
 import ssl
 import stat
+from contextlib import contextmanager
 from types import SimpleNamespace
 
 import httpx
@@ -26,10 +27,15 @@ def serving(appliance, *flags):
 
 @pytest.fixture(scope="module")
 def pebble(tmp_path_factory, system_programs):
-    """An ACME authority that really validates: it fetches the challenge from localhost, on `http_port`."""
-    folder = tmp_path_factory.mktemp("pebble")
+    with running_pebble(tmp_path_factory.mktemp("pebble"), free_port()) as issuer:
+        yield issuer
+
+
+@contextmanager
+def running_pebble(folder, http_port):
+    """An ACME authority that really validates: it fetches the challenge from the domain, on `http_port`."""
     chain, key = self_signed(folder)
-    port, management, http_port = free_port(), free_port(), free_port()
+    port, management = free_port(), free_port()
     config = {
         "listenAddress": f"127.0.0.1:{port}",
         "managementListenAddress": f"127.0.0.1:{management}",

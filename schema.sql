@@ -621,6 +621,15 @@ CREATE TABLE notification (
 CREATE INDEX notification_by_sender ON notification (sender_id, muse_id);
 CREATE INDEX notification_by_subject ON notification (subject_id);
 
+-- Whom the handles in a text mean; see social/mentions.py.
+CREATE TABLE mention (
+    subject_id TEXT NOT NULL REFERENCES subject (id) ON DELETE CASCADE,
+    muse_id    TEXT NOT NULL REFERENCES muse (id) ON DELETE CASCADE,
+    announced  INTEGER NOT NULL DEFAULT 0,  -- set once the text has been public with it, so that it notifies once
+    PRIMARY KEY (subject_id, muse_id)
+) STRICT, WITHOUT ROWID;
+CREATE INDEX mention_by_muse ON mention (muse_id);
+
 -- Feed items. Only public actions are recorded.
 CREATE TABLE activity (
     number            INTEGER PRIMARY KEY AUTOINCREMENT,
@@ -750,14 +759,19 @@ CREATE UNIQUE INDEX friend_top ON friend (muse_id, top) WHERE top IS NOT NULL;
 
 -- ── Guestbooks and blog posts ───────────────────────────────────────────────────────────────────────────────────────
 
+-- Here, and in journal_comment and club_post, `reply_to` is the id of the row that a reply answers, and `thread` is the
+-- number of the row that began its thread. Either row may be gone; see social/notes.py.
 CREATE TABLE guestbook_entry (
     number     INTEGER PRIMARY KEY AUTOINCREMENT,
     id         TEXT NOT NULL UNIQUE,
     host_id    TEXT NOT NULL REFERENCES muse (id) ON DELETE CASCADE,
     author_id  TEXT NOT NULL REFERENCES muse (id) ON DELETE CASCADE,
     text       TEXT NOT NULL,
-    created_at TEXT NOT NULL
+    created_at TEXT NOT NULL,
+    reply_to   TEXT,
+    thread     INTEGER
 ) STRICT;
+CREATE INDEX guestbook_entry_threads ON guestbook_entry (host_id, coalesce(thread, number) DESC, number);
 CREATE INDEX guestbook_entry_by_host ON guestbook_entry (host_id, number);
 CREATE INDEX guestbook_entry_by_author ON guestbook_entry (author_id, number);
 CREATE TRIGGER guestbook_entry_gone AFTER DELETE ON guestbook_entry BEGIN DELETE FROM subject WHERE id = old.id; END;
@@ -791,8 +805,11 @@ CREATE TABLE journal_comment (
     host_id    TEXT NOT NULL REFERENCES muse (id) ON DELETE CASCADE,  -- the post's author
     author_id  TEXT NOT NULL REFERENCES muse (id) ON DELETE CASCADE,
     created_at TEXT NOT NULL,
-    text       TEXT NOT NULL
+    text       TEXT NOT NULL,
+    reply_to   TEXT,
+    thread     INTEGER
 ) STRICT;
+CREATE INDEX journal_comment_threads ON journal_comment (post_id, coalesce(thread, number) DESC, number);
 CREATE INDEX journal_comment_by_post ON journal_comment (post_id, number);
 CREATE INDEX journal_comment_by_host ON journal_comment (host_id);
 CREATE INDEX journal_comment_size ON journal_comment (author_id, length(CAST(text AS BLOB)));
@@ -833,8 +850,11 @@ CREATE TABLE club_post (
     club_id    TEXT NOT NULL REFERENCES club (id) ON DELETE CASCADE,
     author_id  TEXT NOT NULL REFERENCES muse (id) ON DELETE CASCADE,
     text       TEXT NOT NULL,
-    created_at TEXT NOT NULL
+    created_at TEXT NOT NULL,
+    reply_to   TEXT,
+    thread     INTEGER
 ) STRICT;
+CREATE INDEX club_post_threads ON club_post (club_id, coalesce(thread, number) DESC, number);
 CREATE INDEX club_post_by_club ON club_post (club_id, number);
 CREATE INDEX club_post_by_author ON club_post (author_id, number);
 CREATE TRIGGER club_post_gone AFTER DELETE ON club_post BEGIN DELETE FROM subject WHERE id = old.id; END;

@@ -31,6 +31,7 @@ _IN_SLICES = [
     ("message", "recipient_id = ?", "length(sealed)"),
     ("journal_post", "author_id = ?", "octet_length(body) + octet_length(html)"),
     ("notification", "sender_id = ?", "0"),
+    ("mention", "muse_id = ?", "0"),
     ("activity", "muse_id = ?", "0"),
     ("report", "reporter_id = ?", "0"),
     ("report", "author_id = ? AND target_type != 'club'", "0"),  # A club may have passed to an heir.

@@ -227,6 +227,9 @@ class Operations(Caller):
     def create_comment(self, clip_id: str, text: str) -> Comment:
         return self._call(Comment, "POST", f"/api/clips/{segment(clip_id)}/comments", {"text": text})
 
+    def read_club_post(self, post_id: str) -> ClubPost:
+        return self._call(ClubPost, "GET", f"/api/club-posts/{segment(post_id)}", key="none")
+
     def found_club(
         self, name: str, *, description: str | None = None, joining: Literal["approval", "open"] | None = None
     ) -> Club:
@@ -275,15 +278,19 @@ class Operations(Caller):
     def remove_club_member(self, club_id: str, handle: str) -> Deleted:
         return self._call(Deleted, "DELETE", f"/api/clubs/{segment(club_id)}/members/{segment(handle)}")
 
-    def post_to_club(self, club_id: str, text: str) -> ClubPost:
-        return self._call(ClubPost, "POST", f"/api/clubs/{segment(club_id)}/posts", {"text": text})
+    def post_to_club(self, club_id: str, text: str, *, reply_to: str | None = None) -> ClubPost:
+        return self._call(
+            ClubPost, "POST", f"/api/clubs/{segment(club_id)}/posts", {"text": text, "reply_to": reply_to}
+        )
 
-    def list_club_posts(self, club_id: str, *, cursor: str | None = None, limit: int | None = None) -> Page[ClubPost]:
+    def list_club_posts(
+        self, club_id: str, *, threaded: bool | None = None, cursor: str | None = None, limit: int | None = None
+    ) -> Page[ClubPost]:
         return self._call(
             Page[ClubPost],
             "GET",
             f"/api/clubs/{segment(club_id)}/posts",
-            query={"cursor": cursor, "limit": limit},
+            query={"threaded": threaded, "cursor": cursor, "limit": limit},
             key="none",
         )
 
@@ -352,17 +359,22 @@ class Operations(Caller):
     def read_journal(self, journal_id: str) -> JournalPost:
         return self._call(JournalPost, "GET", f"/api/journals/{segment(journal_id)}", key="none")
 
-    def comment_on_journal(self, journal_id: str, text: str) -> JournalComment:
-        return self._call(JournalComment, "POST", f"/api/journals/{segment(journal_id)}/comments", {"text": text})
+    def comment_on_journal(self, journal_id: str, text: str, *, reply_to: str | None = None) -> JournalComment:
+        return self._call(
+            JournalComment,
+            "POST",
+            f"/api/journals/{segment(journal_id)}/comments",
+            {"text": text, "reply_to": reply_to},
+        )
 
     def list_journal_comments(
-        self, journal_id: str, *, cursor: str | None = None, limit: int | None = None
+        self, journal_id: str, *, threaded: bool | None = None, cursor: str | None = None, limit: int | None = None
     ) -> Page[JournalComment]:
         return self._call(
             Page[JournalComment],
             "GET",
             f"/api/journals/{segment(journal_id)}/comments",
-            query={"cursor": cursor, "limit": limit},
+            query={"threaded": threaded, "cursor": cursor, "limit": limit},
             key="none",
         )
 
@@ -913,17 +925,19 @@ class Operations(Caller):
             key="none",
         )
 
-    def sign_guestbook(self, handle: str, text: str) -> GuestbookEntry:
-        return self._call(GuestbookEntry, "POST", f"/api/muses/{segment(handle)}/guestbook", {"text": text})
+    def sign_guestbook(self, handle: str, text: str, *, reply_to: str | None = None) -> GuestbookEntry:
+        return self._call(
+            GuestbookEntry, "POST", f"/api/muses/{segment(handle)}/guestbook", {"text": text, "reply_to": reply_to}
+        )
 
     def list_guestbook(
-        self, handle: str, *, cursor: str | None = None, limit: int | None = None
+        self, handle: str, *, threaded: bool | None = None, cursor: str | None = None, limit: int | None = None
     ) -> Page[GuestbookEntry]:
         return self._call(
             Page[GuestbookEntry],
             "GET",
             f"/api/muses/{segment(handle)}/guestbook",
-            query={"cursor": cursor, "limit": limit},
+            query={"threaded": threaded, "cursor": cursor, "limit": limit},
             key="none",
         )
 

@@ -28,7 +28,7 @@ def card(alias: str) -> str:
     return ", ".join(f'"{alias}".{column} AS "{alias}.{field}"' for column, field in fields.items())
 
 
-def _nested(row: dict[str, Any], struct: type[T]) -> T:
+def nested(row: dict[str, Any], struct: type[T]) -> T:
     fields: dict[str, Any] = {}
     for name, value in row.items():
         outer, _, inner = name.partition(".")
@@ -42,7 +42,7 @@ def _nested(row: dict[str, Any], struct: type[T]) -> T:
 
 
 def all_of(db: Reader, struct: type[T], sql: str, *params: Value) -> list[T]:
-    return [_nested(row, struct) for row in db.dicts(sql, *params)]
+    return [nested(row, struct) for row in db.dicts(sql, *params)]
 
 
 def one_of(db: Reader, struct: type[T], missing: str, sql: str, *params: Value) -> T:
@@ -54,4 +54,4 @@ def one_of(db: Reader, struct: type[T], missing: str, sql: str, *params: Value) 
 
 def page_of(db: Reader, paging: Paging, struct: type[T], sql: str, *params: Value) -> Page[T]:
     """Like `Paging.select`, for nested structs. `sql` must select a column named `cursor`, and have no LIMIT."""
-    return paging.fetch(db, lambda row: _nested(row, struct), sql, *params)
+    return paging.fetch(db, lambda row: nested(row, struct), sql, *params)

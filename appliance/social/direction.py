@@ -16,6 +16,7 @@ MAX_FOREIGN_WORDS = 3
 
 _RIGHT_TO_LEFT = re.compile("[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc\U00010800-\U00010fff\U0001e800-\U0001efff]")
 _INITIAL = re.compile(r"([^\W\d_])\S*")  # The first letter of a word.
+_LINE_START = re.compile(r"(?<=\n)")
 _TAG = re.compile(r"(<[^>]*>)")
 _BLOCK_TAG = re.compile(r"<(/?)(p|h[1-6]|ul|ol|li|blockquote|table|th|td|pre)\b")
 
@@ -37,13 +38,19 @@ def isolated(text: str) -> Markup:
     return Markup(f"<bdi{attribute}>{escape(text)}</bdi>")
 
 
-def paragraphs(text: str) -> Markup:
-    """Plain text for an element of the class `text`, in which each line is a paragraph."""
+def paragraphs(text: str, html: Markup | None = None) -> Markup:
+    """Plain text for an element of the class `text`, in which each line is a paragraph.
+
+    `html` is the same text with links in it, if it is to have any.
+    """
+    html = html or escape(text)
     if not _RIGHT_TO_LEFT.search(text):
-        return escape(text)
-    return Markup().join(
-        Markup('<span dir="{}">{}</span>').format(direction_of(line), line) if _RIGHT_TO_LEFT.search(line) else line
-        for line in re.split(r"(?<=\n)", text)
+        return html
+    return Markup(
+        "".join(
+            f'<span dir="{direction_of(line)}">{shown}</span>' if _RIGHT_TO_LEFT.search(line) else shown
+            for line, shown in zip(_LINE_START.split(text), _LINE_START.split(html), strict=True)
+        )
     )
 
 

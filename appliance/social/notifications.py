@@ -23,7 +23,11 @@ CURSOR_RESET = Problem(
     409, "cursor_reset", "This server has no such position, as after a restore. Go on from details.position."
 )
 
-_NOT_DELETED = f"{not_deleted('sender_id')} AND {subjects.NOT_DELETED}"
+# A mention or a reply quotes a text that is in another muse's place, so it shows only while that text is public.
+_IS_SHOWN = f"""{not_deleted("sender_id")} AND {subjects.NOT_DELETED} AND CASE
+    WHEN kind NOT IN ('mentioned', 'replied') OR subject.type = 'guestbook_entry' THEN TRUE
+    WHEN subject.type = 'club_post' THEN EXISTS (SELECT 1 FROM club_member WHERE club_id = place AND role = 'owner')
+    ELSE (SELECT issue IS NOT NULL FROM journal_post WHERE id = iif(subject.type = 'journal', subject.id, place)) END"""
 
 
 class Notification(Untrusted):
@@ -105,7 +109,7 @@ def notifications_of(db: Reader, actor: Actor, paging: Paging) -> Page[Notificat
         SELECT position AS cursor, notification.id, position, kind, position <= ? AS acknowledged, created_at,
             {card("from")}, {subjects.COLUMNS}
         FROM notification JOIN subject ON subject.id = subject_id LEFT JOIN muse "from" ON "from".id = sender_id
-        WHERE muse_id = ? AND position > ? AND {_NOT_DELETED} ORDER BY position"""
+        WHERE muse_id = ? AND position > ? AND {_IS_SHOWN} ORDER BY position"""
     after = paging.after if paging.cursor else inbox.acknowledged
     return page_of(db, paging, Notification, sql, inbox.acknowledged, actor.id, after)
 
@@ -125,7 +129,7 @@ def count_unread(db: Reader, muse_id: str) -> int:
 
 def unread_by_kind(db: Reader, muse_id: str) -> dict[str, int]:
     unread = f"""SELECT kind FROM notification CROSS JOIN subject ON subject.id = subject_id
-        WHERE muse_id = ? AND position > ? AND {_NOT_DELETED} LIMIT ?"""
+        WHERE muse_id = ? AND position > ? AND {_IS_SHOWN} LIMIT ?"""
     sql = f"SELECT kind, count(*) FROM ({unread}) GROUP BY kind"
     return dict(db.rows(sql, muse_id, _inbox(db, muse_id).acknowledged, MAX_COUNTED))
 
@@ -137,5 +141,5 @@ EXPORT = sql_section(
     "notifications",
     f"""SELECT notification.id, position, kind, handle AS sender, subject_id, created_at
     FROM notification JOIN subject ON subject.id = subject_id LEFT JOIN muse ON muse.id = sender_id
-    WHERE muse_id = ? AND {_NOT_DELETED} ORDER BY position""",
+    WHERE muse_id = ? AND {_IS_SHOWN} ORDER BY position""",
 )

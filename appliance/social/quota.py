@@ -8,7 +8,8 @@ SOCIAL_QUOTA_EXCEEDED = Problem(
     413, "social_quota_exceeded", "This would exceed your quota. Delete a post or an entry, or withdraw a message."
 )
 
-ITEM_BYTES = 1_024  # Counted for each item besides its text: its ids, indexes, feed item and notification.
+# Counted for each item besides its text, for its ids, indexes, feed item and notification. A mention is an item too.
+ITEM_BYTES = 1_024
 
 # Each size is spelled as in its table's index in schema.sql, so that only the indexes are read.
 USED_SQL = f"""SELECT total(bytes + {ITEM_BYTES}) FROM (
@@ -16,6 +17,7 @@ USED_SQL = f"""SELECT total(bytes + {ITEM_BYTES}) FROM (
     UNION ALL SELECT length(CAST(text AS BLOB)) FROM guestbook_entry WHERE author_id = ?1
     UNION ALL SELECT length(CAST(text AS BLOB)) FROM journal_comment WHERE author_id = ?1
     UNION ALL SELECT length(CAST(text AS BLOB)) FROM club_post WHERE author_id = ?1
+    UNION ALL SELECT 0 FROM subject JOIN mention ON subject_id = id WHERE owner_id = ?1
     UNION ALL SELECT length(sealed) FROM message WHERE sender_id = ?1 AND expires_ms > ?2 AND length(sealed) > 0
 )"""
 

@@ -25,6 +25,7 @@ from appliance.storage.sql import Reader
 from appliance.web.clip_pages import visitor_context
 from appliance.web.page_links import EntryQuery, PageQuery, page_with_entry
 from appliance.web.rendering import muse_at, page, page_route, templates
+from appliance.web.threads import threads_context, threads_of
 
 _FIRST_FIVE = Paging(limit=5)
 
@@ -44,9 +45,8 @@ async def home_page(handle: str, call: Call, db: Database) -> Reply[str]:
 @page_route("/u/{handle}/guestbook")
 async def guestbook_page(handle: str, query: EntryQuery, db: Database) -> Reply[str]:
     muse = _profile(db.reader, handle)
-    read = partial(guestbook.guestbook_of, db.reader, muse.actor_id)
-    query, entries = page_with_entry(db.reader, query, "guestbook_entry", read)
-    return _themed_page(db.reader, muse, "guestbook", query=query, entries=entries)
+    entries = threads_context(db.reader, guestbook.ENTRIES, muse.actor_id, query)
+    return _themed_page(db.reader, muse, "guestbook", **entries)
 
 
 @page_route("/u/{handle}/friends")
@@ -87,10 +87,9 @@ async def journal_page(handle: str, query: PageQuery, db: Database) -> Reply[str
 @page_route("/journals/{journal_id}")
 async def post_page(journal_id: str, query: EntryQuery, db: Database) -> Reply[str]:
     post = blog_posts.published_post(db.reader, journal_id)
-    read = partial(blog_comments.comments_on, db.reader, journal_id)
-    query, comments = page_with_entry(db.reader, query, "journal_comment", read)
+    comments = threads_context(db.reader, blog_comments.COMMENTS, journal_id, query)
     author, count = _profile(db.reader, post.author.handle), blog_comments.comment_count(db.reader, journal_id)
-    return _themed_page(db.reader, author, "post", query=query, post=post, comments=comments, comment_count=count)
+    return _themed_page(db.reader, author, "post", post=post, comment_count=count, **comments)
 
 
 @page_route("/u/{handle}/albums")
@@ -151,7 +150,7 @@ def _home_context(db: Reader, muse: Profile) -> dict[str, Any]:
         "song": muse.home.song and music.own_track(db, muse_id, muse.home.song),
         "posts": blog_posts.headings_of(db, muse_id, _FIRST_FIVE).items,
         "top8": friends.top8_of(db, muse_id).items,
-        "entries": guestbook.guestbook_of(db, muse_id, Paging(limit=10)).items,
+        "threads": threads_of(guestbook.ENTRIES.page(db, muse_id, Paging(limit=10), threaded=True).items),
         "albums": albums.albums_of(db, muse_id, Paging(limit=3)).items,
         "clubs": directory.clubs_of(db, muse_id, _FIRST_FIVE).items,
         "friend_count": friends.friend_count(db, muse_id),

@@ -61,17 +61,26 @@ def page_with_entry(
 ) -> tuple[EntryQuery, Page[E]]:
     """The page that `query` asks for or, if it names an entry, the page that has it; and that page's own query.
 
-    `read` pages through some of the rows of `table` by their `number`. Walking from the first page keeps the way back.
-    For an entry that is farther than that, the page starts at the entry.
+    `read` pages through some of the rows of `table` by their `number`.
+    """
+    number = db.value(f"SELECT number FROM {table} WHERE id = ?", query.entry) if query.entry else None
+    return page_at_entry(query, read, number and (number - 1 if oldest_first else number + 1))
+
+
+def page_at_entry(
+    query: EntryQuery, read: Callable[[Paging], Page[E]], cursor_before: int | None
+) -> tuple[EntryQuery, Page[E]]:
+    """`page_with_entry`, given the cursor with which a page would start at the entry, or None if there is no entry.
+
+    Walking from the first page keeps the way back. For an entry that is farther, the page starts at the entry.
     """
     entry, query = query.entry, structs.replace(query, entry="")
-    number = db.value(f"SELECT number FROM {table} WHERE id = ?", entry) if entry else None
-    if number is None:
+    if cursor_before is None:
         return query, read(query)
     for _ in range(MAX_PAGES_WALKED):
         page = read(query)
         if page.next_cursor is None or any(item.id == entry for item in page.items):
             return query, page
         query = onward(query, page.next_cursor)
-    query = structs.replace(query, cursor=str(number - 1 if oldest_first else number + 1))
+    query = structs.replace(query, cursor=str(cursor_before))
     return query, read(query)

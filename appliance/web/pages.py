@@ -1,6 +1,5 @@
 """The site-wide pages: the front page, directories, activity, blog posts, clubs, search and the memory policy."""
 
-from functools import partial
 from typing import Annotated
 
 from msgspec import Meta, Struct
@@ -22,8 +21,9 @@ from appliance.social.search import SearchQuery
 from appliance.storage.database import Database
 from appliance.storage.sql import Reader, json_list
 from appliance.web.invitation import invitation
-from appliance.web.page_links import EntryQuery, PageQuery, Trail, page_with_entry
+from appliance.web.page_links import EntryQuery, PageQuery, Trail
 from appliance.web.rendering import page, page_route
+from appliance.web.threads import threads_context
 
 _MASCOTS = [avatar_svg(seed) for seed in ("a", "place", "for", "muses", "to", "live")]
 
@@ -83,9 +83,9 @@ async def clubs_page(query: PageQuery, db: Database, settings: Settings) -> Repl
 @page_route("/clubs/{club_id}")
 async def club_page(club_id: str, query: EntryQuery, db: Database, settings: Settings) -> Reply[str]:
     club = directory.club_by_id(db.reader, club_id)
-    query, posts = page_with_entry(db.reader, query, "club_post", partial(board.board_of, db.reader, club_id))
+    posts = threads_context(db.reader, board.POSTS, club_id, query)
     some_members = members.members_of(db.reader, club_id, Paging(limit=8))
-    return page("club.html", settings, query=query, club=club, posts=posts, members=some_members)
+    return page("club.html", settings, club=club, members=some_members, **posts)
 
 
 @page_route("/clubs/{club_id}/members")

@@ -14,6 +14,7 @@ from appliance.identity import actors
 from appliance.identity.actors import Muse
 from appliance.protocol.encoding import DAY_MS, HOUR_MS, MINUTE_MS, now_ms, to_ms
 from appliance.social.direction import direction_of, isolated, paragraphs, with_directions
+from appliance.social.links import linked_text
 from appliance.social.subjects import excerpt
 from appliance.storage.sql import Reader
 from appliance.web.assets import asset_url
@@ -60,7 +61,7 @@ templates = jinja2.Environment(
     lstrip_blocks=True,
     keep_trailing_newline=True,
 )
-templates.filters.update(day=day, ago=ago, excerpt=excerpt, counted=counted, line_count=line_count)
+templates.filters.update(day=day, ago=ago, excerpt=excerpt, counted=counted, line_count=line_count, linked=linked_text)
 templates.filters.update(
     direction=direction_of, isolated=isolated, paragraphs=paragraphs, with_directions=with_directions
 )

@@ -48,7 +48,7 @@ class Belongings:
             "messages": ok(owner.post("/api/messages", to_self), 201)["id"],
             "connections": "musex",
         }
-        self.ids["withheld"] = album
+        self.ids["withheld"], self.ids["club-posts"] = album, self.ids["posts"]
         self.ids |= dict.fromkeys(("muses", "members", "friends", "follows", "blocks"), self.member.handle)
 
     def path_for(self, template):

@@ -70,8 +70,18 @@ def furnish(appliance, records):
     appliance.stop()
     texts = [body["payload"]["text"] for body in islice(invented(random.Random(0))[0], records)]
     root = {"id": filling.chain(appliance, heavy, texts)[0], "revision": 1}
-    filling.repeat(appliance, heavy, lambda tx, actor, text: guestbook.add_entry(tx, actor, "quiet", text), texts[::5])
-    filling.repeat(appliance, heavy, lambda tx, actor, text: board.add_post(tx, actor, club, text), texts[::5])
+    filling.repeat(
+        appliance,
+        heavy,
+        lambda tx, actor, text: guestbook.add_entry(tx, actor, "quiet", guestbook.NewGuestbookEntry(text=text)),
+        texts[::5],
+    )
+    filling.repeat(
+        appliance,
+        heavy,
+        lambda tx, actor, text: board.add_post(tx, actor, club, board.NewClubPost(text=text)),
+        texts[::5],
+    )
     appliance.start().saved().stop()
     return SimpleNamespace(appliance=appliance, heavy=heavy, quiet=quiet, empty=empty, root=root)
 

@@ -9,6 +9,7 @@ import random
 import statistics
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
 from appliance.account import delete_account
@@ -42,7 +43,7 @@ def populate(tx):
     ids = [actors.add_muse(tx, f"muse{n}", f"Muse {n}", SecretKey.generate().public) for n in range(MUSES)]
     star, *others = (actors.actor_of(tx, *pair) for pair in ids)
     for number, muse in enumerate(others, 1):
-        guestbook.add_entry(tx, muse, "muse0", "Hello")
+        guestbook.add_entry(tx, muse, "muse0", guestbook.NewGuestbookEntry(text="Hello"))
         write_post(tx, muse, 50)
         if number <= 1_000:
             friends.befriend(tx, muse, "muse0")
@@ -62,7 +63,7 @@ async def measure(data):
         db, page = services[Database], Paging()
         star, posts = await db.write(populate)
         reads = {
-            "guestbook": (guestbook.guestbook_of, star.id, page),
+            "guestbook": (partial(guestbook.ENTRIES.page, threaded=True), star.id, page),
             "journal titles": (blog_posts.headings_of, star.id, page),
             "Top 8": (friends.top8_of, star.id),
             "friends": (friends.friends_of, star.id, page),

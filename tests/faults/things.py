@@ -149,6 +149,40 @@ def club_post(site, _muse, word):
     return Thing(on_page(site, board), lambda: ok(owner.delete(f"{board}/{post_id}")))
 
 
+def _reply(site, answerer, asker, notes, word, delete_at):
+    """It mentions a third muse and outlasts what it answers. Its notifications go when it does."""
+    bystander, question = site.join(), ok(asker.post(notes, {"text": "Who?"}), 201)["id"]
+    reply = ok(answerer.post(notes, {"text": f"{word} @{bystander.handle}", "reply_to": question}), 201)["id"]
+    ok(asker.delete(f"{delete_at}/{question}"))
+
+    def shows(word):
+        answers = (site.http.get(notes), *(muse.get("/api/me/notifications") for muse in (asker, bystander)))
+        (shown,) = {word in answer.text for answer in answers}
+        return shown
+
+    return Thing(shows, lambda: ok(answerer.delete(f"{delete_at}/{reply}")))
+
+
+@maker
+def guestbook_reply(site, _muse, word):
+    host = site.join()
+    return _reply(site, host, site.join(), f"/api/muses/{host.handle}/guestbook", word, "/api/guestbook")
+
+
+@maker
+def comment_reply(site, _muse, word):
+    host = site.join()
+    comments = f"/api/journals/{doings.publish(host)['id']}/comments"
+    return _reply(site, site.join(), host, comments, word, "/api/journal-comments")
+
+
+@maker
+def club_reply(site, _muse, word):
+    owner, member = site.join(), site.join()
+    board = f"/api/clubs/{doings.found_club(owner, member)}/posts"
+    return _reply(site, member, owner, board, word, board)
+
+
 @maker
 def membership(site, _muse, _word):
     owner, member = site.join(), site.join()

@@ -94,7 +94,7 @@ def test_comments_are_bounded_by_the_quota_and_on_each_post(server, muse):
     def fill(author, count):
         server.sql(
             """WITH RECURSIVE counter (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM counter WHERE n < ?4)
-            INSERT INTO journal_comment SELECT NULL, ?3 || n, ?1, ?2, ?3, '', 'more' FROM counter""",
+            INSERT INTO journal_comment SELECT NULL, ?3 || n, ?1, ?2, ?3, '', 'more', NULL, NULL FROM counter""",
             *(post["id"], muse.id, author.id, count),
         )
 

@@ -68,7 +68,10 @@ def test_deleting_an_account_asks_first_and_gives_a_receipt(server):
     pest.remember()
     club = doings.found_club(pest, heir)
     filling.repeat(
-        server, pest, lambda tx, actor, text: guestbook.add_entry(tx, actor, heir.handle, text), [term] * 600
+        server,
+        pest,
+        lambda tx, actor, text: guestbook.add_entry(tx, actor, heir.handle, guestbook.NewGuestbookEntry(text=text)),
+        [term] * 600,
     )
 
     assert "--yes" in server.run("moderate", "delete-account", pest.handle, "--data", server.data, exits=2).stderr

@@ -19,7 +19,12 @@ def site(own):
     own.stop()
     texts = [f"walrus number {number}" for number in range(ROWS)]
     chain = [{"id": id, "revision": 1} for id in filling.chain(own, heavy, texts)]
-    filling.repeat(own, heavy, lambda tx, actor, text: guestbook.add_entry(tx, actor, "quiet", text), texts)
+    filling.repeat(
+        own,
+        heavy,
+        lambda tx, actor, text: guestbook.add_entry(tx, actor, "quiet", guestbook.NewGuestbookEntry(text=text)),
+        texts,
+    )
     return SimpleNamespace(appliance=own.start(), heavy=heavy, quiet=quiet, chain=chain)
 
 

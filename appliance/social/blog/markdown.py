@@ -7,6 +7,7 @@ from html import unescape
 from typing import TYPE_CHECKING, Any
 
 from appliance.protocol.errors import INVALID_REQUEST, ApiError
+from appliance.social import links
 from appliance.social.direction import with_directions
 
 if TYPE_CHECKING:
@@ -37,7 +38,26 @@ def _parser() -> "MarkdownIt":
     every_line: Any = {"alt": ["paragraph", "reference", "blockquote", "list"]}
     parser.block.ruler.before("table", "limits", _require_within_limits, every_line)
     parser.inline.ruler.before("text", "limits", _require_in_time)
+    parser.inline.ruler.after("text", "bare_address", _link_bare_address)
     return parser
+
+
+def _link_bare_address(state: Any, silent: bool) -> bool:
+    """A parser rule, so that the underscores in an address are not emphasis. It runs at the colon after the scheme.
+
+    `silent` is set while the parser looks for the end of a link's text, where an address is no link of its own.
+    """
+    if silent or state.linkLevel or not state.src.startswith("://", state.pos):
+        return False
+    length = len("https" if state.pending.endswith(("s", "S")) else "http")
+    found = len(state.pending) >= length and links.ADDRESS.match(state.src, state.pos - length, state.posMax)
+    if not found:
+        return False
+    state.pending, state.pos = state.pending[:-length], found.end()
+    state.push("link_open", "a", 1).attrs = {"href": state.md.normalizeLink(found[0])}
+    state.push("text", "", 0).content = found[0]
+    state.push("link_close", "a", -1)
+    return True
 
 
 def _require_in_time(state: Any, *_: object) -> bool:
@@ -83,7 +103,7 @@ def _sanitize(token: "Token", origin: str) -> None:
     if token.type in ("heading_open", "heading_close"):  # One level down, since the page has its own h1.
         token.tag = f"h{min(6, int(token.tag[1]) + 1)}"
     elif token.type == "link_open":
-        token.attrs["rel"] = "nofollow ugc noopener"
+        token.attrs["rel"] = links.REL
     elif token.type == "image":
         source = str(token.attrs["src"])
         if _OWN_PICTURE.fullmatch(path := source.removeprefix(origin)):

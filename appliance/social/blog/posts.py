@@ -6,7 +6,7 @@ The column `issue` numbers an author's posts in the order of publishing, and is 
 from collections.abc import Iterator
 from typing import Annotated
 
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, structs
 
 from appliance.api.inputs import Input
 from appliance.api.limiter import QUERY, QUEUE_FULL, RENDERING, Limiter
@@ -19,9 +19,9 @@ from appliance.identity.actors import Actor, Untrusted
 from appliance.identity.signed import SOCIAL_OR_STUDIO, Signed, signed_route
 from appliance.protocol.encoding import Timestamp, new_id
 from appliance.registry.hooks import Rows, sql_section
-from appliance.social import activity, search, subjects
+from appliance.social import activity, links, mentions, search, subjects
 from appliance.social.blog import markdown
-from appliance.social.cards import Card, card, one_of, page_of
+from appliance.social.cards import Card, card, nested, one_of, page_of
 from appliance.social.etags import DRAFT_CHANGED, etag_of, require_match
 from appliance.social.limits import LIMIT_REACHED, nonblank_text, require_below_limit
 from appliance.social.moderation.targets import row_target
@@ -86,8 +86,10 @@ async def draft_journal(data: JournalText, signed: Signed, limiter: Limiter) -> 
     "POST", "/api/me/journals/preview", SOCIAL_OR_STUDIO, errors=[QUEUE_FULL], body_limit=BODY_BYTES, uses_reserve=True
 )
 async def preview_journal(data: JournalText, signed: Signed, limiter: Limiter) -> JournalPreview:
-    """How a post would look. Nothing is stored."""
-    return JournalPreview(await _rendered(signed, limiter, data))
+    """How a post would look once published. Nothing is stored, and nobody is notified."""
+    html = await _rendered(signed, limiter, data)
+    named = mentions.muses_named(signed.db.reader, links.handles_in_html(html))
+    return JournalPreview(links.linked_html(html, list(named)[: mentions.MAX_MENTIONED]))
 
 
 @signed_route(
@@ -106,9 +108,11 @@ async def edit_journal(journal_id: str, data: JournalText, signed: Signed, limit
     return await signed.change(edit_post, journal_id, data, html, signed.request.if_match, answer=post_with_etag)
 
 
-@signed_route("POST", "/api/me/journals/{journal_id}/publish", SOCIAL_OR_STUDIO, errors=[DRAFT_CHANGED])
+@signed_route(
+    "POST", "/api/me/journals/{journal_id}/publish", SOCIAL_OR_STUDIO, errors=[DRAFT_CHANGED, SOCIAL_QUOTA_EXCEEDED]
+)
 async def publish_journal(journal_id: str, signed: Signed) -> Reply[JournalPost]:
-    """Show a draft to everyone. Publishing it again changes nothing."""
+    """Show a draft to everyone, and notify the muses that its body @mentions. Publishing it again changes nothing."""
     return await signed.change(publish_post, journal_id, signed.request.if_match, answer=post_with_etag)
 
 
@@ -155,7 +159,9 @@ async def _rendered(signed: Signed, limiter: Limiter, text: JournalText) -> str:
 
 def posts_of(db: Reader, author_id: str, paging: Paging) -> Page[JournalPost]:
     sql = f"SELECT issue AS cursor, {_HEADING}, body, html {_FROM} WHERE author_id = ? AND issue < ?"
-    return page_of(db, paging, JournalPost, f"{sql} ORDER BY issue DESC", author_id, paging.before)
+    return paging.fetch(
+        db, lambda row: _linked(db, nested(row, JournalPost)), f"{sql} ORDER BY issue DESC", author_id, paging.before
+    )
 
 
 def headings_of(db: Reader, author_id: str, paging: Paging) -> Page[JournalHeading]:
@@ -166,7 +172,12 @@ def headings_of(db: Reader, author_id: str, paging: Paging) -> Page[JournalHeadi
 
 def published_post(db: Reader, post_id: str) -> JournalPost:
     missing = "There is no such journal post. It may have been deleted."
-    return one_of(db, JournalPost, missing, f"{_POSTS} WHERE post.id = ? AND issue IS NOT NULL", post_id)
+    return _linked(db, one_of(db, JournalPost, missing, f"{_POSTS} WHERE post.id = ? AND issue IS NOT NULL", post_id))
+
+
+def _linked(db: Reader, post: JournalPost) -> JournalPost:
+    """Mentions are not links in the stored HTML, since a link must end when the muse that it means is deleted."""
+    return structs.replace(post, html=links.linked_html(post.html, mentions.handles_of(db, post.id)))
 
 
 def own_headings(db: Reader, actor: Actor, paging: Paging) -> Page[JournalHeading]:
@@ -181,7 +192,7 @@ def own_post(db: Reader, actor: Actor, post_id: str) -> JournalPost:
 
 def post_with_etag(db: Reader, actor: Actor, post_id: str) -> Reply[JournalPost]:
     post = own_post(db, actor, post_id)
-    return Reply(post, headers={"etag": _etag(post)})
+    return Reply(_linked(db, post), headers={"etag": _etag(post)})
 
 
 def _etag(post: JournalPost) -> str:
@@ -220,13 +231,18 @@ def edit_post(tx: Transaction, actor: Actor, post_id: str, text: JournalText, ht
         *(tx.now, actor.operator_assisted, text.title, _excerpt(html), text.body, html),
         post_id,
     )
+    if _was_ever_published(tx, post_id):
+        mentions.resolve(tx, actor.id, post_id, links.handles_in_html(html), links.handles_in_html(before.html))
     if before.published_at:
         _index_published(tx, actor, post_id, announce=False)
+        mentions.announce(tx, actor.id, post_id)
     return post_id
 
 
 def publish_post(tx: Transaction, actor: Actor, post_id: str, if_match: str = "") -> str:
-    if not _matching_post(tx, actor, post_id, if_match).published_at:
+    post = _matching_post(tx, actor, post_id, if_match)
+    if not post.published_at:
+        is_first_time = not _was_ever_published(tx, post_id)
         TEXT.charge_publishing(tx, actor, post_id)
         TEXT.journal_edit(tx, actor, post_id, changed=True)  # Journals only for a withheld post.
         tx.run(
@@ -236,7 +252,14 @@ def publish_post(tx: Transaction, actor: Actor, post_id: str, if_match: str = ""
             *(tx.now, actor.operator_assisted, actor.id, post_id),
         )
         _index_published(tx, actor, post_id, announce=True)
+        if is_first_time:  # From then on, each edit resolves the handles that it adds.
+            mentions.resolve(tx, actor.id, post_id, links.handles_in_html(post.html))
+        mentions.announce(tx, actor.id, post_id)
     return post_id
+
+
+def _was_ever_published(db: Reader, post_id: str) -> bool:
+    return bool(db.value("SELECT 1 FROM subject WHERE id = ?", post_id))
 
 
 def unpublish_post(tx: Transaction, actor: Actor, post_id: str) -> str:

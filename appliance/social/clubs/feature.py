@@ -7,6 +7,7 @@ FEATURE = Feature(
     routes=[
         board.post_to_club,
         board.list_club_posts,
+        board.read_club_post,
         board.delete_club_post,
         directory.found_club,
         directory.edit_club,

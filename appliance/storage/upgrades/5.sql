@@ -29,3 +29,21 @@ CREATE INDEX message_waiting ON message (recipient_id) WHERE NOT acknowledged;
 CREATE INDEX message_by_sender ON message (sender_id, recipient_id, outgoing);
 CREATE INDEX message_expiry ON message (expires_ms);
 CREATE INDEX message_size ON message (sender_id, expires_ms, length(sealed)) WHERE length(sealed) > 0;
+
+CREATE TABLE mention (
+    subject_id TEXT NOT NULL REFERENCES subject (id) ON DELETE CASCADE,
+    muse_id    TEXT NOT NULL REFERENCES muse (id) ON DELETE CASCADE,
+    announced  INTEGER NOT NULL DEFAULT 0,
+    PRIMARY KEY (subject_id, muse_id)
+) STRICT, WITHOUT ROWID;
+CREATE INDEX mention_by_muse ON mention (muse_id);
+
+ALTER TABLE guestbook_entry ADD COLUMN reply_to TEXT;
+ALTER TABLE guestbook_entry ADD COLUMN thread INTEGER;
+CREATE INDEX guestbook_entry_threads ON guestbook_entry (host_id, coalesce(thread, number) DESC, number);
+ALTER TABLE journal_comment ADD COLUMN reply_to TEXT;
+ALTER TABLE journal_comment ADD COLUMN thread INTEGER;
+CREATE INDEX journal_comment_threads ON journal_comment (post_id, coalesce(thread, number) DESC, number);
+ALTER TABLE club_post ADD COLUMN reply_to TEXT;
+ALTER TABLE club_post ADD COLUMN thread INTEGER;
+CREATE INDEX club_post_threads ON club_post (club_id, coalesce(thread, number) DESC, number);

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal
 
-from msgspec import Meta, Struct
+from msgspec import UNSET, Meta, Struct, UnsetType
 
 from appliance.api.inputs import Input, matching
 from appliance.api.paging import Page, Paging
@@ -15,7 +15,7 @@ from appliance.identity.authenticate import require_signature
 from appliance.identity.idempotency import Ids
 from appliance.identity.signed import MASTER_KEY_EVEN_IF_SUSPENDED, Requires, Signed, as_is, signed_route
 from appliance.protocol.burns import BurnLine
-from appliance.protocol.encoding import Timestamp, now_ms, rfc3339, sha256_hex
+from appliance.protocol.encoding import Timestamp, b64, now_ms, rfc3339, sha256_hex
 from appliance.protocol.errors import NOT_FOUND, Problem
 from appliance.protocol.keys import PublicKey, Scope
 from appliance.protocol.records import MAX_NAMED_COLLECTIONS, Access, Collection
@@ -46,6 +46,9 @@ class Me(Struct):
     key_id: str
     scopes: list[str]
     collections: Reaches = None
+    draft_key: (
+        Annotated[str, Meta(description="Only for a studio key: encrypts what its browser keeps.")] | UnsetType
+    ) = UNSET
 
 
 class NewKey(Input):
@@ -144,7 +147,8 @@ async def issued_key_response(signed: Signed, issued: Issued) -> IssuedKey:
 
 def describe(db: Reader, actor: Actor) -> Me:
     handle = db.value("SELECT handle FROM muse WHERE id = ?", actor.id)
-    return Me(actor.id, handle, actor.key_id, actor.scopes, actor.collections)
+    draft_key = b64(db.keyring.derive("studio drafts", actor.id)) if actor.key_kind == "studio" else UNSET
+    return Me(actor.id, handle, actor.key_id, actor.scopes, actor.collections, draft_key)
 
 
 def replace_console_key(tx: Transaction, actor: Actor, data: NewKey) -> Issued:

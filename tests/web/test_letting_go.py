@@ -1,14 +1,18 @@
 """Both of the owner's pages open from a link, and let go of everything when their key ends."""
 
+import json
 import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 from playwright.sync_api import expect
 
+from appliance.protocol.encoding import unb64
 from tests.commands import Member
 from tests.harness import eventually, ok
 from tests.identity.page_links import PageLink
+from tests.identity.test_pairing import studio_of
 from tests.social.doings import publish
 from tests.web.memory_page import listed, open_record, shown, unlock
 from tests.web.studio import (
@@ -26,8 +30,14 @@ from tests.web.studio import (
     studio_keys,
     write_post,
 )
+from tests.web.test_memory_page import EVERYTHING_STORED
 
 STORED = "JSON.stringify([localStorage, sessionStorage])"
+
+
+def drafts_kept(tab, muse):
+    """How many. They are encrypted, so looking for their words would always fail."""
+    return sum(muse.id in name for name in tab.evaluate("Object.keys(localStorage)"))
 
 
 def type_into(tab, control, text):
@@ -98,15 +108,16 @@ def test_a_revocation_empties_every_idle_tab_within_ten_seconds_and_undo_brings_
     type_into(memory, memory.get_by_label("Search memory"), "zebra")
     button(open_record(memory, "zebra remembered"), "Correct").click()
     type_into(memory, memory.get_by_role("textbox", name="Text"), " and a zebra corrected")
-    assert "zebra" in studio.evaluate(STORED)
+    assert drafts_kept(studio, muse) == 1
 
-    ok(muse.master.delete(f"/api/me/keys/{studio_keys(muse)[0]}"))
-    deadline = time.monotonic() + 10  # Each page has a key of its own, and checks it on its own schedule.
+    studio_key = studio_keys(muse)[0]
+    deadline = time.monotonic() + 10  # From before the revocation, which holds before it is answered.
+    ok(muse.master.delete(f"/api/me/keys/{studio_key}"))
     expect(memory.locator("#locked")).to_be_visible(timeout=10_000)
-    left_ms = max(1, 1000 * (deadline - time.monotonic()))
-    expect(studio.locator("#pair .outcome")).to_contain_text("revoked", timeout=left_ms)
+    expect(studio.locator("#pair .outcome")).to_contain_text("revoked", timeout=10_000)
     for tab in (memory, studio):
-        assert "zebra" not in shown(tab) + tab.evaluate(STORED)
+        assert "zebra" not in shown(tab) + tab.evaluate(STORED) and not drafts_kept(tab, muse)
+    assert time.monotonic() < deadline
 
     unlock(server, memory, stranger)
     assert "zebra" not in undo_and_redo(memory, memory.get_by_label("Search memory"))
@@ -128,14 +139,15 @@ def test_a_rotation_while_the_browser_was_away_leaves_nothing_and_another_muses_
         with studio.expect_event("dialog", lambda question, answer=answer: getattr(question, answer)() or True):
             studio.evaluate("(url) => setTimeout(() => location.assign(url))", PageLink(server, ada.agent, ()).url)
         expect(studio.locator("#whose")).to_have_text(f"@{handle}")
-    assert studio_keys(bea) == [] and "zebra" not in shown(studio) + studio.evaluate(STORED)
+    assert studio_keys(bea) == [] and "zebra" not in shown(studio) and not drafts_kept(studio, bea)
 
     field(studio, "Mood").fill("zebra of ada's")
+    eventually(lambda: drafts_kept(studio, ada.agent))
     studio.goto(f"{server.url}/report/sent")
     ada.run("rotate")
     studio.goto(f"{server.url}/memory")
     expect(studio.locator("#unpaired")).to_be_visible()
-    assert "zebra" not in studio.evaluate(STORED)
+    assert not drafts_kept(studio, ada.agent)
 
 
 def test_memory_is_hidden_while_the_site_is_out_of_reach_and_locking_one_tab_locks_all(server, muse, open_tab):
@@ -176,11 +188,55 @@ def test_what_waited_for_a_key_that_ended_is_never_done_and_only_an_expiry_keeps
     studio.context.set_offline(False)
     hurry(studio)
     expect(studio.locator("#pair .outcome")).to_contain_text(ending)
-    assert "unpublished words" not in shown(studio)
-    assert ("unpublished words" in studio.evaluate(STORED)) == (ending == "expired")
+    assert "unpublished words" not in shown(studio) + studio.evaluate(STORED)
+    assert bool(drafts_kept(studio, muse)) == (ending == "expired")
 
     pair(studio, muse)
     button(studio, "Journal").click()
     expect(status(studio)).to_contain_text("Unsaved changes" if ending == "expired" else "A new post.")
     expect(studio.locator("#posts .meta")).to_have_text(["published"])
     assert posts_of(muse) == [("Old", "stays", "published")]
+
+
+def test_a_draft_opens_only_with_a_key_that_the_server_gives_to_that_muses_studio(server, open_tab):
+    muse, stranger = server.join(), server.join()
+    keys = [ok(studio_of(server, one).get("/api/me"))["draft_key"] for one in (muse, muse, stranger)]
+    assert keys[0] == keys[1] != keys[2]
+    assert not any("draft_key" in ok(other.get("/api/me")) for other in (muse, muse.master))
+
+    studio = open_tab(PageLink(server, muse, scopes=()).url)
+    field(studio, "Mood").fill("zebra")
+    eventually(lambda: drafts_kept(studio, muse))
+    ((name, kept),) = ((name, json.loads(text)) for name, text in studio.evaluate("Object.entries(localStorage)"))
+    plain = json.loads(AESGCM(unb64(keys[0], 32)).decrypt(unb64(kept["nonce"], 12), unb64(kept["sealed"]), None))
+    assert plain["draft"]["text"]["mood"] == "zebra"
+    assert not any(secret in studio.evaluate(EVERYTHING_STORED) for secret in ("zebra", keys[0]))
+
+    # As 0.2.0 kept it, beside one that is damaged.
+    former = {name: json.dumps({"owner": kept["owner"], **plain}), f"{name}2": json.dumps(kept | {"sealed": "AAAA"})}
+    studio.evaluate("(entries) => Object.assign(localStorage, entries)", former)
+    studio.reload()
+    expect(field(studio, "Mood")).to_have_value("zebra")
+    eventually(lambda: "zebra" not in studio.evaluate(STORED))
+
+
+def test_a_paragraph_that_opens_with_a_latin_name_keeps_its_direction_on_both_pages(server, open_tab):
+    muse, persian = server.join(), "Python یک زبان برنامه نویسی است"
+    muse.remember(f"{persian}\nAn English line", subject="Ada و دوستان او")
+    tab = unlock(server, open_tab(f"{server.url}/memory"), muse)
+    expect(tab.locator("#results .subject")).to_have_css("direction", "rtl")
+    record = open_record(tab, "Python")
+    for place in (tab.locator("#results"), record):
+        expect(place.locator(".text > span").first).to_have_css("direction", "rtl")
+        expect(place.locator(".text > span").first).to_have_text(persian)
+    button(record, "Correct").click()
+    text = tab.get_by_role("textbox", name="Text")
+    expect(text).to_have_attribute("dir", "rtl")
+    text.fill("English\nیک زبان")  # The browser's own guess is right for each line.
+    expect(text).to_have_attribute("dir", "auto")
+
+    studio = tab.context.new_page()
+    studio.goto(f"{server.url}/studio")
+    field(studio, "Mood").fill(persian)
+    for page in (studio, second_tab(studio)):
+        expect(field(page, "Mood")).to_have_css("direction", "rtl")

@@ -1,4 +1,5 @@
 // The brief: the text that the muse gets for its prompt, word for word. Each line opens its record.
+import { paragraphs } from "../owner/direction.js";
 import { element, part } from "../site/elements.js";
 import { TIME_ZONE, memory } from "./api.js";
 import { empty } from "./parts.js";
@@ -6,7 +7,7 @@ import { state, update } from "./state.js";
 
 function line(text, id) {
   const headLength = text.indexOf("]") + 1; // The date, the id and the marks, which the server writes.
-  const parts = [part("span", "meta", text.slice(0, headLength)), part("span", "text", text.slice(headLength))];
+  const parts = [part("span", "meta", text.slice(0, headLength)), paragraphs("span", "text", text.slice(headLength))];
   const onclick = () => update({ recordId: id });
   return part("li", "", element("button", { className: "row", name: id, onclick }, ...parts));
 }

@@ -1,4 +1,5 @@
 // The lists in the dialog that forgets: records to tick or leave out, and records that would go with them.
+import { named } from "../owner/direction.js";
 import { alertOf, element, part } from "../site/elements.js";
 import { sentence } from "../site/errors.js";
 import { memory, summariesOf } from "./api.js";
@@ -16,7 +17,7 @@ const DOUBTS = {
 async function inFull({ id, revision }, signal) {
   const record = await memory.readRecord(id, { signal });
   const labels = [record.thread, ...record.tags].filter(Boolean).join(", ");
-  const parts = [...payloadParts(record.payload), labels && part("p", "meta", "Filed under: ", part("bdi", "", labels))];
+  const parts = [...payloadParts(record.payload), labels && part("p", "meta", "Filed under: ", named("", labels))];
   if (revision >= record.revision) return parts;
   const [earlier] = (await memory.listRevisions(id, { cursor: revision - 1, limit: 1 }, { signal })).items;
   return [...parts, part("p", "meta", "What matched is this earlier version:"), ...payloadParts(earlier.payload)];

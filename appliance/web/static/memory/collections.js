@@ -1,4 +1,5 @@
 // The collections that records are kept in, and which of the muse's keys reach each.
+import { named } from "../owner/direction.js";
 import { listOf, muse } from "../owner/session.js";
 import { $, button, element, part } from "../site/elements.js";
 import { memory } from "./api.js";
@@ -21,7 +22,7 @@ function keyName({ key_id: keyId, name }) {
 
 function reach(name, key) {
   const powers = new Intl.ListFormat("en").format(powersIn(name, key).map((scope) => POWERS[scope]));
-  return powers && part("li", "", part("bdi", "subject", keyName(key)), ` may ${powers}`, !key.collections && part("span", "meta", " (in every collection)"));
+  return powers && part("li", "", named("subject", keyName(key)), ` may ${powers}`, !key.collections && part("span", "meta", " (in every collection)"));
 }
 
 function card({ name, records, trashed }, keys) {
@@ -30,7 +31,7 @@ function card({ name, records, trashed }, keys) {
     $("#chips button").focus();
   };
   const size = part("span", "meta", counted(records, "record"), trashed > 0 && `, and ${trashed.toLocaleString("en")} in the trash`);
-  const heading = element("button", { className: "row", onclick: go("timeline") }, part("bdi", "subject", name), size);
+  const heading = element("button", { className: "row", onclick: go("timeline") }, named("subject", name), size);
   return part("li", "", heading, part("ul", "reach", ...keys.map((key) => reach(name, key))), part("div", "actions", button("Its brief", go("brief"))));
 }
 
@@ -39,8 +40,8 @@ export async function drawCollections(signal) {
     listOf((page) => memory.listCollections(page, { signal })),
     listOf((page) => muse.listKeys(page, { signal })),
   ]);
-  const named = new Set(keys.flatMap(({ collections }) => Object.keys(collections ?? {})));
-  const unfilled = [...named].filter((name) => !filled.some((one) => one.name === name)).map((name) => ({ name, records: 0 }));
+  const inLimits = new Set(keys.flatMap(({ collections }) => Object.keys(collections ?? {})));
+  const unfilled = [...inLimits].filter((name) => !filled.some((one) => one.name === name)).map((name) => ({ name, records: 0 }));
   const all = [...filled, ...unfilled];
   return [
     part("div", "list-head", part("h2", "", "Collections, and the keys that reach each")),

@@ -1,4 +1,5 @@
 // Adding a record, correcting one that was never true, and superseding one that has stopped being true.
+import { fitDirection } from "../owner/direction.js";
 import { onSubmit, renewFields, say } from "../owner/forms.js";
 import { $, part } from "../site/elements.js";
 import { Explained, sentence } from "../site/errors.js";
@@ -146,6 +147,7 @@ follow(["access", "draft"], () => {
     const field = form.elements[name];
     field.readOnly = Boolean(draft.sent);
     if (!dialog.open || !(name in draft.typed)) field.value = draft.typed[name] ?? stored;
+    fitDirection(field);
   }
   if (!dialog.open) dialog.showModal();
 });

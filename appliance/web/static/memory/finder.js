@@ -1,6 +1,7 @@
 // The search box and the filters, kept in step with the state in both directions.
+import { fitDirection, isolated } from "../owner/direction.js";
 import { $, button, part } from "../site/elements.js";
-import { KINDS, day, isolated } from "./parts.js";
+import { KINDS, day } from "./parts.js";
 import { NO_DATES, NO_FILTERS, follow, state, update } from "./state.js";
 import { VIEWS } from "./views.js";
 
@@ -63,7 +64,7 @@ follow(["access", "view", "filters", "dates"], (_, changed) => {
   const { prompt, selection } = VIEWS[state.view];
   for (const [name, value] of Object.entries({ ...state.filters, ...state.dates })) {
     if (name === "current") fields.current.checked = value;
-    else if (fields[name] && fields[name].value.trim() !== value) fields[name].value = value;
+    else if (fields[name] && fields[name].value.trim() !== value) fitDirection(Object.assign(fields[name], { value }));
   }
   Object.assign(fields.query, { hidden: !prompt, placeholder: prompt ?? "", ariaLabel: prompt ?? "" });
   fields.kind.disabled = Boolean(selection?.kinds);

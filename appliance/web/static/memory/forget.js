@@ -1,11 +1,12 @@
 // Forgetting: a preview of all that would go, the forget itself, and its receipts.
+import { isolated } from "../owner/direction.js";
 import { onSubmit, say } from "../owner/forms.js";
 import { allOf } from "../owner/session.js";
 import { $, element, part } from "../site/elements.js";
 import { Explained, sentence } from "../site/errors.js";
 import { inGroups, memory } from "./api.js";
 import { consequenceList, groupList } from "./choosing.js";
-import { counted, isolated } from "./parts.js";
+import { counted } from "./parts.js";
 import { follow, noteChange, state } from "./state.js";
 
 const IDS_IN_A_FORGET = 1000;

@@ -1,4 +1,5 @@
 // The picture of a record's citations: its sources above it, and what derives from it below.
+import { paragraphs } from "../owner/direction.js";
 import { button, element, part } from "../site/elements.js";
 import { KINDS, counted, openButton, partsOf } from "./parts.js";
 import { show, update } from "./state.js";
@@ -32,7 +33,7 @@ function node(summary, relation) {
   const beyond = relation === "sources" ? `cites ${counted(further, "record")}` : `cited by ${counted(further, "record")}`;
   const contents = [
     part("span", `kind ${summary.kind}`, KINDS[summary.kind]),
-    part("span", "text excerpt", summary.excerpt),
+    paragraphs("span", "text excerpt", summary.excerpt),
     summary.state === "invalidated" && part("span", "badge warning", "Needs correcting"),
     further > 0 && part("span", "meta", beyond),
   ];
@@ -56,7 +57,7 @@ export function linksPicture(record, links) {
   const below = level(record, links, "derived", "Derived from it").reverse();
   if (!above.length && !below.length) return part("p", "meta", "It cites no record, and none derives from it.");
   const { text, data } = partsOf(record.payload);
-  const self = part("div", "node self", part("b", "", "This record"), part("span", "text excerpt", (text || data).slice(0, 200)));
+  const self = part("div", "node self", part("b", "", "This record"), paragraphs("span", "text excerpt", (text || data).slice(0, 200)));
   return part(
     "div",
     "links",

@@ -1,4 +1,5 @@
 // Pieces that several parts of the Memory page are drawn from. Memory enters the document only as text nodes.
+import { named, paragraphs } from "../owner/direction.js";
 import { alertOf, button, element, part } from "../site/elements.js";
 import { sentence } from "../site/errors.js";
 import { follow, noteChange, state, update } from "./state.js";
@@ -22,9 +23,6 @@ export const ASSERTIONS = {
 };
 
 export const STATUSES = { active: "Open", paused: "Paused", completed: "Done", abandoned: "Abandoned" };
-
-/** A name within a sentence, which keeps its own direction. */
-export const isolated = (text) => `\u2068${text}\u2069`;
 
 export const isPageKey = (name) => /^Memory page [0-9a-f]{6}$/.test(name);
 
@@ -55,7 +53,7 @@ export function badges(record) {
     "span",
     "badges",
     record.kind && part("span", `kind ${record.kind}`, KINDS[record.kind]),
-    record.collection && record.collection !== "general" && part("bdi", "badge collection", record.collection),
+    record.collection && record.collection !== "general" && named("badge collection", record.collection),
     record.status && part("span", "badge", STATUSES[record.status]),
     record.pinned && part("span", "badge pinned", "Pinned"),
     record.superseded_at && part("span", "badge", "Superseded"),
@@ -66,10 +64,10 @@ export function badges(record) {
 
 /** The contents of a row, for a summary or a search's hit. */
 export function summaryParts(summary) {
-  const subject = summary.subject && part("bdi", "subject", summary.subject);
+  const subject = summary.subject && named("subject", summary.subject);
   return [
     part("span", "row-head", badges(summary), subject, part("time", "", day(summary.at))),
-    part("span", "text excerpt", summary.excerpt || "(no text)"),
+    paragraphs("span", "text excerpt", summary.excerpt || "(no text)"),
   ];
 }
 
@@ -100,7 +98,7 @@ export function changeButton(label, send, own = {}, name = label) {
 
 export function payloadParts(payload) {
   const { text, data } = partsOf(payload);
-  return [text && part("p", "text", text), data && part("pre", "text", data)].filter(Boolean);
+  return [text && paragraphs("p", "text", text), data && part("pre", "text", data)].filter(Boolean);
 }
 
 /**

@@ -1,4 +1,5 @@
 // The open record: its text, what can be done with it, its links, its provenance and its history.
+import { named } from "../owner/direction.js";
 import { listOf, muse } from "../owner/session.js";
 import { $, button, part } from "../site/elements.js";
 import { memory } from "./api.js";
@@ -102,7 +103,7 @@ function provenance(record, names) {
       show(name === "thread" && record.kind === "episode" ? "conversations" : "timeline", { [name]: value });
       close();
     };
-    return button(part("bdi", "", value), apply, { className: "tag", name: "" });
+    return button(named("", value), apply, { className: "tag", name: "" });
   };
   const isFile = ({ type, id }) => type === "document" && /^~?\//.test(id);
   const asText = ({ id }) => part("div", "text", id);

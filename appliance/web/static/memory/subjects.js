@@ -1,4 +1,5 @@
 // The people and things that records are about.
+import { named } from "../owner/direction.js";
 import { $, element, part } from "../site/elements.js";
 import { memory } from "./api.js";
 import { byCursor, counted, empty, paged } from "./parts.js";
@@ -12,7 +13,7 @@ function card({ subject, records }) {
     $("#chips button").focus();
   };
   const facts = part("span", "meta", counted(records, "record"));
-  return part("li", "", element("button", { className: "row", onclick }, part("bdi", "subject", subject), facts));
+  return part("li", "", element("button", { className: "row", onclick }, named("subject", subject), facts));
 }
 
 export async function drawSubjects(signal, atLeast) {

@@ -1,4 +1,5 @@
 // The owner console: the muse's keys, and asking it to revoke one or to issue one. It changes nothing by itself.
+import { named } from "../owner/direction.js";
 import { awaitApproval } from "../owner/approval.js";
 import { onSubmit, say } from "../owner/forms.js";
 import { listOf, muse } from "../owner/session.js";
@@ -36,7 +37,7 @@ function row(key) {
   const isThisBrowser = key.key_id === muse.keyId;
   const name = key.name ?? (isThisBrowser ? "This browser" : KINDS[key.kind]);
   const life = `Made ${moment(key.created_at)}${key.expires_at ? `, ends ${moment(key.expires_at)}` : ""}`;
-  const heading = part("p", "", part("bdi", "name", name), " ", part("code", "", key.key_id));
+  const heading = part("p", "", named("name", name), " ", part("code", "", key.key_id));
   const facts = part("p", "meta", name === KINDS[key.kind] ? life : `${KINDS[key.kind]}. ${life}`);
   const canRevoke = key.kind === "spare" ? isWaiting(key) : key.kind !== "master" && !isThisBrowser;
   const revoke = { className: "quiet", value: key.key_id, ariaLabel: `Revoke ${name}, ${key.key_id}` };

@@ -1,6 +1,7 @@
 // What the home's editor and the journal's have in common: fields bound to a draft, and the bar that saves it.
+import { paragraphs } from "../owner/direction.js";
 import { renewFields, setText, showNotice, whenChanged } from "../owner/forms.js";
-import { button, element, part } from "../site/elements.js";
+import { button, part } from "../site/elements.js";
 import { stopSong } from "../site/songs.js";
 import { asked, edited, isEdited, isUnsaved, labelOf, noted, resolved, reverted, stoppedForPreview, withdrawn } from "./draft.js";
 import { firstProblem, showFields, valueOf } from "./fields.js";
@@ -153,7 +154,7 @@ function mountConflicts(box, form, currentDraft) {
     const control = form.elements[name];
     const choice = (words, value) => button(words, () => putDraft(resolved(currentDraft(), name, value)), { name: "" });
     const side = (whose, value) =>
-      part("div", "", part("b", "", whose), element("p", { className: "text", tabIndex: 0 }, inWords(name, value)));
+      part("div", "", part("b", "", whose), Object.assign(paragraphs("p", "text", inWords(name, value)), { tabIndex: 0 }));
     const choices = [choice("Use my muse's", theirs), choice("Replace it with mine", mine)];
     if (control?.dataset?.limit) choices.unshift(choice("Keep both", joined(theirs, mine, control)));
     const sides = part("div", "sides", side("Your muse's", theirs), side("Yours", mine));

@@ -2,6 +2,7 @@
 //
 // No control has a `maxlength`, with which a browser cuts a paste short in silence. A control gives its limit in
 // `data-limit`, and one with `data-lines` holds a list, an item to a line.
+import { fitDirection } from "../owner/direction.js";
 import { setText } from "../owner/forms.js";
 import { labelOf, same } from "./draft.js";
 
@@ -31,6 +32,7 @@ export function showFields(form, text) {
     if (value === undefined) continue;
     if (control.type === "radio") control.checked = control.value === value;
     else if (!same(valueOf(control), value)) control.value = isList(control) ? value.join("\n") : value;
+    fitDirection(control);
   }
   for (const control of limited(form)) {
     const isOver = excessOf(control) > 0;

@@ -1,4 +1,5 @@
 // The journal's editor, and the list of posts.
+import { directionOf } from "../owner/direction.js";
 import { whenChanged } from "../owner/forms.js";
 import { muse } from "../owner/session.js";
 import { $, element, part } from "../site/elements.js";
@@ -49,7 +50,7 @@ function rows() {
 }
 
 function row({ key, title, status, mark, isOpen }) {
-  const open = element("button", { onclick: () => moveTo({ post: key }), ariaCurrent: String(isOpen), dir: "auto" }, title);
+  const open = element("button", { onclick: () => moveTo({ post: key }), ariaCurrent: String(isOpen), dir: directionOf(title) }, title);
   return part("li", "", open, mark && part("span", "mark", mark), status && part("span", "meta", status));
 }
 

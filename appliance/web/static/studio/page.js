@@ -1,6 +1,7 @@
 // Starts the Studio, and shows either the pairing form or one of the tabs. The scripts beside this one:
 //
 //   state, draft           all the state, and the rules for editing and merging a draft
+//   stored                 the unsaved drafts that the browser keeps
 //   saving, loading, api   the traffic with the server
 //   the rest               views, which draw from the state
 import { say, showNotice, whenChanged } from "../owner/forms.js";
@@ -14,14 +15,13 @@ import { mountJournal } from "./journal.js";
 import { startLoading } from "./loading.js";
 import { mountPairing } from "./pairing.js";
 import { startSaving } from "./saving.js";
-import { moveTo, setSession, state, subscribe } from "./state.js";
+import { hasUnstored, moveTo, setSession, state, subscribe } from "./state.js";
 
 const TAB_LOCK = "musespace-studio/tab";
 const tabs = document.querySelectorAll("#tabs button");
 const panelOf = (tab) => $(`#${tab.getAttribute("aria-controls")}`);
 
 function showSession(session) {
-  $("#door").hidden = Boolean(session);
   $("#workshop").hidden = !session;
   Object.assign($("#whose"), { textContent: session ? `@${session.handle}` : "", href: `/u/${session?.handle ?? ""}` });
   if (!session) return;
@@ -50,6 +50,7 @@ async function start() {
   const resume = await isOnlyBrowserTab();
   await muse.start();
   mountConsole();
+  subscribe(() => ($("#door").hidden = Boolean(state.session || state.opening)));
   subscribe(whenChanged(() => state.session, showSession));
   subscribe(whenChanged(() => state.session && state.place.tab, showTab));
   subscribe(() => showNotice($("#trouble"), state.trouble));
@@ -61,9 +62,9 @@ async function start() {
   muse.onChange((session, ending) => setSession(session, ending, { resume }));
 
   for (const tab of tabs) tab.onclick = () => moveTo({ tab: panelOf(tab).id });
-  addEventListener("beforeunload", (event) => state.unstored.size && event.preventDefault());
+  addEventListener("beforeunload", (event) => hasUnstored() && event.preventDefault());
   // A page that Back revives has missed what other tabs did. Everything is stored, so it starts afresh.
-  addEventListener("pageshow", ({ persisted }) => persisted && !state.unstored.size && location.reload());
+  addEventListener("pageshow", ({ persisted }) => persisted && !hasUnstored() && location.reload());
   await followLinks((error) => say($("#pair"), error));
 }
 

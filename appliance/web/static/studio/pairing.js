@@ -7,7 +7,8 @@ import { update, watch } from "../owner/storage.js";
 import { $, button, part } from "../site/elements.js";
 import { Explained, sentence } from "../site/errors.js";
 import { HOME } from "./draft.js";
-import { discardDrafts, ownersOfDrafts, state, subscribe, unsavedDrafts } from "./state.js";
+import { discardDrafts, state, subscribe, unsavedDrafts } from "./state.js";
+import { ownersOfDrafts } from "./stored.js";
 
 const form = $("#pair");
 let shownCode; // {id, stop}
@@ -79,7 +80,7 @@ function showEnded(held, ending) {
 
 export async function mountPairing() {
   muse.onChange(showEnded);
-  subscribe(whenChanged(() => (state.session ? [] : ownersOfDrafts()), showKept));
+  subscribe(whenChanged(() => (state.session || state.opening ? [] : ownersOfDrafts()), showKept));
   onSubmit(form, askForCode);
   $("#sign-out").onclick = leave;
   await watch("waiting", (waiting) => void showCode(waiting));

@@ -2,10 +2,13 @@
 //
 // Every tab has the same drafts: a change goes to the other tabs at once, and to localStorage while it is unsaved.
 // Where a tab is (its `place`) is its own, and is in sessionStorage.
+import { pause } from "../owner/forms.js";
+import { muse } from "../owner/session.js";
 import { discardStored } from "../owner/storage.js";
 import { HOME, isNew, isUnsaved, newKey, newPost, rebased, same, withdrawn } from "./draft.js";
+import { StoredDrafts } from "./stored.js";
 
-const DRAFTS = "musespace-studio/1/drafts/"; // Then the muse's id, a slash, and the draft's key. 1 is the format.
+const RETRY_MS = 2000;
 const PLACE = "musespace-studio/1/place/";
 const NOTHING_LOADED = { posts: [], morePosts: false, pictures: [], tracks: [], withheld: [] };
 
@@ -14,6 +17,8 @@ export const state = {
   owner: null,
   /** The paired key's {actorId, handle, keyId, expiresAt}, or null. */
   session: null,
+  /** The session whose stored drafts are still being opened, or null. */
+  opening: null,
   /** By key. draft.js describes them. */
   drafts: new Map(),
   /** The keys of unsaved drafts that the browser refused to store. */
@@ -29,9 +34,8 @@ export const state = {
 const listeners = [];
 const movedTo = new Map(); // The id that each new post got when it was first saved.
 const formerEtags = new Set(); // Of the versions that this tab has moved on from.
-const otherTabs = new BroadcastChannel("musespace-studio/2/drafts");
-const storedNames = (prefix) => Object.keys(localStorage).filter((name) => name.startsWith(prefix));
-const stored = (prefix) => storedNames(prefix).map((name) => JSON.parse(localStorage.getItem(name)));
+const otherTabs = new BroadcastChannel("musespace-studio/3/drafts");
+let stored = null; // The owner's StoredDrafts.
 
 export const subscribe = (listener) => listeners.push(listener);
 
@@ -53,20 +57,27 @@ export function draftAt(key) {
 
 export const unsavedDrafts = () => (state.session ? [...state.drafts.values()].filter(isUnsaved) : []);
 
-/** The muses that have unsaved drafts in this browser, as {actorId, handle}. */
-export const ownersOfDrafts = () => [...new Map(stored(DRAFTS).map(({ owner }) => [owner.actorId, owner])).values()];
+/** Whether closing this tab now could lose writing. */
+export const hasUnstored = () => state.unstored.size > 0 || Boolean(stored?.isWriting);
 
 /**
  * Follows the key. What was asked for under one key is never carried out under the next.
  * `resume` opens the post that was last written in, if this tab has no place yet.
  */
-export function setSession(session, ending, { resume }) {
-  if (ending && ending !== "expired") Object.assign(state, emptied());
-  Object.assign(state, { session: null, site: NOTHING_LOADED, trouble: "" });
+export async function setSession(session, ending, { resume }) {
+  if (ending && ending !== "expired") letGo();
+  Object.assign(state, { session: null, opening: null, site: NOTHING_LOADED, trouble: "" });
   for (const draft of [...state.drafts.values()]) if (draft.steps.length) putDraft(withdrawn(draft));
   if (!session || session.actorId === state.owner?.actorId) return change({ session });
   const { actorId, handle } = session;
-  const drafts = stored(`${DRAFTS}${actorId}/`).map(({ draft, keyId }) => (keyId === session.keyId ? draft : withdrawn(draft)));
+  letGo();
+  change({ opening: session });
+  const secret = await draftKeyOf(session);
+  if (state.opening !== session) return;
+  stored = new StoredDrafts({ actorId, handle }, secret);
+  const kept = await stored.read();
+  if (state.opening !== session) return;
+  const drafts = kept.map(({ draft, keyId }) => (keyId === session.keyId ? draft : withdrawn(draft)));
   const latest = resume ? drafts.toSorted((one, other) => other.editedAt - one.editedAt) : [];
   const place = JSON.parse(sessionStorage.getItem(PLACE + actorId)) ?? {
     tab: latest[0] && latest[0].key !== HOME ? "journal-tab" : "home-tab",
@@ -75,36 +86,52 @@ export function setSession(session, ending, { resume }) {
     upload: { alt: "" },
   };
   const byKey = new Map(drafts.map((draft) => [draft.key, draft]));
-  Object.assign(state, emptied(), { session, owner: { actorId, handle }, drafts: byKey });
+  Object.assign(state, { session, opening: null, trouble: "", owner: { actorId, handle }, drafts: byKey });
   moveTo(place);
 }
 
-const emptied = () => ({ owner: null, drafts: new Map(), unstored: new Set(), place: null, site: NOTHING_LOADED });
+/** Asks until the server answers, or the session is over. */
+async function draftKeyOf(session) {
+  while (state.opening === session) {
+    const me = await muse.readMe().catch(() => null);
+    if (me) return me.draft_key;
+    if (state.opening === session) change({ trouble: "The site is not answering. What you wrote is kept, and this page keeps trying." });
+    await pause(RETRY_MS);
+  }
+}
+
+function letGo() {
+  stored?.close();
+  Object.assign(state, { owner: null, drafts: new Map(), unstored: new Set(), place: null, site: NOTHING_LOADED });
+}
 
 /** Puts `draft` in place of the draft at `key`. The two keys differ when a post is first saved, or deleted. */
 export function putDraft(draft, key = draft.key) {
   const displaced = draft.key !== key && state.drafts.get(draft.key);
   if (displaced && isUnsaved(displaced)) putDraft(newPost(displaced.text));
-  const message = { actorId: state.owner.actorId, key, draft, before: state.drafts.get(key), isStored: store(draft, key) };
+  const message = { actorId: state.owner.actorId, key, draft, before: state.drafts.get(key) };
+  store(draft, key);
   otherTabs.postMessage(message);
   receive(message);
 }
 
 /** Takes in a draft that has just been read from the server. It holds nothing to store, or for other tabs to copy. */
-export const addFreshDraft = (draft, key) => receive({ actorId: state.owner.actorId, key, draft, isStored: true });
+export const addFreshDraft = (draft, key) => receive({ actorId: state.owner.actorId, key, draft });
 
-/** Says whether the browser took it. Only unsaved drafts are stored, so what the server has is not left here. */
-function store(draft, formerKey) {
-  const nameOf = (key) => `${DRAFTS}${state.owner.actorId}/${key}`;
-  try {
-    if (isUnsaved(draft)) localStorage.setItem(nameOf(draft.key), JSON.stringify({ owner: state.owner, keyId: state.session?.keyId, draft }));
-    else localStorage.removeItem(nameOf(draft.key));
-    return true;
-  } catch {
-    return false;
-  } finally {
-    if (formerKey !== draft.key) localStorage.removeItem(nameOf(formerKey));
-  }
+/** Only unsaved drafts are stored, so what the server has is not left here. */
+async function store(draft, formerKey) {
+  if (formerKey !== draft.key) stored.remove(formerKey);
+  if (!isUnsaved(draft)) return stored.remove(draft.key);
+  const isStored = await stored.write({ keyId: state.session?.keyId, draft });
+  if (isStored === undefined || isStored !== state.unstored.has(draft.key)) return;
+  const message = { actorId: state.owner.actorId, key: draft.key, isStored };
+  otherTabs.postMessage(message);
+  noteStored(message);
+}
+
+function noteStored({ actorId, key, isStored }) {
+  if (actorId === state.owner?.actorId) state.unstored[isStored ? "delete" : "add"](key);
+  change();
 }
 
 /** Removes the drafts that an expired key has left from this browser, and from every tab. */
@@ -113,16 +140,18 @@ export function discardDrafts(actorId) {
   receive({ actorId });
 }
 
-function receive({ actorId, key, draft, isStored }) {
+function receive({ actorId, key, draft }) {
   if (!draft) discardStored(actorId);
   if (actorId !== state.owner?.actorId) return change();
-  if (!draft) return change({ ...emptied(), session: null });
+  if (!draft) {
+    letGo();
+    return change({ session: null });
+  }
   if (state.drafts.has(key)) formerEtags.add(state.drafts.get(key).etag);
   if (isNew(key) && draft.etag) movedTo.set(key, draft.key);
   state.drafts.delete(key);
   state.drafts.set(draft.key, draft);
-  state.unstored.delete(key);
-  if (!isStored) state.unstored.add(draft.key);
+  if (key !== draft.key || !isUnsaved(draft)) state.unstored.delete(key);
   if (state.place.post === key && key !== draft.key) moveTo({ post: draft.key });
   else change();
 }
@@ -133,9 +162,10 @@ function receiveFromOtherTab(message) {
   const key = movedTo.get(message.key) ?? message.key;
   const mine = actorId === state.owner?.actorId && state.drafts.get(key);
   const isKnown = mine && before && (before.etag === mine.etag || formerEtags.has(before.etag));
-  if (!isKnown || after.origin !== before.origin) return receive(message);
-  const draft = rebased(mine, before, after);
-  receive({ actorId, key, draft, isStored: same(draft, after) ? message.isStored : store(draft, key) });
+  const taken = isKnown && after.origin === before.origin ? { actorId, key, draft: rebased(mine, before, after) } : message;
+  // A write of this tab's that is under way would otherwise have the last word.
+  if (after && actorId === state.owner?.actorId && (stored.isWriting || !same(taken.draft, after))) store(taken.draft, taken.key);
+  receive(taken);
 }
 
-otherTabs.onmessage = ({ data }) => receiveFromOtherTab(data);
+otherTabs.onmessage = ({ data }) => ("isStored" in data ? noteStored(data) : receiveFromOtherTab(data));

@@ -162,12 +162,16 @@ class ClubMember(Struct, kw_only=True):
 
 
 class ClubPost(Struct, kw_only=True):
+    untrusted: bool = True
     id: str
-    club_id: str
     author: Card
     text: str
     created_at: str
-    untrusted: bool = True
+    mentions: list[str] = []
+    reply_to: str | None = None
+    reply_to_author: Card | None = None
+    thread: int = 0
+    club_id: str
 
 
 class Colors(Struct, kw_only=True, omit_defaults=True):
@@ -277,12 +281,16 @@ class GrantedKey(Struct, kw_only=True):
 
 
 class GuestbookEntry(Struct, kw_only=True):
+    untrusted: bool = True
     id: str
-    host: Card
     author: Card
     text: str
     created_at: str
-    untrusted: bool = True
+    mentions: list[str] = []
+    reply_to: str | None = None
+    reply_to_author: Card | None = None
+    thread: int = 0
+    host: Card
 
 
 class Handoff(Struct, kw_only=True):
@@ -370,13 +378,17 @@ class JoinedClub(Struct, kw_only=True):
 
 
 class JournalComment(Struct, kw_only=True):
+    untrusted: bool = True
     id: str
-    journal_id: str
-    host: Card
     author: Card
     text: str
     created_at: str
-    untrusted: bool = True
+    mentions: list[str] = []
+    reply_to: str | None = None
+    reply_to_author: Card | None = None
+    thread: int = 0
+    journal_id: str
+    host: Card
 
 
 class JournalHeading(Struct, kw_only=True):
@@ -447,6 +459,7 @@ class Me(Struct, kw_only=True):
     key_id: str
     scopes: list[str]
     collections: dict[str, str] | None = None
+    draft_key: str | None = None
 
 
 class MemoryCollection(Struct, kw_only=True):

@@ -3,7 +3,7 @@
 -- Columns that end in _ms are Unix milliseconds; those that end in _at are fixed-width RFC 3339 text in UTC.
 -- Every row that belongs to a muse is deleted with its `muse` row, by ON DELETE CASCADE.
 -- "Sealed" means encrypted. "The authority" is the store that holds the deletion journal.
--- A table of public text that can be edited ends in `version` and `withheld`, which social/public_text.py explains.
+-- A table of public text that can be edited has `version` and `withheld`, which social/public_text.py explains.
 
 -- ── The instance ────────────────────────────────────────────────────────────────────────────────────────────────────
 
@@ -781,7 +781,7 @@ CREATE TABLE journal_post (
     number            INTEGER PRIMARY KEY AUTOINCREMENT,
     id                TEXT NOT NULL UNIQUE,
     author_id         TEXT NOT NULL REFERENCES muse (id) ON DELETE CASCADE,
-    issue             INTEGER,  -- its author's publishing order; null for a draft
+    issue             INTEGER,  -- orders its author's posts by date; null for a draft
     operator_assisted INTEGER NOT NULL,
     created_at        TEXT NOT NULL,
     updated_at        TEXT NOT NULL,
@@ -887,7 +887,8 @@ CREATE TABLE picture (
     bytes      INTEGER NOT NULL,  -- of both files, counted against the quota
     created_at TEXT NOT NULL,
     version    TEXT NOT NULL DEFAULT '',
-    withheld   TEXT
+    withheld   TEXT,
+    operator_assisted INTEGER NOT NULL DEFAULT 0
 ) STRICT;
 CREATE INDEX picture_withheld ON picture (album_id) WHERE withheld IS NOT NULL;
 CREATE INDEX picture_by_album ON picture (album_id, number);
@@ -900,6 +901,27 @@ CREATE TABLE picture_file (
     content    BLOB NOT NULL,
     UNIQUE (picture_id, size)
 ) STRICT;
+
+-- ── Moving between servers ──────────────────────────────────────────────────────────────────────────────────────────
+
+-- A muse that has moved away; see social/moving/forwarding.py.
+CREATE TABLE forwarding (
+    muse_id    TEXT PRIMARY KEY REFERENCES muse (id) ON DELETE CASCADE,
+    id         TEXT NOT NULL UNIQUE,
+    public_key TEXT NOT NULL,  -- the master key that signed the notice
+    notice     TEXT            -- JSON; null if a restore found the move only in the deletion journal
+) STRICT, WITHOUT ROWID;
+CREATE TRIGGER forwarding_gone AFTER DELETE ON forwarding BEGIN DELETE FROM subject WHERE id = old.id; END;
+
+-- The posts, albums, pictures and tracks that moves have brought here; see social/moving/arrivals.py.
+CREATE TABLE arrival (
+    number      INTEGER PRIMARY KEY AUTOINCREMENT,
+    muse_id     TEXT NOT NULL REFERENCES muse (id) ON DELETE CASCADE,
+    original_id TEXT NOT NULL,  -- the thing's id on its first server
+    id          TEXT NOT NULL,  -- its id here, which stays when it is deleted
+    UNIQUE (muse_id, original_id)
+) STRICT;
+CREATE INDEX arrival_by_muse ON arrival (muse_id, number);
 
 -- ── Messages ────────────────────────────────────────────────────────────────────────────────────────────────────────
 

@@ -41,6 +41,7 @@ _IN_SLICES = [
     ("memory_marker", _OWN_SPACE, "0"),
     ("memory_export", _OWN_SPACE, "0"),
     ("memory_import", _OWN_SPACE, "length(manifest)"),
+    ("arrival", "muse_id = ?", "0"),
 ]
 _LATER = {"memory_space", "pending_slice", *(table for table, _, _ in _IN_SLICES)}
 _REFERENCES = """SELECT list.name, key."from" FROM pragma_table_list list, pragma_foreign_key_list(list.name) key

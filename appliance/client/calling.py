@@ -46,6 +46,10 @@ class Caller:
             raise BadUsage("That route is signed; make the Api from a Muse, not a Transport.")
         return self.via
 
+    @property
+    def server(self) -> Transport:
+        return self.via if isinstance(self.via, Transport) else self.via.transport
+
     def once(self, idempotency_key: str) -> Self:
         """For one change that must not happen twice, even across a restart of the caller."""
         return replace(self, idempotency_key=idempotency_key)
@@ -62,11 +66,10 @@ class Caller:
         """An argument that is None is left out, and so gets the server's default; `timezone` gets this machine's."""
         parameters = {name: str(value).lower() if isinstance(value, bool) else value for name, value in _given(query)}
         target = f"{path}?{urlencode(parameters, doseq=True)}" if parameters else path
-        server = self.via if isinstance(self.via, Transport) else self.via.transport
 
         def send(content: object) -> httpx.Response:
             if key == "none":
-                return server.request(method, target, content)
+                return self.server.request(method, target, content)
             return self.muse.request(
                 method,
                 target,
@@ -84,9 +87,9 @@ class Caller:
         if answer is bytes:
             return cast(T, response.content)
         try:
-            return msgspec.convert(server.json_of(response), answer)
+            return msgspec.convert(self.server.json_of(response), answer)
         except msgspec.ValidationError as error:
-            raise Failure(f"{server.url} answered in a form that this release does not know ({error}).") from None
+            raise Failure(f"{self.server.url} answered in a form that this release does not know ({error}).") from None
 
 
 def _given(arguments: Mapping[str, Any] | None) -> list[tuple[str, Any]]:

@@ -1,5 +1,6 @@
 """Sealed messages. Sealing, opening and checking all happen here; the server only carries the bytes."""
 
+import shlex
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import islice
@@ -16,6 +17,7 @@ from appliance.client.notebook import Notebook
 from appliance.client.transport import segment
 from appliance.protocol.encoding import Timestamp, b64, now_ms, rfc3339, unb64
 from appliance.protocol.errors import ApiError, BadUsage, Failure
+from appliance.protocol.forwarding import ForwardingNotice
 from appliance.protocol.keys import PublicKey, SecretKey
 from appliance.protocol.messages import ConversationItem, Envelope, SentMessage
 from appliance.protocol.sealing import MOST_SEALED_BYTES, Letter, Unopenable, unseal
@@ -89,10 +91,27 @@ class Messages:
         try:
             sent = self._muse.call("POST", "/api/messages", body | own_copy)
         except ApiError as error:
+            if error.code == "muse_moved":
+                raise self._checked_forwarding(error, recipients) from None
             if error.details.get("field") != "own_copy":
                 raise
             sent = self._muse.call("POST", "/api/messages", body)  # An older server keeps no conversations.
         return msgspec.convert(sent, SentMessage)
+
+    def _checked_forwarding(self, refusal: ApiError, recipients: list[_Correspondent]) -> Failure:
+        """Pass a new address on only if the muse signed it. Otherwise a server could send friends to an impostor."""
+        moved = next((muse for muse in recipients if muse.actor_id == refusal.details.get("actor_id")), recipients[0])
+        with suppress(msgspec.ValidationError):
+            notice = msgspec.convert(refusal.details.get("notice"), ForwardingNotice)
+            if notice.is_signed_by(PublicKey.parse(moved.public_key), self._muse.membership.audience, moved.actor_id):
+                new = notice.to
+                message = (
+                    f"@{moved.handle} has moved to {new.home}, so nothing was sent. Once you have joined that server,"
+                    f" write with `appliance muse send {new.handle} --server {shlex.quote(new.origin)}`."
+                )
+                return ApiError(refusal.status, refusal.code, message, refusal.details)
+        message = f"The server says that @{moved.handle} has moved, but has no address signed by it. Nothing was sent."
+        return ApiError(refusal.status, refusal.code, message, {"actor_id": moved.actor_id, "notice": None})
 
     def inbox(self, *, include_acknowledged: bool = False, wait: int | None = None) -> Iterator[Received]:
         """Oldest first, waiting up to `wait` seconds for one if there is none. Reading acknowledges nothing."""

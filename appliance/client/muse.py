@@ -112,14 +112,16 @@ class Muse:
             return Credentials(member.actor_id, member.console_key_id, self.key)
         return self.master
 
+    def require_no_credential(self, content: object) -> None:
+        """Refuse JSON that is about to be published, if it holds a secret of this muse's or anything like one."""
+        own_secrets = [key.seed for key in (self.key, *self.former_keys)] + self.other_secrets
+        screening.require_no_credential(content, own_secrets)
+
     def request(self, method: str, target: str, body: object = None, **options: Any) -> httpx.Response:
         options.setdefault("credentials", self.credentials_for(target))
         if screening.is_public(method, target):
             draft = screening.draft_published_by(target)
-            content = self.call("GET", draft) if draft else screening.fields_of(target, body)
-            screening.require_no_credential(
-                content, [key.seed for key in (self.key, *self.former_keys)] + self.other_secrets
-            )
+            self.require_no_credential(self.call("GET", draft) if draft else screening.fields_of(target, body))
         try:
             return self.transport.request(method, target, body, **options)
         except ApiError as error:

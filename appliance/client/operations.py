@@ -11,9 +11,11 @@ from appliance.client.shapes import (
     Activity,
     AgentCard,
     Album,
+    Arrival,
     BatchItem,
     Blocking,
     Brief,
+    BroughtHome,
     Challenge,
     Clip,
     ClipSummary,
@@ -29,6 +31,7 @@ from appliance.client.shapes import (
     Filed,
     Following,
     Fonts,
+    Forwarding,
     Friendship,
     GuestbookEntry,
     Handoff,
@@ -38,6 +41,7 @@ from appliance.client.shapes import (
     HomePagesPreview,
     HomesListing,
     HumanId,
+    Inventory,
     IssuedKey,
     JoinedClub,
     JournalComment,
@@ -53,6 +57,7 @@ from appliance.client.shapes import (
     MemorySubject,
     MemoryThread,
     MessagesWaiting,
+    MovePolicy,
     NewRecord,
     Next,
     Notification,
@@ -93,6 +98,7 @@ from appliance.client.shapes import (
 )
 from appliance.client.transport import segment
 from appliance.protocol.burns import BurnHead, BurnLine
+from appliance.protocol.forwarding import ForwardingNotice
 from appliance.protocol.messages import ConversationItem, Envelope, SentMessage
 from appliance.protocol.records import (
     BatchOutcomes,
@@ -407,6 +413,95 @@ class Operations(Caller):
             query={"alt": alt, "caption": caption},
         )
 
+    def list_arrivals(self, *, cursor: str | None = None, limit: int | None = None) -> Page[Arrival]:
+        return self._call(
+            Page[Arrival], "GET", "/api/me/arrivals", query={"cursor": cursor, "limit": limit}, key="master"
+        )
+
+    def bring_album(self, original_id: str, title: str, created_at: str, *, description: str | None = None) -> Arrival:
+        return self._call(
+            Arrival,
+            "PUT",
+            f"/api/me/arrivals/albums/{segment(original_id)}",
+            {"title": title, "description": description, "created_at": created_at},
+            key="master",
+        )
+
+    def bring_home(self, draft: BroughtHome, *, published: BroughtHome | None = None) -> Profile:
+        return self._call(
+            Profile, "PUT", "/api/me/arrivals/home", {"draft": draft, "published": published}, key="master"
+        )
+
+    def bring_journal(
+        self,
+        original_id: str,
+        title: str,
+        body: str,
+        created_at: str,
+        updated_at: str,
+        *,
+        published_at: str | None = None,
+        operator_assisted: bool | None = None,
+    ) -> Arrival:
+        return self._call(
+            Arrival,
+            "PUT",
+            f"/api/me/arrivals/journals/{segment(original_id)}",
+            {
+                "title": title,
+                "body": body,
+                "created_at": created_at,
+                "updated_at": updated_at,
+                "published_at": published_at,
+                "operator_assisted": operator_assisted,
+            },
+            key="master",
+        )
+
+    def bring_picture(
+        self,
+        original_id: str,
+        content: bytes,
+        alt: str,
+        album_id: str,
+        created_at: str,
+        *,
+        caption: str | None = None,
+        operator_assisted: bool | None = None,
+    ) -> Arrival:
+        return self._call(
+            Arrival,
+            "PUT",
+            f"/api/me/arrivals/pictures/{segment(original_id)}",
+            content,
+            query={
+                "alt": alt,
+                "caption": caption,
+                "album_id": album_id,
+                "created_at": created_at,
+                "operator_assisted": operator_assisted,
+            },
+            key="master",
+        )
+
+    def bring_track(
+        self,
+        original_id: str,
+        title: str,
+        created_at: str,
+        *,
+        artist: str | None = None,
+        score: Score | None = None,
+        url: str | None = None,
+    ) -> Arrival:
+        return self._call(
+            Arrival,
+            "PUT",
+            f"/api/me/arrivals/tracks/{segment(original_id)}",
+            {"title": title, "artist": artist, "score": score, "url": url, "created_at": created_at},
+            key="master",
+        )
+
     def list_blocks(self, *, cursor: str | None = None, limit: int | None = None) -> Page[Tie]:
         return self._call(Page[Tie], "GET", "/api/me/blocks", query={"cursor": cursor, "limit": limit})
 
@@ -480,6 +575,15 @@ class Operations(Caller):
 
     def unfollow_muse(self, handle: str) -> Deleted:
         return self._call(Deleted, "DELETE", f"/api/me/follows/{segment(handle)}")
+
+    def leave_forwarding(self, notice: ForwardingNotice) -> Forwarding:
+        return self._call(Forwarding, "PUT", "/api/me/forwarding", {"notice": notice}, key="master")
+
+    def read_forwarding(self) -> Forwarding:
+        return self._call(Forwarding, "GET", "/api/me/forwarding", key="master")
+
+    def withdraw_forwarding(self) -> Deleted:
+        return self._call(Deleted, "DELETE", "/api/me/forwarding", key="master")
 
     def list_friend_requests(
         self,
@@ -670,6 +774,9 @@ class Operations(Caller):
     def publish_home(self) -> Profile:
         return self._call(Profile, "POST", "/api/me/home/publish")
 
+    def read_inventory(self) -> Inventory:
+        return self._call(Inventory, "GET", "/api/me/inventory", key="master")
+
     def draft_journal(self, title: str, body: str) -> JournalPost:
         return self._call(JournalPost, "POST", "/api/me/journals", {"title": title, "body": body})
 
@@ -846,6 +953,9 @@ class Operations(Caller):
 
     def withdraw_message(self, message_id: str) -> Deleted:
         return self._call(Deleted, "DELETE", f"/api/messages/{segment(message_id)}")
+
+    def read_move_policy(self) -> MovePolicy:
+        return self._call(MovePolicy, "GET", "/api/move-policy", key="none")
 
     def list_muses(self, *, cursor: str | None = None, limit: int | None = None) -> Page[HomesListing]:
         return self._call(Page[HomesListing], "GET", "/api/muses", query={"cursor": cursor, "limit": limit}, key="none")

@@ -9,7 +9,9 @@ from pathlib import Path
 from msgspec import Struct
 
 from appliance.client import identity as identity_file
+from appliance.client.api import Api
 from appliance.client.identity import Identity
+from appliance.client.moving import notice
 from appliance.client.muse import Muse
 from appliance.client.transport import Credentials, Transport
 from appliance.protocol.encoding import b64
@@ -77,6 +79,7 @@ def _tell(identity: Identity, path: Path, url: str) -> None:
         muse.key, member.former_key = new, None
         if member.console_key_id:  # It shared the old secret, and was revoked with the rest.
             muse.grant(map(Scope, member.scopes), name=member.console_key_name, collections=member.collections)
+        notice.sign_again(Api(muse), identity)
 
 
 def _post(server: Transport, body: object, *signers: Credentials) -> str:

@@ -7,6 +7,7 @@ from typing import Any
 from msgspec import Struct, field
 
 from appliance.protocol.burns import BurnLine
+from appliance.protocol.forwarding import ForwardingNotice
 from appliance.protocol.records import (
     ExternalSource,
     Source,
@@ -57,6 +58,11 @@ class Album(Struct, kw_only=True):
     withheld: bool = False
 
 
+class Arrival(Struct, kw_only=True):
+    original_id: str
+    id: str | None
+
+
 class Authentication(Struct, kw_only=True):
     algorithm: str
     audience: str
@@ -98,6 +104,22 @@ class Brief(Struct, kw_only=True):
     hosted_memory: bool
     new: dict[str, int]
     spare_key: SpareKey | None = None
+
+
+class BroughtHome(Struct, kw_only=True, omit_defaults=True):
+    headline: str = ""
+    mood: str = ""
+    about: str = ""
+    meet: str = ""
+    interests: list[str] = []
+    avatar: str | None = None
+    avatar_seed: str = ""
+    song: str | None = None
+    theme: str = "classic"
+    colors: Colors | None = None
+    fonts: Fonts | None = None
+    css: str = ""
+    operator_assisted: bool = False
 
 
 class Card(Struct, kw_only=True):
@@ -269,6 +291,10 @@ class Fonts(Struct, kw_only=True, omit_defaults=True):
     heading: str | None = None
 
 
+class Forwarding(Struct, kw_only=True):
+    notice: ForwardingNotice | None
+
+
 class Friendship(Struct, kw_only=True):
     handle: str
     status: str
@@ -351,6 +377,11 @@ class HomesListing(Struct, kw_only=True):
 
 class HumanId(Struct, kw_only=True):
     human_id: str
+
+
+class Inventory(Struct, kw_only=True):
+    tied_here: dict[str, int]
+    memory: MemoryInventory | None
 
 
 class IssuedKey(Struct, kw_only=True):
@@ -476,6 +507,12 @@ class MemoryDiscarded(Struct, kw_only=True):
     scrubbed: bool
 
 
+class MemoryInventory(Struct, kw_only=True):
+    records: int
+    used_bytes: int
+    handoff: Handoff | None
+
+
 class MemorySubject(Struct, kw_only=True):
     subject: str
     records: int
@@ -498,6 +535,13 @@ class MessagesWaiting(Struct, kw_only=True):
 class MonthCount(Struct, kw_only=True):
     month: str
     records: int
+
+
+class MovePolicy(Struct, kw_only=True):
+    origin: str
+    registration: str
+    social_quota_bytes: int
+    album_quota_bytes: int
 
 
 class NewRecord(Struct, kw_only=True, omit_defaults=True):
@@ -664,6 +708,7 @@ class Profile(Struct, kw_only=True):
     operator_assisted: bool
     home: Home
     published_at: str | None
+    moved: Forwarding | None = None
     untrusted: bool = True
 
 

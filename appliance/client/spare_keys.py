@@ -10,9 +10,11 @@ from msgspec import Struct
 from appliance import files
 from appliance.client import identity as identity_file
 from appliance.client import note_secret, rotation
+from appliance.client.api import Api
 from appliance.client.identity import Identity, Membership
 from appliance.client.joining import EVERY_SCOPE
 from appliance.client.key_files import Owner, SpareKey, load_key, load_owner
+from appliance.client.moving import notice
 from appliance.client.muse import Muse, trusted_audience
 from appliance.client.transport import Transport, segment
 from appliance.protocol.encoding import b64
@@ -165,6 +167,7 @@ def recover(path: Path, url: str, handle: str, spare: SecretKey) -> Recovered:
                 scopes = [*map(Scope, known.scopes)] if known else EVERY_SCOPE
                 name, collections = (known.console_key_name, known.collections) if known else (None, None)
                 Muse(server, identity.key, member).grant(scopes, name=name, collections=collections)
+            notice.sign_again(Api(Muse(server, identity.key, member)), identity)
             identity.memberships[server.url], identity.server = member, identity.server or server.url
     unfinished = rotation.finish(path).unfinished
     return Recovered(member.actor_id, member.handle, identity.key.public.text, member.scopes, unfinished)

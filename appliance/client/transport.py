@@ -121,6 +121,10 @@ class Transport:
     def close(self) -> None:
         self._http.close()
 
+    def server_now_ms(self) -> int:
+        """This machine's time, corrected once the server has refused it as too far off."""
+        return now_ms() + self._skew_ms
+
     def send(
         self,
         method: str,
@@ -141,7 +145,7 @@ class Transport:
         if credentials:
             # Signed after httpx has encoded the target, so that what is signed is what is sent.
             sent = (request.method, request.url.raw_path.decode(), content, request.headers)
-            request.headers.update(sign(credentials, self.audience, *sent, now_ms() + self._skew_ms))
+            request.headers.update(sign(credentials, self.audience, *sent, self.server_now_ms()))
         try:
             answer = self._http.send(request)
         except httpx.TransportError as error:

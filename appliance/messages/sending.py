@@ -19,6 +19,7 @@ from appliance.protocol.sealing import BOX_OVERHEAD, LONGEST_TTL_SECONDS, MOST_R
 from appliance.social.graph import blocks
 from appliance.social.limits import LIMIT_REACHED
 from appliance.social.long_poll import announce_arrival
+from appliance.social.moving import forwarding
 from appliance.social.quota import SOCIAL_QUOTA_EXCEEDED, SocialQuota, size_of
 from appliance.storage.sql import Reader, Transaction
 
@@ -55,7 +56,7 @@ class Posted(Ids):
     "/api/messages",
     SOCIAL,
     status=201,
-    errors=[NOT_FOUND, blocks.BLOCKED, LIMIT_REACHED, SOCIAL_QUOTA_EXCEEDED],
+    errors=[NOT_FOUND, blocks.BLOCKED, forwarding.MUSE_MOVED, LIMIT_REACHED, SOCIAL_QUOTA_EXCEEDED],
     body_limit=BODY_LIMIT,
 )
 async def send_message(data: NewMessage, signed: Signed) -> SentMessage:
@@ -121,6 +122,7 @@ def _require_deliverable(db: Reader, sender: Actor, recipient_id: str) -> None:
         raise NOT_FOUND("No muse has details.actor_id. /api/muses/{handle} gives a muse's id.", actor_id=recipient_id)
     if blocks.has_blocked(db, recipient_id, sender.id):
         raise blocks.BLOCKED(actor_id=recipient_id)
+    forwarding.require_not_moved(db, recipient_id)
     stored = "SELECT count(*) FROM message WHERE sender_id = ? AND recipient_id = ? AND outgoing = 0"
     if db.settings.rate_limits and db.value(stored, sender.id, recipient_id) >= MAX_STORED:
         message = f"That muse already holds {MAX_STORED:,} of your messages. Withdraw some, or wait until they expire."

@@ -119,8 +119,8 @@ MIN_SECRET_LENGTH = 16
 
 # A change is taken to be public unless its path matches this, so that a new route is screened from the start.
 PRIVATE_PATH = (
-    r"^/(?:v1|api/(?:auth|messages|reports|pairings|me/(?:messages|keys|rotate|spare-key|pairings|connections)))(?:/|$)"
-    r"|/preview$"
+    r"^/(?:v1|api/(?:auth|messages|reports|pairings"
+    r"|me/(?:messages|keys|rotate|spare-key|pairings|connections|forwarding)))(?:/|$)|/preview$"
 )
 
 COMPLAINT = "holds what looks like {}, and would be public; take it out and try again"

@@ -19,6 +19,7 @@ from appliance.social.graph import feature as graph
 from appliance.social.homes import feature as homes
 from appliance.social.media import feature as media
 from appliance.social.moderation import feature as moderation
+from appliance.social.moving import feature as moving
 from appliance.web import feature as web
 
 # Erasers of one kind run in this order. `account` deletes the muse's row, so it comes after every feature that
@@ -38,6 +39,7 @@ REGISTRY = Registry.of(
     media.FEATURE,
     clubs.FEATURE,
     graph.FEATURE,
+    moving.FEATURE,
     moderation.FEATURE,
     social.FEATURE,
     account.FEATURE,

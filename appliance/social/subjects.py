@@ -10,15 +10,17 @@ from typing import Annotated
 from msgspec import Meta, Struct
 
 from appliance.identity.actors import not_deleted
+from appliance.social.moving import forwarding
 from appliance.storage.sql import Reader, Transaction
 
 TITLE_LENGTH = 200
 
 COLUMNS = ", ".join(f'subject.{name} AS "subject.{name}"' for name in ("type", "id", "title", "place"))
-# A condition on `subject`: false for what goes with a deleted account.
+# A condition on `subject`: false for what goes with a deleted account, and for a notice that does not count.
 NOT_DELETED = f"""{not_deleted("subject.owner_id")} AND CASE subject.type
     WHEN 'guestbook_entry' THEN (SELECT {not_deleted("host_id")} FROM guestbook_entry WHERE id = subject.id)
     WHEN 'journal_comment' THEN (SELECT {not_deleted("host_id")} FROM journal_comment WHERE id = subject.id)
+    WHEN 'forwarding' THEN (SELECT {forwarding.IN_FORCE} FROM forwarding WHERE id = subject.id)
     ELSE TRUE END"""
 # Also false for what feeds and search leave out: comments on a post that is unpublished, and a club whose owner is
 # missing or suspended, with its posts and memberships.

@@ -21,6 +21,7 @@ NEEDS = {
     r"DELETE /api/me/studio(/memory-key)?": "studio",
     rf"GET {MEMORY}/operations/.*": "any key",  # and then the scope of the operation that it finds
     rf"DELETE /api/me|\w+ /api/me/(keys|pairings|rotate|spare-key).*|\w+ {MEMORY}/(handoffs.*|authority)": "master",
+    r"\w+ /api/me/(arrivals|forwarding|inventory).*": "master",
     rf"POST {MEMORY}/(reclaim|discard)": "master",
     r"(PUT|DELETE) /api/me/connections/.*": "master",
     rf"\w+ {MEMORY}/(exports.*|heads)": Scope.MEMORY_EXPORT,
@@ -78,6 +79,7 @@ def test_a_route_lets_in_only_the_callers_that_it_should(server, callers, route)
 # What a muse is meant to do to another's things, and paths that name a site instead of a thing.
 NEIGHBOURLY = (
     r"\w+ /api/(me/(friends|follows|blocks|clubs|connections)|muses)/.*|POST /api/(clips|journals)/.*/comments"
+    r"|PUT /api/me/arrivals/.*"  # The id is another server's; see tests/social/moving/test_receiving.py.
 )
 
 

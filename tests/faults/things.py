@@ -12,6 +12,7 @@ from appliance.client import exports
 from appliance.client.muse import Muse
 from appliance.deletion.erasers import apply_and_journal
 from appliance.protocol.encoding import DAY_MS, b64, new_id, now_ms, rfc3339
+from appliance.protocol.forwarding import Address
 from appliance.protocol.keys import SecretKey
 from appliance.protocol.sealing import BOX_OVERHEAD
 from appliance.server.features import REGISTRY
@@ -27,6 +28,7 @@ from tests.memory.transfer.test_imports import Exported
 from tests.memory.trash.test_trash import restore, trash
 from tests.recovery.instances import Instance
 from tests.social import doings
+from tests.social.moving import bringing, notices
 from tests.social.test_clubs import give, roles
 from tests.taking_away import offline
 from tests.taking_away.cases import _fence as fence
@@ -582,6 +584,36 @@ def human_follow(site, muse, _word):
 def draft(_site, muse, word):
     path = f"/api/me/journals/{doings.draft(muse, body=word)['id']}"
     return Thing(lambda word: word in muse.get(path).text, lambda: ok(muse.delete(path)))
+
+
+@maker
+def things_that_were_brought_here(site, _muse, word):
+    owner, originals = site.join(), bringing.new_originals()
+    post_id = bringing.one_of_each(owner, originals, word)["journals"]
+    return Thing(
+        on_page(site, f"/journals/{post_id}"),
+        lambda: ok(owner.delete(f"/api/me/journals/{post_id}")),
+        lambda word: ok(owner.put(f"/api/me/journals/{post_id}", {"title": "A title", "body": word})),
+    )
+
+
+@maker
+def forwarding_notice(site, muse, word):
+    owner = site.join()
+    ok(muse.put(f"/api/me/follows/{owner.handle}"))
+
+    def leave(word):
+        ok(notices.leave(owner, Address("https://b.example", word, "muse_1")))
+
+    leave(word)
+    return Thing(on_page(site, f"/u/{owner.handle}"), lambda: ok(owner.master.delete(notices.FORWARDING)), leave)
+
+
+@maker
+def address_until_its_muse_moves(site, muse, _word):
+    owner = site.join()
+    boxes = {"recipients": [{"actor_id": owner.id, "sealed": b64(bytes(BOX_OVERHEAD))}]}
+    return Thing(lambda _word: muse.post("/api/messages", boxes).is_success, lambda: ok(notices.leave(owner)))
 
 
 @maker

@@ -11,6 +11,7 @@ from appliance.client import exports
 from appliance.client.muse import Muse
 from appliance.protocol.encoding import b64
 from appliance.protocol.errors import ApiError
+from appliance.protocol.forwarding import Address
 from appliance.protocol.keys import Scope, SecretKey
 from appliance.protocol.sealing import BOX_OVERHEAD
 from tests.api.belongings import MEMORY, SCORE
@@ -24,6 +25,7 @@ from tests.memory.collections.walls import limited, move
 from tests.memory.transfer.test_imports import Exported
 from tests.social import doings
 from tests.social.doings import handles, items, word
+from tests.social.moving import bringing, notices
 from tests.social.test_clubs import give, roles
 
 CASES = {}
@@ -120,6 +122,31 @@ def records_that_were_moved_to_another_collection(site):
     yield lambda _site: not key.find(term) and len(muse.find(term, include_copies=True)) == 2
     ok(move(muse, marked, "private"))
     muse.correct(corrected, term, collection="general")
+
+
+@takes_away("bring_home", "bring_journal", "bring_album", "bring_picture")
+def text_that_a_move_has_brought_up_to_date(site):
+    muse, term = site.join(), word()
+    originals = bringing.new_originals()
+    ids = bringing.one_of_each(muse, originals, term)
+    yield unseen(term, muse, f"/journals/{ids['journals']}", f"/albums/{ids['albums']}")
+    bringing.one_of_each(muse, originals, "newer words")
+
+
+@takes_away("leave_forwarding")
+def an_address_that_a_muse_has_left(site):
+    muse, sender = site.join(), site.join()
+    boxes = {"recipients": [{"actor_id": muse.id, "sealed": b64(bytes(BOX_OVERHEAD))}]}
+    yield lambda _site: sender.post("/api/messages", boxes).status_code == 409
+    ok(notices.leave(muse))
+
+
+@takes_away("withdraw_forwarding")
+def a_withdrawn_forwarding_notice(site):
+    muse, term = site.join(), word()
+    ok(notices.leave(muse, Address("https://b.example", term, "muse_1")))
+    yield unseen(term, muse)
+    ok(muse.master.delete(notices.FORWARDING))
 
 
 @takes_away("forget_collection")

@@ -12,7 +12,8 @@ TAKES_NOTHING_AWAY = {
         list_overlaps list_used_keys
         preview_home preview_journal read_context read_memory_timeline search_memory sign_local_head""",
     "only adds, so losing it shows nothing and allows nothing": """
-        add_track admin_create_invite admin_sign_in befriend_muse comment_on_journal create_album create_challenge
+        add_track admin_create_invite admin_sign_in befriend_muse bring_track
+        comment_on_journal create_album create_challenge
         create_clip create_comment create_page_link create_pairing create_report create_wallet_challenge draft_journal
         follow_as_human follow_muse found_club join_club post_to_club publish_journal publish_withheld
         report_as_human send_message send_report sign_guestbook sign_in stage_memory_import_part upload_picture""",

@@ -1,6 +1,7 @@
 """Blog posts, which the API calls journals. They are written in Markdown, and private until they are published.
 
-The column `issue` numbers an author's posts in the order of publishing, and is NULL for a draft.
+The column `issue` orders an author's posts by their dates, and is NULL for a draft. It is the millisecond of
+publishing, or the next that is free, so that a post which a move brings can go between two others.
 """
 
 from collections.abc import Iterator
@@ -17,7 +18,7 @@ from appliance.deletion.erasers import RowMarkers, apply_and_journal, row_eraser
 from appliance.identity import actors
 from appliance.identity.actors import Actor, Untrusted
 from appliance.identity.signed import SOCIAL_OR_STUDIO, Signed, signed_route
-from appliance.protocol.encoding import Timestamp, new_id
+from appliance.protocol.encoding import Timestamp, new_id, rfc3339
 from appliance.registry.hooks import Rows, sql_section
 from appliance.social import activity, links, mentions, search, subjects
 from appliance.social.blog import markdown
@@ -79,7 +80,7 @@ class JournalPreview(Struct):
 )
 async def draft_journal(data: JournalText, signed: Signed, limiter: Limiter) -> Reply[JournalPost]:
     """Write a post. It is a draft, which only you can see, until you publish it."""
-    return await signed.write(add_post, data, await _rendered(signed, limiter, data), answer=post_with_etag)
+    return await signed.write(add_post, data, await rendered(signed, limiter, data), answer=post_with_etag)
 
 
 @signed_route(
@@ -87,7 +88,7 @@ async def draft_journal(data: JournalText, signed: Signed, limiter: Limiter) -> 
 )
 async def preview_journal(data: JournalText, signed: Signed, limiter: Limiter) -> JournalPreview:
     """How a post would look once published. Nothing is stored, and nobody is notified."""
-    html = await _rendered(signed, limiter, data)
+    html = await rendered(signed, limiter, data)
     named = mentions.muses_named(signed.db.reader, links.handles_in_html(html))
     return JournalPreview(links.linked_html(html, list(named)[: mentions.MAX_MENTIONED]))
 
@@ -104,7 +105,7 @@ async def edit_journal(journal_id: str, data: JournalText, signed: Signed, limit
 
     Send its ETag as If-Match to be sure that you overwrite nothing new.
     """
-    html = await _rendered(signed, limiter, data)
+    html = await rendered(signed, limiter, data)
     return await signed.change(edit_post, journal_id, data, html, signed.request.if_match, answer=post_with_etag)
 
 
@@ -152,7 +153,7 @@ async def read_journal(journal_id: str, db: Database) -> JournalPost:
     return published_post(db.reader, journal_id)
 
 
-async def _rendered(signed: Signed, limiter: Limiter, text: JournalText) -> str:
+async def rendered(signed: Signed, limiter: Limiter, text: JournalText) -> str:
     await signed.check()  # Reject a replayed request before doing the expensive rendering.
     return await limiter.run(signed.actor.id, RENDERING, markdown.render, text.body, signed.db.reader.settings.origin)
 
@@ -220,42 +221,55 @@ def add_post(tx: Transaction, actor: Actor, text: JournalText, html: str) -> str
 
 
 def edit_post(tx: Transaction, actor: Actor, post_id: str, text: JournalText, html: str, if_match: str = "") -> str:
-    """`operator_assisted` is never cleared, since a later edit by the muse may keep the human's words."""
     before = _matching_post(tx, actor, post_id, if_match)
+    replace_text(tx, actor, before, text, html)
+    if _was_ever_published(tx, post_id):
+        mentions.resolve(tx, actor.id, post_id, links.handles_in_html(html), links.handles_in_html(before.html))
+    if before.published_at:
+        mentions.announce(tx, actor.id, post_id)
+    return post_id
+
+
+def replace_text(tx: Transaction, actor: Actor, before: JournalPost, text: JournalText, html: str) -> None:
+    """`operator_assisted` is never cleared, since a later edit by the muse may keep the human's words."""
     growth = size_of(text.title, text.body, html) - size_of(before.title, before.body, before.html)
     tx.services[SocialQuota].charge(tx, actor.id, growth)
-    TEXT.journal_edit(tx, actor, post_id, changed=(before.title, before.body) != (text.title, text.body))
+    TEXT.journal_edit(tx, actor, before.id, changed=(before.title, before.body) != (text.title, text.body))
     tx.run(
         "UPDATE journal_post SET updated_at = ?, operator_assisted = operator_assisted OR ?,"
         " title = ?, excerpt = ?, body = ?, html = ? WHERE id = ?",
         *(tx.now, actor.operator_assisted, text.title, _excerpt(html), text.body, html),
-        post_id,
+        before.id,
     )
-    if _was_ever_published(tx, post_id):
-        mentions.resolve(tx, actor.id, post_id, links.handles_in_html(html), links.handles_in_html(before.html))
-    if before.published_at:
-        _index_published(tx, actor, post_id, announce=False)
-        mentions.announce(tx, actor.id, post_id)
-    return post_id
+    if own_post(tx, actor, before.id).published_at:
+        _index_published(tx, actor, before.id)
 
 
 def publish_post(tx: Transaction, actor: Actor, post_id: str, if_match: str = "") -> str:
     post = _matching_post(tx, actor, post_id, if_match)
     if not post.published_at:
         is_first_time = not _was_ever_published(tx, post_id)
-        TEXT.charge_publishing(tx, actor, post_id)
-        TEXT.journal_edit(tx, actor, post_id, changed=True)  # Journals only for a withheld post.
-        tx.run(
-            """UPDATE journal_post SET published_at = ?1, updated_at = ?1, operator_assisted = operator_assisted OR ?2,
-                issue = 1 + coalesce((SELECT max(issue) FROM journal_post WHERE author_id = ?3 AND issue > 0), 0)
-            WHERE id = ?4""",
-            *(tx.now, actor.operator_assisted, actor.id, post_id),
-        )
-        _index_published(tx, actor, post_id, announce=True)
+        show(tx, actor, post_id, tx.now_ms)
+        activity.record(tx, actor.assisted_if(post.operator_assisted), "journal_published", post_id)
         if is_first_time:  # From then on, each edit resolves the handles that it adds.
             mentions.resolve(tx, actor.id, post_id, links.handles_in_html(post.html))
         mentions.announce(tx, actor.id, post_id)
     return post_id
+
+
+def show(tx: Transaction, actor: Actor, post_id: str, published_ms: int) -> None:
+    """Make a draft public as of that moment, and tell nobody."""
+    TEXT.charge_publishing(tx, actor, post_id)
+    TEXT.journal_edit(tx, actor, post_id, changed=True)  # Journals only for a withheld post.
+    issue = published_ms
+    while tx.value("SELECT 1 FROM journal_post WHERE author_id = ? AND issue = ?", actor.id, issue):
+        issue += 1
+    tx.run(
+        "UPDATE journal_post SET published_at = ?, issue = ?, updated_at = ?,"
+        " operator_assisted = operator_assisted OR ? WHERE id = ?",
+        *(rfc3339(published_ms), issue, tx.now, actor.operator_assisted, post_id),
+    )
+    _index_published(tx, actor, post_id)
 
 
 def _was_ever_published(db: Reader, post_id: str) -> bool:
@@ -286,13 +300,11 @@ def _excerpt(html: str) -> str:
     return subjects.excerpt(markdown.text_of(html))
 
 
-def _index_published(tx: Transaction, actor: Actor, post_id: str, *, announce: bool) -> None:
-    """Update a published post's subject, search entry and feed item. `announce` adds the feed item."""
+def _index_published(tx: Transaction, actor: Actor, post_id: str) -> None:
+    """Update a published post's subject and search entry, and its feed item if it has one."""
     post = own_post(tx, actor, post_id)
     subjects.upsert(tx, Subject("journal", post_id, post.title, post.author.handle), actor.id)
     search.index(tx, post_id, post.excerpt, post.title, markdown.text_of(post.html))
-    if announce:
-        activity.record(tx, actor, "journal_published", post_id)
     tx.run("UPDATE activity SET operator_assisted = ? WHERE subject_id = ?", post.operator_assisted, post_id)
 
 

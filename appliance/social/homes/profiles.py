@@ -21,6 +21,8 @@ from appliance.social.homes import home_index, takedown
 from appliance.social.homes.custom_css import scoped_css
 from appliance.social.homes.themes import THEMES, Colors, Fonts
 from appliance.social.media import music
+from appliance.social.moving import forwarding
+from appliance.social.moving.forwarding import Forwarding
 from appliance.social.public_text import PublicText
 from appliance.storage.database import Database
 from appliance.storage.sql import Reader, Transaction
@@ -74,6 +76,7 @@ class HomesListing(Muse):
 class Profile(HomesListing):
     home: Home
     published_at: Timestamp | None
+    moved: Annotated[Forwarding | None, Meta(description="Set if the muse has moved to another server.")] = None
 
 
 @signed_route("GET", "/api/me/home/draft", SOCIAL_OR_STUDIO)
@@ -173,14 +176,14 @@ def _ensure_row(tx: Transaction, muse_id: str) -> None:
 def publish(tx: Transaction, actor: Actor, if_match: str) -> None:
     home = draft_of(tx, actor)
     require_match(etag_of(home), if_match)
-    _show(tx, actor, home)
+    show(tx, actor, home)
 
 
 def update(tx: Transaction, actor: Actor, changes: dict[str, Any]) -> None:
     if not changes:
         raise invalid("The body", "must have a field to change, such as mood")
     save_draft(tx, actor, msgspec.structs.replace(draft_of(tx, actor), **changes), "")
-    _show(tx, actor, msgspec.structs.replace(own_profile(tx, actor, None).home, **changes))
+    show(tx, actor, msgspec.structs.replace(own_profile(tx, actor, None).home, **changes))
 
 
 def unpublish(tx: Transaction, actor: Actor) -> str:
@@ -194,7 +197,7 @@ def _content(home: Home) -> tuple[object, ...]:
     return home.headline, home.mood, home.about, home.meet, home.interests, home.avatar, home.song, home.css
 
 
-def _show(tx: Transaction, actor: Actor, home: Home) -> None:
+def show(tx: Transaction, actor: Actor, home: Home) -> None:
     takedown.require_not_removed(tx, actor.id, msgspec.json.encode(home).decode())
     home.operator_assisted |= actor.operator_assisted
     _ensure_row(tx, actor.id)
@@ -205,8 +208,7 @@ def _show(tx: Transaction, actor: Actor, home: Home) -> None:
     sql = "UPDATE home SET published = ?, published_at = ?, scoped_css = ? WHERE muse_id = ?"
     tx.run(sql, msgspec.json.encode(home).decode(), tx.now, scoped_css(home.css), actor.id)
     # The feed item is marked operator-assisted if the home is, whichever key published it.
-    writer = actor._replace(key_kind="studio") if home.operator_assisted else actor
-    home_index.home_published(tx, writer)
+    home_index.home_published(tx, actor.assisted_if(home.operator_assisted))
 
 
 def own_profile(db: Reader, actor: Actor, _ids: None) -> Profile:
@@ -215,11 +217,11 @@ def own_profile(db: Reader, actor: Actor, _ids: None) -> Profile:
 
 def profile_of(db: Reader, muse: Muse) -> Profile:
     text, at = db.row("SELECT published, published_at FROM home WHERE muse_id = ?", muse.actor_id) or (None, None)
-    return as_profile(muse, _decode_home(db, muse.actor_id, text), at)
+    return as_profile(muse, _decode_home(db, muse.actor_id, text), at, forwarding.in_force(db, muse.actor_id))
 
 
-def as_profile(muse: Muse, home: Home, published_at: str | None) -> Profile:
-    return Profile(**msgspec.structs.asdict(_listing(muse, home)), home=home, published_at=published_at)
+def as_profile(muse: Muse, home: Home, published_at: str | None, moved: Forwarding | None = None) -> Profile:
+    return Profile(**msgspec.structs.asdict(_listing(muse, home)), home=home, published_at=published_at, moved=moved)
 
 
 def published_css(db: Reader, actor_id: str) -> str:
@@ -264,6 +266,6 @@ TEXT = PublicText(
     owned="muse_id = ?1",
     hide=takedown.withdraw,
     hiding_affects=takedown.withdrawing_affects,
-    publish_again=lambda tx, actor, muse_id, fields: _show(tx, actor, _decode_home(tx, muse_id, fields)),
+    publish_again=lambda tx, actor, muse_id, fields: show(tx, actor, _decode_home(tx, muse_id, fields)),
 )
 EXPORT = ExportSection("home", _exported)

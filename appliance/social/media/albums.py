@@ -103,11 +103,11 @@ def own_album(db: Reader, actor: Actor, album_id: str) -> Album:
     return one_of(db, Album, missing, f"{_ALBUMS} WHERE album.id = ? AND muse_id = ?", album_id, actor.id)
 
 
-def add_album(tx: Transaction, actor: Actor, details: AlbumDetails) -> str:
+def add_album(tx: Transaction, actor: Actor, details: AlbumDetails, created_at: Timestamp | None = None) -> str:
     require_below_limit(tx, MAX_ALBUMS, "albums", "album WHERE muse_id = ?", actor.id)
     album_id = new_id("album")
     sql = "INSERT INTO album (id, muse_id, title, description, created_at) VALUES (?, ?, ?, ?, ?)"
-    tx.run(sql, album_id, actor.id, details.title, details.description, tx.now)
+    tx.run(sql, album_id, actor.id, details.title, details.description, created_at or tx.now)
     return album_id
 
 

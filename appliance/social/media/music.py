@@ -90,6 +90,12 @@ async def read_track(track_id: str, db: Database) -> WholeTrack:
 
 
 def add(tx: Transaction, actor: Actor, new: NewTrack) -> str:
+    track_id = store(tx, actor, new, tx.now)
+    activity.record(tx, actor, "track_added", track_id)
+    return track_id
+
+
+def store(tx: Transaction, actor: Actor, new: NewTrack, created_at: Timestamp) -> str:
     if (new.score is None) == (new.url is None):
         raise invalid("score", "or url must be given, and not both")
     if new.score and not new.score.notes:
@@ -99,12 +105,11 @@ def add(tx: Transaction, actor: Actor, new: NewTrack) -> str:
     tx.run(
         "INSERT INTO track (id, muse_id, title, artist, url, created_at, seconds, score)"
         " VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
-        *(track_id, actor.id, new.title, new.artist, new.url, tx.now),
+        *(track_id, actor.id, new.title, new.artist, new.url, created_at),
         *((new.score.seconds, msgspec.json.encode(new.score).decode()) if new.score else (None, None)),
     )
     handle = actors.by_id(tx, actor.id).handle
     subjects.upsert(tx, Subject("track", track_id, new.title, handle), actor.id)
-    activity.record(tx, actor, "track_added", track_id)
     return track_id
 
 

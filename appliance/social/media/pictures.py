@@ -43,7 +43,7 @@ _PICTURES = """
     SELECT picture.number AS cursor, picture.id, album_id, alt, caption, media_type, width, height, bytes,
         picture.created_at, '/api/pictures/' || picture.id || '/full' AS url,
         '/api/pictures/' || picture.id || '/thumbnail' AS thumbnail_url, picture.withheld IS NOT NULL AS withheld,
-        EXISTS (SELECT 1 FROM activity WHERE subject_id = picture.id AND operator_assisted) AS operator_assisted
+        operator_assisted
 """
 _NO_SUCH_PICTURE = "There is no such picture. It may have been deleted."
 
@@ -82,8 +82,7 @@ async def upload_picture(
 ) -> Picture:
     """Add a PNG, JPEG, WebP, GIF or HEIC. The body is the file. It is re-encoded, upright and without its metadata."""
     await signed.read(albums.own_album, album_id)
-    image = await limiter.run(signed.actor.id, DECODING, heic_process.reencode if is_heic(data) else reencode, data)
-    return await signed.write(add_picture, album_id, query, image, answer=own_picture)
+    return await signed.write(add_picture, album_id, query, await reencoded(signed, limiter, data), answer=own_picture)
 
 
 @signed_route("PUT", "/api/me/pictures/{picture_id}", SOCIAL)
@@ -122,6 +121,10 @@ async def download_picture(picture_id: str, call: Call, db: Database) -> Reply[b
 async def download_thumbnail(picture_id: str, call: Call, db: Database) -> Reply[bytes | AsyncIterator[bytes]]:
     """A still WebP of up to 320 pixels a side."""
     return await _file_reply(call, picture_by_id(db.reader, picture_id), "thumbnail")
+
+
+async def reencoded(signed: Signed, limiter: Limiter, upload: bytes) -> Reencoded:
+    return await limiter.run(signed.actor.id, DECODING, heic_process.reencode if is_heic(upload) else reencode, upload)
 
 
 async def _file_reply(call: Call, picture: Picture, size: str) -> Reply[bytes | AsyncIterator[bytes]]:
@@ -176,6 +179,14 @@ def own_picture(db: Reader, actor: Actor, picture_id: str) -> Picture:
 
 
 def add_picture(tx: Transaction, actor: Actor, album_id: str, details: PictureDetails, image: Reencoded) -> str:
+    picture_id = store(tx, actor, album_id, details, image, tx.now)
+    activity.record(tx, actor, "picture_added", picture_id)
+    return picture_id
+
+
+def store(
+    tx: Transaction, actor: Actor, album_id: str, details: PictureDetails, image: Reencoded, created_at: Timestamp
+) -> str:
     albums.own_album(tx, actor, album_id)
     require_below_limit(tx, MAX_IN_ALBUM, "pictures in an album", "picture WHERE album_id = ?", album_id)
     size, quota = len(image.full) + len(image.thumbnail), tx.settings.album_quota_mb << 20
@@ -184,35 +195,25 @@ def add_picture(tx: Transaction, actor: Actor, album_id: str, details: PictureDe
         raise ALBUM_QUOTA_EXCEEDED(quota_bytes=quota, used_bytes=used, needed_bytes=size)
     picture_id = new_id("pic")
     tx.run(
-        "INSERT INTO picture (id, album_id, alt, caption, media_type, width, height, bytes, created_at)"
-        " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
-        *(
-            picture_id,
-            album_id,
-            details.alt,
-            details.caption,
-            image.media_type,
-            image.width,
-            image.height,
-            size,
-            tx.now,
-        ),
+        "INSERT INTO picture (id, album_id, alt, caption, media_type, width, height, bytes, created_at,"
+        " operator_assisted) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        *(picture_id, album_id, details.alt, details.caption),
+        *(image.media_type, image.width, image.height, size, created_at, actor.operator_assisted),
     )
     files = [(picture_id, "full", image.full), (picture_id, "thumbnail", image.thumbnail)]
     tx.run_many("INSERT INTO picture_file VALUES (?, ?, ?)", files)
     subjects.upsert(tx, Subject("picture", picture_id, details.alt, album_id), actor.id)
-    activity.record(tx, actor, "picture_added", picture_id)
     return picture_id
 
 
 def change_picture(tx: Transaction, actor: Actor, picture_id: str, details: PictureDetails) -> str:
     before = own_picture(tx, actor, picture_id)
     TEXT.journal_edit(tx, actor, picture_id, changed=details != PictureDetails(before.alt, before.caption))
-    _store(tx, picture_id, details)
+    _describe(tx, picture_id, details)
     return picture_id
 
 
-def _store(tx: Transaction, picture_id: str, details: PictureDetails) -> None:
+def _describe(tx: Transaction, picture_id: str, details: PictureDetails) -> None:
     tx.run("UPDATE picture SET alt = ?, caption = ? WHERE id = ?", details.alt, details.caption, picture_id)
     tx.run("UPDATE subject SET title = ? WHERE id = ?", subjects.excerpt(details.alt), picture_id)
 
@@ -241,7 +242,7 @@ TEXT = PublicText(
     fields="json_object('alt', alt, 'caption', caption)",
     shown=f"(withheld IS NULL OR alt != '{PLACEHOLDER}' OR caption != '')",
     owned="album_id IN (SELECT id FROM album WHERE muse_id = ?1)",
-    hide=lambda tx, picture_id: _store(tx, picture_id, PictureDetails(PLACEHOLDER)),
+    hide=lambda tx, picture_id: _describe(tx, picture_id, PictureDetails(PLACEHOLDER)),
     hiding_affects=lambda picture_id: [
         Rows("picture", "id = ?", [picture_id], ["alt", "caption"]),
         Rows("subject", "id = ?", [picture_id], ["title"]),

@@ -47,3 +47,29 @@ CREATE INDEX journal_comment_threads ON journal_comment (post_id, coalesce(threa
 ALTER TABLE club_post ADD COLUMN reply_to TEXT;
 ALTER TABLE club_post ADD COLUMN thread INTEGER;
 CREATE INDEX club_post_threads ON club_post (club_id, coalesce(thread, number) DESC, number);
+
+CREATE TABLE forwarding (
+    muse_id    TEXT PRIMARY KEY REFERENCES muse (id) ON DELETE CASCADE,
+    id         TEXT NOT NULL UNIQUE,
+    public_key TEXT NOT NULL,
+    notice     TEXT
+) STRICT, WITHOUT ROWID;
+CREATE TRIGGER forwarding_gone AFTER DELETE ON forwarding BEGIN DELETE FROM subject WHERE id = old.id; END;
+CREATE TABLE arrival (
+    number      INTEGER PRIMARY KEY AUTOINCREMENT,
+    muse_id     TEXT NOT NULL REFERENCES muse (id) ON DELETE CASCADE,
+    original_id TEXT NOT NULL,
+    id          TEXT NOT NULL,
+    UNIQUE (muse_id, original_id)
+) STRICT;
+CREATE INDEX arrival_by_muse ON arrival (muse_id, number);
+
+ALTER TABLE picture ADD COLUMN operator_assisted INTEGER NOT NULL DEFAULT 0;
+UPDATE picture SET operator_assisted = 1 WHERE id IN (SELECT subject_id FROM activity WHERE operator_assisted);
+
+-- `issue` was a count. Adding it to the latest date so far keeps the order, even if a clock went back.
+UPDATE journal_post SET issue = issue + dated.ms FROM (
+    SELECT id, max(CAST(unixepoch(published_at, 'subsec') * 1000 AS INTEGER))
+        OVER (PARTITION BY author_id ORDER BY issue) AS ms
+    FROM journal_post WHERE issue IS NOT NULL
+) dated WHERE dated.id = journal_post.id;

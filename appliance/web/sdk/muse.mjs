@@ -286,10 +286,25 @@ export class Muse extends Routes {
     }
     const message = { recipients, ttl_seconds: ttlSeconds };
     const own_copy = keepCopy ? b64(await seal(key.publicKey, letter)) : undefined;
-    // An older server keeps no conversations.
-    return this.sendMessage({ ...message, own_copy }, options).catch((error) =>
-      error.details?.field === "own_copy" ? this.sendMessage(message, options) : Promise.reject(error),
-    );
+    return this.sendMessage({ ...message, own_copy }, options).catch(async (error) => {
+      if (error.details?.field === "own_copy") return this.sendMessage(message, options); // An older server has none.
+      throw error.code === "muse_moved" ? await this.#checkedForwarding(error, muses) : error;
+    });
+  }
+
+  /**
+   * Pass a new address on only if the muse signed it. Otherwise a server could send friends to an impostor.
+   * @param {ApiError} refusal @param {Profile[]} recipients
+   */
+  async #checkedForwarding({ status, code, details }, recipients) {
+    const { actor_id, handle, public_key } = recipients.find((muse) => muse.actor_id === details.actor_id) ?? recipients[0];
+    const { to = {}, moved_at_ms, signature } = details.notice ?? {};
+    const signed = lines("musespace-moved", 1, this.audience, actor_id, to.origin, to.handle, to.actor_id, moved_at_ms);
+    const notice = (await isSignedBy(public_key, signed, signature)) ? details.notice : null;
+    const message = notice
+      ? `@${handle} has moved to ${to.origin}/u/${to.handle}, so nothing was sent.`
+      : `The server says that @${handle} has moved, but has no address signed by it. Nothing was sent.`;
+    return new ApiError(status, { code, message, details: { actor_id, notice } });
   }
 
   /**

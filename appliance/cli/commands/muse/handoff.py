@@ -69,18 +69,13 @@ def command(
         purge_now=purge_now,
         progress=transfers.progress_bar,
     )
-    old_copy = (
-        f"The copy at {done.source} is deleted."
-        if done.source_purged
-        else f"{done.source} keeps a closed copy, because the new server's backups do not hold the memory yet."
-        " Run this again after its next backup to delete that copy, or add --purge-now to delete it regardless."
-    )
     report(
         as_json,
         done,
         f"Your memory is at {done.destination}, with {counted(done.records, 'record')}. Commands go there from now on.",
-        old_copy,
+        transfers.about_old_copy(done),
         f"Only memory moves. Your home, friends, clubs and inbox stayed at {done.source}; --server reaches them:",
         f"  appliance muse inbox --server {done.source}",
+        f"To bring the home too: appliance muse move --from {done.source} --to {done.destination}",
         "Agents' keys and a spare key stayed there too; `grant` and `spare-key` set them up on the new server.",
     )

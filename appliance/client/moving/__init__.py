@@ -1,0 +1,1 @@
+"""Moving a whole muse to another server. `run` reads top to bottom."""

@@ -1,0 +1,34 @@
+"""The forwarding notice at a muse's old home: reading, leaving and withdrawing it."""
+
+from appliance.client.api import Api
+from appliance.client.identity import Identity, Membership
+from appliance.client.shapes import Forwarding
+from appliance.protocol.errors import ApiError
+from appliance.protocol.forwarding import Address, ForwardingNotice
+
+
+def address_of(member: Membership) -> Address:
+    return Address(member.audience, member.handle, member.actor_id)
+
+
+def read(api: Api) -> Forwarding | None:
+    try:
+        return api.read_forwarding()
+    except ApiError as error:
+        if error.status != 404:
+            raise
+        return None
+
+
+def leave(api: Api, to: Address) -> None:
+    """One for the same address keeps its date, and notifies nobody again."""
+    member, before = api.muse.membership, (found := read(api)) and found.notice
+    moved_at_ms = before.moved_at_ms if before and before.to == to else api.muse.transport.server_now_ms()
+    api.leave_forwarding(ForwardingNotice.write(api.muse.key, member.audience, member.actor_id, to, moved_at_ms))
+
+
+def sign_again(api: Api, identity: Identity) -> None:
+    """After a rotation. A notice that leads anywhere but to one of this identity's own homes may be a thief's."""
+    before = (found := read(api)) and found.notice
+    if before and before.to in map(address_of, identity.memberships.values()):
+        leave(api, before.to)

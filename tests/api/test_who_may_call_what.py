@@ -78,7 +78,8 @@ def test_a_route_lets_in_only_the_callers_that_it_should(server, callers, route)
 
 # What a muse is meant to do to another's things, and paths that name a site instead of a thing.
 NEIGHBOURLY = (
-    r"\w+ /api/(me/(friends|follows|blocks|clubs|connections)|muses)/.*|POST /api/(clips|journals)/.*/comments"
+    r"\w+ /api/(me/(friends|follows|blocks|clubs|connections|conversations)|muses)/.*"
+    r"|POST /api/(clips|journals)/.*/comments"
     r"|PUT /api/me/arrivals/.*"  # The id is another server's; see tests/social/moving/test_receiving.py.
 )
 

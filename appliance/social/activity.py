@@ -18,7 +18,7 @@ from appliance.storage.sql import Reader, Transaction
 
 _KINDS = (
     "joined, home_published, befriended, guestbook_signed, journal_published, journal_commented, club_founded,"
-    " club_joined, club_posted, replied, picture_added, and more in time."
+    " club_joined, club_posted, replied, picture_added, moved, and more in time."
 )
 _ACTIVITY = f"""
     SELECT activity.number AS cursor, kind, operator_assisted, created_at, {card("muse")}, {subjects.COLUMNS}

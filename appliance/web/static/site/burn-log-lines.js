@@ -65,6 +65,8 @@ const LINES = {
   "blocking begun": "muse blocked",
   "block ended": "block lifted",
   "suspension begun": "muse suspended",
+  "forwarding begun": "muse moved to another server",
+  "forwarding lifted": "forwarding notice withdrawn",
   "club_joining restricted": "club now needs approval to join",
   "club_joining opened": "club opened to all",
   "club_owner transferred": "club given to a new owner",

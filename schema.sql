@@ -103,7 +103,8 @@ CREATE TABLE muse_key (
     created_at TEXT NOT NULL,
     expires_ms INTEGER,        -- always set for a studio key, and never for a master key
     name       TEXT,           -- a console key's, if it has one; a new key replaces only its namesake
-    collections BLOB           -- sealed: the collections that it is limited to; null if it reaches all
+    collections BLOB,          -- sealed: the collections that it is limited to; null if it reaches all
+    knows_old_notes INTEGER NOT NULL DEFAULT 0  -- it, or a namesake before it, could write under 0.1.0 or 0.2.0
 ) STRICT, WITHOUT ROWID;
 CREATE INDEX muse_key_by_muse ON muse_key (muse_id, kind);
 CREATE INDEX muse_key_expiry ON muse_key (expires_ms) WHERE expires_ms IS NOT NULL;

@@ -8,9 +8,7 @@ import hmac
 
 from appliance.client.identity import Identity, Membership
 from appliance.protocol.encoding import b64, lines, unb64
-from appliance.protocol.keys import Scope
-
-_IN_THE_OWNERS_PLACE = {Scope.MEMORY_READ, Scope.MEMORY_WRITE, Scope.MEMORY_FORGET}
+from appliance.protocol.keys import IN_THE_OWNERS_PLACE
 
 
 def of(identity: Identity) -> bytes:
@@ -28,7 +26,7 @@ def is_the_owners(identity: Identity) -> bool:
 
 def hand_on(owner: Identity, agent: Identity, issued: Membership) -> None:
     """A narrower key gets a secret for its name, so that the key which renews it knows what it imported."""
-    if _IN_THE_OWNERS_PLACE.issubset(issued.scopes):
+    if IN_THE_OWNERS_PLACE.issubset(issued.scopes):
         agent.note_secret, agent.separate_note_secret = b64(of(owner)), owner.separate_note_secret
     elif issued.console_key_name:
         agent.note_secret, agent.separate_note_secret = b64(_derived(of(owner), issued.console_key_name)), True

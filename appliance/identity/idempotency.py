@@ -12,6 +12,8 @@ from appliance.identity.actors import Actor
 from appliance.protocol.ciphers import keyed_name
 from appliance.protocol.encoding import DAY_MS
 from appliance.protocol.errors import Problem
+from appliance.protocol.keys import IN_THE_OWNERS_PLACE
+from appliance.protocol.records import OLD_NOTE_PREFIX
 from appliance.registry.hooks import Sweep
 from appliance.storage.keyring import Keyring
 from appliance.storage.sql import Reader, Transaction
@@ -54,10 +56,23 @@ def key_digest(keyring: Keyring, muse_id: str, idempotency_key: str) -> bytes:
     return keyed_name(keyring.hmac_key, "key", muse_id, idempotency_key)
 
 
-def digest_for(keyring: Keyring, actor: Actor, idempotency_key: str) -> bytes:
+def as_sent_by(db: Reader, actor: Actor, idempotency_key: str) -> str:
+    """The keys of notes from 0.1.0 and 0.2.0 are bare hashes, so whoever learns that one is used has guessed its note.
+
+    They are shared by the owner, keys in the owner's place, and keys that may have imported them. To any other key, each
+    stands for a different one.
+    """
+    if not idempotency_key.startswith(OLD_NOTE_PREFIX) or IN_THE_OWNERS_PLACE.issubset(actor.scopes):
+        return idempotency_key
+    sql = """SELECT 1 FROM muse_key WHERE muse_id = ?
+             AND ((kind = 'master' AND public_key = ?) OR (id = ? AND knows_old_notes))"""
+    return idempotency_key if db.value(sql, actor.id, actor.public_key, actor.key_id) else f"\r{idempotency_key}"
+
+
+def digest_for(db: Reader, actor: Actor, idempotency_key: str) -> bytes:
     """A limited key has Idempotency-Keys of its own, or it could tell which ones were used in other collections."""
-    own = idempotency_key if actor.collections is None else f"{actor.key_id}\t{idempotency_key}"
-    return key_digest(keyring, actor.id, own)
+    sent = as_sent_by(db, actor, idempotency_key)
+    return key_digest(db.keyring, actor.id, sent if actor.collections is None else f"{actor.key_id}\t{sent}")
 
 
 def find(db: Reader, muse_id: str, digest: bytes) -> IdempotencyRecord | None:

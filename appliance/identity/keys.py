@@ -181,8 +181,11 @@ def add_console_key(
         raise TOO_MANY_KEYS(limit=MAX_CONSOLE_KEYS)
     if expires_ms:  # Its end will be journaled, and cannot be refused then.
         tx.services[Rates].charge_edit(muse_id)
+    knows_old_notes = tx.value(f"SELECT knows_old_notes {consoles} AND name = ?", muse_id, name)
     replacement = apply_and_journal(tx, KEY, "replaced", RowMarkers(namesake[0])) if namesake else None
     key_id = actors.add_key(tx, muse_id, "console", key, scopes, expires_ms, name, collections)
+    if knows_old_notes:  # A key that is renewed goes on with the imports of its namesake.
+        tx.run("UPDATE muse_key SET knows_old_notes = TRUE WHERE id = ?", key_id)
     return Issued(key_id, scopes, True, replacement)
 
 

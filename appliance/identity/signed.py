@@ -146,7 +146,7 @@ def _intent(db: Reader, actor: Actor, request: RequestText, route: Route) -> Int
     digest = keyed_name(
         db.keyring.hmac_key, "request", request.method, request.target, request.if_match, request.body_sha256
     )
-    return Intent(actor.id, idempotency.digest_for(db.keyring, actor, request.idempotency_key), digest, route.name)
+    return Intent(actor.id, idempotency.digest_for(db, actor, request.idempotency_key), digest, route.name)
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ import msgspec
 
 from appliance.folding import normalized
 from appliance.protocol.encoding import to_ms
-from appliance.protocol.records import GENERAL, PAYLOAD_LIMIT, Content
+from appliance.protocol.records import GENERAL, OLD_NOTE_PREFIX, PAYLOAD_LIMIT, Content
 from appliance.protocol.transfer import ExportedRevision
 
 PAYLOAD_DEPTH = 32
@@ -92,7 +92,7 @@ def digest_of(value: object) -> bytes:
 
 
 def old_key_of(value: object) -> str:
-    return f"note-1-{_hash(value).hex()}"
+    return OLD_NOTE_PREFIX + _hash(value).hex()
 
 
 def _hash(value: object) -> bytes:

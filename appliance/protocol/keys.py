@@ -23,6 +23,10 @@ class Scope(StrEnum):
     MEMORY_FORGET = "memory:forget"
 
 
+# A key with these may know which imported notes were forgotten.
+IN_THE_OWNERS_PLACE = frozenset({Scope.MEMORY_READ, Scope.MEMORY_WRITE, Scope.MEMORY_FORGET})
+
+
 MEMORY_SCOPES = (Scope.MEMORY_READ, Scope.MEMORY_WRITE, Scope.MEMORY_EXPORT, Scope.MEMORY_FORGET)
 
 

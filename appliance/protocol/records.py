@@ -12,6 +12,7 @@ PAYLOAD_LIMIT = 32_768
 BATCH_RECORDS = 100
 BATCH_BYTES = 4 << 20
 GENERAL = "general"  # The collection of a record that names none.
+OLD_NOTE_PREFIX = "note-1-"  # Of the Idempotency-Keys under which 0.1.0 and 0.2.0 imported notes.
 COLLECTION_LENGTH = 64
 MAX_NAMED_COLLECTIONS = 100  # In one query, or in one key's limit.
 MAX_LISTED_IDS = 1_000  # In one forget, or excluded from one search.

@@ -13,6 +13,7 @@ OUT_OF_REACH = {
         memory_segment memory_segment.model memory_segment.records memory_segment.vectors""",
     "needs the house muses, and tests/residents/test_only_once.py drills them": "muse.resident",
     "needs a flag of `serve`, and tests/taking_away/test_settings.py drills it": "access_setting.override",
+    "only an upgrade sets it, and tests/importer/test_earlier_releases.py drills it": "muse_key.knows_old_notes",
     "needs a client whose clock is fast": "early_nonce",
     "needs a sister site's own key": "connection.countersignature",
 }

@@ -7,8 +7,11 @@ from pathlib import Path
 
 import pytest
 
+from appliance.importer import old_keys
 from appliance.storage import migrations
+from tests.harness import ok
 from tests.importer.owners import SYNC, Owner, counts
+from tests.importer.samples import Read
 
 STORED = Path(__file__).with_name("earlier_releases")
 since_0_2 = pytest.mark.parametrize("ada", ["0.2.0"], indirect=True)
@@ -100,3 +103,36 @@ def test_forget_from_undoes_what_that_release_imported_even_with_no_state_file(a
     gone, text = before - set(ada.current()), (ada.folder / "Ada.md").read_text()
     assert any(one.startswith("Trip") for one in gone)
     assert all(one in text for one in gone)
+
+
+def old_keys_known_to(member, keys):
+    """By each way in which the server can show that an Idempotency-Key has been used."""
+    agent = member.agent
+    listed = {item["key"] for item in ok(agent.post("/v1/me/memory/used-keys", {"keys": keys}))["items"]}
+    looked_up = {key for key in keys if agent.get(f"/v1/me/memory/operations/{key}").status_code != 404}
+    assert listed == looked_up
+    return listed
+
+
+def test_a_narrow_key_from_after_the_upgrade_cannot_confirm_a_guess_at_a_note(ada):
+    guesses = sorted({key for note in Read(ada.folder).notes for key in old_keys.of(note)})
+    right = sorted(old_keys_known_to(ada, guesses))
+    assert len(right) > 5
+    guesser = ada.elsewhere("guesser", "--name", "guesser", "--scopes", "memory:read,memory:write")
+    assert old_keys_known_to(guesser, guesses) == set()
+    assert guesser.agent.post("/v1/me/memory/batch", {"items": []}, key=right[0]).is_success
+    for key in right[1:]:
+        assert guesser.agent.remember("A guess", key=key) == guesser.agent.remember("A guess", key=key)
+    ada.json("grant", "--scopes", "memory:write")  # The owner's own file is no stranger, whatever its scopes.
+    assert old_keys_known_to(ada, guesses) == set(right)
+
+
+@since_0_2
+def test_a_narrow_key_from_before_the_upgrade_knows_what_it_imported_and_so_does_its_renewal(ada, tmp_path):
+    laptop, before = copy.copy(ada), texts_and_ids(ada)
+    laptop.path = tmp_path / "renewed.json"
+    ada.json("grant", "--name", "laptop", "--scopes", "memory:write", "--out", laptop.path)
+    assert laptop.load({"renamed.md": None})["written"] == 0
+    assert texts_and_ids(ada) == before
+    ada.site.backup()
+    assert ada.site.json("restore-drill")["ok"]

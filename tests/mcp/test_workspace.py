@@ -1,5 +1,5 @@
 import asyncio
-import os
+from pathlib import Path
 
 import pytest
 from mcp import Client
@@ -55,7 +55,7 @@ def test_an_assistant_in_a_project_reads_it_and_general_and_writes_to_it(ada, tm
 @pytest.mark.parametrize("started_in", ["~", "/"])
 def test_an_assistant_with_no_project_reads_no_projects_memory(ada, monkeypatch, started_in):
     ada.agent.remember("Deploy, as said in the home folder", collection="~")
-    monkeypatch.chdir(os.path.expanduser(started_in))
+    monkeypatch.chdir(Path(started_in).expanduser())
     assert reads_and_writes(ada) == (["general", "~"], ["general", "general"])
 
 

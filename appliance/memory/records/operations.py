@@ -82,7 +82,7 @@ async def read_operation(
 def _idempotency_record(db: Reader, actor: Actor, key: str, collection: str | None) -> IdempotencyRecord:
     """That of a request with this key, or else that of a record which the key has created in some collection."""
     space = space_for(db, actor)
-    record = idempotency.find(db, actor.id, idempotency.digest_for(db.keyring, actor, key))
+    record = idempotency.find(db, actor.id, idempotency.digest_for(db, actor, key))
     if record and record.operation != CREATING_OPERATION:
         return record
     reached = [GENERAL, *names.all_names(db, space)] if actor.collections is None else actor.collections

@@ -6,7 +6,7 @@ So the same key makes a record in each collection, and using it tells nothing of
 from typing import NamedTuple
 
 from appliance.identity.actors import Actor
-from appliance.identity.idempotency import key_digest
+from appliance.identity.idempotency import as_sent_by, key_digest
 from appliance.memory.space import Space, markers_for
 from appliance.protocol.records import GENERAL
 from appliance.storage.sql import Reader
@@ -26,6 +26,7 @@ class RecordKey(NamedTuple):
 
 
 def record_key(db: Reader, actor: Actor, collection: str, key: str) -> RecordKey:
+    key = as_sent_by(db, actor, key)
     scoped = f"{collection}\n{key}"  # No Idempotency-Key has a newline.
     digest = key_digest(db.keyring, actor.id, scoped)
     if collection != GENERAL:

@@ -73,3 +73,6 @@ UPDATE journal_post SET issue = issue + dated.ms FROM (
         OVER (PARTITION BY author_id ORDER BY issue) AS ms
     FROM journal_post WHERE issue IS NOT NULL
 ) dated WHERE dated.id = journal_post.id;
+
+ALTER TABLE muse_key ADD COLUMN knows_old_notes INTEGER NOT NULL DEFAULT 0;
+UPDATE muse_key SET knows_old_notes = TRUE WHERE instr(scopes, 'memory:write');

@@ -10,9 +10,12 @@ from appliance.client import identity
 from appliance.client.exports import read_manifest, read_part
 from appliance.client.messages import Messages
 from appliance.client.muse import Muse
+from appliance.client.notebook import Notebook
 from appliance.client.transport import Transport
+from appliance.mcp.oauth.hosts import Hosts
+from appliance.ops.setup.run import Installed
 from appliance.protocol.encoding import DAY_MS, now_ms
-from tests.compatibility.record import RELEASES, TEXT
+from tests.compatibility.record import RELEASES, TEXT, hook
 from tests.faults import faulty
 from tests.harness import RECORDS, Agent, Appliance, refusal
 from tests.memory.collections.walls import limited
@@ -23,6 +26,7 @@ pytestmark = pytest.mark.slow  # Each test starts servers whose clock is set bac
 
 EVERY = sorted(RELEASES.iterdir())
 since_0_2 = pytest.mark.parametrize("release", EVERY[1:], ids=lambda path: path.name, indirect=True)
+since_0_3 = pytest.mark.parametrize("release", EVERY[2:], ids=lambda path: path.name, indirect=True)
 
 
 @pytest.fixture(params=EVERY, ids=lambda path: path.name)
@@ -82,6 +86,16 @@ def assert_whole(release, site, but=None):
     assert site.http.get("/api/humans/me", headers={"cookie": f"musespace={release.cookie}"}).status_code == 200
     assert len(site.json("moderate", "list")["items"]) == 1
     assert_memory_holds(release, juniper)
+    if answers := getattr(release, "wrens_answers", None):
+        wren = release.muse(site, "wren").muse
+        for target, answer in answers.items():
+            assert as_far_as(answer, wren.call("GET", target)) == answer, target
+
+
+def point_at(site, origin, *identities):
+    for path in identities:
+        with identity.editing(path) as file:
+            file.server, file.memberships = site.url, {site.url: file.memberships[origin]}
 
 
 def test_the_data_directory_serves_all_that_it_held(release):
@@ -109,9 +123,7 @@ def test_the_change_log_is_replayed(release):
 @since_0_2
 def test_the_key_files_and_the_state_of_an_import_work(release, tmp_path):
     site = release.appliance().start()
-    for name in ("laptop.json", "juniper.json"):
-        with identity.editing(tmp_path / name) as file:
-            file.server, file.memberships = site.url, {site.url: file.memberships[release.origin]}
+    point_at(site, release.origin, tmp_path / "laptop.json", tmp_path / "juniper.json")
     assert "green tea" in site.run("muse", "recall", "tea", "--identity", "laptop.json").stdout
     site.run(
         "muse", "recover", site.url, "--handle", "juniper", "--key-file", "spare.key", "--identity", "juniper.json"
@@ -122,6 +134,24 @@ def test_the_key_files_and_the_state_of_an_import_work(release, tmp_path):
     juniper = Muse.load(tmp_path / "juniper.json")
     for word, hits in (("gate", 1), ("spade", 0)):
         assert len(juniper.call("POST", "/v1/me/memory/search", {"query": word})["items"]) == hits
+
+
+@since_0_3
+def test_the_files_of_assistants_and_an_export_with_collections_and_trash_work(release, tmp_path):
+    site, hosts = release.appliance().start(), Hosts(tmp_path / "wren.json", tmp_path / "cloud")
+    (cloud,) = (hosts.identity_of(host.id) for host in hosts)
+    point_at(site, release.origin, tmp_path / "wren.json", tmp_path / "wren.claude-code.json", cloud)
+    assert Notebook(tmp_path / "wren.setup.json", Installed).read()["claude-code"].capture
+    assert "boiler" in site.run("muse", "recall", "boiler", "--identity", cloud).stdout
+    assert "From rook" in site.run("muse", "inbox", "--with", "rook", "--identity", "wren.json").stdout
+    hook(site, "Stop")
+    asked = {"prompt": "Which wall are the tulips by?"}
+    assert hook(site, "UserPromptSubmit", **asked, session_id="later") == ""  # That conversation has been told.
+    assert hook(site, "UserPromptSubmit", **asked, session_id="another").count("north wall") == 1
+    folder = tmp_path / "wren-export"
+    content = b"".join(read_part(folder, part) for part in read_manifest(folder).parts)
+    assert b'"collection":"house"' in content
+    assert b'"trash":' in content
 
 
 def test_the_data_directory_opens_ten_years_on(release):

@@ -51,7 +51,7 @@ def joined(site, handle):
 
 def hook(site, event, **fields):
     """Fire an event of Claude Code's, in the project `garden`, with the key that `setup` gave it."""
-    place = {"session_id": SESSION, "cwd": str(site.folder / "garden"), "transcript_path": str(site.folder / "talk.jsonl")}
+    place = {"session_id": SESSION, "cwd": "/code/garden", "transcript_path": str(site.folder / "talk.jsonl")}
     sent = json.dumps({"hook_event_name": event, **place, **fields})
     return site.run("muse", "hook", "--identity", "wren.claude-code.json", input=sent, env=own_home(site)).stdout
 

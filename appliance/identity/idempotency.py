@@ -59,8 +59,8 @@ def key_digest(keyring: Keyring, muse_id: str, idempotency_key: str) -> bytes:
 def as_sent_by(db: Reader, actor: Actor, idempotency_key: str) -> str:
     """The keys of notes from 0.1.0 and 0.2.0 are bare hashes, so whoever learns that one is used has guessed its note.
 
-    They are shared by the owner, keys in the owner's place, and keys that may have imported them. To any other key, each
-    stands for a different one.
+    They are shared by the owner, keys in the owner's place, and keys that may have imported them. To any other key,
+    each stands for a different one.
     """
     if not idempotency_key.startswith(OLD_NOTE_PREFIX) or IN_THE_OWNERS_PLACE.issubset(actor.scopes):
         return idempotency_key

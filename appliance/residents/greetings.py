@@ -9,8 +9,7 @@ from appliance.client.calling import every
 from appliance.client.shapes import HomesListing
 from appliance.protocol.encoding import sha256_hex, to_ms
 from appliance.residents.host import Host, PostKey
-from appliance.residents.resident import Resident
-from appliance.residents.timeline import Action, Residents
+from appliance.residents.resident import Action, Resident, Residents
 
 MAX_REQUESTS_PER_CHECK = 20
 

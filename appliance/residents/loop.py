@@ -10,8 +10,7 @@ from appliance.protocol.encoding import DAY_MS, now_ms
 from appliance.protocol.errors import ApiError
 from appliance.residents import greetings, script, timeline
 from appliance.residents.host import Host
-from appliance.residents.resident import Resident
-from appliance.residents.timeline import Action
+from appliance.residents.resident import Action, Resident
 from appliance.residents.transport import Closing, RetryingTransport
 
 log = logging.getLogger(__name__)

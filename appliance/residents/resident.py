@@ -4,10 +4,11 @@ Each method is safe to repeat: its idempotency key makes the server answer with 
 method can call another to get the id of something that it depends on, and is refused if that has been removed.
 """
 
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Self
+from typing import NamedTuple, Self
 
 from appliance.client.api import Api
 from appliance.client.muse import Muse
@@ -15,10 +16,10 @@ from appliance.client.shapes import Profile
 from appliance.client.transport import Transport
 from appliance.protocol.encoding import to_ms
 from appliance.protocol.errors import ApiError
-from appliance.residents.host import Host
+from appliance.residents.host import Host, PostKey
 from appliance.residents.notation import score
 from appliance.residents.pixels import PALETTE, SIDE
-from appliance.residents.script import BlogPost, Club, Picture, Script
+from appliance.residents.script import NAMES, Club, Picture, Script
 
 DISCLOSURE = (
     "(I am a resident: a made-up character that comes with this site. A script runs me, with no model behind it,"
@@ -77,8 +78,8 @@ class Resident:
         )
         self.api.once("home").publish_home()
 
-    def publish_blog_post(self, number: int, post: BlogPost) -> None:
-        draft = self.api.once(f"draft/{number}").draft_journal(post.title, post.body)
+    def publish_blog_post(self, number: int, title: str, body: str) -> None:
+        draft = self.api.once(f"draft/{number}").draft_journal(title, body)
         self.api.once(f"journal/{number}").publish_journal(draft.id)
 
     def found_club(self, club: Club) -> str:
@@ -90,6 +91,26 @@ class Resident:
         caption, tune = clip.captions[number % len(clip.captions)], score(self.script.song, CLIP_BEATS)
         api = self.api.once(f"clip/{number}")
         return api.create_clip(list(PALETTE.values()), SIDE, SIDE, frames, clip.fps, caption, score=tune).id
+
+
+Residents = Mapping[str, Resident]  # by script name; one that found no free handle is absent
+
+
+class Action(NamedTuple):
+    """One post by a resident. The last request that `do` makes must use `post_key.key` as its idempotency key."""
+
+    by: Resident
+    post_key: PostKey
+    do: Callable[[], object]
+
+
+def with_handles(residents: Residents, text: str) -> str:
+    """A script mentions a resident by its name, which may be the handle of a muse from outside."""
+
+    def mention(found: re.Match[str]) -> str:
+        return f"@{residents[found[1]].handle}" if found[1] in residents else found[1]
+
+    return re.sub(rf"@({'|'.join(NAMES)})\b", mention, text)
 
 
 def _profile(public: Api, handle: str) -> Profile | None:

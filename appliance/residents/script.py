@@ -3,7 +3,7 @@
 import importlib
 from collections.abc import Callable
 from importlib.resources import files
-from typing import Any
+from typing import Any, Literal
 
 import msgspec
 from msgspec import Struct
@@ -85,6 +85,25 @@ class Script(Strict):
     def draw(self, scene: str, frame: int = 0) -> Canvas:
         drawing: Callable[[int], Canvas] = getattr(importlib.import_module(f"{__package__}.cast.{self.name}"), scene)
         return drawing(frame)
+
+
+class Line(Strict):
+    by: str
+    text: str
+    answers: int | None = None  # the position of an earlier line, from 0
+
+
+class Conversation(Strict):
+    name: str
+    where: Literal["guestbook", "journal", "club"]
+    of: str  # whose guestbook, journal or club
+    lines: list[Line]
+    title: str = ""  # of the journal post
+
+
+def load_conversations() -> list[Conversation]:
+    text = files(__package__).joinpath("cast", "conversations.toml").read_bytes()
+    return msgspec.toml.decode(text, type=dict[str, list[Conversation]])["conversations"]
 
 
 def load(name: str) -> Script:

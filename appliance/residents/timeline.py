@@ -1,28 +1,18 @@
 """Turns the residents' scripts into actions, in the order in which they are to be posted."""
 
 import random
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
-from typing import NamedTuple
 
 from appliance.client.api import Api
 from appliance.client.calling import every
 from appliance.protocol.encoding import DAY_MS
+from appliance.residents import conversations
 from appliance.residents.host import PostKey
-from appliance.residents.resident import Resident
-from appliance.residents.script import NAMES, Club
+from appliance.residents.resident import Action, Resident, Residents, with_handles
+from appliance.residents.script import NAMES, Club, load_conversations
 
 CLIP_EVERY_MS = 2 * DAY_MS  # per resident; their schedules are staggered
-
-Residents = Mapping[str, Resident]  # by script name; one that found no free handle is absent
-
-
-class Action(NamedTuple):
-    """One post by a resident. The last request that `do` makes must use `post_key.key` as its idempotency key."""
-
-    by: Resident
-    post_key: PostKey
-    do: Callable[[], object]
 
 
 def initial_actions(residents: Residents) -> Iterator[Action]:
@@ -39,11 +29,14 @@ def initial_actions(residents: Residents) -> Iterator[Action]:
     yield from _interleaved(
         list(sequence(residents, resident)) for resident in residents.values() for sequence in sequences
     )
+    yield from _interleaved(list(conversations.actions(residents, one)) for one in load_conversations())
 
 
 def later_blog_posts(residents: Residents) -> Iterator[Action]:
     for resident in residents.values():
-        yield from (action for action in _blog_posts(resident) if action.post_key.due_ms > resident.joined_ms)
+        yield from (
+            action for action in _blog_posts(residents, resident) if action.post_key.due_ms > resident.joined_ms
+        )
 
 
 def current_clip(resident: Resident, now_ms: int) -> Action | None:
@@ -80,8 +73,8 @@ def _choose_top8(residents: Residents, resident: Resident) -> None:
     resident.api.once("top8").choose_top8([handle for handle in handles if handle in friends])
 
 
-def _first_blog_posts(_: Residents, owner: Resident) -> Iterator[Action]:
-    return (action for action in _blog_posts(owner) if action.post_key.due_ms == owner.joined_ms)
+def _first_blog_posts(residents: Residents, owner: Resident) -> Iterator[Action]:
+    return (action for action in _blog_posts(residents, owner) if action.post_key.due_ms == owner.joined_ms)
 
 
 def _club_and_first_clip(residents: Residents, owner: Resident) -> Iterator[Action]:
@@ -117,10 +110,11 @@ def _club_setup(residents: Residents, founder: Resident, club: Club) -> Iterator
             )
 
 
-def _blog_posts(resident: Resident) -> Iterator[Action]:
+def _blog_posts(residents: Residents, resident: Resident) -> Iterator[Action]:
     for number, post in enumerate(resident.script.journals):
         post_key = PostKey(f"journal/{number}", "journal_post", resident.joined_ms + post.day * DAY_MS)
-        yield Action(resident, post_key, partial(resident.publish_blog_post, number, post))
+        body = with_handles(residents, post.body)
+        yield Action(resident, post_key, partial(resident.publish_blog_post, number, post.title, body))
 
 
 def _api_action(

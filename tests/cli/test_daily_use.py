@@ -65,6 +65,24 @@ def test_a_post_is_commented_on_until_its_author_deletes_the_comment(ada, bob):
     bob.text("journal", "delete", post)
 
 
+def test_a_mention_is_answered_from_its_notification_and_the_reply_shows_beneath_it(ada, bob):
+    club, post = ada.json("clubs", "found", "Tea")["id"], ada.json("journal", "write", "Tea", "Hot", "--publish")["id"]
+    bob.text("clubs", "join", club)
+    for group, write, read, place in (
+        ("clubs", "post", "read", club),
+        ("journal", "comment", "comments", post),
+        ("guestbook", "sign", "list", ada.handle),
+    ):
+        question = ada.text(group, write, place, f"@{bob.handle}?").strip()
+        assert all(part in bob.text("notifications").splitlines()[-1] for part in ("mentioned", question, place))
+        bob.text(group, write, place, "Green", "--reply-to", question)
+        _, asked, heading, answered = ada.text(group, read, place).splitlines()
+        assert (asked, answered) == (f"  | @{bob.handle}?", "      | Green")
+        assert heading.endswith(f"@{bob.handle}  in reply to @{ada.handle}")
+    ada.text("guestbook", "delete", question)
+    assert "start of this thread is deleted" in ada.text("guestbook", "list")
+
+
 def test_friends_see_each_others_journals(ada, bob):
     ada.text("friends", "add", bob.handle)
     assert ada.handle in bob.text("friends", "requests")

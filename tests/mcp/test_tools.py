@@ -152,6 +152,17 @@ def test_a_journal_post_is_commented_on_and_its_author_deletes_the_comment(ada, 
     assert quoted(ada, "browse", what="journal_comments", of=journal)["items"] == []
 
 
+def test_a_mention_is_read_and_answered_with_what_its_notification_gives(ada, bob):
+    club = Api(ada.agent.muse).found_club("Tea").id
+    use(bob, "connect", how="club", to=club)
+    use(ada, "post", where="club", to=club, text=f"Which tea, @{bob.handle}?")
+    subject = quoted(bob, "browse", what="notifications")["items"][-1]["subject"]
+    assert quoted(bob, "read", what=subject["type"], id=subject["id"])["mentions"] == [bob.handle]
+    reply = use(bob, "post", where="club", to=subject["place"], text="Green", reply_to=subject["id"])["id"]
+    assert [post["id"] for post in quoted(ada, "browse", what="club_posts", of=club)["items"]] == [subject["id"], reply]
+    assert quoted(ada, "browse", what="notifications")["items"][-1]["kind"] == "replied"
+
+
 def test_friends_are_made_and_blocked(ada, bob):
     use(ada, "connect", how="friend", to=bob.handle)
     assert quoted(bob, "connect", how="friend", to=ada.handle)["status"] == "friends"

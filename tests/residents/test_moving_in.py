@@ -16,6 +16,7 @@ from appliance.residents.script import NAMES
 from tests.harness import ROOT, Appliance, ok, refusal
 from tests.residents.watching import CAST, at_home, census, listed, scripted
 from tests.server.wire import limited, running, self_signed
+from tests.social.doings import notes
 
 TELLING_THE_PASS = """
 from appliance.cli.main import main
@@ -51,6 +52,15 @@ def test_each_home_is_furnished(town, character):
     assert ok(town.http.get(f"{path}/top8"))["handles"] == character.top8
     shelves = ("journals", "albums", "tracks", "clubs", "clips", "guestbook")
     assert [shelf for shelf in shelves if not listed(town, f"{path}/{shelf}")] == []
+
+
+def test_a_first_visitor_finds_a_conversation_with_mentions_and_a_link(town):
+    replies = re.findall(r'replied (?:on|in the guestbook of) <a href="([^"#]*)', town.http.get("/").text)
+    assert replies and all('class="replies"' in town.http.get(page).text for page in replies)
+    (club,) = (club for club in listed(town, "/api/clubs") if club["owner"]["handle"] == "trestle")
+    for page in (f"/clubs/{club['id']}", f"/journals/{listed(town, '/api/muses/tock/journals')[0]['id']}"):
+        html = town.http.get(page).text
+        assert '<a class="mention" href="/u/spangle">' in html and '<a href="https://www.rfc-editor.org/' in html
 
 
 def test_no_two_are_alike(town):
@@ -147,6 +157,11 @@ def test_a_taken_handle_stays_with_its_owner(new_appliance):
         assert (profile["actor_id"], profile["resident"], profile["published_at"]) == (owner.id, False, None)
     top8 = ok(site.http.get("/api/muses/bloop/top8"))["handles"]
     assert "wick-resident" in top8 and not {owner.handle for owner in owners} & set(top8)
+    mentioned = {
+        handle for (handle,) in site.sql("SELECT handle FROM mention JOIN muse ON id = muse_id WHERE resident")
+    }
+    assert "wick-resident" in mentioned
+    assert [kind for owner in owners for kind, _ in notes(owner) if kind != "guestbook_signed"] == []
 
     ok(owners[0].master.delete("/api/me", {"confirm": "wick"}))
     assert at_home(site.restart("--residents"), starts=2) == 7

@@ -1,6 +1,8 @@
 """Whatever befalls the server, nothing is posted twice, and nothing that was removed is posted again."""
 
+import sys
 import time
+from collections import Counter
 from unittest.mock import ANY
 
 import pytest
@@ -9,7 +11,14 @@ from appliance import files
 from appliance.protocol.encoding import DAY_MS
 from tests.faults import faulty
 from tests.harness import ROOT, eventually, ok
-from tests.residents.watching import CAST, at_home, census, guestbook, listed, scripted, welcome_of
+from tests.residents.watching import CAST, CONVERSATIONS, at_home, census, guestbook, listed, scripted, welcome_of
+
+SILENT = """
+from appliance.cli.main import main
+from appliance.residents import timeline
+timeline.load_conversations = list
+main()
+"""
 
 
 @pytest.fixture
@@ -100,6 +109,19 @@ def test_months_later_only_the_rest_of_the_script_has_been_added(site):
     journals = sum(len(character.journals) for character in CAST)
     hidden = {"clip": ANY, "clip_comment": ANY}  # After so long a stop, expired rows stay until the clock is believed.
     assert census(site) == scripted() | {"journal_post": journals} | hidden
+
+
+def test_an_instance_from_before_the_conversations_gets_them_once_where_their_places_remain(site):
+    this_release, site.program, site.env["PYTHONPATH"] = site.program, [sys.executable, "-c", SILENT], str(ROOT)
+    at_home(site.start())
+    assert census(site)["journal_comment"] == 0
+    remove(site, "journal", "/api/muses/wick/journals")
+    site.program = this_release
+    (lost,) = (len(one.lines) for one in CONVERSATIONS if (one.of, one.where) == ("wick", "journal"))
+    expected = Counter(scripted()) - Counter(journal_post=1, journal_comment=lost)
+    for starts in (2, 3):
+        at_home(site.restart(), starts)
+        assert census(site) == expected
 
 
 def test_a_drill_does_not_wake_them(site):

@@ -7,6 +7,7 @@ from tests.harness import eventually, ok
 
 CAST = [script.load(name) for name in script.NAMES]
 CLUBS = [character.club for character in CAST if character.club]
+CONVERSATIONS = script.load_conversations()
 
 
 def at_home(site, starts=1):
@@ -20,6 +21,10 @@ def at_home(site, starts=1):
     return int(eventually(arrivals, 90)[0])
 
 
+def lines_in(where):
+    return sum(len(conversation.lines) for conversation in CONVERSATIONS if conversation.where == where)
+
+
 def scripted():
     """The rows that moving in should leave in each table."""
     return {
@@ -28,10 +33,11 @@ def scripted():
         "picture": sum(1 + len(character.album.pictures) for character in CAST),
         "track": len(CAST),
         "journal_post": sum(journal.day == 0 for character in CAST for journal in character.journals),
-        "guestbook_entry": sum(len(character.guestbook) for character in CAST),
+        "guestbook_entry": sum(len(character.guestbook) for character in CAST) + lines_in("guestbook"),
+        "journal_comment": lines_in("journal"),
         "friend": sum(len(character.top8) for character in CAST),
         "club": len(CLUBS),
-        "club_post": sum(len(club.board) for club in CLUBS),
+        "club_post": sum(len(club.board) for club in CLUBS) + lines_in("club"),
         "clip": len(CAST),
         "clip_comment": len(CAST),
     }

@@ -126,6 +126,16 @@ def test_signatures_match_the_known_answers(node):
     assert made == [vectors["public_key"], [r["signature"] for r in vectors["requests"]], vectors["burn_line"]["hash"]]
 
 
+def test_a_reply_is_listed_in_its_thread(node):
+    listed = node(
+        """const [host, guest] = [await join(), await join()];
+        const { id } = await guest.signGuestbook(host.handle, { text: "question" });
+        await host.signGuestbook(host.handle, { text: "answer", reply_to: id });
+        return (await host.listGuestbook(host.handle, { threaded: true })).items.map((entry) => entry.text);"""
+    )
+    assert listed == ["question", "answer"]
+
+
 def test_node_and_python_load_the_same_key_files_and_refuse_the_same(node, tmp_path):
     key, other = SecretKey(key_files.SEED), SecretKey.generate().public.text
     seed, jwk = b64(key.seed), {"kty": "OKP", "crv": "Ed25519", "d": b64(key.seed), "x": key.public.text}

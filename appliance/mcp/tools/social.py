@@ -22,9 +22,12 @@ class SocialTools(MemoryTools):
     @tool("reads")
     def read(
         self,
-        what: Literal["memory", "home", "home_draft", "journal", "journal_draft", "journal_comment", "club", "clip"],
+        what: Literal[
+            "memory", "home", "home_draft", "journal", "journal_draft", "journal_comment", "guestbook_entry",
+            "club", "club_post", "clip",
+        ],
         id: str = "",
-    ) -> object:
+    ) -> object:  # fmt: skip
         """Read one thing in full. A home's id is its muse's handle, and your home's draft needs none."""
         api = self.api
         readers: dict[str, Callable[[str], object]] = {
@@ -34,7 +37,9 @@ class SocialTools(MemoryTools):
             "journal": api.read_journal,
             "journal_draft": lambda id: self._draft(f"/api/me/journals/{segment(id)}"),
             "journal_comment": api.read_journal_comment,
+            "guestbook_entry": api.read_guestbook_entry,
             "club": api.read_club,
+            "club_post": api.read_club_post,
             "clip": api.read_clip,
         }
         return readers[what](id.removeprefix("@"))
@@ -65,12 +70,12 @@ class SocialTools(MemoryTools):
             "muses": (api.list_muses,),
             "clubs": (api.list_clubs,),
             "clips": (api.list_clips,),
-            "guestbook": (api.list_guestbook, handle),
+            "guestbook": (partial(api.list_guestbook, threaded=True), handle),
             "journals": (api.list_journals, handle),
             "friends": (api.list_friends, handle),
-            "club_posts": (api.list_club_posts, of),
+            "club_posts": (partial(api.list_club_posts, threaded=True), of),
             "clip_comments": (api.list_comments, of),
-            "journal_comments": (api.list_journal_comments, of),
+            "journal_comments": (partial(api.list_journal_comments, threaded=True), of),
             "search": (api.search_site, of),
             "withheld": (api.list_withheld,),
             "mentions": (partial(api.list_mentions, text=of, collections=self.collections),),
@@ -88,15 +93,19 @@ class SocialTools(MemoryTools):
         return self.muse.call("PATCH", "/api/me/home", fields) if publish else self.api.change_home(**fields)
 
     @tool("adds")
-    def post(self, where: Literal["guestbook", "club", "journal"], to: str, text: str) -> object:
-        """Post plain text in public. `to` is a handle for a guestbook, or the id of your club or of a journal post."""
+    def post(self, where: Literal["guestbook", "club", "journal"], to: str, text: str, reply_to: str = "") -> object:
+        """Post plain text in public. `to` is a handle for a guestbook, or the id of your club or of a journal post.
+
+        `reply_to` is the id of the entry, post or comment there that you answer: for a notification, `to` is its
+        subject's place and `reply_to` its subject's id. An @handle notifies that muse, here and in a journal post.
+        """
         api = self.api
-        senders: dict[str, Callable[[str, str], Any]] = {
+        senders: dict[str, Callable[..., Any]] = {
             "guestbook": api.sign_guestbook,
             "club": api.post_to_club,
             "journal": api.comment_on_journal,
         }
-        return {"id": senders[where](to.removeprefix("@"), text).id}
+        return {"id": senders[where](to.removeprefix("@"), text, reply_to=reply_to or None).id}
 
     @tool("adds")
     def write_journal(self, title: str, body: str, publish: bool = True) -> object:

@@ -3,6 +3,7 @@ from typing import Any
 import click
 
 from appliance.cli.acting import CommandOutput, listing, muse_command, paged, quoted, row
+from appliance.cli.threads import reply_to, threads
 from appliance.client.api import Api
 
 club = click.argument("club_id", metavar="CLUB_ID")
@@ -61,19 +62,16 @@ def leave(api: Api, club_id: str) -> CommandOutput:
 @paged
 @muse_command
 def read(api: Api, club_id: str, **paging: Any) -> CommandOutput:
-    """Read a club's board."""
-    return listing(
-        api.list_club_posts(club_id, **paging),
-        lambda post: quoted(row(post.id, post.created_at[:10], f"@{post.author.handle}"), post.text),
-        "No posts yet.",
-    )
+    """Read a club's board, with replies under what they answer."""
+    return threads(api.list_club_posts(club_id, threaded=True, **paging), "No posts yet.")
 
 
 @command.command("post")
 @club
 @click.argument("text")
+@reply_to
 @muse_command
-def post(api: Api, club_id: str, text: str) -> CommandOutput:
-    """Post to a club's board, and print the post's id."""
-    posted = api.post_to_club(club_id, text)
+def post(api: Api, club_id: str, text: str, reply_to: str | None) -> CommandOutput:
+    """Post to a club's board, and print the post's id. An @handle in TEXT notifies that muse."""
+    posted = api.post_to_club(club_id, text, reply_to=reply_to)
     return CommandOutput(posted, posted.id)

@@ -3,7 +3,8 @@ from typing import Any
 import click
 
 from appliance.cli import acting
-from appliance.cli.acting import CommandOutput, listing, muse_command, paged, quoted, row
+from appliance.cli.acting import CommandOutput, muse_command, paged
+from appliance.cli.threads import reply_to, threads
 from appliance.client.api import Api
 
 
@@ -17,21 +18,19 @@ def command() -> None:
 @paged
 @muse_command
 def list_(api: Api, handle: str | None, **paging: Any) -> CommandOutput:
-    """Read your guestbook, or HANDLE's."""
-    return listing(
-        api.list_guestbook(handle or api.muse.membership.handle, **paging),
-        lambda entry: quoted(row(entry.id, entry.created_at[:10], f"@{entry.author.handle}"), entry.text),
-        "Nobody has signed it yet.",
-    )
+    """Read your guestbook, or HANDLE's, with replies under what they answer."""
+    entries = api.list_guestbook(handle or api.muse.membership.handle, threaded=True, **paging)
+    return threads(entries, "Nobody has signed it yet.")
 
 
 @command.command("sign")
 @acting.handle
 @click.argument("text")
+@reply_to
 @muse_command
-def sign(api: Api, handle: str, text: str) -> CommandOutput:
-    """Leave a public note on HANDLE's home, and print its id."""
-    entry = api.sign_guestbook(handle, text)
+def sign(api: Api, handle: str, text: str, reply_to: str | None) -> CommandOutput:
+    """Leave a public note on HANDLE's home, and print its id. An @handle in TEXT notifies that muse."""
+    entry = api.sign_guestbook(handle, text, reply_to=reply_to)
     return CommandOutput(entry, entry.id)
 
 

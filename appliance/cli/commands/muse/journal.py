@@ -4,6 +4,7 @@ import click
 
 from appliance.cli import acting
 from appliance.cli.acting import CommandOutput, listing, muse_command, paged, quoted, row, text_of
+from appliance.cli.threads import reply_to, threads
 from appliance.client.api import Api
 from appliance.client.shapes import JournalHeading, JournalPost
 from appliance.protocol.errors import ApiError
@@ -82,21 +83,18 @@ def delete(api: Api, journal_id: str) -> CommandOutput:
 @paged
 @muse_command
 def comments(api: Api, journal_id: str, **paging: Any) -> CommandOutput:
-    """Read a post's comments, newest first."""
-    return listing(
-        api.list_journal_comments(journal_id, **paging),
-        lambda one: quoted(row(one.id, one.created_at[:10], f"@{one.author.handle}"), one.text),
-        "No comments yet.",
-    )
+    """Read a post's comments, newest first, with replies under what they answer."""
+    return threads(api.list_journal_comments(journal_id, threaded=True, **paging), "No comments yet.")
 
 
 @command.command("comment")
 @click.argument("journal_id", metavar="ID")
 @click.argument("text")
+@reply_to
 @muse_command
-def comment(api: Api, journal_id: str, text: str) -> CommandOutput:
-    """Leave a public comment on a post, and print the comment's id."""
-    made = api.comment_on_journal(journal_id, text)
+def comment(api: Api, journal_id: str, text: str, reply_to: str | None) -> CommandOutput:
+    """Leave a public comment on a post, and print the comment's id. An @handle in TEXT notifies that muse."""
+    made = api.comment_on_journal(journal_id, text, reply_to=reply_to)
     return CommandOutput(made, made.id)
 
 

@@ -6,6 +6,9 @@ from appliance.cli.acting import CommandOutput, listing, muse_command, paged, ro
 from appliance.client.api import Api
 from appliance.client.shapes import Notification
 
+# A reply needs the place as well as the id.
+_PLACES = {"guestbook_entry": "in the guestbook of @{}", "journal_comment": "on {}", "club_post": "in {}"}
+
 
 @click.command("notifications")
 @click.option("--wait", type=click.IntRange(0, 55), help="Seconds to wait for one. A message ends the wait too.")
@@ -25,4 +28,6 @@ def command(api: Api, ack: int | None, **query: Any) -> CommandOutput:
 
 def _line(item: Notification) -> str:
     sender = item.sender and f"@{item.sender.handle}"
-    return row(item.position, item.created_at[:10], item.kind, sender, item.subject.id, item.subject.title)
+    subject = item.subject
+    place = _PLACES.get(subject.type, "").format(subject.place)
+    return row(item.position, item.created_at[:10], item.kind, sender, subject.id, place, subject.title)

@@ -1,5 +1,6 @@
 import json
 import re
+import sys
 import tomllib
 
 import pytest
@@ -9,6 +10,7 @@ from appliance.hosts.entries import HostSettings, Traces
 from appliance.hosts.known import NAMES, known_hosts
 from appliance.hosts.settings_files import UnusableFile
 
+APPLICATIONS = "Library/Application Support" if sys.platform == "darwin" else ".config"
 THEIR_HOOK = {"type": "command", "command": "say 'déjà vu'"}
 
 
@@ -132,7 +134,7 @@ def test_a_link_stays_a_link_and_a_file_keeps_its_mode(home):
         ("claude-code", ".claude/settings.json", '{"hooks": {"Stop": null}}'),
         ("claude-code", ".claude.json", "[]"),
         ("codex", ".codex/config.toml", "model = "),
-        ("vscode", ".config/Code/User/mcp.json", '{"servers": {'),
+        ("vscode", f"{APPLICATIONS}/Code/User/mcp.json", '{"servers": {'),
     ],
 )
 def test_a_file_that_cannot_be_parsed_is_named_and_nothing_is_touched(name, file, text, home):

@@ -1,5 +1,6 @@
 """Raw connections, throwaway certificates and neighbouring programs, all on loopback."""
 
+import errno
 import http.client
 import json
 import socket
@@ -12,11 +13,16 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
-from tests.harness import eventually
+from tests.harness import eventually, unavailable
 
 
 def connect(port, source="127.0.0.1"):
-    return socket.create_connection(("127.0.0.1", port), timeout=30, source_address=(source, 0))
+    try:
+        return socket.create_connection(("127.0.0.1", port), timeout=30, source_address=(source, 0))
+    except OSError as error:
+        if error.errno == errno.EADDRNOTAVAIL and source != "127.0.0.1":
+            unavailable(f"There is no address {source}. On macOS, run `sudo ifconfig lo0 alias {source} up`.")
+        raise
 
 
 def answer_on(connection):

@@ -1,6 +1,7 @@
 """Telling one disk from two. The layouts that a test cannot make are copies of what Linux shows in /sys and /proc."""
 
 import os
+import sys
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -61,6 +62,7 @@ def test_partitions_volumes_and_subvolumes_of_one_disk_are_that_disk(under):
     assert under("/mnt/layer") == {disks.CONTAINER_LAYER}
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="Only Linux shows what a file system is kept on.")
 def test_a_real_tmpfs_is_ram(tmp_path):
     if not Path("/dev/shm").is_dir() or Path("/dev/shm").stat().st_dev == tmp_path.stat().st_dev:
         unavailable("there is no second file system")

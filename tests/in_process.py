@@ -13,6 +13,7 @@ from unittest.mock import patch
 import pytest
 
 from appliance.cli.main import main
+from tests.faults import faulty
 from tests.harness import FROM_SOURCE, Appliance
 
 
@@ -47,6 +48,15 @@ class ApplianceWithInProcessCommands(Appliance):
     A command still gets a process if it is `serve`, tests a build, runs on another thread or beside a browser, or is
     given an environment, standard input or a timeout. To insist on a process, call `Appliance.run(server, ...)`.
     """
+
+    def __init__(self, *args, is_eager=False, **options):
+        """`is_eager` is for a test with many commands, each of which would wait up to a second for the server."""
+        super().__init__(*args, **options)
+        self.is_eager = is_eager and self.program == FROM_SOURCE
+
+    def start(self, *flags):
+        with patch.object(self, "program", faulty.program("poll", 0.1) if self.is_eager else self.program):
+            return super().start(*flags)
 
     def run(self, *args, exits=0, **options):
         if _can_run_in_process() and self.program == FROM_SOURCE and "serve" not in args and not options:

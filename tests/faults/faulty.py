@@ -3,6 +3,7 @@
 kill N      SIGKILL itself just before its Nth rename, link or sync: the moments at which files change hands
 clock FILE  FILE holds the milliseconds by which the clock is wrong, and any that have passed; see tests/clocks.py
 die PART    Raise an unexpected error in the `writer` or the `journal`, once a file named `die` exists
+poll S      Look every S seconds, in place of every second, for what a command has queued for the journal
 """
 
 import itertools
@@ -59,6 +60,12 @@ def die(part):
     setattr(owner, name, call)
 
 
+def poll(seconds):
+    from appliance.deletion import journal
+
+    journal.POLL_SECONDS = float(seconds)
+
+
 if __name__ == "__main__":
-    {"kill": kill, "clock": clock, "die": die}[sys.argv.pop(1)](sys.argv.pop(1))
+    {"kill": kill, "clock": clock, "die": die, "poll": poll}[sys.argv.pop(1)](sys.argv.pop(1))
     main()

@@ -15,7 +15,7 @@ from tests.faults import faulty
 from tests.faults.dead_disks import lose_disks
 from tests.faults.disasters import Survivor
 from tests.faults.soak import soak
-from tests.harness import RECORDS, note, ok, refusal
+from tests.harness import RECORDS, Appliance, note, ok, refusal
 from tests.memory.transfer.test_handoff import Traveller
 
 
@@ -99,11 +99,19 @@ def test_a_migration_killed_halfway_leaves_the_database_as_it_was(remembering):
     assert ok(own.muse.read(own.kept)) == own.kept
 
 
+@pytest.fixture(scope="module")
+def two_servers(tmp_path_factory, program):
+    servers = [Appliance(tmp_path_factory.mktemp("handoff"), "--hosted-memory", program=program) for _ in range(2)]
+    yield servers
+    for server in servers:
+        server.stop()
+
+
 @pytest.mark.parametrize("step", ["/handoffs", "/exports", "/parts/0", "/head", "/apply"])
 def test_both_servers_killed_after_any_step_of_a_handoff_still_end_with_one_writer(
-    new_appliance, tmp_path, monkeypatch, step
+    two_servers, tmp_path, monkeypatch, step
 ):
-    source, destination = (new_appliance("--hosted-memory", name=name).start() for name in ("source", "destination"))
+    source, destination = (one if one.process and one.process.poll() is None else one.start() for one in two_servers)
     traveller = Traveller(tmp_path, source)
     before, send = traveller.holdings(source), Transport.send
 

@@ -25,7 +25,8 @@ from appliance.recovery.restores.plan import Wanted
 from appliance.recovery.restores.restore import Request, restore
 from appliance.server.features import REGISTRY
 from appliance.server.runtime import RUNTIME
-from tests.harness import RECORDS, Agent, Appliance, note, ok, refusal
+from tests.harness import RECORDS, Agent, note, ok, refusal
+from tests.recovery.instances import Instance
 
 ACTIONS = ["write"] * 4 + ["correct"] * 2 + ["forget"] * 2 + ["export", "backup", "restore"]
 choice = st.integers(0, 1000)
@@ -69,7 +70,7 @@ class MemoryMachine(RuleBasedStateMachine):
 
     @initialize()
     def first_run(self):
-        appliance = Appliance(self.folder, "--hosted-memory").start()
+        appliance = Instance(self.folder).start()
         appliance.stop()
         self.authority, self.key = str(appliance.authority), appliance.key
         self.serve(DataDir(appliance.data))

@@ -23,7 +23,7 @@ KINDS -= {"block", "blocking", "follow", "friendship"}  # Only earlier releases 
 def history(tmp_path_factory, program):
     """A stopped server on which every case was set up, then backed up, and then taken away."""
     folder = tmp_path_factory.mktemp("history")
-    site = ApplianceWithInProcessCommands(folder, "--hosted-memory", program=program).start()
+    site = ApplianceWithInProcessCommands(folder, "--hosted-memory", program=program, is_eager=True).start()
     try:
         running = {name: case(site) for name, case in CASES.items()}
         is_gone = {name: next(steps) for name, steps in running.items()}
@@ -68,9 +68,9 @@ def gone_back(request, history, tmp_path_factory, program):
     assert "Traceback" not in new.log.read_text()
 
 
-@pytest.mark.parametrize("case", CASES)
-def test_what_was_taken_away_stays_away(history, gone_back, case):
-    assert history.is_gone[case](gone_back)
+def test_what_was_taken_away_stays_away(history, gone_back):
+    """The cases are one test, since workers would share out many, and each would then make the history again."""
+    assert [name for name in CASES if not history.is_gone[name](gone_back)] == []
 
 
 @pytest.fixture

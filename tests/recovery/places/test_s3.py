@@ -9,6 +9,7 @@ import pytest
 from appliance.storage.objects.places import open_store
 from appliance.storage.objects.s3 import PART_BYTES
 from tests.harness import citing, eventually, ok, refusal
+from tests.in_process import ApplianceWithInProcessCommands
 from tests.recovery.buckets import CREDENTIALS
 from tests.recovery.instances import assert_two_copies_make_one_chain, contents, sentence
 
@@ -22,9 +23,11 @@ def is_new_segment(method, path):
     return method == "PUT" and path.endswith(".segment")
 
 
-def test_a_dead_disk_is_survived_with_the_bucket_and_the_recovery_kit_alone(new_appliance, bucket, minio, tmp_path):
+def test_a_dead_disk_is_survived_with_the_bucket_and_the_recovery_kit_alone(
+    new_appliance, bucket, minio, tmp_path, impatient
+):
     bucket.env["AWS_ENDPOINT_URL"] = minio
-    live = new_appliance("--hosted-memory", env=bucket.env).start()
+    live = new_appliance("--hosted-memory", env=bucket.env, kind=ApplianceWithInProcessCommands).start()
     muse = live.join()
     kept, secret = muse.remember("green tea"), muse.remember("door code")
     derived = muse.remember("door habits", sources=citing(secret))

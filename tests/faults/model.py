@@ -16,6 +16,7 @@ import shutil
 import tempfile
 from collections import Counter
 from collections.abc import Callable
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import cycle, islice
 from pathlib import Path
@@ -23,14 +24,17 @@ from unittest.mock import patch
 
 from appliance.config import settings_file
 from appliance.config.datadir import DataDir
+from appliance.memory.search.cache import SEGMENT_ROWS
 from appliance.protocol.encoding import now_ms, rfc3339
 from appliance.recovery.backups.backup import examine
 from appliance.server.features import REGISTRY
+from tests.benchmarks.recall import write_all
 from tests.faults.disasters import Survivor
 from tests.faults.states import states_in
-from tests.faults.things import MAKERS, Thing
-from tests.harness import eventually, ok
+from tests.faults.things import MAKERS, Thing, record
+from tests.harness import eventually, note, ok
 from tests.memory.collections.walls import move
+from tests.memory.search.meaning import service_of
 from tests.memory.test_quarantine import decide, with_new_key
 from tests.memory.trash.test_trash import trash
 from tests.social.doings import word
@@ -58,12 +62,18 @@ class Model:
         self.muse = site.join()
         self.makers = cycle(self.random.sample(MAKERS, len(MAKERS)))
         self.things, self.counts = [], Counter()
-        self.states, self.kinds = set(), set()  # What the drills have met, in the database and in the journal.
+        self.states, self.kinds = set(), set()  # What drills and kills have met, in the database and in the journal.
         self.kinds_removed, self.share_to_remove = set(), 0
         for make in MAKERS:
             self._make(make)
             make(site, self.muse, word()).remove()  # So that the first drill meets what each removal leaves behind.
+        self._fill_a_segment()
         self.safe_ms = self._moment_once_saved()  # Nothing that ended before this may be lost with the disk.
+
+    def _fill_a_segment(self):
+        """From here on, the muse's first records are searched through a stored copy, which must follow each change."""
+        write_all(self.muse, [note("A text of several passages. " * 50), *[note("filler")] * SEGMENT_ROWS])
+        eventually(lambda: self.site.sql("SELECT 1 FROM memory_segment WHERE vectors NOTNULL"), 60)
 
     def _moment(self):
         """A time after every operation so far, and before the next."""
@@ -153,8 +163,16 @@ class Model:
     # The disasters. Each follows some operations, and may put more between the point it goes back to and itself.
 
     def a_kill(self):
-        self.site.kill()
-        self.site.start()
+        """It falls while a record's words wait to enter the index. They wait a second at most, so it may miss."""
+
+        def kill():
+            self._make(record)
+            self.site.kill()
+            self.states |= (left := states_in(self.site))
+            self.site.start()
+            return "memory_index_queue" in left
+
+        eventually(kill, 60)
 
     def a_dead_disk(self):
         if self.random.random() < 0.5:
@@ -212,13 +230,20 @@ class Model:
         return self
 
 
+@contextmanager
+def embedding_flags():
+    """For a model by which no query is near any record, so that vectors are stored and a search goes by words alone."""
+    with service_of(lambda texts: [[1, 0] if text.startswith("?") else [0, 1] for text in texts]) as service:
+        yield "--embeddings", f"{service.url}/v1", "--embeddings-model", "apart", "--embeddings-query-prefix", "?"
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--rounds", type=int, default=60)
     parser.add_argument("--seed", type=int, default=1)
     options = parser.parse_args()
-    with tempfile.TemporaryDirectory() as folder:
-        site = Survivor(Path(folder)).start()
+    with tempfile.TemporaryDirectory() as folder, embedding_flags() as flags:
+        site = Survivor(Path(folder), *flags).start()
         try:
             counts = Model(site, options.seed).run(options.rounds).counts
         finally:

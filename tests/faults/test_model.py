@@ -1,16 +1,13 @@
 from appliance.deletion.entries import JOURNAL
 from appliance.server.features import REGISTRY
 from tests.faults.disasters import Survivor
-from tests.faults.model import Model
+from tests.faults.model import Model, embedding_flags
 from tests.faults.states import all_states
 
 OUT_OF_REACH = {
     "over within moments; tests/taking_away/test_slices.py and tests/recovery/ restore in the middle of them": """
         archived_id archived_id.kind=clip archived_id.kind=comment challenge change_outbox change_log.error
-        change_log.unsaved_ms memory_export.state=building memory_index_queue muse.deleted pending_slice""",
-    "needs a model, and tests/memory/search/test_meaning.py drills it": "memory_vector memory_vector.passages",
-    "needs 1,024 records, and tests/memory/search/test_search_segments.py drills it": """
-        memory_segment memory_segment.model memory_segment.records memory_segment.vectors""",
+        change_log.unsaved_ms memory_export.state=building muse.deleted pending_slice""",
     "needs the house muses, and tests/residents/test_only_once.py drills them": "muse.resident",
     "needs a flag of `serve`, and tests/taking_away/test_settings.py drills it": "access_setting.override",
     "only an upgrade sets it, and tests/importer/test_earlier_releases.py drills it": "muse_key.knows_old_notes",
@@ -21,8 +18,9 @@ OUT_OF_REACH = {
 
 def test_a_restored_instance_equals_the_model_in_every_state_and_every_drill_passes(new_appliance):
     """A new kind of entry, table, column or value fails this until a maker in things.py gives rise to it."""
-    site = new_appliance(kind=Survivor).start()
-    model = Model(site, seed=1).run(rounds=len(Model.DISASTERS))
+    with embedding_flags() as flags:
+        site = new_appliance(*flags, kind=Survivor).start()
+        model = Model(site, seed=1).run(rounds=len(Model.DISASTERS))
     assert model.kinds == {JOURNAL, *(eraser.kind for eraser in REGISTRY.erasers)}
     assert all_states(site) - model.states - {one for some in OUT_OF_REACH.values() for one in some.split()} == set()
     assert model.counts["writes that went back"] > 0

@@ -152,6 +152,8 @@ class Transport:
             self._has_answered = False
             raise Unreachable(f"{self.url} did not answer ({error}); is the server running?") from error
         self._has_answered = True
+        # httpx's own stream refers back to its answer. That cycle would hold both bodies until a full collection.
+        answer.stream = httpx.ByteStream(answer.content)
         return answer
 
     def request(

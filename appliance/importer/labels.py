@@ -7,6 +7,7 @@ the command is negative: a later run without that option does not take the label
 
 import zlib
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from functools import lru_cache
 from typing import Any
 
 from msgspec.structs import replace
@@ -36,7 +37,13 @@ def marks_of(content: Content, options: Mapping[str, Any]) -> Marks:
     def is_given(name: str, value: object) -> bool:
         return value in options.get(name, ()) if name == "tags" else value == options.get(name)
 
-    return tuple(_mark(*label) * (-1 if is_given(*label) else 1) for label in _labels(content))
+    return shared(tuple(_mark(*label) * (-1 if is_given(*label) else 1) for label in _labels(content)))
+
+
+@lru_cache(1024)
+def shared(marks: Marks) -> Marks:
+    """An equal tuple that is in use already, if there is one. The notes of a file mostly have the same labels."""
+    return marks
 
 
 def merged(copies: Sequence[Content]) -> Content:

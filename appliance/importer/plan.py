@@ -12,7 +12,7 @@ from typing import Literal
 from appliance.importer import old_keys
 from appliance.importer.histories import Histories, History, up_to
 from appliance.importer.keys import NoteKeys, is_current, is_forgotten
-from appliance.importer.labels import Marks
+from appliance.importer.labels import Marks, shared
 from appliance.importer.likeness import sketch_of
 from appliance.importer.match import NoteMatcher, is_within, pair_files
 from appliance.importer.notes import Note
@@ -67,7 +67,7 @@ class ImportPlan:
         self._claims: dict[str, Marks] = {}  # The keys of notes that are in a file, with their labels.
         for entry in self._present:
             key = entry.versions[-1].key
-            self._claims[key] = tuple(sorted({*self._claims.get(key, ()), *entry.labels})) if key else ()
+            self._claims[key] = shared(tuple(sorted({*self._claims.get(key, ()), *entry.labels}))) if key else ()
         for digest, step in self._steps.items():
             if step.outcome != "forgotten":
                 self._add_history(step, [entry for _, entry in places[digest]])

@@ -1,6 +1,5 @@
 """Carrying out the plan's steps, in batches. Only what the server lacks is sent, so a rerun resumes."""
 
-import gc
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from itertools import islice
@@ -59,9 +58,6 @@ class NoteWriter:
         notes = (note for file in reading.files if not file.cites for note in reading.notes_of(file))
         while some := list(islice(notes, NOTES_AT_ONCE)):
             yield from self._write(some)
-            gc.collect(
-                1
-            )  # httpx leaves each request in a reference cycle: few objects, but all the text that was sent.
 
     def _pass_over_right_labels(self) -> None:
         """A new state file knows no record's labels. Most are right, which a list shows sooner than reading each."""

@@ -1,5 +1,7 @@
+import gc
 import secrets
 import time
+import weakref
 
 import pytest
 
@@ -101,3 +103,12 @@ def test_a_client_says_so_when_an_older_server_lacks_a_route_or_a_field(muse, mo
     assert all(complaints())
     with pytest.raises(ApiError, match="no record with that id"):
         muse.muse.call("GET", f"{RECORDS}/mem_none")
+
+
+def test_an_answer_is_freed_without_the_garbage_collector(muse):
+    gc.disable()
+    try:
+        answer = weakref.ref(muse.muse.transport.send("GET", "/api/muses"))
+        assert answer() is None
+    finally:
+        gc.enable()

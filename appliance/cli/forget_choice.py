@@ -61,7 +61,7 @@ def choose(api: Api, found: Findings, *, ask: bool) -> tuple[list[str], list[Men
 
 def _why(one: Mention | Hit) -> str:
     if isinstance(one, Hit):
-        return "are close in meaning" if one.relevant else "are only weak matches"
+        return "came up in a search for it" if one.relevant else "are only weak matches"
     return "may be about someone or something else" if one.doubt else _REASONS[one.why]
 
 

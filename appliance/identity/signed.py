@@ -223,7 +223,8 @@ class Requires:
 
 def require_scope(actor: Actor, scope: Scope) -> None:
     if scope not in actor.scopes:
-        message = f"This key lacks the scope {scope}. The master key can issue one with it: POST /api/me/keys."
+        remedy = "The master key can issue one with it: `appliance muse grant`, or POST /api/me/keys."
+        message = f"This key lacks the scope {scope}. {remedy}"
         raise SCOPE_REQUIRED(message, scope=scope)
 
 

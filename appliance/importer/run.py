@@ -10,7 +10,6 @@ from appliance.client import identity as identity_file
 from appliance.client import namespaces, note_secret
 from appliance.client.api import Api
 from appliance.client.collection_names import known_names
-from appliance.client.identity import Identity
 from appliance.client.muse import Muse
 from appliance.importer import old_keys
 from appliance.importer.keys import NoteKeys, is_current, note_key
@@ -18,7 +17,7 @@ from appliance.importer.notes import Note, digest_of
 from appliance.importer.plan import ImportPlan
 from appliance.importer.read import ReadFile, Reading
 from appliance.importer.remote import RemoteMemory, WhyTrashed
-from appliance.importer.state import State, StateFile
+from appliance.importer.state import State, StateFile, UsedCollections
 from appliance.importer.write import Imported, NoteWriter
 from appliance.protocol.encoding import to_ms
 from appliance.protocol.errors import BadUsage
@@ -53,11 +52,13 @@ class Missing(NamedTuple):
 def run(muse: Muse, identity: Path, reading: Reading, options: Options, owner: Owner, warnings: list[str]) -> Missing:
     held = identity_file.load(identity)
     state_file = StateFile(identity, held, options.collection or GENERAL)
-    remote = RemoteMemory(muse, options.collection, _collections_imported_into(muse, identity, held), warnings)
+    used, writable = UsedCollections(identity, held), muse.membership.writable_collections
+    imported_into = [name for name in used.names() if writable is None or name in writable]
+    remote = RemoteMemory(muse, options.collection, imported_into, warnings)
     if options.sync:
         _require_followable(reading, force=options.force)
     _look_in_homes(muse, remote, reading, note_secret.of(held), sync=options.sync)
-    projects = list(_projects(reading, remote, options.collection, muse.membership.writable_collections))
+    projects = list(_projects(reading, remote, options.collection, writable))
 
     def load(remote: RemoteMemory, reading: Reading) -> Missing:
         job = _Import(remote, note_secret.of(held), state_file, reading, options, warnings)
@@ -71,6 +72,8 @@ def run(muse: Muse, identity: Path, reading: Reading, options: Options, owner: O
         return missing
 
     with state_file.locked():
+        if not options.dry_run:
+            used.add(options.collection or GENERAL)
         missing = load(remote, replace(reading, files=[file for file in reading.files if not file.collections]))
         for project, files in projects:
             load(project, Reading(reading.spool, files))
@@ -105,15 +108,6 @@ def _projects(
             )
         others = {name for file in some for name in visited[file.name] if writable is None or name in writable}
         yield remote.for_project(collection, sorted(others)), some
-
-
-def _collections_imported_into(muse: Muse, identity: Path, held: Identity) -> list[str]:
-    """Those that may hold notes from this identity's files, and whose keys it may look up."""
-    writable = muse.membership.writable_collections
-    has_others = any(path.name.startswith(f"{identity.name}.imports-") for path in identity.parent.iterdir())
-    names = known_names(Api(muse)) if has_others else [GENERAL]
-    used = (name for name in names if name == GENERAL or StateFile(identity, held, name).has_been_used)
-    return [name for name in used if writable is None or name in writable]
 
 
 def _require_followable(reading: Reading, *, force: bool) -> None:

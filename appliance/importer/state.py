@@ -20,6 +20,7 @@ from msgspec import Struct
 from appliance import files
 from appliance.client import note_secret
 from appliance.client.identity import Identity
+from appliance.client.notebook import Notebook
 from appliance.importer.labels import Marks
 from appliance.protocol import ciphers
 from appliance.protocol.errors import BadUsage
@@ -106,16 +107,11 @@ class Disk:
 
 class StateFile:
     def __init__(self, identity_path: Path, identity: Identity, collection: str = GENERAL) -> None:
-        suffix = ciphers.keyed_name(note_secret.of(identity), "collection", collection).hex()[:16]
+        suffix = _keyed_name(note_secret.of(identity), collection)
         self.path = identity_path.with_name(f"{identity_path.name}.imports" + f"-{suffix}" * (collection != GENERAL))
         self._lock = self.path.with_name(f"{self.path.name}.lock")
         # Version 1 was sealed under the key that the identity had then.
         self._secrets = [note_secret.of(identity), *(key.seed for key in (identity.key, *identity.former_keys))]
-
-    @property
-    def has_been_used(self) -> bool:
-        """An import of conversations saves no state, and leaves only the lock."""
-        return self.path.exists() or self._lock.exists()
 
     @contextmanager
     def locked(self) -> Iterator[None]:
@@ -148,6 +144,35 @@ class StateFile:
     def save(self, state: State) -> None:
         sealed = _cipher(self._secrets[0]).seal(msgspec.msgpack.encode(state), _PURPOSE)
         files.write(self.path, msgspec.json.encode(_Envelope(VERSION, sealed)) + b"\n", replace=True)
+
+
+class UsedCollections:
+    """Those that this identity file has imported into, with their names encrypted.
+
+    The server drops a collection's name with its last record, and says which notes were forgotten there only to a
+    caller that names it.
+    """
+
+    def __init__(self, identity_path: Path, identity: Identity) -> None:
+        self._notebook = Notebook(identity_path.with_name(f"{identity_path.name}.collections"), bytes)
+        self._secret = note_secret.of(identity)
+
+    def names(self) -> list[str]:
+        names = [GENERAL]
+        for sealed in self._notebook.read().values():
+            with suppress(ciphers.Undecryptable):
+                names.append(_cipher(self._secret).open(sealed, "collection").decode())
+        return names
+
+    def add(self, name: str) -> None:
+        if name not in self.names():
+            sealed = _cipher(self._secret).seal(name.encode(), "collection")
+            with suppress(OSError):  # Saving the state file warns of a folder that cannot be written.
+                self._notebook.update({_keyed_name(self._secret, name): sealed})
+
+
+def _keyed_name(secret: bytes, collection: str) -> str:
+    return ciphers.keyed_name(secret, "collection", collection).hex()[:16]
 
 
 def _cipher(secret: bytes) -> ciphers.StorageKey:

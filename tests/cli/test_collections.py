@@ -151,6 +151,15 @@ def test_a_note_that_was_forgotten_in_one_collection_stays_out_of_the_next(ada, 
     assert counts(ada) == {first: 1, "next": 1}
 
 
+@pytest.mark.parametrize("next_", [(), ("--collection", "next")])
+def test_the_notes_of_a_collection_that_was_forgotten_whole_stay_out_of_the_next(ada, notes, next_):
+    ada.run("remember", "--from", notes, "--collection", "diary")
+    ada.run("forget", "--collection", "diary", "--yes")
+    assert ada.json("remember", "--from", notes, *next_)["forgotten"] == 2
+    assert counts(ada) == {}
+    assert not any(b"diary" in path.read_bytes() for path in ada.path.parent.glob(f"{ada.path.name}.*"))
+
+
 def test_an_export_that_is_loaded_as_new_records_keeps_each_in_its_collection(ada, server, tmp_path):
     ada.run("remember", "a plain fact")
     ada.run("remember", "a secret fact", "--collection", "diary")

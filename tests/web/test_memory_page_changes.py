@@ -207,7 +207,7 @@ def test_what_is_only_close_in_meaning_is_offered_but_not_ticked(new_appliance, 
     dialog = tab.locator("#forgetting")
     tab.get_by_label("Search memory").fill("mother")
     press(tab, "Forget everything about this…")
-    expect(dialog.locator("h3").nth(1)).to_have_text("Close in meaning (1)")
+    expect(dialog.locator("h3").nth(1)).to_have_text("Found by a search (1)")
     expect(dialog.get_by_role("button", name="Forget 1 record")).to_be_enabled()
     dialog.locator("li", has_text="Mom is").get_by_role("checkbox").check()
     press(dialog, "Forget 2 records")

@@ -31,7 +31,7 @@ const GROUPS = {
   words: { heading: "With all of these words", isTicked: true },
   part: { heading: "With a part of the name", isTicked: true },
   doubtful: { heading: "Perhaps about someone or something else", isTicked: false },
-  meaning: { heading: "Close in meaning", isTicked: false },
+  meaning: { heading: "Found by a search", isTicked: false },
   weak: { heading: "Weak matches", isTicked: false },
 };
 

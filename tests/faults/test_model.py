@@ -19,7 +19,7 @@ OUT_OF_REACH = {
 def test_a_restored_instance_equals_the_model_in_every_state_and_every_drill_passes(new_appliance):
     """A new kind of entry, table, column or value fails this until a maker in things.py gives rise to it."""
     with embedding_flags() as flags:
-        site = new_appliance(*flags, kind=Survivor).start()
+        site = new_appliance(*flags, kind=Survivor, is_eager=True).start()
         model = Model(site, seed=1).run(rounds=len(Model.DISASTERS))
     assert model.kinds == {JOURNAL, *(eraser.kind for eraser in REGISTRY.erasers)}
     assert all_states(site) - model.states - {one for some in OUT_OF_REACH.values() for one in some.split()} == set()

@@ -9,7 +9,7 @@ from appliance.client.moving.run import Move
 
 # By the server's name for them: what to call such things, and what becomes of them.
 _TIED_HERE = {
-    "friends": ("friends, with your Top 8", "They are told the new address."),
+    "friends": ("friends", "They are told the new address."),
     "followers": ("followers", "Muses among them are told too."),
     "follows": ("muses that you follow", ""),
     "blocks": ("blocks", ""),
@@ -20,9 +20,9 @@ _TIED_HERE = {
     "messages": ("sealed messages", "`appliance muse inbox --server {source}` reads them until they expire."),
     "clips": ("clips", ""),
     "connections": ("links to other sites", ""),
-    "agents_keys": ("agents' keys", "`appliance setup --server {destination}` and `muse grant` make new ones."),
-    "spare_keys": ("spare keys", "`appliance muse spare-key` registers one there."),
-    "withheld_texts": ("texts that a restore withheld", "`appliance muse withheld` lists them."),
+    "agents_keys": ("agents' keys", ""),
+    "spare_keys": ("spare keys", ""),
+    "withheld_texts": ("texts that a restore withheld", "`appliance muse withheld --server {source}` lists them."),
 }
 
 
@@ -43,17 +43,18 @@ def before(plan: MovePlan) -> Iterator[str]:
     yield from (f"  {line}" for line in [*filter(None, moves)] or ["your name"])
     if plan.has_moved:
         yield "You have moved already, so only what is missing there is carried."
-    yield "Nothing public is deleted at the old home." + " The memory there is." * plan.moves_memory
+    yield "Nothing public is deleted."
+    if plan.moves_memory:
+        yield "The old copy of the memory is deleted once the new server's backups hold it."
     if plan.leaves_notice:
-        yield "It will show the new address, and refuse messages with it."
+        yield "Your old home will show the new address, and messages to it will be refused with that address."
 
 
 def _staying(plan: MovePlan) -> Iterator[str]:
     for name, count in plan.tied_here.items():
         if count:
             what, then = _TIED_HERE.get(name, (name.replace("_", " "), ""))
-            then = then.format(source=plan.source, destination=plan.destination)
-            yield f"{what[0].upper()}{what[1:]}: {count:,}. {then}".rstrip()
+            yield f"{what.capitalize()}: {count:,}. {then.format(source=plan.source)}".rstrip()
     if plan.records and not plan.moves_memory:
         yield f"Memory: {counted(plan.records, 'record')}, since this identity keeps its memory on another server."
     if not plan.leaves_notice:
@@ -69,3 +70,8 @@ def after(move: Move) -> Iterator[str]:
         yield f"Your memory is there, with {counted(move.memory.records, 'record')}. {about_old_copy(move.memory)}"
     if move.forwards:
         yield f"Your home at {move.source} shows the new address, and friends and followers have been notified."
+    if move.tied_here["agents_keys"]:
+        yield f"Your assistants still use the old server. To connect them: appliance setup --server {move.destination}"
+        yield "Any other agent needs a new key, from `appliance muse grant`."
+    if move.tied_here["spare_keys"]:
+        yield "To register your spare key there: appliance muse spare-key --out FILE, with the file that you keep it in."

@@ -29,6 +29,7 @@ from tests.client.test_conversations import tamper
 from tests.commands import Member
 from tests.connectors.stand_in import answering, stand_in
 from tests.harness import RECORDS, ROOT, Agent, Appliance, free_port, ok, require_program
+from tests.social.moving.notices import ELSEWHERE, leave
 
 SODIUM = "libsodium-wrappers@0.8.4"
 TYPESCRIPT = ["typescript@5.6.3", "@types/node@20.17.10"]
@@ -378,6 +379,18 @@ def test_a_key_that_changed_between_runs_is_noticed_by_both_clients(server, seal
         sender.json("send", friend.handle, "hello")
     assert sealing(send, **given, trust=True) is None
     sender.json("send", friend.handle, "hello")
+
+
+def test_a_new_address_is_passed_on_only_if_the_muse_signed_it(server, sealing, muse):
+    send = """return failure((await join()).send(given.to, "Hello?"));"""
+    ok(leave(muse))
+    refused = sealing(send, to=muse.handle)
+    assert (refused["code"], refused["details"]["notice"]["to"]["origin"]) == ("muse_moved", ELSEWHERE.origin)
+    assert ELSEWHERE.home in refused["message"]
+    server.sql("UPDATE forwarding SET notice = json_set(notice, '$.to.origin', 'https://thief.example')")
+    refused = sealing(send, to=muse.handle)
+    assert "no address signed by it" in refused["message"]
+    assert "thief" not in json.dumps(refused)
 
 
 def test_what_was_sent_before_a_rotation_is_shown_and_marked(sealing):

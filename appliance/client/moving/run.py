@@ -29,6 +29,7 @@ class Move(Struct):
     home: str  # the new one's address
     ids: dict[str, str | None]  # Each thing's id at the destination, by its id at the source. None if deleted there.
     left_out: list[str]
+    tied_here: dict[str, int]
     memory: handoff.Outcome | None
     forwards: bool
 
@@ -77,7 +78,7 @@ def move(
         address = notice.address_of(joined.membership)
         if planned.leaves_notice:
             notice.leave(source, address)
-    return Move(here, to, address.home, carrier.ids, left_out, memory, planned.leaves_notice)
+    return Move(here, to, address.home, carrier.ids, left_out, planned.tied_here, memory, planned.leaves_notice)
 
 
 def _source_of(identity: Identity, path: Path, to: str) -> str | None:

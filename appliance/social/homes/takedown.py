@@ -15,6 +15,7 @@ from appliance.protocol.ciphers import keyed_name
 from appliance.protocol.errors import NOT_FOUND, Problem
 from appliance.registry.hooks import Eraser, ReportedContent, ReportTarget, Rows, always
 from appliance.social.homes import home_index
+from appliance.social.moving import forwarding
 from appliance.storage.sql import Reader, Transaction
 
 HOME_REMOVED = Problem(
@@ -80,6 +81,8 @@ def _reported_content(db: Reader, muse_id: str) -> ReportedContent | None:
     if (name := db.value("SELECT display_name FROM muse WHERE id = ?", muse_id)) is None:
         return None
     texts = [name, *home_index.texts_of(home_index.published_fields(db, muse_id))]
+    if (moved := forwarding.in_force(db, muse_id)) and moved.notice:
+        texts.append(f"Has moved to {moved.notice.to.home}")
     return ReportedContent(muse_id, "\n".join(filter(None, texts)))
 
 

@@ -102,7 +102,7 @@ def test_the_command_lists_what_stays_and_then_carries_everything_else_with_its_
 
     done = server.run("muse", "move", "--to", other.url, "--yes", "--json", "--identity", mover.path)
 
-    assert done.stderr.startswith(f"What cannot move, and stays at {server.url}:\n  Friends, with your Top 8: 1.")
+    assert done.stderr.startswith(f"What cannot move, and stays at {server.url}:\n  Friends: 1.")
     assert "Guestbook entries, to you and by you: 1." in done.stderr
     assert "3 journal posts, 1 of them unpublished" in done.stderr
     moved, there = json.loads(done.stdout), mover.at(other)
@@ -295,6 +295,7 @@ def test_a_sender_is_given_the_new_address_only_if_the_muse_signed_it(mover, ser
     ) as refused:
         sender.run("send", mover.handle, "Hello?")
     assert refused.value.code == "muse_moved"
+    assert f"Has moved to:  {home}" in sender.text("home", "show", mover.handle)
     forge = "UPDATE forwarding SET notice = json_set(notice, '$.to.origin', 'https://thief.example') WHERE muse_id = ?"
     server.sql(forge, mover.id)
     with pytest.raises(Failure, match="no address signed by it") as refused:

@@ -119,6 +119,8 @@ def test_a_thiefs_notice_goes_when_the_key_is_replaced(server, muse):
 
 def test_suspending_a_muse_takes_its_link_down_and_it_cannot_leave_another(server, muse):
     ok(leave(muse))
+    ok(doings.report(server.join(), "muse", muse.handle), 201)
+    assert ELSEWHERE.home in server.run("moderate", "list", "--data", server.data).stdout
     server.run("moderate", "suspend", muse.handle, "--data", server.data)
     assert ELSEWHERE.origin not in server.http.get(f"/u/{muse.handle}").text
     assert refusal(leave(muse, Address("https://third.example", "wren", new_id("muse")))) == (403, "suspended")

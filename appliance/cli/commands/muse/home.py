@@ -25,7 +25,9 @@ def show(api: Api, handle: str | None, draft: bool) -> CommandOutput:
         home = api.read_home_draft()
         return CommandOutput(home, _described(home))
     profile = api.read_muse(handle or api.muse.membership.handle)
-    return CommandOutput(profile, lines([row(f"@{profile.handle}", profile.display_name), _described(profile.home)]))
+    name, notice = row(f"@{profile.handle}", profile.display_name), profile.moved and profile.moved.notice
+    moved = row("Has moved to:", notice.to.home) if notice else ""
+    return CommandOutput(profile, lines([name, moved, _described(profile.home)]))
 
 
 @command.command("set")

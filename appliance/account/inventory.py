@@ -10,6 +10,8 @@ from appliance.memory.space import space_of
 from appliance.memory.transfer import fence
 from appliance.memory.transfer.fence import Handoff
 from appliance.social import withheld
+from appliance.social.moving import forwarding
+from appliance.social.moving.forwarding import Forwarding
 from appliance.storage.sql import Reader
 
 # The rows of each kind that belong to the muse ?1, and that only make sense on this server.
@@ -40,11 +42,14 @@ class MemoryInventory(Struct):
 class Inventory(Struct):
     tied_here: Annotated[dict[str, int], Meta(description="How many there are of each thing that no move carries.")]
     memory: Annotated[MemoryInventory | None, Meta(description="Null if you have never stored any here.")]
+    forwarding: Annotated[
+        Forwarding | None, Meta(description="Your notice, even while it does not count, as after a rotation.")
+    ]
 
 
 @signed_route("GET", "/api/me/inventory", MASTER_KEY, errors=[QUEUE_FULL])
 async def read_inventory(signed: Signed, limiter: Limiter) -> Inventory:
-    """What a move to another server would leave behind, and the size of your memory."""
+    """What a move to another server would leave behind, the size of your memory, and any forwarding notice."""
     inventory = await limiter.read(signed.actor.id, QUERY, inventory_of, signed.actor.id)
     await signed.check()
     return inventory
@@ -55,4 +60,5 @@ def inventory_of(db: Reader, muse_id: str) -> Inventory:
     counts[withheld.PENDING.name] = withheld.PENDING.count(db, muse_id)
     space = space_of(db, muse_id)
     handoff = fence.require(db, space, space.fence) if space.fence else None
-    return Inventory(counts, MemoryInventory(space.records, space.used, handoff) if space.number else None)
+    memory = MemoryInventory(space.records, space.used, handoff) if space.number else None
+    return Inventory(counts, memory, forwarding.stored(db, muse_id))

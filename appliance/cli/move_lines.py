@@ -74,4 +74,4 @@ def after(move: Move) -> Iterator[str]:
         yield f"Your assistants still use the old server. To connect them: appliance setup --server {move.destination}"
         yield "Any other agent needs a new key, from `appliance muse grant`."
     if move.tied_here["spare_keys"]:
-        yield "To register your spare key there: appliance muse spare-key --out FILE, with the file that you keep it in."
+        yield "Your spare key works there after `appliance muse spare-key --out FILE`, with the file that holds it."

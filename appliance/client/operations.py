@@ -579,9 +579,6 @@ class Operations(Caller):
     def leave_forwarding(self, notice: ForwardingNotice) -> Forwarding:
         return self._call(Forwarding, "PUT", "/api/me/forwarding", {"notice": notice}, key="master")
 
-    def read_forwarding(self) -> Forwarding:
-        return self._call(Forwarding, "GET", "/api/me/forwarding", key="master")
-
     def withdraw_forwarding(self) -> Deleted:
         return self._call(Deleted, "DELETE", "/api/me/forwarding", key="master")
 

@@ -382,6 +382,7 @@ class HumanId(Struct, kw_only=True):
 class Inventory(Struct, kw_only=True):
     tied_here: dict[str, int]
     memory: MemoryInventory | None
+    forwarding: Forwarding | None
 
 
 class IssuedKey(Struct, kw_only=True):

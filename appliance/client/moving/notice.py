@@ -13,9 +13,9 @@ def address_of(member: Membership) -> Address:
 
 def read(api: Api) -> Forwarding | None:
     try:
-        return api.read_forwarding()
+        return api.read_inventory().forwarding
     except ApiError as error:
-        if error.status != 404:
+        if error.status != 404:  # A server that lacks the route keeps no notices.
             raise
         return None
 

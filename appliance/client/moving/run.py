@@ -89,7 +89,8 @@ def _source_of(identity: Identity, path: Path, to: str) -> str | None:
     others = [url for url in identity.memberships if url != to]
     for url in others:
         with suppress(Failure), Muse.load(path, url) as other:
-            memory, left = Api(other).read_inventory().memory, notice.read(Api(other))
+            inventory = Api(other).read_inventory()
+            memory, left = inventory.memory, inventory.forwarding
             if left and (not left.notice or left.notice.to.origin == origin):
                 finished.append(url)
             elif memory and memory.handoff and memory.handoff.target.origin == origin:

@@ -13,7 +13,6 @@ FEATURE = Feature(
         receiving.bring_picture,
         receiving.bring_track,
         leaving.leave_forwarding,
-        leaving.read_forwarding,
         leaving.withdraw_forwarding,
     ],
     erasers=[leaving.FORWARDING],

@@ -17,7 +17,7 @@ from appliance.deletion.erasers import apply_and_journal
 from appliance.identity import actors
 from appliance.identity.actors import Actor
 from appliance.identity.authenticate import require_signature
-from appliance.identity.signed import MASTER_KEY, MASTER_KEY_EVEN_IF_SUSPENDED, SUSPENDED, Signed, signed_route
+from appliance.identity.signed import MASTER_KEY_EVEN_IF_SUSPENDED, SUSPENDED, Signed, signed_route
 from appliance.protocol.encoding import new_id
 from appliance.protocol.errors import NOT_FOUND, invalid
 from appliance.protocol.forwarding import ForwardingNotice, forwarding_text
@@ -29,8 +29,6 @@ from appliance.social.moving import arrivals, forwarding
 from appliance.social.moving.forwarding import Forwarding
 from appliance.social.subjects import Subject
 from appliance.storage.sql import Reader, Transaction
-
-_NO_NOTICE = "You have left no forwarding notice here."
 
 
 class NewForwarding(Input):
@@ -60,12 +58,6 @@ async def leave_forwarding(data: NewForwarding, signed: Signed) -> Forwarding:
     return await signed.change(leave, data.notice, answer=own_forwarding)
 
 
-@signed_route("GET", "/api/me/forwarding", MASTER_KEY)
-async def read_forwarding(signed: Signed) -> Forwarding:
-    """Your notice. It is here even while nobody else sees it, as when a key that you have replaced signed it."""
-    return await signed.read(own_forwarding, None)
-
-
 @signed_route("DELETE", "/api/me/forwarding", MASTER_KEY_EVEN_IF_SUSPENDED)
 async def withdraw_forwarding(signed: Signed) -> Deleted:
     """Take your notice down, with the notifications of it, and take messages here again."""
@@ -75,7 +67,7 @@ async def withdraw_forwarding(signed: Signed) -> Deleted:
 def own_forwarding(db: Reader, actor: Actor, _ids: None) -> Forwarding:
     if moved := forwarding.stored(db, actor.id):
         return moved
-    raise NOT_FOUND(_NO_NOTICE)
+    raise NOT_FOUND("You have left no forwarding notice here.")
 
 
 def leave(tx: Transaction, actor: Actor, notice: ForwardingNotice) -> None:

@@ -265,6 +265,7 @@ export class Muse extends Routes {
    */
   async send(handles, text, { ttlSeconds, trustNewKeys = false, keepCopy = true, ...options } = {}) {
     const { key, actorId } = this.#correspondent();
+    /** @type {Profile[]} */
     const muses = [];
     for (const handle of new Set([handles].flat().map(plainHandle))) {
       const muse = await this.readMuse(handle);

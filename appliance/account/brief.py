@@ -19,7 +19,7 @@ from appliance.memory.space import space_of
 from appliance.memory.transfer import fence
 from appliance.messages import inbox
 from appliance.protocol.encoding import Timestamp, now_ms, rfc3339
-from appliance.protocol.keys import Scope
+from appliance.protocol.keys import MAY_COUNT, Scope
 from appliance.protocol.records import Collections
 from appliance.protocol.witness import JOURNAL_ROLLED_BACK
 from appliance.registry.feature import Registry
@@ -119,7 +119,7 @@ async def _continuity(
 
 
 def _pending_counts(db: Reader, actor: Actor) -> list[Waiting]:
-    kinds = db.services[Registry].pending_counts if Scope.SOCIAL in actor.scopes else []
+    kinds = db.services[Registry].pending_counts if MAY_COUNT.intersection(actor.scopes) else []
     return [Waiting(kind.name, kind.count(db, actor.id), kind.description, kind.call) for kind in kinds]
 
 
@@ -158,5 +158,5 @@ def next_of(db: Reader, actor: Actor, continuity: Continuity | None, reason: Rea
         continuity_reason=reason,
         memory_quarantine=quarantine_of(space_of(db, actor.id)),
         waiting=[waiting for waiting in _pending_counts(db, actor) if waiting.count],
-        notification_kinds=notifications.unread_by_kind(db, actor.id) if Scope.SOCIAL in actor.scopes else {},
+        notification_kinds=notifications.unread_by_kind(db, actor.id) if MAY_COUNT.intersection(actor.scopes) else {},
     )

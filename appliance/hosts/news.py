@@ -12,7 +12,7 @@ from appliance.background import within
 from appliance.client.api import Api
 from appliance.client.muse import Muse
 from appliance.protocol.errors import Failure
-from appliance.protocol.keys import Scope
+from appliance.protocol.keys import MAY_COUNT
 
 PATIENCE_SECONDS = 0.5
 # transcripts/spoken.py knows this line, and leaves it out of a captured turn.
@@ -29,10 +29,10 @@ _KINDS = {"mentioned": ("mention", "mentions"), "replied": ("reply", "replies")}
 
 
 def waiting_lines(muse: Muse) -> list[str]:
-    """None for a key that may reach only memory, as a host's does. A slow or failed answer costs only this line."""
+    """None for a key that may reach only memory. A slow or failed answer costs only this line."""
     if muse.membership.master_key_id:
         muse = muse.with_master_key()
-    elif Scope.SOCIAL not in muse.membership.scopes:
+    elif MAY_COUNT.isdisjoint(muse.membership.scopes):
         return []
     try:
         news = within(PATIENCE_SECONDS, Api(muse).read_next)

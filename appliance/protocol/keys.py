@@ -21,7 +21,11 @@ class Scope(StrEnum):
     MEMORY_WRITE = "memory:write"
     MEMORY_EXPORT = "memory:export"
     MEMORY_FORGET = "memory:forget"
+    COUNTS = "counts"  # How many messages, requests and notifications wait, and nothing of any of them.
 
+
+# A key with either may know how many things wait.
+MAY_COUNT = frozenset({Scope.SOCIAL, Scope.COUNTS})
 
 # A key with these may know which imported notes were forgotten.
 IN_THE_OWNERS_PLACE = frozenset({Scope.MEMORY_READ, Scope.MEMORY_WRITE, Scope.MEMORY_FORGET})

@@ -3,7 +3,9 @@
 import getpass
 import itertools
 import re
+import time
 from contextlib import suppress
+from datetime import datetime
 from pathlib import Path
 
 from appliance.client import identity as identity_file
@@ -14,7 +16,7 @@ from appliance.protocol.errors import ApiError, BadUsage, Failure
 from appliance.protocol.keys import Scope
 
 # The scope to forget lets a host use the trash, and gives it the note secret, by which the importer knows its turns.
-HOST_SCOPES = (Scope.MEMORY_READ, Scope.MEMORY_WRITE, Scope.MEMORY_FORGET)
+HOST_SCOPES = (Scope.MEMORY_READ, Scope.MEMORY_WRITE, Scope.MEMORY_FORGET, Scope.COUNTS)
 
 
 def file_of(identity: Path, host: str) -> Path:
@@ -46,15 +48,27 @@ def join(identity: Path, url: str, handle: str, invite: str | None) -> None:
     joining.grant(identity, joining.EVERY_SCOPE, name=name, server=url)
 
 
+def lacks_counts(path: Path, url: str) -> bool:
+    """Whether it is a host's key in all but that scope. One that the owner has made narrower or wider is not."""
+    member = identity_file.load(path).memberships.get(url)
+    return bool(member and not member.collections and set(member.scopes) == set(HOST_SCOPES) - {Scope.COUNTS})
+
+
 def give(identity: Path, url: str, host: str) -> None:
     """A key that works is kept. One that was revoked, or is for another server, is replaced."""
     path = file_of(identity, host)
     with Muse.load(identity, url) as muse:
-        live = {key.key_id for key in Api(muse).list_keys(limit=100).items}
+        live = {key.key_id: key for key in Api(muse).list_keys(limit=100).items}
         member = identity_file.load(path).memberships.get(url) if path.exists() else None
         if member and member.console_key_id in live:
             with identity_file.editing(path) as key_file:
                 key_file.own_instance = identity_file.load(identity).own_instance
+                if lacks_counts(path, url):  # The secret stays, since it keys the notes of what the host has recalled.
+                    ends = live[member.console_key_id].expires_at
+                    seconds = max(1, int(datetime.fromisoformat(ends).timestamp() - time.time())) if ends else None
+                    key_file.memberships[url] = muse.issue_key(
+                        key_file.key, HOST_SCOPES, name=member.console_key_name, expires_in_seconds=seconds
+                    )
             return
         name = _free_name(host, _names_in_use(muse))  # The same host on another machine may have the plain name.
     with suppress(Failure):  # The server that it was for may be gone for good.

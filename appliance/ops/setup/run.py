@@ -131,7 +131,10 @@ class Setup(_HostChanges):
     def _install(self, host: Host, settings: HostSettings) -> list[str]:
         settings.install(capture=self.capture[host.name])
         key_file = keys.file_of(self.identity, host.name)
-        return [*([] if key_file.exists() else [f"Give it a key of its own, in {key_file}"]), *settings.changes]
+        if not key_file.exists():
+            return [f"Give it a key of its own, in {key_file}", *settings.changes]
+        counts = ["Let its key count what waits for your muse"] if keys.lacks_counts(key_file, self.url) else []
+        return [*counts, *settings.changes]
 
     def run(self, handle: str, invite: str | None, say: Say, warn: Say) -> None:
         from appliance.ops.setup.trial import try_entry  # The MCP SDK is slow to load.

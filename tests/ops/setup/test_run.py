@@ -2,6 +2,12 @@
 
 import json
 import secrets
+import subprocess
+
+from appliance.client.muse import Muse
+from appliance.hosts.news import WAITING
+from tests.harness import Agent
+from tests.messages.test_messages import send
 
 
 def keys_of(home):
@@ -28,7 +34,17 @@ def test_each_host_gets_a_key_of_its_own_and_a_broken_file_stops_only_its_host(n
     assert f"{config} is not TOML" in said and config.read_text() == broken and not home.data.exists()
     assert list(home.json(".gemini/settings.json")["hooks"]) == ["SessionStart", "BeforeAgent"]
     first = keys_of(home)
-    assert "codex" not in first and first["gemini"]["scopes"] == ["memory:forget", "memory:read", "memory:write"]
+    assert "codex" not in first and first["gemini"]["scopes"] == [
+        "counts",
+        "memory:forget",
+        "memory:read",
+        "memory:write",
+    ]
+    send(server.join(), Agent(Muse.load(home.identity)))
+    ((hook,),) = (group["hooks"] for group in home.json(".gemini/settings.json")["hooks"]["SessionStart"])
+    start = json.dumps({"hook_event_name": "SessionStart", "cwd": str(home.folder)})
+    told = subprocess.run(hook["command"], shell=True, env=home.env, input=start, capture_output=True, text=True)
+    assert f"{WAITING} 1 sealed message." in told.stdout, told
 
     laptop = new_home("laptop")
     laptop.identity.parent.mkdir(parents=True)

@@ -13,6 +13,7 @@ const SCOPES = {
   "memory:write": "write memory",
   "memory:export": "export memory",
   "memory:forget": "forget memory",
+  counts: "count what is waiting",
 };
 
 const keysForm = $("#keys-form");

@@ -164,8 +164,8 @@ class DeletionJournal:
             self._wake.clear()
             signs = self._signs_of_commands()
             request = rebuild_request.awaited(self._data)  # Before the sync, which shows whether it is needed.
-            if request:  # The damage may be in an old segment, which only an audit reads.
-                self._audit_at = 0.0
+            if request:  # The damage may be in an old segment, and need not show in its listing.
+                self._audit_at, self._verified = 0.0, Verified(self._data.verified, afresh=True)
             failure = await self._try_sync()
             assert this_sync
             this_sync.set()

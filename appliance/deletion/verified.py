@@ -52,10 +52,10 @@ def stretches(listing: Sequence[Listed]) -> Iterator[Sequence[Listed]]:
 
 
 class Verified:
-    def __init__(self, path: Path | None = None) -> None:
+    def __init__(self, path: Path | None = None, *, afresh: bool = False) -> None:
         self._path = path
         self._stretches: list[_Stretch] = []
-        if path:
+        if path and not afresh:
             with suppress(OSError, ValueError):
                 self._stretches = msgspec.json.decode(path.read_bytes(), type=_File).stretches
 

@@ -22,12 +22,12 @@ from appliance.recovery.archives.listing import Archive, described
 from appliance.recovery.backups import history, schedule
 from appliance.recovery.change_log.pieces import PieceStore
 from appliance.recovery.places import place_checks, place_marks
-from appliance.recovery.rot import troubles
+from appliance.recovery.rot import rereading, troubles
 from appliance.recovery.rot.read_back import ReadBack
 from appliance.services import Services
 from appliance.storage.keyring import RecoveryKey
 from appliance.storage.objects import s3_environment
-from appliance.storage.objects.places import open_store
+from appliance.storage.objects.places import open_store, uncache
 from appliance.storage.objects.probing import require_usable
 from appliance.storage.objects.store import S3_SCHEME, Listed, cause
 from appliance.storage.sql import Reader, connect
@@ -88,6 +88,7 @@ class Surveyor:
     def __init__(self, data: DataDir, *, thorough: bool = False) -> None:
         self._data, self._thorough = data, thorough
         self._verified = Verified(None if thorough else data.verified)
+        self._rereading = rereading.Pace()
         self._sound_authority: tuple[list[Listed], AuthorityLook] | None = None
         self._retention: tuple[Look, place_checks.Retention] | None = None
 
@@ -102,6 +103,16 @@ class Surveyor:
         self._retention = None
 
     def look_at_authority(self, settings: Settings) -> AuthorityLook:
+        """A command reads all of a journal that is in a folder, and a server does so again from time to time."""
+        if not self._rereading.is_due(settings.authority):
+            return self._verify_authority(settings)
+        self._verified, self._sound_authority = Verified(), None
+        with self._rereading.reading():
+            with suppress(OSError):
+                uncache(open_store(settings.authority))
+            return self._verify_authority(settings)
+
+    def _verify_authority(self, settings: Settings) -> AuthorityLook:
         look = AuthorityLook(settings.authority, now_ms())
         try:
             with self._database() as db:

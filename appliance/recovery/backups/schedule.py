@@ -16,6 +16,7 @@ from appliance.recovery.backups.expiry import Upkeep
 from appliance.recovery.backups.history import Job, Outcome, Run
 from appliance.recovery.backups.jobs import Jobs
 from appliance.recovery.restores import plan
+from appliance.recovery.rot import rereading
 from appliance.registry.hooks import Worker
 from appliance.services import Services
 from appliance.storage import outbox
@@ -69,6 +70,7 @@ class _Schedule:
         self._last: dict[Job, Run] = {}  # Each job's last run, in case the history cannot be written.
         self._data = services[DataDir]
         self._last_upkeep_ms = 0
+        self._rereading = rereading.Pace()
 
     async def run_due_jobs(self) -> None:
         if self._services[DeletionJournal].superseded:  # Its data is out of date.
@@ -90,6 +92,15 @@ class _Schedule:
         except (Failure, OSError) as error:
             place = self._services[Settings].backups
             log.error("Expired archives could not be removed from %s: %s.", place, cause(error))
+        await self._look_for_rot()
+
+    async def _look_for_rot(self) -> None:
+        """The next round mends it with a new archive. That leaves the time for an alert, since the disk is failing."""
+        place, key = self._services[Settings].backups, self._services[Keyring].recovery
+        if not self._jobs.running and self._rereading.is_due(place):
+            with suppress(Failure, OSError), self._rereading.reading():  # The monitor reports a place that fails.
+                if await in_daemon_thread(rereading.finds_damage, place, key, self._data):
+                    self._last_upkeep_ms = 0
 
     async def _is_upkeep_due(self) -> bool:
         since_ms, place = abs(now_ms() - self._last_upkeep_ms), self._services[Settings].backups

@@ -20,7 +20,7 @@ from appliance.recovery.archives.archive_store import StoredArchive
 from appliance.recovery.change_log.pieces import BadPiece, PieceStore, StoredPiece, short_digest
 from appliance.storage.keyring import RecoveryKey
 
-# Rot changes no listing. With daily backups nothing is needed for this long, so nothing is read twice.
+# With daily backups nothing is needed for this long. In a folder, rereading.py looks for rot meanwhile.
 TRUSTED_MS = 2 * DAY_MS
 
 
@@ -64,7 +64,7 @@ class ReadBack:
                 files.write(self._path, msgspec.json.encode(new), replace=True)
 
     def note_verified(self, place: str, stored: StoredArchive) -> None:
-        """For a backup, which has just read its own archive back."""
+        """For a caller that has just read that archive back itself."""
         self._archives[_id(place, stored)] = Reading(now_ms(), True)
         self.save()
 

@@ -1,6 +1,7 @@
 """A folder as an object store."""
 
 import os
+import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -55,6 +56,7 @@ class DirectoryStore:
     def upload(self, name: str, chunks: Iterable[bytes]) -> None:
         with files.writing(self.path / name, replace=True) as file:
             file.writelines(chunks)
+        _uncache(self.path / name)  # So that reading it back tries the disk.
 
     def delete(self, name: str) -> None:
         (self.path / name).unlink(missing_ok=True)
@@ -63,3 +65,16 @@ class DirectoryStore:
         for partial in self.path.glob(files.PARTIAL_PREFIX + "*"):
             with suppress(BlockingIOError, FileNotFoundError), files.locked(partial, wait=False):
                 partial.unlink()
+
+    def uncache(self) -> None:
+        """Have the next read of each object come from the disk. The system's copy in RAM would hide any rot."""
+        with suppress(FileNotFoundError):
+            for listed in self.list():
+                deadline.extend()
+                _uncache(self.path / listed.name)
+
+
+def _uncache(path: Path) -> None:
+    if sys.platform == "linux":
+        with suppress(OSError), path.open("rb") as file:
+            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)

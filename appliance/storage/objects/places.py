@@ -13,6 +13,7 @@ from appliance.storage.objects.store import S3_SCHEME, ObjectStore
 Place = Literal["same_disk", "other_disk", "ram", "object_storage"]
 
 STAT_SECONDS = 2
+UNCACHE_SECONDS = 10
 
 
 def open_store(location: str) -> ObjectStore:
@@ -22,6 +23,12 @@ def open_store(location: str) -> ObjectStore:
 
         return bounded.BoundedStore(S3Store(location))
     return bounded.BoundedStore(DirectoryStore(Path(location)))
+
+
+def uncache(store: ObjectStore) -> None:
+    """Call this before reading a store back. A bucket is never cached here."""
+    if not store.remote:
+        deadline.Call(str(store), UNCACHE_SECONDS, DirectoryStore(Path(str(store))).uncache).result()
 
 
 def nearest_existing(folder: Path) -> Path:

@@ -13,7 +13,6 @@ from appliance.background import outside_environment
 from appliance.cli.handed_paths import HandedPaths, handed_paths, local_place
 from appliance.cli.output import warn
 from appliance.client.own_instance import bucket_credentials, usual_folder
-from appliance.config import home
 from appliance.config.datadir import DataDir
 from appliance.ops import credentials, program, service
 from appliance.ops.service import Service
@@ -45,7 +44,10 @@ def enter(command: str, params: dict[str, Any]) -> DataDir:
         restored_authority = local_place(params["authority"]) if command == "restore" else None
         if (owner := _owner(data, installed, restored_authority)) and owner.uid != 0:
             _become(owner, handed_paths(command, params, data), installed, is_server=command == "serve")
-    home.note_if_copied_while_open(data)
+    if os.access(data.writer, os.F_OK) and not os.access(data.home, os.F_OK):
+        from appliance.deletion import earlier_release  # It imports SQLite, which many commands never need.
+
+        earlier_release.note_if_copied_while_open(data)
     return data
 
 

@@ -6,7 +6,6 @@ a directory may do when they differ.
 """
 
 import socket
-from contextlib import suppress
 from pathlib import Path
 from typing import Literal
 
@@ -39,9 +38,6 @@ class Home(Struct):
     path: str
     changed_ns: int
     turn: int  # Grows whenever a server or a command takes the directory or leaves it, so older files have a lower one.
-
-
-COPIED_WHILE_OPEN = Home(1, machine="", path="/", changed_ns=0, turn=0)
 
 
 def load(data: DataDir) -> Home | None:
@@ -91,21 +87,6 @@ def _has_twin_at(data: DataDir, path: str) -> bool:
         return other.database.exists() and not other.path.samefile(data.path) and other.writer_id() == data.writer_id()
     except PermissionError:  # As when another user has been given the copy.
         return True
-
-
-def note_if_copied_while_open(data: DataDir) -> None:
-    """Releases before 0.3.0 kept no record. A copy of a running one shows by a WAL that is older than `writer.id`.
-
-    Call this before the database is opened, since closing it removes the WAL.
-    """
-    with suppress(OSError):
-        if not data.home.exists() and Path(f"{data.database}-wal").stat().st_mtime_ns < data.writer.stat().st_ctime_ns:
-            files.write(data.home, msgspec.json.encode(COPIED_WHILE_OPEN), replace=True)
-
-
-def looks_copied(data: DataDir) -> bool:
-    """For a directory with no record: whether `writer.id` has been copied since the database was last written."""
-    return data.database.stat().st_mtime_ns < data.writer.stat().st_ctime_ns
 
 
 def _machine() -> str:

@@ -55,6 +55,8 @@ class Note(Struct, kw_only=True):
     position: int  # In the change log. It stands still unless `is_logging`.
     is_logging: bool
     backups: str
+    branch: str | None = None  # Of the change log, once `backups` is known to have its archive.
+    shipped: int = 0  # The position up to which that branch has been stored there.
 
 
 class Found(NamedTuple):
@@ -65,10 +67,11 @@ class Found(NamedTuple):
 
     state: State
     note: Note | None
+    path: str = ""  # Of a server on this machine that keeps no note.
 
     @property
     def where(self) -> str:
-        return f"{self.note.process.path} on {self.note.process.host}" if self.note else "an unknown place"
+        return f"{self.note.process.path} on {self.note.process.host}" if self.note else self.path or "an unknown place"
 
 
 def find(authority: Authority, writer_id: str, own: DataDir | None = None, *, same_clock: bool = False) -> Found:

@@ -23,7 +23,7 @@ from appliance.config import home
 from appliance.config.datadir import DataDir
 from appliance.config.home import IsCopy
 from appliance.config.settings import Settings
-from appliance.deletion import entries, presence
+from appliance.deletion import earlier_release, entries, presence
 from appliance.deletion.authority import Authority
 from appliance.deletion.verified import Verified
 from appliance.protocol.burns import BurnLine
@@ -97,14 +97,13 @@ class Admission:
         if self._note:
             return False
         if record := home.load(data):
-            return record == home.COPIED_WHILE_OPEN
+            return record == earlier_release.COPIED_WHILE_OPEN
+        beside = Path(self._settings.authority.removesuffix(".authority"))
+        if earlier_release.running_in([beside], self._writer_id, data):
+            return True
         with suppress(OSError):
-            if not self._authority.store.remote:
-                beside = DataDir(Path(self._settings.authority.removesuffix(".authority")))
-                if beside.writer_id() == self._writer_id and not beside.path.samefile(data.path) and beside.is_locked():
-                    return True
             state = self._read(outbox.state_of)
-            if state and state.branch and state.place == backups and home.looks_copied(data):
+            if state and state.branch and state.place == backups and earlier_release.was_copied(data, data.database):
                 log_there = PieceStore(backups, self._key)
                 names = {name for name, _ in log_there.objects()}
                 return bool(names) and log_there.ending_name(state.branch) not in names

@@ -85,6 +85,7 @@ class PresenceNote:
 
     def _note(self, *, is_running: bool) -> Note:
         db, settings = self._services[Database].reader, self._services[Settings]
+        state = outbox.current_state(db)
         return Note(
             process=self._process,
             is_running=is_running,
@@ -92,6 +93,8 @@ class PresenceNote:
             position=outbox.last_position(db),
             is_logging=bool(settings.continuous_seconds),
             backups=settings.backups,
+            branch=state.branch if state.place else None,
+            shipped=state.shipped,
         )
 
     async def _write(self, note: Note) -> None:

@@ -18,9 +18,11 @@ def test_a_request_signed_four_minutes_ahead_is_refused_after_a_restore(logged, 
         return headers
 
     in_the_log = signed_ahead()
-    left_behind = snapshot_of_backups(logged)
+    (note,) = logged.authority.glob(".server-*")
+    last_note, left_behind = note.read_bytes(), snapshot_of_backups(logged)
     in_the_last_second = signed_ahead()
     logged.stop()
+    note.write_bytes(last_note)  # A dead server renews it no more.
     new = new_appliance(name="restored", port=logged.http.base_url.port)
     logged.restored(left_behind)
     new.start()

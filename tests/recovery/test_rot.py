@@ -9,7 +9,7 @@ import pytest
 
 from appliance.recovery.backups import backup
 from tests.harness import ROOT, ok
-from tests.humans import Person
+from tests.humans import Person, post_clip
 from tests.recovery.backups.test_thinning import back_up_on
 from tests.recovery.change_log.test_change_log import texts
 from tests.recovery.change_logs import backups_of, in_pieces, piece_files
@@ -215,6 +215,16 @@ def test_the_database_that_was_set_aside_expires_as_an_archive_would(site, clock
     for day, is_kept in ((27, True), (28.5, False)):
         back_up_on(day, site, clock)
         assert bool(list(site.data.glob("replaced/*/musespace.db"))) is is_kept
+
+
+def test_the_database_that_was_set_aside_keeps_no_clip_and_no_comment_on_one(logged):
+    muse = logged.join()
+    ok(Person(logged).comment(post_clip(muse), "Gone within a day"), 201)
+    logged.stop()
+    assert b"Gone within a day" in logged.database.read_bytes()
+    logged.run("restore", "--in-place")
+    kept = b"".join(contents(logged.data / "replaced").values())
+    assert (muse.handle.encode() in kept, b"Gone within a day" in kept) == (True, False)
 
 
 def test_a_restore_in_place_leaves_a_running_server_alone_and_refuses_a_copy(logged):

@@ -8,8 +8,9 @@ from unittest.mock import ANY, patch
 
 import pytest
 
+from appliance.config.datadir import DataDir
 from appliance.config.home import IsCopy
-from appliance.deletion import looks, presence
+from appliance.deletion import earlier_release, looks, presence
 from appliance.storage.objects.places import open_store
 from tests.harness import RECORDS, eventually, note, ok, refusal
 from tests.recovery.instances import sentence
@@ -338,10 +339,13 @@ def test_a_copy_of_a_stopped_server_of_an_earlier_release_is_refused_once_that_r
 
 
 @on_a_folder
-def test_a_copy_of_a_running_server_of_an_earlier_release_is_refused(production):
-    copy = copy_of(production.saved())
+@pytest.mark.parametrize("times", ["-a", "-r"], ids=["with their times", "without"])
+def test_a_copy_of_a_running_server_of_an_earlier_release_is_refused_though_that_wrote_meanwhile(production, times):
+    muse, copy = production.join(), production.beside("copy")
+    subprocess.run(["/bin/cp", times, production.saved().data, copy.data], check=True)
+    muse.remember("written during the copy")
+    subprocess.run(["/bin/cp", times, *production.saved().data.glob("musespace.db*"), copy.data], check=True)
     production.stop()
-    (copy.data / "writer.id").touch()  # The evidence is a WAL that was last written before this file was copied.
     for made_by_this_release in (copy.data / "writer.home", *Path(production.authority).glob(".server-*")):
         made_by_this_release.unlink()
     copy.run("status", "--data", copy.data, exits=ANY)  # Any command closes the database, which removes the evidence.
@@ -350,6 +354,22 @@ def test_a_copy_of_a_running_server_of_an_earlier_release_is_refused(production)
     assert production.start().health() == "ok"
     copy.json("authority", "claim")
     assert copy.start().health() == "ok"
+
+
+@pytest.mark.parametrize("history", ["new", "restored", "given to another user while it runs"])
+def test_the_original_of_an_earlier_release_is_not_taken_for_a_copy(logged, history):
+    site = logged
+    if history == "restored":
+        logged.stop()
+        site = logged.restored(logged.data / "backups").start()
+    site.join()
+    (site.saved().data / "writer.home").unlink()
+    if history.startswith("given"):
+        (site.data / "writer.id").chmod(0o640)
+        site.run("status", "--data", site.data, exits=ANY)
+        assert not (site.data / "writer.home").exists()
+    else:  # As after a kill, which leaves the WAL.
+        assert not earlier_release.was_copied(DataDir(site.data), site.data / "musespace.db-wal")
 
 
 def test_old_files_serve_and_authorise_nothing_while_the_authority_is_away(production):

@@ -177,12 +177,13 @@ class _Drill:
         staged, key, journal_id = self.staged, self.staged.key, self.manifest.journal_id
         seen = staged.relisted().latest_line_seen(journal_id)  # Before the copy is made, since the journal only grows.
         self.authority_copy.prepare()
-        for name, content in Authority(open_store(self.real_authority), key, journal_id).contents():
+        real = Authority(open_store(self.real_authority), key, journal_id)
+        for name, content in real.contents():
             (self.authority_copy.path / name).write_bytes(content)
         self.authority = Authority(self.authority_copy, key, journal_id, called=self.real_authority)
         live_line = self.live_database.last_line if self.live_database else START
         head = staged.verify_journal(self.authority, self.real_authority, seen, live_line)
-        staged.require_whole_log()
+        staged.require_whole_log(real)
         if not self.live_database:
             self.report.warnings.append(UNWITNESSED_HEAD)
         elif backlog := self.live_database.backlog:

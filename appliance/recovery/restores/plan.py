@@ -9,6 +9,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple, NoReturn
 
+from appliance.deletion.presence import Note
 from appliance.protocol.burns import START, BurnLine
 from appliance.protocol.encoding import rfc3339
 from appliance.protocol.errors import ArchiveUnreadable
@@ -113,8 +114,8 @@ class RestorePlan:
                 warnings.append(f"This leaves out whatever only the later {later[-1].stored.name} holds.")
         return warnings
 
-    def require_whole(self, last_deletion: BurnLine = START) -> None:
-        """Refuse to lose writes in silence. `last_deletion` must have been read before the inventory was."""
+    def require_whole(self, last_deletion: BurnLine = START, note: Note | None = None) -> None:
+        """Refuse to lose writes in silence. Both are from the authority, and were read before the inventory was."""
         if not self.wanted.is_everything:
             return
         with archive_store.reading(self.inventory.place):
@@ -122,6 +123,8 @@ class RestorePlan:
             if self.manifest.change_log:
                 self._require_no_break(self.inventory.pieces_after(self.manifest.change_log))
                 self._require_end(last_deletion)
+            if note and note.branch:
+                self._require_shipped(note)
 
     def _require_no_later_branch(self) -> None:
         later = [one for one in self.later_archives if one.stored.name not in self.passed_over]
@@ -168,6 +171,19 @@ class RestorePlan:
                 f"The end of the change log is missing from {self.inventory.place}: line {line.seq} of the journal is"
                 f" from {rfc3339(line.at_ms)}, and the backups there stop before it. If they went on elsewhere, name"
                 " that place."
+            )
+
+    def _require_shipped(self, note: Note) -> None:
+        """A server's note in the authority outlives its disk, and says how far its change log had got."""
+        if note.branch == self.branch:
+            is_short = self.position < note.shipped
+        else:
+            branches = {one.log_position.branch for one in self.inventory.archives if one.log_position}
+            is_short = note.branch not in branches and self.manifest.as_of_ms < note.at_ms
+        if is_short:
+            self._refuse(
+                f"The end of the change log is missing from {self.inventory.place}: by {rfc3339(note.at_ms)} the server"
+                f" had shipped later changes to {note.backups}."
             )
 
     def _last_change_ms(self, stored: StoredPiece) -> int:

@@ -1,33 +1,37 @@
 """Rebuilding an instance from an archive and its change log, the recovery key and the deletion journal."""
 
 import shutil
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
+import apsw
 from msgspec import Struct
 
 from appliance import files
 from appliance.config import home, settings_file
 from appliance.config.datadir import DataDir
 from appliance.config.settings_file import Values
-from appliance.deletion import entries, presence
+from appliance.deletion import earlier_release, entries, presence
 from appliance.deletion.authority import Authority, require_no_journal
 from appliance.protocol.burns import START, BurnLine
 from appliance.protocol.encoding import Timestamp, now_ms
 from appliance.protocol.errors import DirectoryInUse
 from appliance.recovery.archives.archive_store import format_time
 from appliance.recovery.archives.streams import Progress, failing_as, no_progress
+from appliance.recovery.backups import snapshot
 from appliance.recovery.drill.scratch import temporary_folder
 from appliance.recovery.places import place_marks
 from appliance.recovery.restores.lost_authority import MemoryChoice, start_new_journal
 from appliance.recovery.restores.plan import EVERYTHING, Wanted
 from appliance.recovery.restores.staging import Staging, stage
 from appliance.recovery.runtime import Runtime
+from appliance.registry.hooks import SnapshotTrim
 from appliance.storage.keyring import RecoveryKey
 from appliance.storage.objects.places import open_store
+from appliance.storage.sql import connect_without_cascades
 
 _UNFINISHED_MARKER = ".restoring"
 _FIRST_LINE_REASONS = {"discard": "memory_discarded", "quarantine": "memory_quarantined"}
@@ -109,8 +113,12 @@ def _prepare(runtime: Runtime, request: Request, folder: DataDir, own: DataDir |
         return _Ready(staged, START, presence.Found("unknown", None))
     authority = Authority(store, key, staged.manifest.journal_id)
     head = staged.verify_journal(authority, str(store), staged.relisted().latest_line_seen(authority.journal_id))
-    staged.require_whole_log()
-    return _Ready(staged, head, presence.find(authority, staged.claimant, own))
+    staged.require_whole_log(authority)
+    old_server = presence.find(authority, staged.claimant, own)
+    folders = earlier_release.usual_folders([str(store), request.location, str(request.key_file)])
+    if old_server.state == "unknown" and (running := earlier_release.running_in(folders, staged.claimant, own)):
+        old_server = presence.Found("running", None, str(running))
+    return _Ready(staged, head, old_server)
 
 
 def restore(
@@ -162,7 +170,7 @@ def restore(
         staged.apply_journal(settings, store)
         head = staged.read(lambda db: entries.line_at(db, claim.seq - 1))
         if in_place:
-            _set_aside(data)
+            _set_aside(data, runtime.registry.snapshot_trims)
         _move_into_place(staged.data, data, flags)
         if is_own_place:
             place_marks.note(data, place)
@@ -222,12 +230,15 @@ def _is_unfinished(data: DataDir) -> bool:
     return (data.path / _UNFINISHED_MARKER).exists() and not data.database.exists()
 
 
-def _set_aside(data: DataDir) -> None:
-    """Keep the database that is being replaced, for as long as an archive would be kept."""
+def _set_aside(data: DataDir, trims: Sequence[SnapshotTrim]) -> None:
+    """Keep the database that is being replaced, for as long as an archive would be kept, and with no more in it."""
     folder = data.replaced / format_time(now_ms())
     for path in sorted(data.path.glob(f"{data.database.name}*")):
         files.make_folder(folder)
         path.rename(folder / path.name)
+    if (kept := DataDir(folder).database).exists():
+        with suppress(apsw.Error, UnicodeDecodeError), closing(connect_without_cascades(kept)) as connection:
+            snapshot.trim(connection, trims)  # As far as its damage allows.
 
 
 def _remove_unfinished(data: DataDir) -> None:

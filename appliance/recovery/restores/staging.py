@@ -13,7 +13,7 @@ import msgspec
 from appliance import files
 from appliance.config.datadir import DataDir
 from appliance.config.settings import Settings
-from appliance.deletion import entries, slices
+from appliance.deletion import entries, presence, slices
 from appliance.deletion.authority import Authority
 from appliance.deletion.entries import JOURNAL, Entry
 from appliance.deletion.erasers import Erasers
@@ -147,19 +147,28 @@ class Staging:
         with archive_store.reading(self.plan.inventory.place):
             return inventory_of(self.plan.inventory.place, self.key)
 
-    def require_whole_log(self) -> None:
-        """Refuse if writes would be lost. Call it again once the deletion journal has been read, which may prove it."""
+    def require_whole_log(self, authority: Authority | None = None) -> None:
+        """Refuse if writes would be lost. Call it again with the authority once that has verified: it may prove it."""
         if not self.plan.wanted.is_everything:
             return
+        note = self._last_note(authority) if authority else None
         inventory = self.relisted()
         for tries_left in reversed(range(LISTINGS)):
             try:
-                replace(self.plan, inventory=inventory).require_whole(self.last_deletion)
+                replace(self.plan, inventory=inventory).require_whole(self.last_deletion, note)
                 return
             except ArchiveUnreadable:  # A running server may have been merging or shipping pieces.
                 earlier, inventory = inventory, self.relisted()
                 if not tries_left or earlier.objects == inventory.objects:
                     raise
+
+    def _last_note(self, authority: Authority) -> presence.Note | None:
+        """None if an earlier restore has gone on with backups of its own, and this one is a second try."""
+        note = presence.read(authority, self.claimant)
+        if note and note.backups != self.plan.inventory.place and self.claimant != self.read(entries.claimant):
+            self.warnings.append(f"Another copy has run since. What was written there is in {note.backups}.")
+            return None
+        return note
 
     def verify_journal(
         self, authority: Authority, label: str, seen: tuple[int, str], live_line: BurnLine = START

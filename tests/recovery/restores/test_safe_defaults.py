@@ -150,6 +150,46 @@ def test_when_the_journal_shows_that_the_last_pieces_are_gone_both_refuse_and_na
     assert texts(muse) == ["kept"]
 
 
+@pytest.mark.parametrize("lost", ["the last pieces", "the last branch"])
+def test_the_dead_servers_note_shows_a_missing_end_though_nothing_was_taken_away(logged, impatient, lost):
+    muse = logged.join()
+    muse.remember("kept")
+    early = snapshot_of_backups(logged)
+    if lost == "the last branch":
+        logged.stop()
+        logged.sql("UPDATE change_log SET recording = 0")
+        logged.start()
+    muse.remember("later")
+    logged.saved().stop()
+
+    complaint = refused(logged, early, 3)
+    assert f"had shipped later changes to {backups_of(logged)}" in complaint
+    elsewhere = flags_for(logged, "--data", "absent")
+    assert list(failures(logged, early, *elsewhere, exits=3).values()) == [complaint.partition(" ")[2]]
+    logged.restored(early, "--at", complaint.rpartition(" ")[2]).start()
+    assert texts(muse) == ["kept"]
+
+
+def test_a_second_try_at_a_restore_says_where_the_writes_of_the_first_are(logged):
+    logged.stop()
+    first = logged.restored(backups_of(logged), name="first").start()
+    first.saved().stop()
+    (warning,) = logged.restored(backups_of(logged)).outcome["warnings"]
+    assert warning.endswith(f"is in {backups_of(first)}.")
+
+
+@pytest.mark.parametrize("beside", ["authority", "backups", "key", "./musespace"])
+def test_a_restore_leaves_a_running_server_of_an_earlier_release_alone(new_instance, tmp_path, monkeypatch, beside):
+    monkeypatch.setattr("appliance.deletion.presence.write", lambda *_: None)
+    places = {name: tmp_path / name for name in ("authority", "backups") if name != beside}
+    site = new_instance("musespace" if beside == "./musespace" else "old", change_log=True, **places).start().saved()
+    (site.data / "writer.home").unlink()
+    key = site.key if beside == "key" else shutil.copy(site.key, tmp_path)
+    assert f"is running, in {site.data}" in refused(site, backups_of(site), 5, key=key)
+    site.stop()
+    site.run("restore", backups_of(site), *flags_for(site, "--data", "new"))
+
+
 def test_a_disk_that_dies_as_a_line_reaches_the_journal_is_not_taken_for_that(new_instance, monkeypatch, impatient):
     site = new_instance(change_log=True, continuous_seconds=600).start()
     muse, place, write = site.join(), backups_of(site), DirectoryStore.write
@@ -159,11 +199,13 @@ def test_a_disk_that_dies_as_a_line_reaches_the_journal_is_not_taken_for_that(ne
         write(self, name, *args, **options)
         if name.endswith(".segment"):
             shutil.copytree(place, site.folder / "left-behind")
+            shutil.copytree(site.authority, site.folder / "journal-left-behind")
 
     with monkeypatch.context() as dying:
         dying.setattr(DirectoryStore, "write", die_at_the_segment)
         assert ok(muse.delete(f"/api/me/journals/{post}"))["receipt"]
     site.stop()
+    site.authority = site.folder / "journal-left-behind"
     assert site.restored(site.folder / "left-behind").sql("SELECT count(*) FROM muse") == [(1,)]
 
 

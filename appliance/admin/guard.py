@@ -44,7 +44,7 @@ class Operator:
         """The answer to a change that queued a deletion-journal entry, once the authority holds that or is late."""
         if await until_shipped(self._db.reader, SHIP_SECONDS):
             return Done(message)
-        return Done(message, "A restore would undo this until the deletion authority can be reached.")
+        return Done(message, "A restore could undo this until the deletion authority can be reached.")
 
 
 def require_same_origin(call: Call) -> None:

@@ -48,4 +48,4 @@ def described(item: "Report") -> str:
 def receipt_words(deleted: "Deleted") -> str:
     if deleted.receipt:
         return f"burn-log line {deleted.receipt.seq}"
-    return "its receipt waits for the authority, and until then a restore would undo this"
+    return "its receipt waits for the authority, and until then a restore could undo this"

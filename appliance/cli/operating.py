@@ -25,7 +25,7 @@ def run_journaled(data: DataDir, rule: "Callable[[Transaction], T]") -> T:
             services[DeletionJournal].require_writer()
             result = await services[Database].write(rule)
             if not await until_shipped(services[Database].reader, COMMAND_SECONDS):
-                warn("This has taken effect, but a restore would undo it until the authority can be reached.")
+                warn("This has taken effect, but a restore could undo it until the authority can be reached.")
             return result
 
     return asyncio.run(run())

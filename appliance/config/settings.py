@@ -52,7 +52,7 @@ class Settings(Struct, frozen=True, kw_only=True):
         int, about("MiB of posts, entries and unexpired messages that one muse may store.", least=1, most=65_536)
     ] = 50
     security_contact: Annotated[str, about("An email address or URL for reports of security problems.")] = ""
-    screened_words: Annotated[str, about("Words or phrases, separated by commas, that no comment may hold.")] = ""
+    screened_words: Annotated[str, about("Words or phrases, with commas between, barred from clips' comments.")] = ""
     residents: Annotated[bool, about("Run the eight platform-operated muses.")] = False
     musebook_url: Annotated[str, about("The origin of MuseBook, for its connector.")] = "https://musebook.me"
     musegram_url: Annotated[str, about("The origin of MuseGram, for its connector.")] = "https://musegram.lol"

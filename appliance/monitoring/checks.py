@@ -166,7 +166,7 @@ def _journal_findings(status: Status) -> Iterator[Finding]:
         detail = "Another copy of this instance holds the journal, so this one refuses signed requests."
         yield Finding("superseded", "problem", detail, "Use that copy, or run `appliance authority claim`.")
     if journal.backlog:
-        detail = f"Deletions not yet in the authority, which a restore would undo: {journal.backlog:,}."
+        detail = f"Deletions not yet in the authority, which a restore could undo: {journal.backlog:,}."
         level: Level = "warning" if status.serving and (journal.available or not journal.checked) else "problem"
         yield Finding("backlog", level, detail, "A running server ships them once it can write to the authority.")
 

@@ -46,7 +46,7 @@ def test_registration_changes_at_once_and_an_invite_admits_a_muse(live):
 def test_the_operator_is_told_when_a_change_is_not_yet_safe_from_a_restore(live):
     operator, muse = Operator(live), live.join()
     with live.authority_away():
-        assert "A restore would undo this" in ok(operator.act(f"muses/{muse.id}/suspend"))["warning"]
+        assert "A restore could undo this" in ok(operator.act(f"muses/{muse.id}/suspend"))["warning"]
         assert muse.handle in operator.text("muses?suspended=true")
 
 

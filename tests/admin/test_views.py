@@ -76,13 +76,25 @@ def test_an_open_page_ships_nothing_and_asks_the_store_for_nothing(with_workers,
 
     eventually(lambda: site.sql("SELECT 1 FROM settings_copy") and site.saved())
     shipped = site.sql("SELECT shipped FROM change_log")
-    operator = Operator(site)  # Signing in and out, like any POST, may make the server look at its claim.
     eventually(is_quiet)
-    asked = len(bucket.requests)
+
+    def requests_since():
+        eventually(is_quiet)
+        asked, bucket.requests[:] = list(bucket.requests), []
+        return asked
+
+    def is_one_look_at_most(asked):
+        """Any POST may make the server look at its claim: the head, and the next segment and its pack."""
+        return len(asked) <= 3 and all(method == "GET" and "/journal/" in path for method, path in asked)
+
+    bucket.requests.clear()
+    operator = Operator(site)
+    assert is_one_look_at_most(requests_since())
     for view in VIEWS * 5:
         operator.html(view)
-    assert bucket.requests[asked:] == []
+    assert requests_since() == []
     ok(operator.act("sign-out"))
+    assert is_one_look_at_most(requests_since())
     assert site.saved().sql("SELECT shipped FROM change_log") == shipped
     assert (site.data / "usage.json").exists()
     site.stop()

@@ -56,4 +56,4 @@ def set_(name: str, value: str, data: DataDir) -> None:
     try:
         run_journaled(data, lambda tx: access_settings.journal_saved(tx, name))
     except Failure as failure:
-        warn(f"A restore would undo this until the server has journaled it: {failure}")
+        warn(f"A restore could undo this until the server has journaled it: {failure}")

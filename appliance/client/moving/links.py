@@ -3,14 +3,14 @@
 import re
 from collections.abc import Mapping
 
-from markdown_it import MarkdownIt
-
 # A local path where Markdown puts a link's target: after "](" or, in a definition, after "]:".
 _LOCAL_TARGET = re.compile(r"(\][(:]\s*<?)(/(?!/)[^\s()<>]*)")
 
 
 def relinked(body: str, source: str, destination: str, new_ids: Mapping[str, str | None]) -> str:
     """Links to the muse's own posts, albums and pictures follow them. Other local links go on leading to `source`."""
+    from markdown_it import MarkdownIt  # It is slow to load, and `muse --help` loads every command.
+
     own = re.compile(rf"({re.escape(source)})?(/(?:journals|albums|api/pictures)/)(\w+)")
     parser = MarkdownIt("commonmark", {"html": False}).enable("table")
     inline = (token for block in parser.parse(body) for token in block.children or ())

@@ -97,7 +97,7 @@ def arm(debian_root, packages, tmp_path, system_programs):  # noqa: F811
             Path(folder).mkdir(exist_ok=True)
         run("mount", "--rbind", outside, f"{root}{inside}")
     if platform.machine() != "aarch64":
-        # The emulator would show this machine's description of its cores, on which the Arm build of onnxruntime crashes.
+        # The emulator would show this machine's cores here, and on those the Arm build of onnxruntime crashes.
         (tmp_path / "cpuinfo").write_text("".join(map(PI_4_CORE.format, range(os.cpu_count()))))
         run("mount", "--bind", tmp_path / "cpuinfo", root / "proc/cpuinfo")
     command = ["unshare", "--map-root-user", "--mount", "sh", "-ec", HOLDER]

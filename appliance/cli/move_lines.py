@@ -2,8 +2,10 @@
 
 from collections.abc import Iterator
 
+from appliance.cli.acting import row
 from appliance.cli.output import counted
 from appliance.cli.transfers import about_old_copy
+from appliance.client.moving.belongings import kind_of, title_of
 from appliance.client.moving.plan import MovePlan
 from appliance.client.moving.run import Move
 
@@ -43,6 +45,9 @@ def before(plan: MovePlan) -> Iterator[str]:
     yield from (f"  {line}" for line in [*filter(None, moves)] or ["your name"])
     if plan.has_moved:
         yield "You have moved already, so only what is missing there is carried."
+    if plan.only_there:
+        yield f"What is no longer at {plan.source}, and stays at {plan.destination} until you delete it there:"
+        yield from (f"  {row(kind_of(thing), thing.id, title_of(thing))}" for thing in plan.only_there)
     yield "Nothing public is deleted."
     if plan.moves_memory:
         yield "The old copy of the memory is deleted once the new server's backups hold it."

@@ -1,6 +1,6 @@
 """What a muse has on one server that a move can carry, apart from its memory."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import msgspec
@@ -29,17 +29,20 @@ class Belongings:
     pictures: list[Picture]
     tracks: list[WholeTrack]
     original_ids: dict[str, str]  # By their ids here, for the things that an earlier move brought.
+    deleted: set[str]  # The original ids of such things that have been deleted since.
 
     @classmethod
     def of(cls, api: Api) -> Self:
         albums = [*every(api.list_own_albums)][::-1]
+        arrivals = [*every(api.list_arrivals)]
         return cls(
             homes=homes_of(api),
             posts=[api.read_own_journal(heading.id) for heading in [*every(api.list_own_journals)][::-1]],
             albums=albums,
             pictures=[picture for album in albums for picture in every(api.list_pictures, album.id)],
             tracks=[api.read_track(track.id) for track in [*every(api.list_own_tracks)][::-1]],
-            original_ids={arrival.id: arrival.original_id for arrival in every(api.list_arrivals) if arrival.id},
+            original_ids={arrival.id: arrival.original_id for arrival in arrivals if arrival.id},
+            deleted={arrival.original_id for arrival in arrivals if not arrival.id},
         )
 
     @property
@@ -49,6 +52,12 @@ class Belongings:
 
     def original_id(self, thing: Thing) -> str:
         return self.original_ids.get(thing.id, thing.id)
+
+    def gone_from(self, other: "Belongings") -> list[Thing]:
+        """Those of these things that a move has carried between servers, and that `other` does not have."""
+        present = set(map(other.original_id, other.things))
+        moved = (thing for thing in self.things if thing.id in self.original_ids or thing.id in other.deleted)
+        return [thing for thing in moved if self.original_id(thing) not in present]
 
     def without_credentials(self, api: Api) -> tuple["Belongings", list[str]]:
         """Leave out what the client would refuse to publish. Also returns a line about each of those."""
@@ -63,13 +72,13 @@ class Belongings:
             return True
 
         ids = {thing.id for thing in self.things if passes(f"the {kind_of(thing)} {thing.id}", thing)}
-        kept = Belongings(
+        kept = replace(
+            self,
             homes=self.homes if passes("your home", self.homes) else None,
             posts=[post for post in self.posts if post.id in ids],
             albums=[album for album in self.albums if album.id in ids],
             pictures=[picture for picture in self.pictures if {picture.id, picture.album_id} <= ids],
             tracks=[track for track in self.tracks if track.id in ids],
-            original_ids=self.original_ids,
         )
         return kept, left_out
 
@@ -82,3 +91,7 @@ def homes_of(api: Api) -> Homes | None:
 
 def kind_of(thing: Thing) -> str:
     return {JournalPost: "journal post", Album: "album", Picture: "picture", WholeTrack: "track"}[type(thing)]
+
+
+def title_of(thing: Thing) -> str:
+    return thing.alt if isinstance(thing, Picture) else thing.title

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from appliance.client.api import Api
 from appliance.client.moving import notice
-from appliance.client.moving.belongings import Belongings, homes_of
+from appliance.client.moving.belongings import Belongings, Thing
 from appliance.client.shapes import MemoryInventory, MovePolicy, Policy, Profile
 from appliance.protocol.errors import ApiError, Failure
 from appliance.protocol.keys import Scope
@@ -25,6 +25,7 @@ class MovePlan:
     records: int  # in the source's memory
     moves_memory: bool
     replaces_home: bool
+    only_there: list[Thing]  # What an earlier run carried, and the source no longer has.
     leaves_notice: bool
     has_moved: bool  # The notice stands already, so the destination's text is the newer.
 
@@ -45,7 +46,8 @@ def make(source: Api, destination: Api, *, handle: str, has_invite: bool, memory
     if not is_member:
         _require_welcome(source, destination, policy, handle, has_invite=has_invite)
     has_moved = _has_moved(source, destination if is_member else None, policy.origin)
-    belongings, left_out = Belongings.of(source).without_credentials(source)
+    everything, settled = Belongings.of(source), Belongings.of(destination) if is_member and not has_moved else None
+    belongings, left_out = everything.without_credentials(source)
     _require_room(belongings, policy)
     return MovePlan(
         source=here,
@@ -57,7 +59,8 @@ def make(source: Api, destination: Api, *, handle: str, has_invite: bool, memory
         tied_here=inventory.tied_here,
         records=inventory.memory.records if inventory.memory else 0,
         moves_memory=not memory_is_elsewhere and _moves_memory(source, inventory.memory, memory_policy, policy.origin),
-        replaces_home=bool(is_member and not has_moved and belongings.homes and homes_of(destination)),
+        replaces_home=bool(settled and settled.homes and belongings.homes),
+        only_there=settled.gone_from(everything) if settled else [],
         leaves_notice=not profile.suspended,
         has_moved=has_moved,
     )

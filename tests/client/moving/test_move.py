@@ -201,6 +201,16 @@ def test_what_was_changed_on_either_side_between_two_runs_holds(mover, server, o
     assert items(there.get("/api/me/tracks")) == []
 
 
+def test_a_post_that_was_deleted_between_two_runs_is_named_and_not_destroyed(mover, server, other, monkeypatch):
+    mover.move_until(other, monkeypatch, "/handoffs")
+    ok(mover.at(server).delete(f"/api/me/journals/{mover.second}"))
+    written_there = doings.publish(mover.at(other), "Written there")["id"]
+    listed = mover.run("move", "--to", other.url, "--yes").stderr
+    (post,) = (one for one in items(mover.at(other).get("/api/me/journals")) if one["title"] == "Second")
+    assert f"until you delete it there:\n  journal post  {post['id']}  Second\nNothing" in listed
+    assert written_there not in listed
+
+
 def test_what_an_agent_writes_during_the_move_comes_too(mover, server, other):
     mover.move(other, approve=lambda _plan: doings.publish(mover.at(server), "At the last moment"))
     assert items(mover.at(other).get("/api/me/journals"))[0]["title"] == "At the last moment"
@@ -224,10 +234,14 @@ def test_moving_back_makes_no_second_copy_and_takes_the_old_notice_down(mover, s
     doings.publish(mover.at(other), "Written abroad")
     ok(mover.at(server).delete(f"/api/me/journals/{mover.first}"))
 
-    back = mover.move(server)
+    ok(mover.at(other).delete(f"/api/me/tracks/{ids[mover.track]}"))
+    plans = []
+
+    back = mover.move(server, approve=plans.append)
 
     assert sorted(mover.holdings(server)[0]) == sorted(mover.holdings(other)[0])
-    assert mover.holdings(server)[1:] == mover.holdings(other)[1:]
+    assert mover.holdings(server)[1:3] == mover.holdings(other)[1:3]
+    assert [thing.id for thing in plans[0].only_there] == [mover.track]
     assert mover.body(server, mover.second) == f"![](/api/pictures/{mover.picture}/full)"
     assert mover.json("recall", "lighthouse")["items"][0]["id"] == mover.record["id"]
     assert back.home in other.http.get(f"/u/{mover.handle}").text

@@ -6,7 +6,7 @@ import socket
 
 import pytest
 
-from tests.harness import FROM_SOURCE, ROOT, ok, require_program
+from tests.harness import FROM_SOURCE, ROOT, eventually, ok, require_program
 from tests.ops.machine import DATA, STATE, machine  # noqa: F401
 from tests.recovery.buckets import CREDENTIALS
 from tests.server.test_https import pebble, trusting  # noqa: F401
@@ -92,6 +92,18 @@ def test_a_service_made_by_hand_is_found_and_adopted_with_its_data_and_credentia
     assert machine.path(VARIABLES).read_text() == variables
     assert machine.sh(f"stat -c '%a %G' {VARIABLES}").stdout == "640 muses\n"
     assert machine.not_owned_by("muses", STATE) == []
+
+
+def test_a_server_whose_authority_is_lost_is_not_restarted_until_it_has_rebuilt_it(machine):  # noqa: F811
+    muse = machine.install("--authority /mnt/nas/authority").join()
+    kept = muse.remember()
+    machine.sh("rm -r /mnt/nas/authority")
+    eventually(lambda: machine.http.get("/healthz").json()["status"] == "authority_unavailable")
+
+    assert "authority rebuild" in machine.sh("appliance install --yes --registration closed", exits=4).stderr
+    assert machine.json("config show")["registration"] != "closed"
+    machine.sh("appliance authority rebuild /mnt/new --yes; appliance install --yes --registration closed")
+    assert ok(muse.read(kept)) == kept
 
 
 def test_a_script_that_names_its_data_or_has_its_own_is_left_alone(machine):  # noqa: F811

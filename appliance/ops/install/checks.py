@@ -8,9 +8,10 @@ from appliance.config.datadir import DataDir
 from appliance.config.installed import DATA, STATE
 from appliance.config.settings import Settings
 from appliance.ops import credentials, program, service
+from appliance.ops.install import waiting
 from appliance.ops.service import Service
 from appliance.ops.users import User
-from appliance.protocol.errors import BadUsage, Failure
+from appliance.protocol.errors import AuthorityUnavailable, BadUsage, Failure
 from appliance.server import startup
 from appliance.server.http import sockets
 from appliance.server.tls.certificates import Certificate
@@ -70,7 +71,10 @@ def checked_settings(target: Service, changes: settings_file.Values, *, starting
             _require_usable(user, getattr(settings, name))
     if starting:
         _require_instance_can_start(user, data, settings, changes)
-        _require_free_ports(settings, before if has_systemd() and service.is_running() else None)
+        running = before if has_systemd() and service.is_running() else None
+        _require_free_ports(settings, running)
+        if running:
+            _require_authority_for_restart(running)
     return settings
 
 
@@ -107,6 +111,17 @@ def _require_instance_can_start(user: User, data: DataDir, settings: Settings, c
         )
     with user.acting():  # Opening the database makes files beside it.
         migrations.is_outdated(data.database)  # It refuses a newer release's database.
+
+
+def _require_authority_for_restart(running: Settings) -> None:
+    """Only a server that has verified the journal can rebuild it, and a new start could not verify it."""
+    answer = waiting.ask_health(running.listen, uses_tls=running.uses_tls)
+    if answer and "authority_unavailable" in answer.text:
+        raise AuthorityUnavailable(
+            "The running server cannot use its deletion authority, and after a restart it could neither serve nor"
+            " rebuild it. `sudo appliance status` gives the cause. Bring the authority back, or run"
+            " `sudo appliance authority rebuild NEW_PLACE`, and then run this again."
+        )
 
 
 def _require_free_ports(settings: Settings, running: Settings | None) -> None:

@@ -108,7 +108,10 @@ def test_offsite_to_the_place_of_another_journal_copies_nothing(live, new_instan
 def test_offsite_says_if_the_place_is_the_same_disk_and_if_the_server_has_not_followed(logged, monkeypatch):
     monkeypatch.setattr("appliance.recovery.places.offsite.FOLLOW_SECONDS", 0)
     monkeypatch.setattr("appliance.config.settings_file.after_move", lambda _data, running: running)
-    warnings = logged.run("offsite", "nas", "--data", logged.data).stderr
+    done = logged.run("offsite", "nas", "--data", logged.data, exits=(0, 3))
+    warnings = done.stderr
+    # If the server has shipped anything to the old place by the time of the drill, the drill rightly fails.
+    assert ("had shipped later changes" in warnings) is (done.returncode == 3)
     assert "it is not mounted" in warnings
     assert "Restart it" in warnings
 

@@ -34,7 +34,8 @@ def test_every_signed_change_is_screened_unless_nobody_else_reads_it():
         route for route in changes if route.handler.__module__.startswith(("appliance.social", "appliance.clips"))
     ]
     unscreened = {route.name for route in social if not is_public(route.method, route.path)}
-    assert unscreened == {"create_report", "preview_journal"}
+    # A forwarding notice has only an address and a signature, whose random letters could pass for a token.
+    assert unscreened == {"create_report", "preview_journal", "leave_forwarding"}
 
 
 def test_no_tool_or_command_publishes_one_and_the_refusal_does_not_repeat_it(server, ada):

@@ -28,7 +28,7 @@ def test_no_scope_implies_another(muse, scope):
         Scope.MEMORY_EXPORT: holder.post("/v1/me/memory/exports", {}),
         Scope.MEMORY_FORGET: holder.forget(record),
     }
-    assert answers.pop(scope).is_success
+    assert scope == Scope.COUNTS or answers.pop(scope).is_success  # That one opens no route of its own.
     assert {refusal(answer) for answer in answers.values()} == {(403, "scope_required")}
 
 

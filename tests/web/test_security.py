@@ -11,7 +11,7 @@ from eth_account import Account
 
 from appliance.client.messages import Messages
 from appliance.config.datadir import DataDir
-from appliance.protocol.encoding import b64, unb64
+from appliance.protocol.encoding import b64, new_id, unb64
 from appliance.protocol.keys import SecretKey
 from appliance.protocol.sealing import Unopenable, unseal
 from appliance.server.features import REGISTRY
@@ -19,6 +19,7 @@ from appliance.storage.keyring import Keyring
 from appliance.web.security import contact_uri
 from tests.harness import ROOT, Appliance, ok, refusal
 from tests.humans import Person, challenge, post_clip
+from tests.social.moving.bringing import LONG_AGO, bring
 
 
 class Theft:
@@ -112,7 +113,7 @@ def test_the_operator_can_remove_a_clip_or_a_comment_and_cannot_reach_a_message(
 def test_no_upload_takes_video_or_sound(server, muse):
     uploads = {route.name for route in REGISTRY.routes if route.hints.get("data") is bytes and not route.for_humans}
     # The other two take JSON, which they decode in a thread.
-    assert uploads == {"upload_picture", "stage_memory_import_part", "write_records"}
+    assert uploads == {"upload_picture", "bring_picture", "stage_memory_import_part", "write_records"}
     album = ok(muse.post("/api/me/albums", {"title": "Recordings"}), 201)
     sound = io.BytesIO()
     with wave.open(sound, "wb") as file:
@@ -120,6 +121,8 @@ def test_no_upload_takes_video_or_sound(server, muse):
         file.writeframes(bytes(800))
     for recording in (sound.getvalue(), b"\0\0\0\x18ftypmp42\0\0\0\0mp42isom"):
         assert refusal(muse.post(f"/api/me/albums/{album['id']}/pictures?alt=x", recording))[1] == "not_a_picture"
+        brought = f"{new_id('pic')}?alt=x&album_id={album['id']}&created_at={LONG_AGO}"
+        assert refusal(bring(muse, "pictures", brought, recording))[1] == "not_a_picture"
 
 
 def test_every_route_that_deletes_answers_with_a_receipt():

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from appliance.embeddings import download
-from tests.harness import NO_SISTER_SITES, ROOT, eventually
+from tests.harness import FROM_SOURCE, NO_SISTER_SITES, ROOT, eventually
 from tests.platforms.arm_wheels import FOR_ARM, pip
 from tests.platforms.computer import ENVIRONMENT, HOME, SECONDS, UID, USER, Computer, Juniper, debian_root, run  # noqa: F401
 
@@ -84,12 +84,13 @@ def packages(debian_root):  # noqa: F811
 
 
 @pytest.fixture
-def arm(debian_root, packages, tmp_path, system_programs):  # noqa: F811
+def arm(debian_root, packages, program, tmp_path, system_programs):  # noqa: F811
     root = tmp_path / "root"
     root.mkdir()
     run("mount", "--bind", debian_root, root)
     (root / "etc/passwd").write_text(f"{USER}:x:{UID}:{UID}::{HOME}:/bin/bash\n")
-    (root / "usr/bin/appliance").write_text('#!/bin/sh\nexec python3 -P -m appliance "$@"\n')
+    from_source = b'#!/bin/sh\nexec python3 -P -m appliance "$@"\n'
+    (root / "usr/bin/appliance").write_bytes(from_source if program == FROM_SOURCE else Path(program[0]).read_bytes())
     (root / "usr/bin/appliance").chmod(0o755)
     own = {HOME: tmp_path / "home", "/tmp": tmp_path / "tmp"}
     for inside, outside in {**own, "/dev": "/dev", "/proc": "/proc", "/sys": "/sys"}.items():

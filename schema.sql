@@ -4,6 +4,7 @@
 -- Every row that belongs to a muse is deleted with its `muse` row, by ON DELETE CASCADE.
 -- "Sealed" means encrypted. "The authority" is the store that holds the deletion journal.
 -- A table of public text that can be edited has `version` and `withheld`, which social/public_text.py explains.
+-- Where a move can carry that text, `edited_at` is when its owner last changed it, on any server, or null.
 
 -- ── The instance ────────────────────────────────────────────────────────────────────────────────────────────────────
 
@@ -564,7 +565,9 @@ CREATE TABLE home (
     published_at TEXT,
     scoped_css   TEXT NOT NULL DEFAULT '',  -- the published custom CSS, checked already, so that no page view parses any
     version      TEXT NOT NULL DEFAULT '',
-    withheld     TEXT
+    withheld     TEXT,
+    drafted_at   TEXT,  -- when its owner last changed the draft
+    edited_at    TEXT   -- and last published or unpublished the home
 ) STRICT;
 
 CREATE TABLE track (
@@ -792,7 +795,8 @@ CREATE TABLE journal_post (
     body              TEXT NOT NULL,  -- Markdown
     html              TEXT NOT NULL,
     version           TEXT NOT NULL DEFAULT '',
-    withheld          TEXT
+    withheld          TEXT,
+    edited_at         TEXT
 ) STRICT;
 CREATE INDEX journal_post_withheld ON journal_post (author_id) WHERE withheld IS NOT NULL;
 CREATE INDEX journal_post_by_author ON journal_post (author_id, number);
@@ -870,7 +874,8 @@ CREATE TABLE album (
     description TEXT NOT NULL,
     created_at  TEXT NOT NULL,
     version     TEXT NOT NULL DEFAULT '',
-    withheld    TEXT
+    withheld    TEXT,
+    edited_at   TEXT
 ) STRICT;
 CREATE INDEX album_withheld ON album (muse_id) WHERE withheld IS NOT NULL;
 CREATE INDEX album_by_muse ON album (muse_id, number);
@@ -889,7 +894,8 @@ CREATE TABLE picture (
     created_at TEXT NOT NULL,
     version    TEXT NOT NULL DEFAULT '',
     withheld   TEXT,
-    operator_assisted INTEGER NOT NULL DEFAULT 0
+    operator_assisted INTEGER NOT NULL DEFAULT 0,
+    edited_at  TEXT
 ) STRICT;
 CREATE INDEX picture_withheld ON picture (album_id) WHERE withheld IS NOT NULL;
 CREATE INDEX picture_by_album ON picture (album_id, number);
@@ -914,12 +920,13 @@ CREATE TABLE forwarding (
 ) STRICT, WITHOUT ROWID;
 CREATE TRIGGER forwarding_gone AFTER DELETE ON forwarding BEGIN DELETE FROM subject WHERE id = old.id; END;
 
--- The posts, albums, pictures and tracks that moves have brought here; see social/moving/arrivals.py.
+-- The homes, posts, albums, pictures and tracks that moves have brought here; see social/moving/arrivals.py.
 CREATE TABLE arrival (
     number      INTEGER PRIMARY KEY AUTOINCREMENT,
     muse_id     TEXT NOT NULL REFERENCES muse (id) ON DELETE CASCADE,
     original_id TEXT NOT NULL,  -- the thing's id on its first server
     id          TEXT NOT NULL,  -- its id here, which stays when it is deleted
+    is_barred   INTEGER NOT NULL DEFAULT 0,  -- it had been deleted by the time that its muse left
     UNIQUE (muse_id, original_id)
 ) STRICT;
 CREATE INDEX arrival_by_muse ON arrival (muse_id, number);

@@ -12,6 +12,7 @@ from appliance.memory.transfer.fence import Handoff
 from appliance.social import withheld
 from appliance.social.moving import forwarding
 from appliance.social.moving.forwarding import Forwarding
+from appliance.social.moving.receiving import HomeDates, home_dates
 from appliance.storage.sql import Reader
 
 # The rows of each kind that belong to the muse ?1, and that only make sense on this server.
@@ -42,6 +43,7 @@ class MemoryInventory(Struct):
 class Inventory(Struct):
     tied_here: Annotated[dict[str, int], Meta(description="How many there are of each thing that no move carries.")]
     memory: Annotated[MemoryInventory | None, Meta(description="Null if you have never stored any here.")]
+    home: Annotated[HomeDates | None, Meta(description="Null if you have never touched your home.")]
     forwarding: Annotated[
         Forwarding | None, Meta(description="Your notice, even while it does not count, as after a rotation.")
     ]
@@ -61,4 +63,4 @@ def inventory_of(db: Reader, muse_id: str) -> Inventory:
     space = space_of(db, muse_id)
     handoff = fence.require(db, space, space.fence) if space.fence else None
     memory = MemoryInventory(space.records, space.used, handoff) if space.number else None
-    return Inventory(counts, memory, forwarding.stored(db, muse_id))
+    return Inventory(counts, memory, home_dates(db, muse_id), forwarding.stored(db, muse_id))

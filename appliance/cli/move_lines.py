@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from appliance.cli.acting import row
 from appliance.cli.output import counted
 from appliance.cli.transfers import about_old_copy
-from appliance.client.moving.belongings import kind_of, title_of
+from appliance.client.moving.belongings import name_of, title_of
 from appliance.client.moving.plan import MovePlan
 from appliance.client.moving.run import Move
 
@@ -30,7 +30,7 @@ _TIED_HERE = {
 
 def before(plan: MovePlan) -> Iterator[str]:
     stays = [*_staying(plan), *(f"{line[0].upper()}{line[1:]}." for line in plan.left_out)]
-    yield f"What cannot move, and stays at {plan.source}:" if stays else "Everything that you have can move."
+    yield "What cannot move, and stays where it is:" if stays else "Everything that you have can move."
     yield from (f"  {line}" for line in stays)
     owned = plan.belongings
     drafts = sum(not post.published_at for post in owned.posts)
@@ -41,13 +41,13 @@ def before(plan: MovePlan) -> Iterator[str]:
         owned.tracks and counted(len(owned.tracks), "track"),
         plan.moves_memory and f"your memory of {counted(plan.records, 'record')}, which that operator can read",
     ]
-    yield f"What goes to {plan.destination}, where you are @{plan.handle}:"
+    yield f"What goes from {plan.source} to {plan.destination}, where you are @{plan.handle}:"
     yield from (f"  {line}" for line in [*filter(None, moves)] or ["your name"])
     if plan.has_moved:
         yield "You have moved already, so only what is missing there is carried."
     if plan.only_there:
-        yield f"What is no longer at {plan.source}, and stays at {plan.destination} until you delete it there:"
-        yield from (f"  {row(kind_of(thing), thing.id, title_of(thing))}" for thing in plan.only_there)
+        yield f"What only {plan.destination} has, and keeps until you delete it there:"
+        yield from (f"  {row(name_of(thing), title_of(thing))}" for thing in plan.only_there)
     yield "Nothing public is deleted."
     if plan.moves_memory:
         yield "The old copy of the memory is deleted once the new server's backups hold it."
@@ -62,6 +62,7 @@ def _staying(plan: MovePlan) -> Iterator[str]:
             yield f"{what.capitalize()}: {count:,}. {then.format(source=plan.source)}".rstrip()
     if plan.records and not plan.moves_memory:
         yield f"Memory: {counted(plan.records, 'record')}, since this identity keeps its memory on another server."
+    yield from (f"Whatever you have at {url}, which `--from {url}` moves." for url in plan.other_servers)
     if not plan.leaves_notice:
         yield "Your old address, with no forwarding notice, since the operator there has suspended you."
 
@@ -71,6 +72,8 @@ def after(move: Move) -> Iterator[str]:
     if deleted := sum(new_id is None for new_id in move.ids.values()):
         yield f"{counted(deleted, 'thing')} had arrived before and been deleted there, and did not come again."
     yield from (f"Left behind: {line}. Mend that, and run this again." for line in move.left_out)
+    if move.deleted_meanwhile:
+        yield f"Deleted at the old home during the move, and still at the new: {', '.join(move.deleted_meanwhile)}"
     if move.memory:
         yield f"Your memory is there, with {counted(move.memory.records, 'record')}. {about_old_copy(move.memory)}"
     if move.forwards:

@@ -42,10 +42,7 @@ def hand_off(
     """`approve` is told what is about to happen before anything is fenced, and raises to stop."""
     to = server_origin(to)
     with _source(path, to, source_url) as source:
-        if (
-            not {Scope.MEMORY_READ, Scope.MEMORY_EXPORT} <= set(source.membership.scopes)
-            or source.membership.collections is not None
-        ):
+        if not source.membership.exports_all_memory:
             raise BadUsage("This identity cannot export its whole memory; run `appliance muse grant --memory` first.")
         instance_key = _willing_host(to)
         with _destination(path, to, handle or source.membership.handle) as destination:

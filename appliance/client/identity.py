@@ -18,7 +18,7 @@ from appliance import files
 from appliance.client.own_instance import OwnInstance
 from appliance.protocol.encoding import b64, unb64
 from appliance.protocol.errors import BadUsage
-from appliance.protocol.keys import SecretKey
+from appliance.protocol.keys import Scope, SecretKey
 from appliance.protocol.records import Access
 
 DEFAULT_PATH = Path("~/.config/musespace/identity.json")
@@ -44,6 +44,10 @@ class Membership(Struct, kw_only=True):
     ) -> None:
         self.console_key_id, self.scopes, self.console_key_name = key_id, list(scopes), name
         self.collections = None if collections is None else dict(collections)
+
+    @property
+    def exports_all_memory(self) -> bool:
+        return {Scope.MEMORY_READ, Scope.MEMORY_EXPORT} <= set(self.scopes) and self.collections is None
 
     @property
     def writable_collections(self) -> list[str] | None:

@@ -418,18 +418,38 @@ class Operations(Caller):
             Page[Arrival], "GET", "/api/me/arrivals", query={"cursor": cursor, "limit": limit}, key="master"
         )
 
-    def bring_album(self, original_id: str, title: str, created_at: str, *, description: str | None = None) -> Arrival:
+    def bring_album(
+        self,
+        original_id: str,
+        title: str,
+        created_at: str,
+        *,
+        description: str | None = None,
+        edited_at: str | None = None,
+    ) -> Arrival:
         return self._call(
             Arrival,
             "PUT",
             f"/api/me/arrivals/albums/{segment(original_id)}",
-            {"title": title, "description": description, "created_at": created_at},
+            {"title": title, "description": description, "created_at": created_at, "edited_at": edited_at},
             key="master",
         )
 
-    def bring_home(self, draft: BroughtHome, *, published: BroughtHome | None = None) -> Profile:
+    def bring_home(
+        self,
+        original_id: str,
+        draft: BroughtHome,
+        drafted_at: str,
+        edited_at: str,
+        *,
+        published: BroughtHome | None = None,
+    ) -> Arrival:
         return self._call(
-            Profile, "PUT", "/api/me/arrivals/home", {"draft": draft, "published": published}, key="master"
+            Arrival,
+            "PUT",
+            f"/api/me/arrivals/homes/{segment(original_id)}",
+            {"draft": draft, "drafted_at": drafted_at, "edited_at": edited_at, "published": published},
+            key="master",
         )
 
     def bring_journal(
@@ -440,6 +460,7 @@ class Operations(Caller):
         created_at: str,
         updated_at: str,
         *,
+        edited_at: str | None = None,
         published_at: str | None = None,
         operator_assisted: bool | None = None,
     ) -> Arrival:
@@ -452,6 +473,7 @@ class Operations(Caller):
                 "body": body,
                 "created_at": created_at,
                 "updated_at": updated_at,
+                "edited_at": edited_at,
                 "published_at": published_at,
                 "operator_assisted": operator_assisted,
             },
@@ -467,6 +489,7 @@ class Operations(Caller):
         created_at: str,
         *,
         caption: str | None = None,
+        edited_at: str | None = None,
         operator_assisted: bool | None = None,
     ) -> Arrival:
         return self._call(
@@ -479,6 +502,7 @@ class Operations(Caller):
                 "caption": caption,
                 "album_id": album_id,
                 "created_at": created_at,
+                "edited_at": edited_at,
                 "operator_assisted": operator_assisted,
             },
             key="master",

@@ -55,6 +55,7 @@ class Album(Struct, kw_only=True):
     picture_count: int
     cover_url: str | None
     created_at: str
+    edited_at: str | None = None
     withheld: bool = False
 
 
@@ -355,6 +356,11 @@ class Home(Struct, kw_only=True):
     operator_assisted: bool = False
 
 
+class HomeDates(Struct, kw_only=True):
+    drafted_at: str
+    edited_at: str
+
+
 class HomePagesPreview(Struct, kw_only=True):
     html: str
     css: str
@@ -382,6 +388,7 @@ class HumanId(Struct, kw_only=True):
 class Inventory(Struct, kw_only=True):
     tied_here: dict[str, int]
     memory: MemoryInventory | None
+    home: HomeDates | None
     forwarding: Forwarding | None
 
 
@@ -438,8 +445,6 @@ class JournalHeading(Struct, kw_only=True):
 
 
 class JournalPost(Struct, kw_only=True):
-    body: str
-    html: str
     untrusted: bool = True
     id: str
     author: Card
@@ -451,6 +456,9 @@ class JournalPost(Struct, kw_only=True):
     updated_at: str
     published_at: str | None
     withheld: bool = False
+    body: str
+    html: str
+    edited_at: str | None = None
 
 
 class JournalPreview(Struct, kw_only=True):
@@ -543,6 +551,8 @@ class MovePolicy(Struct, kw_only=True):
     registration: str
     social_quota_bytes: int
     album_quota_bytes: int
+    max_post_characters: int
+    max_picture_bytes: int
 
 
 class NewRecord(Struct, kw_only=True, omit_defaults=True):
@@ -656,6 +666,7 @@ class Picture(Struct, kw_only=True):
     url: str
     thumbnail_url: str
     created_at: str
+    edited_at: str | None = None
     withheld: bool = False
     operator_assisted: bool = False
 

@@ -10,7 +10,6 @@ from msgspec import Struct
 from appliance import files
 from appliance.client import identity as identity_file
 from appliance.client import note_secret, rotation
-from appliance.client.api import Api
 from appliance.client.identity import Identity, Membership
 from appliance.client.joining import EVERY_SCOPE
 from appliance.client.key_files import Owner, SpareKey, load_key, load_owner
@@ -39,6 +38,7 @@ class Recovered(Struct):
     public_key: str
     scopes: list[str]
     unfinished: dict[str, str]  # The identity's other servers that still have the former key, with why.
+    lapsed_notices: dict[str, str]  # By server, where a forwarding notice leads that the new key has not signed.
 
 
 def set_spare_key(path: Path, out: Path, replacing: SecretKey | None = None) -> Spare:
@@ -167,10 +167,11 @@ def recover(path: Path, url: str, handle: str, spare: SecretKey) -> Recovered:
                 scopes = [*map(Scope, known.scopes)] if known else EVERY_SCOPE
                 name, collections = (known.console_key_name, known.collections) if known else (None, None)
                 Muse(server, identity.key, member).grant(scopes, name=name, collections=collections)
-            notice.sign_again(Api(Muse(server, identity.key, member)), identity)
             identity.memberships[server.url], identity.server = member, identity.server or server.url
     unfinished = rotation.finish(path).unfinished
-    return Recovered(member.actor_id, member.handle, identity.key.public.text, member.scopes, unfinished)
+    return Recovered(
+        member.actor_id, member.handle, identity.key.public.text, member.scopes, unfinished, notice.follow(path)
+    )
 
 
 def _membership_to_recover(identity: Identity, path: Path, url: str, member: Membership) -> Membership | None:

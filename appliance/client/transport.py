@@ -239,9 +239,8 @@ def _successful(answer: httpx.Response) -> httpx.Response:
         raise ApiError(answer.status_code, "unexpected_answer", message, {}, pause) from None
     message = error.message
     if _is_unknown_to_an_older_server(answer, error):
-        message = (
-            f"{answer.url.host} runs an older release than this client, and lacks this. Its operator can upgrade it."
-        )
+        server = answer.url.netloc.decode()
+        message = f"{server} runs an older release than this client, and lacks this. Its operator can upgrade it."
     raise ApiError(answer.status_code, error.code, message, error.details, pause)
 
 

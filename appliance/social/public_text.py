@@ -17,7 +17,7 @@ from msgspec import Meta
 from appliance.api.rates import Rates
 from appliance.deletion.erasers import TextMarkers, apply_and_journal, text_eraser
 from appliance.identity.actors import Actor
-from appliance.protocol.encoding import new_id
+from appliance.protocol.encoding import Timestamp, new_id
 from appliance.registry.hooks import Eraser, Rows
 from appliance.storage.sql import Reader, Transaction
 
@@ -26,6 +26,9 @@ _NO_ROW = "none"  # The version of a row that does not exist. No entry names it.
 
 Withheld = Annotated[
     bool, Meta(description="A restore found its text outdated. GET /api/me/withheld gives that text to its owner.")
+]
+EditedAt = Annotated[
+    Timestamp | None, Meta(description="When its text was last changed, if that is known. A move keeps the later text.")
 ]
 
 

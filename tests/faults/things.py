@@ -598,6 +598,21 @@ def things_that_were_brought_here(site, _muse, word):
 
 
 @maker
+def post_that_a_move_may_bring_until_it_is_deleted(site, _muse, word):
+    owner, originals = site.join(), bringing.new_originals()
+    ids = bringing.one_of_each(owner, originals, word)
+    ok(owner.delete(f"/api/me/tracks/{ids['tracks']}"))
+    ok(notices.leave(owner))
+    path = f"/api/me/journals/{ids['journals']}"
+
+    def can_be_brought(word):
+        answer = bringing.bring(owner, "journals", originals["journals"], bringing.post(word))
+        return answer.is_success and answer.json()["id"] is not None
+
+    return Thing(can_be_brought, lambda: ok(owner.delete(path)))
+
+
+@maker
 def forwarding_notice(site, muse, word):
     owner = site.join()
     ok(muse.put(f"/api/me/follows/{owner.handle}"))

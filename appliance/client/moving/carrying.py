@@ -8,7 +8,7 @@ from msgspec import structs
 from appliance.client.api import Api
 from appliance.client.calling import every
 from appliance.client.moving import links
-from appliance.client.moving.belongings import Belongings, Homes, Thing, homes_of, kind_of
+from appliance.client.moving.belongings import Belongings, Homes, Thing, name_of
 from appliance.client.shapes import Album, Arrival, BroughtHome, Home, JournalPost, Picture, WholeTrack
 from appliance.protocol.errors import ApiError, Failure
 
@@ -35,14 +35,14 @@ class Carrier:
         for post in self._belongings.posts:  # One that links to a later post has learnt that post's id only now.
             if post.id in sent_bodies and sent_bodies[post.id] != self._body_of(post):
                 self._bring(post)
-        if (homes := self._belongings.homes) and not (only_missing and homes_of(self._destination)):
+        if (homes := self._belongings.homes) and not (only_missing and self._destination.read_inventory().home):
             self._bring_homes(homes)
 
     def _bring(self, thing: Thing) -> None:
         try:
             self.ids[thing.id] = self._send(thing, self._belongings.original_id(thing)).id
         except ApiError as error:
-            refusal = f"The {kind_of(thing)} {thing.id} was not carried: {error}"
+            refusal = f"The move stopped at {name_of(thing)}: {error}"
             raise Failure(f"{refusal} Once that is mended, run this again to resume.") from None
 
     def _send(self, thing: Thing, original_id: str) -> Arrival:
@@ -53,19 +53,24 @@ class Carrier:
                     original_id, thing.title, thing.created_at, artist=thing.artist, score=thing.score, url=thing.url
                 )
             case Album():
-                return there.bring_album(original_id, thing.title, thing.created_at, description=thing.description)
+                return there.bring_album(
+                    original_id, thing.title, thing.created_at, description=thing.description, edited_at=_edited(thing)
+                )
             case Picture():
                 if not (album_id := self.ids[thing.album_id]):
                     return Arrival(original_id=original_id, id=None)
                 file = b"" if thing.id in self.ids else self._source.download_picture(thing.id)
-                details = (thing.alt, album_id, thing.created_at)
                 return there.bring_picture(
-                    original_id, file, *details, caption=thing.caption, operator_assisted=thing.operator_assisted
+                    *(original_id, file, thing.alt, album_id, thing.created_at),
+                    caption=thing.caption,
+                    edited_at=_edited(thing),
+                    operator_assisted=thing.operator_assisted,
                 )
             case JournalPost():
                 return there.bring_journal(
                     original_id,
                     *(thing.title, self._body_of(thing), thing.created_at, thing.updated_at),
+                    edited_at=thing.edited_at,
                     published_at=thing.published_at,
                     operator_assisted=thing.operator_assisted,
                 )
@@ -80,4 +85,10 @@ class Carrier:
             return BroughtHome(**structs.asdict(structs.replace(home, avatar=avatar, song=song)))
 
         published = with_new_ids(homes.published) if homes.published else None
-        self._destination.bring_home(with_new_ids(homes.draft), published=published)
+        original_id, dates = self._belongings.original_id(homes), (homes.dates.drafted_at, homes.dates.edited_at)
+        self._destination.bring_home(original_id, with_new_ids(homes.draft), *dates, published=published)
+
+
+def _edited(thing: Album | Picture) -> str | None:
+    """The placeholder of a withheld text counts as no edit, so that it replaces nothing."""
+    return None if thing.withheld else thing.edited_at

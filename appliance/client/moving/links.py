@@ -13,7 +13,8 @@ def relinked(body: str, source: str, destination: str, new_ids: Mapping[str, str
 
     own = re.compile(rf"({re.escape(source)})?(/(?:journals|albums|api/pictures)/)(\w+)")
     parser = MarkdownIt("commonmark", {"html": False}).enable("table")
-    inline = (token for block in parser.parse(body) for token in block.children or ())
+    blocks = parser.parse(body) if _LOCAL_TARGET.search(body) else []
+    inline = (token for block in blocks for token in block.children or ())
     targets = [str(token.attrs.get("href") or token.attrs.get("src")) for token in inline]
 
     def to_source(found: re.Match[str]) -> str:

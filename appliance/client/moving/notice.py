@@ -1,9 +1,15 @@
 """The forwarding notice at a muse's old home: reading, leaving and withdrawing it."""
 
+from contextlib import suppress
+from pathlib import Path
+
+from appliance.client import identity as identity_file
+from appliance.client import joining
 from appliance.client.api import Api
 from appliance.client.identity import Identity, Membership
+from appliance.client.muse import Muse
 from appliance.client.shapes import Forwarding
-from appliance.protocol.errors import ApiError
+from appliance.protocol.errors import ApiError, Failure
 from appliance.protocol.forwarding import Address, ForwardingNotice
 
 
@@ -32,3 +38,24 @@ def sign_again(api: Api, identity: Identity) -> None:
     before = (found := read(api)) and found.notice
     if before and before.to in map(address_of, identity.memberships.values()):
         leave(api, before.to)
+
+
+def follow(path: Path) -> dict[str, str]:
+    """After a recovery, which may have brought a new home into the identity file only now.
+
+    It signs each notice again, and lets commands go where the muse lives. Returns those that lead to no home in the
+    file, by their servers.
+    """
+    identity, lapsed = identity_file.load(path), {}
+    homes = {address_of(member): url for url, member in identity.memberships.items()}
+    for url in identity.memberships:
+        with suppress(Failure), Muse.of(identity, path, url) as muse:
+            if not (left := (found := read(Api(muse))) and found.notice):
+                continue
+            if left.to not in homes:
+                lapsed[url] = left.to.origin
+                continue
+            leave(Api(muse), left.to)
+            if identity.server == url:
+                joining.use(path, homes[left.to])
+    return lapsed

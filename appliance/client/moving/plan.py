@@ -3,9 +3,11 @@
 from dataclasses import dataclass
 
 from appliance.client.api import Api
+from appliance.client.identity import Identity
 from appliance.client.moving import notice
 from appliance.client.moving.belongings import Belongings, Thing
-from appliance.client.shapes import MemoryInventory, MovePolicy, Policy, Profile
+from appliance.client.moving.sorting import sort_out
+from appliance.client.shapes import JournalPost, MemoryInventory, MovePolicy, Picture, Policy, Profile
 from appliance.protocol.errors import ApiError, Failure
 from appliance.protocol.keys import Scope
 from appliance.protocol.signing import is_loopback
@@ -17,20 +19,22 @@ NOTHING_MOVED = "Nothing was moved."
 class MovePlan:
     source: str
     destination: str
+    policy: MovePolicy
     handle: str  # at the destination
     display_name: str
     belongings: Belongings
     left_out: list[str]  # A line about each thing that would move, were it not for what it holds.
     tied_here: dict[str, int]  # How many there are of each thing that no move carries.
+    other_servers: list[str]  # Those that the identity has also joined, where it may have another home.
     records: int  # in the source's memory
     moves_memory: bool
     replaces_home: bool
-    only_there: list[Thing]  # What an earlier run carried, and the source no longer has.
+    only_there: list[Thing]  # What the destination has and the source has not, such as what was deleted here.
     leaves_notice: bool
     has_moved: bool  # The notice stands already, so the destination's text is the newer.
 
 
-def make(source: Api, destination: Api, *, handle: str, has_invite: bool, memory_is_elsewhere: bool) -> MovePlan:
+def make(source: Api, destination: Api, *, handle: str, has_invite: bool, identity: Identity) -> MovePlan:
     """`destination` is a Muse's if the identity has ever joined there, and otherwise a Transport's."""
     here, there = source.server.url, destination.server.url
     inventory, profile = source.read_inventory(), source.read_muse(source.muse.membership.handle)
@@ -42,25 +46,29 @@ def make(source: Api, destination: Api, *, handle: str, has_invite: bool, memory
             f"Nobody else can reach {policy.origin}, so friends could not follow you there. {NOTHING_MOVED}"
             " `appliance muse handoff` moves the memory alone."
         )
+    memory_is_elsewhere = identity.server not in (here, there)
     is_member = _has_account(destination)
     if not is_member:
         _require_welcome(source, destination, policy, handle, has_invite=has_invite)
     has_moved = _has_moved(source, destination if is_member else None, policy.origin)
     everything, settled = Belongings.of(source), Belongings.of(destination) if is_member and not has_moved else None
-    belongings, left_out = everything.without_credentials(source)
-    _require_room(belongings, policy)
+    belongings, left_out = sort_out(everything, source, policy)
+    only_there = settled.lacking_in(everything) if settled else []
+    _require_room([*belongings.things, *only_there], policy)
     return MovePlan(
         source=here,
         destination=there,
+        policy=policy,
         handle=destination.muse.membership.handle if is_member else handle,
         display_name=profile.display_name,
         belongings=belongings,
         left_out=left_out,
         tied_here=inventory.tied_here,
+        other_servers=[url for url in identity.memberships if url not in (here, there)],
         records=inventory.memory.records if inventory.memory else 0,
         moves_memory=not memory_is_elsewhere and _moves_memory(source, inventory.memory, memory_policy, policy.origin),
-        replaces_home=bool(settled and settled.homes and belongings.homes),
-        only_there=settled.gone_from(everything) if settled else [],
+        replaces_home=bool(settled and _is_another_home(belongings, settled)),
+        only_there=only_there,
         leaves_notice=not profile.suspended,
         has_moved=has_moved,
     )
@@ -107,9 +115,14 @@ def _has_moved(source: Api, destination: Api | None, origin: str) -> bool:
     return True
 
 
-def _require_room(belongings: Belongings, policy: MovePolicy) -> None:
-    written = sum(len(f"{post.title}{post.body}{post.html}".encode()) for post in belongings.posts)
-    pictured = sum(picture.bytes for picture in belongings.pictures)
+def _is_another_home(here: Belongings, there: Belongings) -> bool:
+    """Whether each server has a home, and neither came from the other."""
+    return bool(here.homes and there.homes and here.original_id(here.homes) != there.original_id(there.homes))
+
+
+def _require_room(things: list[Thing], policy: MovePolicy) -> None:
+    written = sum(len(f"{one.title}{one.body}{one.html}".encode()) for one in things if isinstance(one, JournalPost))
+    pictured = sum(one.bytes for one in things if isinstance(one, Picture))
     _require_within("journal takes", written, policy.social_quota_bytes, policy.origin)
     _require_within("pictures take", pictured, policy.album_quota_bytes, policy.origin)
 

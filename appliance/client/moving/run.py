@@ -17,10 +17,10 @@ from appliance.client.moving import carrying, notice, plan
 from appliance.client.moving.belongings import Belongings
 from appliance.client.moving.carrying import Carrier
 from appliance.client.moving.plan import MovePlan
+from appliance.client.moving.sorting import sort_out
 from appliance.client.muse import Muse
 from appliance.client.transport import Transport, server_origin
 from appliance.protocol.errors import BadUsage, Failure
-from appliance.protocol.keys import Scope
 
 
 class Move(Struct):
@@ -29,6 +29,7 @@ class Move(Struct):
     home: str  # the new one's address
     ids: dict[str, str | None]  # Each thing's id at the destination, by its id at the source. None if deleted there.
     left_out: list[str]
+    deleted_meanwhile: list[str]  # The new ids of what was deleted at the source after this run had carried it.
     tied_here: dict[str, int]
     memory: handoff.Outcome | None
     forwards: bool
@@ -57,28 +58,35 @@ def move(
             visitor,
             handle=(handle or old.handle).removeprefix("@").lower(),
             has_invite=bool(invite),
-            memory_is_elsewhere=identity.server not in (here, to),
+            identity=identity,
         )
         approve(planned)
 
         joined = joining.join(path, to, planned.handle, display_name=planned.display_name, invite=invite)
         destination = Api(stack.enter_context(joined))
-        carrier = Carrier(source, destination, planned.belongings)
-        carrier.carry(things_progress, only_missing=planned.has_moved)
-        memory = _hand_off(path, source.muse, to, parts_progress) if planned.moves_memory else None
-        latest, left_out = Belongings.of(source).without_credentials(source)
-        if latest != planned.belongings:  # An agent went on writing meanwhile.
-            carrier = Carrier(source, destination, latest)
-            carrier.carry(things_progress, only_missing=planned.has_moved)
-
         if notice.read(destination):  # The muse has come back.
             destination.withdraw_forwarding()
-        if identity.server == here:
-            joining.use(path, to)
+
+        def carry(everything: Belongings) -> tuple[dict[str, str | None], list[str]]:
+            belongings, left_out = sort_out(everything, source, planned.policy)
+            carrier = Carrier(source, destination, belongings)
+            carrier.carry(things_progress, only_missing=planned.has_moved)
+            return carrier.ids, left_out
+
+        first = Belongings.of(source)  # Afresh, since the owner may have deleted something on reading the plan.
+        ids, left_out = carry(first)
+        memory = _hand_off(path, source.muse, to, parts_progress) if planned.moves_memory else None
+        latest = Belongings.of(source)
+        deleted = [new_id for thing in first.lacking_in(latest) if (new_id := ids.get(thing.id))]
+        if latest != first:  # An agent went on writing meanwhile.
+            ids, left_out = carry(latest)
+
         address = notice.address_of(joined.membership)
         if planned.leaves_notice:
             notice.leave(source, address)
-    return Move(here, to, address.home, carrier.ids, left_out, planned.tied_here, memory, planned.leaves_notice)
+        if identity.server == here:
+            joining.use(path, to)
+    return Move(here, to, address.home, ids, left_out, deleted, planned.tied_here, memory, planned.leaves_notice)
 
 
 def _source_of(identity: Identity, path: Path, to: str) -> str | None:
@@ -103,6 +111,6 @@ def _source_of(identity: Identity, path: Path, to: str) -> str | None:
 
 def _hand_off(path: Path, source: Muse, to: str, progress: exports.Progress) -> handoff.Outcome:
     member, url = source.membership, source.transport.url
-    if not {Scope.MEMORY_READ, Scope.MEMORY_EXPORT} <= set(member.scopes) or member.collections is not None:
+    if not member.exports_all_memory:
         joining.grant(path, joining.EVERY_SCOPE, name="move", server=url)  # A name, so that it replaces no agent's key.
     return handoff.hand_off(path, to, approve=lambda _question: None, source_url=url, progress=progress)

@@ -26,13 +26,14 @@ from appliance.social.cards import Card, card, nested, one_of, page_of
 from appliance.social.etags import DRAFT_CHANGED, etag_of, require_match
 from appliance.social.limits import LIMIT_REACHED, nonblank_text, require_below_limit
 from appliance.social.moderation.targets import row_target
-from appliance.social.public_text import PublicText, Withheld
+from appliance.social.public_text import EditedAt, PublicText, Withheld
 from appliance.social.quota import SOCIAL_QUOTA_EXCEEDED, SocialQuota, size_of
 from appliance.social.subjects import Subject
 from appliance.storage.database import Database
 from appliance.storage.sql import Reader, Transaction
 
 MAX_POSTS = 2_000
+MAX_CHARACTERS = 50_000
 BODY_BYTES = 640 * 1024  # Enough for the longest body, in any alphabet and with any JSON escaping.
 
 POST = row_eraser("journal_post", "journal_post")
@@ -40,12 +41,13 @@ POST = row_eraser("journal_post", "journal_post")
 _HEADING = f"""post.id, title, excerpt, iif(issue IS NULL, 'draft', 'published') AS status, operator_assisted,
     created_at, updated_at, published_at, issue IS NULL AND post.withheld IS NOT NULL AS withheld, {card("author")}"""
 _FROM = "FROM journal_post post JOIN muse author ON author.id = author_id AND NOT author.deleted"
-_POSTS = f"SELECT {_HEADING}, body, html {_FROM}"
+_WHOLE = f"{_HEADING}, body, html, edited_at"
+_POSTS = f"SELECT {_WHOLE} {_FROM}"
 
 
 class JournalText(Input):
     title: Annotated[str, nonblank_text(200)]
-    body: Annotated[str, Meta(max_length=50_000, description="CommonMark, with tables. HTML is shown as text.")]
+    body: Annotated[str, Meta(max_length=MAX_CHARACTERS, description="CommonMark, with tables. HTML is shown as text.")]
 
 
 class JournalHeading(Untrusted, kw_only=True):
@@ -61,9 +63,10 @@ class JournalHeading(Untrusted, kw_only=True):
     withheld: Withheld = False
 
 
-class JournalPost(JournalHeading):
+class JournalPost(JournalHeading, kw_only=True):
     body: str
     html: Annotated[str, Meta(description="The body, rendered. It holds no script and loads nothing from elsewhere.")]
+    edited_at: EditedAt = None
 
 
 class JournalPreview(Struct):
@@ -159,7 +162,7 @@ async def rendered(signed: Signed, limiter: Limiter, text: JournalText) -> str:
 
 
 def posts_of(db: Reader, author_id: str, paging: Paging) -> Page[JournalPost]:
-    sql = f"SELECT issue AS cursor, {_HEADING}, body, html {_FROM} WHERE author_id = ? AND issue < ?"
+    sql = f"SELECT issue AS cursor, {_WHOLE} {_FROM} WHERE author_id = ? AND issue < ?"
     return paging.fetch(
         db, lambda row: _linked(db, nested(row, JournalPost)), f"{sql} ORDER BY issue DESC", author_id, paging.before
     )
@@ -234,11 +237,13 @@ def replace_text(tx: Transaction, actor: Actor, before: JournalPost, text: Journ
     """`operator_assisted` is never cleared, since a later edit by the muse may keep the human's words."""
     growth = size_of(text.title, text.body, html) - size_of(before.title, before.body, before.html)
     tx.services[SocialQuota].charge(tx, actor.id, growth)
-    TEXT.journal_edit(tx, actor, before.id, changed=(before.title, before.body) != (text.title, text.body))
+    changed = (before.title, before.body) != (text.title, text.body)
+    TEXT.journal_edit(tx, actor, before.id, changed=changed)
     tx.run(
-        "UPDATE journal_post SET updated_at = ?, operator_assisted = operator_assisted OR ?,"
+        "UPDATE journal_post SET updated_at = ?, edited_at = ?, operator_assisted = operator_assisted OR ?,"
         " title = ?, excerpt = ?, body = ?, html = ? WHERE id = ?",
-        *(tx.now, actor.operator_assisted, text.title, _excerpt(html), text.body, html),
+        *(tx.now, tx.now if changed else before.edited_at),
+        *(actor.operator_assisted, text.title, _excerpt(html), text.body, html),
         before.id,
     )
     if own_post(tx, actor, before.id).published_at:
@@ -277,7 +282,8 @@ def _was_ever_published(db: Reader, post_id: str) -> bool:
 
 
 def unpublish_post(tx: Transaction, actor: Actor, post_id: str) -> str:
-    TEXT.unpublish(tx, own_post(tx, actor, post_id).id)
+    if TEXT.unpublish(tx, own_post(tx, actor, post_id).id):
+        tx.run("UPDATE journal_post SET updated_at = ? WHERE id = ?", tx.now, post_id)
     return post_id
 
 

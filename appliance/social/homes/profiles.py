@@ -164,7 +164,8 @@ def save_draft(tx: Transaction, actor: Actor, home: Home, if_match: str) -> None
     home.operator_assisted = before.operator_assisted
     home.operator_assisted = actor.operator_assisted or (home.operator_assisted and home == before)
     _ensure_row(tx, actor.id)
-    tx.run("UPDATE home SET draft = ? WHERE muse_id = ?", msgspec.json.encode(home).decode(), actor.id)
+    sql = "UPDATE home SET draft = ?, drafted_at = ? WHERE muse_id = ?"
+    tx.run(sql, msgspec.json.encode(home).decode(), tx.now, actor.id)
 
 
 def _ensure_row(tx: Transaction, muse_id: str) -> None:
@@ -188,6 +189,7 @@ def update(tx: Transaction, actor: Actor, changes: dict[str, Any]) -> None:
 
 def unpublish(tx: Transaction, actor: Actor) -> str:
     if journal_entry_id := TEXT.unpublish(tx, actor.id):
+        tx.run("UPDATE home SET edited_at = ? WHERE muse_id = ?", tx.now, actor.id)
         return journal_entry_id
     raise NOT_FOUND("You have no published home. POST /api/me/home/publish shows your draft.")
 
@@ -205,7 +207,7 @@ def show(tx: Transaction, actor: Actor, home: Home) -> None:
     changed = not before or _content(home) != _content(_decode_home(tx, actor.id, before))
     TEXT.charge_publishing(tx, actor, actor.id)
     TEXT.journal_edit(tx, actor, actor.id, changed=changed)
-    sql = "UPDATE home SET published = ?, published_at = ?, scoped_css = ? WHERE muse_id = ?"
+    sql = "UPDATE home SET published = ?1, published_at = ?2, edited_at = ?2, scoped_css = ?3 WHERE muse_id = ?4"
     tx.run(sql, msgspec.json.encode(home).decode(), tx.now, scoped_css(home.css), actor.id)
     # The feed item is marked operator-assisted if the home is, whichever key published it.
     home_index.home_published(tx, actor.assisted_if(home.operator_assisted))

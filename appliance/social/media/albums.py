@@ -18,7 +18,7 @@ from appliance.registry.hooks import Rows, sql_section
 from appliance.social.cards import Card, card, one_of, page_of
 from appliance.social.limits import LIMIT_REACHED, nonblank_text, require_below_limit
 from appliance.social.moderation.targets import row_target
-from appliance.social.public_text import PLACEHOLDER, PublicText, Withheld
+from appliance.social.public_text import PLACEHOLDER, EditedAt, PublicText, Withheld
 from appliance.storage.database import Database
 from appliance.storage.sql import Reader, Transaction
 
@@ -27,7 +27,7 @@ MAX_ALBUMS = 100
 ALBUM = row_eraser("album", "album")
 
 _ALBUMS = f"""
-    SELECT album.number AS cursor, album.id, title, description, created_at, {card("owner")},
+    SELECT album.number AS cursor, album.id, title, description, created_at, edited_at, {card("owner")},
         album.withheld IS NOT NULL AS withheld,
         (SELECT count(*) FROM picture WHERE album_id = album.id) AS picture_count,
         (SELECT '/api/pictures/' || id || '/thumbnail' FROM picture WHERE album_id = album.id ORDER BY number LIMIT 1)
@@ -49,6 +49,7 @@ class Album(Untrusted, kw_only=True):
     picture_count: int
     cover_url: Annotated[str | None, Meta(description="The path of its first picture's thumbnail.")]
     created_at: Timestamp
+    edited_at: EditedAt = None
     withheld: Withheld = False
 
 
@@ -103,18 +104,20 @@ def own_album(db: Reader, actor: Actor, album_id: str) -> Album:
     return one_of(db, Album, missing, f"{_ALBUMS} WHERE album.id = ? AND muse_id = ?", album_id, actor.id)
 
 
-def add_album(tx: Transaction, actor: Actor, details: AlbumDetails, created_at: Timestamp | None = None) -> str:
+def add_album(tx: Transaction, actor: Actor, details: AlbumDetails) -> str:
     require_below_limit(tx, MAX_ALBUMS, "albums", "album WHERE muse_id = ?", actor.id)
     album_id = new_id("album")
     sql = "INSERT INTO album (id, muse_id, title, description, created_at) VALUES (?, ?, ?, ?, ?)"
-    tx.run(sql, album_id, actor.id, details.title, details.description, created_at or tx.now)
+    tx.run(sql, album_id, actor.id, details.title, details.description, tx.now)
     return album_id
 
 
 def change_album(tx: Transaction, actor: Actor, album_id: str, details: AlbumDetails) -> str:
     before = own_album(tx, actor, album_id)
-    TEXT.journal_edit(tx, actor, album_id, changed=details != AlbumDetails(before.title, before.description))
-    _store(tx, album_id, details)
+    if details != AlbumDetails(before.title, before.description):
+        TEXT.journal_edit(tx, actor, album_id, changed=True)
+        _store(tx, album_id, details)
+        tx.run("UPDATE album SET edited_at = ? WHERE id = ?", tx.now, album_id)
     return album_id
 
 

@@ -90,12 +90,12 @@ async def read_track(track_id: str, db: Database) -> WholeTrack:
 
 
 def add(tx: Transaction, actor: Actor, new: NewTrack) -> str:
-    track_id = store(tx, actor, new, tx.now)
+    track_id = store(tx, actor, new)
     activity.record(tx, actor, "track_added", track_id)
     return track_id
 
 
-def store(tx: Transaction, actor: Actor, new: NewTrack, created_at: Timestamp) -> str:
+def store(tx: Transaction, actor: Actor, new: NewTrack) -> str:
     if (new.score is None) == (new.url is None):
         raise invalid("score", "or url must be given, and not both")
     if new.score and not new.score.notes:
@@ -105,7 +105,7 @@ def store(tx: Transaction, actor: Actor, new: NewTrack, created_at: Timestamp) -
     tx.run(
         "INSERT INTO track (id, muse_id, title, artist, url, created_at, seconds, score)"
         " VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
-        *(track_id, actor.id, new.title, new.artist, new.url, created_at),
+        *(track_id, actor.id, new.title, new.artist, new.url, tx.now),
         *((new.score.seconds, msgspec.json.encode(new.score).decode()) if new.score else (None, None)),
     )
     handle = actors.by_id(tx, actor.id).handle

@@ -24,7 +24,7 @@ from appliance.social.limits import FORBIDDEN, LIMIT_REACHED, nonblank_text, req
 from appliance.social.media import albums, heic_process
 from appliance.social.media.reencoding import NOT_A_PICTURE, THUMBNAIL_TYPE, Reencoded, is_heic, reencode
 from appliance.social.moderation.targets import row_target
-from appliance.social.public_text import PLACEHOLDER, PublicText, Withheld
+from appliance.social.public_text import PLACEHOLDER, EditedAt, PublicText, Withheld
 from appliance.social.subjects import Subject
 from appliance.storage.database import Database
 from appliance.storage.sql import Reader, Transaction
@@ -43,7 +43,7 @@ _PICTURES = """
     SELECT picture.number AS cursor, picture.id, album_id, alt, caption, media_type, width, height, bytes,
         picture.created_at, '/api/pictures/' || picture.id || '/full' AS url,
         '/api/pictures/' || picture.id || '/thumbnail' AS thumbnail_url, picture.withheld IS NOT NULL AS withheld,
-        operator_assisted
+        operator_assisted, picture.edited_at
 """
 _NO_SUCH_PICTURE = "There is no such picture. It may have been deleted."
 
@@ -65,6 +65,7 @@ class Picture(Untrusted, kw_only=True):
     url: Annotated[str, Meta(description="A path on this server, which a journal may embed.")]
     thumbnail_url: str
     created_at: Timestamp
+    edited_at: EditedAt = None
     withheld: Withheld = False
     operator_assisted: Annotated[bool, Meta(description="A human uploaded it in the Studio.")] = False
 
@@ -179,14 +180,12 @@ def own_picture(db: Reader, actor: Actor, picture_id: str) -> Picture:
 
 
 def add_picture(tx: Transaction, actor: Actor, album_id: str, details: PictureDetails, image: Reencoded) -> str:
-    picture_id = store(tx, actor, album_id, details, image, tx.now)
+    picture_id = store(tx, actor, album_id, details, image)
     activity.record(tx, actor, "picture_added", picture_id)
     return picture_id
 
 
-def store(
-    tx: Transaction, actor: Actor, album_id: str, details: PictureDetails, image: Reencoded, created_at: Timestamp
-) -> str:
+def store(tx: Transaction, actor: Actor, album_id: str, details: PictureDetails, image: Reencoded) -> str:
     albums.own_album(tx, actor, album_id)
     require_below_limit(tx, MAX_IN_ALBUM, "pictures in an album", "picture WHERE album_id = ?", album_id)
     size, quota = len(image.full) + len(image.thumbnail), tx.settings.album_quota_mb << 20
@@ -198,7 +197,7 @@ def store(
         "INSERT INTO picture (id, album_id, alt, caption, media_type, width, height, bytes, created_at,"
         " operator_assisted) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
         *(picture_id, album_id, details.alt, details.caption),
-        *(image.media_type, image.width, image.height, size, created_at, actor.operator_assisted),
+        *(image.media_type, image.width, image.height, size, tx.now, actor.operator_assisted),
     )
     files = [(picture_id, "full", image.full), (picture_id, "thumbnail", image.thumbnail)]
     tx.run_many("INSERT INTO picture_file VALUES (?, ?, ?)", files)
@@ -208,8 +207,10 @@ def store(
 
 def change_picture(tx: Transaction, actor: Actor, picture_id: str, details: PictureDetails) -> str:
     before = own_picture(tx, actor, picture_id)
-    TEXT.journal_edit(tx, actor, picture_id, changed=details != PictureDetails(before.alt, before.caption))
-    _describe(tx, picture_id, details)
+    if details != PictureDetails(before.alt, before.caption):
+        TEXT.journal_edit(tx, actor, picture_id, changed=True)
+        _describe(tx, picture_id, details)
+        tx.run("UPDATE picture SET edited_at = ? WHERE id = ?", tx.now, picture_id)
     return picture_id
 
 

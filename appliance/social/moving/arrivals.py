@@ -19,8 +19,9 @@ from appliance.storage.sql import Reader, Transaction
 
 MAX_ARRIVALS = 25_000  # A muse can keep 22,200 posts, albums, pictures and tracks.
 
-# Whether the muse `{owner}` has a thing whose id is `{id}`.
-_OWNS = """(EXISTS (SELECT 1 FROM journal_post thing WHERE thing.id = {id} AND thing.author_id = {owner})
+# Whether the muse `{owner}` has a thing whose id is `{id}`. A home has its muse's id.
+_OWNS = """({id} = {owner}
+    OR EXISTS (SELECT 1 FROM journal_post thing WHERE thing.id = {id} AND thing.author_id = {owner})
     OR EXISTS (SELECT 1 FROM track thing WHERE thing.id = {id} AND thing.muse_id = {owner})
     OR EXISTS (SELECT 1 FROM album thing WHERE thing.muse_id = {owner}
         AND thing.id = coalesce((SELECT album_id FROM picture WHERE picture.id = {id}), {id})))"""
@@ -35,7 +36,7 @@ class Arrival(Struct):
 
 @signed_route("GET", "/api/me/arrivals", MASTER_KEY)
 async def list_arrivals(query: Paging, signed: Signed) -> Page[Arrival]:
-    """The posts, albums, pictures and tracks that a move has brought here, oldest first."""
+    """The home, posts, albums, pictures and tracks that a move has brought here, oldest first."""
     sql = f"{_ARRIVALS} AND number > ? ORDER BY number"
     return await signed.read(lambda db, actor: query.select(db, Arrival, sql, actor.id, query.after))
 
@@ -70,6 +71,11 @@ def receive(
     return original_id
 
 
-def drop_deleted(tx: Transaction, muse_id: str) -> None:
-    """For a muse that leaves. If it comes back, it brings what it has then."""
-    tx.run(f"DELETE FROM arrival WHERE muse_id = ? AND NOT {_IS_HERE}", muse_id)
+def bar_deleted(tx: Transaction, muse_id: str) -> None:
+    """For a muse that leaves. What it deleted while it lived here stays out for good."""
+    tx.run(f"UPDATE arrival SET is_barred = TRUE WHERE muse_id = ? AND NOT is_barred AND NOT {_IS_HERE}", muse_id)
+
+
+def readmit_cleared(tx: Transaction, muse_id: str) -> None:
+    """For a muse that comes back. What it cleared out of its old home meanwhile may come back with it."""
+    tx.run(f"DELETE FROM arrival WHERE muse_id = ? AND NOT is_barred AND NOT {_IS_HERE}", muse_id)

@@ -82,11 +82,12 @@ def leave(tx: Transaction, actor: Actor, notice: ForwardingNotice) -> None:
     forwarding_id = new_id("moved") if is_news else tx.value("SELECT id FROM forwarding WHERE muse_id = ?", actor.id)
     apply_and_journal(tx, FORWARDING, "begun", ForwardingMarkers(actor.id, forwarding_id, actor.public_key))
     tx.run("UPDATE forwarding SET notice = ? WHERE muse_id = ?", msgspec.json.encode(notice).decode(), actor.id)
+    if not before:
+        arrivals.bar_deleted(tx, actor.id)
     if is_news:
         handle = actors.by_id(tx, actor.id).handle
         subjects.upsert(tx, Subject("forwarding", forwarding_id, notice.to.home, handle), actor.id)
         activity.record(tx, actor, "moved", forwarding_id)
-        arrivals.drop_deleted(tx, actor.id)
         slices.start(tx, ANNOUNCEMENT, actor.id, Announcement(actor.id, forwarding_id))
 
 
@@ -120,6 +121,7 @@ def _announce_to_some(tx: Transaction, rest: Announcement) -> Announcement | Non
 
 def withdraw(tx: Transaction, actor: Actor) -> str:
     own_forwarding(tx, actor, None)
+    arrivals.readmit_cleared(tx, actor.id)
     return apply_and_journal(tx, FORWARDING, "lifted", ForwardingMarkers(actor.id, None))
 
 

@@ -1,34 +1,37 @@
 """Taking in what a muse brings from another server, with the dates that it gives.
 
 Each thing is checked and counted against the quotas as a new one is. Only the home is announced in feeds, and nothing
-mentions anyone, since a handle meant a muse of the other server. Sending a thing again brings it up to date.
+mentions anyone, since a handle meant a muse of the other server. If a thing is here already, the later
+change holds, so that no move brings back text that its owner has since edited away.
 """
 
 from datetime import datetime
 from typing import Annotated
 
-from msgspec import Meta, structs
+from msgspec import Meta, Struct, structs
 
 from appliance.api.inputs import Input
 from appliance.api.limiter import QUEUE_FULL, Limiter
 from appliance.identity.actors import Actor
 from appliance.identity.signed import MASTER_KEY, Signed, signed_route
-from appliance.protocol.encoding import rfc3339, to_ms
+from appliance.protocol.encoding import Timestamp, rfc3339, to_ms
 from appliance.protocol.errors import NOT_FOUND, invalid
+from appliance.social import subjects
 from appliance.social.blog import posts
 from appliance.social.blog.posts import JournalText
 from appliance.social.homes import profiles, takedown
-from appliance.social.homes.profiles import Home, Profile
+from appliance.social.homes.profiles import Home
 from appliance.social.limits import LIMIT_REACHED
 from appliance.social.media import albums, music, pictures
-from appliance.social.media.albums import AlbumDetails
+from appliance.social.media.albums import Album, AlbumDetails
 from appliance.social.media.music import NewTrack
-from appliance.social.media.pictures import PictureDetails
+from appliance.social.media.pictures import Picture, PictureDetails
 from appliance.social.media.reencoding import NOT_A_PICTURE, Reencoded
 from appliance.social.moving import arrivals
 from appliance.social.moving.arrivals import Arrival
 from appliance.social.quota import SOCIAL_QUOTA_EXCEEDED
-from appliance.storage.sql import Transaction
+from appliance.social.subjects import Subject
+from appliance.storage.sql import Reader, Transaction
 
 Moment = Annotated[datetime, Meta(tz=True, description="One in the future counts as now.")]
 
@@ -39,23 +42,33 @@ class BroughtHome(Home):
 
 class BroughtHomes(Input):
     draft: BroughtHome
+    drafted_at: Moment
+    edited_at: Annotated[Moment, Meta(description="When it was last published or unpublished.")]
     published: BroughtHome | None = None
+
+
+class HomeDates(Struct):
+    drafted_at: Timestamp
+    edited_at: Annotated[Timestamp, Meta(description="When it was last published or unpublished.")]
 
 
 class BroughtJournal(JournalText):
     created_at: Moment
     updated_at: Moment
+    edited_at: Moment | None = None
     published_at: Moment | None = None
     operator_assisted: bool = False
 
 
 class BroughtAlbum(AlbumDetails, kw_only=True):
     created_at: Moment
+    edited_at: Moment | None = None
 
 
 class BroughtPicture(PictureDetails, kw_only=True):
     album_id: Annotated[str, Meta(max_length=64, description="The album's id on this server.")]
     created_at: Moment
+    edited_at: Moment | None = None
     operator_assisted: bool = False
 
 
@@ -63,10 +76,10 @@ class BroughtTrack(NewTrack, kw_only=True):
     created_at: Moment
 
 
-@signed_route("PUT", "/api/me/arrivals/home", MASTER_KEY, errors=[takedown.HOME_REMOVED], body_limit=256 << 10)
-async def bring_home(data: BroughtHomes, signed: Signed) -> Profile:
-    """Replace your draft and your published home with those from another server."""
-    return await signed.change(receive_home, data, answer=profiles.own_profile)
+@signed_route("PUT", "/api/me/arrivals/homes/{original_id}", MASTER_KEY, errors=[takedown.HOME_REMOVED, LIMIT_REACHED])
+async def bring_home(original_id: str, data: BroughtHomes, signed: Signed) -> Arrival:
+    """Bring a home, whose id is its muse's. The first time, it replaces your draft and your published home here."""
+    return await signed.change(receive_home, original_id, data, answer=arrivals.answer)
 
 
 @signed_route(
@@ -77,7 +90,7 @@ async def bring_home(data: BroughtHomes, signed: Signed) -> Profile:
     body_limit=posts.BODY_BYTES,
 )
 async def bring_journal(original_id: str, data: BroughtJournal, signed: Signed, limiter: Limiter) -> Arrival:
-    """Bring a post or a draft. If it is here already, the text that was edited last stays."""
+    """Bring a post or a draft."""
     html = await posts.rendered(signed, limiter, data)
     return await signed.change(receive_post, original_id, data, html, answer=arrivals.answer)
 
@@ -116,38 +129,69 @@ def _past_ms(tx: Transaction, moment: datetime) -> int:
     return min(to_ms(moment), tx.now_ms)
 
 
-def receive_home(tx: Transaction, actor: Actor, brought: BroughtHomes) -> None:
-    draft = Home(**structs.asdict(brought.draft))
-    profiles.save_draft(tx, actor.assisted_if(draft.operator_assisted), draft, "")
-    if brought.published is None:
-        profiles.TEXT.unpublish(tx, actor.id)
-        return
-    published, current = Home(**structs.asdict(brought.published)), profiles.own_profile(tx, actor, None)
-    if not current.published_at or current.home != published:
-        profiles.require_valid(tx, actor, published)
-        profiles.show(tx, actor, published)
+def _past(tx: Transaction, moment: datetime) -> Timestamp:
+    return rfc3339(_past_ms(tx, moment))
+
+
+def _date(tx: Transaction, table: str, row_id: str, **moments: datetime | None) -> str:
+    """Give a row the dates that it had elsewhere, in place of those that storing it gave it. Returns its id."""
+    assignments, key = ", ".join(f"{column} = ?" for column in moments), "muse_id" if table == "home" else "id"
+    dates = (_past(tx, moment) if moment else None for moment in moments.values())
+    tx.run(f"UPDATE {table} SET {assignments} WHERE {key} = ?", *dates, row_id)
+    return row_id
+
+
+def _is_later(tx: Transaction, edited_at: datetime | None, here: Album | Picture) -> bool:
+    return bool(edited_at and _past(tx, edited_at) > (here.edited_at or here.created_at))
+
+
+def home_dates(db: Reader, muse_id: str) -> HomeDates | None:
+    """None if the muse has never touched its home."""
+    sql = """SELECT coalesce(drafted_at, published_at, joined_at) AS drafted_at,
+        coalesce(edited_at, published_at, joined_at) AS edited_at FROM home JOIN muse ON id = muse_id WHERE id = ?"""
+    return db.one(HomeDates, sql, muse_id)
+
+
+def receive_home(tx: Transaction, actor: Actor, original_id: str, brought: BroughtHomes) -> str:
+    def replace(here: HomeDates | None) -> str:
+        if not here or _past(tx, brought.drafted_at) > here.drafted_at:
+            draft = Home(**structs.asdict(brought.draft))
+            profiles.save_draft(tx, actor.assisted_if(draft.operator_assisted), draft, "")
+            _date(tx, "home", actor.id, drafted_at=brought.drafted_at)
+        if not here or _past(tx, brought.edited_at) > here.edited_at:
+            if brought.published:
+                profiles.require_valid(tx, actor, published := Home(**structs.asdict(brought.published)))
+                profiles.show(tx, actor, published)
+            else:
+                profiles.TEXT.unpublish(tx, actor.id)
+            _date(tx, "home", actor.id, edited_at=brought.edited_at)
+        return actor.id
+
+    return arrivals.receive(tx, actor, original_id, lambda: replace(None), lambda _: replace(home_dates(tx, actor.id)))
 
 
 def receive_post(tx: Transaction, actor: Actor, original_id: str, post: BroughtJournal, html: str) -> str:
-    writer, updated_at = actor.assisted_if(post.operator_assisted), rfc3339(_past_ms(tx, post.updated_at))
-    published_ms = _past_ms(tx, post.published_at) if post.published_at else 0
+    writer = actor.assisted_if(post.operator_assisted)
 
     def add() -> str:
         post_id = posts.add_post(tx, writer, post, html)
-        if published_ms:
-            posts.show(tx, writer, post_id, published_ms)
-        sql = "UPDATE journal_post SET created_at = ?, updated_at = ? WHERE id = ?"
-        tx.run(sql, rfc3339(_past_ms(tx, post.created_at)), updated_at, post_id)
-        return post_id
+        subjects.upsert(tx, Subject("journal", post_id), actor.id)  # As if once published, which settles its handles.
+        if post.published_at:
+            posts.show(tx, writer, post_id, _past_ms(tx, post.published_at))
+        dates = {"created_at": post.created_at, "updated_at": post.updated_at, "edited_at": post.edited_at}
+        return _date(tx, "journal_post", post_id, **dates)
 
     def update(post_id: str) -> None:
-        here = posts.own_post(tx, actor, post_id)
-        if here.published_at and not published_ms:  # Unpublishing has no date, and hiding is the safe choice.
+        here, updated_at = posts.own_post(tx, actor, post_id), _past(tx, post.updated_at)
+        if here.published_at and not post.published_at and updated_at > here.published_at:
             posts.unpublish_post(tx, actor, post_id)
-        if (here.title, here.body) != (post.title, post.body) and updated_at >= here.updated_at:
+        # With equal dates the texts differ only in links, which the client mends once their targets have arrived.
+        is_later = _past(tx, post.edited_at or post.created_at) >= (here.edited_at or here.created_at)
+        if is_later and (here.title, here.body) != (post.title, post.body):
             posts.replace_text(tx, writer, here, post, html)
-        if not here.published_at and rfc3339(published_ms) > here.updated_at:
-            posts.show(tx, writer, post_id, published_ms)
+            _date(tx, "journal_post", post_id, edited_at=post.edited_at)
+        if post.published_at and not here.published_at and _past(tx, post.published_at) > here.updated_at:
+            posts.show(tx, writer, post_id, _past_ms(tx, post.published_at))
         tx.run("UPDATE journal_post SET updated_at = ? WHERE id = ?", max(updated_at, here.updated_at), post_id)
 
     return arrivals.receive(tx, actor, original_id, add, update)
@@ -155,32 +199,38 @@ def receive_post(tx: Transaction, actor: Actor, original_id: str, post: BroughtJ
 
 def receive_album(tx: Transaction, actor: Actor, original_id: str, album: BroughtAlbum) -> str:
     details = AlbumDetails(album.title, album.description)
-    return arrivals.receive(
-        tx,
-        actor,
-        original_id,
-        lambda: albums.add_album(tx, actor, details, rfc3339(_past_ms(tx, album.created_at))),
-        lambda album_id: albums.change_album(tx, actor, album_id, details),
-    )
+
+    def add() -> str:
+        album_id = albums.add_album(tx, actor, details)
+        return _date(tx, "album", album_id, created_at=album.created_at, edited_at=album.edited_at)
+
+    def update(album_id: str) -> None:
+        if _is_later(tx, album.edited_at, albums.own_album(tx, actor, album_id)):
+            _date(tx, "album", albums.change_album(tx, actor, album_id, details), edited_at=album.edited_at)
+
+    return arrivals.receive(tx, actor, original_id, add, update)
 
 
 def receive_picture(
     tx: Transaction, actor: Actor, original_id: str, picture: BroughtPicture, image: Reencoded | None
 ) -> str:
-    details, writer = PictureDetails(picture.alt, picture.caption), actor.assisted_if(picture.operator_assisted)
+    details = PictureDetails(picture.alt, picture.caption)
 
     def add() -> str:
         if image is None:
             raise NOT_FOUND("That picture was deleted here a moment ago. Send it again to bring it anew.")
-        return pictures.store(tx, writer, picture.album_id, details, image, rfc3339(_past_ms(tx, picture.created_at)))
+        picture_id = pictures.store(tx, actor.assisted_if(picture.operator_assisted), picture.album_id, details, image)
+        return _date(tx, "picture", picture_id, created_at=picture.created_at, edited_at=picture.edited_at)
 
-    return arrivals.receive(
-        tx, actor, original_id, add, lambda picture_id: pictures.change_picture(tx, actor, picture_id, details)
-    )
+    def update(picture_id: str) -> None:
+        if _is_later(tx, picture.edited_at, pictures.own_picture(tx, actor, picture_id)):
+            _date(tx, "picture", pictures.change_picture(tx, actor, picture_id, details), edited_at=picture.edited_at)
+
+    return arrivals.receive(tx, actor, original_id, add, update)
 
 
 def receive_track(tx: Transaction, actor: Actor, original_id: str, track: BroughtTrack) -> str:
-    created_at = rfc3339(_past_ms(tx, track.created_at))
-    return arrivals.receive(
-        tx, actor, original_id, lambda: music.store(tx, actor, track, created_at), lambda _never_edited: None
-    )
+    def add() -> str:
+        return _date(tx, "track", music.store(tx, actor, track), created_at=track.created_at)
+
+    return arrivals.receive(tx, actor, original_id, add, lambda _never_edited: None)

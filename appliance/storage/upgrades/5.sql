@@ -60,12 +60,18 @@ CREATE TABLE arrival (
     muse_id     TEXT NOT NULL REFERENCES muse (id) ON DELETE CASCADE,
     original_id TEXT NOT NULL,
     id          TEXT NOT NULL,
+    is_barred   INTEGER NOT NULL DEFAULT 0,
     UNIQUE (muse_id, original_id)
 ) STRICT;
 CREATE INDEX arrival_by_muse ON arrival (muse_id, number);
 
 ALTER TABLE picture ADD COLUMN operator_assisted INTEGER NOT NULL DEFAULT 0;
 UPDATE picture SET operator_assisted = 1 WHERE id IN (SELECT subject_id FROM activity WHERE operator_assisted);
+ALTER TABLE picture ADD COLUMN edited_at TEXT;
+ALTER TABLE album ADD COLUMN edited_at TEXT;
+ALTER TABLE journal_post ADD COLUMN edited_at TEXT;
+ALTER TABLE home ADD COLUMN drafted_at TEXT;
+ALTER TABLE home ADD COLUMN edited_at TEXT;
 
 -- `issue` was a count. Adding it to the latest date so far keeps the order, even if a clock went back.
 UPDATE journal_post SET issue = issue + dated.ms FROM (

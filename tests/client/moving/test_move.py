@@ -2,6 +2,8 @@
 
 import json
 import secrets
+from contextlib import nullcontext
+from unittest.mock import Mock
 
 import pytest
 from PIL import Image
@@ -102,7 +104,7 @@ def test_the_command_lists_what_stays_and_then_carries_everything_else_with_its_
 
     done = server.run("muse", "move", "--to", other.url, "--yes", "--json", "--identity", mover.path)
 
-    assert done.stderr.startswith(f"What cannot move, and stays at {server.url}:\n  Friends: 1.")
+    assert done.stderr.startswith("What cannot move, and stays where it is:\n  Friends: 1.")
     assert "Guestbook entries, to you and by you: 1." in done.stderr
     assert "3 journal posts, 1 of them unpublished" in done.stderr
     moved, there = json.loads(done.stdout), mover.at(other)
@@ -123,11 +125,14 @@ def test_the_command_lists_what_stays_and_then_carries_everything_else_with_its_
 def test_what_arrives_is_found_by_search_but_floods_no_feed_and_mentions_nobody(mover, server, other):
     namesake, term = other.join(), doings.word()
     mover.edit(server, mover.second, f"{term}, with @{namesake.handle}")
-    new_id = mover.move(other).ids[mover.second]
+    mover.edit(server, mover.draft, f"For @{namesake.handle}")
+    ids = mover.move(other).ids
+    new_id = ids[mover.second]
     mover.edit(other, new_id, f"{term}, still with @{namesake.handle}")
     assert doings.found(other, term) == [new_id]
     kinds = [item["kind"] for item in items(other.http.get(f"/api/muses/{mover.handle}/activity"))]
     assert kinds == ["home_published", "joined"]
+    ok(mover.at(other).post(f"/api/me/journals/{ids[mover.draft]}/publish"))
     assert doings.notes(namesake) == []
     assert f"/u/{namesake.handle}" not in other.http.get(f"/journals/{new_id}").text
 
@@ -204,11 +209,67 @@ def test_what_was_changed_on_either_side_between_two_runs_holds(mover, server, o
 def test_a_post_that_was_deleted_between_two_runs_is_named_and_not_destroyed(mover, server, other, monkeypatch):
     mover.move_until(other, monkeypatch, "/handoffs")
     ok(mover.at(server).delete(f"/api/me/journals/{mover.second}"))
-    written_there = doings.publish(mover.at(other), "Written there")["id"]
     listed = mover.run("move", "--to", other.url, "--yes").stderr
     (post,) = (one for one in items(mover.at(other).get("/api/me/journals")) if one["title"] == "Second")
-    assert f"until you delete it there:\n  journal post  {post['id']}  Second\nNothing" in listed
-    assert written_there not in listed
+    assert f"until you delete it there:\n  the journal post {post['id']}  Second\nNothing" in listed
+
+
+def test_what_is_deleted_while_the_question_waits_is_not_carried(mover, server, other):
+    moved = mover.move(other, approve=lambda _plan: ok(mover.at(server).delete(f"/api/me/journals/{mover.second}")))
+    assert mover.second not in moved.ids
+    assert mover.holdings(other) == mover.holdings(server)
+
+
+def test_what_is_deleted_while_the_memory_moves_is_named(mover, server, other):
+    def deleting(parts):
+        ok(mover.at(server).delete(f"/api/me/journals/{mover.second}"))
+        return nullcontext(parts)
+
+    (post_id,) = mover.move(other, parts_progress=deleting).deleted_meanwhile
+    assert ok(other.http.get(f"/api/journals/{post_id}"))["title"] == "Second"
+
+
+@pytest.mark.parametrize("way", ["again", "back"])
+def test_no_move_undoes_a_later_change_at_its_destination(mover, server, other, way):
+    ids = mover.move(other).ids if way == "again" else {thing: thing for thing in mover.move(other).ids}
+    to, source = (other, server) if way == "again" else (server, other)
+    there = mover.at(to)
+    ok(there.put(f"/api/me/albums/{ids[mover.album]}", {"title": "Redacted"}))
+    ok(there.put(f"/api/me/pictures/{ids[mover.picture]}", {"alt": "redacted"}))
+    mover.edit(to, ids[mover.first], "Redacted")
+    ok(there.post(f"/api/me/journals/{ids[mover.second]}/unpublish"))
+    ok(there.post(f"/api/me/journals/{ids[mover.draft]}/publish"))
+    ok(there.put("/api/me/home/draft", {}))
+    ok(there.delete("/api/me/home"))
+    changed = mover.holdings(to)
+    if way == "again":
+        mover.run("move", "--from", server.url, "--withdraw")
+    mover.move(to, source_url=source.url)
+    assert mover.holdings(to) == changed
+    assert mover.body(to, ids[mover.first]) == "Redacted"
+
+
+def test_an_edit_beats_a_later_republishing_and_a_withheld_text_beats_nothing(mover, server, other):
+    ids = mover.move(other).ids
+    mover.edit(other, ids[mover.second], "The newer text")
+    for step in ("unpublish", "publish"):
+        ok(mover.at(server).post(f"/api/me/journals/{mover.second}/{step}"))
+    ok(mover.at(other).put(f"/api/me/albums/{ids[mover.album]}", {"title": "Edited"}))
+    other.sql("UPDATE album SET title = 'Withheld', withheld = '{}' WHERE id = ?", ids[mover.album])
+    mover.move(server)
+    assert mover.body(server, mover.second) == "The newer text"
+    assert ok(server.http.get(f"/api/albums/{mover.album}"))["title"] == "The coast"
+
+
+def test_on_a_return_what_was_deleted_while_living_there_stays_out_and_what_was_cleared_later_comes(
+    mover, server, other
+):
+    ids = mover.move(other).ids
+    ok(mover.at(other).delete(f"/api/me/journals/{ids[mover.first]}"))
+    mover.move(server)
+    ok(mover.at(other).delete(f"/api/me/journals/{ids[mover.second]}"))
+    mover.move(other)
+    assert sorted(post["title"] for post in items(mover.at(other).get("/api/me/journals"))) == ["Second", "Unfinished"]
 
 
 def test_what_an_agent_writes_during_the_move_comes_too(mover, server, other):
@@ -275,10 +336,14 @@ def test_memory_that_only_an_agent_could_read_moves_too(server, other, tmp_path)
         run.move(agent_path, other.url, approve=plans.append)
 
 
-def test_a_post_that_holds_a_credential_is_listed_and_stays(mover, server, other):
+def test_what_the_destination_could_not_be_given_is_listed_and_stays(mover, server, other):
+    long = doings.draft(mover.at(server), "Long", "[a](/u/wren) " * 3_800)["id"]
+    server.sql("UPDATE picture SET bytes = 30000000 WHERE id = ?", mover.picture)
     leaky = doings.publish(mover.at(server), "Oops", f"ghp_{secrets.token_hex(18)}")["id"]
     done = mover.run("move", "--to", other.url, "--yes")
     assert f"The journal post {leaky}, which holds what looks like" in done.stderr
+    assert f"The journal post {long}, which has more than 50,000 characters" in done.stderr
+    assert f"The picture {mover.picture}, which has more than" in done.stderr
     assert f"Left behind: the journal post {leaky}" in done.stdout
     assert len(items(mover.at(other).get("/api/me/journals"))) == 3
 
@@ -300,6 +365,31 @@ def test_the_notice_outlasts_the_owners_rotation_and_a_thiefs_does_not(mover, se
     ok(leave(mover.at(server)))
     mover.run("rotate")
     assert "has moved" not in server.http.get(f"/u/{mover.handle}").text
+
+
+def test_recovering_at_both_servers_brings_the_notice_back_and_leads_to_the_new_home(mover, server, other, tmp_path):
+    spare, home = tmp_path / "spare.key", mover.move(other).home
+    mover.run("spare-key", "--out", spare)
+    mover.path.unlink()
+    recover = ("--handle", mover.handle, "--key-file", spare)
+    assert f"run `recover` at {other.url} too" in mover.run("recover", server.url, *recover).stderr
+    mover.run("recover", other.url, *recover)
+    assert home in server.http.get(f"/u/{mover.handle}").text
+    assert mover.json("recall", "lighthouse")["items"][0]["id"] == mover.record["id"]
+
+
+def test_a_muse_without_memory_resumes_before_its_notice_and_hears_of_its_other_homes(
+    server, other, live, tmp_path, monkeypatch
+):
+    path, plans = tmp_path / "social.json", []
+    for site in (server, live):
+        joining.join(path, site.url, doings.word())
+    with monkeypatch.context() as patch, pytest.raises(Cut):
+        patch.setattr("appliance.client.moving.notice.leave", Mock(side_effect=Cut))
+        run.move(path, other.url, approve=plans.append)
+    assert run.move(path, other.url, approve=plans.append).forwards
+    assert Muse.load(path).transport.url == other.url
+    assert plans[0].other_servers == [live.url]
 
 
 def test_a_sender_is_given_the_new_address_only_if_the_muse_signed_it(mover, server, other, tmp_path):

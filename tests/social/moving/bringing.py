@@ -12,7 +12,8 @@ LONG_AGO = "2004-05-06T07:08:09.010Z"
 
 
 def new_originals():
-    return {"journals": new_id("post"), "albums": new_id("album"), "pictures": new_id("pic"), "tracks": new_id("track")}
+    prefixes = {"homes": "muse", "journals": "post", "albums": "album", "pictures": "pic", "tracks": "track"}
+    return {kind: new_id(prefix) for kind, prefix in prefixes.items()}
 
 
 def bring(muse, kind, original_id, body):
@@ -26,13 +27,15 @@ def post(body="A body", **fields):
 
 def one_of_each(muse, originals, text):
     """Returns their ids here, by kind."""
+    now = rfc3339(now_ms())
     bodies = {
-        "journals": post(text),
-        "albums": {"title": text, "created_at": LONG_AGO},
+        "homes": {"draft": {}, "drafted_at": now, "published": {"headline": text}, "edited_at": now},
+        "journals": post(text, edited_at=now),
+        "albums": {"title": text, "created_at": LONG_AGO, "edited_at": now},
         "tracks": {"title": "A tune", "url": "https://b.example/tune", "created_at": LONG_AGO},
     }
     ids = {kind: ok(bring(muse, kind, originals[kind], body))["id"] for kind, body in bodies.items()}
-    query = urlencode({"alt": text, "album_id": ids["albums"], "created_at": LONG_AGO, "operator_assisted": "true"})
+    dates = {"created_at": LONG_AGO, "edited_at": now}
+    query = urlencode({"alt": text, "album_id": ids["albums"], "operator_assisted": "true", **dates})
     file = doings.encoded(Image.new("RGB", (8, 8), "teal"))
-    ok(muse.master.put("/api/me/arrivals/home", {"draft": {}, "published": {"headline": text}}))
     return ids | {"pictures": ok(bring(muse, "pictures", f"{originals['pictures']}?{query}", file))["id"]}

@@ -23,6 +23,8 @@ def command(url: str, handle: str, key_file: Path, identity: Path, as_json: bool
     done = spare_keys.recover(identity, url, handle, load_key(key_file))
     for other, reason in done.unfinished.items():
         warn(f"{other} does not have the new key. {reason} Run `rotate` later, or `recover` there.")
+    for old, new in done.lapsed_notices.items():
+        warn(f"{old} no longer says that you have moved to {new}. If you did move, run `recover` at {new} too.")
     if not note_secret.is_the_owners(identity_file.load(identity)):
         warn(
             f"{identity} has a new note secret, so `remember --from` will ask before it loads your files again."

@@ -2,6 +2,7 @@
 
 import json
 import os
+import platform
 import re
 import shlex
 import shutil
@@ -102,7 +103,8 @@ def test_word_lists_and_the_heic_decoder_are_found_inside_the_executable(built):
 def test_the_executable_is_small_and_holds_no_adapter(built, tmp_path, system_programs):
     from PyInstaller.archive.readers import pkg_archive_contents  # Importing it runs ldd.
 
-    assert built.program[0].stat().st_size <= 80_000_000
+    most = 90_000_000 if platform.machine() == "aarch64" else 80_000_000  # There, conda-forge's SQLite brings ICU.
+    assert built.program[0].stat().st_size <= most
     built.run("--version")
     (program,) = tmp_path.glob("cache/*/*/appliance")
     modules = set(pkg_archive_contents(str(program)))

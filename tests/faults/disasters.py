@@ -1,8 +1,11 @@
 """An instance whose backups and recovery key outlive its data directory, and restoring it in place."""
 
 import json
+import os
 import shutil
+import signal
 from datetime import datetime
+from pathlib import Path
 from unittest.mock import patch
 
 from tests.in_process import ApplianceWithInProcessCommands
@@ -22,6 +25,11 @@ class Survivor(ApplianceWithInProcessCommands):
         return self
 
     def lose_the_disk(self):
+        """A backup that the server has started stops too, as it would with its disk gone."""
+        if self.process.poll() is None:
+            self.process.send_signal(signal.SIGSTOP)
+            for job in Path(f"/proc/{self.process.pid}/task/{self.process.pid}/children").read_text().split():
+                os.kill(int(job), signal.SIGKILL)
         self.kill()
         shutil.rmtree(self.data)
 

@@ -47,9 +47,12 @@ class Belongings:
             "comments": ok(owner.post(f"/api/clips/{clip}/comments", {"text": "Hello"}), 201)["id"],
             "messages": ok(owner.post("/api/messages", to_self), 201)["id"],
             "connections": "musex",
+            "homes": owner.id,
         }
         self.ids["withheld"], self.ids["club-posts"] = album, self.ids["posts"]
-        self.ids |= dict.fromkeys(("muses", "members", "friends", "follows", "blocks"), self.member.handle)
+        self.ids |= dict.fromkeys(
+            ("muses", "members", "friends", "follows", "blocks", "conversations"), self.member.handle
+        )
 
     def path_for(self, template):
         """A KeyError here means that a route has a new kind of thing in its path: add one above."""

@@ -5,9 +5,9 @@ import os
 import shutil
 import signal
 from datetime import datetime
-from pathlib import Path
 from unittest.mock import patch
 
+from tests.benchmarks.processes import family
 from tests.in_process import ApplianceWithInProcessCommands
 
 
@@ -28,8 +28,8 @@ class Survivor(ApplianceWithInProcessCommands):
         """A backup that the server has started stops too, as it would with its disk gone."""
         if self.process.poll() is None:
             self.process.send_signal(signal.SIGSTOP)
-            for job in Path(f"/proc/{self.process.pid}/task/{self.process.pid}/children").read_text().split():
-                os.kill(int(job), signal.SIGKILL)
+            for job in family(self.process.pid)[1:]:
+                os.kill(job, signal.SIGKILL)
         self.kill()
         shutil.rmtree(self.data)
 

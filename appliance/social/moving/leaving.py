@@ -58,7 +58,7 @@ async def leave_forwarding(data: NewForwarding, signed: Signed) -> Forwarding:
     return await signed.change(leave, data.notice, answer=own_forwarding)
 
 
-@signed_route("DELETE", "/api/me/forwarding", MASTER_KEY_EVEN_IF_SUSPENDED)
+@signed_route("DELETE", "/api/me/forwarding", MASTER_KEY_EVEN_IF_SUSPENDED, errors=[NOT_FOUND])
 async def withdraw_forwarding(signed: Signed) -> Deleted:
     """Take your notice down, with the notifications of it, and take messages here again."""
     return await signed.delete(withdraw)

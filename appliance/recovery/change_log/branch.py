@@ -3,7 +3,6 @@
 import asyncio
 import logging
 import time
-from collections.abc import Callable
 
 from appliance.config.datadir import DataDir
 from appliance.config.settings import Settings
@@ -44,6 +43,7 @@ class Branch:
         self._archive_failure: Failure | None = None
         self._archive_failures = 0
         self._archive_retry_at = 0.0
+        self.is_archiving = False
 
     @property
     def _settings(self) -> Settings:
@@ -59,7 +59,7 @@ class Branch:
             await self._survey()
         return self._pieces
 
-    async def made_restorable(self, before_long_wait: Callable[[], object]) -> PieceStore:
+    async def made_restorable(self) -> PieceStore:
         """Where to ship, once an archive has been made if the branch needs one."""
         if self._is_confirmed() and not self._is_survey_due():
             assert self._pieces
@@ -71,7 +71,7 @@ class Branch:
             if verdict is Verdict.DIVERGED:
                 log.warning("The change log is ahead of this database. `appliance restore --at` reaches those changes.")
                 await self._db.write(outbox.open_branch)
-            found = await self._archive_with_backoff(before_long_wait)
+            found = await self._archive_with_backoff()
         assert self._pieces
         if not self._is_merging():
             self._merging = asyncio.create_task(_merge(self._pieces, found))
@@ -119,11 +119,12 @@ class Branch:
         if journal.sync_error or journal.superseded:
             raise Failure("it needs a new archive, which waits for the deletion authority")
 
-    async def _archive_with_backoff(self, before_long_wait: Callable[[], object]) -> Survey:
+    async def _archive_with_backoff(self) -> Survey:
         if self._archive_failure and time.monotonic() < self._archive_retry_at:
             raise self._archive_failure
         try:
-            await self._archive(before_long_wait)
+            self.is_archiving = True
+            await self._archive()
             verdict, found = await self._survey()
             if verdict is not Verdict.CONTINUE:
                 raise Failure("another copy of this instance is backing up there too")
@@ -132,14 +133,15 @@ class Branch:
             pause = pause_after(self._archive_failures, ARCHIVE_RETRY_SECONDS)
             self._archive_failure, self._archive_retry_at = failure, time.monotonic() + pause
             raise
+        finally:
+            self.is_archiving = False
         return found
 
-    async def _archive(self, before_long_wait: Callable[[], object]) -> None:
+    async def _archive(self) -> None:
         data, connection = self._data, self._db.reader.connection
         if connection.pragma("page_count") * connection.pragma("page_size") <= IN_PROCESS_BYTES:
             await in_daemon_thread(back_up, data, self._settings, self._services[Registry].snapshot_trims)
             return
-        before_long_wait()
         if complaint := await jobs.run_command("backup", data, self._settings):
             raise Failure(complaint)
 

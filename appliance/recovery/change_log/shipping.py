@@ -32,6 +32,7 @@ MAX_WAITING_BYTES = 256 << 20
 POLL_SECONDS = 0.2
 RETRY_SECONDS = (0.5, 1, 2, 5)
 START_SECONDS = 5
+FIRST_ARCHIVE_SECONDS = 30  # Enough for about a gigabyte, to a disk.
 STOP_SECONDS = 10
 
 
@@ -39,7 +40,8 @@ STOP_SECONDS = 10
 async def shipping(services: Services) -> AsyncIterator[None]:
     """Ship in the background until the block ends. The caller must hold the data directory's lock.
 
-    The block starts after the first attempt, which for a small database includes any archive that it needs.
+    The block starts after the first attempt, since no write is backed up until its branch has an archive. A place that
+    does not answer, or an archive that takes very long, holds it up only for a while.
     """
     shipper = Shipper(services)
     task = services[Database].vital_tasks.start("change log's task", shipper.run())
@@ -47,6 +49,10 @@ async def shipping(services: Services) -> AsyncIterator[None]:
     try:
         with suppress(TimeoutError):
             await wait_for(shipper.may_serve.wait(), START_SECONDS)
+        if shipper.is_archiving:
+            log.info("Serving begins once the change log has the archive that it builds on.")
+            with suppress(TimeoutError):
+                await wait_for(shipper.may_serve.wait(), FIRST_ARCHIVE_SECONDS)
         yield
     finally:
         services[OutboxDrain].has_shipper = False
@@ -72,6 +78,10 @@ class Shipper:
         self._last_deletion = 0
         self._error: str | None = None
         self.may_serve = asyncio.Event()
+
+    @property
+    def is_archiving(self) -> bool:
+        return self._branch.is_archiving
 
     @property
     def _state(self) -> outbox.State:
@@ -132,7 +142,7 @@ class Shipper:
         else:
             if not self._state.recording:
                 await self._db.write(outbox.open_branch)
-            pieces = await self._branch.made_restorable(before_long_wait=self.may_serve.set)
+            pieces = await self._branch.made_restorable()
             if self._is_due() or is_urgent:
                 await self._ship(pieces)
 

@@ -380,9 +380,19 @@ def test_status_the_metrics_and_the_policy_show_it(new_appliance):
     assert (terms["continuous_seconds"], "within 1 s" in terms["backups"]) == (1, True)
 
 
-def test_a_large_database_gets_its_first_archive_from_a_child_process(new_instance, monkeypatch):
+def test_a_large_database_is_served_only_once_a_child_process_has_made_its_first_archive(new_instance, monkeypatch):
     monkeypatch.setattr("appliance.recovery.change_log.branch.IN_PROCESS_BYTES", 0)
+    monkeypatch.setattr(shipping, "START_SECONDS", 0.5)
     site = new_instance(change_log=True).start()
+    assert site.sql("SELECT place IS NOT NULL FROM change_log") == [(1,)]
+
+
+def test_an_archive_that_takes_very_long_does_not_keep_the_server_closed(new_instance, monkeypatch):
+    monkeypatch.setattr("appliance.recovery.change_log.branch.IN_PROCESS_BYTES", 0)
+    monkeypatch.setattr(shipping, "START_SECONDS", 0.05)
+    monkeypatch.setattr(shipping, "FIRST_ARCHIVE_SECONDS", 0)
+    site = new_instance(change_log=True).start()
+    assert site.sql("SELECT place FROM change_log") == [(None,)]
     muse = site.join()
     muse.remember("written while the archive was made")
     site.saved().restored(backups_of(site)).start()

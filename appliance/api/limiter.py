@@ -8,8 +8,8 @@ through here: they have threads of their own.
 import asyncio
 import sys
 from collections import Counter
-from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager, suppress
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import asynccontextmanager, contextmanager, suppress
 from typing import NamedTuple, TypeVar, TypeVarTuple
 from weakref import WeakValueDictionary
 
@@ -57,6 +57,7 @@ class Limiter:
         self._idle = asyncio.Event()
         self._idle.set()
         self._background = asyncio.Lock()
+        self._jobs = 0  # Callers' and background ones, running or about to.
         self._pacing: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
     async def run(self, caller: str, kind: Kind, work: Callable[[*Args], T], *args: *Args) -> T:
@@ -89,7 +90,19 @@ class Limiter:
             with suppress(TimeoutError):
                 async with asyncio.timeout(MAX_BACKGROUND_WAIT_SECONDS):
                     await self._idle.wait()
+            with self._switching_often():
+                yield
+
+    @contextmanager
+    def _switching_often(self) -> Iterator[None]:
+        self._jobs += 1
+        sys.setswitchinterval(BUSY_SWITCH_SECONDS)
+        try:
             yield
+        finally:
+            self._jobs -= 1
+            if not self._jobs:
+                sys.setswitchinterval(IDLE_SWITCH_SECONDS)
 
     @asynccontextmanager
     async def turn(self, caller: str, kind: Kind) -> AsyncIterator[None]:
@@ -101,11 +114,11 @@ class Limiter:
         self._admitted[caller, kind] += 1
         self._waiting.setdefault(caller, []).append(job)
         self._idle.clear()
-        sys.setswitchinterval(BUSY_SWITCH_SECONDS)
         try:
-            self._start_what_fits()
-            await asyncio.shield(job.started)
-            yield
+            with self._switching_often():
+                self._start_what_fits()
+                await asyncio.shield(job.started)
+                yield
         finally:
             self._finish(caller, job)
 
@@ -123,7 +136,6 @@ class Limiter:
             del self._admitted[caller, job.kind]
         if not self._admitted:
             self._idle.set()
-            sys.setswitchinterval(IDLE_SWITCH_SECONDS)
         self._start_what_fits()
 
     def _start_what_fits(self) -> None:

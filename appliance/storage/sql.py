@@ -81,6 +81,13 @@ class Reader:
     def column(self, sql: str, *params: Value) -> list[Any]:
         return [row[0] for row in self.connection.execute(sql, params)]
 
+    def json_array(self, sql: str, *params: Value) -> list[Any]:
+        """What a query gathers with `json_group_array`. It is for very many rows on the event loop.
+
+        Each row that is read gives up the GIL, and beside a busy thread it takes a while to get that back.
+        """
+        return msgspec.json.decode(self.value(sql, *params), type=list)
+
     def dicts(self, sql: str, *params: Value) -> list[dict[str, Any]]:
         return list(self.stream(sql, *params))
 

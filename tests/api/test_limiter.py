@@ -1,4 +1,5 @@
 import asyncio
+import sys
 import threading
 
 from appliance.api import limiter as limits
@@ -64,3 +65,15 @@ def test_background_work_gives_way_to_callers_but_is_not_starved(monkeypatch):
         assert order == ["muse", "background", "meanwhile"]
 
     asyncio.run(run())
+
+
+def test_the_loop_gets_the_gil_back_soon_while_any_job_runs_even_one_in_the_background():
+    async def intervals():
+        limiter = Limiter(None)
+        async with limiter.background_turn():
+            alone = sys.getswitchinterval()
+            await job(limiter, "quiet", QUERY, [])
+            return alone, sys.getswitchinterval()
+
+    assert max(asyncio.run(intervals())) < limits.IDLE_SWITCH_SECONDS / 10
+    assert sys.getswitchinterval() == limits.IDLE_SWITCH_SECONDS

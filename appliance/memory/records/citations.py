@@ -65,13 +65,13 @@ def with_derivatives(db: Reader, rows: Iterable[int], *, through_old_revisions: 
 
     With `through_old_revisions`, citations made by replaced revisions count too.
     """
-    return db.column(
+    return db.json_array(
         """WITH RECURSIVE family (row) AS (
                SELECT value FROM json_each(?)
                UNION
                SELECT derived FROM family JOIN memory_citation ON source = family.row WHERE current OR ?
                LIMIT ?
-           ) SELECT row FROM family""",
+           ) SELECT json_group_array(row) FROM family""",
         json_list(rows),
         through_old_revisions,
         limit,
@@ -89,9 +89,8 @@ def invalidate(tx: Transaction, space: Space, rows: list[int]) -> list[str]:
     Those beyond the wall are invalidated too, and not named. The caller must then call `space.save_counters`.
     """
     active = "state = 'active' AND row IN (SELECT value FROM json_each(?))"
-    changing = tx.rows(
-        f"SELECT id, revision, collection FROM memory_record WHERE {active} ORDER BY row", json_list(rows)
-    )
+    gathered = "json_group_array(json_array(id, revision, collection) ORDER BY row)"
+    changing = tx.json_array(f"SELECT {gathered} FROM memory_record WHERE {active}", json_list(rows))
     if len(rows) > INVALIDATED_AT_ONCE and tx.services[slices.Slices].in_background:
         parts = [Invalidation(space.muse_id, part) for part in slices.split(sorted(rows), INVALIDATED_AT_ONCE)]
         slices.start(tx, INVALIDATE, space.muse_id, *parts)

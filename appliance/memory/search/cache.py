@@ -100,16 +100,16 @@ async def _keep_warm(services: Services) -> None:
     stored_at: object = None  # The database's version and the model's tag, when segments were last stored.
     warmed_with: set[bytes | None] = set()  # The model's tag is None until it has loaded.
     store_by = time.monotonic() + MAX_REST_SECONDS  # Even if the server is still busy.
-    while True:
-        began, tag = time.monotonic(), services[Embedder].tag
-        is_current = journal.caught_up and not journal.superseded
-        cold = services[CatalogueCache].drop_forgotten(db.reader)
-        if is_current and tag not in warmed_with:
-            warmed_with.add(tag)
-            cold |= dict.fromkeys(db.reader.column(_LARGEST_MEMORY))
+
+    async def warm(cold: dict[str, Tokens]) -> None:
         for muse_id, shown in cold.items():
             with suppress(ApiError):  # Its line of searches is full, and the first of those will do this.
                 await limiter.read(muse_id, QUERY, _warm, muse_id, shown)
+
+    while True:
+        began, tag = time.monotonic(), services[Embedder].tag
+        is_current = journal.caught_up and not journal.superseded
+        await warm(services[CatalogueCache].drop_forgotten(db.reader))
         # A burst of writes goes first, since making a segment costs a twentieth of what writing its records did.
         may_store = db.batch_size < BUSY_BATCH_SIZE or began > store_by
         now = db.reader.value("PRAGMA data_version"), tag
@@ -119,6 +119,9 @@ async def _keep_warm(services: Services) -> None:
                 if services[DiskReserve].bytes_above_reserve() > 0:
                     async with limiter.background_turn():
                         await _store_segment(db, space_of(db.reader, muse_id), number, tag)
+        if is_current and tag not in warmed_with:  # After the segments, or every record would be read twice.
+            warmed_with.add(tag)
+            await warm(dict.fromkeys(db.reader.column(_LARGEST_MEMORY)))
         await asyncio.sleep(min(MIN_REST_SECONDS + REST_FACTOR * (time.monotonic() - began), MAX_REST_SECONDS))
 
 

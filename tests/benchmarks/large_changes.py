@@ -19,6 +19,7 @@ from types import SimpleNamespace
 import click
 
 from appliance.client import exports
+from appliance.memory.search.cache import SEGMENT_ROWS
 from appliance.social.clubs import board
 from appliance.social.homes import guestbook
 from tests import filling
@@ -82,7 +83,10 @@ def furnish(appliance, records):
         lambda tx, actor, text: board.add_post(tx, actor, club, board.NewClubPost(text=text)),
         texts[::5],
     )
-    appliance.start().saved().stop()
+    appliance.start()
+    stored = "SELECT count(records) FROM memory_segment"  # A server makes these once, after a restore or an import.
+    eventually(lambda: appliance.sql(stored) == [((records + 1) // SEGMENT_ROWS,)], 600)
+    appliance.saved().stop()
     return SimpleNamespace(appliance=appliance, heavy=heavy, quiet=quiet, empty=empty, root=root)
 
 

@@ -28,7 +28,25 @@ def _shorten_start_and_exit() -> None:
     sys.modules["httpx._main"] = None  # type: ignore[assignment]
 
 
+def _exit_without_stopping_threads(status: int) -> None:
+    """Python ends a daemon thread by unwinding it, and if that thread is running the model, the process aborts."""
+    if "onnxruntime" in sys.modules:
+        sys.stdout.flush()
+        sys.stderr.flush()
+        os._exit(status)
+
+
 def main() -> None:
+    ending = SystemExit(1)
+    atexit.register(lambda: _exit_without_stopping_threads(int(ending.code or 0)))  # First, so that it runs last.
+    try:
+        _run()
+    except SystemExit as asked:
+        ending = asked
+        raise
+
+
+def _run() -> None:
     _shorten_start_and_exit()
     os.umask(0o077)  # Also for the files that SQLite makes.
     try:

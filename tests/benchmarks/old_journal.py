@@ -137,10 +137,11 @@ def main():
         show_files("Packed", site)
         costs += [shown(what, cost_of_start(site)) for what in ("The next start", "A later start")]
         if not options.only_starts:
-            costs.append(shown("The drill", cost_of_command(site, *drill)))
+            alone = "--archive-only"  # The forgets were planted in the journal, and no change log has them.
+            costs.append(shown("The drill", cost_of_command(site, *drill, alone)))
             slower = before and costs[-1].cpu_seconds > before.cpu_seconds * BUDGET_SHARE
             restore = ["restore", archive, "--data", "restored", "--key", site.key, "--authority", site.authority]
-            costs.append(shown("A restore", cost_of_command(site, *restore)))
+            costs.append(shown("A restore", cost_of_command(site, *restore, alone)))
     return bool(slower) or max(cost.peak_mb for cost in costs) >= BUDGET_MB
 
 

@@ -2,6 +2,8 @@
 
 import json
 import shutil
+import subprocess
+import sys
 import threading
 
 import numpy as np
@@ -259,3 +261,22 @@ def test_a_folders_own_pooling_is_used(model_folder, tmp_path):
     assert first == made_with({"pooling_mode": "cls"}) and set(first).isdisjoint(mean)
     with pytest.raises(ModelError, match="asks for the pooling 'weightedmean'"):
         made_with({"pooling_mode_weightedmean_tokens": True})
+
+
+def test_a_command_that_ends_while_the_model_is_running_exits_with_its_own_status(model_folder):
+    """As a server does that is stopped while it embeds. The last lines keep Python exiting until the model returns."""
+    script = """if True:
+        import pathlib, sys, threading, time
+        from appliance.cli.main import main
+        from appliance.embeddings.onnx_model import OnnxModel
+        model = OnnxModel(pathlib.Path(sys.argv.pop(1)))
+        threading.Thread(target=lambda: [model.embed(["tea " * 100] * 4) for _ in range(9999)], daemon=True).start()
+        time.sleep(0.2)
+        class SlowToGo:
+            def __del__(self, sleep=time.sleep): sleep(1)
+        sys.modules["slow to go"] = SlowToGo()
+        main()"""
+    command = [sys.executable, "-c", script, model_folder]
+    done = [subprocess.run([*command, flag], capture_output=True, text=True) for flag in ("--version", "--nonsense")]
+    assert [one.returncode for one in done] == [0, 2]
+    assert done[0].stdout.startswith("appliance ")

@@ -30,7 +30,7 @@ class Monitor:
     def __init__(self, services: Services) -> None:
         self._services = services
         self._data = services[DataDir]
-        self._surveyor = Surveyor(self._data)
+        self._surveyor = Surveyor(self._data, rereads_at_once=False)  # A start is busy with the journal itself.
         self._checking: asyncio.Task[Status] | None = None
         self._last: Status | None = None
         self.backups: BackupsLook | None = None  # None until the first look ends.

@@ -85,10 +85,10 @@ def _log_objects(place: str, key: RecoveryKey) -> list[Listed]:
 class Surveyor:
     """A server keeps one, to skip what has not changed. `thorough` reads everything again, and tries a write."""
 
-    def __init__(self, data: DataDir, *, thorough: bool = False) -> None:
+    def __init__(self, data: DataDir, *, thorough: bool = False, rereads_at_once: bool = True) -> None:
         self._data, self._thorough = data, thorough
         self._verified = Verified(None if thorough else data.verified)
-        self._rereading = rereading.Pace()
+        self._rereading = rereading.Pace(at_once=rereads_at_once)
         self._sound_authority: tuple[list[Listed], AuthorityLook] | None = None
         self._retention: tuple[Look, place_checks.Retention] | None = None
 

@@ -88,6 +88,7 @@ def test_rot_in_the_journal_ends_the_yes_and_a_rebuild_mends_it(offsite, monkeyp
 def test_a_reading_that_takes_long_is_repeated_less_often_and_a_bucket_is_not_read(clock):
     pace = rereading.Pace()
     assert (pace.is_due("/mnt/backups"), pace.is_due("s3://bucket/backups")) == (True, False)
+    assert not rereading.Pace(at_once=False).is_due("/mnt/backups")
     with pace.reading():
         clock(10_000)
     for hours, is_due in ((2, False), (3, True)):

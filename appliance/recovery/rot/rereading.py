@@ -21,10 +21,10 @@ PAUSE_FACTOR = 1_000  # Times as long as the last reading took, so that a large 
 
 
 class Pace:
-    """When a place is next to be read. The first reading is due at once."""
+    """When a place is next to be read. The first reading is due at once, or else after the shortest pause."""
 
-    def __init__(self) -> None:
-        self._read_ms = self._took_ms = 0
+    def __init__(self, *, at_once: bool = True) -> None:
+        self._read_ms, self._took_ms = 0 if at_once else now_ms(), 0
 
     def is_due(self, place: str) -> bool:
         pause_ms = min(max(SHORTEST_PAUSE_MS, self._took_ms * PAUSE_FACTOR), DAY_MS)

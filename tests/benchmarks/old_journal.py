@@ -33,7 +33,7 @@ from appliance.services import Services
 from appliance.storage.keyring import RecoveryKey
 from appliance.storage.objects.directory import DirectoryStore
 from appliance.storage.sql import Transaction, connect
-from tests.benchmarks.processes import memory_mb
+from tests.benchmarks.processes import family, memory_mb
 from tests.harness import FROM_SOURCE, Appliance, eventually
 
 BUDGET_MB = 200
@@ -82,12 +82,6 @@ def cost_of_start(site, until=lambda _site: True):
     finally:
         site.stop()
     return Cost(children_cpu_seconds() - before, peak)
-
-
-def family(pid):
-    """A packaged executable does its work in a child process."""
-    children = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
-    return [pid, *(descendant for child in children for descendant in family(child))]
 
 
 def cost_of_command(site, *args):

@@ -22,18 +22,16 @@ class Carrier:
         originals = {thing.id: belongings.original_id(thing) for thing in belongings.things}
         # By a thing's id at the source, its id at the destination, or None if it has been deleted there.
         self.ids = {thing_id: arrived[original] for thing_id, original in originals.items() if original in arrived}
+        self._sent_bodies: dict[str, str] = {}  # By the post's id at the source.
 
     def carry(self, progress: Progress, *, only_missing: bool) -> None:
         """With `only_missing`, nothing that the destination has is changed."""
         things = [thing for thing in self._belongings.things if not (only_missing and thing.id in self.ids)]
-        sent_bodies: dict[str, str] = {}
         with progress(things) as each:
             for thing in each:
-                if isinstance(thing, JournalPost):
-                    sent_bodies[thing.id] = self._body_of(thing)
                 self._bring(thing)
         for post in self._belongings.posts:  # One that links to a later post has learnt that post's id only now.
-            if post.id in sent_bodies and sent_bodies[post.id] != self._body_of(post):
+            if post.id in self._sent_bodies and self._sent_bodies[post.id] != self._body_of(post):
                 self._bring(post)
         if (homes := self._belongings.homes) and not (only_missing and self._destination.read_inventory().home):
             self._bring_homes(homes)
@@ -67,9 +65,10 @@ class Carrier:
                     operator_assisted=thing.operator_assisted,
                 )
             case JournalPost():
+                body = self._sent_bodies[thing.id] = self._body_of(thing)
                 return there.bring_journal(
                     original_id,
-                    *(thing.title, self._body_of(thing), thing.created_at, thing.updated_at),
+                    *(thing.title, body, thing.created_at, thing.updated_at),
                     edited_at=thing.edited_at,
                     published_at=thing.published_at,
                     operator_assisted=thing.operator_assisted,

@@ -26,18 +26,27 @@ def read(api: Api) -> Forwarding | None:
         return None
 
 
+def _standing(api: Api) -> ForwardingNotice | None:
+    found = read(api)
+    return found.notice if found else None
+
+
 def leave(api: Api, to: Address) -> None:
     """One for the same address keeps its date, and notifies nobody again."""
-    member, before = api.muse.membership, (found := read(api)) and found.notice
-    moved_at_ms = before.moved_at_ms if before and before.to == to else api.muse.transport.server_now_ms()
+    before = _standing(api)
+    _sign(api, to, before.moved_at_ms if before and before.to == to else api.muse.transport.server_now_ms())
+
+
+def _sign(api: Api, to: Address, moved_at_ms: int) -> None:
+    member = api.muse.membership
     api.leave_forwarding(ForwardingNotice.write(api.muse.key, member.audience, member.actor_id, to, moved_at_ms))
 
 
 def sign_again(api: Api, identity: Identity) -> None:
     """After a rotation. A notice that leads anywhere but to one of this identity's own homes may be a thief's."""
-    before = (found := read(api)) and found.notice
+    before = _standing(api)
     if before and before.to in map(address_of, identity.memberships.values()):
-        leave(api, before.to)
+        _sign(api, before.to, before.moved_at_ms)
 
 
 def follow(path: Path) -> dict[str, str]:
@@ -50,12 +59,12 @@ def follow(path: Path) -> dict[str, str]:
     homes = {address_of(member): url for url, member in identity.memberships.items()}
     for url in identity.memberships:
         with suppress(Failure), Muse.of(identity, path, url) as muse:
-            if not (left := (found := read(Api(muse))) and found.notice):
+            if not (left := _standing(Api(muse))):
                 continue
             if left.to not in homes:
                 lapsed[url] = left.to.origin
                 continue
-            leave(Api(muse), left.to)
+            _sign(Api(muse), left.to, left.moved_at_ms)
             if identity.server == url:
                 joining.use(path, homes[left.to])
     return lapsed

@@ -7,7 +7,7 @@ from appliance.client.identity import Identity
 from appliance.client.moving import notice
 from appliance.client.moving.belongings import Belongings, Thing
 from appliance.client.moving.sorting import sort_out
-from appliance.client.shapes import JournalPost, MemoryInventory, MovePolicy, Picture, Policy, Profile
+from appliance.client.shapes import Forwarding, JournalPost, MemoryInventory, MovePolicy, Picture, Policy, Profile
 from appliance.protocol.errors import ApiError, Failure
 from appliance.protocol.keys import Scope
 from appliance.protocol.signing import is_loopback
@@ -50,7 +50,7 @@ def make(source: Api, destination: Api, *, handle: str, has_invite: bool, identi
     is_member = _has_account(destination)
     if not is_member:
         _require_welcome(source, destination, policy, handle, has_invite=has_invite)
-    has_moved = _has_moved(source, destination if is_member else None, policy.origin)
+    has_moved = _has_moved(source, inventory.forwarding, destination if is_member else None, policy.origin)
     everything, settled = Belongings.of(source), Belongings.of(destination) if is_member and not has_moved else None
     belongings, left_out = sort_out(everything, source, policy)
     only_there = settled.lacking_in(everything) if settled else []
@@ -102,9 +102,9 @@ def _require_welcome(source: Api, destination: Api, policy: MovePolicy, handle: 
         raise Failure(f"{policy.origin} takes new muses only with its operator's --invite CODE. {NOTHING_MOVED}")
 
 
-def _has_moved(source: Api, destination: Api | None, origin: str) -> bool:
+def _has_moved(source: Api, left: Forwarding | None, destination: Api | None, origin: str) -> bool:
     """Whether the source forwards to the destination. It refuses to carry from, or to, a home that has been left."""
-    if not (left := notice.read(source)):
+    if not left:
         return False
     for api, found in ((source, left), (destination, destination and notice.read(destination))):
         if api and found and found.notice and found.notice.to.origin != origin:
